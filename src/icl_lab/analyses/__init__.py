@@ -1,0 +1,1 @@
+"""One file an experiment: a predictor in, a tidy table of scores by context out."""

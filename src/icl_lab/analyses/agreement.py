@@ -1,0 +1,47 @@
+"""One family against another: how far their functions agree, and whether a predictor that is
+shown one of them says anything about the other."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+import pandas as pd
+
+from icl_lab.analyses.base import PairAnalysis, Row, row
+from icl_lab.data.functions import FunctionData
+from icl_lab.data.prompts import Predictor
+from icl_lab.errors import InputError
+from icl_lab.runs.config import RunConfig
+from icl_lab.statistics import intervals
+from icl_lab.statistics.metrics import score_against_both
+
+
+class Agreement(PairAnalysis):
+    conditions = ("shown", "family")
+
+    kind: Literal["agreement"] = "agreement"
+
+    def check(self, configs: Mapping[str, RunConfig]) -> None:
+        if len({config.data.dim for config in configs.values()}) > 1:
+            raise InputError("agreement depends on data.dim: pick runs of one dimension")
+
+    def passes(self, config: RunConfig) -> int:
+        return 2
+
+    def score(self, predictor: Predictor, data: FunctionData) -> pd.DataFrame:
+        return pd.concat(
+            score_against_both(
+                predictor, self.trial(data).mixed(self.families, share), self.families
+            ).assign(shown=shown)
+            for shown, share in zip(self.families, (1, 0), strict=True)
+        )
+
+    def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
+        for shown, part in scores.groupby("shown", sort=False):
+            for family in self.families:
+                estimate = intervals.mean(part[f"accuracy_{family}"], intervals.UNIT)
+                yield row("accuracy", estimate, shown=shown, family=family)
+
+    def compare(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
+        pairs = next(iter(scores.values())).drop_duplicates("context")
+        estimate = intervals.mean_of("agreement", pairs)
+        yield row("agreement", estimate, predictor=" against ".join(self.families))

@@ -1,0 +1,88 @@
+"""The commands that train or look at a study, and what they print."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from icl_lab.cli.progress import bars, duration
+from icl_lab.errors import WorkError
+from icl_lab.runs.run import Run
+from icl_lab.studies.estimate import seconds_by_job
+from icl_lab.studies.executor import execute, share_out
+from icl_lab.studies.jobs import TrainJob, jobs_left
+from icl_lab.studies.study import Study
+from icl_lab.training.hardware import Hardware
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def run_study(study: Study, hardware: Hardware) -> None:
+    with study.folder.held():
+        study.save_plan()
+        with bars() as observer:
+            failures = execute(jobs_left(study), hardware, observer)
+        report(study)
+    if failures:
+        lines = [f"  {label}: {cause}" for label, cause in failures.items()]
+        raise WorkError("\n".join(["the report lacks what failed:", *lines]))
+
+
+def train_one(run: Run, hardware: Hardware) -> None:
+    with bars() as observer:
+        run.train(hardware, lambda step: observer.running({}, step / run.config.train.steps))
+    metrics = run.folder.metrics()
+    for row in metrics[metrics["step"] == run.config.train.steps].itertuples():
+        interval = f"95% interval {row.ci_low:.3f} to {row.ci_high:.3f}"
+        say(f"validation {row.metric} on {row.on}: {row.value:.3f} ({interval})")
+    say(f"Trained: {run.folder.path}")
+
+
+def report(study: Study) -> None:
+    from icl_lab.report.write import write_report  # the other commands do without matplotlib
+
+    say("Drawing the report")
+    say(f"Report: {write_report(study)}")
+
+
+def preview(study: Study, hardware: Hardware, source: Path) -> None:
+    study.folder.check_writable()
+    jobs = jobs_left(study)
+    workers, each = share_out(jobs, hardware)
+    seconds = seconds_by_job(jobs, each)
+    timed = zip(jobs, seconds, strict=True)
+    training = {job.run.config.id: time for job, time in timed if isinstance(job, TrainJob)}
+    rows = [["run", "seed", "data", "model", "steps", "time left"]]
+    for member in study.plan.members:
+        config = member.config
+        left = duration(training[config.id]) if config.id in training else "done"
+        cells = member.name, config.seed, config.data.label, config.model.label, config.train.steps
+        rows.append([*map(str, cells), left])
+    print(f"From {source}\n")
+    _print_columns(rows)
+    print(
+        f"\n{len(training)} runs to train and {len(jobs) - len(training)} analyses of a run to do."
+        f"\nEstimated time: roughly {duration(max([sum(seconds) / workers, *seconds]))} "
+        f"on {hardware.device}, as {workers} × {each.threads} (processes × threads)."
+    )
+
+
+def show_status(study: Study) -> None:
+    rows = [["run", "seed", "state", "step", "folder", ""]]
+    for member in study.plan.members:
+        folder, config = study.run(member).folder, member.config
+        status = folder.status()
+        step = f"{status.step}/{config.train.steps}"
+        rows.append(
+            [member.name, str(config.seed), status.state, step, str(folder.path), status.error]
+        )
+    _print_columns(rows)
+    if scored := [study.scores(*test).path.exists() for test in study.plan.tests()]:
+        print(f"\nAnalyses of a run scored: {sum(scored)} of {len(scored)}")
+
+
+def _print_columns(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

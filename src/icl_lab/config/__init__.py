@@ -1,0 +1,1 @@
+"""Reading YAML files into checked, frozen settings."""

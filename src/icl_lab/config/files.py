@@ -1,0 +1,121 @@
+"""YAML as people type it, within limits that keep a hostile file cheap to refuse."""
+
+import re
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from icl_lab.errors import InputError, located
+
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 32
+MAX_VALUES = 100_000  # with aliases expanded
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads scalars as YAML 1.2 does: `3e-3` is a number, `010` is ten and `no` is a word."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def __init__(self, text: bytes | str) -> None:
+        super().__init__(text)
+        self.level = 0
+        self.extent: dict[yaml.Node, tuple[int, int]] = {}  # a node's values and depth
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node:
+        line = self.peek_event().start_mark.line + 1  # type: ignore[no-untyped-call]
+        is_alias = self.check_event(yaml.AliasEvent)
+        self.level += 1
+        if self.level > MAX_DEPTH:
+            raise InputError(f"line {line}: nested more than {MAX_DEPTH} deep")
+        node = super().compose_node(parent, index)
+        assert node is not None
+        self.level -= 1
+        if not is_alias:
+            self._measure(node)
+        elif node not in self.extent:
+            raise InputError(f"line {line}: an alias stands inside its own anchor")
+        values, depth = self.extent[node]
+        if values > MAX_VALUES or depth > MAX_DEPTH:
+            raise InputError(
+                f"line {line}: more than {MAX_VALUES:,} values or {MAX_DEPTH} levels, "
+                "with aliases expanded"
+            )
+        return node
+
+    def _measure(self, node: yaml.Node) -> None:
+        children = node.value if isinstance(node, yaml.SequenceNode) else []
+        if isinstance(node, yaml.MappingNode):
+            _refuse_repeated_keys(node)
+            children = [child for pair in node.value for child in pair]
+        extents = [self.extent[child] for child in children]
+        self.extent[node] = (
+            1 + sum(values for values, _ in extents),
+            1 + max((depth for _, depth in extents), default=0),
+        )
+
+
+def _refuse_repeated_keys(node: yaml.MappingNode) -> None:
+    seen = set()
+    for key, _ in node.value:
+        line = key.start_mark.line + 1
+        if not isinstance(key, yaml.ScalarNode):
+            raise InputError(f"line {line}: a key must be a name; quote text that starts with {{")
+        if key.value.casefold() in seen:
+            raise InputError(f"line {line}: the key {key.value!r} is repeated")
+        seen.add(key.value.casefold())
+        if key.value != "<<":
+            key.tag = "tag:yaml.org,2002:str"
+
+
+for _tag, _pattern in {
+    "null": r"~|null|",
+    "bool": r"true|false",
+    "int": r"[-+]?[0-9][0-9_]*",
+    "float": r"[-+]?([0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+        f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$", re.IGNORECASE), None
+    )
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes exactly the text that `_Loader` would read as something else."""
+
+    yaml_implicit_resolvers = _Loader.yaml_implicit_resolvers
+
+
+def parse_yaml(text: bytes | str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        cause = ", ".join(part for part in (error.context, error.problem) if part)
+        raise InputError(f"{line}not valid YAML: {cause}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"not UTF-8 text: {str(error).splitlines()[0]}") from None
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The keys of a run or study file. An empty file has none."""
+    with located(path):
+        try:
+            with path.open("rb") as file:
+                text = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(error.strerror) from None
+        if len(text) > MAX_BYTES:
+            raise InputError(f"larger than {MAX_BYTES // 1024} KiB")
+        content = parse_yaml(text)
+        if not isinstance(content, dict | None):
+            raise InputError(f"expected keys with values, not {content!r:.60}")
+        return content or {}
+
+
+def to_yaml(content: dict[str, Any]) -> str:
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True)

@@ -1,0 +1,23 @@
+"""Picking runs and analyses by name."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from icl_lab.errors import unknown
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Whether `name` is `pattern`, in any case, with `*` for any text."""
+    return fnmatchcase(name.casefold(), pattern.casefold().replace("[", "[[]"))
+
+
+def select(what: str, names: Iterable[str], patterns: Iterable[str]) -> list[str]:
+    """The names that match, in the patterns' order. A pattern that matches none is an error."""
+    names = list(dict.fromkeys(names))
+    chosen: list[str] = []
+    for pattern in patterns:
+        found = [name for name in names if matches(name, pattern)]
+        if not found:
+            raise unknown(what, pattern, names)
+        chosen += found
+    return list(dict.fromkeys(chosen))

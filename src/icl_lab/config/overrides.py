@@ -1,0 +1,54 @@
+"""Laying one set of keys over another: `--set`, sweeps, named runs and `extends`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from icl_lab.config.files import MAX_DEPTH, parse_yaml
+from icl_lab.errors import InputError, located
+
+
+def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Mappings merge key by key, whatever their case; any other value replaces the old one."""
+    merged = dict(base)
+    spelling = {key.casefold(): key for key in base}
+    for written, value in over.items():
+        key = spelling.get(written.casefold(), written)
+        old = merged.get(key)
+        both = isinstance(old, Mapping) and isinstance(value, Mapping)
+        merged[key] = merge(merged[key], value) if both else value
+    return merged
+
+
+def assign(base: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `values` laid over it. Their keys may be paths, such as `train.steps`."""
+    merged = dict(base)
+    for path, value in values.items():
+        if path.count(".") >= MAX_DEPTH:
+            raise InputError(f"{path:.60}: nested more than {MAX_DEPTH} deep")
+        for key in reversed(path.split(".")):
+            value = {key: value}
+        merged = merge(merged, value)
+    return merged
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The inverse of `assign`: each value under its path."""
+    flat = {}
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """The values of `--set key.path=value` flags. A value is read as YAML."""
+    values = {}
+    for assignment in assignments:
+        with located(f"--set {assignment}"):
+            path, equals, text = assignment.partition("=")
+            if not (path.strip() and equals and text.strip()):
+                raise InputError("expected key.path=value")
+            values[path.strip()] = parse_yaml(text)
+    return values

@@ -1,0 +1,103 @@
+"""The base of every group of settings, and the messages for wrong ones."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from icl_lab.errors import InputError, unknown
+
+
+class Settings(BaseModel):
+    """Frozen settings. Keys and choices ignore case, and an unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    # Keys that decide no stored number, and so stay out of `identity`.
+    incidental: ClassVar[frozenset[str]] = frozenset()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _normalise(cls, given: Any) -> Any:
+        if given is None:  # `train:` with nothing under it
+            given = {}
+        if not isinstance(given, Mapping):
+            return given
+        values: dict[str, Any] = {}
+        for written, value in given.items():
+            key = str(written).casefold()
+            if key not in cls.model_fields:
+                raise unknown("key", written, cls.model_fields)
+            annotation = cls.model_fields[key].annotation
+            if get_origin(annotation) is Literal:
+                if str(value).casefold() not in get_args(annotation):
+                    raise unknown(key, value, get_args(annotation))
+                value = value.casefold()
+            elif annotation is not bool and _holds_bool(value):
+                raise InputError(f"{key} cannot be true or false")  # pydantic would read 1 or 0
+            elif get_origin(annotation) is tuple and isinstance(value, str | int | float):
+                value = [value]
+            values[key] = value
+        return cls.defaults_for(values) | values
+
+    @classmethod
+    def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The defaults that depend on other keys."""
+        return {}
+
+    @classmethod
+    def parse(cls, given: Any) -> Self:
+        """Check `given`, and raise an error that names each wrong key and its cause."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+
+    def unused(self) -> set[str]:
+        """The keys that the other keys leave without effect."""
+        return set()
+
+    def identity(self) -> dict[str, Any]:
+        """The values that decide results.
+
+        A key added after a release must be left out at its neutral value, by `unused`, so that
+        stored runs keep their names.
+        """
+        plain = self.model_dump(mode="json", exclude=self.unused() | self.incidental)
+        return {
+            key: part.identity() if isinstance(part := getattr(self, key), Settings) else value
+            for key, value in plain.items()
+        }
+
+
+def _holds_bool(value: Any) -> bool:
+    return any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value]))
+
+
+def explain(error: ValidationError) -> str:
+    """Pydantic's findings as `key.path: cause`."""
+    causes = []
+    for found in error.errors()[:5]:
+        if found["type"] == "value_error":
+            cause = str(found["ctx"]["error"])
+        elif found["type"] == "missing":
+            cause = "this key is missing"
+        elif found["type"] in ("model_type", "dict_type"):
+            cause = f"expected keys with values, not {found['input']!r:.60}"
+        elif found["type"] == "too_short":
+            if found["input"]:  # its items were refused, and have their own messages
+                continue
+            cause = "the list is empty"
+        else:
+            cause = f"{found['msg'].replace('Input ', '').replace('tuple', 'list')}"
+            cause += f", not {found['input']!r:.60}"
+        path = ".".join(str(part) for part in found["loc"])
+        causes.append(f"{path}: {cause}" if path else cause)
+    return "; ".join(causes)
+
+
+def digest(value: Any) -> str:
+    """A short stable hash of plain data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

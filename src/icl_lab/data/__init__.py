@@ -1,0 +1,1 @@
+"""Task distributions: a seed in, a batch of prompts out."""

@@ -1,0 +1,99 @@
+"""Prompts and answers as JSON Lines."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Annotated, BinaryIO
+
+import numpy as np
+import torch
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from torch import Tensor
+
+from icl_lab.config.settings import explain
+from icl_lab.data.functions import MAX_POINTS
+from icl_lab.data.prompts import Answers, Prompts
+from icl_lab.errors import InputError
+
+MAX_LINE_BYTES = 16 * 2**20
+
+# Far beyond any input, and small enough that its square fits fp32.
+Number = Annotated[float, Field(ge=-1e12, le=1e12)]
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    x: list[list[Number]]
+    y: list[Number]
+    queries: list[list[Number]]
+
+
+def numbered_lines(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
+    """The lines that are not blank. One that is too long is cut just past the limit."""
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+        if line.removeprefix(b"\xef\xbb\xbf").strip():
+            yield number, line
+
+
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    keys: dict[str, object] = {}
+    for key, value in pairs:
+        if key.casefold() in keys and key.casefold() in _Line.model_fields:
+            raise InputError(f"the key {key!r} is repeated")
+        keys[key.casefold()] = value
+    return keys
+
+
+def parse_prompt(text: bytes, dim: int) -> tuple[Tensor, Tensor, Tensor]:
+    """One line as x, y and queries, each a batch of one."""
+    if len(text) > MAX_LINE_BYTES:
+        raise InputError(f"longer than {MAX_LINE_BYTES // 2**20} MiB")
+    try:
+        line = _Line.model_validate(json.loads(text.decode("utf-8-sig"), object_pairs_hook=_object))
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"expected one JSON object: {error.msg}, column {error.pos + 1}") from None
+    except UnicodeDecodeError:
+        raise InputError("not UTF-8 text") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(str(error)) from None
+
+    if len(line.x) != len(line.y):
+        raise InputError(f"x has {len(line.x)} points and y has {len(line.y)} labels")
+    if len(line.x) > MAX_POINTS:
+        raise InputError(f"a context of {len(line.x)} points is too long: at most {MAX_POINTS:,}")
+    for key, points in (("x", line.x), ("queries", line.queries)):
+        for index, point in enumerate(points):
+            if len(point) != dim:
+                raise InputError(f"{key}.{index} has width {len(point)}, and the model takes {dim}")
+    for index, label in enumerate(line.y):
+        if label not in (0, 1):
+            raise InputError(f"y.{index} is {label:g}, and a label is 0 or 1")
+    x, queries = (torch.tensor(p).reshape(1, len(p), dim) for p in (line.x, line.queries))
+    return x, torch.tensor([line.y]), queries
+
+
+def _shortest(values: Tensor) -> list[object]:
+    """fp32 numbers with no more digits than it takes to read them back exactly."""
+    return list(np.asarray(values).astype(str).astype(float).tolist())
+
+
+def prompt_lines(prompts: Prompts) -> Iterator[str]:
+    for x, y, queries, targets in zip(
+        prompts.x, prompts.y.int(), prompts.queries, prompts.targets.int(), strict=True
+    ):
+        context = {"x": _shortest(x), "y": y.tolist()}
+        yield json.dumps(context | {"queries": _shortest(queries), "targets": targets.tolist()})
+
+
+def answer_line(answers: Answers) -> str:
+    """The answers to a batch of one. Where a model gives no number, the answer is null."""
+    labels, chances = answers.predictions[0].tolist(), answers.logits[0].double().sigmoid().tolist()
+    return json.dumps(
+        {
+            "predictions": [None if math.isnan(label) else int(label) for label in labels],
+            "probabilities": [None if math.isnan(chance) else chance for chance in chances],
+        }
+    )

@@ -1,0 +1,39 @@
+"""Independent random streams, each a function of (seed, stream, step) and nothing else."""
+
+import hashlib
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# Validation and test prompts ignore a run's seed, so that all predictors see the same ones.
+SHARED_SEED = 0
+
+
+class Stream:
+    """Draws tensors on the CPU.
+
+    NumPy does the drawing because torch's CPU generator keeps only 32 bits of its seed: over a
+    long run, some training batch would share its seed with a test batch.
+    """
+
+    def __init__(self, seed: int, name: str, step: int = 0) -> None:
+        key = hashlib.sha256(f"{seed}/{step}/{name}".encode()).digest()
+        self.generator = np.random.default_rng(np.random.SeedSequence(int.from_bytes(key)))
+
+    def normal(self, *shape: int) -> Tensor:
+        return torch.from_numpy(self.generator.standard_normal(shape, dtype=np.float32))
+
+    def uniform(self, *shape: int) -> Tensor:
+        return torch.from_numpy(self.generator.random(shape, dtype=np.float32))
+
+    def integers(self, high: int, *shape: int) -> Tensor:
+        return torch.from_numpy(self.generator.integers(high, size=shape))
+
+    def dirichlet(self, concentration: Tensor, count: int) -> Tensor:
+        return torch.from_numpy(self.generator.dirichlet(concentration.numpy(), count)).float()
+
+    def categorical(self, shares: Tensor, draws: int) -> Tensor:
+        """Indices [rows, draws], each row drawn by its own shares [rows, choices]."""
+        edges = shares.cumsum(-1)[:, None, :-1]
+        return (self.uniform(len(shares), draws, 1) >= edges).sum(-1)

@@ -1,0 +1,40 @@
+"""The errors that reach a user as a message, with no traceback."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something that the user gave is wrong. Commands exit with 2."""
+
+
+class WorkError(RuntimeError):
+    """The input was good, and the work failed. Commands exit with 1."""
+
+
+class DivergedError(WorkError):
+    """A run's loss blew up. The run is marked failed, and a study goes on without it."""
+
+
+def describe(error: BaseException) -> str:
+    is_ours = isinstance(error, InputError | WorkError)
+    return str(error) if is_ours else f"{type(error).__name__}: {error}"
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one if any is near."""
+    choices = {choice.casefold(): choice for choice in known}
+    nearest = get_close_matches(str(name).casefold(), choices, n=1)
+    if nearest:
+        return InputError(f"unknown {what} {name!r}; did you mean {choices[nearest[0]]!r}?")
+    return InputError(f"unknown {what} {name!r}; choose from {', '.join(choices.values())}")
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Put a file, a line or a key in front of any input error raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None

@@ -1,0 +1,1 @@
+"""Networks, their token layouts and their named sites."""

@@ -1,0 +1,91 @@
+"""The decoder-only transformer, as GPT-2 or in its tuned form."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from icl_lab.data.prompts import Prompts
+from icl_lab.errors import InputError
+from icl_lab.models.attention import attend
+from icl_lab.models.layouts import LAYOUTS, position_embedding
+from icl_lab.models.settings import ModelSettings
+from icl_lab.models.sites import Site
+
+
+class Block(nn.Module):
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__()
+        width, is_gpt2 = settings.width, settings.kind == "gpt2"
+        self.head_count = settings.heads
+        self.attention_norm = nn.LayerNorm(width, elementwise_affine=is_gpt2)
+        self.qkv = nn.Linear(width, 3 * width, bias=is_gpt2)
+        self.heads = Site()  # [batch, tokens, heads, head width]
+        self.mix = nn.Linear(width, width, bias=is_gpt2)
+        self.mlp_norm = nn.LayerNorm(width, elementwise_affine=is_gpt2)
+        self.up = nn.Linear(width, 4 * width, bias=is_gpt2)
+        self.gelu = nn.GELU("tanh" if is_gpt2 else "none")
+        self.down = nn.Linear(4 * width, width, bias=is_gpt2)
+        self.residual = Site()  # [batch, tokens, width]
+
+        if is_gpt2:
+            for linear in (self.qkv, self.mix, self.up, self.down):
+                depth = 2 * settings.layers if linear in (self.mix, self.down) else 1
+                nn.init.normal_(linear.weight, std=0.02 * depth**-0.5)
+                nn.init.zeros_(linear.bias)
+        else:
+            nn.init.zeros_(self.mix.weight)
+            nn.init.zeros_(self.down.weight)
+
+    def forward(self, h: Tensor, queries: int) -> Tensor:
+        qkv = self.qkv(self.attention_norm(h)).unflatten(-1, (3, self.head_count, -1))
+        q, k, v = (part.transpose(1, 2) for part in qkv.unbind(2))
+        heads = self.heads(attend(q, k, v, queries).transpose(1, 2))
+        h = h + self.mix(heads.flatten(2))
+        return self.residual(h + self.down(self.gelu(self.up(self.mlp_norm(h)))))
+
+
+class Decoder(nn.Module):
+    def __init__(self, settings: ModelSettings, dim: int, points: int) -> None:
+        super().__init__()
+        self.settings, self.dim = settings, dim
+        self.layout = LAYOUTS[settings.layout](dim, settings.width)
+        self.longest_context = points - 1 if settings.has_positions else None
+        if settings.has_positions:
+            count = points * self.layout.tokens_per_point
+            self.positions = position_embedding(count, settings.width, settings.position_init)
+        self.embedding = Site()  # [batch, tokens, width]
+        self.layers = nn.ModuleList(Block(settings) for _ in range(settings.layers))
+        self.norm = nn.LayerNorm(settings.width, elementwise_affine=settings.kind == "gpt2")
+        self.out = nn.Linear(settings.width, 1)
+
+    def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
+        """Logits [batch, points + queries]: for each point from those before it, then for each
+        query from the whole context."""
+        self.check_context(x.shape[1])
+        h = self.layout(x, y, queries)
+        context_tokens = h.shape[1] - queries.shape[1]
+        if self.settings.has_positions:  # every query stands right after the context
+            places = torch.arange(h.shape[1], device=h.device).clamp_max(context_tokens)
+            h = h + self.positions(places)
+        h = self.embedding(h.to(x.dtype))  # the residual stream stays in fp32 under autocast
+        for layer in self.layers:
+            h = layer(h, queries.shape[1])
+        logits = self.out(self.norm(h))[..., 0]
+        at_x = logits[:, : context_tokens : self.layout.tokens_per_point]
+        return torch.cat([at_x, logits[:, context_tokens:]], 1)
+
+    def check_context(self, points: int) -> None:
+        if self.longest_context is not None and points > self.longest_context:
+            raise InputError(
+                f"a context of {points} points is too long: "
+                f"this model has positions for {self.longest_context}"
+            )
+
+    def losses(self, prompts: Prompts) -> Tensor:
+        """Each prompt's mean cross-entropy over all its points, against the clean labels."""
+        logits = self(prompts.x, prompts.y, prompts.queries).float()
+        truth = torch.cat([prompts.clean_y, prompts.targets], 1)
+        return F.binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(1)
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        return [weight for weight in self.layers.parameters() if weight.ndim == 2]

@@ -1,0 +1,1 @@
+"""Results in; figures, tables and one HTML page out."""

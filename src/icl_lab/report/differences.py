@@ -1,0 +1,40 @@
+"""Where a study's settings depart from its paper's, read from the runs themselves."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from icl_lab.config.overrides import flatten
+from icl_lab.report.text import plain
+from icl_lab.studies.plan import Plan
+from icl_lab.studies.study_file import ANALYSES, analysis_targets
+
+
+@dataclass(frozen=True)
+class Difference:
+    setting: str
+    paper: str
+    is_assumed: bool
+    here: list[tuple[str, str]]  # each value, and who has it
+
+
+def differences(plan: Plan) -> Iterator[Difference]:
+    if plan.paper is None:
+        return
+    for path, value in (plan.paper.stated | plan.paper.assumed).items():
+        holders: dict[str, list[str]] = defaultdict(list)
+        for name, ours in _values(plan, path).items():
+            holders[plain(ours)].append(name)
+        if set(holders) <= {plain(value)}:
+            continue
+        commonest, *others = sorted(holders, key=lambda ours: -len(holders[ours]))
+        here = [(commonest, "")] + [(ours, ", ".join(holders[ours])) for ours in others]
+        yield Difference(path, plain(value), path in plan.paper.assumed, here)
+
+
+def _values(plan: Plan, path: str) -> dict[str, Any]:
+    if path.startswith(ANALYSES):
+        names, key = analysis_targets(plan.analyses, path)
+        return {name: getattr(plan.analyses[name], key, None) for name in names}
+    return {m.name: flatten(m.config.model_dump(mode="json")).get(path) for m in plan.members}

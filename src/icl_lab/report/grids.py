@@ -1,0 +1,134 @@
+"""Results laid out as tables, ready for both HTML and LaTeX."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from icl_lab.report import text
+from icl_lab.report.findings import Findings
+from icl_lab.studies.tables import Cell, Table
+
+
+@dataclass(frozen=True)
+class Entry:
+    value: str = ""
+    interval: str = ""
+    published: str = ""
+    difference: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    title: str
+    about: str
+    basis: str  # the unit, and what the intervals rest on
+    headings: list[str]  # of the rows' labels
+    columns: list[str]
+    rows: list[tuple[list[str], list[Entry]]]
+
+    @property
+    def has_published(self) -> bool:
+        return any(entry.published for _, entries in self.rows for entry in entries)
+
+
+def _entry(result: Any, seed_count: int, published: float | None = None) -> Entry:
+    metric = result["metric"]
+    if pd.isna(result["value"]):
+        return Entry("undefined")
+    low, high = (text.number(result[end], metric) for end in ("ci_low", "ci_high"))
+    seeds = len(result["seeds"])
+    return Entry(
+        text.number(result["value"], metric),
+        f"{low} to {high}",
+        "" if published is None else text.as_published(published, metric),
+        "" if published is None else text.number(result["value"] - published, metric, "+"),
+        "" if seeds == seed_count else _count([seeds], "seed"),
+    )
+
+
+def _count(counts: Any, thing: str) -> str:
+    distinct = sorted(set(counts))
+    return " or ".join(f"{count:,}" for count in distinct) + f" {thing}" + "s" * (distinct != [1])
+
+
+def _basis(results: pd.DataFrame) -> str:
+    if results.empty:
+        return ""
+    contexts, seeds = _count(results["n"], "context"), _count(results["seeds"].map(len), "seed")
+    return f"with 95% intervals over {contexts}; {seeds}"
+
+
+def study_grids(findings: Findings) -> Iterator[Grid]:
+    """The study's own tables, less the rows and columns that it has no runs for."""
+    for name, table in findings.study.plan.tables.items():
+        if grid := _study_grid(findings, name, table):
+            yield grid
+
+
+def _study_grid(findings: Findings, name: str, table: Table) -> Grid | None:
+    picks = [(cell, cell.pick(findings.pooled)) for cell in table.cells()]
+    shown = pd.concat([picked for _, picked in picks])
+    seed_count = max(map(len, shown["seeds"]), default=0)
+    entries = {}
+    for cell, picked in picks:
+        if len(picked):
+            published = findings.study.plan.published.get(cell.id)
+            entries[cell.row, cell.column] = _entry(picked.iloc[0], seed_count, published)
+        elif reason := _why_missing(findings, cell):
+            entries[cell.row, cell.column] = Entry(reason)
+    if not entries:
+        return None
+    rows = [key for key in table.rows if any(key == row for row, _ in entries)]
+    columns = [key for key in table.columns if any(key == column for _, column in entries)]
+    units = " and ".join(text.metric_label(metric) for metric in shown["metric"].unique())
+    return Grid(
+        name,
+        table.title or name,
+        table.about,
+        f"{units[:1].upper()}{units[1:]}, {_basis(shown)}" if units else "",
+        [""],
+        [table.columns[key].label or key for key in columns],
+        [
+            ([table.rows[row].label or row], [entries.get((row, key), Entry()) for key in columns])
+            for row in rows
+        ],
+    )
+
+
+def _why_missing(findings: Findings, cell: Cell) -> str:
+    for experiment, member, reason in findings.missing:
+        if cell.accepts({"experiment": experiment, "predictor": member.name, **member.swept}):
+            return reason
+    return ""
+
+
+def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
+    """All of an experiment's numbers: a table for each set of conditions that its metrics have."""
+    results, analysis = findings.of(experiment), findings.study.plan.analyses[experiment]
+    groups: dict[tuple[str, ...], list[Any]] = {}
+    for index, result in results.iterrows():
+        conditions = [key for key in analysis.conditions if result.get(key) is not None]
+        groups.setdefault(("predictor", *conditions), []).append(index)
+
+    for number, (keys, indices) in enumerate(groups.items(), 1):
+        part = results.loc[indices]
+        metrics, seed_count = list(part["metric"].unique()), max(map(len, part["seeds"]))
+        if part.duplicated([*keys, "metric"]).any():  # seeds that are kept apart
+            part, keys = part.assign(seed=part["seeds"].str[0]), (*keys, "seed")
+        rows: dict[tuple[str, ...], dict[str, Entry]] = {}
+        for _, result in part.iterrows():
+            labels = tuple(text.plain(result[key]) for key in keys)
+            rows.setdefault(labels, {})[result["metric"]] = _entry(result, seed_count)
+        yield Grid(
+            f"{experiment}-results" + (f"-{number}" if number > 1 else ""),
+            analysis.title or experiment,
+            "",
+            f"Measured {_basis(part)}",
+            [key.replace("_", " ") for key in keys],
+            [text.metric_label(metric) for metric in metrics],
+            [(list(k), [found.get(m, Entry()) for m in metrics]) for k, found in rows.items()],
+        )

@@ -1,0 +1,1 @@
+"""One model, from its run file to a trained predictor."""

@@ -1,0 +1,116 @@
+"""Training a config into its folder, and opening that folder as a predictor."""
+
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import icl_lab
+from icl_lab.config.files import read_yaml, to_yaml
+from icl_lab.config.overrides import flatten
+from icl_lab.errors import InputError, describe, located
+from icl_lab.models.predictor import ModelPredictor
+from icl_lab.runs.config import RunConfig
+from icl_lab.runs.validation import validate
+from icl_lab.store import files
+from icl_lab.store.run_folder import RunFolder, Status
+from icl_lab.training.hardware import Hardware
+from icl_lab.training.loop import train
+from icl_lab.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Run:
+    config: RunConfig
+    folder: RunFolder
+
+    @classmethod
+    def open(cls, path: Path) -> "Run":
+        folder = RunFolder(path)
+        folder.read_marker()
+        content = read_yaml(folder.config_path)
+        with located(folder.config_path):
+            run = cls(RunConfig.parse(content), folder)
+        if run.config.id != folder.read_marker()["id"]:
+            raise InputError(f"{folder.config_path} was edited after its run began")
+        return run
+
+    def check_folder(self) -> None:
+        """Refuse a folder that holds anything but this very run."""
+        self.folder.check_writable()
+        if self.folder.exists() and self.folder.read_marker()["id"] != self.config.id:
+            old = flatten(Run.open(self.folder.path).config.identity())
+            changes = [
+                f"{key} is {old.get(key)} there and {value} here"
+                for key, value in flatten(self.config.identity()).items()
+                if old.get(key) != value
+            ]
+            raise InputError(
+                f"{self.folder.path} holds another run: {'; '.join(changes)}. Choose a new folder"
+            )
+
+    def train(self, hardware: Hardware, on_step: Callable[[int], None] = lambda _: None) -> None:
+        """Train to the end, from wherever the folder stands. A failure is recorded, then raised."""
+        config, folder = self.config, self.folder
+        with folder.held():
+            self.check_folder()
+            if folder.recorded_status().state == "done":
+                return
+            hardware, precision = self._begin(hardware)
+            hardware.activate()
+            network = config.new_network().to(hardware.device)
+            trainer = Trainer(network, config.train, precision)
+            try:
+                train(
+                    trainer,
+                    config.batch_at,
+                    lambda: validate(network, config.data, config.train.validation_contexts),
+                    folder,
+                    on_step,
+                )
+            except Exception as error:
+                seconds = folder.recorded_status().seconds
+                folder.write_status(Status("failed", trainer.step, seconds, describe(error)))
+                raise
+
+    def _begin(self, hardware: Hardware) -> tuple[Hardware, str]:
+        """Settle the hardware and the precision, and record them with the config."""
+        folder = self.folder
+        made_with = folder.read_marker()["made_with"] if folder.checkpoint_path.exists() else []
+        if made_with:
+            hardware = hardware.resuming(made_with[-1]["device"], made_with[-1]["threads"])
+        precision = hardware.precision_for(self.config.train.precision)
+        if made_with[-1:] != [environment := _environment(hardware, precision)]:
+            made_with.append(environment)
+        folder.write_marker(id=self.config.id, made_with=made_with)
+        files.write_bytes(folder.config_path, to_yaml(self.config.model_dump(mode="json")).encode())
+        return hardware, precision
+
+    def predictor(self, step: int | None = None, device: str = "cpu") -> ModelPredictor:
+        network = self.config.new_network()
+        network.load_state_dict(self.folder.weights(step))
+        return ModelPredictor(network.to(device))
+
+
+def open_predictor(name: str) -> ModelPredictor:
+    """The predictor that `FOLDER` or `FOLDER@STEP` names."""
+    folder, at, step = name.rpartition("@")
+    if at and step.isdecimal() and not Path(name).is_dir():
+        return Run.open(Path(folder)).predictor(int(step))
+    return Run.open(Path(name)).predictor()
+
+
+def _environment(hardware: Hardware, precision: str) -> dict[str, Any]:
+    return {
+        "device": hardware.device,
+        "processor": hardware.processor,
+        "threads": hardware.threads,
+        "precision": precision,
+        "system": f"{platform.system()} {platform.machine()}",
+        "python": platform.python_version(),
+        "icl_lab": icl_lab.__version__,
+        "torch": version("torch"),
+        "numpy": version("numpy"),
+    }

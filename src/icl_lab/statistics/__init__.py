@@ -1,0 +1,1 @@
+"""Scores in; means and their intervals out."""

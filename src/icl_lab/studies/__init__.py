@@ -1,0 +1,1 @@
+"""A study file becomes a plan, the plan becomes jobs, and their scores become results."""

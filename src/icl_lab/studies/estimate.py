@@ -1,0 +1,44 @@
+"""How long jobs will take, from timing a step of each shape of model on this machine."""
+
+import time
+from collections.abc import Sequence
+
+from icl_lab.config.settings import digest
+from icl_lab.runs.config import RunConfig
+from icl_lab.studies.jobs import Job
+from icl_lab.training.hardware import Hardware
+from icl_lab.training.trainer import Trainer
+
+TRIAL_COST = 3e10  # of a timed step on a CPU, which keeps a dry run to seconds
+MAX_SHAPES = 8
+
+
+def seconds_by_job(jobs: Sequence[Job], hardware: Hardware) -> list[float]:
+    """Rough, since a job's time is taken to follow its count of operations."""
+    hardware.activate()
+    rates: dict[str, float] = {}
+    seconds = []
+    for job in jobs:
+        config = job.run.config
+        shape = digest([config.model.identity(), config.data.points, config.train.batch_size])
+        if shape not in rates and len(rates) < MAX_SHAPES:
+            rates[shape] = _seconds_per_operation(config, hardware)
+        rate = rates.get(shape, sum(rates.values()) / len(rates))
+        seconds.append(rate * job.cost * (1 - (job.progress() or 0)))
+    return seconds
+
+
+def _seconds_per_operation(config: RunConfig, hardware: Hardware) -> float:
+    batch_size = config.train.batch_size
+    if hardware.device == "cpu":
+        batch_size = max(1, int(batch_size * min(1, TRIAL_COST / config.step_cost)))
+    harmless = {"batch_size": batch_size, "lr": 1e-6, "muon_lr": 1e-6}  # so it cannot diverge
+    config = config.model_copy(update={"train": config.train.model_copy(update=harmless)})
+    network = config.new_network().to(hardware.device)
+    trainer = Trainer(network, config.train, hardware.precision_for(config.train.precision))
+    times = []
+    for step in (1, 2, 3):
+        start = time.perf_counter()
+        trainer.advance(config.batch_at(step))
+        times.append(time.perf_counter() - start)
+    return min(times[1:]) / config.step_cost  # the first step also warms up

@@ -1,0 +1,71 @@
+"""A plan in its folder: where each run and each table of scores lies."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from icl_lab.analyses.base import Analysis
+from icl_lab.config.settings import digest
+from icl_lab.errors import InputError, located
+from icl_lab.runs.run import Run
+from icl_lab.store import files
+from icl_lab.store.folder import Folder
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.plan import Member, Plan
+
+
+class StudyFolder(Folder):
+    kind = "study"
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What one analysis finds for one run."""
+
+    analysis: Analysis
+    run: Run
+    directory: Path
+
+    @property
+    def path(self) -> Path:
+        """The name changes with all that decides the scores, so that none are ever stale."""
+        weights = self.run.folder.recorded_status().digest
+        key = digest([weights, self.run.config.id, self.analysis.identity()])
+        return self.directory / f"{self.analysis.kind}-{key}-v{self.analysis.version}.csv"
+
+    def compute(self, device: str) -> None:
+        predictor = self.run.predictor(device=device)
+        files.write_table(self.path, self.analysis.score(predictor, self.run.config.data))
+
+
+@dataclass(frozen=True)
+class Study:
+    plan: Plan
+    folder: StudyFolder | RunFolder
+
+    @classmethod
+    def open(cls, path: Path) -> "Study":
+        """What `path` holds. A lone run opens as a study of one model, with no analyses."""
+        if RunFolder(path).exists():
+            return cls.of_one(Run.open(path))
+        folder = StudyFolder(path)
+        if not folder.exists():
+            raise InputError(f"{path} is not the folder of a study or of a run")
+        marker = folder.read_marker()
+        with located(path / "study.json"):
+            return cls(Plan.parse(marker.get("plan")), folder)
+
+    @classmethod
+    def of_one(cls, run: Run) -> "Study":
+        member = Member(name=run.config.data.label, config=run.config)
+        return cls(Plan(title=member.name, members=(member,)), run.folder)
+
+    def save_plan(self) -> None:
+        self.folder.write_marker(plan=self.plan.model_dump(mode="json"))
+
+    def run(self, member: Member) -> Run:
+        if isinstance(self.folder, RunFolder):
+            return Run(member.config, self.folder)
+        return Run(member.config, RunFolder(self.folder.path / "runs" / member.config.folder_name))
+
+    def scores(self, experiment: str, member: Member) -> Scores:
+        return Scores(self.plan.analyses[experiment], self.run(member), self.folder.path / "scores")

@@ -1,0 +1,176 @@
+"""Reading a study file, and expanding it into a plan."""
+
+import csv
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.kinds import parse_analysis
+from icl_lab.config.files import read_yaml
+from icl_lab.config.names import matches, select
+from icl_lab.config.overrides import assign, flatten, merge
+from icl_lab.errors import InputError, located, unknown
+from icl_lab.runs.config import RunConfig, refuse_ignored_keys
+from icl_lab.studies.plan import Member, Plan, Presentation
+
+MAX_RUNS = 5000
+MAX_EXTENDS = 8
+ANALYSES = "analyses."
+
+Keys = dict[str, Any]
+
+
+class StudyFile(Presentation):
+    extends: str = Field("", description="A study file, from this one's folder, to lay this over.")
+    base: Keys | None = Field(None, description="The run file that all runs start from.")
+    sweep: dict[str, list[Any]] = Field(
+        {}, description="Paths with lists of values. Every combination is a run."
+    )
+    runs: dict[str, Keys | None] = Field({}, description="Named runs, as changes to the base.")
+    repeat: tuple[str, ...] = Field(("*",), description="The runs that further seeds repeat.")
+    analyses: dict[str, Keys] = Field({}, description="A list, or a mapping from their names.")
+    set: Keys = Field({}, description="Paths with values, applied last, as by `--set`.")
+
+    @field_validator("analyses", mode="before")
+    @classmethod
+    def _name_listed_analyses(cls, given: Any) -> Any:
+        """In a list, an analysis goes by its kind: accuracy, accuracy-2, ..."""
+        if not isinstance(given, list):
+            return given or {}
+        named, seen = {}, Counter[str]()
+        for keys in given:
+            kind = parse_analysis(keys).kind
+            seen[kind] += 1
+            named[kind if seen[kind] == 1 else f"{kind}-{seen[kind]}"] = keys
+        return named
+
+
+def read_study(path: Path, overrides: Keys | None = None, seeds: int | None = None) -> Plan:
+    """Check all that can be checked before any work. `overrides` win over everything."""
+    content = _read_with_ancestors(path)
+    with located(f"{path} with --set" if overrides else path):
+        study = StudyFile.parse(content)
+        for_runs: Keys = {}
+        for_analyses: Keys = {}
+        for key, value in [*flatten(study.set).items(), *flatten(overrides or {}).items()]:
+            target = for_analyses if key.casefold().startswith(ANALYSES) else for_runs
+            target.pop(key.casefold(), None)  # so that the later one is also applied later
+            target[key.casefold()] = value
+        members = list(_members(study, for_runs, seeds))
+        refuse_ignored_keys(member.config for member in members)
+        presentation = {key: getattr(study, key) for key in Presentation.model_fields}
+        analyses = _analyses(study, for_analyses)
+        return Plan.parse({**presentation, "members": members, "analyses": analyses})
+
+
+def _read_with_ancestors(path: Path, depth: int = 0) -> Keys:
+    if depth > MAX_EXTENDS:
+        raise InputError(f"{path}: extends goes round in a circle, or over {MAX_EXTENDS} deep")
+    content = {key.casefold(): value for key, value in read_yaml(path).items()}
+    paper = content.get("paper")
+    if isinstance(paper, dict) and isinstance(paper.get("published"), str):
+        paper["published"] = _read_published(path.parent / paper["published"])
+    parent = content.get("extends")
+    if isinstance(parent, str):
+        return merge(_read_with_ancestors(path.parent / parent, depth + 1), content)
+    return content
+
+
+def _read_published(path: Path) -> dict[str, str]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = [row for row in csv.DictReader(file) if any(row.values())]
+        return {row["paper_cell"].strip(): row["value"] for row in rows}
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (KeyError, AttributeError, UnicodeError, csv.Error):
+        raise InputError(
+            f"{path}: expected UTF-8 with commas, and columns paper_cell and value in line 1"
+        ) from None
+
+
+def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Iterator[Member]:
+    sweep = {key.casefold(): values for key, values in study.sweep.items()}
+    sweep = {key: values for key, values in sweep.items() if key not in overrides}
+    for key, values in sweep.items():
+        if not values:
+            raise InputError(f"sweep.{key}: the list is empty")
+    swept_seeds = sweep.pop("seed", [])
+    kinds_of_run = math.prod(map(len, sweep.values())) + len(study.runs)
+    if kinds_of_run * (seed_count or len(swept_seeds) or 1) > MAX_RUNS:
+        raise InputError(f"this study has more than {MAX_RUNS:,} runs")
+
+    variations: list[tuple[str, Keys, Keys]] = []  # name, changes to the base, swept values
+    if sweep or not study.runs:
+        for combination in product(*sweep.values()):
+            swept = dict(zip(sweep, combination, strict=True))
+            variations.append((_sweep_name(swept), swept, swept))
+    variations += [(name, changes or {}, {}) for name, changes in study.runs.items()]
+    for name, count in Counter(name.casefold() for name, _, _ in variations).items():
+        if count > 1:
+            raise InputError(f"two runs are named {name!r}: is a swept value listed twice?")
+    with located("repeat"):
+        repeated = set(select("run", [name for name, _, _ in variations], study.repeat))
+
+    for name, changes, swept in variations:
+        with located(f"run {name}"):
+            keys = assign(assign(assign({}, study.base or {}), changes), overrides)
+            config = RunConfig.parse(keys)
+            seeds = [RunConfig.parse(merge(keys, {"seed": seed})).seed for seed in swept_seeds]
+        if len(set(seeds)) < len(seeds):
+            raise InputError("sweep.seed: a seed is listed twice")
+        if not seeds or "seed" in map(str.casefold, changes):
+            seeds = [config.seed]
+        if seed_count:
+            seeds = [*seeds, *range(max(seeds) + 1, max(seeds) + seed_count)][:seed_count]
+        resolved = flatten(config.model_dump(mode="json"))
+        values = {key: _as_text(resolved.get(key, value)) for key, value in swept.items()}
+        for seed in seeds if name in repeated else seeds[:1]:
+            yield Member(name=name, swept=values, config=config.model_copy(update={"seed": seed}))
+
+
+def _sweep_name(swept: Keys) -> str:
+    """Such as `regime=vanilla width=32`: a path is cut to its last key, where that is clear."""
+    last_keys = Counter(path.rpartition(".")[2] for path in swept)
+    parts = []
+    for path, value in swept.items():
+        key = path.rpartition(".")[2]
+        parts.append(f"{key if last_keys[key] == 1 else path}={_as_text(value)}")
+    return " ".join(parts) or "base"
+
+
+def _as_text(value: Any) -> Any:
+    """A swept value as one field of a table. Numbers stay numbers."""
+    if isinstance(value, list):
+        return "+".join(str(_as_text(item)) for item in value)
+    if isinstance(value, dict):
+        return ",".join(f"{key}:{_as_text(item)}" for key, item in value.items())
+    return "null" if value is None else value
+
+
+def analysis_targets(analyses: Mapping[str, Analysis], path: str) -> tuple[list[str], str]:
+    """The analyses and the key that `analyses.NAME.key` means. NAME may be a kind, or hold `*`."""
+    pattern, _, key = path[len(ANALYSES) :].rpartition(".")
+    names = [n for n, a in analyses.items() if matches(n, pattern) or a.kind == pattern]
+    return names, key
+
+
+def _analyses(study: StudyFile, overrides: Keys) -> dict[str, Analysis]:
+    analyses = {}
+    for name, keys in study.analyses.items():
+        with located(ANALYSES + name):
+            analyses[name] = parse_analysis(keys)
+    for path, value in overrides.items():
+        with located(path):
+            names, key = analysis_targets(analyses, path)
+            if not names:
+                raise unknown("analysis", path.split(".")[1], ["*", *analyses])
+            for name in names:
+                analyses[name] = parse_analysis(analyses[name].model_dump() | {key: value})
+    return analyses

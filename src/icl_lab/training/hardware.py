@@ -1,0 +1,83 @@
+"""Devices, threads and precision: where a run computes, as opposed to what."""
+
+import ctypes
+import os
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from icl_lab.errors import InputError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str
+    threads: int
+    device_was_named: bool = False
+
+    @classmethod
+    def choose(cls, device: str = "auto", threads: int | None = None) -> "Hardware":
+        """Check what the user asked for. By default, the best device and every core."""
+        device = device.casefold()
+        was_named = device != "auto"
+        if not was_named:
+            device = next(name for name in ("cuda", "mps", "cpu") if is_available(name))
+        elif not re.fullmatch(r"cpu|mps|cuda(:\d+)?", device):
+            raise InputError(f"unknown device {device!r}; choose from auto, cpu, cuda, cuda:N, mps")
+        elif not is_available(device):
+            raise InputError(f"the device {device!r} is not available on this machine")
+        return cls(device, threads or core_count(), was_named)
+
+    def resuming(self, device: str, threads: int) -> "Hardware":
+        """Where a run that began on `device` with `threads` goes on: there again if it can, since
+        only that is exact to the bit, unless the user has named another device."""
+        is_moved = self.device_was_named and self.device != device
+        if is_moved or not is_available(device) or threads > max(core_count(), self.threads):
+            return self
+        return Hardware(device, threads)
+
+    def activate(self) -> None:
+        """Set this process up to compute here."""
+        torch.set_num_threads(self.threads)
+        if platform.libc_ver()[0] == "glibc":
+            # Keep freed activations in the heap, or the kernel zeroes their pages at every step.
+            for trim_or_mmap_threshold in (-1, -3):
+                ctypes.CDLL("libc.so.6").mallopt(trim_or_mmap_threshold, 1 << 30)
+
+    def precision_for(self, wanted: str) -> str:
+        if wanted != "auto":
+            return wanted
+        if self.device.startswith("cuda"):
+            is_native = torch.cuda.get_device_capability(self.device)[0] >= 8
+        else:  # emulated bf16 is several times slower than fp32
+            is_native = self.device == "cpu" and "avx512_bf16" in _cpu_info().get("flags", "")
+        return "bf16" if is_native else "fp32"
+
+    @property
+    def processor(self) -> str:
+        if self.device.startswith("cuda"):
+            return torch.cuda.get_device_name(self.device)
+        return _cpu_info().get("model name") or platform.machine()
+
+
+def is_available(device: str) -> bool:
+    kind, _, index = device.partition(":")
+    if kind == "cuda":
+        return int(index or 0) < torch.cuda.device_count()
+    return kind == "cpu" or torch.backends.mps.is_available()
+
+
+def core_count() -> int:
+    """The cores that this process may use, which on a cluster are fewer than the machine's."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _cpu_info() -> dict[str, str]:
+    path = Path("/proc/cpuinfo")
+    lines = path.read_text().splitlines() if path.exists() else []
+    return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}

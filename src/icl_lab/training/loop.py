@@ -1,0 +1,57 @@
+"""The training loop. It knows nothing of tasks: it is handed its batches and its evaluator."""
+
+import time
+from collections.abc import Callable
+
+import pandas as pd
+import torch
+
+from icl_lab.data.prompts import Prompts
+from icl_lab.store import files
+from icl_lab.store.run_folder import RunFolder, Status
+from icl_lab.training.trainer import Trainer
+
+STATUS_SECONDS = 1
+
+
+def train(
+    trainer: Trainer,
+    batch_at: Callable[[int], Prompts],
+    validate: Callable[[], pd.DataFrame],
+    folder: RunFolder,
+    on_step: Callable[[int], None],
+) -> None:
+    """Go on from the folder's checkpoint, if it has one, to the last step."""
+    settings, seconds_before = trainer.settings, 0.0
+    if folder.checkpoint_path.exists():
+        checkpoint = files.read_tensors(folder.checkpoint_path)
+        trainer.restore(checkpoint)
+        seconds_before = float(checkpoint["seconds"])
+    validation_steps = settings.evenly_spaced(settings.validations)
+    snapshot_steps = settings.evenly_spaced(settings.snapshots) - {settings.steps}
+    folder.write_status(Status("running", trainer.step, seconds_before))
+    started = checkpointed = reported = time.monotonic()
+
+    while True:
+        trainer.advance(batch_at(trainer.step + 1))
+        if trainer.step in validation_steps:
+            rows = validate()
+            # The last step's update has no later training loss to give it away.
+            trainer.check_loss(rows.query("metric == 'loss'")["value"].item())
+            folder.add_metrics(trainer.step, rows)
+        if trainer.step in snapshot_steps:
+            folder.write_snapshot(trainer.step, trainer.network.state_dict())
+        on_step(trainer.step)
+
+        now = time.monotonic()
+        seconds = seconds_before + now - started
+        if trainer.step == settings.steps:
+            folder.finish(trainer.network.state_dict(), trainer.step, seconds)
+            return
+        if now - checkpointed >= settings.checkpoint_seconds:
+            state = trainer.state() | {"seconds": torch.tensor(seconds)}
+            files.write_tensors(folder.checkpoint_path, state)
+            checkpointed = now
+        if now - reported >= STATUS_SECONDS:
+            folder.write_status(Status("running", trainer.step, seconds))
+            reported = now

@@ -1,0 +1,52 @@
+"""Muon, with the matrices of one shape orthogonalised as one batch.
+
+The update is that of `torch.optim.Muon`, and a test holds it to that. torch's always works in
+bf16, one matrix at a time, which on a CPU without bf16 takes nearly as long as a small model's
+forward and backward passes together.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+MOMENTUM = 0.95
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Push the singular values of [count, rows, columns] near 1, by Newton-Schulz iteration."""
+    is_tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if is_tall else matrices
+    x = x / x.norm(dim=(1, 2), keepdim=True).clamp_min(1e-7)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.mT if is_tall else x
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(
+        self, matrices: Iterable[nn.Parameter], lr: float, weight_decay: float, dtype: torch.dtype
+    ) -> None:
+        by_shape = defaultdict(list)
+        for matrix in matrices:
+            by_shape[matrix.shape].append(matrix)
+        groups = [{"params": alike} for alike in by_shape.values()]
+        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
+        self.dtype = dtype
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            directions = []
+            for matrix in group["params"]:
+                state = self.state[matrix]
+                if not state:
+                    state["momentum"] = torch.zeros_like(matrix)
+                state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
+                directions.append(matrix.grad.lerp(state["momentum"], MOMENTUM))  # Nesterov
+            updates = orthogonalise(torch.stack(directions).to(self.dtype))
+            rate = group["lr"] * max(1, updates.shape[1] / updates.shape[2]) ** 0.5
+            for matrix, update in zip(group["params"], updates, strict=True):
+                matrix.mul_(1 - group["lr"] * group["weight_decay"]).add_(update, alpha=-rate)

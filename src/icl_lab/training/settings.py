@@ -1,0 +1,77 @@
+"""The `train` section of a run file."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import Field
+
+from icl_lab.config.settings import Settings
+
+# The tuned recipe is the fields' own defaults.
+USUAL_RECIPE = {
+    "optimizer": "adam",
+    "lr": 1e-3,
+    "batch_size": 64,
+    "weight_decay": 0.0,
+    "warmup_steps": 0,
+    "decay_share": 0.0,
+    "clip": None,
+    "precision": "fp32",
+}
+
+
+class TrainSettings(Settings):
+    incidental = frozenset(
+        {"recipe", "validations", "validation_contexts", "snapshots", "checkpoint_seconds"}
+    )
+
+    recipe: Literal["tuned", "usual"] = Field(
+        "tuned",
+        description="A set of defaults for the keys below. `usual` is Adam at a constant 1e-3, "
+        "batch 64, in fp32, with no decay and no clipping.",
+    )
+    steps: int = Field(2000, ge=1, le=10**9, description="Optimiser steps, each on a new batch.")
+    batch_size: int = Field(32, ge=1, le=65536, description="Prompts in a batch.")
+    optimizer: Literal["muon", "adam"] = Field(
+        "muon", description="`muon` updates the blocks' matrices, and leaves the rest to Adam."
+    )
+    lr: float = Field(3e-3, gt=0, le=1e30, description="Adam's peak rate.")
+    muon_lr: float = Field(0.02, gt=0, le=1e30, description="Muon's peak rate.")
+    weight_decay: float = Field(0.01, ge=0, description="Decoupled, as in AdamW.")
+    warmup_steps: int = Field(50, ge=0, description="Steps over which the rates rise from zero.")
+    decay_share: float = Field(
+        0.6, ge=0, le=1, description="The last share of the steps, over which the rates fall to 0."
+    )
+    clip: float | None = Field(1.0, gt=0, description="The largest gradient norm, or `null`.")
+    precision: Literal["auto", "fp32", "bf16"] = Field(
+        "auto", description="`auto` takes bf16 only on hardware that computes it natively."
+    )
+    validations: int = Field(
+        10, ge=1, le=10_000, description="Evenly spaced points on the validation curves."
+    )
+    validation_contexts: int = Field(
+        200, ge=2, le=10**6, description="Contexts behind each point of a validation curve."
+    )
+    snapshots: int = Field(
+        4, ge=1, le=10_000, description="Evenly spaced sets of weights to keep, the last included."
+    )
+    checkpoint_seconds: float = Field(
+        30, ge=0, description="Time between checkpoints: the most that an interruption loses."
+    )
+
+    @classmethod
+    def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(USUAL_RECIPE) if values.get("recipe") == "usual" else {}
+
+    def unused(self) -> set[str]:
+        return set() if self.optimizer == "muon" else {"muon_lr"}
+
+    def rate_factor(self, step: int) -> float:
+        """The share of the peak rates at `step`, counted from 1."""
+        rise = step / self.warmup_steps if self.warmup_steps else 1
+        fall = (self.steps - step + 1) / (self.decay_share * self.steps) if self.decay_share else 1
+        return min(rise, 1, fall)
+
+    def evenly_spaced(self, count: int) -> set[int]:
+        """Up to `count` steps, the last step among them."""
+        return {-(-self.steps * part // count) for part in range(1, count + 1)}

@@ -1,0 +1,82 @@
+"""A network with its optimisers: one step at a time, and all the state needed to resume."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from icl_lab.data.prompts import Prompts
+from icl_lab.errors import DivergedError
+from icl_lab.models.decoder import Decoder
+from icl_lab.training.muon import Muon
+from icl_lab.training.settings import TrainSettings
+
+# A loss can blow up and stay finite, since every block normalises its input.
+BLOW_UP = 100
+
+
+class Trainer:
+    def __init__(self, network: Decoder, settings: TrainSettings, precision: str) -> None:
+        self.network, self.settings = network, settings
+        self.device = next(network.parameters()).device
+        self.dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+        self.step = 0
+        self.first_loss = math.inf
+
+        matrices = network.hidden_matrices() if settings.optimizer == "muon" else []
+        for_muon = set(matrices)
+        rest = [weight for weight in network.parameters() if weight not in for_muon]
+        self.optimizers: dict[str, torch.optim.Optimizer] = {
+            "adam": torch.optim.AdamW(rest, settings.lr, weight_decay=settings.weight_decay)
+        }
+        if matrices:
+            self.optimizers["muon"] = Muon(
+                matrices, settings.muon_lr, settings.weight_decay, self.dtype
+            )
+
+    def advance(self, prompts: Prompts) -> None:
+        """Take one step on `prompts`."""
+        self.step += 1
+        with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
+            loss = self.network.losses(prompts.to(self.device)).mean()
+        self.check_loss(loss.item())
+        if self.step == 1:
+            self.first_loss = loss.item()
+        torch.autograd.backward(loss)
+        if self.settings.clip is not None:
+            nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip)
+        for optimizer in self.optimizers.values():
+            for group in optimizer.param_groups:
+                group["lr"] = optimizer.defaults["lr"] * self.settings.rate_factor(self.step)
+            optimizer.step()
+        self.network.zero_grad()
+
+    def check_loss(self, loss: float) -> None:
+        if not math.isfinite(loss) or loss > BLOW_UP * self.first_loss:
+            raise DivergedError(f"diverged at step {self.step}: the loss is {loss:.3g}")
+
+    def state(self) -> dict[str, Tensor]:
+        """Tensors alone, so that a checkpoint needs no pickle."""
+        state = {f"network/{name}": value for name, value in self.network.state_dict().items()}
+        for name, optimizer in self.optimizers.items():
+            for index, values in optimizer.state_dict()["state"].items():
+                state |= {f"{name}/{index}/{key}": value for key, value in values.items()}
+        first_loss = torch.tensor(self.first_loss, dtype=torch.float64)
+        return state | {"step": torch.tensor(self.step), "first_loss": first_loss}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        self.step, self.first_loss = int(state["step"]), float(state["first_loss"])
+        self.network.load_state_dict(_under("network", state))
+        for name, optimizer in self.optimizers.items():
+            by_index: dict[int, dict[str, Tensor]] = defaultdict(dict)
+            for path, value in _under(name, state).items():
+                index, key = path.split("/")
+                by_index[int(index)][key] = value
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": by_index})
+
+
+def _under(folder: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    prefix = f"{folder}/"
+    return {path[len(prefix) :]: value for path, value in state.items() if path.startswith(prefix)}

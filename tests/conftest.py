@@ -1,0 +1,79 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import settings
+
+from icl_lab.cli.app import main
+from icl_lab.config.overrides import assign
+from icl_lab.data.prompts import Answers
+from icl_lab.runs.config import RunConfig
+
+settings.register_profile("quick", max_examples=50, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+TINY = {
+    "data": {"points": 12},
+    "model": {"width": 16, "layers": 2},
+    "train": {"steps": 8, "batch_size": 8, "validations": 2, "validation_contexts": 4},
+}
+
+
+@pytest.fixture(scope="session")
+def tiny_keys():
+    return TINY
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Makes the config of a run that trains in a moment, with changes given by path."""
+    return lambda changes=None: RunConfig.parse(assign(TINY, changes or {}))
+
+
+@pytest.fixture(scope="session")
+def lively():
+    """Makes a network with random weights throughout: a new tuned one ignores its context."""
+
+    def make(config):
+        network, generator = config.new_network(), torch.Generator().manual_seed(0)
+        for weight in network.parameters():
+            weight.data = 0.3 * torch.randn(weight.shape, generator=generator)
+        return network
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def predictor_of():
+    """Makes a predictor from a function of (x, y, queries) to logits."""
+
+    class FromFunction:
+        def __init__(self, function):
+            self.predict = lambda *prompt: Answers.from_logits(function(*prompt))
+
+    return FromFunction
+
+
+@pytest.fixture
+def icl(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process, in a new folder: its exit code, output and messages."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # typer replaces it
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["icl", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def smoke(tmp_path_factory):
+    """The folder of the blended paper's smoke profile. Tests only read it."""
+    out = tmp_path_factory.mktemp("smoke") / "blended"
+    command = ["reproduce", "blended", "--profile", "smoke", "--device", "cpu", "--out", out]
+    subprocess.run([sys.executable, "-W", "error", "-m", "icl_lab", *command], check=True)
+    return out

@@ -1,0 +1,86 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from icl_lab.config.files import to_yaml
+
+# Loads the report in a frame, and writes what the browser made of it into its own page.
+PROBE = """<pre></pre><iframe src="URL" style="width: WIDTHpx" onload="
+  const page = this.contentDocument, all = (query) => [...page.querySelectorAll(query)];
+  document.querySelector('pre').textContent = JSON.stringify({
+    images: all('img').map((image) => image.naturalWidth),
+    addresses: all('[src], [href]').map((e) => (e.getAttribute('src') || e.getAttribute('href')).slice(0, 30)),
+    ids: all('[id]').map((element) => '#' + element.id),
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    scripts: all('script').length,
+    published: all('.numbers .published').length,
+    text: page.body.innerText,
+  })"></iframe>"""
+
+
+@pytest.fixture
+def in_browser(tmp_path):
+    chromium = shutil.which("chromium")
+    if not chromium and not os.environ.get("CI"):
+        pytest.skip("needs chromium")
+
+    def look(report, width=1200):
+        probe = tmp_path / "probe.html"
+        probe.write_text(
+            PROBE.replace("URL", report.resolve().as_uri()).replace("WIDTH", str(width))
+        )
+        flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+        flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
+        flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+        command = [chromium, *(f"--{flag}" for flag in flags.split())]
+        command += [f"--user-data-dir={tmp_path / 'profile'}", probe.as_uri()]
+        page = subprocess.run(
+            command, capture_output=True, text=True, check=True, timeout=120
+        ).stdout
+        return json.loads(html.unescape(re.search("<pre>(.*?)</pre>", page, re.DOTALL)[1]))
+
+    return look
+
+
+@pytest.mark.parametrize("width", [400, 1200])
+def test_the_report_opens_whole_with_no_network(smoke, in_browser, width):
+    page = in_browser(smoke / "report.html", width)
+    assert len(page["images"]) == len(list(smoke.glob("figures/*.pdf"))) > 20
+    assert all(page["images"])
+    assert all(
+        address.startswith("data:") or address in page["ids"] for address in page["addresses"]
+    )
+    assert (page["overflow"], page["published"]) == (0, 92)
+    assert "too small to mean anything" in page["text"]
+    assert re.search(r"train\.steps\s+300,000\s+6", page["text"])
+
+
+def test_a_table_shows_the_measured_value_beside_the_published_one(smoke):
+    result = pd.read_csv(smoke / "results.csv").query("paper_cell == 'blended.table2.vanilla.CC'")
+    value, low, high = 100 * result[["value", "ci_low", "ci_high"]].iloc[0]
+    lines = (smoke / "tables/table2.tex").read_text().splitlines()
+    cell = next(line for line in lines if line.startswith("vanilla")).split(" & ")[2]
+    assert re.findall(r"[\d.]+", cell) == [f"{value:.1f}", f"{low:.1f}", f"{high:.1f}", "95.65"]
+
+
+def test_a_users_text_stays_text(icl, tiny_keys, in_browser):
+    name = r"=<script>a</script> $\oops$ _5%"
+    analysis = {"kind": "context_length", "contexts": 3, "queries": 3, "lengths": [1, 2]}
+    study = {"title": name, "base": tiny_keys, "runs": {name: {}}, "analyses": {"../up": analysis}}
+    Path("study.yaml").write_text(to_yaml(study))
+    assert icl("run", "study.yaml", "--out", "out")[0] == 0
+
+    page = in_browser(Path("out/report.html"))
+    assert page["scripts"] == 0
+    assert page["text"].count(name) > 2
+    assert set(pd.read_csv("out/results.csv")["predictor"]) == {"'" + name}
+    (table,) = Path("out").rglob("*.tex")
+    assert table.parent.name == "tables"
+    assert r"\$\textbackslash{}oops\$ \_5\%" in table.read_text()

@@ -1,0 +1,77 @@
+import pytest
+
+from icl_lab.errors import InputError
+from icl_lab.runs.config import RunConfig, refuse_ignored_keys
+
+
+def test_a_stored_run_keeps_its_name():
+    """Run folders are found by this hash. See `Settings.identity` before adding a key."""
+    keys = {
+        "seed": 0,
+        "data": {"families": ["LC", "CC"], "regime": "vanilla", "dim": 3, "points": 100},
+        "model": {"kind": "tuned", "layout": "paired", "width": 64, "layers": 4, "heads": 2},
+        "train": {"steps": 2000, "batch_size": 32, "optimizer": "muon", "lr": 3e-3}
+        | {"muon_lr": 0.02, "weight_decay": 0.01, "warmup_steps": 50, "decay_share": 0.6}
+        | {"clip": 1, "precision": "auto"},
+    }
+    assert RunConfig.parse(keys).folder_name == "LC-CC-vanilla-seed0-2a148dd8e24b"
+
+
+def test_spelling_does_not_change_a_run():
+    typed = {"Data": {"FAMILIES": ["linear_classification", "cc"], "regime": "Vanilla"}}
+    typed |= {"train": {"lr": "3e-3", "steps": 2e3}, "model": None}
+    assert RunConfig.parse(typed) == RunConfig()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seed": 1},
+        {"data.weights": [1, 2]},
+        {"train.lr": 0.1},
+        {"model.heads": 4},
+        {"train.clip": None},
+    ],
+)
+def test_what_decides_the_weights_decides_the_name(tiny, change):
+    assert tiny(change).id != tiny().id
+
+
+@pytest.mark.parametrize(
+    "change", [{"train.validations": 3}, {"train.snapshots": 2}, {"data.noise": 0.1}]
+)
+def test_nothing_else_does(tiny, change):
+    assert tiny(change).id == tiny().id
+
+
+def test_a_key_without_effect_is_refused_unless_some_run_uses_it(tiny):
+    vanilla = tiny({"data.blend_concentration": 0.5})
+    with pytest.raises(InputError, match=r"data\.blend_concentration would have no effect"):
+        refuse_ignored_keys([vanilla])
+    refuse_ignored_keys(
+        [vanilla, tiny({"data.blend_concentration": 0.5, "data.regime": "blended"})]
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"train.stpes": 1}, "train: unknown key 'stpes'; did you mean 'steps'?"),
+        ({"data.families": ["LC", "XYZ"]}, "data.families: unknown family 'XYZ'"),
+        ({"data.families": ["LC", "lc"]}, "LC is listed twice"),
+        ({"data.families": []}, "data.families: the list is empty"),
+        ({"data.regime": "blend"}, "did you mean 'blended'?"),
+        ({"data.weights": [1]}, "1 weights for 2 families"),
+        ({"data.weights": [1, -1]}, "data.weights.1: should be greater than 0, not -1"),
+        ({"data.noise": 1.5}, "data.noise: should be less than or equal to 1, not 1.5"),
+        ({"train.steps": True}, "steps cannot be true or false"),
+        ({"train.lr": "nan"}, "train.lr: should be a finite number"),
+        ({"model.heads": 3}, "width 16 is not a multiple of heads 3"),
+        ({"model.width": 10**6}, "parameters"),
+        ({"train": 5}, "train: expected keys with values, not 5"),
+    ],
+)
+def test_a_wrong_setting_is_named_with_its_cause(tiny, change, message):
+    with pytest.raises(InputError) as refusal:
+        tiny(change)
+    assert message in str(refusal.value)

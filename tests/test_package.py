@@ -1,0 +1,30 @@
+import site
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_wheel_runs_outside_the_checkout(tmp_path):
+    def run(*command):
+        return subprocess.run(
+            command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+
+    pip = sys.executable, "-m", "pip"
+    run(*pip, "wheel", "--no-deps", "--no-build-isolation", ROOT)
+    venv.create(tmp_path / "env")
+    python = tmp_path / "env/bin/python"
+    run(*pip, "--python", python, "install", "--no-deps", *tmp_path.glob("*.whl"))
+    # The dependencies are borrowed from this environment. Its own link to the checkout is not.
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
+
+    icl = tmp_path / "env/bin/icl"
+    assert str(packages) in run(icl, "reproduce", "blended", "--profile", "smoke", "--dry-run")
+    (tmp_path / "run.yaml").write_text("train: {steps: 1, validation_contexts: 2}")
+    run(icl, "train", "run.yaml", "--out", "model")
+    run(icl, "report", "model")
+    assert "tabular-nums" in (tmp_path / "model/report.html").read_text()

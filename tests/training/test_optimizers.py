@@ -1,0 +1,45 @@
+import copy
+
+import pytest
+import torch
+
+from icl_lab.training.muon import Muon
+from icl_lab.training.settings import TrainSettings
+from icl_lab.training.trainer import Trainer
+
+
+def test_muon_takes_the_steps_of_torchs_own():
+    generator = torch.Generator().manual_seed(0)
+    shapes = [(48, 16), (16, 64), (16, 16), (48, 16)]
+    start = [torch.randn(shape, generator=generator) for shape in shapes]
+    ours, theirs = ([torch.nn.Parameter(weight.clone()) for weight in start] for _ in range(2))
+    optimizers = [Muon(ours, 0.02, 0.1, torch.float32), torch.optim.Muon(theirs, 0.02)]
+    for _ in range(5):
+        for size, a, b in zip([1, 10, 0.1, 100], ours, theirs, strict=True):
+            a.grad = size * torch.randn(a.shape, generator=generator)
+            b.grad = a.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    for first, a, b in zip(start, ours, theirs, strict=True):
+        assert (a - b).norm() < 0.03 * (b - first).norm()  # torch's rounds to bf16
+
+
+def test_the_usual_recipe_is_plain_adam(tiny):
+    config = tiny({"model.kind": "gpt2", "train.recipe": "usual"})
+    network = config.new_network()
+    plain = copy.deepcopy(network)
+    trainer, adam = (
+        Trainer(network, config.train, "fp32"),
+        torch.optim.Adam(plain.parameters(), 1e-3),
+    )
+    for step in range(1, 4):
+        trainer.advance(config.batch_at(step))
+        adam.zero_grad()
+        plain.losses(config.batch_at(step)).mean().backward()
+        adam.step()
+    torch.testing.assert_close(network.state_dict(), plain.state_dict(), atol=1e-7, rtol=0)
+
+
+def test_the_tuned_rate_rises_holds_and_falls_without_reaching_zero():
+    factors = [TrainSettings(steps=1000).rate_factor(step) for step in (1, 50, 401, 701, 1000)]
+    assert factors == pytest.approx([1 / 50, 1, 1, 0.5, 1 / 600])
