@@ -1,29 +1,35 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from icl_lab.analyses.heads import Heads, layer_shares, overlap
-from icl_lab.runs.run import Run
-from icl_lab.store.run_folder import RunFolder
-from icl_lab.training.hardware import Hardware
+from icl_lab.models.predictor import ModelPredictor
 
 
 def noisy(means, seed=0):
     return np.random.default_rng(seed).normal(means, 0.01, (100, len(means)))
 
 
-def test_only_a_head_that_is_wired_in_shows_a_drop(tiny, tmp_path):
-    keys = {"data.families": ["LC"], "data.dim": 1, "train.steps": 150, "train.batch_size": 32}
-    run = Run(tiny(keys), RunFolder(tmp_path))
-    run.train(Hardware("cpu", 1))
-    predictor, analysis = run.predictor(), Heads(top=[])
-    predictor.network.layers[0].mix.weight.data[:, :8] = 0
-    predictor.network.layers[1].mix.weight.data[:] = 0
+def planted(config):
+    """A network that answers with the context's majority label, through head 1 of layer 0."""
+    network = config.new_network().requires_grad_(False)
+    for weight in network.parameters():
+        weight.zero_()
+    network.layout.token_in.weight[:2, -1] = torch.tensor([1, -1])  # the previous label
+    network.layers[0].qkv.weight[32 + 8, 0] = 1  # into the values of head 1
+    network.layers[0].mix.weight[2:4, 8] = torch.tensor([1, -1])
+    network.out.weight[0, 2:4] = torch.tensor([1, -1])
+    return ModelPredictor(network)
 
-    table = pd.DataFrame(analysis.summarise(analysis.score(predictor, run.config.data)))
+
+def test_a_planted_head_is_found(tiny):
+    config, analysis = tiny({"data.families": ["R"]}), Heads(top=[])
+    predictor = planted(config)
+    table = pd.DataFrame(analysis.summarise(analysis.score(predictor, config.data)))
     by_head = table.dropna(subset="head").set_index(["metric", "layer", "head"]).sort_index()
     assert by_head.loc["accuracy_drop", "value"].ne(0).tolist() == [False, True, False, False]
-    assert by_head.loc[("accuracy_drop", 0, 1), "value"] > 0
+    assert by_head.loc[("accuracy_drop", 0, 1), "value"] > 0.15  # 0.75 falls to 0.5
     np.testing.assert_equal(by_head.loc["layer_share", "value"].tolist(), [0, 1, np.nan, np.nan])
 
 

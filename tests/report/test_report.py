@@ -16,7 +16,7 @@ PROBE = """<pre></pre><iframe src="URL" style="width: WIDTHpx" onload="
   const page = this.contentDocument, all = (query) => [...page.querySelectorAll(query)];
   document.querySelector('pre').textContent = JSON.stringify({
     images: all('img').map((image) => image.naturalWidth),
-    addresses: all('[src], [href]').map((e) => (e.getAttribute('src') || e.getAttribute('href')).slice(0, 30)),
+    addresses: all('[src], [href]').map((e) => (e.src || e.getAttribute('href')).slice(0, 30)),
     ids: all('[id]').map((element) => '#' + element.id),
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     scripts: all('script').length,

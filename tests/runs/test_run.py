@@ -59,7 +59,7 @@ def test_a_snapshot_holds_the_weights_of_its_step(tiny, tmp_path):
     short = trained(tiny(constant_rate | {"train.steps": 4}), tmp_path / "short")
     snapshot = open_predictor(f"{tmp_path}/long@4").network.state_dict()
     torch.testing.assert_close(snapshot, short.folder.weights(), atol=0, rtol=0)
-    with pytest.raises(InputError, match="no snapshot at step 5. Steps kept: 2, 4, 6, 8"):
+    with pytest.raises(InputError, match=r"no snapshot at step 5\. Steps kept: 2, 4, 6, 8"):
         open_predictor(f"{tmp_path}/long@5")
 
 

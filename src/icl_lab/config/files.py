@@ -23,7 +23,7 @@ class _Loader(yaml.SafeLoader):
         self.level = 0
         self.extent: dict[yaml.Node, tuple[int, int]] = {}  # a node's values and depth
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         line = self.peek_event().start_mark.line + 1  # type: ignore[no-untyped-call]
         is_alias = self.check_event(yaml.AliasEvent)
         self.level += 1
@@ -76,7 +76,7 @@ for _tag, _pattern in {
     "float": r"[-+]?([0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(
         f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$", re.IGNORECASE), None
     )
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))

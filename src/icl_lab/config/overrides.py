@@ -33,7 +33,7 @@ def assign(base: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """The inverse of `assign`: each value under its path."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in nested.items():
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{prefix}{key}.")

@@ -30,7 +30,7 @@ class ModelPredictor:
         device = next(self.network.parameters()).device
         budget = CPU_PASS if device.type == "cpu" else ACCELERATOR_PASS
         points = x.shape[1]
-        rows = max(1, budget // (points + queries.shape[1]))
+        rows = max(1, budget // max(1, points + queries.shape[1]))
         logits = torch.empty(queries.shape[:2])
         with hooked(self.network, self.hooks):
             for row in range(0, len(x), rows):

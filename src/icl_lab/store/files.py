@@ -56,7 +56,7 @@ def read_json(path: Path) -> Any:
 
 def read_table(path: Path) -> pd.DataFrame:
     with _reading(path):
-        return pd.read_csv(path, float_precision="round_trip")
+        return pd.read_csv(path)
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

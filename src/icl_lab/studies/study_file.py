@@ -130,9 +130,9 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
         if seed_count:
             seeds = [*seeds, *range(max(seeds) + 1, max(seeds) + seed_count)][:seed_count]
         resolved = flatten(config.model_dump(mode="json"))
-        values = {key: _as_text(resolved.get(key, value)) for key, value in swept.items()}
+        shown = {key: _as_text(resolved.get(key, value)) for key, value in swept.items()}
         for seed in seeds if name in repeated else seeds[:1]:
-            yield Member(name=name, swept=values, config=config.model_copy(update={"seed": seed}))
+            yield Member(name=name, swept=shown, config=config.model_copy(update={"seed": seed}))
 
 
 def _sweep_name(swept: Keys) -> str:
