@@ -32,6 +32,27 @@ def tiny():
 
 
 @pytest.fixture(scope="session")
+def tiny_sums():
+    """The same for arithmetic: trained on a ≠ 5, tested on a = 5."""
+    data = {
+        "kind": "arithmetic",
+        "digits": 2,
+        "shots": 2,
+        "coefficients": [[0, 1, 2, 3, 4, 6, 7, 8, 9], list(range(10))],
+        "test": {"coefficients": [[5], list(range(10))]},
+    }
+    keys = TINY | {"data": data}
+
+    def make(changes=None):
+        is_pretrained = (changes or {}).get("model.kind") == "hf"
+        return RunConfig.parse(
+            assign(keys | {"model": {}} if is_pretrained else keys, changes or {})
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
 def lively():
     """Makes a network with random weights throughout: a new tuned one ignores its context."""
 
@@ -70,10 +91,19 @@ def icl(monkeypatch, capsys, tmp_path):
     return run
 
 
+def _smoke(paper, tmp_path_factory):
+    out = tmp_path_factory.mktemp("smoke") / paper
+    command = ["reproduce", paper, "--profile", "smoke", "--device", "cpu", "--out", out]
+    subprocess.run([sys.executable, "-W", "error", "-m", "icl_lab", *command], check=True)
+    return out
+
+
 @pytest.fixture(scope="session")
 def smoke(tmp_path_factory):
     """The folder of the blended paper's smoke profile. Tests only read it."""
-    out = tmp_path_factory.mktemp("smoke") / "blended"
-    command = ["reproduce", "blended", "--profile", "smoke", "--device", "cpu", "--out", out]
-    subprocess.run([sys.executable, "-W", "error", "-m", "icl_lab", *command], check=True)
-    return out
+    return _smoke("blended", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def arithmetic_smoke(tmp_path_factory):
+    return _smoke("arithmetic", tmp_path_factory)

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Something that the user gave is wrong. Commands exit with 2."""
 
 
+class UnavailableError(InputError):
+    """A pretrained model cannot be loaded here. A dry run does without it."""
+
+
 class WorkError(RuntimeError):
     """The input was good, and the work failed. Commands exit with 1."""
 
@@ -37,4 +41,4 @@ def located(where: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{where}: {error}") from None
+        raise type(error)(f"{where}: {error}") from None

@@ -6,7 +6,6 @@ import torch
 
 from icl_lab.data.streams import Stream
 from icl_lab.errors import InputError
-from icl_lab.models import predictor as predictor_module
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.sites import hooked, sites, zero_head
 
@@ -121,7 +120,7 @@ def test_a_hook_ends_with_its_block_even_after_an_error(network):
 
 def test_a_predictor_answers_the_same_in_small_passes_and_keeps_no_graph(tiny, lively, monkeypatch):
     network = lively(tiny())
-    monkeypatch.setattr(predictor_module, "CPU_PASS", 2)
+    monkeypatch.setattr(network, "tokens_in_pass", lambda: 2)
     logits = ModelPredictor(network).predict(*prompt()).logits
     assert not logits.requires_grad
     torch.testing.assert_close(logits, network(*prompt())[:, 11:].detach())

@@ -5,7 +5,7 @@ import torch
 
 from icl_lab.data.prompts import ask
 from icl_lab.errors import DivergedError, InputError
-from icl_lab.runs.run import Run, open_predictor
+from icl_lab.runs.run import Run, locate
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.training.hardware import Hardware, is_available
 
@@ -16,6 +16,11 @@ def trained(config, path, hardware=CPU):
     run = Run(config, RunFolder(path))
     run.train(hardware)
     return run
+
+
+def open_predictor(name):
+    run, step = locate(name)
+    return run.predictor(step)
 
 
 def interrupted(config, path, at_step):

@@ -42,7 +42,7 @@ class Accuracy(FamilyAnalysis):
                 raise InputError(f"{key} needs two or more runs, each once and by its exact name")
             if reserved in configs:
                 raise InputError(f"{key} adds a row named {reserved!r}: rename that run")
-            tested = [configs[name].data for name in names]
+            tested = [self.data_of(configs[name]) for name in names]
             if len({(data.dim, data.points, self.families_for(data)) for data in tested}) > 1:
                 raise InputError(
                     f"the runs in {key} must be tested on the same contexts: "
@@ -50,7 +50,7 @@ class Accuracy(FamilyAnalysis):
                 )
 
     def passes(self, config: RunConfig) -> int:
-        return len(self.families_for(config.data)) * len(self.flips)
+        return len(self.families_for(self.data_of(config))) * len(self.flips)
 
     def score(self, predictor: Predictor, data: FunctionData) -> pd.DataFrame:
         trial = self.trial(data)

@@ -26,10 +26,10 @@ class Ambiguity(PairAnalysis):
 
     def check(self, configs: Mapping[str, RunConfig]) -> None:
         for name, config in configs.items():
-            if max(self.replaced) >= config.data.points:
+            if max(self.replaced) >= self.data_of(config).points:
                 raise InputError(
                     f"replaced has {max(self.replaced)}, "
-                    f"but {name} has contexts of {config.data.points - 1}"
+                    f"but {name} has contexts of {self.data_of(config).points - 1}"
                 )
 
     def passes(self, config: RunConfig) -> int:

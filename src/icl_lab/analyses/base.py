@@ -31,6 +31,8 @@ class Analysis(Settings):
     # The columns that tell apart one predictor's results for one metric.
     conditions: ClassVar[tuple[str, ...]] = ()
 
+    data_kind: ClassVar[str]
+
     kind: str
     runs: tuple[str, ...] = Field(
         ("*",), min_length=1, description="The runs to test, by name. `*` stands for any text."
@@ -38,25 +40,23 @@ class Analysis(Settings):
     title: str = Field("", description="Its heading in the report.")
     about: str = Field("", description="A paragraph under that heading.")
     contexts: int = Field(1000, ge=2, le=10**6, description="Test contexts.")
-    queries: int = Field(200, ge=1, le=10**5, description="Queries on each context.")
 
     def check(self, configs: Mapping[str, RunConfig]) -> None:
         """Refuse, before any work, runs that this analysis cannot test."""
 
-    def trial(self, data: FunctionData) -> Trial:
-        return Trial(self.kind, data, self.contexts, self.queries)
+    def check_model(self, config: RunConfig) -> None:
+        """The same, for what takes a model's own files to find out."""
 
-    def cost(self, config: RunConfig) -> float:
-        """Roughly the floating-point operations of `score`."""
-        one_prompt = config.model.cost(config.data.points - 1, self.queries)
-        return self.passes(config) * self.contexts * one_prompt
-
-    def passes(self, config: RunConfig) -> int:
-        """How many times `score` goes through its contexts."""
-        return 1
+    def key(self, config: RunConfig) -> Any:
+        """What decides a run's scores, beside the run itself."""
+        return self.identity()
 
     @abstractmethod
-    def score(self, predictor: Predictor, data: FunctionData) -> pd.DataFrame:
+    def cost(self, config: RunConfig) -> float:
+        """Roughly the floating-point operations of `score`."""
+
+    @abstractmethod
+    def score(self, predictor: Predictor, data: Any) -> pd.DataFrame:
         """The costly part, which is stored. `data` is the run's training distribution."""
 
     @abstractmethod
@@ -68,7 +68,30 @@ class Analysis(Settings):
         return iter(())
 
 
-class FamilyAnalysis(Analysis):
+class FunctionAnalysis(Analysis):
+    """An analysis of models that classify points."""
+
+    data_kind = "functions"
+
+    queries: int = Field(200, ge=1, le=10**5, description="Queries on each context.")
+
+    @staticmethod
+    def data_of(config: RunConfig) -> FunctionData:
+        assert isinstance(config.data, FunctionData)
+        return config.data
+
+    def trial(self, data: FunctionData) -> Trial:
+        return Trial(self.kind, data, self.contexts, self.queries)
+
+    def cost(self, config: RunConfig) -> float:
+        return self.passes(config) * self.contexts * config.prompt_cost(self.queries)
+
+    def passes(self, config: RunConfig) -> int:
+        """How many times `score` goes through its contexts."""
+        return 1
+
+
+class FamilyAnalysis(FunctionAnalysis):
     """An analysis that goes through families one at a time."""
 
     families: FamilyNames = Field(
@@ -79,7 +102,7 @@ class FamilyAnalysis(Analysis):
         return self.families or data.families
 
 
-class PairAnalysis(Analysis):
+class PairAnalysis(FunctionAnalysis):
     """An analysis that sets one family against another."""
 
     families: FamilyNames = Field(

@@ -30,15 +30,16 @@ class ContextLength(FamilyAnalysis):
 
     def check(self, configs: Mapping[str, RunConfig]) -> None:
         for name, config in configs.items():
-            if (longest := self.lengths_for(config.data)[-1]) >= config.data.points:
+            data = self.data_of(config)
+            if (longest := self.lengths_for(data)[-1]) >= data.points:
                 raise InputError(
-                    f"lengths has {longest}, but {name} has contexts of {config.data.points - 1}"
+                    f"lengths has {longest}, but {name} has contexts of {data.points - 1}"
                 )
 
     def cost(self, config: RunConfig) -> float:
-        prompts = self.contexts * len(self.families_for(config.data))
-        lengths = self.lengths_for(config.data)
-        return prompts * sum(config.model.cost(length, self.queries) for length in lengths)
+        data = self.data_of(config)
+        costs = [config.model.cost(data, length, self.queries) for length in self.lengths_for(data)]
+        return self.contexts * len(self.families_for(data)) * sum(costs)
 
     def score(self, predictor: Predictor, data: FunctionData) -> pd.DataFrame:
         return pd.concat(

@@ -12,6 +12,8 @@ from icl_lab.analyses.base import FamilyAnalysis, Row, row
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor
 from icl_lab.errors import InputError
+from icl_lab.models.functions.decoder import Decoder
+from icl_lab.models.functions.settings import FunctionModel
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.sites import zero_head
 from icl_lab.runs.config import RunConfig
@@ -32,15 +34,14 @@ class Heads(FamilyAnalysis):
 
     def check(self, configs: Mapping[str, RunConfig]) -> None:
         for name, config in configs.items():
-            if max(self.top, default=0) > (heads := config.model.layers * config.model.heads):
+            if max(self.top, default=0) > (heads := _head_count(config)):
                 raise InputError(f"top has {max(self.top)}, but {name} has {heads} heads")
 
     def passes(self, config: RunConfig) -> int:
-        heads = config.model.layers * config.model.heads
-        return len(self.families_for(config.data)) * (1 + heads)
+        return len(self.families_for(self.data_of(config))) * (1 + _head_count(config))
 
     def score(self, predictor: Predictor, data: FunctionData) -> pd.DataFrame:
-        if not isinstance(predictor, ModelPredictor):
+        if not (isinstance(predictor, ModelPredictor) and isinstance(predictor.network, Decoder)):
             raise InputError("the heads analysis needs a predictor with named sites")
         shape, trial, tables = predictor.network.settings, self.trial(data), []
         for family in self.families_for(data):
@@ -73,6 +74,11 @@ class Heads(FamilyAnalysis):
         for (first, second), top in product(combinations(drops, 2), dict.fromkeys(self.top)):
             estimate = overlap(drops[first], drops[second], top)
             yield row("head_overlap", estimate, family=f"{first}+{second}", top=top)
+
+
+def _head_count(config: RunConfig) -> int:
+    assert isinstance(config.model, FunctionModel)
+    return config.model.layers * config.model.heads
 
 
 def layer_shares(drops: Array) -> list[Estimate]:

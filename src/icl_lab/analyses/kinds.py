@@ -1,6 +1,5 @@
 """The analyses that a study file can name."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, SerializeAsAny
@@ -10,14 +9,29 @@ from icl_lab.analyses.agreement import Agreement
 from icl_lab.analyses.ambiguity import Ambiguity
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.context_length import ContextLength
+from icl_lab.analyses.exact_match import ExactMatch
 from icl_lab.analyses.heads import Heads
 from icl_lab.analyses.mixture import Mixture
 from icl_lab.analyses.picture import Picture
+from icl_lab.analyses.probe import Probe
+from icl_lab.analyses.task_map import TaskMap
+from icl_lab.config.settings import given_value
 from icl_lab.errors import InputError, unknown
 
 KINDS: dict[str, type[Analysis]] = {
     kind.model_fields["kind"].default: kind
-    for kind in (Accuracy, ContextLength, Ambiguity, Mixture, Agreement, Heads, Picture)
+    for kind in (
+        Accuracy,
+        ContextLength,
+        Ambiguity,
+        Mixture,
+        Agreement,
+        Heads,
+        Picture,
+        ExactMatch,
+        Probe,
+        TaskMap,
+    )
 }
 CONDITIONS = list(dict.fromkeys(name for kind in KINDS.values() for name in kind.conditions))
 
@@ -25,11 +39,10 @@ CONDITIONS = list(dict.fromkeys(name for kind in KINDS.values() for name in kind
 def parse_analysis(given: Any) -> Analysis:
     if isinstance(given, Analysis):
         return given
-    keys = {k.casefold(): v for k, v in given.items()} if isinstance(given, Mapping) else {}
-    if "kind" not in keys:
+    if (kind := given_value(given, "kind")) is None:
         raise InputError(f"an analysis needs a kind: one of {', '.join(KINDS)}")
-    if (kind := str(keys["kind"]).casefold()) not in KINDS:
-        raise unknown("kind", keys["kind"], KINDS)
+    if kind not in KINDS:
+        raise unknown("kind", kind, KINDS)
     return KINDS[kind].parse(given)
 
 

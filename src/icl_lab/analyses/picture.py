@@ -26,7 +26,7 @@ class Picture(FamilyAnalysis):
                 raise InputError(f"a picture needs data.dim 3, and {name} has {config.data.dim}")
 
     def cost(self, config: RunConfig) -> float:
-        return super().cost(config) / self.contexts * len(self.families_for(config.data))
+        return super().cost(config) / self.contexts * len(self.families_for(self.data_of(config)))
 
     def score(self, predictor: Predictor, data: FunctionData) -> pd.DataFrame:
         trial, tables = self.model_copy(update={"contexts": 1}).trial(data), []

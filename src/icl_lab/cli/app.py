@@ -37,7 +37,9 @@ DryRun = Annotated[bool, Option("--dry-run", help="Print the runs and a cost est
 
 @app.command()
 def reproduce(
-    paper: Annotated[str, Argument(metavar="PAPER", help="A packaged paper: blended.")],
+    paper: Annotated[
+        str, Argument(metavar="PAPER", help="A packaged paper: blended or arithmetic.")
+    ],
     profile: Annotated[str, Option(help="smoke, demo, cpu or paper.")] = "demo",
     out: Out = None,
     seeds: Seeds = None,
@@ -54,7 +56,10 @@ def reproduce(
 
 @app.command()
 def run(
-    study_file: Annotated[Path, Argument(metavar="STUDY.yaml", help="A study file.")],
+    study_file: Annotated[
+        Path,
+        Argument(metavar="STUDY.yaml", help="A study file, or a packaged one: arithmetic/words."),
+    ],
     out: Out = None,
     seeds: Seeds = None,
     assignments: Assignments = None,
@@ -65,10 +70,12 @@ def run(
     """Train a study's models, test them and write the report."""
     from icl_lab.cli import work
     from icl_lab.config.overrides import parse_assignments
+    from icl_lab.papers import own_or_packaged
     from icl_lab.studies.study import Study, StudyFolder
     from icl_lab.studies.study_file import read_study
     from icl_lab.training.hardware import Hardware
 
+    study_file = own_or_packaged(study_file)
     plan = read_study(study_file, parse_assignments(assignments or []), seeds)
     study, hardware = Study(plan, StudyFolder(_out(out, dry_run))), Hardware.choose(device, threads)
     if dry_run:
@@ -130,9 +137,8 @@ def predict(
 ) -> None:
     """Write one answer a prompt, as JSON Lines."""
     from icl_lab.runs.lines import answer_lines
-    from icl_lab.runs.run import open_predictor
 
-    for line in answer_lines(open_predictor(predictor), prompts):
+    for line in answer_lines(predictor, prompts):
         print(line, flush=True)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from icl_lab.cli.progress import bars, duration
-from icl_lab.errors import WorkError
+from icl_lab.errors import UnavailableError, WorkError
 from icl_lab.runs.run import Run
 from icl_lab.studies.estimate import seconds_by_job
 from icl_lab.studies.executor import execute, share_out
@@ -19,6 +19,8 @@ def say(message: str) -> None:
 
 
 def run_study(study: Study, hardware: Hardware) -> None:
+    study.folder.check_writable()
+    study.check_models()
     with study.folder.held():
         study.save_plan()
         with bars() as observer:
@@ -30,12 +32,16 @@ def run_study(study: Study, hardware: Hardware) -> None:
 
 
 def train_one(run: Run, hardware: Hardware) -> None:
+    Study.of_one(run).check_models()
     with bars() as observer:
         run.train(hardware, lambda step: observer.running({}, step / run.config.train.steps))
-    metrics = run.folder.metrics()
-    for row in metrics[metrics["step"] == run.config.train.steps].itertuples():
+    if run.config.train.keep == "best":
+        say(f"Kept step {run.folder.recorded_status().kept_step}, of least validation loss")
+    for row in run.final_metrics().itertuples():
         interval = f"95% interval {row.ci_low:.3f} to {row.ci_high:.3f}"
-        say(f"validation {row.metric} on {row.on}: {row.value:.3f} ({interval})")
+        say(f"{row.metric} on {row.on}: {row.value:.3f} ({interval})")
+    if shortfall := run.shortfall():
+        say(f"This model never learned its training tasks: {shortfall}")
     say(f"Trained: {run.folder.path}")
 
 
@@ -48,6 +54,10 @@ def report(study: Study) -> None:
 
 def preview(study: Study, hardware: Hardware, source: Path) -> None:
     study.folder.check_writable()
+    try:
+        study.check_models()
+    except UnavailableError as error:
+        say(f"Not checked, and costed as ByT5-base: {error}")
     jobs = jobs_left(study)
     workers, each = share_out(jobs, hardware)
     seconds = seconds_by_job(jobs, each)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -70,6 +70,23 @@ class Settings(BaseModel):
             key: part.identity() if isinstance(part := getattr(self, key), Settings) else value
             for key, value in plain.items()
         }
+
+
+def given_value(given: Any, key: str) -> str | None:
+    """A choice in keys that are not parsed yet, where both may be in any case."""
+    keys = given.items() if isinstance(given, Mapping) else ()
+    return next((str(value).casefold() for k, value in keys if str(k).casefold() == key), None)
+
+
+def of_kind(given: Any, classes: Sequence[type[Settings]]) -> Settings:
+    """Parse `given` as the class that has its `kind`, or without one as the first."""
+    if isinstance(given, Settings):
+        return given
+    kinds = {kind: cls for cls in classes for kind in get_args(cls.model_fields["kind"].annotation)}
+    kind = given_value(given, "kind")
+    if kind is not None and kind not in kinds:
+        raise unknown("kind", kind, kinds)
+    return (kinds[kind] if kind else classes[0]).model_validate(given)
 
 
 def _holds_bool(value: Any) -> bool:

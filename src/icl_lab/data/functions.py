@@ -1,5 +1,6 @@
 """Training prompts whose labels come from families of functions."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 import torch
@@ -9,10 +10,11 @@ from torch import Tensor
 from icl_lab.config.settings import Settings
 from icl_lab.data.families import FAMILIES, FamilyNames
 from icl_lab.data.prompts import Prompts
-from icl_lab.data.streams import Stream
+from icl_lab.data.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
 
 MAX_POINTS = 10_000
+TEST_BATCH = 25
 
 
 class FunctionData(Settings):
@@ -61,9 +63,25 @@ class FunctionData(Settings):
         return "-".join([*self.families, self.regime])
 
     @property
+    def context_points(self) -> int:
+        return self.points - 1
+
+    @property
+    def queries(self) -> int:
+        return 1
+
+    @property
     def shares(self) -> Tensor:
         weights = torch.tensor(self.weights or [1.0] * len(self.families), dtype=torch.float64)
         return weights / weights.sum()
+
+    def batch(self, size: int, seed: int, step: int) -> Prompts:
+        return self.sample(size, Stream(seed, "train", step))
+
+    def validation_batches(self, count: int) -> Iterator[Prompts]:
+        for step, start in enumerate(range(0, count, TEST_BATCH)):
+            stream = Stream(SHARED_SEED, "validation", step)
+            yield self.sample(min(TEST_BATCH, count - start), stream)
 
     def sample(self, count: int, stream: Stream) -> Prompts:
         """Training prompts: the last of `points` is the query."""

@@ -11,14 +11,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from torch import Tensor
 
 from icl_lab.config.settings import explain
-from icl_lab.data.functions import MAX_POINTS
+from icl_lab.data.arithmetic import ArithmeticData
+from icl_lab.data.functions import MAX_POINTS, FunctionData
+from icl_lab.data.notation import MAX_DIGITS, NOTATIONS
 from icl_lab.data.prompts import Answers, Prompts
 from icl_lab.errors import InputError
 
 MAX_LINE_BYTES = 16 * 2**20
 
 # Far beyond any input, and small enough that its square fits fp32.
-Number = Annotated[float, Field(ge=-1e12, le=1e12)]
+Number = Annotated[float, Field(ge=-(10**MAX_DIGITS), le=10**MAX_DIGITS)]
 
 
 class _Line(BaseModel):
@@ -45,7 +47,7 @@ def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return keys
 
 
-def parse_prompt(text: bytes, dim: int) -> tuple[Tensor, Tensor, Tensor]:
+def parse_prompt(text: bytes, data: FunctionData | ArithmeticData) -> tuple[Tensor, Tensor, Tensor]:
     """One line as x, y and queries, each a batch of one."""
     if len(text) > MAX_LINE_BYTES:
         raise InputError(f"longer than {MAX_LINE_BYTES // 2**20} MiB")
@@ -60,6 +62,7 @@ def parse_prompt(text: bytes, dim: int) -> tuple[Tensor, Tensor, Tensor]:
     except (ValueError, RecursionError) as error:
         raise InputError(str(error)) from None
 
+    dim = data.dim
     if len(line.x) != len(line.y):
         raise InputError(f"x has {len(line.x)} points and y has {len(line.y)} labels")
     if len(line.x) > MAX_POINTS:
@@ -68,11 +71,23 @@ def parse_prompt(text: bytes, dim: int) -> tuple[Tensor, Tensor, Tensor]:
         for index, point in enumerate(points):
             if len(point) != dim:
                 raise InputError(f"{key}.{index} has width {len(point)}, and the model takes {dim}")
+    x, queries = (
+        torch.tensor(points, dtype=torch.float64).reshape(1, len(points), dim)
+        for points in (line.x, line.queries)
+    )
+    y = torch.tensor([line.y], dtype=torch.float64)
+    if isinstance(data, ArithmeticData):
+        return _whole("x", x), _whole("y", y), _whole("queries", queries)
     for index, label in enumerate(line.y):
         if label not in (0, 1):
             raise InputError(f"y.{index} is {label:g}, and a label is 0 or 1")
-    x, queries = (torch.tensor(p).reshape(1, len(p), dim) for p in (line.x, line.queries))
-    return x, torch.tensor([line.y]), queries
+    return x.float(), y.float(), queries.float()
+
+
+def _whole(key: str, numbers: Tensor) -> Tensor:
+    if len(broken := numbers[numbers % 1 != 0]):
+        raise InputError(f"{key} has {float(broken[0])}, and arithmetic takes whole numbers")
+    return numbers.long()
 
 
 def _shortest(values: Tensor) -> list[object]:
@@ -80,7 +95,24 @@ def _shortest(values: Tensor) -> list[object]:
     return list(np.asarray(values).astype(str).astype(float).tolist())
 
 
-def prompt_lines(prompts: Prompts) -> Iterator[str]:
+def prompt_lines(prompts: Prompts, data: FunctionData | ArithmeticData) -> Iterator[str]:
+    if isinstance(data, ArithmeticData):
+        return _arithmetic_lines(prompts, data.notation)
+    return _function_lines(prompts)
+
+
+def _arithmetic_lines(prompts: Prompts, notation: str) -> Iterator[str]:
+    """A line for each query, since the text of a prompt has one."""
+    assert prompts.tasks is not None
+    parts = prompts.x, prompts.y, prompts.queries, prompts.targets, prompts.tasks
+    for x, y, queries, targets, task in zip(*(part.tolist() for part in parts), strict=True):
+        for query, target in zip(queries, targets, strict=True):
+            prompt = {"x": x, "y": y, "queries": [query], "targets": [target]}
+            text = NOTATIONS[notation].prompt(x, y, query)
+            yield json.dumps(prompt | {"task": task, "text": text})
+
+
+def _function_lines(prompts: Prompts) -> Iterator[str]:
     for x, y, queries, targets in zip(
         prompts.x, prompts.y.int(), prompts.queries, prompts.targets.int(), strict=True
     ):
@@ -90,10 +122,9 @@ def prompt_lines(prompts: Prompts) -> Iterator[str]:
 
 def answer_line(answers: Answers) -> str:
     """The answers to a batch of one. Where a model gives no number, the answer is null."""
-    labels, chances = answers.predictions[0].tolist(), answers.logits[0].double().sigmoid().tolist()
-    return json.dumps(
-        {
-            "predictions": [None if math.isnan(label) else int(label) for label in labels],
-            "probabilities": [None if math.isnan(chance) else chance for chance in chances],
-        }
-    )
+    numbers = answers.predictions[0].tolist()
+    line: dict[str, object] = {"predictions": [None if math.isnan(n) else int(n) for n in numbers]}
+    if answers.logits is not None:
+        chances = answers.logits[0].double().sigmoid().tolist()
+        line["probabilities"] = [None if math.isnan(chance) else chance for chance in chances]
+    return json.dumps(line)

@@ -1,6 +1,7 @@
 """Prompts, answers, and the protocol of whatever turns the one into the other."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import torch
@@ -16,20 +17,29 @@ class Prompts:
     clean_y: Tensor  # [batch, points]
     queries: Tensor  # [batch, queries, dim]
     targets: Tensor  # [batch, queries], always clean
+    tasks: Tensor | None = None  # [batch, dim]: in arithmetic, the coefficients
+
+    def _map(self, change: Callable[[Tensor], Tensor]) -> "Prompts":
+        return Prompts(
+            **{key: change(part) for key, part in vars(self).items() if part is not None}
+        )
 
     def to(self, device: torch.device) -> "Prompts":
-        return Prompts(**{name: part.to(device) for name, part in vars(self).items()})
+        return self._map(lambda part: part.to(device))
+
+    def rows(self, which: Tensor | slice) -> "Prompts":
+        return self._map(lambda part: part[which])
 
     def first_points(self, count: int) -> "Prompts":
         """The same queries after a shorter context."""
         x, y, clean_y = (part[:, :count] for part in (self.x, self.y, self.clean_y))
-        return Prompts(x, y, clean_y, self.queries, self.targets)
+        return replace(self, x=x, y=y, clean_y=clean_y)
 
 
 @dataclass(frozen=True)
 class Answers:
-    predictions: Tensor  # [batch, queries]
-    logits: Tensor  # [batch, queries], of label 1: unlike probabilities, they do not saturate
+    predictions: Tensor  # [batch, queries], NaN where no answer can be given
+    logits: Tensor | None = None  # of label 1, for classes: unlike probabilities, never saturated
 
     @classmethod
     def from_logits(cls, logits: Tensor) -> "Answers":

@@ -1,6 +1,8 @@
 """Independent random streams, each a function of (seed, stream, step) and nothing else."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -21,6 +23,18 @@ class Stream:
         key = hashlib.sha256(f"{seed}/{step}/{name}".encode()).digest()
         self.generator = np.random.default_rng(np.random.SeedSequence(int.from_bytes(key)))
 
+    @contextmanager
+    def seeding_torch(self, device: torch.device | None = None) -> Iterator[None]:
+        """For draws that only torch can make: first weights, and dropout on `device`."""
+        seed = int(self.integers(2**32, 1))
+        others = [device] if device and device.type != "cpu" else []
+        with torch.random.fork_rng(others, device_type=others[0].type if others else "cuda"):
+            if others:
+                torch.manual_seed(seed)
+            else:
+                torch.default_generator.manual_seed(seed)
+            yield
+
     def normal(self, *shape: int) -> Tensor:
         return torch.from_numpy(self.generator.standard_normal(shape, dtype=np.float32))
 
@@ -29,6 +43,12 @@ class Stream:
 
     def integers(self, high: int, *shape: int) -> Tensor:
         return torch.from_numpy(self.generator.integers(high, size=shape))
+
+    def between(self, low: Tensor, high: Tensor) -> Tensor:
+        return torch.from_numpy(self.generator.integers(low.numpy(), high.numpy()))
+
+    def permutation(self, count: int) -> Tensor:
+        return torch.from_numpy(self.generator.permutation(count))
 
     def dirichlet(self, concentration: Tensor, count: int) -> Tensor:
         return torch.from_numpy(self.generator.dirichlet(concentration.numpy(), count)).float()

@@ -1,41 +1,59 @@
 """A network as a predictor."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
 from icl_lab.data.prompts import Answers
-from icl_lab.models.decoder import Decoder
+from icl_lab.errors import InputError
+from icl_lab.models.network import Network, Readable
 from icl_lab.models.sites import Hook, hooked
-
-# Points and queries in one pass. A CPU is fastest when the activations fit its cache.
-CPU_PASS, ACCELERATOR_PASS = 2048, 65536
 
 
 @dataclass(frozen=True)
 class ModelPredictor:
     """Answers in fp32, in passes of bounded size, with no graph kept."""
 
-    network: Decoder
+    network: Network
     hooks: Mapping[str, Hook] = field(default_factory=dict)
 
     def with_hooks(self, hooks: Mapping[str, Hook]) -> "ModelPredictor":
         """The same network with some sites read or replaced, which is a predictor again."""
         return ModelPredictor(self.network, {**self.hooks, **hooks})
 
-    @torch.no_grad()
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        self.network.eval()
+        with torch.no_grad(), hooked(self.network, self.hooks):
+            yield
+
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        device = next(self.network.parameters()).device
-        budget = CPU_PASS if device.type == "cpu" else ACCELERATOR_PASS
-        points = x.shape[1]
-        rows = max(1, budget // max(1, points + queries.shape[1]))
-        logits = torch.empty(queries.shape[:2])
-        with hooked(self.network, self.hooks):
+        rows, columns = self.network.pass_shape(x.shape[1], queries.shape[1])
+        predictions = torch.empty(queries.shape[:2], dtype=torch.float64)
+        logits = torch.empty(queries.shape[:2]) if x.is_floating_point() else None
+        with self._running():
             for row in range(0, len(x), rows):
-                for column in range(0, queries.shape[1], budget):
-                    some = slice(row, row + rows), slice(column, column + budget)
+                for column in range(0, queries.shape[1], columns):
+                    some = slice(row, row + rows), slice(column, column + columns)
                     parts = x[some[0]], y[some[0]], queries[some]
-                    logits[some] = self.network(*(part.to(device) for part in parts))[:, points:]
-        return Answers.from_logits(logits)
+                    answers = self.network.answer(*(part.to(self.network.device) for part in parts))
+                    predictions[some] = answers.predictions
+                    if logits is not None and answers.logits is not None:
+                        logits[some] = answers.logits
+        return Answers(predictions, logits)
+
+    def states(self, x: Tensor, y: Tensor, query: Tensor) -> dict[str, Tensor]:
+        """As `Readable.states`, on the CPU."""
+        network = self.network
+        if not isinstance(network, Readable):
+            raise InputError("this kind of model cannot be probed")
+        rows, _ = network.pass_shape(x.shape[1], 1)
+        with self._running():
+            passes = [
+                network.states(*(part.to(network.device) for part in parts))
+                for parts in zip(x.split(rows), y.split(rows), query.split(rows), strict=True)
+            ]
+        return {key: torch.cat([found[key].cpu() for found in passes]) for key in passes[0]}

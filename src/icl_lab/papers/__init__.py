@@ -14,3 +14,14 @@ def study_file(paper: str, profile: str) -> Path:
     if profile.casefold() not in PROFILES:
         raise unknown("profile", profile, PROFILES)
     return folders[paper.casefold()] / f"{profile.casefold()}.yaml"
+
+
+def own_or_packaged(path: Path) -> Path:
+    """`path` if it is there, and else the packaged study that `PAPER/NAME` names."""
+    folder = Path(__file__).parent / str(path.parent).casefold()
+    if path.exists() or len(path.parts) != 2 or not (folder / "paper.yaml").exists():
+        return path
+    studies = {file.stem: file for file in sorted(folder.glob("*.yaml"))}
+    if (name := path.name.casefold().removesuffix(".yaml")) not in studies:
+        raise unknown(f"study of {folder.name}", path.name, studies)
+    return studies[name]

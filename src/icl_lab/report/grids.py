@@ -1,14 +1,17 @@
 """Results laid out as tables, ready for both HTML and LaTeX."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
+from icl_lab.config.names import matches
 from icl_lab.report import text
-from icl_lab.report.findings import Findings
+from icl_lab.report.findings import DAGGER, NEVER_LEARNED, Findings
 from icl_lab.studies.tables import Cell, Table
+
+PAPERS_MARK = "‡"
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,12 @@ class Entry:
     published: str = ""
     difference: str = ""
     note: str = ""
+    warning: str = ""  # on the measured value
+    papers_warning: str = ""
+
+    @property
+    def marks(self) -> tuple[str, str]:
+        return DAGGER * bool(self.warning), PAPERS_MARK * bool(self.papers_warning)
 
 
 @dataclass(frozen=True)
@@ -34,19 +43,36 @@ class Grid:
     def has_published(self) -> bool:
         return any(entry.published for _, entries in self.rows for entry in entries)
 
+    @property
+    def footnotes(self) -> list[str]:
+        notes = [
+            f"{mark} {warning}"
+            for _, entries in self.rows
+            for entry in entries
+            for mark, warning in zip(
+                entry.marks, (entry.warning, entry.papers_warning), strict=True
+            )
+            if mark
+        ]
+        return sorted(set(notes))
 
-def _entry(result: Any, seed_count: int, published: float | None = None) -> Entry:
+
+def _entry(
+    findings: Findings, result: Any, seed_count: int, published: float | None = None
+) -> Entry:
     metric = result["metric"]
     if pd.isna(result["value"]):
         return Entry("undefined")
     low, high = (text.number(result[end], metric) for end in ("ci_low", "ci_high"))
     seeds = len(result["seeds"])
+    is_flagged = metric != "ceiling" and findings.never_learned(result["predictor"])
     return Entry(
         text.number(result["value"], metric),
         f"{low} to {high}",
         "" if published is None else text.as_published(published, metric),
         "" if published is None else text.number(result["value"] - published, metric, "+"),
         "" if seeds == seed_count else _count([seeds], "seed"),
+        f"This model {NEVER_LEARNED}, so its test score says nothing." if is_flagged else "",
     )
 
 
@@ -73,11 +99,14 @@ def _study_grid(findings: Findings, name: str, table: Table) -> Grid | None:
     picks = [(cell, cell.pick(findings.pooled)) for cell in table.cells()]
     shown = pd.concat([picked for _, picked in picks])
     seed_count = max(map(len, shown["seeds"]), default=0)
-    entries = {}
+    entries, paper = {}, findings.study.plan.paper
+    flags = paper.flags if paper else {}
     for cell, picked in picks:
         if len(picked):
             published = findings.study.plan.published.get(cell.id)
-            entries[cell.row, cell.column] = _entry(picked.iloc[0], seed_count, published)
+            entry = _entry(findings, picked.iloc[0], seed_count, published)
+            warning = " ".join(text for ids, text in flags.items() if matches(cell.id, ids))
+            entries[cell.row, cell.column] = replace(entry, papers_warning=warning)
         elif reason := _why_missing(findings, cell):
             entries[cell.row, cell.column] = Entry(reason)
     if not entries:
@@ -122,7 +151,7 @@ def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
         rows: dict[tuple[str, ...], dict[str, Entry]] = {}
         for _, result in part.iterrows():
             labels = tuple(text.plain(result[key]) for key in keys)
-            rows.setdefault(labels, {})[result["metric"]] = _entry(result, seed_count)
+            rows.setdefault(labels, {})[result["metric"]] = _entry(findings, result, seed_count)
         yield Grid(
             f"{experiment}-results" + (f"-{number}" if number > 1 else ""),
             analysis.title or experiment,

@@ -5,11 +5,11 @@ from icl_lab.report.text import latex
 
 
 def _cell(entry: Entry) -> str:
-    lines = [latex(entry.value)]
+    lines = [latex(entry.value + entry.marks[0])]
     if entry.interval:
         lines[0] += rf" {{\scriptsize {latex(f'[{entry.interval}]'.replace(' to ', ', '))}}}"
     if entry.published:
-        lines.append(rf"\scriptsize\itshape paper: {latex(entry.published)}")
+        lines.append(rf"\scriptsize\itshape paper: {latex(entry.published + entry.marks[1])}")
     if entry.note:
         lines.append(rf"\scriptsize {latex(entry.note)}")
     if len(lines) == 1:
@@ -18,7 +18,8 @@ def _cell(entry: Entry) -> str:
 
 
 def latex_table(grid: Grid, caveat: str) -> str:
-    caption = ". ".join(part.rstrip(".") for part in (grid.title, grid.basis, caveat) if part)
+    parts = grid.title, grid.basis, *grid.footnotes, caveat
+    caption = ". ".join(part.rstrip(".") for part in parts if part)
     head = [latex(heading) for heading in (*grid.headings, *grid.columns)]
     body = [[*map(latex, labels), *map(_cell, entries)] for labels, entries in grid.rows]
     lines = [

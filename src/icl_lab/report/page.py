@@ -45,6 +45,7 @@ def render(findings: Findings, **parts: Any) -> str:
         plan=findings.study.plan,
         statuses=findings.statuses,
         missing=findings.missing,
+        shortfalls=findings.shortfalls,
         differences=list(differences(findings.study.plan)),
         closeness=_closeness(findings),
         machines=_machines(findings),

@@ -20,6 +20,9 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "*": "{*}",
     "×": r"$\times$",
     "−": "$-$",
+    "≠": r"$\neq$",
+    "†": r"\dag{}",
+    "‡": r"\ddag{}",
     "\n": " ",
 }
 
@@ -46,6 +49,8 @@ def as_published(value: float, metric: str) -> str:
 
 
 def plain(value: Any) -> str:
+    if value is None:
+        return "none"
     if isinstance(value, float):
         return f"{value:g}"
     return f"{value:,}" if isinstance(value, int) else str(value)

@@ -16,11 +16,14 @@ from icl_lab.report.figures import (
     agreement,
     ambiguity,
     context_length,
+    exact_match,
     heads,
     mixture,
     overview,
     picture,
+    probe,
     style,
+    task_map,
     training,
 )
 from icl_lab.report.figures.style import Drawing
@@ -35,9 +38,12 @@ FIGURES: dict[str, Callable[[Findings, str], Iterable[Drawing]]] = {
     "agreement": agreement.draw,
     "ambiguity": ambiguity.draw,
     "context_length": context_length.draw,
+    "exact_match": exact_match.draw,
     "heads": heads.draw,
     "mixture": mixture.draw,
     "picture": picture.draw,
+    "probe": probe.draw,
+    "task_map": task_map.draw,
 }
 
 

@@ -4,32 +4,72 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import torch
-from pydantic import Field, model_validator
+from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from icl_lab.config.files import read_yaml
-from icl_lab.config.overrides import assign
-from icl_lab.config.settings import Settings, digest
+from icl_lab.config.overrides import assign, merge
+from icl_lab.config.settings import Settings, digest, given_value, of_kind
+from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Prompts
 from icl_lab.data.streams import Stream
 from icl_lab.errors import InputError, located
-from icl_lab.models.decoder import Decoder
+from icl_lab.models.arithmetic.pretrained import PretrainedModel
+from icl_lab.models.arithmetic.settings import ScratchModel
+from icl_lab.models.functions.settings import FunctionModel
+from icl_lab.models.network import Network
 from icl_lab.models.settings import ModelSettings
 from icl_lab.training.settings import TrainSettings
 
 MAX_BATCH_NUMBERS = 10**8
 
+# The first of each is the default.
+MODELS: dict[type[Settings], list[type[Settings]]] = {
+    FunctionData: [FunctionModel],
+    ArithmeticData: [ScratchModel, PretrainedModel],
+}
+ARITHMETIC_TRAINING = {"keep": "best", "validation_contexts": 1000}
+
 
 class RunConfig(Settings):
     seed: int = Field(0, ge=0, lt=2**63, description="Decides the first weights and the batches.")
-    data: FunctionData = FunctionData()
-    model: ModelSettings = ModelSettings()
-    train: TrainSettings = TrainSettings()
+    data: FunctionData | ArithmeticData
+    model: SerializeAsAny[ModelSettings]
+    train: TrainSettings
+
+    @classmethod
+    def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {"data": None, "model": None, "train": None}
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _data_by_kind(cls, given: Any) -> Settings:
+        return of_kind(given, list(MODELS))
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _model_for_data(cls, given: Any, info: ValidationInfo) -> Settings:
+        if "data" not in info.data:  # which has its own message
+            return FunctionModel()
+        return of_kind(given, MODELS[type(info.data["data"])])
+
+    @field_validator("train", mode="before")
+    @classmethod
+    def _with_defaults_of_model(cls, given: Any, info: ValidationInfo) -> Any:
+        if "model" not in info.data or not isinstance(given, Mapping | None):
+            return given
+        defaults = dict(info.data["model"].training)
+        recipe = given_value(given, "recipe")
+        if recipe not in (None, defaults.get("recipe", "tuned")):  # another recipe is taken whole
+            defaults = {}
+        if isinstance(info.data.get("data"), ArithmeticData):
+            defaults |= ARITHMETIC_TRAINING
+        return merge(defaults, given or {})
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        if self.train.batch_size * self.data.points * self.data.dim > MAX_BATCH_NUMBERS:
+        points = self.data.context_points + self.data.queries
+        if self.train.batch_size * points * self.data.dim > MAX_BATCH_NUMBERS:
             raise InputError(
                 f"train.batch_size × data.points × data.dim is over {MAX_BATCH_NUMBERS:,}"
             )
@@ -43,20 +83,28 @@ class RunConfig(Settings):
     def folder_name(self) -> str:
         return f"{self.data.label}-seed{self.seed}-{self.id}"
 
+    def prompt_cost(self, queries: int) -> float:
+        """Roughly the floating-point operations of a whole context with `queries`."""
+        return self.model.cost(self.data, self.data.context_points, queries)
+
     @property
     def step_cost(self) -> float:
-        """Roughly a step's floating-point operations: the backward pass is two forward ones."""
-        return 3 * self.train.batch_size * self.model.cost(self.data.points - 1, 1)
+        """The backward pass is two forward ones."""
+        return 3 * self.train.batch_size * self.prompt_cost(self.data.queries)
+
+    def check_model(self) -> None:
+        """Refuse tasks that the model cannot take whole. This may load a tokenizer."""
+        if isinstance(self.data, ArithmeticData):
+            for tasks in filter(None, [self.data, self.data.test]):
+                self.model.check(self.data, tasks)
 
     def batch_at(self, step: int) -> Prompts:
-        return self.data.sample(self.train.batch_size, Stream(self.seed, "train", step))
+        return self.data.batch(self.train.batch_size, self.seed, step)
 
-    def new_network(self) -> Decoder:
+    def new_network(self, blueprint: Path | None = None) -> Network:
         """The untrained network, on the CPU, so that it is the same for every device."""
-        with torch.random.fork_rng(devices=[]):
-            seed = int(Stream(self.seed, "weights").integers(2**32, 1))
-            torch.default_generator.manual_seed(seed)
-            return Decoder(self.model, self.data.dim, self.data.points)
+        with Stream(self.seed, "weights").seeding_torch():
+            return self.model.build(self.data, blueprint)
 
     def ignored_keys(self) -> set[str]:
         """Keys that were changed from their defaults, and that the other keys make idle."""

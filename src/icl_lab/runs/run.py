@@ -7,13 +7,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import icl_lab
 from icl_lab.config.files import read_yaml, to_yaml
 from icl_lab.config.overrides import flatten
 from icl_lab.errors import InputError, describe, located
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
-from icl_lab.runs.validation import validate
+from icl_lab.runs.validation import shortfall, validate
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
 from icl_lab.training.hardware import Hardware
@@ -61,7 +63,8 @@ class Run:
             hardware, precision = self._begin(hardware)
             hardware.activate()
             network = config.new_network().to(hardware.device)
-            trainer = Trainer(network, config.train, precision)
+            network.save_blueprint(folder.blueprint_path)
+            trainer = Trainer(network, config.train, precision, config.seed)
             try:
                 train(
                     trainer,
@@ -88,18 +91,30 @@ class Run:
         files.write_bytes(folder.config_path, to_yaml(self.config.model_dump(mode="json")).encode())
         return hardware, precision
 
+    def final_metrics(self) -> pd.DataFrame:
+        """The validation of the weights that were kept. Empty until the run is done."""
+        metrics = self.folder.metrics()
+        return metrics[metrics["step"] == self.folder.recorded_status().kept_step]
+
+    def shortfall(self) -> str:
+        """If the model never learned its own training tasks, the figures that say so."""
+        return shortfall(self.final_metrics())
+
     def predictor(self, step: int | None = None, device: str = "cpu") -> ModelPredictor:
-        network = self.config.new_network()
-        network.load_state_dict(self.folder.weights(step))
+        weights = self.folder.weights(step)
+        network = self.config.new_network(self.folder.blueprint_path)
+        # Assigned and not copied in: a T5 built from its config has its output layer tied to its
+        # embeddings, whether or not the trained one had.
+        network.load_state_dict(weights, assign=True)
         return ModelPredictor(network.to(device))
 
 
-def open_predictor(name: str) -> ModelPredictor:
-    """The predictor that `FOLDER` or `FOLDER@STEP` names."""
+def locate(name: str) -> tuple[Run, int | None]:
+    """The run and the step that `FOLDER` or `FOLDER@STEP` names."""
     folder, at, step = name.rpartition("@")
     if at and step.isdecimal() and not Path(name).is_dir():
-        return Run.open(Path(folder)).predictor(int(step))
-    return Run.open(Path(name)).predictor()
+        return Run.open(Path(folder)), int(step)
+    return Run.open(Path(name)), None
 
 
 def _environment(hardware: Hardware, precision: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ def accuracy(answers: Answers, targets: Tensor) -> Tensor:  # [batch]
 
 
 def log_loss(answers: Answers, targets: Tensor) -> Tensor:  # [batch], in nats
+    assert answers.logits is not None
     logits, targets = answers.logits.double(), targets.double()
     return F.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(1)
 
@@ -27,6 +28,20 @@ def score_contexts(predictor: Predictor, batches: Iterable[Prompts]) -> pd.DataF
         scores["accuracy"] += accuracy(answers, prompts.targets).tolist()
         scores["log_loss"] += log_loss(answers, prompts.targets).tolist()
     return pd.DataFrame(scores).reset_index(names="context")
+
+
+def exact_matches(predictor: Predictor, batches: Iterable[Prompts]) -> pd.DataFrame:
+    """A row for each arithmetic prompt, with its first query: task, target, answer, correct."""
+    rows = []
+    for prompts in batches:
+        assert prompts.tasks is not None
+        answers = predictor.predict(prompts.x, prompts.y, prompts.queries[:, :1]).predictions[:, 0]
+        parts = prompts.tasks.tolist(), prompts.targets[:, 0].tolist(), answers.tolist()
+        rows += [
+            (str(task), z, answer, answer == z) for task, z, answer in zip(*parts, strict=True)
+        ]
+    table = pd.DataFrame(rows, columns=["task", "target", "answer", "correct"])
+    return table.astype({"answer": "Int64"}).reset_index(names="context")
 
 
 def score_against_both(

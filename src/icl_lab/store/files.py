@@ -35,7 +35,8 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    on_cpu = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    # Copied, since safetensors refuses tied weights.
+    on_cpu = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
     write_bytes(path, safetensors.torch.save(on_cpu))
 
 

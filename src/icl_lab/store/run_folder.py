@@ -21,6 +21,7 @@ class Status:
     seconds: float = 0  # spent on the steps so far, validation included
     error: str = ""
     digest: str = ""  # of the final weights
+    kept_step: int = 0  # the step that they are from
 
 
 class RunFolder(Folder):
@@ -33,6 +34,10 @@ class RunFolder(Folder):
     @property
     def checkpoint_path(self) -> Path:
         return self.path / "checkpoint.safetensors"
+
+    @property
+    def blueprint_path(self) -> Path:
+        return self.path / "blueprint"
 
     def recorded_status(self) -> Status:
         path = self.path / "status.json"
@@ -62,12 +67,12 @@ class RunFolder(Folder):
     def write_snapshot(self, step: int, weights: Mapping[str, Tensor]) -> None:
         files.write_tensors(self.path / "snapshots" / f"{step}.safetensors", weights)
 
-    def finish(self, weights: Mapping[str, Tensor], step: int, seconds: float) -> None:
+    def finish(self, weights: Mapping[str, Tensor], status: Status) -> None:
         path = self.path / "weights.safetensors"
         files.write_tensors(path, weights)
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        self.write_status(Status("done", step, seconds, digest=digest))
+        self.write_status(replace(status, digest=digest))
         self.checkpoint_path.unlink(missing_ok=True)
 
     def weights(self, step: int | None = None) -> dict[str, Tensor]:
@@ -75,8 +80,8 @@ class RunFolder(Folder):
         status = self.status()
         kept = {int(path.stem): path for path in self.path.glob("snapshots/*.safetensors")}
         if status.state == "done":
-            kept[status.step] = self.path / "weights.safetensors"
-            step = status.step if step is None else step
+            kept[status.kept_step] = self.path / "weights.safetensors"
+            step = status.kept_step if step is None else step
         steps = ", ".join(map(str, sorted(kept))) or "none"
         if step is None:
             raise InputError(

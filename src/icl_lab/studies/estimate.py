@@ -3,7 +3,10 @@
 import time
 from collections.abc import Sequence
 
+import torch
+
 from icl_lab.config.settings import digest
+from icl_lab.models.arithmetic.pretrained import PretrainedModel
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.jobs import Job
 from icl_lab.training.hardware import Hardware
@@ -11,6 +14,7 @@ from icl_lab.training.trainer import Trainer
 
 TRIAL_COST = 3e10  # of a timed step on a CPU, which keeps a dry run to seconds
 MAX_SHAPES = 8
+MATRIX_SHARE = 0.5  # of a large model's step that goes into matrix products
 
 
 def seconds_by_job(jobs: Sequence[Job], hardware: Hardware) -> list[float]:
@@ -20,7 +24,7 @@ def seconds_by_job(jobs: Sequence[Job], hardware: Hardware) -> list[float]:
     seconds = []
     for job in jobs:
         config = job.run.config
-        shape = digest([config.model.identity(), config.data.points, config.train.batch_size])
+        shape = digest([config.model.identity(), config.step_cost])
         if shape not in rates and len(rates) < MAX_SHAPES:
             rates[shape] = _seconds_per_operation(config, hardware)
         rate = rates.get(shape, sum(rates.values()) / len(rates))
@@ -29,6 +33,8 @@ def seconds_by_job(jobs: Sequence[Job], hardware: Hardware) -> list[float]:
 
 
 def _seconds_per_operation(config: RunConfig, hardware: Hardware) -> float:
+    if isinstance(config.model, PretrainedModel):  # a dry run fetches no weights
+        return _seconds_per_matrix_operation(hardware) / MATRIX_SHARE
     batch_size = config.train.batch_size
     if hardware.device == "cpu":
         batch_size = max(1, int(batch_size * min(1, TRIAL_COST / config.step_cost)))
@@ -42,3 +48,13 @@ def _seconds_per_operation(config: RunConfig, hardware: Hardware) -> float:
         trainer.advance(config.batch_at(step))
         times.append(time.perf_counter() - start)
     return min(times[1:]) / config.step_cost  # the first step also warms up
+
+
+def _seconds_per_matrix_operation(hardware: Hardware) -> float:
+    size = 1024 if hardware.device == "cpu" else 8192
+    matrix, times = torch.ones(size, size, device=hardware.device), []
+    for _ in range(3):
+        start = time.perf_counter()
+        (matrix @ matrix).sum().item()
+        times.append(time.perf_counter() - start)
+    return min(times) / (2 * size**3)

@@ -68,7 +68,7 @@ def jobs_left(study: Study) -> list[Job]:
         scores = study.scores(experiment, member)
         if not scores.path.exists():
             job = ScoreJob(f"{experiment} of {member.label}", scores)
-            scoring.setdefault(digest([member.config.id, scores.analysis.identity()]), job)
+            scoring.setdefault(digest([member.config.id, scores.analysis.key(member.config)]), job)
     return [
         job
         for jobs in (training, scoring)

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from icl_lab.analyses.kinds import CONDITIONS, AnyAnalysis
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
-from icl_lab.errors import located, unknown
+from icl_lab.errors import InputError, located, unknown
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.tables import Table
 
@@ -34,6 +34,7 @@ class Paper(Settings):
     )
     stated: dict[str, Any] = Field({}, description="The paper's settings, as `--set` paths.")
     assumed: dict[str, Any] = Field({}, description="Settings taken where the paper gives none.")
+    flags: dict[str, str] = Field({}, description="Warnings on cells, by id. An id may hold `*`.")
     notes: tuple[str, ...] = Field((), description="How the paper was read where it is unclear.")
 
 
@@ -44,6 +45,9 @@ class Presentation(Settings):
     about: str = Field("", description="A paragraph under that heading.")
     profile: str = Field("", description="A label for its size, in the report and in results.csv.")
     caveat: str = Field("", description="A warning, put on the report and each figure and table.")
+    curves: dict[str, tuple[str, ...]] = Field(
+        {}, description="Titled groups of runs, each drawn as one figure of validation curves."
+    )
     paper: Paper | None = None
     tables: dict[str, Table] = {}
 
@@ -56,7 +60,17 @@ class Plan(Presentation):
     def _check(self) -> Self:
         for name, analysis in self.analyses.items():
             with located(f"analyses.{name}"):
-                analysis.check({member.name: member.config for member in self.tested_by(name)})
+                configs = {member.name: member.config for member in self.tested_by(name)}
+                for run, config in configs.items():
+                    if config.data.kind != analysis.data_kind:
+                        raise InputError(
+                            f"{analysis.kind} tests runs on {analysis.data_kind} data, "
+                            f"and the data of {run} is {config.data.kind}"
+                        )
+                analysis.check(configs)
+        for title, patterns in self.curves.items():
+            with located(f"curves.{title}"):
+                select("run", (member.name for member in self.members), patterns)
         columns = ["experiment", "predictor", "metric", *CONDITIONS, *self.swept_keys]
         for name, table in self.tables.items():
             with located(f"tables.{name}"):

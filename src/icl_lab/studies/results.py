@@ -14,9 +14,6 @@ from icl_lab.store import files
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.study import Study
 
-# One seed's head 3 has nothing to do with another's, so these are never averaged over seeds.
-OF_ONE_SEED = ("layer", "head")
-
 
 def measure(study: Study) -> pd.DataFrame:
     """A row for each measurement that the folder has scores for."""
@@ -76,7 +73,8 @@ def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:
     keys = [column for column in results.columns if column not in apart]
     groups: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for row in results.to_dict("records"):
-        is_of_one_seed = any(row.get(key) is not None for key in OF_ONE_SEED)
+        # One seed's head 3 has nothing to do with another's, so heads are never averaged.
+        is_of_one_seed = row.get("head") is not None
         groups[*(row[key] for key in keys), row["seed"] if is_of_one_seed else None].append(row)
     pooled = []
     for (*values, _), rows in groups.items():

@@ -29,7 +29,7 @@ class Scores:
     def path(self) -> Path:
         """The name changes with all that decides the scores, so that none are ever stale."""
         weights = self.run.folder.recorded_status().digest
-        key = digest([weights, self.run.config.id, self.analysis.identity()])
+        key = digest([weights, self.run.config.id, self.analysis.key(self.run.config)])
         return self.directory / f"{self.analysis.kind}-{key}-v{self.analysis.version}.csv"
 
     def compute(self, device: str) -> None:
@@ -58,6 +58,17 @@ class Study:
     def of_one(cls, run: Run) -> "Study":
         member = Member(name=run.config.data.label, config=run.config)
         return cls(Plan(title=member.name, members=(member,)), run.folder)
+
+    def check_models(self) -> None:
+        """The last checks before work. Finished work needs no pretrained model's files."""
+        for member in self.plan.members:
+            if self.run(member).folder.recorded_status().state != "done":
+                with located(f"run {member.name}"):
+                    member.config.check_model()
+        for experiment, member in self.plan.tests():
+            if not self.scores(experiment, member).path.exists():
+                with located(f"analyses.{experiment}: run {member.name}"):
+                    self.plan.analyses[experiment].check_model(member.config)
 
     def save_plan(self) -> None:
         self.folder.write_marker(plan=self.plan.model_dump(mode="json"))

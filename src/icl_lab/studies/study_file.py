@@ -171,6 +171,8 @@ def _analyses(study: StudyFile, overrides: Keys) -> dict[str, Analysis]:
             names, key = analysis_targets(analyses, path)
             if not names:
                 raise unknown("analysis", path.split(".")[1], ["*", *analyses])
-            for name in names:
+            # Of several analyses, those that have the key. If none has, the error says so.
+            having = [name for name in names if key in type(analyses[name]).model_fields]
+            for name in having or names:
                 analyses[name] = parse_analysis(analyses[name].model_dump() | {key: value})
     return analyses

@@ -36,8 +36,7 @@ def train(
         trainer.advance(batch_at(trainer.step + 1))
         if trainer.step in validation_steps:
             rows = validate()
-            # The last step's update has no later training loss to give it away.
-            trainer.check_loss(rows.query("metric == 'loss'")["value"].item())
+            trainer.note_validation(rows.query("metric == 'loss'")["value"].item())
             folder.add_metrics(trainer.step, rows)
         if trainer.step in snapshot_steps:
             folder.write_snapshot(trainer.step, trainer.network.state_dict())
@@ -46,7 +45,11 @@ def train(
         now = time.monotonic()
         seconds = seconds_before + now - started
         if trainer.step == settings.steps:
-            folder.finish(trainer.network.state_dict(), trainer.step, seconds)
+            weights, kept_step = trainer.network.state_dict(), trainer.best_step or trainer.step
+            if kept_step < trainer.step:
+                folder.write_snapshot(trainer.step, weights)
+                weights = trainer.best_weights
+            folder.finish(weights, Status("done", trainer.step, seconds, kept_step=kept_step))
             return
         if now - checkpointed >= settings.checkpoint_seconds:
             state = trainer.state() | {"seconds": torch.tensor(seconds)}

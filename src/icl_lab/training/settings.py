@@ -46,6 +46,9 @@ class TrainSettings(Settings):
     precision: Literal["auto", "fp32", "bf16"] = Field(
         "auto", description="`auto` takes bf16 only on hardware that computes it natively."
     )
+    keep: Literal["last", "best"] = Field(
+        "last", description="Which weights are the model: `best` has the least validation loss."
+    )
     validations: int = Field(
         10, ge=1, le=10_000, description="Evenly spaced points on the validation curves."
     )
@@ -64,7 +67,13 @@ class TrainSettings(Settings):
         return dict(USUAL_RECIPE) if values.get("recipe") == "usual" else {}
 
     def unused(self) -> set[str]:
-        return set() if self.optimizer == "muon" else {"muon_lr"}
+        keys = set() if self.optimizer == "muon" else {"muon_lr"}
+        return keys | {"keep"} if self.keep == "last" else keys
+
+    def identity(self) -> dict[str, Any]:
+        """Validation is incidental only until it chooses the weights."""
+        choosing = {"validations", "validation_contexts"} if self.keep == "best" else set()
+        return super().identity() | self.model_dump(include=choosing)
 
     def rate_factor(self, step: int) -> float:
         """The share of the peak rates at `step`, counted from 1."""

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from icl_lab.data.prompts import Prompts
+from icl_lab.data.streams import Stream
 from icl_lab.errors import DivergedError
-from icl_lab.models.decoder import Decoder
+from icl_lab.models.network import Network
 from icl_lab.training.muon import Muon
 from icl_lab.training.settings import TrainSettings
 
@@ -18,12 +19,15 @@ BLOW_UP = 100
 
 
 class Trainer:
-    def __init__(self, network: Decoder, settings: TrainSettings, precision: str) -> None:
+    def __init__(
+        self, network: Network, settings: TrainSettings, precision: str, seed: int = 0
+    ) -> None:
         self.network, self.settings = network, settings
-        self.device = next(network.parameters()).device
+        self.device, self.seed = network.device, seed
         self.dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         self.step = 0
         self.first_loss = math.inf
+        self.best_step, self.best_loss, self.best_weights = 0, math.inf, dict[str, Tensor]()
 
         matrices = network.hidden_matrices() if settings.optimizer == "muon" else []
         for_muon = set(matrices)
@@ -39,7 +43,11 @@ class Trainer:
     def advance(self, prompts: Prompts) -> None:
         """Take one step on `prompts`."""
         self.step += 1
-        with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
+        self.network.train()
+        with (
+            Stream(self.seed, "dropout", self.step).seeding_torch(self.device),
+            torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16),
+        ):
             loss = self.network.losses(prompts.to(self.device)).mean()
         self.check_loss(loss.item())
         if self.step == 1:
@@ -57,6 +65,14 @@ class Trainer:
         if not math.isfinite(loss) or loss > BLOW_UP * self.first_loss:
             raise DivergedError(f"diverged at step {self.step}: the loss is {loss:.3g}")
 
+    def note_validation(self, loss: float) -> None:
+        """Only the loss comes here, so that no test score can choose the weights."""
+        self.check_loss(loss)  # the last step's update has no later training loss to give it away
+        if self.settings.keep == "best" and loss < self.best_loss:
+            self.best_step, self.best_loss = self.step, loss
+            weights = self.network.state_dict()
+            self.best_weights = {name: part.to("cpu", copy=True) for name, part in weights.items()}
+
     def state(self) -> dict[str, Tensor]:
         """Tensors alone, so that a checkpoint needs no pickle."""
         state = {f"network/{name}": value for name, value in self.network.state_dict().items()}
@@ -64,11 +80,18 @@ class Trainer:
             for index, values in optimizer.state_dict()["state"].items():
                 state |= {f"{name}/{index}/{key}": value for key, value in values.items()}
         first_loss = torch.tensor(self.first_loss, dtype=torch.float64)
+        if self.best_weights:
+            state |= {f"best/{name}": value for name, value in self.best_weights.items()}
+            state["best_step"] = torch.tensor(self.best_step)
+            state["best_loss"] = torch.tensor(self.best_loss, dtype=torch.float64)
         return state | {"step": torch.tensor(self.step), "first_loss": first_loss}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         self.step, self.first_loss = int(state["step"]), float(state["first_loss"])
         self.network.load_state_dict(_under("network", state))
+        if weights := _under("best", state):
+            self.best_step, self.best_loss = int(state["best_step"]), float(state["best_loss"])
+            self.best_weights = weights
         for name, optimizer in self.optimizers.items():
             by_index: dict[int, dict[str, Tensor]] = defaultdict(dict)
             for path, value in _under(name, state).items():

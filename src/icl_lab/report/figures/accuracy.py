@@ -16,14 +16,10 @@ def _by_predictor(results: pd.DataFrame) -> Drawing:
     names = list(results["predictor"].unique())
     size = (2.6, 0.8 + 0.24 * len(names))
     figure, axes = style.panels(results["family"].nunique(), size=size, sharey=True)
-    ours = {"color": style.COLOURS[0], "marker": "o", "ls": ""}
     for panel, (family, part) in zip(axes, results.groupby("family", sort=False), strict=True):
-        places = [names.index(name) for name in part["predictor"]]
-        panel.errorbar(style.estimates(part)[0], places, xerr=style.error_bars(part), **ours)
-        panel.plot(*style.published_points(places, part)[::-1], color=style.GREY, **style.PUBLISHED)
-        panel.set(title=family, xlabel="accuracy (%)", ylim=(len(names) - 0.5, -0.5))
-        panel.set_yticks(range(len(names)), names)
-    style.legend(figure, {"measured": ours}, results["published"].any())
+        style.dots(panel, part, names)
+        panel.set(title=family, xlabel="accuracy (%)")
+    style.legend(figure, {"measured": style.MEASURED}, results["published"].any())
     return Drawing(figure, "Accuracy on each family, with 95% intervals.")
 
 

@@ -10,8 +10,9 @@ POINTS = 2000
 
 def draw(findings: Findings, experiment: str) -> Iterator[Drawing]:
     plan = findings.study.plan
-    analysis, data = plan.analyses[experiment], plan.tested_by(experiment)[0].config.data
+    analysis = plan.analyses[experiment]
     assert isinstance(analysis, Agreement)
+    data = analysis.data_of(plan.tested_by(experiment)[0].config)
     if data.dim != 3:
         return
     trial = analysis.model_copy(update={"contexts": 1, "queries": POINTS}).trial(data)

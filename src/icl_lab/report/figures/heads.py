@@ -48,5 +48,4 @@ def _heat_map(panel: Any, results: pd.DataFrame, shape: tuple[int, int], limit: 
         colour = "white" if abs(value) > 0.6 * limit else "black"
         if lows[place] <= 0 <= highs[place]:
             colour = "#9ca3af"
-        at_centre = {"ha": "center", "va": "center", "in_layout": False}
-        panel.text(*place[::-1], label, size=7, color=colour, **at_centre)
+        panel.text(*place[::-1], label, color=colour, **style.IN_CELL)

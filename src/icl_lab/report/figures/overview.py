@@ -1,5 +1,6 @@
 """Every published number against its measurement, a panel for each table."""
 
+import textwrap
 from collections.abc import Iterator
 
 import pandas as pd
@@ -23,7 +24,7 @@ def draw(findings: Findings) -> Iterator[Drawing]:
     if not by_table:
         return
     per_row = 4 if len(by_table) != 5 else 5
-    figure, axes = style.panels(len(by_table), per_row, (2.6, 2.4))
+    figure, axes = style.panels(len(by_table), per_row, (2.6, 2.6))
     for panel, (title, results) in zip(axes, by_table.values(), strict=True):
         paper = results["paper"] * results["metric"].map(scale)
         values, lows, highs = style.estimates(results)
@@ -32,7 +33,8 @@ def draw(findings: Findings) -> Iterator[Drawing]:
         panel.plot(span, span, color=style.GREY, linewidth=0.8)
         bars = style.error_bars(results)
         panel.errorbar(paper, values, bars, fmt="o", color=style.COLOURS[0], elinewidth=0.8)
-        panel.set(title=title.partition(":")[0], xlim=span, ylim=span, xlabel="the paper (%)")
+        panel.set(xlim=span, ylim=span, xlabel="the paper (%)")
+        panel.set_title(textwrap.fill(title, 34, max_lines=3, placeholder="…"), size=8.5)
     for panel in axes[::per_row]:
         panel.set_ylabel("measured (%)")
     yield Drawing(

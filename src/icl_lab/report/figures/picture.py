@@ -3,17 +3,14 @@ from collections.abc import Iterator
 from icl_lab.report.figures import style
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
-from icl_lab.store import files
 
 
 def draw(findings: Findings, experiment: str) -> Iterator[Drawing]:
-    pictures, drawn = [], set()
-    for member in findings.study.plan.tested_by(experiment):
-        path = findings.study.scores(experiment, member).path
-        if path.exists() and member.name not in drawn:  # the first seed stands for all
-            drawn.add(member.name)
-            by_family = files.read_table(path).groupby("family", sort=False)
-            pictures += [(f"{member.name} on {family}", part) for family, part in by_family]
+    pictures = [
+        (f"{name} on {family}", part)
+        for name, scores in findings.first_scores(experiment).items()
+        for family, part in scores.groupby("family", sort=False)
+    ]
     per_row = 4 if len(pictures) % 4 == 0 else 3
     figure, axes = style.panels(len(pictures), per_row, (2.9, 2.7), subplot_kw={"projection": "3d"})
     for panel, (title, part) in zip(axes, pictures, strict=True):

@@ -17,6 +17,8 @@ DASHES = ("-", "--", ":", "-.")
 LABEL_COLOURS = ("#d1495b", "#1f6fb2")  # of labels 0 and 1: red and blue, as in the paper
 GREY = "#6b7280"
 PUBLISHED: dict[str, Any] = {"marker": "D", "markerfacecolor": "none", "markersize": 6, "ls": ""}
+MEASURED: dict[str, Any] = {"color": COLOURS[0], "marker": "o", "ls": ""}
+IN_CELL: dict[str, Any] = {"size": 7, "ha": "center", "va": "center", "in_layout": False}
 
 RC: dict[Any, Any] = {
     "font.size": 9,
@@ -106,6 +108,23 @@ def curves(axes: Any, results: pd.DataFrame, x: str, styles: dict[str, dict[str,
         axes.fill_between(places, lows, highs, color=colour, alpha=0.18, linewidth=0)
         if "published" in part:
             axes.plot(*published_points(places, part), color=colour, **PUBLISHED)
+
+
+def dots(axes: Any, results: pd.DataFrame, names: list[str]) -> None:
+    """A row for each of `names`: its value with its interval, and the paper's."""
+    places = [names.index(name) for name in results["predictor"]]
+    axes.errorbar(estimates(results)[0], places, xerr=error_bars(results), **MEASURED)
+    axes.plot(*published_points(places, results)[::-1], color=GREY, **PUBLISHED)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.set_yticks(range(len(names)), names)
+
+
+def label_cells(axes: Any, across: Sequence[Any], down: Sequence[Any], most: int) -> None:
+    """Ticks for a heat map: no more than `most` on a side."""
+    for axis, labels in ((axes.xaxis, across), (axes.yaxis, down)):
+        places = range(0, len(labels), -(-len(labels) // most))
+        axis.set_ticks(places, [str(labels[place]) for place in places], size=7)
+    axes.grid(False)
 
 
 def scatter_3d(axes: Any, points: Any, colours: Sequence[str], title: str) -> None:

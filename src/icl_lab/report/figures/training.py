@@ -5,36 +5,61 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from icl_lab.config.names import select
+from icl_lab.data.functions import FunctionData
+from icl_lab.models.functions.settings import FunctionModel
 from icl_lab.report.figures import style
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
 from icl_lab.report.text import metric_label
+from icl_lab.studies.plan import Member, Plan
 from icl_lab.studies.results import pool_seeds
+
+CAPTIONS = {
+    "functions": "Loss on fresh prompts of each run's own regime, and accuracy on clean contexts "
+    "of one function. Bands are 95% intervals.",
+    "arithmetic": "Validation loss, and exact match of the generated answer. Bands are 95% "
+    "intervals, and dotted lines are ceilings. Test accuracy never chooses the weights.",
+}
+
+
+def _groups(plan: Plan) -> dict[str, list[Member]]:
+    """The study's own groups, and then its other runs by what they are trained on."""
+    groups = defaultdict(list)
+    for title, patterns in plan.curves.items():
+        names = select("run", (member.name for member in plan.members), patterns)
+        groups[title] = [member for member in plan.members if member.name in names]
+    grouped = {member.name for members in groups.values() for member in members}
+    for member in (member for member in plan.members if member.name not in grouped):
+        data, model = member.config.data, member.config.model
+        if isinstance(data, FunctionData) and isinstance(model, FunctionModel):
+            families = data.families if len(data.families) > 1 else ("one-family",)
+            groups["-".join([*families, model.layout])].append(member)
+        else:
+            groups[data.kind].append(member)
+    return groups
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
-    groups = defaultdict(list)
-    for member in findings.study.plan.members:
-        metrics, config = findings.study.run(member).folder.metrics(), member.config
-        if len(metrics):
-            families = config.data.families if len(config.data.families) > 1 else ("one family",)
-            key = "-".join([*families, config.model.layout]).replace(" ", "-")
-            groups[key].append(metrics.assign(predictor=member.name, seed=config.seed))
-
-    for key, tables in groups.items():
+    for key, members in _groups(findings.study.plan).items():
+        tables = [
+            metrics.assign(predictor=member.name, seed=member.config.seed)
+            for member in members
+            if len(metrics := findings.study.run(member).folder.metrics())
+        ]
+        if not tables:
+            continue
         results = pool_seeds(pd.concat(tables))
-        styles, by_panel = (
-            style.looks(results["predictor"]),
-            results.groupby(["metric", "on"], sort=False),
-        )
-        figure, axes = style.panels(len(by_panel), 5, (2.6, 2.3))
+        styles, is_ceiling = style.looks(results["predictor"]), results["metric"] == "ceiling"
+        by_panel = results[~is_ceiling].groupby(["metric", "on"], sort=False)
+        figure, axes = style.panels(len(by_panel), 5, (max(2.6, 9 / max(len(by_panel), 3)), 2.3))
         for panel, ((metric, on), part) in zip(axes, by_panel, strict=True):
             style.curves(panel, part, "step", styles)
+            ceilings = results[is_ceiling & (results["on"] == on)].drop_duplicates("predictor")
+            for name, ceiling in zip(ceilings["predictor"], ceilings["value"], strict=True):
+                panel.axhline(100 * ceiling, color=styles[name]["color"], ls=":", linewidth=0.9)
             panel.set(title=on, xlabel="step", ylabel=metric_label(metric))
+        if key in findings.study.plan.curves:
+            figure.suptitle(key, fontweight="bold", fontsize=10)
         style.legend(figure, styles)
-        yield Drawing(
-            figure,
-            "Loss on fresh prompts of each run's own regime, and accuracy on clean contexts of one "
-            "function. Bands are 95% intervals.",
-            key,
-        )
+        yield Drawing(figure, CAPTIONS[members[0].config.data.kind], key)

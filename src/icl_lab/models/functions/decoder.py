@@ -1,19 +1,24 @@
 """The decoder-only transformer, as GPT-2 or in its tuned form."""
 
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.data.prompts import Prompts
+from icl_lab.data.prompts import Answers, Prompts
 from icl_lab.errors import InputError
-from icl_lab.models.attention import attend
-from icl_lab.models.layouts import LAYOUTS, position_embedding
-from icl_lab.models.settings import ModelSettings
+from icl_lab.models.functions.attention import attend
+from icl_lab.models.functions.layouts import LAYOUTS, position_embedding
+from icl_lab.models.network import Network
 from icl_lab.models.sites import Site
+
+if TYPE_CHECKING:
+    from icl_lab.models.functions.settings import FunctionModel
 
 
 class Block(nn.Module):
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: "FunctionModel") -> None:
         super().__init__()
         width, is_gpt2 = settings.width, settings.kind == "gpt2"
         self.head_count = settings.heads
@@ -44,10 +49,10 @@ class Block(nn.Module):
         return self.residual(h + self.down(self.gelu(self.up(self.mlp_norm(h)))))
 
 
-class Decoder(nn.Module):
-    def __init__(self, settings: ModelSettings, dim: int, points: int) -> None:
+class Decoder(Network):
+    def __init__(self, settings: "FunctionModel", dim: int, points: int) -> None:
         super().__init__()
-        self.settings, self.dim = settings, dim
+        self.settings = settings
         self.layout = LAYOUTS[settings.layout](dim, settings.width)
         self.longest_context = points - 1 if settings.has_positions else None
         if settings.has_positions:
@@ -61,7 +66,7 @@ class Decoder(nn.Module):
     def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
         """Logits [batch, points + queries]: for each point from those before it, then for each
         query from the whole context."""
-        self.check_context(x.shape[1])
+        self.check_prompt(x, y, queries)
         h = self.layout(x, y, queries)
         context_tokens = h.shape[1] - queries.shape[1]
         if self.settings.has_positions:  # every query stands right after the context
@@ -74,7 +79,16 @@ class Decoder(nn.Module):
         at_x = logits[:, : context_tokens : self.layout.tokens_per_point]
         return torch.cat([at_x, logits[:, context_tokens:]], 1)
 
-    def check_context(self, points: int) -> None:
+    def answer(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        return Answers.from_logits(self(x, y, queries)[:, x.shape[1] :])
+
+    def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
+        budget = self.tokens_in_pass()
+        tokens = points * self.layout.tokens_per_point + min(queries, budget)
+        return max(1, budget // max(tokens, 1)), budget
+
+    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+        points = x.shape[1]
         if self.longest_context is not None and points > self.longest_context:
             raise InputError(
                 f"a context of {points} points is too long: "

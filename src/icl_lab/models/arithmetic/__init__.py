@@ -1,0 +1,1 @@
+"""Networks that write numbers: from scratch, or pretrained on text."""

@@ -1,0 +1,66 @@
+"""Transformer blocks whose attention is steered by a matrix of biases."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from icl_lab.models.sites import Site
+
+OWN_EXAMPLE_BIAS = 4.0
+
+
+def norm(h: Tensor) -> Tensor:
+    return F.layer_norm(h, h.shape[-1:])
+
+
+def attention_bias(examples: Tensor, seen: Tensor, shared: int, heads: int) -> Tensor:
+    """[1, heads, tokens, seen tokens], from the number of the example that each token is in.
+
+    The first `shared` examples are the context, which all tokens see. Each later one is a query,
+    which only its own tokens see. Half of the heads lean towards a token's own example, which is
+    all that a model is told of where examples begin and end.
+    """
+    is_own = examples[:, None] == seen
+    leans = (torch.arange(heads, device=seen.device) < heads / 2)[:, None, None]
+    return torch.where(is_own | (seen < shared), OWN_EXAMPLE_BIAS * (leans & is_own), -torch.inf)[
+        None
+    ]
+
+
+def causal(bias: Tensor) -> Tensor:
+    return bias + bias.new_full(bias.shape[-2:], -torch.inf).triu(1)
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.head_count = heads
+        self.q, self.kv = nn.Linear(width, width, False), nn.Linear(width, 2 * width, False)
+        self.heads = Site()  # [batch, tokens, heads, head width]
+        self.mix = nn.Linear(width, width, False)
+        nn.init.zeros_(self.mix.weight)
+
+    def forward(self, h: Tensor, seen: Tensor, bias: Tensor) -> Tensor:
+        q = self.q(h).unflatten(-1, (self.head_count, -1)).transpose(1, 2)
+        k, v = self.kv(seen).unflatten(-1, (2, self.head_count, -1)).permute(2, 0, 3, 1, 4)
+        heads = F.scaled_dot_product_attention(q, k, v, bias.to(q.dtype))
+        return self.mix(self.heads(heads.transpose(1, 2)).flatten(2))
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, heads: int, reads_encoder: bool = False) -> None:
+        super().__init__()
+        self.attention = Attention(width, heads)
+        self.cross = Attention(width, heads) if reads_encoder else None
+        # Gated, which learns products much sooner than a plain MLP does.
+        self.up, self.down = nn.Linear(width, 6 * width, False), nn.Linear(3 * width, width, False)
+        nn.init.zeros_(self.down.weight)
+        self.residual = Site()  # [batch, tokens, width]
+
+    def forward(self, h: Tensor, bias: Tensor, *encoded_and_bias: Tensor) -> Tensor:
+        normed = norm(h)
+        h = h + self.attention(normed, normed, bias)
+        if self.cross is not None:
+            h = h + self.cross(norm(h), *encoded_and_bias)
+        gate, value = self.up(norm(h)).chunk(2, -1)
+        return self.residual(h + self.down(F.silu(gate) * value))

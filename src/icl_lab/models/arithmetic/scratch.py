@@ -1,0 +1,191 @@
+"""The encoder-decoder and the decoder-only model, which learn arithmetic from scratch.
+
+A context is encoded once for all its queries. It never sees them, and they never see one another.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from icl_lab.data.arithmetic import ArithmeticData
+from icl_lab.data.prompts import Answers, Prompts
+from icl_lab.errors import InputError
+from icl_lab.models.arithmetic.blocks import Block, attention_bias, causal, norm
+from icl_lab.models.arithmetic.layouts import Tokens
+from icl_lab.models.arithmetic.spelling import spelling_of
+from icl_lab.models.network import Readable
+from icl_lab.models.sites import Site
+
+if TYPE_CHECKING:
+    from icl_lab.models.arithmetic.settings import ScratchModel
+
+MAX_CONTEXT = 64
+QUERIES_IN_PASS = 16
+
+
+class Scratch(Readable):
+    def __init__(self, settings: "ScratchModel", data: ArithmeticData) -> None:
+        super().__init__()
+        self.head_count, self.digits = settings.heads, data.digits
+        self.spelling = spelling_of(data)
+        self.tokens = Tokens(settings.layout, data.dim, self.spelling, settings.width)
+        self.embedding = Site()  # [batch, tokens, width]
+        self.out = nn.Linear(settings.width, self.spelling.symbols)
+
+    @abstractmethod
+    def reader(self, x: Tensor, y: Tensor, queries: Tensor) -> Callable[[Tensor], Tensor]:
+        """The function from the answers' symbols [batch, queries, places] to the logits of each
+        from those before it, [batch, queries, places, symbols]."""
+
+    def spell_z(self, z: Tensor) -> Tensor:
+        return self.spelling.spell(z, self.spelling.z_places)
+
+    def _numbered(self, first: int, examples: int, tokens: int) -> Tensor:
+        """The number of each token's example."""
+        return torch.arange(first, first + examples, device=self.device).repeat_interleave(tokens)
+
+    def answer(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        """Greedy, a symbol at a time."""
+        logits_after = self.reader(x, y, queries)
+        written = queries.new_zeros(*queries.shape[:2], self.spelling.z_places)
+        for place in range(self.spelling.z_places):
+            logits = logits_after(written)
+            written[..., place] = logits[..., place, :].argmax(-1)
+        is_broken = logits.isnan().flatten(2).any(-1).cpu()  # argmax would hide it
+        return Answers(self.spelling.read(written).masked_fill(is_broken, torch.nan))
+
+    def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
+        tokens = (points + min(queries, QUERIES_IN_PASS) + 1) * len(self.tokens)
+        return max(1, self.tokens_in_pass() // tokens), QUERIES_IN_PASS
+
+    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+        if x.shape[1] > MAX_CONTEXT:
+            raise InputError(
+                f"a context of {x.shape[1]} examples is too long: at most {MAX_CONTEXT}"
+            )
+        operands = 0, 10**self.digits - 1
+        for key, numbers, (lowest, highest) in (
+            ("x", x, operands),
+            ("y", y, self.spelling.z_range),
+            ("queries", queries, operands),
+        ):
+            if len(outside := numbers[(numbers < lowest) | (numbers > highest)]):
+                raise InputError(
+                    f"{key} has {int(outside[0])}, which is too long for this model or negative: "
+                    f"it has room for {lowest} to {highest}"
+                )
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        return [w for part in self.modules() if isinstance(part, Block) for w in part.parameters()]
+
+
+def _through(blocks: nn.ModuleList, h: Tensor, *steering: Tensor) -> list[Tensor]:
+    """The input and each block's output. The last is normed, as it is in T5."""
+    states = [h]
+    for block in blocks:
+        states.append(block(states[-1], *steering))
+    return [*states[:-1], norm(states[-1])]
+
+
+def _losses(logits: Tensor, symbols: Tensor) -> Tensor:
+    by_symbol = F.cross_entropy(logits.flatten(0, 2).float(), symbols.flatten(), reduction="none")
+    return by_symbol.view(len(symbols), -1).mean(1)
+
+
+class EncoderDecoder(Scratch):
+    """The encoder reads the context, an EOS token and the queries. The decoder writes z."""
+
+    def __init__(self, settings: "ScratchModel", data: ArithmeticData) -> None:
+        super().__init__(settings, data)
+        width, heads = settings.width, settings.heads
+        self.eos = nn.Parameter(torch.randn(width))
+        self.encoder = nn.ModuleList(Block(width, heads) for _ in range(settings.layers))
+        self.previous = nn.Embedding(self.spelling.symbols + 1, width)
+        self.answer_places = nn.Parameter(torch.randn(self.spelling.z_places, width))
+        self.decoder = nn.ModuleList(
+            Block(width, heads, True) for _ in range(settings.decoder_layers)
+        )
+
+    def _encode(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[list[Tensor], Tensor]:
+        """The states at each layer, and the number of each token's example. EOS counts as one."""
+        shots, whole, part = x.shape[1], len(self.tokens), self.tokens.operand_tokens
+        context, asked = self.tokens(x, self.spell_z(y), whole), self.tokens(queries, None, part)
+        h = self.embedding(torch.cat([context, self.eos.expand(len(x), 1, -1), asked], 1))
+        counts = (0, shots, whole), (shots, 1, 1), (shots + 1, queries.shape[1], part)
+        examples = torch.cat([self._numbered(*count) for count in counts])
+        bias = attention_bias(examples, examples, shots + 1, self.head_count)
+        if whole == 1:  # a token's own example is then only itself
+            bias = bias.clamp_max(0)
+        return _through(self.encoder, h, bias), examples
+
+    def reader(self, x: Tensor, y: Tensor, queries: Tensor) -> Callable[[Tensor], Tensor]:
+        (*_, encoded), examples = self._encode(x, y, queries)
+        shared = x.shape[1] + 1
+        answers = self._numbered(shared, queries.shape[1], self.spelling.z_places)
+        own = causal(attention_bias(answers, answers, 0, self.head_count))
+        across = attention_bias(answers, examples, shared, self.head_count)
+
+        def logits_after(symbols: Tensor) -> Tensor:
+            before = F.pad(symbols, (1, -1), value=self.spelling.symbols)
+            h = (self.previous(before) + self.answer_places).flatten(1, 2)
+            h = _through(self.decoder, h, own, encoded, across)[-1]
+            return self.out(h).unflatten(1, symbols.shape[1:])
+
+        return logits_after
+
+    def losses(self, prompts: Prompts) -> Tensor:
+        symbols = self.spell_z(prompts.targets)
+        return _losses(self.reader(prompts.x, prompts.y, prompts.queries)(symbols), symbols)
+
+    def states(self, x: Tensor, y: Tensor, query: Tensor) -> dict[str, Tensor]:
+        layers = torch.stack(self._encode(x, y, query)[0], 1)
+        return {"eos": layers[:, :, x.shape[1] * len(self.tokens)], "mean": layers.mean(2)}
+
+
+class DecoderOnly(Scratch):
+    """One causal stream of examples, with a loss on every z."""
+
+    def __init__(self, settings: "ScratchModel", data: ArithmeticData) -> None:
+        super().__init__(settings, data)
+        width, heads = settings.width, settings.heads
+        self.layers = nn.ModuleList(Block(width, heads) for _ in range(settings.layers))
+
+    def _run(
+        self, x: Tensor, y: Tensor, queries: Tensor, answers: Tensor | None, count: int
+    ) -> list[Tensor]:
+        """The states at each layer, with the first `count` tokens of each query."""
+        shots, whole = x.shape[1], len(self.tokens)
+        context, asked = (
+            self.tokens(x, self.spell_z(y), whole),
+            self.tokens(queries, answers, count),
+        )
+        numbers = self._numbered(0, shots, whole), self._numbered(shots, queries.shape[1], count)
+        examples = torch.cat(numbers)
+        bias = causal(attention_bias(examples, examples, shots, self.head_count))
+        return _through(self.layers, self.embedding(torch.cat([context, asked], 1)), bias)
+
+    def logits(self, x: Tensor, y: Tensor, queries: Tensor, answers: Tensor) -> Tensor:
+        """[batch, shots + queries, places, symbols]."""
+        shots, whole, places = x.shape[1], len(self.tokens), self.spelling.z_places
+        h = self._run(x, y, queries, answers, whole - 1)[-1]  # a last token predicts nothing
+        context = h[:, : shots * whole].unflatten(1, (shots, whole))[:, :, :-1]
+        asked = h[:, shots * whole :].unflatten(1, (-1, whole - 1))
+        return self.out(torch.cat([context, asked], 1)[:, :, -places:])
+
+    def reader(self, x: Tensor, y: Tensor, queries: Tensor) -> Callable[[Tensor], Tensor]:
+        return lambda symbols: self.logits(x, y, queries, symbols)[:, x.shape[1] :]
+
+    def losses(self, prompts: Prompts) -> Tensor:
+        answers = self.spell_z(prompts.targets)
+        logits = self.logits(prompts.x, prompts.y, prompts.queries, answers)
+        return _losses(logits, torch.cat([self.spell_z(prompts.y), answers], 1))
+
+    def states(self, x: Tensor, y: Tensor, query: Tensor) -> dict[str, Tensor]:
+        """There is no EOS: in its place stands the token that predicts z's first symbol."""
+        before_answer = len(self.tokens) - self.spelling.z_places
+        layers = torch.stack(self._run(x, y, query, None, before_answer), 1)
+        return {"eos": layers[:, :, -1], "mean": layers.mean(2)}

@@ -1,0 +1,62 @@
+"""The `model` section of a run file, for families of functions."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from icl_lab.data.functions import FunctionData
+from icl_lab.models.functions.decoder import Decoder
+from icl_lab.models.functions.layouts import LAYOUTS
+from icl_lab.models.settings import ModelSettings, check_shape
+
+
+class FunctionModel(ModelSettings):
+    kind: Literal["tuned", "gpt2"] = Field(
+        "tuned",
+        description="`gpt2`: GPT-2 without dropout. `tuned`: the same blocks without biases or "
+        "gains, whose output projections start at zero.",
+    )
+    layout: Literal["paired", "interleaved"] = Field(
+        "paired", description="How points become tokens. `gpt2` makes `interleaved` the default."
+    )
+    width: int = Field(64, ge=1, description="The width of the residual stream.")
+    layers: int = Field(4, ge=1, le=256, description="Transformer blocks.")
+    heads: int = Field(2, ge=1, description="Attention heads in a layer. They divide the width.")
+    position_init: Literal["sinusoidal", "random"] = Field(
+        "sinusoidal",
+        description="Where learned positions start, in models that have them. From sinusoids, "
+        "a previous-token head forms much sooner. `gpt2` makes `random` the default.",
+    )
+
+    @classmethod
+    def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        is_gpt2 = values.get("kind") == "gpt2"
+        return {"layout": "interleaved", "position_init": "random"} if is_gpt2 else {}
+
+    def unused(self) -> set[str]:
+        return set() if self.has_positions else {"position_init"}
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        check_shape(self.width, self.heads, self.layers)
+        return self
+
+    @property
+    def has_positions(self) -> bool:
+        """Paired tokens need no positions, and without them a context may have any length."""
+        return self.kind == "gpt2" or self.layout == "interleaved"
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind}, {self.layout}, {self.width} wide, {self.layers}×{self.heads}"
+
+    def build(self, data: FunctionData, blueprint: Path | None = None) -> Decoder:
+        return Decoder(self, data.dim, data.points)
+
+    def cost(self, data: FunctionData, points: int, queries: int) -> float:
+        context = points * LAYOUTS[self.layout].tokens_per_point
+        # A head's softmax takes about as long as 32 more dimensions of its matrix products.
+        attention = 4 * context * (self.width + 32 * self.heads)
+        return self.layers * (context + queries) * (24 * self.width**2 + attention)
