@@ -1,3 +1,8 @@
+import html
+import json
+import os
+import re
+import shutil
 import subprocess
 import sys
 
@@ -89,6 +94,67 @@ def icl(monkeypatch, capsys, tmp_path):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def byt5(tmp_path_factory):
+    """As ByT5: an untied output layer, gated GELU, a deeper encoder, heads not d_model / heads."""
+    import transformers
+
+    folder = tmp_path_factory.mktemp("byt5")
+    shape = {"d_model": 32, "d_kv": 12, "d_ff": 64, "num_heads": 2, "num_layers": 2}
+    config = transformers.T5Config(
+        vocab_size=384,
+        num_decoder_layers=1,
+        feed_forward_proj="gated-gelu",
+        tie_word_embeddings=False,
+        decoder_start_token_id=0,
+        **shape,
+    )
+    torch.manual_seed(0)
+    model = transformers.T5ForConditionalGeneration(config)
+    model.lm_head.weight = torch.nn.Parameter(0.2 * torch.randn(384, 32))
+    model.save_pretrained(folder)
+    transformers.ByT5Tokenizer().save_pretrained(folder)
+    return {"model.kind": "hf", "model.name": str(folder)}
+
+
+# Loads the report in a frame, and writes what the browser made of it into its own page.
+PROBE = """<pre></pre><iframe src="URL" style="width: WIDTHpx" onload="
+  const page = this.contentDocument, all = (query) => [...page.querySelectorAll(query)];
+  document.querySelector('pre').textContent = JSON.stringify({
+    images: all('img').map((image) => image.naturalWidth),
+    addresses: all('[src], [href]').map((e) => (e.src || e.getAttribute('href')).slice(0, 30)),
+    ids: all('[id]').map((element) => '#' + element.id),
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    scripts: all('script').length,
+    published: all('.numbers .published').length,
+    text: page.body.innerText,
+  })"></iframe>"""
+
+
+@pytest.fixture
+def in_browser(tmp_path):
+    chromium = shutil.which("chromium")
+    if not chromium and not os.environ.get("CI"):
+        pytest.skip("needs chromium")
+
+    def look(report, width=1200):
+        probe = tmp_path / "probe.html"
+        probe.write_text(
+            PROBE.replace("URL", report.resolve().as_uri()).replace("WIDTH", str(width))
+        )
+        flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+        flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
+        flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+        command = [chromium, *(f"--{flag}" for flag in flags.split())]
+        command += [f"--user-data-dir={tmp_path / 'profile'}", probe.as_uri()]
+        page = subprocess.run(
+            command, capture_output=True, text=True, check=True, timeout=120
+        ).stdout
+        return json.loads(html.unescape(re.search("<pre>(.*?)</pre>", page, re.DOTALL)[1]))
+
+    return look
 
 
 def _smoke(paper, tmp_path_factory):

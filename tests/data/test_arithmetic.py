@@ -124,3 +124,11 @@ def test_the_same_tasks_are_the_same_data_however_they_are_listed():
 def test_bad_data_is_refused(keys, cause):
     with pytest.raises(InputError, match=cause):
         data(**keys)
+
+
+def test_a_curriculum_lengthens_the_training_operands_and_no_others():
+    plain, rising = data(), data(curriculum_steps=30)
+    longest = [len(str(int(rising.batch(50, 0, step).x.max()))) for step in (1, 10, 11, 30, 31)]
+    assert longest == [1, 1, 2, 3, 4]
+    assert rows(rising.batch(5, 0, 31)) == rows(plain.batch(5, 0, 31))
+    assert rows(next(rising.validation_batches(5))) == rows(next(plain.validation_batches(5)))

@@ -20,27 +20,6 @@ T5_SMALL = {"model.kind": "hf", "model.name": "google-t5/t5-small"}
 
 
 @pytest.fixture(scope="module")
-def byt5(tmp_path_factory):
-    """As ByT5: an untied output layer, gated GELU, a deeper encoder, heads not d_model / heads."""
-    folder = tmp_path_factory.mktemp("byt5")
-    shape = {"d_model": 32, "d_kv": 12, "d_ff": 64, "num_heads": 2, "num_layers": 2}
-    config = transformers.T5Config(
-        vocab_size=384,
-        num_decoder_layers=1,
-        feed_forward_proj="gated-gelu",
-        tie_word_embeddings=False,
-        decoder_start_token_id=0,
-        **shape,
-    )
-    torch.manual_seed(0)
-    model = transformers.T5ForConditionalGeneration(config)
-    model.lm_head.weight = torch.nn.Parameter(0.2 * torch.randn(384, 32))
-    model.save_pretrained(folder)
-    transformers.ByT5Tokenizer().save_pretrained(folder)
-    return {"model.kind": "hf", "model.name": str(folder)}
-
-
-@pytest.fixture(scope="module")
 def copier(tiny_sums, byt5):
     """Trained until it gets some of z = x right, and some wrong."""
     keys = {"data.coefficients": [[1], [0]], "data.shots": 0, "data.digits": 2, "data.test": None}

@@ -1,52 +1,10 @@
-import html
-import json
-import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from icl_lab.config.files import to_yaml
-
-# Loads the report in a frame, and writes what the browser made of it into its own page.
-PROBE = """<pre></pre><iframe src="URL" style="width: WIDTHpx" onload="
-  const page = this.contentDocument, all = (query) => [...page.querySelectorAll(query)];
-  document.querySelector('pre').textContent = JSON.stringify({
-    images: all('img').map((image) => image.naturalWidth),
-    addresses: all('[src], [href]').map((e) => (e.src || e.getAttribute('href')).slice(0, 30)),
-    ids: all('[id]').map((element) => '#' + element.id),
-    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    scripts: all('script').length,
-    published: all('.numbers .published').length,
-    text: page.body.innerText,
-  })"></iframe>"""
-
-
-@pytest.fixture
-def in_browser(tmp_path):
-    chromium = shutil.which("chromium")
-    if not chromium and not os.environ.get("CI"):
-        pytest.skip("needs chromium")
-
-    def look(report, width=1200):
-        probe = tmp_path / "probe.html"
-        probe.write_text(
-            PROBE.replace("URL", report.resolve().as_uri()).replace("WIDTH", str(width))
-        )
-        flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-        flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
-        flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-        command = [chromium, *(f"--{flag}" for flag in flags.split())]
-        command += [f"--user-data-dir={tmp_path / 'profile'}", probe.as_uri()]
-        page = subprocess.run(
-            command, capture_output=True, text=True, check=True, timeout=120
-        ).stdout
-        return json.loads(html.unescape(re.search("<pre>(.*?)</pre>", page, re.DOTALL)[1]))
-
-    return look
 
 
 @pytest.mark.parametrize("width", [400, 1200])

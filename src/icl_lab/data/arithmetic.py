@@ -31,11 +31,19 @@ class ArithmeticData(TaskSet):
     )
     shots: int = Field(4, ge=0, le=MAX_SHOTS, description="Solved examples in a context.")
     queries: int = Field(1, ge=1, le=64, description="Queries on each training context.")
+    curriculum_steps: int = Field(
+        0,
+        ge=0,
+        description="Not with `examples`. Over this many steps the most digits in a training "
+        "operand rise from 1 to `digits`. Validation and tests always take `digits`.",
+    )
     modulus: int | None = Field(
         None, ge=2, le=10**MAX_DIGITS, description="z is taken modulo this."
     )
     notation: Literal["cipher", "digits", "words"] = Field(
-        "cipher", description="How `hf` models and `icl sample` see a prompt as text."
+        "cipher",
+        description="How `hf` models and `icl sample` see a prompt as text. A model trained from "
+        "scratch has a symbol for each digit in both `cipher` and `digits`, and for each word.",
     )
     examples: int | None = Field(
         None, ge=10, le=10**6, description="The size of a fixed data set; `null` is endless."
@@ -67,7 +75,7 @@ class ArithmeticData(TaskSet):
             raise InputError(f"these coefficients and digits give a z of over {MAX_DIGITS} digits")
 
     def unused(self) -> set[str]:
-        return set() if self.examples else {"validation_share"}
+        return {"curriculum_steps"} if self.examples else {"validation_share"}
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"coefficients": None, "tasks": digest(self.members)}
@@ -116,13 +124,20 @@ class ArithmeticData(TaskSet):
     def batch(self, size: int, seed: int, step: int) -> Prompts:
         """The training prompts of a step. A fixed data set is shuffled anew for each epoch."""
         if not self.examples:
-            return self._draw(self, size, self.queries, Stream(seed, "train", step))
+            return self._at(step)._draw(self, size, self.queries, Stream(seed, "train", step))
         count, places = self._training_examples, torch.arange((step - 1) * size, step * size)
         rows = [
             _shuffled(count, seed, epoch)[places[places // count == epoch] % count]
             for epoch in (places // count).unique().tolist()
         ]
         return _data_set(self).rows(torch.cat(rows))
+
+    def _at(self, step: int) -> Self:
+        """The distribution that the curriculum has reached at `step`."""
+        if step > self.curriculum_steps:
+            return self
+        digits = 1 + (step - 1) * (self.digits - 1) // self.curriculum_steps
+        return self.model_copy(update={"digits": digits})
 
     def validation_batches(self, count: int) -> Iterator[Prompts]:
         """Up to `count` prompts of the training tasks that are not trained on."""

@@ -21,7 +21,7 @@ def own_or_packaged(path: Path) -> Path:
     folder = Path(__file__).parent / str(path.parent).casefold()
     if path.exists() or len(path.parts) != 2 or not (folder / "paper.yaml").exists():
         return path
-    studies = {file.stem: file for file in sorted(folder.glob("*.yaml"))}
+    studies = {file.stem: file for file in sorted(folder.glob("[!_]*.yaml"))}
     if (name := path.name.casefold().removesuffix(".yaml")) not in studies:
         raise unknown(f"study of {folder.name}", path.name, studies)
     return studies[name]

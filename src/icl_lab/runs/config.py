@@ -113,7 +113,8 @@ class RunConfig(Settings):
             for name, section in self
             if isinstance(section, Settings)
             for key in section.unused()
-            if getattr(section, key) != type(section).model_fields[key].default
+            if getattr(section, key)
+            not in (type(section).model_fields[key].default, self.model.training.get(key, ...))
         }
 
 

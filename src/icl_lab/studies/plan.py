@@ -28,7 +28,7 @@ class Member(Settings):
 class Paper(Settings):
     """What a study is compared with. It is only ever displayed."""
 
-    citation: str = ""
+    citation: str = Field("", description="Where the published values are from.")
     published: dict[str, float] = Field(
         {}, description="Values by cell id; in a study file, the name of a CSV file that has them."
     )
@@ -48,8 +48,8 @@ class Presentation(Settings):
     curves: dict[str, tuple[str, ...]] = Field(
         {}, description="Titled groups of runs, each drawn as one figure of validation curves."
     )
-    paper: Paper | None = None
-    tables: dict[str, Table] = {}
+    paper: Paper | None = Field(None, description="A paper to compare with.")
+    tables: dict[str, Table] = Field({}, description="Layouts of the results, by name.")
 
 
 class Plan(Presentation):

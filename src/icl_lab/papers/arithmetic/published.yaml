@@ -12,9 +12,9 @@ paper:
   published: published.csv
   stated:
     model.kind: hf
-    model.name: google/byt5-base
     data.digits: 4
     train.steps: 250000
+    model.name: google/byt5-base
     data.examples: 200000
     data.queries: 1
     data.notation: cipher

@@ -1,0 +1,71 @@
+"""Writes settings.md from the settings' own descriptions: python docs/generate.py"""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from icl_lab.analyses.kinds import KINDS
+from icl_lab.config.settings import Settings
+from icl_lab.data.tasks import TestTasks
+from icl_lab.runs.config import ARITHMETIC_TRAINING, MODELS
+from icl_lab.studies.plan import Paper
+from icl_lab.studies.study_file import StudyFile
+from icl_lab.training.settings import TrainSettings
+
+PAGE = Path(__file__).with_name("settings.md")
+SHARED_BY_ANALYSES = ("runs", "title", "about")
+
+
+def code(value: Any) -> str:
+    return "" if value == "" else "`" + json.dumps(value).replace('"', "") + "`"
+
+
+def table(heading: str, cls: type[Settings], about: str = "", skip: Any = ()) -> Iterator[str]:
+    yield from (f"### {heading}", "", *([about, ""] if about else []))
+    yield from ("| key | default | meaning |", "|---|---|---|")
+    for key, field in cls.model_fields.items():
+        if field.description and key not in skip:
+            default = cls.defaults_for({}).get(key, field.default)
+            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+            others = "".join(f", or {code(choice)}" for choice in choices if choice != default)
+            yield f"| `{key}` | {code(default)}{others} | {field.description} |"
+    yield ""
+
+
+def kinds(cls: type[Settings]) -> str:
+    return " or ".join(map(code, get_args(cls.model_fields["kind"].annotation)))
+
+
+def lines() -> Iterator[str]:
+    yield from ("# Settings", "", "<!-- Written by docs/generate.py. -->", "")
+    yield from (
+        "Every key of a run file and of a study file. [files.md](files.md) has examples.",
+        "",
+    )
+    yield from ("## Run files", "", "`seed` (0) decides the first weights and the batches.", "")
+    for data, models in MODELS.items():
+        yield from table(f"`data` of kind {kinds(data)}", data)
+        for model in models:
+            training = getattr(model, "training", {})
+            about = f"Its defaults for `train`: {code(training)}." if training else ""
+            yield from table(f"`model` of kind {kinds(model)}, for {kinds(data)}", model, about)
+    yield from table("`data.test`", TestTasks)
+    about = f"Arithmetic changes these defaults: {code(ARITHMETIC_TRAINING)}."
+    yield from table("`train`", TrainSettings, about)
+    yield from ("## Study files", "")
+    yield from table("Top level", StudyFile)
+    yield from table("`paper`", Paper)
+    yield from ("## Analyses", "")
+    first = next(iter(KINDS.values()))
+    yield from table(
+        "Every analysis", first, skip=set(first.model_fields) - set(SHARED_BY_ANALYSES)
+    )
+    for kind, cls in KINDS.items():
+        summary = " ".join(str(sys.modules[cls.__module__].__doc__).split())
+        yield from table(f"`{kind}`, for `{cls.data_kind}`", cls, summary, SHARED_BY_ANALYSES)
+
+
+if __name__ == "__main__":
+    PAGE.write_text("\n".join(lines()), encoding="utf-8")
