@@ -41,7 +41,7 @@ def kinds(cls: type[Settings]) -> str:
 def lines() -> Iterator[str]:
     yield from ("# Settings", "", "<!-- Written by docs/generate.py. -->", "")
     yield from (
-        "Every key of a run file and of a study file. [files.md](files.md) has examples.",
+        "Every key of run and study files. [files.md](files.md) has examples.",
         "",
     )
     yield from ("## Run files", "", "`seed` (0) decides the first weights and the batches.", "")

@@ -1,0 +1,89 @@
+# The paper's claims, each with the rule that judges it. All margins are fractions.
+# `tests` decide a verdict. `controls` stand beside it, and decide nothing.
+extends: published.yaml
+
+claims:
+  A1:
+    says: Seen tasks are solved from 2 shots on.
+    variants:
+      2 shots: {model: train1-2shot}
+      4 shots: {model: train1-4shot}
+      8 shots: {model: train1-8shot}
+    where: {experiment: exact_match, metric: accuracy, split: validation}
+    tests:
+      accuracy minus the ceiling:
+        {of: &model {predictor: "{model}"}, minus: {predictor: ceiling, reference_for: "{model}"}, above: -0.05}
+      accuracy: {of: *model, above: 0.9}
+    controls:
+      the ceiling: {of: {predictor: ceiling, reference_for: train1-*}, each: reference_for}
+
+  A2:
+    says: a = 5 is solved by composing it with b = 5.
+    variants:
+      4 shots: {}
+    where: {experiment: exact_match, metric: accuracy, split: test}
+    tests:
+      train2's accuracy on a = 5: {of: &train2 {predictor: train2-4shot}, above: 0.9}
+      train2 minus the selector:
+        {of: *train2, minus: {predictor: selector, reference_for: train2-4shot}, above: 0.1}
+      81 tasks with b = 5, minus 81 without:
+        {of: {predictor: no7-4shot}, minus: {predictor: train3-4shot}, above: 0.1}
+    controls:
+      train2's 90 tasks, minus 81 with b = 5: {of: *train2, minus: {predictor: no7-4shot}}
+
+  A3:
+    says: A wholly unseen coefficient is not solved.
+    variants:
+      5, between seen values: {model: train3-4shot}
+      9, at the edge: {model: no9-4shot}
+    where: {experiment: exact_match, metric: accuracy, split: test}
+    tests:
+      accuracy on that coefficient: {of: *model, below: 0.5}
+    controls:
+      accuracy minus the selector: {of: *model, minus: {predictor: selector, reference_for: "{model}"}}
+      contexts whose answers fit:
+        {where: {experiment: mistakes, metric: share_of_contexts}, of: *model, each: category}
+
+  A4:
+    says: Unseen tasks are still identified inside the model.
+    variants:
+      train2, 4 shots: {model: train2-4shot}
+      train3, 4 shots: {model: train3-4shot}
+    where: {experiment: probe-controls, metric: probe_accuracy, split: held out}
+    tests:
+      the probe's accuracy on held-out tasks: {of: *model, above: 0.5}
+      that minus an untrained model's:
+        {of: *model, minus: &untrained {predictor: untrained, reference_for: "{model}"}, above: 0.1}
+      that minus the raw prompt's:
+        {of: *model, minus: {predictor: raw_prompt, reference_for: "{model}"}, above: 0.1}
+      that minus its accuracy with shuffled labels:
+        {of: *model, minus: {predictor: "{model}", metric: shuffled_accuracy}, above: 0.1}
+    controls:
+      a regression fitted on seen tasks reads the held-out a: {where: &line {metric: regression_accuracy}, of: *model}
+      that minus an untrained model's, by regression: {where: *line, of: *model, minus: *untrained}
+      the answer follows a held-out task's EOS state, patched in:
+        {where: {experiment: patching, metric: follows_donor, tokens: eos}, of: *model, each: layer}
+
+  A5:
+    says: More training tasks give better test accuracy.
+    variants:
+      the paper's sets: {set: tasks, split: test}
+      the paper's sets, where b was seen: {set: tasks, split: familiar test}
+      random sets with every b: {set: random, split: test}
+    where: {experiment: exact_match, metric: accuracy, split: "{split}"}
+    tests:
+      90 tasks minus 30: {of: {predictor: tasks90}, minus: {predictor: "{set}30"}, above: 0.05}
+      42 tasks minus 30: {of: {predictor: "{set}42"}, minus: {predictor: "{set}30"}, above: -0.05}
+      56 tasks minus 42: {of: {predictor: "{set}56"}, minus: {predictor: "{set}42"}, above: -0.05}
+      90 tasks minus 56: {of: {predictor: tasks90}, minus: {predictor: "{set}56"}, above: -0.05}
+
+  A6:
+    says: One demonstration cannot identify (a, b).
+    variants:
+      4 digits: {}
+    where: {experiment: identifiability, predictor: ceiling}
+    tests:
+      prompts in which one demonstration leaves a single task:
+        {of: {metric: one_task_left, shots: 1}, below: 0.5}
+    controls:
+      the likeliest task is the true one: {of: {metric: task_named}, each: shots}

@@ -1,0 +1,115 @@
+# The paper's claims, each with the rule that judges it. All margins are fractions.
+# `tests` decide a verdict. `controls` stand beside it, and decide nothing.
+extends: published.yaml
+
+claims:
+  B1:
+    says: Blended training is as accurate as vanilla.
+    variants: &everywhere
+      setting 1, literal: {s: s1, blended: s1-blended}
+      setting 1, c = 0.5: {s: s1, blended: s1-dirichlet}
+      setting 2, literal: {s: s2, blended: s2-blended}
+      setting 2, c = 0.5: {s: s2, blended: s2-dirichlet}
+    where: {experiment: seen, metric: accuracy}
+    tests:
+      blended minus vanilla:
+        {of: &blended {predictor: "{blended}"}, minus: &vanilla {predictor: "{s}-vanilla"}, each: family, within: 0.01}
+    controls:
+      the same for their ideal learners:
+        of: &ideal_blended {predictor: ideal, reference_for: "{blended}"}
+        minus: &ideal_vanilla {predictor: ideal, reference_for: "{s}-vanilla"}
+        each: family
+      blended minus its ideal learner: {of: *blended, minus: *ideal_blended, each: family}
+      vanilla minus the ceiling:
+        {of: *vanilla, minus: &ceiling {predictor: ceiling, reference_for: "{s}-vanilla"}, each: family}
+
+  B2:
+    says: Vanilla and blended both beat Mix on an unseen family, so neither selects a function.
+    variants: *everywhere
+    where: {experiment: "unseen-{s}", metric: accuracy}
+    tests:
+      vanilla minus Mix: {of: *vanilla, minus: &mix {predictor: mix}, above: 0}
+      blended minus Mix: {of: *blended, minus: *mix, above: 0}
+      # Beating Mix rules out selecting only if a model also beats what does select.
+      vanilla minus the selector:
+        {of: *vanilla, minus: &selector {predictor: selector, reference_for: "{s}-vanilla"}, above: 0}
+      blended minus the selector: {of: *blended, minus: *selector, above: 0}
+    controls:
+      the selector minus Mix: {of: *selector, minus: *mix}
+      vanilla's ideal learner minus Mix: {of: *ideal_vanilla, minus: *mix}
+      blended's ideal learner minus Mix: {of: *ideal_blended, minus: *mix}
+      the majority label minus Mix: {of: {predictor: majority, reference_for: "{s}-vanilla"}, minus: *mix}
+
+  B3:
+    says: Blended beats vanilla and noisy on an unseen family.
+    variants: *everywhere
+    where: {experiment: "unseen-{s}", metric: accuracy}
+    tests:
+      blended minus vanilla: {of: *blended, minus: *vanilla, above: 0}
+      blended minus noisy: {of: *blended, minus: &noisy {predictor: "{s}-noisy"}, above: 0}
+    controls:
+      blended minus a kernel classifier:
+        {of: *blended, minus: &kernel {predictor: kernel, reference_for: "{blended}"}}
+      blended minus vanilla, over training:
+        {where: {experiment: "training-{s}"}, of: *blended, minus: *vanilla, each: step}
+
+  B4:
+    says: With labels flipped, blended beats vanilla and matches noisy.
+    variants: *everywhere
+    where: {experiment: "noise-{s}", metric: accuracy}
+    tests:
+      blended minus vanilla:
+        {where: &published {flip: [0.1, 0.2, 0.3]}, of: *blended, minus: *vanilla, each: [family, flip], above: 0}
+      blended minus noisy:
+        {where: *published, of: *blended, minus: *noisy, each: [family, flip], above: -0.02}
+    controls:
+      blended minus the ceiling: {of: *blended, minus: *ceiling, each: [family, flip]}
+
+  B5:
+    says: A bias toward LC, stronger in blended, rules out choosing by least error.
+    variants: &setting1
+      setting 1, literal: {s: s1, blended: s1-blended}
+      setting 1, c = 0.5: {s: s1, blended: s1-dirichlet}
+    where: {experiment: ambiguity, metric: share_choosing_LC}
+    tests:
+      # With 2 points replaced, the function of least error is CC.
+      vanilla minus the selector: {where: {replaced: [0, 2]}, of: *vanilla, minus: *selector, each: replaced, above: 0.1}
+      blended minus the selector: {where: {replaced: [0, 2]}, of: *blended, minus: *selector, each: replaced, above: 0.1}
+      blended minus vanilla: {where: {replaced: [2, 5]}, of: *blended, minus: *vanilla, each: replaced, above: 0}
+    controls:
+      vanilla minus its ideal learner: {of: *vanilla, minus: *ideal_vanilla, each: replaced}
+      blended minus its ideal learner: {of: *blended, minus: *ideal_blended, each: replaced}
+
+  B6:
+    says: LC and CC share their important heads.
+    variants:
+      setting 1, vanilla: {model: heads-vanilla-4x4}
+      setting 1, literal: {model: heads-blended-4x4}
+      setting 1, c = 0.5: {model: heads-dirichlet-4x4}
+    where: {predictor: "{model}"}
+    tests:
+      overlap of the top 5 beyond chance, with heads zeroed:
+        {of: {experiment: heads, metric: overlap_beyond_chance, top: 5}, above: 0.1}
+      overlap of the top 5 beyond chance, with heads at their means:
+        {of: {experiment: heads-mean, metric: overlap_beyond_chance, top: 5}, above: 0.1}
+      loss without the other family's top heads, beyond that without random ones:
+        {of: {experiment: head-groups, metric: drop_beyond_random, group: top of the other}, each: family, above: 0}
+    controls:
+      overlap of the top 10 beyond chance: {of: {experiment: heads, metric: overlap_beyond_chance, top: 10}}
+      overlap of two samples of one family, minus that of two families:
+        {of: {experiment: heads, metric: overlap_lost_across_families}, each: top}
+
+  B7:
+    says: On contexts that mix LC and CC, blended fits both.
+    variants: *setting1
+    where: {experiment: mixture}
+    tests:
+      blended's share in Target: {where: &target {category: Target}, of: *blended, above: 0.4}
+      that share minus the selector's: {where: *target, of: *blended, minus: *selector, above: 0}
+    controls:
+      that share minus its ideal learner's: {where: *target, of: *blended, minus: *ideal_blended}
+      that share minus a kernel classifier's: {where: *target, of: *blended, minus: *kernel}
+      that share minus vanilla's: {where: *target, of: *blended, minus: *vanilla}
+      # Right where the functions agree and a guess elsewhere is 75% on both, which is Target.
+      blended's confidence: {where: &sure {metric: confidence}, of: *blended, each: queries}
+      its confidence minus its ideal learner's: {where: *sure, of: *blended, minus: *ideal_blended, each: queries}
