@@ -1,18 +1,23 @@
 """Accuracy on contexts of one function: seen or unseen families, clean or flipped labels."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Annotated, Literal
 
 import pandas as pd
 from pydantic import Field
 
-from icl_lab.analyses.base import FamilyAnalysis, Row, row
+from icl_lab.analyses.base import FamilyAnalysis
+from icl_lab.analyses.references import (
+    Ceiling,
+    on_family,
+)
+from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
 from icl_lab.config.names import select
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
-from icl_lab.statistics import intervals
 from icl_lab.statistics.metrics import score_contexts
 
 MIX, TIE = "mix", "tie"
@@ -52,30 +57,31 @@ class Accuracy(FamilyAnalysis):
     def passes(self, config: RunConfig) -> int:
         return len(self.families_for(self.data_of(config))) * len(self.flips)
 
-    def score(self, predictor: Predictor, data: FunctionData) -> pd.DataFrame:
-        trial = self.trial(data)
-        return pd.concat(
-            score_contexts(predictor, trial.pure(family, flip)).assign(family=family, flip=flip)
-            for family in self.families_for(data)
-            for flip in dict.fromkeys(self.flips)
-        )
+    def score(self, predictor: Predictor | Ceiling, data: FunctionData) -> pd.DataFrame:
+        trial, tables = self.trial(data), []
+        for family, flip in product(self.families_for(data), dict.fromkeys(self.flips)):
+            answering = on_family(predictor, data, family, flip)
+            scores = score_contexts(answering, trial.pure(family, flip))
+            tables.append(scores.assign(family=family, flip=flip))
+        return pd.concat(tables)
 
     def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
-        for (family, flip), part in scores.groupby(["family", "flip"], sort=False):
+        for where, part in grouped(scores, *self.conditions):
             for metric in ("accuracy", "log_loss"):
-                yield row(metric, intervals.mean_of(metric, part), family=family, flip=flip)
+                yield mean_row(metric, part[metric], **where)
 
     def compare(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
         for where, accuracies in _side_by_side(scores, self.mix):
-            best = intervals.mean(accuracies.max(axis=1), intervals.UNIT)
-            yield row("accuracy", best, predictor=MIX, **where)
+            yield mean_row("accuracy", accuracies.max(axis=1), predictor=MIX, **where)
         for where, accuracies in _side_by_side(scores, self.contest):
             is_best = accuracies.eq(accuracies.max(axis=1), axis=0)
             is_tie = is_best.sum(axis=1) > 1
             for name in self.contest:
-                wins = intervals.share(is_best[name] & ~is_tie)
-                yield row("share_won", wins, predictor=name, **where)
-            yield row("share_won", intervals.share(is_tie), predictor=TIE, **where)
+                yield share_row("share_won", is_best[name] & ~is_tie, predictor=name, **where)
+            yield share_row("share_won", is_tie, predictor=TIE, **where)
+
+    def runs_behind(self, predictor: str) -> tuple[str, ...]:
+        return {MIX: self.mix, TIE: self.contest}.get(predictor) or (predictor,)
 
 
 def _side_by_side(
@@ -88,4 +94,4 @@ def _side_by_side(
     index = ["family", "flip", "context"]
     table = pd.DataFrame({name: scores[name].set_index(index)["accuracy"] for name in names})
     for (family, flip), part in table.groupby(["family", "flip"], sort=False):
-        yield {"family": family, "flip": flip}, part
+        yield {"family": family, "flip": flip}, part.droplevel(["family", "flip"])

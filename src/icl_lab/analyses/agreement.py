@@ -6,12 +6,12 @@ from typing import Literal
 
 import pandas as pd
 
-from icl_lab.analyses.base import PairAnalysis, Row, row
+from icl_lab.analyses.base import PairAnalysis
+from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
-from icl_lab.statistics import intervals
 from icl_lab.statistics.metrics import score_against_both
 
 
@@ -36,12 +36,10 @@ class Agreement(PairAnalysis):
         )
 
     def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
-        for shown, part in scores.groupby("shown", sort=False):
+        for where, part in grouped(scores, "shown"):
             for family in self.families:
-                estimate = intervals.mean(part[f"accuracy_{family}"], intervals.UNIT)
-                yield row("accuracy", estimate, shown=shown, family=family)
+                yield mean_row("accuracy", part[f"accuracy_{family}"], family=family, **where)
 
     def compare(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
         pairs = next(iter(scores.values())).drop_duplicates("context")
-        estimate = intervals.mean_of("agreement", pairs)
-        yield row("agreement", estimate, predictor=" against ".join(self.families))
+        yield mean_row("agreement", pairs["agreement"], predictor=" against ".join(self.families))

@@ -6,12 +6,12 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field, NonNegativeInt
 
-from icl_lab.analyses.base import PairAnalysis, Row, row
+from icl_lab.analyses.base import PairAnalysis
+from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
-from icl_lab.statistics import intervals
 from icl_lab.statistics.metrics import score_against_both
 
 
@@ -45,8 +45,8 @@ class Ambiguity(PairAnalysis):
 
     def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
         first, second = self.families
-        for count, part in scores.groupby("replaced", sort=False):
+        for where, part in grouped(scores, "replaced"):
             lead = part[f"accuracy_{first}"] - part[f"accuracy_{second}"]
-            yield row(f"share_choosing_{first}", intervals.share(lead > 0), replaced=count)
-            yield row(f"share_choosing_{second}", intervals.share(lead < 0), replaced=count)
-            yield row("share_tied", intervals.share(lead == 0), replaced=count)
+            yield share_row(f"share_choosing_{first}", lead > 0, **where)
+            yield share_row(f"share_choosing_{second}", lead < 0, **where)
+            yield share_row("share_tied", lead == 0, **where)

@@ -14,7 +14,7 @@ from icl_lab.runs.config import RunConfig
 
 
 class ArithmeticAnalysis(Analysis):
-    data_kind = "arithmetic"
+    data_kinds = ("arithmetic",)
 
     over: TaskSet | None = Field(
         None,

@@ -2,36 +2,36 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from icl_lab.analyses.references import IDEAL, SELECTOR, THE_THREE, Reference
+from icl_lab.analyses.rows import Row
 from icl_lab.config.settings import Settings
 from icl_lab.data.families import FamilyNames
 from icl_lab.data.functions import FunctionData
-from icl_lab.data.prompts import Predictor
 from icl_lab.data.trials import Trial
+from icl_lab.errors import InputError, unknown
+from icl_lab.references.baselines import BASELINES
 from icl_lab.runs.config import RunConfig
-from icl_lab.statistics.intervals import Estimate
-
-Row = dict[str, Any]
-
-
-def row(metric: str, estimate: Estimate, **conditions: Any) -> Row:
-    """One line of results.csv."""
-    return {**conditions, "metric": metric, **estimate._asdict()}
+from icl_lab.runs.run import Run
 
 
 class Analysis(Settings):
-    incidental = frozenset({"runs", "title", "about"})
+    incidental = frozenset({"runs", "title", "about", "references"})
 
     # Raise it with any change to `score`, so that stored scores are computed again.
     version: ClassVar[int] = 1
     # The columns that tell apart one predictor's results for one metric.
     conditions: ClassVar[tuple[str, ...]] = ()
+    # The references that apply by default, and those that may be asked for.
+    usual_references: ClassVar[tuple[str, ...]] = ()
+    other_references: ClassVar[tuple[str, ...]] = ()
 
-    data_kind: ClassVar[str]
+    data_kinds: ClassVar[tuple[str, ...]] = ("functions", "arithmetic")
+    tests_models: ClassVar[bool] = True
 
     kind: str
     runs: tuple[str, ...] = Field(
@@ -40,6 +40,20 @@ class Analysis(Settings):
     title: str = Field("", description="Its heading in the report.")
     about: str = Field("", description="A paragraph under that heading.")
     contexts: int = Field(1000, ge=2, le=10**6, description="Test contexts.")
+    references: tuple[str, ...] = Field((), description="What else takes the same test.")
+
+    @classmethod
+    def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {"references": cls.usual_references}
+
+    @field_validator("references")
+    @classmethod
+    def _offered(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        offered = cls.usual_references + cls.other_references
+        for name in given:
+            if name.casefold() not in offered:
+                raise unknown("reference", name, offered) if offered else InputError("none apply")
+        return tuple(dict.fromkeys(map(str.casefold, given)))
 
     def check(self, configs: Mapping[str, RunConfig]) -> None:
         """Refuse, before any work, runs that this analysis cannot test."""
@@ -56,8 +70,11 @@ class Analysis(Settings):
         """Roughly the floating-point operations of `score`."""
 
     @abstractmethod
-    def score(self, predictor: Predictor, data: Any) -> pd.DataFrame:
+    def score(self, predictor: Any, data: Any) -> pd.DataFrame:
         """The costly part, which is stored. `data` is the run's training distribution."""
+
+    def score_run(self, run: Run, device: str) -> pd.DataFrame:
+        return self.score(run.predictor(device=device), run.config.data)
 
     @abstractmethod
     def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
@@ -67,18 +84,53 @@ class Analysis(Settings):
         """Results that take several predictors of one seed. Each row names its `predictor`."""
         return iter(())
 
+    def against(self, scores: pd.DataFrame, reference: pd.DataFrame) -> Iterator[Row]:
+        """Results that take a model and one of its references."""
+        return iter(())
+
+    def runs_behind(self, predictor: str) -> tuple[str, ...]:
+        """The runs that a predictor of its results is made of."""
+        return (predictor,)
+
+    def reference_list(self) -> list[Reference]:
+        return list(map(Reference, self.references))
+
+    def for_references(self) -> Self:
+        """The test as the references take it."""
+        return self
+
+    def check_reference(self, reference: Reference, config: RunConfig) -> None:
+        """Refuse a reference that is out of reach for this run's data."""
+
+    def reference_key(self, config: RunConfig) -> Any:
+        """What decides a reference's prompts."""
+        return self.key(config)
+
+    def reference_cost(self, reference: Reference, config: RunConfig) -> float:
+        return self.cost(config)
+
 
 class FunctionAnalysis(Analysis):
     """An analysis of models that classify points."""
 
-    data_kind = "functions"
+    incidental = Analysis.incidental | {"reference_contexts", "other_assumed_noise"}
+    data_kinds = ("functions",)
 
     queries: int = Field(200, ge=1, le=10**5, description="Queries on each context.")
+    reference_contexts: int = Field(
+        200, ge=2, le=10**6, description="References take only so many of the first contexts."
+    )
+    other_assumed_noise: tuple[Annotated[float, Field(ge=1e-6, lt=0.5)], ...] = Field(
+        (), description="Rates beside 0.01 at which to try the ideal learner too."
+    )
 
     @staticmethod
     def data_of(config: RunConfig) -> FunctionData:
         assert isinstance(config.data, FunctionData)
         return config.data
+
+    @abstractmethod
+    def families_for(self, data: FunctionData) -> tuple[str, ...]: ...
 
     def trial(self, data: FunctionData) -> Trial:
         return Trial(self.kind, data, self.contexts, self.queries)
@@ -86,13 +138,33 @@ class FunctionAnalysis(Analysis):
     def cost(self, config: RunConfig) -> float:
         return self.passes(config) * self.contexts * config.prompt_cost(self.queries)
 
-    def passes(self, config: RunConfig) -> int:
+    def passes(self, config: RunConfig) -> float:
         """How many times `score` goes through its contexts."""
         return 1
+
+    def reference_list(self) -> list[Reference]:
+        rates = dict.fromkeys(self.other_assumed_noise if IDEAL in self.references else ())
+        return super().reference_list() + [Reference(IDEAL, rate) for rate in rates]
+
+    def for_references(self) -> Self:
+        return self.model_copy(update={"contexts": min(self.contexts, self.reference_contexts)})
+
+    def check_reference(self, reference: Reference, config: RunConfig) -> None:
+        reference.check(config, self.families_for(self.data_of(config)))
+
+    def reference_key(self, config: RunConfig) -> Any:
+        data = self.data_of(config)
+        return [self.identity(), data.dim, data.points, self.families_for(data)]
+
+    def reference_cost(self, reference: Reference, config: RunConfig) -> float:
+        return self.passes(config) * self.contexts * reference.cost(self.data_of(config))
 
 
 class FamilyAnalysis(FunctionAnalysis):
     """An analysis that goes through families one at a time."""
+
+    usual_references = (*THE_THREE, BASELINES[0])
+    other_references = BASELINES[1:]
 
     families: FamilyNames = Field(
         (), description="The families to test on. Empty means each run's training families."
@@ -103,8 +175,15 @@ class FamilyAnalysis(FunctionAnalysis):
 
 
 class PairAnalysis(FunctionAnalysis):
-    """An analysis that sets one family against another."""
+    """An analysis that sets one family against another. No one function is right, so it has no
+    ceiling."""
+
+    usual_references = (IDEAL, SELECTOR, BASELINES[0])
+    other_references = BASELINES[1:]
 
     families: FamilyNames = Field(
         ("LC", "CC"), min_length=2, max_length=2, description="The two families."
     )
+
+    def families_for(self, data: FunctionData) -> tuple[str, ...]:
+        return self.families

@@ -1,5 +1,7 @@
-"""Exact match of the generated answer, on the training tasks and on the test tasks."""
+"""Exact match of the generated answer, on the training tasks and on the test tasks. The
+`familiar test` is those test prompts in which at most one coefficient is new to its place."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
@@ -7,19 +9,25 @@ import pandas as pd
 from pydantic import Field
 
 from icl_lab.analyses.arithmetic import ArithmeticAnalysis
-from icl_lab.analyses.base import Row, row
+from icl_lab.analyses.references import (
+    BLIND,
+    THE_THREE,
+    Ceiling,
+    on_tasks,
+)
+from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.prompts import Predictor
 from icl_lab.data.tasks import TaskSet, TestTasks
 from icl_lab.errors import located
-from icl_lab.references.enumeration import Enumeration
 from icl_lab.runs.config import RunConfig
-from icl_lab.statistics import intervals
 from icl_lab.statistics.metrics import exact_matches
 
 
 class ExactMatch(ArithmeticAnalysis):
+    version = 2
     conditions = ("split",)
+    usual_references = (*THE_THREE, BLIND)
 
     kind: Literal["exact_match"] = "exact_match"
     over: TestTasks | None = Field(
@@ -46,18 +54,21 @@ class ExactMatch(ArithmeticAnalysis):
     def cost(self, config: RunConfig) -> float:
         return 4 * self.contexts * config.prompt_cost(1)
 
-    def score(self, predictor: Predictor, data: ArithmeticData) -> pd.DataFrame:
+    def score(self, predictor: Predictor | Ceiling, data: ArithmeticData) -> pd.DataFrame:
         """On fresh prompts: those that chose the checkpoint would flatter it."""
-        tables = []
+        seen, tables = [set(values) for values in zip(*data.members, strict=True)], []
         for split, tasks in self._splits(data).items():
-            ours, best = (
-                exact_matches(who, data.test_batches(f"{self.kind}/{split}", tasks, self.contexts))
-                for who in (predictor, Enumeration(data, tasks))
-            )
-            tables.append(ours.assign(split=split, ceiling_correct=best["correct"]))
+            batches = data.test_batches(f"{self.kind}/{split}", tasks, self.contexts)
+            scores = exact_matches(on_tasks(predictor, data, tasks), batches)
+            new = [
+                sum(value not in known for value, known in zip(json.loads(task), seen, strict=True))
+                for task in scores["task"]
+            ]
+            tables.append(scores.assign(split=split, new_coefficients=new))
         return pd.concat(tables)
 
     def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
-        for split, part in scores.groupby("split", sort=False):
-            yield row("accuracy", intervals.share(part["correct"]), split=split)
-            yield row("ceiling", intervals.share(part["ceiling_correct"]), split=split)
+        for where, part in grouped(scores, "split"):
+            yield share_row("accuracy", part["correct"], **where)
+        if len(familiar := scores.query("split == 'test' and new_coefficients <= 1")):
+            yield share_row("accuracy", familiar["correct"], split="familiar test")

@@ -1,4 +1,4 @@
-"""Zero each attention head in turn: what accuracy is lost, and do families lose it alike?"""
+"""Ablate each attention head in turn: what accuracy is lost, and do families lose it alike?"""
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations, product
@@ -8,14 +8,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
-from icl_lab.analyses.base import FamilyAnalysis, Row, row
+from icl_lab.analyses.ablation import ABLATION, Ablator, head_count
+from icl_lab.analyses.base import FamilyAnalysis
+from icl_lab.analyses.rows import Row, mean_row, row
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor
 from icl_lab.errors import InputError
-from icl_lab.models.functions.decoder import Decoder
-from icl_lab.models.functions.settings import FunctionModel
-from icl_lab.models.predictor import ModelPredictor
-from icl_lab.models.sites import zero_head
 from icl_lab.runs.config import RunConfig
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Array, Estimate
@@ -25,30 +23,32 @@ from icl_lab.statistics.metrics import score_contexts
 class Heads(FamilyAnalysis):
     incidental = FamilyAnalysis.incidental | {"top"}
     conditions = ("family", "layer", "head", "top")
+    usual_references = other_references = ()
 
     kind: Literal["heads"] = "heads"
     contexts: int = Field(100, ge=2, le=10**6, description="Test contexts.")
+    ablation: Literal["zero", "mean"] = Field("zero", description=ABLATION)
     top: tuple[PositiveInt, ...] = Field(
         (5,), description="Sizes of the lists of most important heads that families are to share."
     )
 
+    def unused(self) -> set[str]:
+        return {"ablation"} if self.ablation == "zero" else set()
+
     def check(self, configs: Mapping[str, RunConfig]) -> None:
         for name, config in configs.items():
-            if max(self.top, default=0) > (heads := _head_count(config)):
+            if max(self.top, default=0) > (heads := head_count(config)):
                 raise InputError(f"top has {max(self.top)}, but {name} has {heads} heads")
 
     def passes(self, config: RunConfig) -> int:
-        return len(self.families_for(self.data_of(config))) * (1 + _head_count(config))
+        return len(self.families_for(self.data_of(config))) * (1 + head_count(config))
 
     def score(self, predictor: Predictor, data: FunctionData) -> pd.DataFrame:
-        if not (isinstance(predictor, ModelPredictor) and isinstance(predictor.network, Decoder)):
-            raise InputError("the heads analysis needs a predictor with named sites")
-        shape, trial, tables = predictor.network.settings, self.trial(data), []
+        ablator, trial, tables = Ablator(predictor, data, self.ablation), self.trial(data), []
         for family in self.families_for(data):
             whole = score_contexts(predictor, trial.pure(family))["accuracy"]
-            for layer, head in product(range(shape.layers), range(shape.heads)):
-                ablated = predictor.with_hooks(zero_head(layer, head))
-                scores = score_contexts(ablated, trial.pure(family))
+            for layer, head in ablator.heads:
+                scores = score_contexts(ablator.without([(layer, head)]), trial.pure(family))
                 where = {"family": family, "layer": layer, "head": head}
                 tables.append(scores.assign(whole_accuracy=whole, **where))
         return pd.concat(tables)
@@ -57,11 +57,8 @@ class Heads(FamilyAnalysis):
         scores = scores.assign(drop=scores["whole_accuracy"] - scores["accuracy"])
         drops = {}  # by family, [contexts, heads of all layers]
         for family, part in scores.groupby("family", sort=False):
-            yield row(
-                "accuracy",
-                intervals.mean(part.drop_duplicates("context")["whole_accuracy"], intervals.UNIT),
-                family=family,
-            )
+            whole = part.drop_duplicates("context")["whole_accuracy"]
+            yield mean_row("accuracy", whole, family=family)
             table = part.pivot(index="context", columns=["layer", "head"], values="drop")
             drops[family] = table.to_numpy()
             for layer in table.columns.unique("layer"):
@@ -72,13 +69,8 @@ class Heads(FamilyAnalysis):
                     yield row("layer_share", share, **where)
 
         for (first, second), top in product(combinations(drops, 2), dict.fromkeys(self.top)):
-            estimate = overlap(drops[first], drops[second], top)
-            yield row("head_overlap", estimate, family=f"{first}+{second}", top=top)
-
-
-def _head_count(config: RunConfig) -> int:
-    assert isinstance(config.model, FunctionModel)
-    return config.model.layers * config.model.heads
+            for metric, estimate in overlaps(drops[first], drops[second], top).items():
+                yield row(metric, estimate, family=f"{first}+{second}", top=top)
 
 
 def layer_shares(drops: Array) -> list[Estimate]:
@@ -95,14 +87,32 @@ def layer_shares(drops: Array) -> list[Estimate]:
     return intervals.bootstrap(shares, drops)
 
 
-def overlap(first: Array, second: Array, top: int) -> Estimate:
-    """The share of heads common to two top lists, ranked by mean raw drop."""
+def overlaps(first: Array, second: Array, top: int) -> dict[str, Estimate]:
+    """The share of heads common to two top lists, ranked by mean raw drop, and its controls.
+
+    Two samples of one family show how much noise alone takes away. They are the two halves of the
+    contexts, so the families that they are compared with are halved too.
+    """
 
     def common(*means: Array) -> Array:
         in_first, in_second = (_chance_in_top(drops, top) for drops in means)
         return np.asarray((in_first * in_second).sum(1, keepdims=True) / top)
 
-    return intervals.bootstrap(common, first, second)[0]
+    def of_halves(first_a: Array, first_b: Array, second_a: Array, second_b: Array) -> Array:
+        within = (common(first_a, first_b) + common(second_a, second_b)) / 2
+        across = (common(first_a, second_b) + common(first_b, second_a)) / 2
+        return np.hstack([within, within - across])
+
+    (whole,), chance = intervals.bootstrap(common, first, second), top / first.shape[1]
+    halves = *np.array_split(first, 2), *np.array_split(second, 2)
+    within, lost = intervals.bootstrap(of_halves, *halves)
+    value, low, high = (number - chance for number in whole[:3])
+    return {
+        "head_overlap": whole,
+        "overlap_beyond_chance": Estimate(value, low, high, whole.n),
+        "overlap_within_family": within,
+        "overlap_lost_across_families": lost,
+    }
 
 
 def _chance_in_top(drops: Array, top: int) -> Array:

@@ -7,11 +7,18 @@ from pydantic import BeforeValidator, SerializeAsAny
 from icl_lab.analyses.accuracy import Accuracy
 from icl_lab.analyses.agreement import Agreement
 from icl_lab.analyses.ambiguity import Ambiguity
+from icl_lab.analyses.attention import Attention
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.context_length import ContextLength
 from icl_lab.analyses.exact_match import ExactMatch
+from icl_lab.analyses.head_groups import HeadGroups
 from icl_lab.analyses.heads import Heads
+from icl_lab.analyses.identifiability import Identifiability
+from icl_lab.analyses.labels import Labels
+from icl_lab.analyses.mistakes import Mistakes
 from icl_lab.analyses.mixture import Mixture
+from icl_lab.analyses.over_training import OverTraining
+from icl_lab.analyses.patching import Patching
 from icl_lab.analyses.picture import Picture
 from icl_lab.analyses.probe import Probe
 from icl_lab.analyses.task_map import TaskMap
@@ -23,14 +30,21 @@ KINDS: dict[str, type[Analysis]] = {
     for kind in (
         Accuracy,
         ContextLength,
+        OverTraining,
+        Labels,
         Ambiguity,
         Mixture,
         Agreement,
         Heads,
+        HeadGroups,
         Picture,
         ExactMatch,
         Probe,
         TaskMap,
+        Mistakes,
+        Identifiability,
+        Patching,
+        Attention,
     )
 }
 CONDITIONS = list(dict.fromkeys(name for kind in KINDS.values() for name in kind.conditions))

@@ -5,10 +5,10 @@ from typing import Literal
 
 import pandas as pd
 
-from icl_lab.analyses.base import PairAnalysis, Row, row
+from icl_lab.analyses.base import PairAnalysis
+from icl_lab.analyses.rows import Row, mean_row, share_row
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor
-from icl_lab.statistics import intervals
 from icl_lab.statistics.metrics import score_against_both
 
 # The blended-training paper's thresholds, from its appendix C.2.
@@ -16,7 +16,8 @@ FITS, LEAD = 0.6, 0.2
 
 
 class Mixture(PairAnalysis):
-    conditions = ("category",)
+    version = 2
+    conditions = ("category", "queries")
 
     kind: Literal["mixture"] = "mixture"
 
@@ -35,4 +36,10 @@ class Mixture(PairAnalysis):
         )
         categories["Others"] = ~categories.any(axis=1)
         for category, members in categories.items():
-            yield row("share_of_contexts", intervals.share(members), category=category)
+            yield share_row("share_of_contexts", members, category=category)
+        for metric, queries in (
+            ("accuracy", "agreeing"),
+            ("confidence", "agreeing"),
+            ("confidence", "differing"),
+        ):
+            yield mean_row(metric, scores[f"{metric}_{queries}"].dropna(), queries=queries)

@@ -6,7 +6,8 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
-from icl_lab.analyses.base import FamilyAnalysis, Row
+from icl_lab.analyses.base import FamilyAnalysis
+from icl_lab.analyses.rows import Row
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor, ask
 from icl_lab.errors import InputError
@@ -15,6 +16,7 @@ from icl_lab.runs.config import RunConfig
 
 class Picture(FamilyAnalysis):
     incidental = FamilyAnalysis.incidental | {"contexts"}
+    usual_references = other_references = ()
 
     kind: Literal["picture"] = "picture"
     contexts: int = Field(1, ge=1, description="Ignored: a picture shows one context.")

@@ -1,4 +1,5 @@
-"""Can a linear classifier read the task from a model's state?"""
+"""Can a linear classifier read the task from a model's state? And can a linear regression, fitted
+on the training tasks alone, read a value of a that they lack?"""
 
 import warnings
 from collections import defaultdict
@@ -12,20 +13,30 @@ from pydantic import Field, field_validator
 from torch import Tensor
 
 from icl_lab.analyses.arithmetic import ArithmeticAnalysis
-from icl_lab.analyses.base import Row, row
+from icl_lab.analyses.references import (
+    CEILING,
+    RAW_PROMPT,
+    UNTRAINED,
+    Ceiling,
+    RawPrompt,
+)
+from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.data.arithmetic import ArithmeticData
-from icl_lab.data.prompts import Predictor
+from icl_lab.data.prompts import Predictor, Prompts
+from icl_lab.data.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError, WorkError
 from icl_lab.models.predictor import ModelPredictor
+from icl_lab.references.enumeration import Enumeration
 from icl_lab.runs.config import RunConfig
-from icl_lab.statistics import intervals
 
 MAX_TASKS = 2000
 MAX_ITERATIONS = 1000
 
 
 class Probe(ArithmeticAnalysis):
-    conditions = ("state", "layer")
+    version = 2
+    conditions = ("state", "layer", "split")
+    usual_references = (CEILING, UNTRAINED, RAW_PROMPT)
 
     kind: Literal["probe"] = "probe"
     contexts: int = Field(
@@ -40,6 +51,7 @@ class Probe(ArithmeticAnalysis):
     states: tuple[Literal["eos", "mean"], ...] = Field(
         ("eos",), min_length=1, description="The EOS token's state, or the mean over the tokens."
     )
+    shuffled: bool = Field(True, description="Whether to fit a probe to shuffled labels too.")
 
     @field_validator("states", mode="before")
     @classmethod
@@ -61,49 +73,93 @@ class Probe(ArithmeticAnalysis):
             raise InputError(f"layers has {outside[0]}, but the model has {depth} to probe")
 
     def cost(self, config: RunConfig) -> float:
-        fits = (len(self.layers) or 4) * len(self.states)
+        fits = (len(self.layers) or 4) * len(self.states) * (1 + self.shuffled)
         classes = len(self.tasks_for(self.data_of(config)).members)
         return self.contexts * (config.prompt_cost(1) + fits * classes * 400 * MAX_ITERATIONS)
 
-    def score(self, predictor: Predictor, data: ArithmeticData) -> pd.DataFrame:
+    def score(
+        self, predictor: Predictor | Ceiling | RawPrompt, data: ArithmeticData
+    ) -> pd.DataFrame:
+        """A row for each prompt that a probe was not fitted on."""
+        over = self.tasks_for(data)
+        batches = list(data.test_batches(self.kind, over, self.contexts))
+        drawn = [task for p in batches if p.tasks is not None for task in p.tasks.tolist()]
+        trained, first = set(data.members), {task[0] for task in data.members}
+        table = pd.DataFrame(
+            {
+                "task": list(map(str, drawn)),
+                "a": [task[0] for task in drawn],
+                "is_trained": [tuple(task) in trained for task in drawn],
+                "is_new_a": [task[0] not in first for task in drawn],
+            }
+        )
+        split = len(table) - len(table) // 10
+        fitted, scored = table[:split], table[split:].reset_index(drop=True)
+        scored = scored.reset_index(names="context")
+        if isinstance(predictor, Ceiling):
+            contexts = [context for p in batches for context in zip(p.x, p.y, strict=True)][split:]
+            best = (Enumeration(data, over).fitting(*context)[0] for context in contexts)
+            return scored.assign(read=[str(task.tolist()) for task in best])
+        return pd.concat(
+            scored.assign(**where, **read_out(features, fitted, self.shuffled))
+            for where, features in self._features(predictor, batches)
+        )
+
+    def _features(
+        self, predictor: Predictor | RawPrompt, batches: list[Prompts]
+    ) -> Iterator[tuple[Row, Tensor]]:
+        if isinstance(predictor, RawPrompt):
+            yield {}, torch.cat([predictor.features(p.x, p.y, p.queries) for p in batches]).float()
+            return
         if not isinstance(predictor, ModelPredictor):
             raise InputError("the probe analysis needs a predictor with states")
-        tasks: list[str] = []
         features = defaultdict(list)
-        for prompts in data.test_batches(self.kind, self.tasks_for(data), self.contexts):
-            assert prompts.tasks is not None
-            tasks += map(str, prompts.tasks.tolist())
+        for prompts in batches:
             states = predictor.states(prompts.x, prompts.y, prompts.queries)
             count = states["eos"].shape[1]
             layers = sorted({layer % count for layer in self.layers or range(count)})
             for state, layer in product(dict.fromkeys(self.states), layers):
                 # Copied, or the slice would keep all the layers alive.
                 features[state, layer].append(states[state][:, layer].clone())
-        return pd.concat(
-            fit_probe(torch.cat(parts), tasks).assign(state=state, layer=layer)
-            for (state, layer), parts in features.items()
-        )
+        for (state, layer), parts in features.items():
+            yield {"state": state, "layer": layer}, torch.cat(parts)
 
     def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
-        for (state, layer), part in scores.groupby(["state", "layer"], sort=False):
-            estimate = intervals.share(part["read"] == part["task"])
-            yield row("probe_accuracy", estimate, state=state, layer=layer)
+        for where, whole in grouped(scores, "state", "layer"):
+            trained, held_out = whole[whole["is_trained"]], whole[~whole["is_trained"]]
+            for split, part in (("all", whole), ("trained", trained), ("held out", held_out)):
+                for metric, column in (("probe", "read"), ("shuffled", "read_shuffled")):
+                    if column in part and len(part):
+                        is_right = part[column] == part["task"]
+                        yield share_row(f"{metric}_accuracy", is_right, split=split, **where)
+            # Of the held-out tasks, only those whose a is new ask a regression for anything new.
+            for split, part in (("trained", trained), ("held out", whole[whole["is_new_a"]])):
+                if "read_a" in part and len(part):
+                    is_right = part["read_a"].round() == part["a"]
+                    yield share_row("regression_accuracy", is_right, split=split, **where)
 
 
-def fit_probe(features: Tensor, tasks: list[str]) -> pd.DataFrame:
-    """The paper's probe. A row for each prompt that it was not fitted on."""
+def read_out(features: Tensor, fitted: pd.DataFrame, shuffled: bool) -> dict[str, Any]:
+    """Fit probes to the first rows, which `fitted` describes, and say what they read in the rest.
+    The classifier is the paper's."""
     from sklearn.exceptions import ConvergenceWarning  # slow to import, and needed only here
-    from sklearn.linear_model import LogisticRegression
+    from sklearn.linear_model import LogisticRegression, Ridge
     from threadpoolctl import threadpool_limits
 
-    split = len(tasks) - len(tasks) // 10
     if not features.isfinite().all():
         raise WorkError("the model's states are not finite")
+    known, rest = features[: len(fitted)].numpy(), features[len(fitted) :].numpy()
+    tasks, is_trained = fitted["task"].to_numpy(), fitted["is_trained"].to_numpy()
     with warnings.catch_warnings(), threadpool_limits(torch.get_num_threads()):
         warnings.simplefilter("ignore", ConvergenceWarning)  # it is recorded instead
         warnings.filterwarnings("ignore", "The number of unique classes")
         probe = LogisticRegression(C=1.0, max_iter=MAX_ITERATIONS)
-        read = probe.fit(features[:split].numpy(), tasks[:split]).predict(features[split:].numpy())
-    converged = probe.n_iter_.max() < MAX_ITERATIONS
-    table = pd.DataFrame({"task": tasks[split:], "read": read, "converged": converged})
-    return table.reset_index(names="context")
+        found = {"read": probe.fit(known, tasks).predict(rest)}
+        found["converged"] = probe.n_iter_.max() < MAX_ITERATIONS
+        if shuffled:
+            order = Stream(SHARED_SEED, "probe/shuffled").permutation(len(tasks)).numpy()
+            found["read_shuffled"] = probe.fit(known, tasks[order]).predict(rest)
+        if is_trained.any():
+            line = Ridge().fit(known[is_trained].astype(float), fitted["a"][is_trained])
+            found["read_a"] = line.predict(rest.astype(float))
+    return found

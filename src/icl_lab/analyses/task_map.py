@@ -7,17 +7,22 @@ import pandas as pd
 from pydantic import Field
 
 from icl_lab.analyses.arithmetic import ArithmeticAnalysis
-from icl_lab.analyses.base import Row, row
+from icl_lab.analyses.references import (
+    BLIND,
+    IDEAL,
+    SELECTOR,
+)
+from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.prompts import Predictor
 from icl_lab.data.tasks import TaskSet
 from icl_lab.runs.config import RunConfig
-from icl_lab.statistics import intervals
 from icl_lab.statistics.metrics import exact_matches
 
 
 class TaskMap(ArithmeticAnalysis):
     conditions = ("task", "split")
+    other_references = (IDEAL, SELECTOR, BLIND)
 
     kind: Literal["task_map"] = "task_map"
     contexts: int = Field(100, ge=2, le=10**6, description="Test prompts of each task.")
@@ -37,5 +42,5 @@ class TaskMap(ArithmeticAnalysis):
         return pd.concat(tables)
 
     def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
-        for (task, split), part in scores.groupby(["task", "split"], sort=False):
-            yield row("accuracy", intervals.share(part["correct"]), task=task, split=split)
+        for where, part in grouped(scores, *self.conditions):
+            yield share_row("accuracy", part["correct"], **where)

@@ -129,16 +129,27 @@ def sample(
 @app.command()
 def predict(
     predictor: Annotated[
-        str, Argument(metavar="PREDICTOR", help="A run's folder, or FOLDER@STEP for a snapshot.")
+        str,
+        Argument(
+            metavar="PREDICTOR",
+            help="A run's folder, or FOLDER@STEP for a snapshot; bayes:RUN.yaml or "
+            "selector:RUN.yaml; or majority, knn, logistic, kernel or tree.",
+        ),
     ],
     prompts: Annotated[
         typer.FileBinaryRead, Argument(metavar="PROMPTS.jsonl", help="`-` is standard input.")
     ],
+    assumed_noise: Annotated[
+        float | None,
+        Option(metavar="RATE", help="For bayes: where no function fits a context. Default 0.01."),
+    ] = None,
 ) -> None:
     """Write one answer a prompt, as JSON Lines."""
     from icl_lab.runs.lines import answer_lines
+    from icl_lab.runs.predictors import open_predictor
 
-    for line in answer_lines(predictor, prompts):
+    opened = open_predictor(predictor, assumed_noise)
+    for line in answer_lines(opened, prompts, lambda text: print(text, file=sys.stderr)):
         print(line, flush=True)
 
 

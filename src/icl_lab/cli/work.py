@@ -62,7 +62,7 @@ def preview(study: Study, hardware: Hardware, source: Path) -> None:
     workers, each = share_out(jobs, hardware)
     seconds = seconds_by_job(jobs, each)
     timed = zip(jobs, seconds, strict=True)
-    training = {job.run.config.id: time for job, time in timed if isinstance(job, TrainJob)}
+    training = {job.config.id: time for job, time in timed if isinstance(job, TrainJob)}
     rows = [["run", "seed", "data", "model", "steps", "time left"]]
     for member in study.plan.members:
         config = member.config
@@ -72,7 +72,7 @@ def preview(study: Study, hardware: Hardware, source: Path) -> None:
     print(f"From {source}\n")
     _print_columns(rows)
     print(
-        f"\n{len(training)} runs to train and {len(jobs) - len(training)} analyses of a run to do."
+        f"\n{len(training)} runs to train and {len(jobs) - len(training)} tests of a run or a reference to do."
         f"\nEstimated time: roughly {duration(max([sum(seconds) / workers, *seconds]))} "
         f"on {hardware.device}, as {workers} × {each.threads} (processes × threads)."
     )
@@ -90,6 +90,8 @@ def show_status(study: Study) -> None:
     _print_columns(rows)
     if scored := [study.scores(*test).path.exists() for test in study.plan.tests()]:
         print(f"\nAnalyses of a run scored: {sum(scored)} of {len(scored)}")
+    if paths := {s.path for name in study.plan.analyses for _, s in study.reference_scores(name)}:
+        print(f"References scored: {sum(path.exists() for path in paths)} of {len(paths)}")
 
 
 def _print_columns(rows: Sequence[Sequence[str]]) -> None:

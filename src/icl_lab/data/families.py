@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 from torch import Tensor
+from torch.nn import functional as F
 
 from icl_lab.data.streams import Stream
 from icl_lab.errors import InputError, unknown
@@ -21,22 +22,29 @@ class Family(ABC):
 
     @abstractmethod
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
-        """[batch, parameters] and [batch, points, dim] to [batch, points]."""
+        """Of many functions at once: [batch, functions, parameters] and [batch, points, dim] to a
+        new tensor [batch, functions, points]."""
 
     def draw(self, count: int, dim: int, stream: Stream) -> Tensor:
         return stream.normal(count, self.parameter_count(dim))
 
     def label(self, parameters: Tensor, x: Tensor) -> Tensor:
-        return (self.margin(parameters, x) > 0).float()
+        """By one function for each row: [batch, points]."""
+        return self.labels(parameters[:, None], x)[:, 0]
+
+    def labels(self, parameters: Tensor, x: Tensor) -> Tensor:
+        return self.margin(parameters, x).gt_(0)
 
 
 def _linear(w: Tensor, x: Tensor) -> Tensor:
-    return (x * w[:, None]).sum(-1)
+    return w @ x.mT
 
 
 def _quadratic(a: Tensor, x: Tensor) -> Tensor:
     dim = x.shape[-1]
-    return (x @ a.unflatten(-1, (dim, dim)) * x).sum(-1)
+    if a.shape[1] > dim:  # the points' products are then the smaller tensor
+        return _linear(a, (x[..., None] * x[..., None, :]).flatten(2))
+    return (x[:, None] @ a.unflatten(-1, (dim, dim)) * x[:, None]).sum(-1)
 
 
 class Linear(Family):
@@ -61,7 +69,7 @@ class Checkerboard(Family):
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
         w1, w2 = parameters.chunk(2, -1)
-        return _linear(w1, x) * _linear(w2, x)
+        return _linear(w1, x).mul_(_linear(w2, x))
 
 
 class Quadratic(Family):
@@ -85,8 +93,8 @@ class Residual(Family):
         return dim + 1
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
-        axis, threshold = parameters[:, :-1].argmax(-1), parameters[:, -1:]
-        return x.take_along_dim(axis[:, None, None], -1)[..., 0] - threshold
+        axis = F.one_hot(parameters[..., :-1].argmax(-1), x.shape[-1]).to(x.dtype)
+        return _linear(axis, x).sub_(parameters[..., -1:])
 
 
 class GeneralQuadratic(Family):
@@ -100,7 +108,7 @@ class GeneralQuadratic(Family):
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
         dim = x.shape[-1]
         a, w, b = parameters.split([dim * dim, dim, 1], -1)
-        return _quadratic(a, x) + _linear(w, x) + b
+        return _quadratic(a, x).add_(_linear(w, x)).add_(b)
 
 
 FAMILIES: dict[str, Family] = {

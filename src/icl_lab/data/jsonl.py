@@ -47,8 +47,10 @@ def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return keys
 
 
-def parse_prompt(text: bytes, data: FunctionData | ArithmeticData) -> tuple[Tensor, Tensor, Tensor]:
-    """One line as x, y and queries, each a batch of one."""
+def parse_prompt(
+    text: bytes, data: FunctionData | ArithmeticData | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """One line as x, y and queries, each a batch of one. With no `data`, any width will do."""
     if len(text) > MAX_LINE_BYTES:
         raise InputError(f"longer than {MAX_LINE_BYTES // 2**20} MiB")
     try:
@@ -62,7 +64,8 @@ def parse_prompt(text: bytes, data: FunctionData | ArithmeticData) -> tuple[Tens
     except (ValueError, RecursionError) as error:
         raise InputError(str(error)) from None
 
-    dim = data.dim
+    dim = data.dim if data else max(1, len([*line.x, *line.queries, []][0]))
+    taker = "the model takes" if data else "this line needs"
     if len(line.x) != len(line.y):
         raise InputError(f"x has {len(line.x)} points and y has {len(line.y)} labels")
     if len(line.x) > MAX_POINTS:
@@ -70,7 +73,7 @@ def parse_prompt(text: bytes, data: FunctionData | ArithmeticData) -> tuple[Tens
     for key, points in (("x", line.x), ("queries", line.queries)):
         for index, point in enumerate(points):
             if len(point) != dim:
-                raise InputError(f"{key}.{index} has width {len(point)}, and the model takes {dim}")
+                raise InputError(f"{key}.{index} has width {len(point)}, and {taker} {dim}")
     x, queries = (
         torch.tensor(points, dtype=torch.float64).reshape(1, len(points), dim)
         for points in (line.x, line.queries)
@@ -127,4 +130,6 @@ def answer_line(answers: Answers) -> str:
     if answers.logits is not None:
         chances = answers.logits[0].double().sigmoid().tolist()
         line["probabilities"] = [None if math.isnan(chance) else chance for chance in chances]
+    if answers.diagnostics:
+        line["sampler"] = {key: values.item() for key, values in answers.diagnostics.items()}
     return json.dumps(line)

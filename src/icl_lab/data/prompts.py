@@ -1,7 +1,7 @@
 """Prompts, answers, and the protocol of whatever turns the one into the other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import torch
@@ -40,11 +40,12 @@ class Prompts:
 class Answers:
     predictions: Tensor  # [batch, queries], NaN where no answer can be given
     logits: Tensor | None = None  # of label 1, for classes: unlike probabilities, never saturated
+    diagnostics: dict[str, Tensor] = field(default_factory=dict)  # a sampler's, each [batch]
 
     @classmethod
-    def from_logits(cls, logits: Tensor) -> "Answers":
+    def from_logits(cls, logits: Tensor, **diagnostics: Tensor) -> "Answers":
         # A NaN stays one, so that it cannot pass for label 0 and score as chance.
-        return cls(torch.where(logits.isnan(), logits, (logits > 0).float()), logits)
+        return cls(torch.where(logits.isnan(), logits, (logits > 0).float()), logits, diagnostics)
 
 
 class Predictor(Protocol):

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from icl_lab.data.prompts import Answers, Prompts
+from icl_lab.models.sites import Place
 
 
 class Network(nn.Module, ABC):
@@ -32,6 +33,10 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The weights that Muon suits: not embeddings, output layers, gains or biases."""
+
+    @abstractmethod
+    def places(self, points: int) -> list[Place]:
+        """Where one prompt's activations can be patched into another's, after `points` examples."""
 
     def save_blueprint(self, folder: Path) -> None:
         """Keep whatever it takes to build this network again, beyond its run file."""

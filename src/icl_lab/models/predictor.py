@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from icl_lab.data.prompts import Answers
+from icl_lab.data.prompts import Answers, Prompts
 from icl_lab.errors import InputError
 from icl_lab.models.network import Network, Readable
 from icl_lab.models.sites import Hook, hooked
@@ -44,6 +44,11 @@ class ModelPredictor:
                     if logits is not None and answers.logits is not None:
                         logits[some] = answers.logits
         return Answers(predictions, logits)
+
+    def losses(self, prompts: Prompts) -> Tensor:
+        """One pass as in training, in which a model that writes its answer is given the right one."""
+        with self._running():
+            return self.network.losses(prompts.to(self.network.device)).cpu()
 
     def states(self, x: Tensor, y: Tensor, query: Tensor) -> dict[str, Tensor]:
         """As `Readable.states`, on the CPU."""

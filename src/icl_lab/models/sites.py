@@ -1,7 +1,8 @@
 """Named places inside a network, where an activation can be read or replaced."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 from torch import Tensor, nn
 
@@ -13,6 +14,10 @@ Hook = Callable[[Tensor], Tensor | None]
 
 class Site(nn.Identity):
     """Marks an activation. Its name is its path in the network, such as `layers.0.heads`."""
+
+    @property
+    def is_hooked(self) -> bool:
+        return bool(self._forward_hooks)
 
 
 def sites(network: nn.Module) -> dict[str, Site]:
@@ -33,12 +38,25 @@ def hooked(network: nn.Module, hooks: Mapping[str, Hook]) -> Iterator[None]:
         yield
 
 
-def zero_head(layer: int, head: int) -> dict[str, Hook]:
-    """The hook that silences one head, before the output projection mixes it with the others."""
+@dataclass(frozen=True)
+class Place:
+    """Some tokens of the residual stream at one depth."""
 
-    def silence(heads: Tensor) -> Tensor:  # [batch, tokens, heads, head width]
-        heads = heads.clone()
-        heads[:, :, head] = 0
-        return heads
+    layer: int  # 0 is the embedding
+    tokens: str
+    site: str
+    span: slice
 
-    return {f"layers.{layer}.heads": silence}
+
+def places_in(stream: Sequence[str], **spans: slice) -> list[Place]:
+    """`stream` names the sites of the residual stream, in order."""
+    return [
+        Place(layer, tokens, site, span)
+        for layer, site in enumerate(stream)
+        for tokens, span in spans.items()
+    ]
+
+
+def attention_pattern(q: Tensor, k: Tensor, bias: Tensor) -> Tensor:
+    """[batch, heads, tokens, seen tokens], which a fused kernel never shows."""
+    return (q * q.shape[-1] ** -0.5 @ k.mT + bias).softmax(-1)

@@ -1,4 +1,4 @@
-"""The Bayes predictor for arithmetic, exact because every task can be tried."""
+"""The references for arithmetic, exact because every task can be tried."""
 
 from dataclasses import dataclass
 
@@ -20,13 +20,46 @@ class Enumeration:
     data: ArithmeticData
     tasks: TaskSet
 
+    def fitting(self, x: Tensor, y: Tensor) -> Tensor:
+        """The tasks that give every z of one context. They are equally likely."""
+        tasks = self.tasks.table
+        for operands, z in zip(x, y, strict=True):
+            tasks = tasks[self.data.solve(tasks, operands) == z]
+        return tasks
+
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         predictions = torch.full(queries.shape[:2], torch.nan, dtype=torch.float64)
         for row in range(len(x)):
-            fitting = self.tasks.table
-            for operands, z in zip(x[row], y[row], strict=True):
-                fitting = fitting[self.data.solve(fitting, operands) == z]
+            fitting = self.fitting(x[row], y[row])
             for column, query in enumerate(queries[row] if len(fitting) else ()):
                 answers, votes = self.data.solve(fitting, query).unique(return_counts=True)
                 predictions[row, column] = answers[votes.argmax()]
         return Answers(predictions)
+
+
+@dataclass(frozen=True)
+class Blind:
+    """The null: the best answer that the training tasks allow without a look at the context."""
+
+    data: ArithmeticData
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        return Enumeration(self.data, self.data).predict(x[:, :0], y[:, :0], queries)
+
+
+@dataclass(frozen=True)
+class TaskSelector:
+    """Answers with the training task of least squared error on the context, the first of several."""
+
+    data: ArithmeticData
+
+    def choose(self, x: Tensor, y: Tensor) -> Tensor:  # [batch, variables]
+        tasks, solve = self.data.table, self.data.solve
+        chosen = [
+            (solve(tasks[:, None], operands) - z).double().square().sum(1).argmin()
+            for operands, z in zip(x, y, strict=True)
+        ]
+        return tasks[torch.stack(chosen)]
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        return Answers(self.data.solve(self.choose(x, y)[:, None], queries).double())

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from icl_lab.store import files
 from icl_lab.store.run_folder import Status
 from icl_lab.studies.plan import Member
-from icl_lab.studies.results import measure, pool_seeds, with_paper_cells
+from icl_lab.studies.results import WORKING_COLUMNS, measure, pool_seeds, with_paper_cells
 from icl_lab.studies.study import Study
+from icl_lab.studies.verdicts import Verdict, judge
 
-NEVER_LEARNED = "never learned its training tasks"
 DAGGER = "†"
 
 
@@ -26,11 +27,12 @@ class Findings:
     @cached_property
     def by_seed(self) -> pd.DataFrame:
         """The rows of results.csv."""
-        table = with_paper_cells(self._measured, self.study.plan)
-        failing = {(member.name, member.config.seed) for member, _ in self.shortfalls}
-        models = zip(table["predictor"], table["seed"], strict=True)
-        flags = [NEVER_LEARNED if model in failing else "" for model in models]
-        return table.assign(profile=self.study.plan.profile, flag=flags)
+        table = with_paper_cells(self._measured.drop(columns=WORKING_COLUMNS), self.study.plan)
+        return table.assign(profile=self.study.plan.profile)
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return list(judge(self.study.plan, self._measured))
 
     @cached_property
     def pooled(self) -> pd.DataFrame:
@@ -44,7 +46,35 @@ class Findings:
         return pooled.assign(published=pd.Series(published, dtype=object))
 
     def of(self, experiment: str) -> pd.DataFrame:
-        return self.pooled[self.pooled["experiment"] == experiment]
+        """The models' results."""
+        results = self.pooled[self.pooled["experiment"] == experiment]
+        return results[results["reference_for"].isna()]
+
+    def references(self, experiment: str) -> pd.DataFrame:
+        """The references' results, repeated for each run that they stand beside."""
+        results = self.pooled[self.pooled["experiment"] == experiment]
+        return results[results["reference_for"].notna()]
+
+    def with_references(self, experiment: str) -> pd.DataFrame:
+        """The models' results, and then each reference's once, with its label as `predictor`."""
+        references = self.references(experiment)
+        first_runs = references.groupby("label")["reference_for"].transform("first")
+        once = references[references["reference_for"] == first_runs]
+        return pd.concat([self.of(experiment), once.assign(predictor=once["label"])])
+
+    @cached_property
+    def _references_by_run(self) -> dict[tuple[str, ...], pd.DataFrame]:
+        return dict(iter(self.pooled.groupby(["experiment", "reference_for", "metric"])))
+
+    def beside(self, result: Any) -> pd.DataFrame:
+        """The references' results on the test of one model's `result`. A condition that a
+        reference lacks, such as a layer, does not part them."""
+        analysis = self.study.plan.analyses[result["experiment"]]
+        key = result["experiment"], result["predictor"], result["metric"]
+        found = self._references_by_run.get(key, self.pooled[:0])
+        for condition in set(analysis.conditions) & set(found.columns):
+            found = found[found[condition].isna() | (found[condition] == result[condition])]
+        return found
 
     def first_scores(self, experiment: str) -> dict[str, pd.DataFrame]:
         """Each run's scores by name. The first seed stands for all."""
@@ -81,3 +111,8 @@ class Findings:
             for experiment, member in self.study.plan.tests()
             if not self.study.scores(experiment, member).path.exists()
         ]
+
+    @cached_property
+    def missing_references(self) -> int:
+        found = (self.study.reference_scores(name) for name in self.study.plan.analyses)
+        return sum(not path.exists() for path in {s.path for some in found for _, s in some})

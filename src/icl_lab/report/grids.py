@@ -6,12 +6,21 @@ from typing import Any
 
 import pandas as pd
 
+from icl_lab.analyses.references import NAMES
 from icl_lab.config.names import matches
+from icl_lab.references.baselines import BASELINES
 from icl_lab.report import text
-from icl_lab.report.findings import DAGGER, NEVER_LEARNED, Findings
+from icl_lab.report.findings import DAGGER, Findings
+from icl_lab.studies.results import NEVER_LEARNED, SAMPLER_FAILED
 from icl_lab.studies.tables import Cell, Table
 
 PAPERS_MARK = "‡"
+IN_CELLS = set(NAMES) - set(BASELINES[1:])
+WARNINGS = {
+    "": "",
+    NEVER_LEARNED: f"This model {NEVER_LEARNED}, so its test score says nothing.",
+    SAMPLER_FAILED: f"This reference {SAMPLER_FAILED}.",
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,7 @@ class Entry:
     note: str = ""
     warning: str = ""  # on the measured value
     papers_warning: str = ""
+    references: tuple[str, ...] = ()  # such as "ceiling 99.0"
 
     @property
     def marks(self) -> tuple[str, str]:
@@ -54,25 +64,35 @@ class Grid:
             )
             if mark
         ]
+        beside = [text for _, entries in self.rows for e in entries for text in e.references]
+        if any(text.endswith(DAGGER) for text in beside):
+            notes.append(f"{DAGGER} {WARNINGS[SAMPLER_FAILED]}")
         return sorted(set(notes))
 
 
-def _entry(
-    findings: Findings, result: Any, seed_count: int, published: float | None = None
-) -> Entry:
+def _entry(result: Any, seed_count: int, published: float | None = None) -> Entry:
     metric = result["metric"]
     if pd.isna(result["value"]):
         return Entry("undefined")
     low, high = (text.number(result[end], metric) for end in ("ci_low", "ci_high"))
     seeds = len(result["seeds"])
-    is_flagged = metric != "ceiling" and findings.never_learned(result["predictor"])
     return Entry(
         text.number(result["value"], metric),
         f"{low} to {high}",
         "" if published is None else text.as_published(published, metric),
         "" if published is None else text.number(result["value"] - published, metric, "+"),
-        "" if seeds == seed_count else _count([seeds], "seed"),
-        f"This model {NEVER_LEARNED}, so its test score says nothing." if is_flagged else "",
+        "" if seeds in (0, seed_count) else _count([seeds], "seed"),
+        WARNINGS[result["flag"]],
+    )
+
+
+def _beside(findings: Findings, result: Any) -> tuple[str, ...]:
+    """The three references and the nulls, each with half of its interval's width."""
+    return tuple(
+        f"{one.predictor.replace('_', ' ')} {text.number(one.value, one.metric)} "
+        f"±{text.number((one.ci_high - one.ci_low) / 2, one.metric)}{DAGGER * bool(one.flag)}"
+        for one in findings.beside(result).dropna(subset="value").itertuples()
+        if one.predictor in IN_CELLS
     )
 
 
@@ -84,8 +104,10 @@ def _count(counts: Any, thing: str) -> str:
 def _basis(results: pd.DataFrame) -> str:
     if results.empty:
         return ""
-    contexts, seeds = _count(results["n"], "context"), _count(results["seeds"].map(len), "seed")
-    return f"with 95% intervals over {contexts}; {seeds}"
+    counts = results["n"].unique()
+    contexts = _count(counts, "context") if len(counts) < 4 else f"up to {max(counts):,} contexts"
+    seeds = set(results["seeds"].map(len)) - {0}
+    return f"with 95% intervals over {contexts}" + f"; {_count(seeds, 'seed')}" * bool(seeds)
 
 
 def study_grids(findings: Findings) -> Iterator[Grid]:
@@ -104,9 +126,12 @@ def _study_grid(findings: Findings, name: str, table: Table) -> Grid | None:
     for cell, picked in picks:
         if len(picked):
             published = findings.study.plan.published.get(cell.id)
-            entry = _entry(findings, picked.iloc[0], seed_count, published)
+            entry = _entry(picked.iloc[0], seed_count, published)
             warning = " ".join(text for ids, text in flags.items() if matches(cell.id, ids))
-            entries[cell.row, cell.column] = replace(entry, papers_warning=warning)
+            beside = _beside(findings, picked.iloc[0])
+            entries[cell.row, cell.column] = replace(
+                entry, papers_warning=warning, references=beside
+            )
         elif reason := _why_missing(findings, cell):
             entries[cell.row, cell.column] = Entry(reason)
     if not entries:
@@ -137,7 +162,10 @@ def _why_missing(findings: Findings, cell: Cell) -> str:
 
 def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
     """All of an experiment's numbers: a table for each set of conditions that its metrics have."""
-    results, analysis = findings.of(experiment), findings.study.plan.analyses[experiment]
+    results, analysis = (
+        findings.with_references(experiment),
+        findings.study.plan.analyses[experiment],
+    )
     groups: dict[tuple[str, ...], list[Any]] = {}
     for index, result in results.iterrows():
         conditions = [key for key in analysis.conditions if result.get(key) is not None]
@@ -151,7 +179,7 @@ def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
         rows: dict[tuple[str, ...], dict[str, Entry]] = {}
         for _, result in part.iterrows():
             labels = tuple(text.plain(result[key]) for key in keys)
-            rows.setdefault(labels, {})[result["metric"]] = _entry(findings, result, seed_count)
+            rows.setdefault(labels, {})[result["metric"]] = _entry(result, seed_count)
         yield Grid(
             f"{experiment}-results" + (f"-{number}" if number > 1 else ""),
             analysis.title or experiment,

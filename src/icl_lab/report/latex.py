@@ -10,6 +10,7 @@ def _cell(entry: Entry) -> str:
         lines[0] += rf" {{\scriptsize {latex(f'[{entry.interval}]'.replace(' to ', ', '))}}}"
     if entry.published:
         lines.append(rf"\scriptsize\itshape paper: {latex(entry.published + entry.marks[1])}")
+    lines += [rf"\tiny {latex(reference)}" for reference in entry.references]
     if entry.note:
         lines.append(rf"\scriptsize {latex(entry.note)}")
     if len(lines) == 1:

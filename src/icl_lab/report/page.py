@@ -11,6 +11,7 @@ from icl_lab.report.differences import differences
 from icl_lab.report.findings import Findings
 from icl_lab.report.grids import Grid
 from icl_lab.report.text import plain
+from icl_lab.report.verdicts import judged_claims
 
 CLOSE = 0.02
 
@@ -45,6 +46,9 @@ def render(findings: Findings, **parts: Any) -> str:
         plan=findings.study.plan,
         statuses=findings.statuses,
         missing=findings.missing,
+        missing_references=findings.missing_references,
+        has_references=findings.pooled["reference_for"].notna().any(),
+        judged=judged_claims(findings),
         shortfalls=findings.shortfalls,
         differences=list(differences(findings.study.plan)),
         closeness=_closeness(findings),

@@ -20,6 +20,7 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "*": "{*}",
     "×": r"$\times$",
     "−": "$-$",
+    "±": r"$\pm$",
     "≠": r"$\neq$",
     "†": r"\dag{}",
     "‡": r"\ddag{}",

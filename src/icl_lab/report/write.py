@@ -15,11 +15,16 @@ from icl_lab.report.figures import (
     accuracy,
     agreement,
     ambiguity,
+    attention,
+    by_category,
     context_length,
     exact_match,
     heads,
+    identifiability,
     mixture,
+    over_training,
     overview,
+    patching,
     picture,
     probe,
     style,
@@ -30,6 +35,7 @@ from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
 from icl_lab.report.grids import Grid, experiment_grids, study_grids
 from icl_lab.report.latex import latex_table
+from icl_lab.report.verdicts import claim_tables
 from icl_lab.store import files
 from icl_lab.studies.study import Study
 
@@ -37,10 +43,17 @@ FIGURES: dict[str, Callable[[Findings, str], Iterable[Drawing]]] = {
     "accuracy": accuracy.draw,
     "agreement": agreement.draw,
     "ambiguity": ambiguity.draw,
+    "attention": attention.draw,
     "context_length": context_length.draw,
     "exact_match": exact_match.draw,
+    "head_groups": by_category.head_groups,
     "heads": heads.draw,
+    "identifiability": identifiability.draw,
+    "labels": by_category.labels,
+    "mistakes": by_category.mistakes,
     "mixture": mixture.draw,
+    "over_training": over_training.draw,
+    "patching": patching.draw,
     "picture": picture.draw,
     "probe": probe.draw,
     "task_map": task_map.draw,
@@ -50,8 +63,9 @@ FIGURES: dict[str, Callable[[Findings, str], Iterable[Drawing]]] = {
 def write_report(study: Study) -> Path:
     findings, exports = Findings(study), _Exports(study.folder.path, study.plan.caveat)
     if study.plan.analyses or (study.folder.path / "results.csv").exists():
-        results = findings.by_seed.astype(object).map(text.spreadsheet_safe)
-        files.write_table(study.folder.path / "results.csv", results)
+        for name, table in {"results": findings.by_seed, **claim_tables(findings)}.items():
+            safe = table.astype(object).map(text.spreadsheet_safe)
+            files.write_table(study.folder.path / f"{name}.csv", safe)
     with rc_context(style.RC), warnings.catch_warnings():
         # A name in a script that the font lacks is still whole in the page's text.
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -73,6 +87,8 @@ def _section(findings: Findings, experiment: str, exports: "_Exports") -> page.S
     analysis = plan.analyses[experiment]
     missing = [f"{m.label}: {why}" for name, m, why in findings.missing if name == experiment]
     has_scores = len(missing) < len(plan.tested_by(experiment))
+    if not analysis.tests_models:
+        has_scores = not findings.references(experiment).empty
     drawings = FIGURES[analysis.kind](findings, experiment) if has_scores else ()
     images = exports.figures(experiment, drawings)
     grids = exports.tables(experiment_grids(findings, experiment))

@@ -1,6 +1,6 @@
 """`icl sample` and `icl predict`: streams of JSON Lines, in constant memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count, islice
 from typing import BinaryIO
 
@@ -9,7 +9,7 @@ from torch import Tensor
 from icl_lab.data import jsonl
 from icl_lab.errors import located
 from icl_lab.runs.config import RunConfig
-from icl_lab.runs.run import locate
+from icl_lab.runs.predictors import Opened
 
 
 def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
@@ -18,22 +18,23 @@ def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
     return islice(lines, total)
 
 
-def answer_lines(name: str, file: BinaryIO) -> Iterator[str]:
+def answer_lines(opened: Opened, file: BinaryIO, warn: Callable[[str], None]) -> Iterator[str]:
     """A file is checked whole before any answer. A pipe is answered line by line."""
-    run, step = locate(name)
-    predictor = run.predictor(step)
 
-    def prompts() -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    def prompts() -> Iterator[tuple[int, tuple[Tensor, Tensor, Tensor]]]:
         for number, text in jsonl.numbered_lines(file):
             with located(f"{getattr(file, 'name', '<stdin>')}: line {number}"):
-                prompt = jsonl.parse_prompt(text, run.config.data)
-                predictor.network.check_prompt(*prompt)
-            yield prompt
+                prompt = jsonl.parse_prompt(text, opened.data)
+                opened.check_prompt(*prompt)
+            yield number, prompt
 
     if file.seekable():
         start = file.tell()
         for _ in prompts():
             pass
         file.seek(start)
-    for prompt in prompts():
-        yield jsonl.answer_line(predictor.predict(*prompt))
+    for number, prompt in prompts():
+        answers = opened.predictor.predict(*prompt)
+        if answers.diagnostics.get("failed"):
+            warn(f"line {number}: the sampler failed, so this answer is not the Bayes answer")
+        yield jsonl.answer_line(answers)

@@ -98,7 +98,7 @@ class Run:
 
     def shortfall(self) -> str:
         """If the model never learned its own training tasks, the figures that say so."""
-        return shortfall(self.final_metrics())
+        return shortfall(self.final_metrics(), self.config.data)
 
     def predictor(self, step: int | None = None, device: str = "cpu") -> ModelPredictor:
         weights = self.folder.weights(step)

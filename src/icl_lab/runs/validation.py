@@ -11,6 +11,7 @@ from icl_lab.data.functions import FunctionData
 from icl_lab.data.trials import Trial
 from icl_lab.models.network import Network
 from icl_lab.models.predictor import ModelPredictor
+from icl_lab.references.baselines import Baseline
 from icl_lab.references.enumeration import Enumeration
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Estimate
@@ -18,8 +19,9 @@ from icl_lab.statistics.metrics import exact_matches, score_contexts
 
 QUERIES = 50
 TRAINING_TASKS = "training tasks"
-# A model has not learned its tasks when its whole interval lies under this share of the ceiling.
-LEARNED_SHARE = 0.9
+# A model has not learned its tasks when its whole interval lies under this share of the ceiling
+# or, for a classifier, when it surely makes over this share of the majority label's errors.
+LEARNED_SHARE, LEARNED_ERRORS = 0.9, 0.75
 
 Point = tuple[str, str, Estimate]  # on what, the metric, its value
 
@@ -63,10 +65,24 @@ def _ceiling(data: ArithmeticData, contexts: int) -> Estimate:
     return intervals.share(scores["correct"])
 
 
-def shortfall(points: pd.DataFrame) -> str:
+@lru_cache(maxsize=256)
+def _majority(dim: int, points: int, family: str, contexts: int) -> float:
+    trial = Trial("validation", FunctionData(dim=dim, points=points), contexts, QUERIES)
+    return float(score_contexts(Baseline("majority"), trial.pure(family))["accuracy"].mean())
+
+
+def shortfall(points: pd.DataFrame, data: FunctionData | ArithmeticData) -> str:
     """From one step's points: how a model fails its own training tasks, or nothing."""
+    if points.empty:
+        return ""
+    if isinstance(data, FunctionData):
+        for own in points[points["metric"] == "accuracy"].itertuples():
+            null = _majority(data.dim, data.points, own.on, own.n)
+            if 1 - own.ci_high > LEARNED_ERRORS * (1 - null):
+                return f"{own.value:.1%} on {own.on}, against {null:.1%} for the majority label"
+        return ""
     own = {row.metric: row for row in points.itertuples() if row.on == TRAINING_TASKS}
-    if not own or own["accuracy"].ci_high >= LEARNED_SHARE * own["ceiling"].value:
+    if own["accuracy"].ci_high >= LEARNED_SHARE * own["ceiling"].value:
         return ""
     accuracy, ceiling = own["accuracy"].value, own["ceiling"].value
     return f"validation accuracy {accuracy:.1%}, against a ceiling of {ceiling:.1%}"

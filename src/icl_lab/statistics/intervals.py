@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
@@ -17,13 +16,20 @@ Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-np.inf, np.inf)
 UNIT: Bounds = (0, 1)
 POSITIVE: Bounds = (0, np.inf)
+SIGNED = (
+    "accuracy_drop",
+    "drop_beyond_random",
+    "layer_share",
+    "overlap_beyond_chance",
+    "overlap_lost_across_families",
+)
 
 
 def bounds_of(metric: str) -> Bounds:
     """What a metric can be. Any that is not named here is a share."""
     if metric in ("loss", "log_loss"):
         return POSITIVE
-    return UNBOUNDED if metric in ("accuracy_drop", "layer_share") else UNIT
+    return UNBOUNDED if metric in SIGNED else UNIT
 
 
 class Estimate(NamedTuple):
@@ -43,21 +49,21 @@ def _half_width(sample: Array) -> float:
 
 
 def mean(scores: ArrayLike, bounds: Bounds = UNBOUNDED) -> Estimate:
-    """The mean of two or more scores, with Student's interval cut to what a score can be."""
+    """With Student's interval, cut to what a score can be. It takes two scores, all finite."""
     sample = np.asarray(scores, dtype=float)
+    if len(sample) < 2 or not np.isfinite(sample).all():
+        return Estimate.undefined(len(sample))
     centre, half = float(sample.mean()), _half_width(sample)
     return Estimate(
         centre, max(centre - half, bounds[0]), min(centre + half, bounds[1]), len(sample)
     )
 
 
-def mean_of(metric: str, scores: pd.DataFrame) -> Estimate:
-    return mean(scores[metric], bounds_of(metric))
-
-
 def share(outcomes: ArrayLike) -> Estimate:
     """The share of true outcomes, with Wilson's interval, which keeps its width at 0 and 1."""
     sample = np.asarray(outcomes, dtype=bool)
+    if not len(sample):
+        return Estimate.undefined(0)
     n, p, z = len(sample), float(sample.mean()), float(special.ndtri(UPPER_TAIL))
     centre = (p + z**2 / (2 * n)) / (1 + z**2 / n)
     half = z * (p * (1 - p) / n + z**2 / (4 * n**2)) ** 0.5 / (1 + z**2 / n)
@@ -98,3 +104,20 @@ def across_seeds(estimates: Sequence[Estimate], bounds: Bounds = UNBOUNDED) -> E
     low = centre - float(np.hypot(between, (values - lows).mean()))
     high = centre + float(np.hypot(between, (highs - values).mean()))
     return Estimate(centre, max(low, bounds[0]), min(high, bounds[1]), estimates[0].n)
+
+
+def over_seeds_and_contexts(scores: Array) -> Estimate:
+    """The mean of [seeds, contexts], such as paired differences, where both are samples.
+
+    The spread of the seeds' means and that of the contexts' means are added in quadrature. Each
+    holds the noise of single scores, so the interval errs on the wide side.
+    """
+    seeds, contexts = scores.shape
+    if contexts < 2 or not np.isfinite(scores).all():
+        return Estimate.undefined(contexts)
+    by_context = _half_width(scores.mean(0))
+    if np.isin(scores, (-1, 0, 1)).all():  # n equal outcomes still allow a rate of about 3.7 / n
+        by_context = max(by_context, 1 - (1 - UPPER_TAIL) ** (1 / contexts))
+    half = float(np.hypot(by_context, _half_width(scores.mean(1)) if seeds > 1 else 0))
+    centre = float(scores.mean())
+    return Estimate(centre, centre - half, centre + half, contexts)

@@ -1,13 +1,14 @@
 """A context's score, from a predictor's answers to its queries."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import pandas as pd
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from icl_lab.data.prompts import Answers, Predictor, Prompts, ask
+
+Scores = dict[str, Tensor]  # each [batch]
 
 
 def accuracy(answers: Answers, targets: Tensor) -> Tensor:  # [batch]
@@ -16,18 +17,29 @@ def accuracy(answers: Answers, targets: Tensor) -> Tensor:  # [batch]
 
 def log_loss(answers: Answers, targets: Tensor) -> Tensor:  # [batch], in nats
     assert answers.logits is not None
-    logits, targets = answers.logits.double(), targets.double()
-    return F.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(1)
+    return F.softplus(answers.logits.double() * (1 - 2 * targets)).mean(1)
+
+
+def by_context(
+    predictor: Predictor, batches: Iterable[Prompts], score: Callable[[Prompts, Answers], Scores]
+) -> pd.DataFrame:
+    """A row for each context: its number, its scores, and a sampler's diagnostics."""
+    tables = [_table(score(p, answers := ask(predictor, p)), answers) for p in batches]
+    return pd.concat(tables, ignore_index=True).reset_index(names="context")
+
+
+def _table(scores: Scores, answers: Answers) -> pd.DataFrame:
+    columns = scores | {f"sampler_{key}": values for key, values in answers.diagnostics.items()}
+    return pd.DataFrame({key: values.numpy() for key, values in columns.items()})
+
+
+def class_scores(prompts: Prompts, answers: Answers) -> Scores:
+    targets = prompts.targets
+    return {"accuracy": accuracy(answers, targets), "log_loss": log_loss(answers, targets)}
 
 
 def score_contexts(predictor: Predictor, batches: Iterable[Prompts]) -> pd.DataFrame:
-    """A row for each context: its number, accuracy and log loss."""
-    scores: dict[str, list[float]] = {"accuracy": [], "log_loss": []}
-    for prompts in batches:
-        answers = ask(predictor, prompts)
-        scores["accuracy"] += accuracy(answers, prompts.targets).tolist()
-        scores["log_loss"] += log_loss(answers, prompts.targets).tolist()
-    return pd.DataFrame(scores).reset_index(names="context")
+    return by_context(predictor, batches, class_scores)
 
 
 def exact_matches(predictor: Predictor, batches: Iterable[Prompts]) -> pd.DataFrame:
@@ -47,12 +59,25 @@ def exact_matches(predictor: Predictor, batches: Iterable[Prompts]) -> pd.DataFr
 def score_against_both(
     predictor: Predictor, batches: Iterable[tuple[Prompts, Tensor]], families: tuple[str, ...]
 ) -> pd.DataFrame:
-    """A row for each context of two functions: accuracy against each, and their own agreement."""
-    rows = []
+    """A row for each context of two functions: accuracy against each, and their own agreement.
+    Then the queries on which they agree, and those on which they differ, are scored apart."""
+    tables = []
     for prompts, second_targets in batches:
-        answers = ask(predictor, prompts)
-        scores = [accuracy(answers, targets) for targets in (prompts.targets, second_targets)]
-        agreement = (prompts.targets == second_targets).double().mean(1)
-        rows += torch.stack([*scores, agreement], 1).tolist()
-    columns = [*(f"accuracy_{family}" for family in families), "agreement"]
-    return pd.DataFrame(rows, columns=columns).reset_index(names="context")
+        answers, agree = ask(predictor, prompts), prompts.targets == second_targets
+        assert answers.logits is not None
+        is_right, sure = answers.predictions == prompts.targets, answers.logits.abs().sigmoid()
+        scores = {
+            f"accuracy_{families[0]}": accuracy(answers, prompts.targets),
+            f"accuracy_{families[1]}": accuracy(answers, second_targets),
+            "agreement": agree.double().mean(1),
+            "accuracy_agreeing": share_among(is_right, agree),
+            "confidence_agreeing": share_among(sure, agree),
+            "confidence_differing": share_among(sure, ~agree),
+        }
+        tables.append(_table(scores, answers))
+    return pd.concat(tables, ignore_index=True).reset_index(names="context")
+
+
+def share_among(values: Tensor, among: Tensor) -> Tensor:
+    """Each row's mean over some of its queries, or NaN if it has none of them."""
+    return (values.double() * among).sum(1) / among.sum(1)

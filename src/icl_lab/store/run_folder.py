@@ -75,13 +75,20 @@ class RunFolder(Folder):
         self.write_status(replace(status, digest=digest))
         self.checkpoint_path.unlink(missing_ok=True)
 
+    def _kept(self) -> dict[int, Path]:
+        kept = {int(path.stem): path for path in self.path.glob("snapshots/*.safetensors")}
+        if (status := self.status()).state == "done":
+            kept[status.kept_step] = self.path / "weights.safetensors"
+        return kept
+
+    def kept_steps(self) -> list[int]:
+        return sorted(self._kept())
+
     def weights(self, step: int | None = None) -> dict[str, Tensor]:
         """The final weights, or those kept at `step`."""
-        status = self.status()
-        kept = {int(path.stem): path for path in self.path.glob("snapshots/*.safetensors")}
-        if status.state == "done":
-            kept[status.kept_step] = self.path / "weights.safetensors"
-            step = status.kept_step if step is None else step
+        status, kept = self.status(), self._kept()
+        if status.state == "done" and step is None:
+            step = status.kept_step
         steps = ", ".join(map(str, sorted(kept))) or "none"
         if step is None:
             raise InputError(

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 import torch
 
 from icl_lab.config.settings import digest
+from icl_lab.data.functions import FunctionData
 from icl_lab.models.arithmetic.pretrained import PretrainedModel
 from icl_lab.runs.config import RunConfig
-from icl_lab.studies.jobs import Job
+from icl_lab.studies.jobs import Job, ReferenceJob
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.trainer import Trainer
 
 TRIAL_COST = 3e10  # of a timed step on a CPU, which keeps a dry run to seconds
 MAX_SHAPES = 8
+ON_CPU = Hardware("cpu", 1)
 MATRIX_SHARE = 0.5  # of a large model's step that goes into matrix products
 
 
@@ -21,9 +23,15 @@ def seconds_by_job(jobs: Sequence[Job], hardware: Hardware) -> list[float]:
     """Rough, since a job's time is taken to follow its count of operations."""
     hardware.activate()
     rates: dict[str, float] = {}
-    seconds = []
+    seconds, rate_of_references = [], 0.0
     for job in jobs:
-        config = job.run.config
+        config = job.config
+        if isinstance(job, ReferenceJob) and isinstance(config.data, FunctionData):
+            # Always on the CPU, and at a speed that no model's size decides.
+            if not rate_of_references:
+                rate_of_references = _seconds_per_operation(RunConfig.parse({}), ON_CPU)
+            seconds.append(rate_of_references * job.cost)
+            continue
         shape = digest([config.model.identity(), config.step_cost])
         if shape not in rates and len(rates) < MAX_SHAPES:
             rates[shape] = _seconds_per_operation(config, hardware)

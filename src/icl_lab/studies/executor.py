@@ -32,7 +32,7 @@ def share_out(jobs: Sequence[Job], hardware: Hardware) -> tuple[int, Hardware]:
     each than from threads, so a run gets several threads only when cores outnumber runs."""
     if hardware.device != "cpu":
         return 1, hardware
-    workers = max(1, min(hardware.threads, len({job.run.config.id for job in jobs})))
+    workers = max(1, min(hardware.threads, len({job.config.id for job in jobs})))
     return workers, replace(hardware, threads=hardware.threads // workers)
 
 

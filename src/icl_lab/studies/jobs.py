@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from icl_lab.config.settings import digest
+from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
-from icl_lab.studies.study import Scores, Study
+from icl_lab.studies.study import ReferenceScores, Scores, Study
 from icl_lab.training.hardware import Hardware
 
 
@@ -12,6 +13,10 @@ from icl_lab.training.hardware import Hardware
 class TrainJob:
     label: str
     run: Run
+
+    @property
+    def config(self) -> RunConfig:
+        return self.run.config
 
     @property
     def cost(self) -> float:
@@ -33,15 +38,15 @@ class ScoreJob:
     scores: Scores
 
     @property
-    def run(self) -> Run:
-        return self.scores.run
+    def config(self) -> RunConfig:
+        return self.scores.run.config
 
     @property
     def cost(self) -> float:
-        return self.scores.analysis.cost(self.run.config)
+        return self.scores.analysis.cost(self.config)
 
     def is_ready(self) -> bool:
-        return self.run.folder.recorded_status().state == "done"
+        return self.scores.run.folder.recorded_status().state == "done"
 
     def progress(self) -> None:
         """Unknown until it ends."""
@@ -51,7 +56,31 @@ class ScoreJob:
         self.scores.compute(hardware.device)
 
 
-Job = TrainJob | ScoreJob
+@dataclass(frozen=True)
+class ReferenceJob:
+    label: str
+    scores: ReferenceScores
+
+    @property
+    def config(self) -> RunConfig:
+        return self.scores.config
+
+    @property
+    def cost(self) -> float:
+        return self.scores.analysis.reference_cost(self.scores.reference, self.config)
+
+    def is_ready(self) -> bool:
+        return True
+
+    def progress(self) -> None:
+        """Unknown until it ends."""
+
+    def perform(self, hardware: Hardware) -> None:
+        hardware.activate()
+        self.scores.compute()
+
+
+Job = TrainJob | ScoreJob | ReferenceJob
 
 
 def jobs_left(study: Study) -> list[Job]:
@@ -69,6 +98,11 @@ def jobs_left(study: Study) -> list[Job]:
         if not scores.path.exists():
             job = ScoreJob(f"{experiment} of {member.label}", scores)
             scoring.setdefault(digest([member.config.id, scores.analysis.key(member.config)]), job)
+    for experiment in study.plan.analyses:
+        for member, stored in study.reference_scores(experiment):
+            if not stored.path.exists():
+                label = f"{experiment} of {stored.reference.name}, for {member.name}"
+                scoring.setdefault(stored.path.name, ReferenceJob(label, stored))
     return [
         job
         for jobs in (training, scoring)

@@ -1,16 +1,21 @@
 """A study with everything resolved. Its folder keeps this, so that it needs no other file."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from icl_lab.analyses.accuracy import MIX, TIE
 from icl_lab.analyses.kinds import CONDITIONS, AnyAnalysis
+from icl_lab.analyses.references import NAMES, Reference
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.runs.config import RunConfig
+from icl_lab.studies.claims import Claim
 from icl_lab.studies.tables import Table
+from icl_lab.studies.where import Where
 
 
 class Member(Settings):
@@ -50,6 +55,7 @@ class Presentation(Settings):
     )
     paper: Paper | None = Field(None, description="A paper to compare with.")
     tables: dict[str, Table] = Field({}, description="Layouts of the results, by name.")
+    claims: dict[str, Claim] = Field({}, description="Claims to judge, by name.")
 
 
 class Plan(Presentation):
@@ -62,22 +68,53 @@ class Plan(Presentation):
             with located(f"analyses.{name}"):
                 configs = {member.name: member.config for member in self.tested_by(name)}
                 for run, config in configs.items():
-                    if config.data.kind != analysis.data_kind:
+                    if config.data.kind not in analysis.data_kinds:
                         raise InputError(
-                            f"{analysis.kind} tests runs on {analysis.data_kind} data, "
+                            f"{analysis.kind} tests runs on {analysis.data_kinds[0]} data, "
                             f"and the data of {run} is {config.data.kind}"
                         )
                 analysis.check(configs)
+                for member, reference in self.references_in(name):
+                    with located(f"references: {reference.name} of {member.name}"):
+                        analysis.check_reference(reference, member.config)
+        if taken := {member.name.casefold() for member in self.members} & set(NAMES):
+            raise InputError(f"{taken.pop()!r} is the name of a reference: rename that run")
         for title, patterns in self.curves.items():
             with located(f"curves.{title}"):
                 select("run", (member.name for member in self.members), patterns)
-        columns = ["experiment", "predictor", "metric", *CONDITIONS, *self.swept_keys]
         for name, table in self.tables.items():
             with located(f"tables.{name}"):
-                for key in {key for cell in table.cells() for key, _ in cell.conditions}:
-                    if key not in columns:
-                        raise unknown("column of the results", key, columns)
+                self._check_columns({key for cell in table.cells() for key, _ in cell.conditions})
+        for name, claim in self.claims.items():
+            for variant, (title, comparison) in product(claim.variants, claim.comparisons()):
+                with located(f"claims.{name}: {title}"):
+                    for side in claim.sides(comparison, variant):
+                        self._check_columns({*side, *comparison.each})
+                        self._check_names(side)
         return self
+
+    def _check_columns(self, keys: set[str]) -> None:
+        known = [
+            "experiment",
+            "predictor",
+            "reference_for",
+            "metric",
+            *CONDITIONS,
+            *self.swept_keys,
+        ]
+        if strangers := sorted(keys - set(known)):
+            raise unknown("column of the results", strangers[0], known)
+
+    def _check_names(self, where: Where) -> None:
+        runs = [member.name for member in self.members]
+        others = [r.name for analysis in self.analyses.values() for r in analysis.reference_list()]
+        for key, names in (
+            ("experiment", list(self.analyses)),
+            ("predictor", [*runs, *others, MIX, TIE]),
+            ("reference_for", runs),
+        ):
+            if isinstance(pattern := where.get(key), str):
+                select(key, names, [pattern])
 
     @property
     def swept_keys(self) -> list[str]:
@@ -93,6 +130,13 @@ class Plan(Presentation):
 
     def tests(self) -> Iterator[tuple[str, Member]]:
         """Each experiment with each model that it tests."""
-        for experiment in self.analyses:
-            for member in self.tested_by(experiment):
+        for experiment, analysis in self.analyses.items():
+            for member in self.tested_by(experiment) if analysis.tests_models else ():
                 yield experiment, member
+
+    def references_in(self, experiment: str) -> Iterator[tuple[Member, Reference]]:
+        """Each run with each of its references, which all its seeds share."""
+        first_seeds: dict[str, Member] = {}
+        for member in self.tested_by(experiment):
+            first_seeds.setdefault(member.name, member)
+        return product(first_seeds.values(), self.analyses[experiment].reference_list())

@@ -1,51 +1,120 @@
 """From stored scores to the rows of results.csv."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from icl_lab.analyses.base import Row
+from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.kinds import CONDITIONS
+from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.errors import InputError
 from icl_lab.statistics.intervals import Estimate, across_seeds, bounds_of
 from icl_lab.store import files
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.study import Study
 
+NEVER_LEARNED = "never learned its training tasks"
+SAMPLER_FAILED = "was sampled badly on over 5% of the contexts"
+FAILED_SHARE = 0.05
+# Columns that results.csv does without. `label` tells apart references that share a name.
+WORKING_COLUMNS = ["sample", "label"]
+
 
 def measure(study: Study) -> pd.DataFrame:
     """A row for each measurement that the folder has scores for."""
-    rows = [row for experiment in study.plan.analyses for row in _rows(study, experiment)]
+    plan, rows = study.plan, list[Row]()
+    unlearned = {(m.name, m.config.seed) for m in plan.members if study.run(m).shortfall()}
+    for experiment, analysis in plan.analyses.items():
+        tables = _Tables(study)
+        for row in _model_rows(study, experiment, tables):
+            models = {(run, row["seed"]) for run in analysis.runs_behind(row["predictor"])}
+            flag = NEVER_LEARNED if models & unlearned else ""
+            rows.append({"experiment": experiment, "flag": flag} | row)
+        rows += [{"experiment": experiment} | r for r in _reference_rows(study, experiment, tables)]
     conditions = [name for name in CONDITIONS if any(name in row for row in rows)]
-    columns = ["experiment", "predictor", "seed", *study.plan.swept_keys, *conditions, "metric"]
-    columns += [*Estimate._fields, "run", "scores"]
+    columns = ["experiment", "predictor", "reference_for", "seed", *plan.swept_keys, *conditions]
+    columns += ["metric", *Estimate._fields, "flag", "run", "scores", *WORKING_COLUMNS]
     # As objects, so that whole numbers stay whole beside the gaps.
-    table = pd.DataFrame([[row.get(key) for key in columns] for row in rows], None, columns, object)
+    table = pd.DataFrame({key: _objects([row.get(key) for row in rows]) for key in columns})
     return table.astype({"value": float, "ci_low": float, "ci_high": float, "n": int})
 
 
-def _rows(study: Study, experiment: str) -> Iterator[Row]:
+def _objects(values: list[Any]) -> pd.Series:
+    return pd.Series(np.fromiter(values, object, len(values)), dtype=object)
+
+
+class _Tables(dict[Path, pd.DataFrame]):
+    """Stored scores, each read once and indexed by context."""
+
+    def __init__(self, study: Study) -> None:
+        self.root = study.folder.path
+
+    def __missing__(self, path: Path) -> pd.DataFrame:
+        table = files.read_table(path)
+        self[path] = table.set_axis(table["context"].to_numpy()) if "context" in table else table
+        return self[path]
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+
+def _model_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]:
     analysis = study.plan.analyses[experiment]
+    references = defaultdict(list)
+    for member, stored in study.reference_scores(experiment):
+        references[member.name].append((stored.reference.name, stored.path))
     by_seed: dict[int, dict[str, pd.DataFrame]] = defaultdict(dict)
-    members = {}
+    sources = {}
     for member in study.plan.tested_by(experiment):
-        stored, seed = study.scores(experiment, member), member.config.seed
-        if not stored.path.exists():
+        path, seed = study.scores(experiment, member).path, member.config.seed
+        if not path.exists():
             continue
-        scores = by_seed[seed][member.name] = files.read_table(stored.path)
-        source = members[member.name, seed] = {
+        scores = by_seed[seed][member.name] = tables[path]
+        source = sources[member.name, seed] = {
+            "predictor": member.name,
+            "seed": seed,
             **member.swept,
-            "run": stored.run.folder.path.relative_to(study.folder.path).as_posix(),
-            "scores": stored.path.relative_to(study.folder.path).as_posix(),
+            "run": tables.relative(study.run(member).folder.path),
+            "scores": tables.relative(path),
         }
-        for row in analysis.summarise(scores):
-            yield {"experiment": experiment, "predictor": member.name, "seed": seed} | source | row
+        yield from (source | row for row in analysis.summarise(scores))
+        for name, theirs in references[member.name]:
+            for row in analysis.against(scores, tables[theirs]) if theirs.exists() else ():
+                yield source | row | {"against": name}
     for seed, of_seed in by_seed.items():
         for row in analysis.compare(of_seed):
-            source = members.get((row["predictor"], seed), {})
-            yield {"experiment": experiment, "seed": seed} | source | row
+            yield {"seed": seed} | sources.get((row["predictor"], seed), {}) | row
+
+
+def _reference_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]:
+    """Repeated for each run that a reference stands beside."""
+    analysis = study.plan.analyses[experiment]
+    found = [(m.name, s.reference.name, s.path) for m, s in study.reference_scores(experiment)]
+    namesakes = Counter(name for name, _ in {(name, path) for _, name, path in found})
+    summaries: dict[Path, list[Row]] = {}
+    for run, name, path in found:
+        if not path.exists():
+            continue
+        if path not in summaries:
+            label = name if namesakes[name] == 1 else f"{name} of {run}"
+            source = {"predictor": name, "label": label, "scores": tables.relative(path)}
+            summaries[path] = [source | row for row in _with_diagnostics(analysis, tables[path])]
+        yield from (row | {"reference_for": run} for row in summaries[path])
+
+
+def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame) -> Iterator[Row]:
+    if "sampler_failed" not in scores:
+        yield from (row | {"flag": ""} for row in analysis.summarise(scores))
+        return
+    for where, part in grouped(scores, *analysis.conditions):
+        flag = SAMPLER_FAILED if part["sampler_failed"].mean() > FAILED_SHARE else ""
+        yield from (row | {"flag": flag} for row in analysis.summarise(part))
+        for metric in ("sampler_failed", "sampler_assumed_noise"):
+            yield share_row(metric, part[metric], flag="", **where)
 
 
 def with_paper_cells(results: pd.DataFrame, plan: Plan) -> pd.DataFrame:
@@ -69,7 +138,7 @@ def with_paper_cells(results: pd.DataFrame, plan: Plan) -> pd.DataFrame:
 
 def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:
     """A row for each measurement over all its seeds, which `seeds` then lists."""
-    apart = ["seed", *Estimate._fields, "run", "scores"]
+    apart = ["seed", *Estimate._fields, "flag", "run", "scores", "sample"]
     keys = [column for column in results.columns if column not in apart]
     groups: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for row in results.to_dict("records"):
@@ -80,6 +149,7 @@ def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:
     for (*values, _), rows in groups.items():
         estimates = [Estimate(*(row[field] for field in Estimate._fields)) for row in rows]
         estimate = across_seeds(estimates, bounds_of(rows[0]["metric"]))
-        pooled.append([*values, *estimate, tuple(row["seed"] for row in rows)])
-    table = pd.DataFrame(pooled, None, [*keys, *Estimate._fields, "seeds"], object)
+        seeds = tuple(row["seed"] for row in rows if row["seed"] is not None)
+        pooled.append([*values, *estimate, seeds, max(row.get("flag", "") for row in rows)])
+    table = pd.DataFrame(pooled, None, [*keys, *Estimate._fields, "seeds", "flag"], object)
     return table.astype({"value": float, "ci_low": float, "ci_high": float, "n": int})

@@ -1,11 +1,14 @@
 """A plan in its folder: where each run and each table of scores lies."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.references import VERSION, Reference
 from icl_lab.config.settings import digest
 from icl_lab.errors import InputError, located
+from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store import files
 from icl_lab.store.folder import Folder
@@ -33,8 +36,32 @@ class Scores:
         return self.directory / f"{self.analysis.kind}-{key}-v{self.analysis.version}.csv"
 
     def compute(self, device: str) -> None:
-        predictor = self.run.predictor(device=device)
-        files.write_table(self.path, self.analysis.score(predictor, self.run.config.data))
+        files.write_table(self.path, self.analysis.score_run(self.run, device))
+
+
+@dataclass(frozen=True)
+class ReferenceScores:
+    """What one analysis finds for a reference. Runs that have it in common share the file."""
+
+    analysis: Analysis
+    reference: Reference
+    config: RunConfig
+    directory: Path
+
+    @property
+    def path(self) -> Path:
+        analysis, reference = self.analysis, self.reference
+        key = [
+            reference.name,
+            reference.knowledge(self.config),
+            analysis.reference_key(self.config),
+        ]
+        name = f"{analysis.kind}-{reference.kind}-{digest(key)}-v{analysis.version}.{VERSION}.csv"
+        return self.directory / name
+
+    def compute(self) -> None:
+        predictor = self.reference.build(self.config)
+        files.write_table(self.path, self.analysis.score(predictor, self.config.data))
 
 
 @dataclass(frozen=True)
@@ -80,3 +107,9 @@ class Study:
 
     def scores(self, experiment: str, member: Member) -> Scores:
         return Scores(self.plan.analyses[experiment], self.run(member), self.folder.path / "scores")
+
+    def reference_scores(self, experiment: str) -> Iterator[tuple[Member, ReferenceScores]]:
+        analysis = self.plan.analyses[experiment].for_references()
+        for member, reference in self.plan.references_in(experiment):
+            directory = self.folder.path / "scores"
+            yield member, ReferenceScores(analysis, reference, member.config, directory)

@@ -1,17 +1,14 @@
 """A study's own tables. They lay results out, and so also map them to a paper's cells."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 from pydantic import Field
 
-from icl_lab.config.names import matches
 from icl_lab.config.settings import Settings
-
-# Columns of results.csv, each with the value that a row must have. Text may hold `*`.
-Where = dict[str, str | float]
+from icl_lab.studies.where import Conditions, Where, fits, pick
 
 
 class Line(Settings):
@@ -26,23 +23,14 @@ class Cell:
     id: str
     row: str
     column: str
-    conditions: Sequence[tuple[str, str | float]]
+    conditions: Conditions
 
     def accepts(self, values: Mapping[str, Any]) -> bool:
         """Whether those of the conditions that `values` speaks of hold."""
-        return all(_fits(values[key], wanted) for key, wanted in self.conditions if key in values)
+        return all(fits(values[key], wanted) for key, wanted in self.conditions if key in values)
 
     def pick(self, results: pd.DataFrame) -> pd.DataFrame:
-        for key, wanted in self.conditions:
-            column = results.get(key, [None] * len(results))
-            results = results.loc[[_fits(value, wanted) for value in column]]
-        return results
-
-
-def _fits(value: Any, wanted: str | float) -> bool:
-    if isinstance(wanted, str):
-        return isinstance(value, str) and matches(value, wanted)
-    return bool(value == wanted)
+        return pick(results, self.conditions)
 
 
 class Table(Settings):

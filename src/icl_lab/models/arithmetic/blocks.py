@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.models.sites import Site
+from icl_lab.models.sites import Site, attention_pattern
 
 OWN_EXAMPLE_BIAS = 4.0
 
@@ -36,6 +36,7 @@ class Attention(nn.Module):
         super().__init__()
         self.head_count = heads
         self.q, self.kv = nn.Linear(width, width, False), nn.Linear(width, 2 * width, False)
+        self.pattern = Site()  # [batch, heads, tokens, seen tokens]
         self.heads = Site()  # [batch, tokens, heads, head width]
         self.mix = nn.Linear(width, width, False)
         nn.init.zeros_(self.mix.weight)
@@ -43,7 +44,10 @@ class Attention(nn.Module):
     def forward(self, h: Tensor, seen: Tensor, bias: Tensor) -> Tensor:
         q = self.q(h).unflatten(-1, (self.head_count, -1)).transpose(1, 2)
         k, v = self.kv(seen).unflatten(-1, (2, self.head_count, -1)).permute(2, 0, 3, 1, 4)
-        heads = F.scaled_dot_product_attention(q, k, v, bias.to(q.dtype))
+        if self.pattern.is_hooked:
+            heads = self.pattern(attention_pattern(q, k, bias)) @ v
+        else:
+            heads = F.scaled_dot_product_attention(q, k, v, bias.to(q.dtype))
         return self.mix(self.heads(heads.transpose(1, 2)).flatten(2))
 
 

@@ -19,6 +19,7 @@ from icl_lab.data.tasks import TaskSet
 from icl_lab.errors import InputError, UnavailableError
 from icl_lab.models.network import Readable
 from icl_lab.models.settings import ModelSettings
+from icl_lab.models.sites import Place, Site
 
 IGNORED = -100  # the label of padding
 BYT5_BASE_PARAMETERS = 582e6
@@ -174,6 +175,7 @@ class Pretrained(Readable):
     def __init__(self, model: Any, text: _Text) -> None:
         super().__init__()
         self.model, self.text = model, text
+        self.eos = Site()  # [batch, 1, width]: the encoder's last layer at EOS, while answering
 
     def _inputs(self, x: Tensor, y: Tensor, queries: Tensor) -> dict[str, Tensor]:
         tokens = self.text.encode(self.text.prompts(x, y, queries))
@@ -203,7 +205,13 @@ class Pretrained(Readable):
             eos_token_id=self.text.tokenizer.eos_token_id,
             pad_token_id=self.text.tokenizer.pad_token_id,
         )
-        texts = self.text.decode(self.model.generate(**self._inputs(x, y, queries))[:, 1:])
+        inputs = self._inputs(x, y, queries)
+        encoded, is_token = self.model.get_encoder()(**inputs), inputs["attention_mask"]
+        at_eos = torch.arange(len(is_token), device=self.device), is_token.sum(1) - 1
+        last_layer = encoded.last_hidden_state
+        last_layer[at_eos] = self.eos(last_layer[at_eos][:, None])[:, 0]
+        written = self.model.generate(encoder_outputs=encoded, attention_mask=is_token)
+        texts = self.text.decode(written[:, 1:])
         numbers = [None if text is None else self.text.notation.read(text) for text in texts]
         predictions = [math.nan if number is None else number for number in numbers]
         return Answers(torch.tensor(predictions, dtype=torch.float64).view(queries.shape[:2]))
@@ -219,6 +227,12 @@ class Pretrained(Readable):
                 [(h * is_token[..., None]).sum(1) / lengths[:, None] for h in layers], 1
             ),
         }
+
+    def places(self, points: int) -> list[Place]:
+        """EOS alone: the other tokens of two prompts do not line up."""
+        config = self.model.config
+        depth = getattr(config, "encoder", config).num_hidden_layers
+        return [Place(depth, "eos", "eos", slice(None))]
 
     def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
         prompts = min(256, self.tokens_in_pass() // 64)

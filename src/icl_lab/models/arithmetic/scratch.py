@@ -18,7 +18,7 @@ from icl_lab.models.arithmetic.blocks import Block, attention_bias, causal, norm
 from icl_lab.models.arithmetic.layouts import Tokens
 from icl_lab.models.arithmetic.spelling import spelling_of
 from icl_lab.models.network import Readable
-from icl_lab.models.sites import Site
+from icl_lab.models.sites import Place, Site, places_in
 
 if TYPE_CHECKING:
     from icl_lab.models.arithmetic.settings import ScratchModel
@@ -91,6 +91,10 @@ def _through(blocks: nn.ModuleList, h: Tensor, *steering: Tensor) -> list[Tensor
     return [*states[:-1], norm(states[-1])]
 
 
+def _stream(name: str, blocks: nn.ModuleList) -> list[str]:
+    return ["embedding", *(f"{name}.{index}.residual" for index in range(len(blocks)))]
+
+
 def _losses(logits: Tensor, symbols: Tensor) -> Tensor:
     by_symbol = F.cross_entropy(logits.flatten(0, 2).float(), symbols.flatten(), reduction="none")
     return by_symbol.view(len(symbols), -1).mean(1)
@@ -145,6 +149,11 @@ class EncoderDecoder(Scratch):
         layers = torch.stack(self._encode(x, y, query)[0], 1)
         return {"eos": layers[:, :, x.shape[1] * len(self.tokens)], "mean": layers.mean(2)}
 
+    def places(self, points: int) -> list[Place]:
+        eos = points * len(self.tokens)
+        spans = {"context": slice(eos), "eos": slice(eos, eos + 1), "queries": slice(eos + 1, None)}
+        return places_in(_stream("encoder", self.encoder), **spans)
+
 
 class DecoderOnly(Scratch):
     """One causal stream of examples, with a loss on every z."""
@@ -189,3 +198,10 @@ class DecoderOnly(Scratch):
         before_answer = len(self.tokens) - self.spelling.z_places
         layers = torch.stack(self._run(x, y, query, None, before_answer), 1)
         return {"eos": layers[:, :, -1], "mean": layers.mean(2)}
+
+    def places(self, points: int) -> list[Place]:
+        """For one query. Its later tokens are left out, since they hold the answer so far."""
+        end = points * len(self.tokens)
+        eos = end + len(self.tokens) - self.spelling.z_places - 1
+        spans = {"context": slice(end), "eos": slice(eos, eos + 1)}
+        return places_in(_stream("layers", self.layers), **spans)

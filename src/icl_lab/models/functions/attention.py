@@ -24,6 +24,13 @@ def attend(q: Tensor, k: Tensor, v: Tensor, queries: int) -> Tensor:
     return torch.cat([_causal(q_context, k_context, v_context), seen], 2)
 
 
+def plain_bias(tokens: int, queries: int, device: torch.device) -> Tensor:
+    """The same rule, as a matrix to add to the attention scores."""
+    place = torch.arange(tokens, device=device)
+    sees = (place[:, None] == place) | ((place[:, None] > place) & (place < tokens - queries))
+    return torch.where(sees, 0, -torch.inf)
+
+
 def _causal(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     if q.dtype == torch.bfloat16 and q.is_cpu:  # the fused kernel's backward pass is slow here
         future = q.new_full((q.shape[2], q.shape[2]), -torch.inf).triu(1)

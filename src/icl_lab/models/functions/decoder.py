@@ -8,10 +8,10 @@ from torch.nn import functional as F
 
 from icl_lab.data.prompts import Answers, Prompts
 from icl_lab.errors import InputError
-from icl_lab.models.functions.attention import attend
+from icl_lab.models.functions.attention import attend, plain_bias
 from icl_lab.models.functions.layouts import LAYOUTS, position_embedding
 from icl_lab.models.network import Network
-from icl_lab.models.sites import Site
+from icl_lab.models.sites import Place, Site, attention_pattern, places_in
 
 if TYPE_CHECKING:
     from icl_lab.models.functions.settings import FunctionModel
@@ -24,6 +24,7 @@ class Block(nn.Module):
         self.head_count = settings.heads
         self.attention_norm = nn.LayerNorm(width, elementwise_affine=is_gpt2)
         self.qkv = nn.Linear(width, 3 * width, bias=is_gpt2)
+        self.pattern = Site()  # [batch, heads, tokens, seen tokens]
         self.heads = Site()  # [batch, tokens, heads, head width]
         self.mix = nn.Linear(width, width, bias=is_gpt2)
         self.mlp_norm = nn.LayerNorm(width, elementwise_affine=is_gpt2)
@@ -44,8 +45,12 @@ class Block(nn.Module):
     def forward(self, h: Tensor, queries: int) -> Tensor:
         qkv = self.qkv(self.attention_norm(h)).unflatten(-1, (3, self.head_count, -1))
         q, k, v = (part.transpose(1, 2) for part in qkv.unbind(2))
-        heads = self.heads(attend(q, k, v, queries).transpose(1, 2))
-        h = h + self.mix(heads.flatten(2))
+        if self.pattern.is_hooked:
+            bias = plain_bias(h.shape[1], queries, h.device)
+            heads = self.pattern(attention_pattern(q, k, bias)) @ v
+        else:
+            heads = attend(q, k, v, queries)
+        h = h + self.mix(self.heads(heads.transpose(1, 2)).flatten(2))
         return self.residual(h + self.down(self.gelu(self.up(self.mlp_norm(h)))))
 
 
@@ -86,6 +91,11 @@ class Decoder(Network):
         budget = self.tokens_in_pass()
         tokens = points * self.layout.tokens_per_point + min(queries, budget)
         return max(1, budget // max(tokens, 1)), budget
+
+    def places(self, points: int) -> list[Place]:
+        stream = ["embedding", *(f"layers.{index}.residual" for index in range(len(self.layers)))]
+        end = points * self.layout.tokens_per_point
+        return places_in(stream, context=slice(end), queries=slice(end, None))
 
     def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
         points = x.shape[1]

@@ -18,3 +18,13 @@ analyses:
     runs: ["*-train2"]
     contexts: 5000
     layers: []
+    references: [ceiling]
+    shuffled: false
+  patching:
+    kind: patching
+    title: Where the answer comes from
+    runs: ["*-train2"]
+  attention:
+    kind: attention
+    title: Where the heads look
+    runs: ["*-train2"]

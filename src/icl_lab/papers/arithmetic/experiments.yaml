@@ -1,5 +1,5 @@
 # Every model and experiment of the paper. A profile extends this file with its sizes.
-extends: published.yaml
+extends: claims.yaml
 
 base:
   data:
@@ -31,13 +31,43 @@ runs:
   tasks56: {data: {coefficients: [[0, 1, 2, 3, 4, 6, 7], [0, 1, 2, 3, 4, 5, 6, 7]]}}
   tasks90: {data: {coefficients: [*no5, *all]}}  # the same model as train2-4shot
 
-repeat: ["*-1shot", "*-2shot", "*-4shot", tasks*]
+  # Controls. As many tasks as train3, but with b = 5; and with 9 held out in place of 5.
+  no7-4shot: {data: {coefficients: [*no5, [0, 1, 2, 3, 4, 5, 6, 8, 9]]}}
+  no9-4shot:
+    data: {coefficients: [&no9 [0, 1, 2, 3, 4, 5, 6, 7, 8], *no9], test: {coefficients: [[9], *all]}}
+
+  # Drawn once, at random, from the sets of their size that have every b and every a but 5.
+  random30:
+    data:
+      tasks: [
+        [0, 5], [0, 9], [1, 2], [1, 7], [1, 8], [2, 0], [2, 7], [3, 2], [3, 3], [3, 6], [3, 8],
+        [3, 9], [4, 2], [4, 5], [4, 9], [6, 1], [6, 3], [7, 0], [7, 1], [7, 2], [7, 4], [7, 5],
+        [7, 8], [7, 9], [8, 1], [8, 3], [8, 4], [8, 6], [8, 8], [9, 0]]
+  random42:
+    data:
+      tasks: [
+        [0, 0], [0, 1], [0, 6], [0, 7], [0, 8], [1, 0], [1, 1], [1, 3], [1, 8], [1, 9], [2, 1],
+        [2, 4], [2, 6], [2, 8], [3, 0], [3, 1], [3, 3], [3, 4], [3, 5], [3, 7], [3, 8], [4, 0],
+        [4, 1], [4, 2], [4, 5], [6, 1], [6, 2], [6, 6], [6, 7], [7, 0], [7, 1], [7, 2], [7, 3],
+        [7, 6], [7, 8], [8, 0], [8, 8], [8, 9], [9, 1], [9, 2], [9, 5], [9, 7]]
+  random56:
+    data:
+      tasks: [
+        [0, 1], [0, 3], [0, 4], [0, 5], [0, 6], [0, 7], [0, 8], [1, 0], [1, 1], [1, 2], [1, 4],
+        [1, 5], [1, 6], [1, 7], [1, 9], [2, 0], [2, 1], [2, 2], [2, 3], [2, 4], [2, 7], [2, 8],
+        [3, 0], [3, 1], [3, 3], [3, 5], [3, 6], [3, 7], [3, 9], [4, 0], [4, 1], [4, 2], [4, 4],
+        [4, 6], [4, 9], [6, 0], [6, 3], [6, 5], [6, 6], [6, 9], [7, 0], [7, 1], [7, 2], [7, 4],
+        [7, 7], [7, 8], [7, 9], [8, 3], [8, 6], [8, 7], [8, 8], [9, 0], [9, 1], [9, 2], [9, 4],
+        [9, 7]]
+
+repeat: [train1-2shot, train1-8shot, "*-4shot", tasks*, random*]
 
 curves:
   "Figure 3: train1": [train1-*]
   "Figure 3: train2": [train2-*]
   "Figure 3: train3": [train3-*]
   "Figure 4: the number of training tasks": [tasks*]
+  Controls: [no7-*, no9-*, random*]
 
 analyses:
   exact_match:
@@ -56,6 +86,17 @@ analyses:
     title: "Figure 5: what the probe reads"
     runs: [train*]
     over: *every_task
+    references: [ceiling]
+    shuffled: false
+
+  probe-controls:
+    kind: probe
+    title: The probe beside its controls
+    about: >-
+      This is not in the paper. Held-out tasks are scored apart. For a fine-tuned model, "untrained"
+      is the pretrained one.
+    runs: [train2-4shot, train3-4shot]
+    over: *every_task
 
   probe-layers:
     kind: probe
@@ -65,3 +106,23 @@ analyses:
     over: *every_task
     layers: []
     states: [eos, mean]
+    references: [ceiling]
+    shuffled: false
+
+  patching:
+    kind: patching
+    title: Does the answer come from the state that the probe reads?
+    about: This is not in the paper.
+    runs: [train2-4shot, train3-4shot]
+
+  mistakes:
+    kind: mistakes
+    title: Which task the wrong answers fit
+    about: This is not in the paper.
+    runs: [train2-4shot, train3-4shot, no9-4shot]
+
+  identifiability:
+    kind: identifiability
+    title: How many demonstrations identify a task
+    about: By enumeration of all 100 tasks, always at the paper's four digits.
+    runs: [train1-1shot]

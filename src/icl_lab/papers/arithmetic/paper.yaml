@@ -13,5 +13,5 @@ base:
     snapshots: 1
     checkpoint_seconds: 900
 
-analyses:
-  probe: {contexts: 100000}
+set:
+  analyses.probe.contexts: 100000

@@ -52,7 +52,6 @@ tables:
       train1: {label: "train1: all tasks", where: {predictor: train1-*, metric: accuracy}}
       train2: {label: "train2: a ≠ 5", where: {predictor: train2-*, metric: accuracy}}
       train3: {label: "train3: a, b ≠ 5", where: {predictor: train3-*, metric: accuracy}}
-      ceiling: {where: {predictor: train1-*, metric: ceiling}}
     columns: &shots
       0shot: {label: 0 shots, where: {predictor: "*-0shot"}}
       1shot: {label: 1 shot, where: {predictor: "*-1shot"}}
@@ -68,14 +67,13 @@ tables:
       train1: {where: {predictor: train1-*, metric: accuracy}}
       train2: {where: {predictor: train2-*, metric: accuracy}}
       train3: {where: {predictor: train3-*, metric: accuracy}}
-      ceiling: {label: ceiling of train1, where: {predictor: train1-*, metric: ceiling}}
     columns: *shots
 
   table3:
     title: "Table 3: how often a linear probe at EOS names the task"
     about: The probe is fitted and scored on all 100 tasks. Guessing scores 1.
     cell: "arithmetic.table3.{row}.{column}"
-    where: {experiment: probe, metric: probe_accuracy}
+    where: {experiment: probe, metric: probe_accuracy, split: all}
     rows:
       train1: {where: {predictor: train1-*}}
       train2: {where: {predictor: train2-*}}
@@ -92,6 +90,10 @@ tables:
       tasks42: {label: 42 tasks, where: {predictor: tasks42}}
       tasks56: {label: 56 tasks, where: {predictor: tasks56}}
       tasks90: {label: 90 tasks, where: {predictor: tasks90}}
+      random30: {label: 30 at random, where: {predictor: random30}}
+      random42: {label: 42 at random, where: {predictor: random42}}
+      random56: {label: 56 at random, where: {predictor: random56}}
     columns:
       4shot: {label: "test, a = 5", where: {split: test}}
+      familiar: {label: where b was seen, where: {split: familiar test}}
       validation: {where: {split: validation}}

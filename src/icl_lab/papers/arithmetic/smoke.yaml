@@ -12,3 +12,5 @@ set:
   analyses.exact_match.contexts: 50
   analyses.probe.contexts: 300
   analyses.task_map.contexts: 2
+  analyses.patching.contexts: 20
+  analyses.mistakes.contexts: 20

@@ -49,3 +49,6 @@ analyses:
     title: "Figure 4: the blended model's predictions"
     runs: [s1-blended]
     families: [LC, CC, QC, R]
+
+set:
+  analyses.*.reference_contexts: 50

@@ -1,5 +1,5 @@
 # Every model and experiment of the paper. A profile extends this file with its sizes.
-extends: published.yaml
+extends: claims.yaml
 
 base:
   data: {kind: functions, families: [LC, CC], dim: 3, points: 100}
@@ -45,6 +45,8 @@ analyses:
     families: [R]
     mix: [only-LC, only-CC]
     contest: [s1-vanilla, s1-blended, s1-noisy]
+    references: &all [ceiling, ideal, selector, majority, knn, logistic, kernel, tree]
+    other_assumed_noise: &rates [0.001, 0.1]
 
   unseen-s2:
     kind: accuracy
@@ -53,18 +55,36 @@ analyses:
     families: [GQ]
     mix: [only-LC, only-QC, only-R]
     contest: [s2-vanilla, s2-blended, s2-noisy]
+    references: *all
+    other_assumed_noise: *rates
+
+  training-s1:
+    kind: over_training
+    title: An unseen family over training, setting 1
+    about: This is not in the paper.
+    runs: [s1-*]
+    families: [R]
+    contexts: 200
+
+  training-s2:
+    kind: over_training
+    title: An unseen family over training, setting 2
+    about: This is not in the paper.
+    runs: [s2-*]
+    families: [GQ]
+    contexts: 200
 
   noise-s1:
     kind: accuracy
     title: Flipped labels, setting 1
     runs: [s1-*]
-    flips: [0, 0.1, 0.2, 0.3]
+    flips: [0, 0.1, 0.2, 0.3, 0.4, 0.5]
 
   noise-s2:
     kind: accuracy
     title: Flipped labels, setting 2
     runs: [s2-*]
-    flips: [0, 0.1, 0.2, 0.3]
+    flips: [0, 0.1, 0.2, 0.3, 0.4, 0.5]
 
   length-s1:
     kind: context_length
@@ -72,6 +92,7 @@ analyses:
     about: This is not in the paper. R is the unseen family.
     runs: [s1-*]
     families: [LC, CC, R]
+    longer: [200, 400]
 
   length-s2:
     kind: context_length
@@ -79,6 +100,13 @@ analyses:
     about: This is not in the paper. GQ is the unseen family.
     runs: [s2-*]
     families: [LC, QC, R, GQ]
+
+  labels:
+    kind: labels
+    title: Shuffled, random and inverted labels
+    about: This is not in the paper.
+    runs: [s1-vanilla, s1-blended]
+    contexts: 200
 
   ambiguity:
     kind: ambiguity
@@ -91,7 +119,9 @@ analyses:
     about: >-
       Target: over 60% on both functions. LC or CC: under 60% on the other one, and over 20 points
       ahead of it. The paper finds over 40% of the contexts in Target for the blended model.
+      To be right where the two functions agree, and to guess elsewhere, scores 75% on both.
     runs: [s1-vanilla, s1-blended, s1-dirichlet]
+    references: [ideal, selector, majority, kernel]
 
   agreement:
     kind: agreement
@@ -111,3 +141,29 @@ analyses:
     title: "Figures 2 and 6 to 8: zeroing each attention head"
     runs: [heads-*]
     top: [5, 10]
+
+  heads-mean:
+    kind: heads
+    title: Holding each head at its mean
+    about: This is not in the paper. Zeroing a head also shifts what later layers expect; this does not.
+    runs: [heads-*-4x4]
+    ablation: mean
+    top: [5, 10]
+
+  head-groups:
+    kind: head_groups
+    title: Zeroing three heads at once
+    about: This is not in the paper.
+    runs: [heads-*-4x4]
+
+  attention:
+    kind: attention
+    title: Where the heads look
+    about: This is not in the paper. The tokens are x1, y1, x2, y2 and so on.
+    runs: [heads-vanilla-4x4]
+
+  patching:
+    kind: patching
+    title: Where the function travels from the context to the query
+    about: This is not in the paper.
+    runs: [heads-vanilla-4x4, heads-blended-4x4]

@@ -16,6 +16,8 @@ METRICS = {"accuracy_drop": "drop in points", "layer_share": "% of the layer's d
 def draw(findings: Findings, experiment: str) -> Iterator[Drawing]:
     results = findings.of(experiment)
     results = results[results["metric"].isin(METRICS)]
+    is_zeroed = findings.study.plan.analyses[experiment].model_dump()["ablation"] == "zero"
+    how = "zeroed" if is_zeroed else "held at its mean"
     for (name, (seed,)), of_model in results.groupby(["predictor", "seeds"], sort=False):
         families = of_model["family"].unique()
         layers, heads = of_model["layer"].max() + 1, of_model["head"].max() + 1
@@ -31,7 +33,7 @@ def draw(findings: Findings, experiment: str) -> Iterator[Drawing]:
         figure.suptitle(f"{name}, seed {seed}", fontweight="bold", fontsize=10)
         yield Drawing(
             figure,
-            "Accuracy lost with one head zeroed. A value in grey has an interval that holds zero; "
+            f"Accuracy lost with one head {how}. A value in grey has an interval that holds zero; "
             "a dash is undefined.",
             f"{name}-seed{seed}",
         )

@@ -8,8 +8,8 @@ CATEGORY_COLOURS = (*style.COLOURS[:3], "#374151")
 
 
 def draw(findings: Findings, experiment: str) -> Iterator[Drawing]:
-    results = findings.of(experiment)
-    figure, axes = style.panels(results["predictor"].nunique(), sharey=True)
+    results = findings.with_references(experiment).query("metric == 'share_of_contexts'")
+    figure, axes = style.panels(results["predictor"].nunique(), size=(2.7, 1.9), sharey=True)
     for panel, (name, part) in zip(axes, results.groupby("predictor", sort=False), strict=True):
         shares, bars = style.estimates(part)[0], style.error_bars(part)
         panel.bar(list(part["category"]), shares, yerr=bars, color=CATEGORY_COLOURS, capsize=3)
@@ -17,5 +17,5 @@ def draw(findings: Findings, experiment: str) -> Iterator[Drawing]:
         panel.grid(False, axis="x")
     axes[0].set_ylabel("share of contexts (%)")
     yield Drawing(
-        figure, "Which of a mixed context's functions each model fits, with 95% intervals."
+        figure, "Which of a mixed context's functions each predictor fits, with 95% intervals."
     )

@@ -4,28 +4,48 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from icl_lab.report.figures import style
+from icl_lab.analyses.references import UNTRAINED
+from icl_lab.report.figures import references, style
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
 
+READS = {"probe_accuracy": "the task", "regression_accuracy": "a, by regression"}
+
 
 def draw(findings: Findings, experiment: str) -> Iterator[Drawing]:
-    results = findings.of(experiment)
+    models, others = findings.of(experiment), findings.references(experiment)
+    results, beside = (
+        rows.query("metric == 'probe_accuracy' and split == 'all'") for rows in (models, others)
+    )
     if results["layer"].nunique() > 1:
-        yield _by_layer(results)
+        yield _by_layer(results, beside)
+    elif results["state"].nunique() == 1 and UNTRAINED in set(others["predictor"]):
+        yield _controls(models, others)
     yield _confusions(findings, experiment)
 
 
-def _by_layer(results: pd.DataFrame) -> Drawing:
-    styles = style.looks(results["predictor"])
-    figure, axes = style.panels(results["state"].nunique(), size=(3.3, 2.7), sharey=True)
-    for panel, (state, part) in zip(axes, results.groupby("state", sort=False), strict=True):
-        style.curves(panel, part, "layer", styles)
-        panel.set(title=state, xlabel="layer (0 is the embedding)", ylim=(0, 102))
+def _by_layer(results: pd.DataFrame, beside: pd.DataFrame) -> Drawing:
+    labels = "layer (0 is the embedding)", "probe accuracy (%)"
+    figure = references.curve_panels(results, beside, "state", "layer", *labels)
+    for panel in figure.axes:
+        panel.set_ylim(0, 102)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes[0].set_ylabel("probe accuracy (%)")
-    style.legend(figure, styles)
     return Drawing(figure, "How often a linear probe names the task, with 95% intervals.", "layers")
+
+
+def _controls(results: pd.DataFrame, beside: pd.DataFrame) -> Drawing:
+    shuffled = results[results["metric"] == "shuffled_accuracy"]
+    shuffled = shuffled.assign(reference_for=shuffled["predictor"], metric="probe_accuracy")
+    beside = pd.concat([beside, shuffled.assign(predictor="shuffled labels")])
+    results, beside = (
+        rows.assign(panel=rows["metric"].map(READS) + ": " + rows["split"])
+        .dropna(subset="panel")
+        .query("split != 'all'")
+        for rows in (results, beside)
+    )
+    figure = references.dot_panels(results, beside, "panel", "right (%)")
+    caption = "The probes beside their controls. The regression is fitted on trained tasks alone."
+    return Drawing(figure, caption, "controls")
 
 
 def _confusions(findings: Findings, experiment: str) -> Drawing:

@@ -11,14 +11,16 @@ from matplotlib.lines import Line2D
 
 from icl_lab.report.text import scale
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Black is the ceiling's.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5b21b6")
 DASHES = ("-", "--", ":", "-.")
 LABEL_COLOURS = ("#d1495b", "#1f6fb2")  # of labels 0 and 1: red and blue, as in the paper
 GREY = "#6b7280"
 PUBLISHED: dict[str, Any] = {"marker": "D", "markerfacecolor": "none", "markersize": 6, "ls": ""}
 MEASURED: dict[str, Any] = {"color": COLOURS[0], "marker": "o", "ls": ""}
 IN_CELL: dict[str, Any] = {"size": 7, "ha": "center", "va": "center", "in_layout": False}
+
+Styles = dict[str, dict[str, Any]]
 
 RC: dict[Any, Any] = {
     "font.size": 9,
@@ -60,7 +62,7 @@ def panels(
     return figure, axes[:count]
 
 
-def looks(names: Iterable[str]) -> dict[str, dict[str, Any]]:
+def looks(names: Iterable[str]) -> Styles:
     """A colour and a dash for each name."""
     return {
         name: {"color": COLOURS[i % len(COLOURS)], "ls": DASHES[i // len(COLOURS) % len(DASHES)]}
@@ -68,7 +70,7 @@ def looks(names: Iterable[str]) -> dict[str, dict[str, Any]]:
     }
 
 
-def legend(figure: Figure, styles: dict[str, dict[str, Any]], has_published: bool = False) -> None:
+def legend(figure: Figure, styles: Styles, has_published: bool = False) -> None:
     if has_published:
         styles = styles | {"the paper": {"color": GREY, **PUBLISHED}}
     handles = [Line2D([], [], **style) for style in styles.values()]
@@ -99,7 +101,7 @@ def published_points(places: Sequence[float], results: pd.DataFrame) -> Any:
     return np.reshape(points, (-1, 2)).T
 
 
-def curves(axes: Any, results: pd.DataFrame, x: str, styles: dict[str, dict[str, Any]]) -> None:
+def curves(axes: Any, results: pd.DataFrame, x: str, styles: Styles) -> None:
     """A line for each predictor, in the band of its interval, with the paper's values."""
     for name, part in results.sort_values(x).groupby("predictor", sort=False):
         places, (values, lows, highs) = part[x].to_numpy(float), estimates(part)

@@ -1,14 +1,17 @@
 """The validation curves: a row of panels for each set of runs that can be compared."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import pandas as pd
 
+from icl_lab.analyses.accuracy import Accuracy
+from icl_lab.analyses.exact_match import ExactMatch
+from icl_lab.analyses.references import THE_THREE
 from icl_lab.config.names import select
 from icl_lab.data.functions import FunctionData
 from icl_lab.models.functions.settings import FunctionModel
-from icl_lab.report.figures import style
+from icl_lab.report.figures import references, style
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
 from icl_lab.report.text import metric_label
@@ -40,6 +43,20 @@ def _groups(plan: Plan) -> dict[str, list[Member]]:
     return groups
 
 
+def _levels(findings: Findings, metric: str, on: str, runs: Collection[str]) -> pd.DataFrame:
+    """The references of one panel, from whichever analysis has tested them on its distribution."""
+    plan, found = findings.study.plan, [findings.pooled[:0]]
+    for name, analysis in plan.analyses.items():
+        rows = findings.references(name)
+        rows = rows[(rows["metric"] == metric) & rows["reference_for"].isin(runs)]
+        if len(rows) and isinstance(analysis, Accuracy):
+            found.append(rows[(rows["family"] == on) & (rows["flip"] == 0)])
+        elif len(rows) and isinstance(analysis, ExactMatch) and on.startswith("test"):
+            found.append(rows[rows["split"] == "test"][: 0 if analysis.over else None])
+    levels = pd.concat(found).drop_duplicates(["predictor", "reference_for"])
+    return levels[levels["predictor"].isin(THE_THREE)].assign(step=None)
+
+
 def draw(findings: Findings) -> Iterator[Drawing]:
     for key, members in _groups(findings.study.plan).items():
         tables = [
@@ -53,13 +70,15 @@ def draw(findings: Findings) -> Iterator[Drawing]:
         styles, is_ceiling = style.looks(results["predictor"]), results["metric"] == "ceiling"
         by_panel = results[~is_ceiling].groupby(["metric", "on"], sort=False)
         figure, axes = style.panels(len(by_panel), 5, (max(2.6, 9 / max(len(by_panel), 3)), 2.3))
+        drawn: style.Styles = {}
         for panel, ((metric, on), part) in zip(axes, by_panel, strict=True):
             style.curves(panel, part, "step", styles)
             ceilings = results[is_ceiling & (results["on"] == on)].drop_duplicates("predictor")
             for name, ceiling in zip(ceilings["predictor"], ceilings["value"], strict=True):
                 panel.axhline(100 * ceiling, color=styles[name]["color"], ls=":", linewidth=0.9)
+            drawn |= references.lines(panel, _levels(findings, metric, on, styles), "step", styles)
             panel.set(title=on, xlabel="step", ylabel=metric_label(metric))
         if key in findings.study.plan.curves:
             figure.suptitle(key, fontweight="bold", fontsize=10)
-        style.legend(figure, styles)
+        style.legend(figure, styles | drawn)
         yield Drawing(figure, CAPTIONS[members[0].config.data.kind], key)

@@ -1,0 +1,152 @@
+"""The Bayes predictor and the selector for families of functions, from samples of the posterior."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from icl_lab.data.families import FAMILIES
+from icl_lab.data.functions import FunctionData
+from icl_lab.data.prompts import Answers
+from icl_lab.data.streams import SHARED_SEED, Stream
+from icl_lab.errors import InputError
+from icl_lab.references.hypothesis import Hypothesis, Particles, hypotheses_of
+from icl_lab.references.sampler import ISLANDS, MAX_STAGES, ROUNDS, sample
+
+ASSUMED_NOISE = 0.01
+PARTICLES = 128  # on each island
+RETRY = 4  # times as many, for a second try at a context
+MAX_UNKNOWNS = 2000
+NUMBERS_IN_PASS = 2**19  # which fit a core's cache
+
+# The sampler has failed on a context if its islands' probabilities differ by more than this, on
+# average over some fixed points, or if fewer particles than this carry the weight.
+MAX_DISAGREEMENT, MIN_EFFECTIVE = 0.1, 10
+CHECK_POINTS = 64
+
+
+def check_size(data: FunctionData) -> None:
+    unknowns = max(sum(hypothesis.sizes(data.dim)) for _, hypothesis in hypotheses_of(data))
+    if unknowns > MAX_UNKNOWNS:
+        raise InputError(
+            f"these functions have {unknowns:,} parameters, "
+            f"and the Bayes sampler takes at most {MAX_UNKNOWNS:,}"
+        )
+
+
+def _passes(x: Tensor, y: Tensor, queries: Tensor, count: int) -> Iterator[tuple[Tensor, ...]]:
+    rows = max(1, NUMBERS_IN_PASS // (ISLANDS * count * max(x.shape[1], 16)))
+    return zip(*(part.float().split(rows) for part in (x, y, queries)), strict=True)
+
+
+@dataclass(frozen=True)
+class Bayes:
+    """The chance that a query's clean label is 1, if `data` made the prompt.
+
+    Where no function is found that fits a context, its labels are taken to be flipped at the rate
+    `assumed_noise`.
+    """
+
+    data: FunctionData
+    assumed_noise: float = ASSUMED_NOISE
+    particles: int = PARTICLES
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        found = self._in_passes(x, y, queries, self.particles)
+        if (again := found["failed"].clone()).any():
+            better = self._in_passes(x[again], y[again], queries[again], RETRY * self.particles)
+            for key, values in better.items():
+                found[key][again] = values
+        # That all of a finite sample agree is no certainty.
+        floor = 0.1 / (ISLANDS * ROUNDS * self.particles)
+        return Answers.from_logits(found.pop("chances").logit(floor), **found)
+
+    def _in_passes(self, x: Tensor, y: Tensor, queries: Tensor, count: int) -> dict[str, Tensor]:
+        passes = [self._answer(*parts, count) for parts in _passes(x, y, queries, count)]
+        return {key: torch.cat([found[key] for found in passes]) for key in passes[0]}
+
+    def _answer(self, x: Tensor, y: Tensor, queries: Tensor, count: int) -> dict[str, Tensor]:
+        samples, exact, lenient, stages = [], [], [], []
+        for log_prior, hypothesis in hypotheses_of(self.data):
+            # A likelihood that is mostly zero cannot be tempered. So sample with the assumed noise,
+            # and then weight that noise away.
+            noise = {0.0: self.assumed_noise, 1.0: 1 - self.assumed_noise}.get(
+                hypothesis.noise, hypothesis.noise
+            )
+            posterior = sample(hypothesis, x, y, noise, count)
+            true, sampled = (
+                hypothesis.log_likelihood(posterior.particles, x, y, rate).view(len(x), ISLANDS, -1)
+                for rate in (hypothesis.noise, noise)
+            )
+            samples.append((hypothesis, posterior.particles))
+            lenient.append((log_prior + posterior.log_evidence[..., None]).expand_as(true))
+            exact.append(lenient[-1] + true - sampled)
+            stages.append(posterior.stages)
+
+        # [batch, islands, hypotheses, particles]
+        if_exact, if_lenient = torch.stack(exact, 2), torch.stack(lenient, 2)
+        fits = if_exact.isfinite().flatten(2).any(-1)[..., None, None]
+        any_fits = fits.any(1, keepdim=True)
+        weights = _normalised(torch.where(any_fits, if_exact, if_lenient), 1)
+        by_island = _normalised(torch.where(fits, if_exact, if_lenient), 2)
+
+        points = Stream(SHARED_SEED, "sampler/check").normal(1, CHECK_POINTS, x.shape[-1])
+        first, second = _chances(samples, by_island, points.expand(len(x), -1, -1)).unbind(1)
+        disagreement = (first - second).abs().mean(-1)
+        effective = 1 / weights.square().flatten(1).sum(1)
+        most_stages = torch.stack(stages).amax(0)
+        has_failed = (disagreement > MAX_DISAGREEMENT) | (effective < MIN_EFFECTIVE)
+        return {
+            "chances": _chances(samples, weights, queries).sum(1),
+            "failed": has_failed | (most_stages == MAX_STAGES),
+            "assumed_noise": ~any_fits.flatten(),
+            "disagreement": disagreement,
+            "effective_particles": effective,
+            "stages": most_stages,
+        }
+
+
+def _normalised(log_weights: Tensor, first_axis: int) -> Tensor:
+    return log_weights.flatten(first_axis).softmax(-1).view_as(log_weights)
+
+
+def _chances(
+    samples: list[tuple[Hypothesis, Particles]], weights: Tensor, points: Tensor
+) -> Tensor:
+    """Each island's weighted sum of its particles' chances of label 1: [batch, islands, points]."""
+    total = torch.zeros(len(points), ISLANDS, points.shape[1])
+    for start in range(0, points.shape[1], CHECK_POINTS):
+        some = slice(start, start + CHECK_POINTS)
+        for index, (hypothesis, particles) in enumerate(samples):
+            chances = hypothesis.chance_of_one(particles, points[:, some])
+            chances = chances.unflatten(1, (ISLANDS, -1)).mul_(weights[:, :, index, :, None])
+            total[..., some] += chances.sum(2)
+    return total
+
+
+@dataclass(frozen=True)
+class Selector:
+    """Answers with the one function, of any of `families`, that gets the fewest context labels
+    wrong. It is the best that the sampler finds. A tie between families is drawn by lot."""
+
+    families: tuple[str, ...]
+    particles: int = PARTICLES
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        labels = [self._label(*parts) for parts in _passes(x, y, queries, self.particles)]
+        return Answers.from_logits(torch.cat(labels).logit())
+
+    def _label(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
+        errors, labels = [], []
+        for family in (FAMILIES[name] for name in self.families):
+            (found,) = sample(Hypothesis((family,)), x, y, ASSUMED_NOISE, self.particles).particles
+            fewest, best = family.labels(found, x).ne_(y[:, None]).sum(-1).min(1)
+            errors.append(fewest)
+            labels.append(family.label(found[torch.arange(len(x)), best], queries))
+        # Seeded by the context itself, so that the answer depends on nothing else.
+        seeds = [zlib.crc32(context.numpy().tobytes()) for context in x]
+        lots = torch.stack([Stream(seed, "selector").uniform(len(errors)) for seed in seeds])
+        chosen = (torch.stack(errors, 1) + lots / 2).argmin(1)
+        return torch.stack(labels, 1)[torch.arange(len(x)), chosen]

@@ -1,0 +1,154 @@
+"""Sequential Monte Carlo: from a hypothesis's prior to its posterior, by tempering the likelihood.
+
+Each stage raises the likelihood's power as far as leaves half of the particles effective, resamples
+them, and rejuvenates them by Metropolis moves. The particles form two islands that never mix, so
+that each checks the other. All contexts share their random numbers, and so a context's posterior
+does not depend on what else is in its batch.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from icl_lab.data.streams import SHARED_SEED, Stream
+from icl_lab.references.hypothesis import Hypothesis, Particles, blend, log_chance
+
+ISLANDS = 2
+ROUNDS = 4  # of moves at the end, each of which adds its particles to the sample
+MAX_STAGES = 200
+MAX_MOVES = 100
+ACCEPTANCE = 0.45  # the rate that step sizes are steered to
+
+
+@dataclass(frozen=True)
+class Posterior:
+    particles: Particles  # each [batch, islands × rounds × particles of an island, size]
+    log_evidence: Tensor  # [batch, islands]
+    stages: Tensor  # [batch]: MAX_STAGES if the posterior was not reached
+
+
+def sample(hypothesis: Hypothesis, x: Tensor, y: Tensor, noise: float, count: int) -> Posterior:
+    """With `count` particles on each island. `noise` lies strictly between 0 and 1."""
+    batch, stream = len(x), Stream(SHARED_SEED, "sampler/prior")
+    sizes = hypothesis.sizes(x.shape[-1])
+    particles = [stream.normal(1, ISLANDS * count, size).repeat(batch, 1, 1) for size in sizes]
+    steps, power = torch.ones(batch, len(sizes)), torch.zeros(batch)
+    log_evidence, stages = torch.zeros(batch, ISLANDS), torch.zeros(batch, dtype=torch.long)
+
+    for stage in range(MAX_STAGES):
+        if not len(rows := (power < 1).nonzero()[:, 0]):
+            break
+        stream = Stream(SHARED_SEED, "sampler/stage", stage)
+        some = [block[rows] for block in particles]
+        fit = hypothesis.log_likelihood(some, x[rows], y[rows], noise).unflatten(1, (ISLANDS, -1))
+        raised = _next_power(fit, power[rows])
+        log_weights = fit * (raised - power[rows])[:, None, None]
+        log_evidence[rows] += log_weights.logsumexp(-1) - math.log(count)
+        chosen = _resample(log_weights, stream)[..., None]
+        some = [block.take_along_dim(chosen, 1) for block in some]
+        target = _Target(hypothesis, x[rows], y[rows], noise, raised)
+        steps[rows] = target.rejuvenate(some, steps[rows], stream)
+        for block, moved in zip(particles, some, strict=True):
+            block[rows] = moved
+        power[rows] = raised
+        stages[rows] += 1
+
+    target, rounds = _Target(hypothesis, x, y, noise, power), [list(particles)]
+    for number in range(1, ROUNDS):
+        steps = target.rejuvenate(particles, steps, Stream(SHARED_SEED, "sampler/round", number))
+        rounds.append(list(particles))
+    kept = [
+        torch.cat([block.unflatten(1, (ISLANDS, -1)) for block in blocks], 2).flatten(1, 2)
+        for blocks in zip(*rounds, strict=True)
+    ]
+    return Posterior(kept, log_evidence, stages)
+
+
+def _next_power(fit: Tensor, power: Tensor) -> Tensor:
+    """By bisection, the highest power up to 1 that leaves half of the particles effective."""
+
+    def is_gentle(raised: Tensor) -> Tensor:
+        weights = (fit * (raised - power)[:, None, None]).softmax(-1)
+        return weights.square().sum(-1).mean(-1) <= 2 / fit.shape[-1]
+
+    low, high = power, torch.ones_like(power)
+    for _ in range(14):
+        middle = (low + high) / 2
+        gentle = is_gentle(middle)
+        low, high = torch.where(gentle, middle, low), torch.where(gentle, high, middle)
+    return high
+
+
+def _resample(log_weights: Tensor, stream: Stream) -> Tensor:
+    """Systematically, within each island: indices [batch, islands × count]."""
+    batch, islands, count = log_weights.shape
+    places = (torch.arange(count) + stream.uniform(islands, 1)) / count
+    chosen = torch.searchsorted(log_weights.softmax(-1).cumsum(-1), places.repeat(batch, 1, 1))
+    return (chosen.clamp_max(count - 1) + count * torch.arange(islands)[:, None]).flatten(1)
+
+
+@dataclass(frozen=True)
+class _Target:
+    """The prior times the likelihood to the `power`, and moves that leave it as it is."""
+
+    hypothesis: Hypothesis
+    x: Tensor
+    y: Tensor
+    noise: float
+    power: Tensor  # [batch]
+
+    def rejuvenate(self, particles: Particles, steps: Tensor, stream: Stream) -> Tensor:
+        """Replace each block of `particles` in turn. Returns the next step sizes."""
+        families, steps = self.hypothesis.families, steps.clone()
+        shares, y = self.hypothesis.shares_of(particles), self.y[:, None]
+        is_blend = len(families) > 1
+        fits = [one.eq_(y) for one in self.hypothesis.labels(particles, self.x)] if is_blend else []
+        for index, family in enumerate(families):
+            # With the other functions fixed, the log likelihood is linear in this one's labels.
+            own = shares[..., index, None]
+            others = blend(fits, shares).addcmul_(fits[index], -own) if is_blend else 0 * y
+            gain = log_chance(others + own, self.noise).sub_(log_chance(others, self.noise))
+            gain *= (2 * y - 1) * self.power[:, None, None]
+            score = partial(_weighted_labels, partial(family.labels, x=self.x), gain)
+            particles[index], steps[:, index] = _walk(
+                particles[index], score, steps[:, index], stream
+            )
+            if is_blend:
+                fits[index] = family.labels(particles[index], self.x).eq_(y)
+
+        if len(particles) > len(families):
+
+            def score_shares(block: Tensor) -> Tensor:
+                clean = blend(fits, self.hypothesis.shares_of([block]))
+                return log_chance(clean, self.noise).sum(-1) * self.power[:, None]
+
+            particles[-1], steps[:, -1] = _walk(particles[-1], score_shares, steps[:, -1], stream)
+        return steps
+
+
+def _weighted_labels(label: Callable[[Tensor], Tensor], gain: Tensor, block: Tensor) -> Tensor:
+    return label(block).mul_(gain).sum(-1)
+
+
+def _walk(
+    block: Tensor, score: Callable[[Tensor], Tensor], step: Tensor, stream: Stream
+) -> tuple[Tensor, Tensor]:
+    """Metropolis moves that turn a particle towards a fresh draw from the prior (preconditioned
+    Crank-Nicolson). They keep the prior, so that the likelihood alone decides on them."""
+    _, count, size = block.shape
+    moves, current, accepted = min(3 * size, MAX_MOVES), score(block), torch.zeros(len(block))
+    for _ in range(moves):
+        # Of many lengths, since a posterior may be narrow in one mode and wide in another.
+        turn = (step[:, None, None] * 3 ** (2 * stream.uniform(count, 1) - 1)).clamp_max_(1)
+        proposal = (block * (1 - turn.square()).sqrt_()).addcmul_(turn, stream.normal(count, size))
+        proposed = score(proposal)
+        is_taken = proposed - current > stream.uniform(count).log_()
+        block = torch.where(is_taken[..., None], proposal, block)
+        current = torch.where(is_taken, proposed, current)
+        accepted += is_taken.sum(1)
+    rate = accepted / (moves * count)
+    return block, (step * ((rate + 0.02) / ACCEPTANCE).clamp(0.3, 2)).clamp_max(3)

@@ -1,0 +1,73 @@
+"""A study's claims, each with the rule that judges it. The rules are data."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from icl_lab.config.settings import Settings
+from icl_lab.errors import InputError, unknown
+from icl_lab.studies.where import Where
+
+RULES = ("above", "below", "within")
+
+
+class Comparison(Settings):
+    where: Where = Field({}, description="What both sides have in common, laid over the claim's.")
+    of: Where = Field(description="Picks the results to judge.")
+    minus: Where | None = Field(None, description="Picks results to subtract, context by context.")
+    each: tuple[str, ...] = Field((), description="Columns whose every value is judged apart.")
+    above: float | None = Field(None, description="It holds if the whole interval is above this.")
+    below: float | None = Field(None, description="It holds if the whole interval is below this.")
+    within: float | None = Field(
+        None, gt=0, description="It holds if the interval is within ± this."
+    )
+
+    @property
+    def rules(self) -> list[tuple[str, float]]:
+        return [(rule, value) for rule in RULES if (value := getattr(self, rule)) is not None]
+
+
+class Claim(Settings):
+    says: str = Field("", description="The claim, in one sentence.")
+    variants: dict[str, dict[str, str]] = Field(
+        {"": {}},
+        min_length=1,
+        description="Each gets its own verdict. Its values stand for `{key}` in what is picked.",
+    )
+    where: Where = Field({}, description="What all its results have in common.")
+    tests: dict[str, Comparison] = Field(min_length=1, description="What decides it, by name.")
+    controls: dict[str, Comparison] = Field({}, description="What is shown beside the verdict.")
+
+    @model_validator(mode="after")
+    def _check_rules(self) -> Self:
+        for name, comparison in self.tests.items():
+            if len(comparison.rules) != 1:
+                raise InputError(f"tests.{name} needs one of {', '.join(RULES)}")
+        for name, comparison in self.controls.items():
+            if comparison.rules:
+                raise InputError(f"controls.{name} has a rule: a comparison that decides is a test")
+        return self
+
+    def comparisons(self) -> Iterator[tuple[str, Comparison]]:
+        yield from self.tests.items()
+        yield from self.controls.items()
+
+    def sides(self, comparison: Comparison, variant: str) -> list[Where]:
+        """What picks the results to judge, and then any to subtract."""
+        sides = [comparison.of] + ([] if comparison.minus is None else [comparison.minus])
+        merged = [self.where | comparison.where | side for side in sides]
+        values = self.variants[variant]
+        return [{key: _filled(one, values) for key, one in side.items()} for side in merged]
+
+
+def _filled(wanted: Any, values: Mapping[str, str]) -> Any:
+    def value_of(placeholder: re.Match[str]) -> str:
+        if placeholder[1] not in values:
+            raise unknown("key of the variant", placeholder[1], values)
+        return values[placeholder[1]]
+
+    if isinstance(wanted, list):
+        return [_filled(one, values) for one in wanted]
+    return re.sub(r"\{(\w+)\}", value_of, wanted) if isinstance(wanted, str) else wanted
