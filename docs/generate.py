@@ -6,16 +6,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+from icl_lab.analyses.base import Analysis, FunctionAnalysis
 from icl_lab.analyses.kinds import KINDS
 from icl_lab.config.settings import Settings
 from icl_lab.data.tasks import TestTasks
 from icl_lab.runs.config import ARITHMETIC_TRAINING, MODELS
+from icl_lab.studies.claims import Claim, Comparison
 from icl_lab.studies.plan import Paper
 from icl_lab.studies.study_file import StudyFile
 from icl_lab.training.settings import TrainSettings
 
 PAGE = Path(__file__).with_name("settings.md")
 SHARED_BY_ANALYSES = ("runs", "title", "about")
+SHARED_ON_POINTS = ("reference_contexts", "other_assumed_noise")
 
 
 def code(value: Any) -> str:
@@ -30,7 +33,8 @@ def table(heading: str, cls: type[Settings], about: str = "", skip: Any = ()) ->
             default = cls.defaults_for({}).get(key, field.default)
             choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
             others = "".join(f", or {code(choice)}" for choice in choices if choice != default)
-            yield f"| `{key}` | {code(default)}{others} | {field.description} |"
+            shown = "required" if field.is_required() else code(default)
+            yield f"| `{key}` | {shown}{others} | {field.description} |"
     yield ""
 
 
@@ -40,10 +44,7 @@ def kinds(cls: type[Settings]) -> str:
 
 def lines() -> Iterator[str]:
     yield from ("# Settings", "", "<!-- Written by docs/generate.py. -->", "")
-    yield from (
-        "Every key of run and study files. [files.md](files.md) has examples.",
-        "",
-    )
+    yield from ("Every key of run and study files. [files.md](files.md) has examples.", "")
     yield from ("## Run files", "", "`seed` (0) decides the first weights and the batches.", "")
     for data, models in MODELS.items():
         yield from table(f"`data` of kind {kinds(data)}", data)
@@ -57,14 +58,21 @@ def lines() -> Iterator[str]:
     yield from ("## Study files", "")
     yield from table("Top level", StudyFile)
     yield from table("`paper`", Paper)
+    yield from table("A claim", Claim, "[verdicts.md](verdicts.md) has an example.")
+    yield from table("A claim's test or control", Comparison)
     yield from ("## Analyses", "")
-    first = next(iter(KINDS.values()))
-    yield from table(
-        "Every analysis", first, skip=set(first.model_fields) - set(SHARED_BY_ANALYSES)
-    )
+    for heading, cls, keys in (
+        ("Every analysis", Analysis, SHARED_BY_ANALYSES),
+        ("Every analysis for `functions` that has references", FunctionAnalysis, SHARED_ON_POINTS),
+    ):
+        yield from table(heading, cls, skip=set(cls.model_fields) - set(keys))
     for kind, cls in KINDS.items():
-        summary = " ".join(str(sys.modules[cls.__module__].__doc__).split())
-        yield from table(f"`{kind}`, for `{cls.data_kind}`", cls, summary, SHARED_BY_ANALYSES)
+        about = " ".join(str(sys.modules[cls.__module__].__doc__).split())
+        if cls.other_references:
+            about += f" Its `references` may also list {code(cls.other_references)}."
+        skip = SHARED_BY_ANALYSES + SHARED_ON_POINTS + ("references",) * (not cls.usual_references)
+        heading = f"`{kind}`, for {' or '.join(map(code, cls.data_kinds))}"
+        yield from table(heading, cls, about, skip)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 import json
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 
 from icl_lab.analyses.kinds import parse_analysis
-from icl_lab.analyses.probe import fit_probe
+from icl_lab.analyses.probe import read_out
+from icl_lab.analyses.references import Reference
 from icl_lab.data.prompts import Answers
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
@@ -18,16 +20,22 @@ def results(predictor, data, **keys):
     return pd.DataFrame(analysis.summarise(analysis.score(predictor, data)))
 
 
-def test_a_predictor_that_knows_only_the_training_tasks_fails_only_the_test(tiny_sums):
-    data = tiny_sums({"data.shots": 8}).data
-    found = results(Enumeration(data, data), data, kind="exact_match", contexts=150)
-    assert found.set_index(["split", "metric"])["value"].to_dict() == {
-        ("validation", "accuracy"): 1,
-        ("validation", "ceiling"): 1,
-        ("test", "accuracy"): 0,
-        ("test", "ceiling"): 1,
-    }
+@pytest.mark.parametrize(("name", "on_test"), [("ceiling", 1), ("ideal", 0)])
+def test_the_ideal_learner_knows_only_the_training_tasks(tiny_sums, name, on_test):
+    config = tiny_sums({"data.shots": 8})
+    found = results(Reference(name).build(config), config.data, kind="exact_match", contexts=150)
+    assert found["value"].tolist() == [1, on_test, on_test]
+    assert found["split"].tolist() == ["validation", "test", "familiar test"]
     assert set(found["n"]) == {150}
+
+
+def test_the_familiar_test_leaves_out_tasks_whose_b_is_new_too(tiny_sums):
+    data = tiny_sums({"data.coefficients": [[0, 1], [0, 1]], "data.shots": 8}).data
+    analysis = parse_analysis({"kind": "exact_match", "contexts": 200})
+    scores = analysis.score(Enumeration(data, data), data)
+    assert (
+        list(analysis.summarise(scores))[-1]["n"] == scores["task"].isin(["[5, 0]", "[5, 1]"]).sum()
+    )
 
 
 def test_no_answer_is_a_wrong_answer(tiny_sums):
@@ -36,7 +44,7 @@ def test_no_answer_is_a_wrong_answer(tiny_sums):
             return Answers(torch.full(queries.shape[:2], torch.nan))
 
     found = results(Silent(), tiny_sums().data, kind="exact_match", contexts=20)
-    assert found.query("metric == 'accuracy'")[["value", "n"]].values.tolist() == [[0, 20]] * 2
+    assert found.query("metric == 'accuracy'")[["value", "n"]].values.tolist() == [[0, 20]] * 3
 
 
 def test_the_map_marks_the_held_out_tasks_and_scores_each_on_its_own_prompts(tiny_sums):
@@ -77,15 +85,41 @@ def test_the_probe_reads_the_task_only_where_it_was_planted(tiny_sums):
     keys = {"layers": [], "states": ["EOS", "mean"], "over": {"coefficients": [[1, 5], [2, 7]]}}
     analysis = parse_analysis({"kind": "probe", "contexts": 2000} | keys)
     found = pd.DataFrame(analysis.summarise(analysis.score(Planted(None), data)))
-    values = found.set_index(["state", "layer"])["value"].to_dict()
-    assert values.pop(("eos", 2)) == 1
-    assert list(values.values()) == pytest.approx([0.25] * 5, abs=0.1)
+    found = found.query("split == 'all'")
+    values = found.set_index(["metric", "state", "layer"])["value"].to_dict()
+    assert values.pop(("probe_accuracy", "eos", 2)) == 1
+    del values["shuffled_accuracy", "eos", 2]  # four points, each given a label by luck
+    assert list(values.values()) == pytest.approx([0.25] * 10, abs=0.1)
     assert set(found["n"]) == {200}
 
 
+def described(tasks, is_trained=True):
+    return pd.DataFrame({"task": list(map(str, tasks)), "a": tasks, "is_trained": is_trained})
+
+
 def test_the_probe_is_scored_on_prompts_that_it_was_not_fitted_on():
-    scores = fit_probe(10 * torch.eye(400), [str(row % 2) for row in range(400)])
-    assert (scores["read"] == scores["task"]).mean() == 0.5
+    tasks = np.arange(400) % 2
+    found = read_out(10 * torch.eye(400), described(tasks[:360]), shuffled=False)
+    assert (found["read"].astype(int) == tasks[360:]).mean() == 0.5
+
+
+def test_a_probe_on_shuffled_labels_scores_chance():
+    tasks, generator = np.arange(4000) % 50, torch.Generator().manual_seed(0)
+    features = torch.eye(50)[tasks] + 0.1 * torch.randn(4000, 50, generator=generator)
+    found = read_out(features, described(tasks[:3000]), shuffled=True)
+    assert (found["read"].astype(int) == tasks[3000:]).all()
+    assert (found["read_shuffled"].astype(int) == tasks[3000:]).mean() < 0.07  # chance is 0.02
+
+
+def test_a_regression_reads_a_held_out_value_only_where_it_lies_on_a_line():
+    a = np.arange(1000) % 10
+    fitted = described(a[:990], a[:990] != 5)
+    on_line, apart = (
+        read_out(features, fitted, shuffled=False)["read_a"]
+        for features in (torch.tensor(a)[:, None].float(), torch.eye(10)[a])
+    )
+    assert on_line == pytest.approx(range(10), abs=0.01)
+    assert apart[5].round() != 5
 
 
 def test_a_layer_that_the_model_lacks_is_refused(tiny_sums):

@@ -103,8 +103,11 @@ def test_ties_are_counted_apart():
     ],
 )
 def test_mixed_contexts_are_sorted_by_the_papers_rule(lc, cc, category):
-    rows = Mixture().summarise(pd.DataFrame({"accuracy_LC": [lc], "accuracy_CC": [cc]}))
-    assert [row["category"] for row in rows if row["value"]] == [category]
+    scores = pd.DataFrame({"accuracy_LC": [lc], "accuracy_CC": [cc]})
+    scores[["accuracy_agreeing", "confidence_agreeing", "confidence_differing"]] = 0
+    assert [row["category"] for row in Mixture().summarise(scores) if row["value"] == 1] == [
+        category
+    ]
 
 
 def test_lc_and_cc_agree_on_half_of_all_points(linear):

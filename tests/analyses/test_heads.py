@@ -3,7 +3,10 @@ import pandas as pd
 import pytest
 import torch
 
-from icl_lab.analyses.heads import Heads, layer_shares, overlap
+from icl_lab.analyses.ablation import Ablator
+from icl_lab.analyses.head_groups import HeadGroups
+from icl_lab.analyses.heads import Heads, layer_shares, overlaps
+from icl_lab.data.prompts import ask
 from icl_lab.models.predictor import ModelPredictor
 
 
@@ -23,14 +26,39 @@ def planted(config):
     return ModelPredictor(network)
 
 
-def test_a_planted_head_is_found(tiny):
-    config, analysis = tiny({"data.families": ["R"]}), Heads(top=[])
+@pytest.mark.parametrize("ablation", ["zero", "mean"])
+def test_a_planted_head_is_found(tiny, ablation):
+    config, analysis = tiny({"data.families": ["R"]}), Heads(top=[], ablation=ablation)
     predictor = planted(config)
     table = pd.DataFrame(analysis.summarise(analysis.score(predictor, config.data)))
     by_head = table.dropna(subset="head").set_index(["metric", "layer", "head"]).sort_index()
     assert by_head.loc["accuracy_drop", "value"].ne(0).tolist() == [False, True, False, False]
     assert by_head.loc[("accuracy_drop", 0, 1), "value"] > 0.15  # 0.75 falls to 0.5
     np.testing.assert_equal(by_head.loc["layer_share", "value"].tolist(), [0, 1, np.nan, np.nan])
+
+
+def test_a_group_with_the_planted_head_costs_more_than_a_random_one(tiny):
+    config, groups = tiny(), {"idle": [[0, 0], [1, 0], [1, 1]]}
+    analysis = HeadGroups(families=["R", "GQ"], size=1, contexts=50, groups=groups)
+    table = pd.DataFrame(analysis.summarise(analysis.score(planted(config), config.data)))
+    found = table.query("family == 'R'").set_index(["metric", "group"])["value"].to_dict()
+    drop = found["accuracy_drop", "own top"]
+    assert drop == found["accuracy_drop", "top of the other"] > 0.1
+    assert found["accuracy_drop", "idle"] == 0
+    assert found["drop_beyond_random", "own top"] == pytest.approx(0.75 * drop, abs=0.06)
+
+
+def test_a_head_with_a_constant_output_is_missed_at_zero_and_not_at_its_mean(tiny, lively):
+    config = tiny({"model.kind": "gpt2"})
+    network = lively(config).requires_grad_(False)
+    network.layers[0].qkv.weight[32:40] = 0  # head 0's values are its bias alone
+    whole, prompts = ModelPredictor(network), config.batch_at(1)
+    at_zero, at_mean = (
+        ask(Ablator(whole, config.data, ablation).without([(0, 0)]), prompts).logits
+        for ablation in ("zero", "mean")
+    )
+    torch.testing.assert_close(at_mean, ask(whole, prompts).logits)
+    assert not torch.allclose(at_zero, at_mean, atol=1e-3)
 
 
 def test_shares_of_a_layer_are_undefined_when_its_drops_cancel():
@@ -44,8 +72,12 @@ def test_shares_of_a_layer_are_undefined_when_its_drops_cancel():
     ("second", "expected"), [([3, 4, 1, 2], 1), ([4, 1, 3, 2], 0.5), ([1, 2, 3, 4], 0)]
 )
 def test_overlap_counts_the_heads_in_both_top_lists(second, expected):
-    assert overlap(noisy([4, 3, 2, 1]), noisy(second, 1), top=2)[:3] == (expected,) * 3
+    found = overlaps(noisy([4, 3, 2, 1]), noisy(second, 1), top=2)
+    assert found["head_overlap"][:3] == (expected,) * 3
+    assert found["overlap_within_family"].value == 1
+    assert found["overlap_lost_across_families"].value == 1 - expected
 
 
 def test_heads_that_do_nothing_overlap_only_by_chance():
-    assert overlap(np.zeros((5, 16)), np.zeros((5, 16)), top=10).value == 0.625
+    found = overlaps(np.zeros((5, 16)), np.zeros((5, 16)), top=10)
+    assert (found["head_overlap"].value, found["overlap_beyond_chance"].value) == (0.625, 0)

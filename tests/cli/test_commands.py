@@ -48,6 +48,28 @@ def test_predict_reads_a_pipe_with_empty_contexts_and_windows_habits(model):
     assert answers[0] == answers[3]
 
 
+@pytest.mark.parametrize("predictor", ["bayes:run.yaml", "Selector:run.yaml", "KNN", "logistic"])
+def test_a_reference_answers_by_its_name(icl, predictor):
+    Path("run.yaml").write_text("data: {families: [LC], dim: 1}")
+    prompt = {
+        "x": [[-3], [-2], [-1], [1], [2], [3]],
+        "y": [1, 1, 1, 0, 0, 0],
+        "queries": [[-2], [2]],
+    }
+    Path("prompts.jsonl").write_text(json.dumps(prompt) + '\n{"x": [], "y": [], "queries": []}')
+    code, output, _ = icl("predict", predictor, "prompts.jsonl")
+    assert code == 0
+    assert [json.loads(line)["predictions"] for line in output.splitlines()] == [[1, 0], []]
+
+
+def test_bayes_solves_arithmetic_and_gives_null_where_no_task_fits(icl):
+    Path("run.yaml").write_text("data: {kind: arithmetic}")
+    prompt = '{"x": [[132, 5532], [355, 22]], "y": [5796, 732], "queries": [[4412, 3356]]}\n'
+    Path("prompts.jsonl").write_text(prompt + prompt.replace("732", "733"))
+    lines = icl("predict", "bayes:run.yaml", "prompts.jsonl")[1].splitlines()
+    assert list(map(json.loads, lines)) == [{"predictions": [12180]}, {"predictions": [None]}]
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -89,7 +111,10 @@ def test_a_bad_prompt_is_named_by_its_line_before_any_answer(icl, model, line, c
         ("reproduce blend --out out", "did you mean 'blended'?"),
         ("reproduce blended --profile huge --out out", "choose from smoke, demo, cpu, paper"),
         ("reproduce blended --out out --set data.families=[XX]", "unknown family 'XX'"),
-        ("predict out empty.yaml", "out is not the folder of a run"),
+        ("predict out empty.yaml", "out is no folder"),
+        ("predict bayes:bad.yaml empty.yaml", "bad.yaml: data: unknown key 'dims'"),
+        ("predict bayes:empty.yaml empty.yaml --assumed-noise 0.7", "to under 0.5, not 0.7"),
+        ("predict knn empty.yaml --assumed-noise 0.1", "is only for bayes:RUN.yaml"),
         ("report out", "not the folder of a study"),
         ("status .", "not the folder of a study"),
     ],

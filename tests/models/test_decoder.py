@@ -4,10 +4,12 @@ import math
 import pytest
 import torch
 
+from icl_lab.analyses.ablation import Ablator
+from icl_lab.data.functions import FunctionData
 from icl_lab.data.streams import Stream
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.models.sites import hooked, sites, zero_head
+from icl_lab.models.sites import hooked, sites
 
 MODELS = [
     {"model.kind": "tuned"},
@@ -92,7 +94,9 @@ def test_ablating_a_head_equals_zeroing_its_slice_of_the_output_projection(netwo
     cut = copy.deepcopy(network)
     cut.layers[layer].mix.weight[:, 8 * head : 8 * (head + 1)] = 0
     whole = ModelPredictor(network)
-    ablated = whole.with_hooks(zero_head(layer, head)).predict(*prompt()).logits
+    ablated = (
+        Ablator(whole, FunctionData(), "zero").without([(layer, head)]).predict(*prompt()).logits
+    )
     torch.testing.assert_close(ablated, ModelPredictor(cut).predict(*prompt()).logits)
     assert not torch.allclose(ablated, whole.predict(*prompt()).logits, atol=1e-3)
 
@@ -106,13 +110,21 @@ def test_sites_are_read_by_name(tiny):
     assert seen["layers.1.residual"] == seen["embedding"] == (3, 16, 16)
 
 
+def test_reading_the_attention_pattern_changes_no_answer(network):
+    seen = []
+    with hooked(network, {"layers.0.pattern": seen.append, "layers.1.pattern": seen.append}):
+        found = network(*prompt())
+    torch.testing.assert_close(found, network(*prompt()), atol=1e-5, rtol=0)
+    assert seen[0].triu(1).eq(0).all()
+
+
 def test_a_hook_ends_with_its_block_even_after_an_error(network):
-    before = network(*prompt())
-    with pytest.raises(ZeroDivisionError), hooked(network, zero_head(0, 0)):
+    before, zeroing = network(*prompt()), {"layers.0.heads": torch.zeros_like}
+    with pytest.raises(ZeroDivisionError), hooked(network, zeroing):
         _ = 1 / 0
     with (
         pytest.raises(InputError, match=r"did you mean 'layers\.1\.heads'"),
-        hooked(network, zero_head(0, 0) | {"layers.1.head": print}),
+        hooked(network, zeroing | {"layers.1.head": print}),
     ):
         pass
     assert network(*prompt()).equal(before)

@@ -82,7 +82,7 @@ def test_a_packaged_study_runs_by_its_name(icl, name):
     flags = [part for setting in small for part in ("--set", setting)]
     assert icl("run", f"arithmetic/{name}", "--out", "out", "--threads", 1, *flags)[0] == 0
     results = pd.read_csv("out/results.csv").query("experiment == 'exact_match'")
-    assert set(results["split"]) == {"validation", "test"}
+    assert set(results["split"]) == {"validation", "test", "familiar test"}
 
 
 def test_the_paper_profile_runs_on_a_model_of_byt5s_shape(byt5, tmp_path):

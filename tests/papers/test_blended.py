@@ -90,3 +90,14 @@ def test_the_paper_profile_builds_the_published_size_and_takes_steps():
     for step in (1, 2):
         trainer.advance(config.batch_at(step))
     assert not network.out.weight.equal(before)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "count"), [("concentration", "predictor", 7), ("training-time", "step", 2)]
+)
+def test_a_sweep_runs_by_its_name(icl, name, column, count):
+    small = ["train.steps=2", "train.validations=1", "train.validation_contexts=2", "data.points=5"]
+    small += ["model.width=8", "analyses.*.contexts=2", "analyses.*.queries=2"]
+    flags = [part for setting in small for part in ("--set", setting)]
+    assert icl("run", f"blended/{name}", "--out", "out", "--threads", 1, *flags)[0] == 0
+    assert pd.read_csv("out/results.csv").dropna(subset="seed")[column].nunique() == count

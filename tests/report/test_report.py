@@ -31,6 +31,7 @@ def test_a_table_shows_the_measured_value_beside_the_published_one(smoke):
 def test_a_users_text_stays_text(icl, tiny_keys, in_browser):
     name = r"=<script>a</script> $\oops$ _5%"
     analysis = {"kind": "context_length", "contexts": 3, "queries": 3, "lengths": [1, 2]}
+    analysis["references"] = ["ideal"]
     study = {"title": name, "base": tiny_keys, "runs": {name: {}}, "analyses": {"../up": analysis}}
     Path("study.yaml").write_text(to_yaml(study))
     assert icl("run", "study.yaml", "--out", "out")[0] == 0
@@ -38,7 +39,7 @@ def test_a_users_text_stays_text(icl, tiny_keys, in_browser):
     page = in_browser(Path("out/report.html"))
     assert page["scripts"] == 0
     assert page["text"].count(name) > 2
-    assert set(pd.read_csv("out/results.csv")["predictor"]) == {"'" + name}
-    (table,) = Path("out").rglob("*.tex")
-    assert table.parent.name == "tables"
-    assert r"\$\textbackslash{}oops\$ \_5\%" in table.read_text()
+    assert set(pd.read_csv("out/results.csv")["predictor"]) == {"'" + name, "ideal"}
+    tables = list(Path("out").rglob("*.tex"))
+    assert {table.parent.name for table in tables} == {"tables"}
+    assert all(r"\$\textbackslash{}oops\$ \_5\%" in table.read_text() for table in tables)

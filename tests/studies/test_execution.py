@@ -20,7 +20,7 @@ from icl_lab.training.hardware import Hardware
 @pytest.fixture
 def study_file(tmp_path, tiny_keys):
     def write(**keys):
-        analyses = [{"kind": "accuracy", "contexts": 6, "queries": 10}]
+        analyses = [{"kind": "accuracy", "contexts": 6, "queries": 10, "references": []}]
         (tmp_path / "study.yaml").write_text(
             to_yaml({"base": tiny_keys, "analyses": analyses} | keys)
         )

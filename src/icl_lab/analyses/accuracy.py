@@ -8,10 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from icl_lab.analyses.base import FamilyAnalysis
-from icl_lab.analyses.references import (
-    Ceiling,
-    on_family,
-)
+from icl_lab.analyses.references import Ceiling, on_family
 from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
 from icl_lab.config.names import select
 from icl_lab.data.functions import FunctionData

@@ -1,4 +1,4 @@
-"""Where each head looks: its attention, averaged over short prompts of the training distribution."""
+"""Where each head looks: its mean attention over short prompts of the training distribution."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

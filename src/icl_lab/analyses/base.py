@@ -163,8 +163,8 @@ class FunctionAnalysis(Analysis):
 class FamilyAnalysis(FunctionAnalysis):
     """An analysis that goes through families one at a time."""
 
-    usual_references = (*THE_THREE, BASELINES[0])
-    other_references = BASELINES[1:]
+    usual_references: ClassVar[tuple[str, ...]] = (*THE_THREE, BASELINES[0])
+    other_references: ClassVar[tuple[str, ...]] = BASELINES[1:]
 
     families: FamilyNames = Field(
         (), description="The families to test on. Empty means each run's training families."
@@ -178,8 +178,8 @@ class PairAnalysis(FunctionAnalysis):
     """An analysis that sets one family against another. No one function is right, so it has no
     ceiling."""
 
-    usual_references = (IDEAL, SELECTOR, BASELINES[0])
-    other_references = BASELINES[1:]
+    usual_references: ClassVar[tuple[str, ...]] = (IDEAL, SELECTOR, BASELINES[0])
+    other_references: ClassVar[tuple[str, ...]] = BASELINES[1:]
 
     families: FamilyNames = Field(
         ("LC", "CC"), min_length=2, max_length=2, description="The two families."

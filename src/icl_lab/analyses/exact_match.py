@@ -9,12 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from icl_lab.analyses.arithmetic import ArithmeticAnalysis
-from icl_lab.analyses.references import (
-    BLIND,
-    THE_THREE,
-    Ceiling,
-    on_tasks,
-)
+from icl_lab.analyses.references import BLIND, THE_THREE, Ceiling, on_tasks
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.prompts import Predictor

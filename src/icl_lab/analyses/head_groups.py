@@ -39,7 +39,8 @@ class HeadGroups(PairAnalysis):
         if taken := {OWN, OTHER, RANDOM} & set(self.groups):
             raise InputError(f"groups: the name {taken.pop()!r} is taken")
         for name, config in configs.items():
-            assert isinstance(model := config.model, FunctionModel)
+            model = config.model
+            assert isinstance(model, FunctionModel)
             if self.size > head_count(config):
                 raise InputError(f"size is {self.size}, but {name} has {head_count(config)} heads")
             for layer, head in (head for group in self.groups.values() for head in group):

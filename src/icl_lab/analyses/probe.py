@@ -13,13 +13,7 @@ from pydantic import Field, field_validator
 from torch import Tensor
 
 from icl_lab.analyses.arithmetic import ArithmeticAnalysis
-from icl_lab.analyses.references import (
-    CEILING,
-    RAW_PROMPT,
-    UNTRAINED,
-    Ceiling,
-    RawPrompt,
-)
+from icl_lab.analyses.references import CEILING, RAW_PROMPT, UNTRAINED, Ceiling, RawPrompt
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.prompts import Predictor, Prompts

@@ -71,8 +71,9 @@ def preview(study: Study, hardware: Hardware, source: Path) -> None:
         rows.append([*map(str, cells), left])
     print(f"From {source}\n")
     _print_columns(rows)
+    tests = len(jobs) - len(training)
     print(
-        f"\n{len(training)} runs to train and {len(jobs) - len(training)} tests of a run or a reference to do."
+        f"\n{len(training)} runs to train and {tests} tests of a run or a reference to do."
         f"\nEstimated time: roughly {duration(max([sum(seconds) / workers, *seconds]))} "
         f"on {hardware.device}, as {workers} × {each.threads} (processes × threads)."
     )

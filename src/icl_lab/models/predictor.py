@@ -46,7 +46,7 @@ class ModelPredictor:
         return Answers(predictions, logits)
 
     def losses(self, prompts: Prompts) -> Tensor:
-        """One pass as in training, in which a model that writes its answer is given the right one."""
+        """One pass as in training, where a model that writes its answer is given the right one."""
         with self._running():
             return self.network.losses(prompts.to(self.network.device)).cpu()
 

@@ -64,10 +64,10 @@ class Bayes:
         return Answers.from_logits(found.pop("chances").logit(floor), **found)
 
     def _in_passes(self, x: Tensor, y: Tensor, queries: Tensor, count: int) -> dict[str, Tensor]:
-        passes = [self._answer(*parts, count) for parts in _passes(x, y, queries, count)]
+        passes = [self._answer(count, *parts) for parts in _passes(x, y, queries, count)]
         return {key: torch.cat([found[key] for found in passes]) for key in passes[0]}
 
-    def _answer(self, x: Tensor, y: Tensor, queries: Tensor, count: int) -> dict[str, Tensor]:
+    def _answer(self, count: int, x: Tensor, y: Tensor, queries: Tensor) -> dict[str, Tensor]:
         samples, exact, lenient, stages = [], [], [], []
         for log_prior, hypothesis in hypotheses_of(self.data):
             # A likelihood that is mostly zero cannot be tempered. So sample with the assumed noise,

@@ -49,7 +49,7 @@ class Blind:
 
 @dataclass(frozen=True)
 class TaskSelector:
-    """Answers with the training task of least squared error on the context, the first of several."""
+    """Answers with the training task of least squared error on the context; of ties, the first."""
 
     data: ArithmeticData
 

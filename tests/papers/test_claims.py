@@ -1,0 +1,28 @@
+import pandas as pd
+
+
+def both(name, *folders):
+    return pd.concat(pd.read_csv(folder / name) for folder in folders)
+
+
+def test_smoke_judges_all_13_claims_and_only_a6_needs_no_trained_model(smoke, arithmetic_smoke):
+    claims = both("claims.csv", arithmetic_smoke, smoke)
+    expected = [f"A{number}" for number in range(1, 7)] + [f"B{number}" for number in range(1, 8)]
+    assert list(claims["claim"].unique()) == expected
+    assert not claims.duplicated(["claim", "variant"]).any()
+    on_models, (a6,) = claims.query("claim != 'A6'"), claims.query("claim == 'A6'").itertuples()
+    assert (set(on_models["verdict"]), set(on_models["seeds"])) == ({"inconclusive"}, {1})
+    assert (a6.verdict, a6.seeds) == ("contradicted", 0)
+
+
+def test_every_test_and_control_has_a_result(smoke, arithmetic_smoke):
+    evidence = both("evidence.csv", smoke, arithmetic_smoke)
+    assert evidence["metric"].notna().all()
+    assert len(evidence) > 200
+
+
+def test_the_report_opens_with_the_verdicts(smoke, in_browser):
+    text = in_browser(smoke / "report.html")["text"]
+    assert text.index("B7. On contexts that mix") < text.index("Of the paper's 92 numbers")
+    assert "does not refute the paper at its own size" in text
+    assert "For tuned, paired, 16 wide" in text
