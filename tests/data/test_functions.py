@@ -14,7 +14,7 @@ class Constant(Family):
         return 0
 
     def margin(self, parameters, x):
-        return torch.full(x.shape[:2], self.sign)
+        return torch.full((*parameters.shape[:2], x.shape[1]), self.sign)
 
 
 @pytest.fixture

@@ -76,9 +76,9 @@ def test_the_report_flags_our_unlearned_models_and_the_papers(arithmetic_smoke, 
 
 @pytest.mark.parametrize("name", PRESETS.split())
 def test_a_packaged_study_runs_by_its_name(icl, name):
+    contexts = 20 if name == "architectures" else 2  # its probe needs so many
     small = ["train.steps=2", "train.batch_size=2", "train.validations=1", "model.width=8"]
-    small += ["train.validation_contexts=2", "analyses.*.contexts=2"]
-    small += ["analyses.probe.contexts=20"] * (name == "architectures")
+    small += ["train.validation_contexts=2", f"analyses.*.contexts={contexts}"]
     flags = [part for setting in small for part in ("--set", setting)]
     assert icl("run", f"arithmetic/{name}", "--out", "out", "--threads", 1, *flags)[0] == 0
     results = pd.read_csv("out/results.csv").query("experiment == 'exact_match'")

@@ -25,7 +25,12 @@ def test_a_table_shows_the_measured_value_beside_the_published_one(smoke):
     value, low, high = 100 * result[["value", "ci_low", "ci_high"]].iloc[0]
     lines = (smoke / "tables/table2.tex").read_text().splitlines()
     cell = next(line for line in lines if line.startswith("vanilla")).split(" & ")[2]
-    assert re.findall(r"[\d.]+", cell) == [f"{value:.1f}", f"{low:.1f}", f"{high:.1f}", "95.65"]
+    expected = [f"{value:.1f}", f"{low:.1f}", f"{high:.1f}", "95.65"]
+    assert re.findall(r"[\d.]+", cell)[:4] == expected
+    results = pd.read_csv(smoke / "results.csv").query("experiment == 'seen' and family == 'CC'")
+    beside = results.query("reference_for == 's1-vanilla' and metric == 'accuracy'")
+    assert list(beside["predictor"]) == ["ceiling", "ideal", "selector", "majority"]
+    assert all(f"{row.predictor} {100 * row.value:.1f} " in cell for row in beside.itertuples())
 
 
 def test_a_users_text_stays_text(icl, tiny_keys, in_browser):

@@ -36,11 +36,12 @@ claims:
     variants:
       5, between seen values: {model: train3-4shot}
       9, at the edge: {model: no9-4shot}
-    where: {experiment: exact_match, metric: accuracy, split: test}
     tests:
-      accuracy on that coefficient: {of: *model, below: 0.5}
+      accuracy on that coefficient:
+        {where: &test {experiment: exact_match, metric: accuracy, split: test}, of: *model, below: 0.5}
     controls:
-      accuracy minus the selector: {of: *model, minus: {predictor: selector, reference_for: "{model}"}}
+      accuracy minus the selector:
+        {where: *test, of: *model, minus: {predictor: selector, reference_for: "{model}"}}
       contexts whose answers fit:
         {where: {experiment: mistakes, metric: share_of_contexts}, of: *model, each: category}
 
