@@ -158,10 +158,11 @@ def report(folder: Folder) -> None:
     """Draw the report again from what DIR holds."""
     from icl_lab.cli import work
     from icl_lab.studies.study import Study
+    from icl_lab.training.hardware import Hardware
 
     study = Study.open(folder)
     with study.folder.held():
-        work.report(study)
+        work.report(study, Hardware.choose("cpu", None))
 
 
 @app.command()

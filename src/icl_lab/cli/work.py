@@ -25,7 +25,7 @@ def run_study(study: Study, hardware: Hardware) -> None:
         study.save_plan()
         with bars() as observer:
             failures = execute(jobs_left(study), hardware, observer)
-        report(study)
+        report(study, hardware)
     if failures:
         lines = [f"  {label}: {cause}" for label, cause in failures.items()]
         raise WorkError("\n".join(["the report lacks what failed:", *lines]))
@@ -45,11 +45,11 @@ def train_one(run: Run, hardware: Hardware) -> None:
     say(f"Trained: {run.folder.path}")
 
 
-def report(study: Study) -> None:
+def report(study: Study, hardware: Hardware) -> None:
     from icl_lab.report.write import write_report  # the other commands do without matplotlib
 
     say("Drawing the report")
-    say(f"Report: {write_report(study)}")
+    say(f"Report: {write_report(study, hardware.threads)}")
 
 
 def preview(study: Study, hardware: Hardware, source: Path) -> None:

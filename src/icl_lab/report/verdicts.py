@@ -18,7 +18,7 @@ from icl_lab.statistics.rules import (
     UNCLEAR,
 )
 from icl_lab.studies.plan import Plan
-from icl_lab.studies.verdicts import Evidence, Verdict
+from icl_lab.studies.verdicts import Evidence, Verdict, in_words
 
 CLAIM_COLUMNS = ["claim", "variant", "verdict", "seeds", "models", "says", "why", "profile"]
 EVIDENCE_COLUMNS = ["claim", "variant", "comparison", "at", "metric", *Estimate._fields]
@@ -56,7 +56,7 @@ def _slack(test: Evidence) -> float:
     return 0 if pd.isna(slack) else slack
 
 
-def sentence(verdict: Verdict, plan: Plan) -> str:
+def sentence(verdict: Verdict) -> str:
     """Its evidence is the test that fares worst."""
     tests = [test for test in verdict.tests if test.is_measured]
     if not tests:
@@ -66,16 +66,15 @@ def sentence(verdict: Verdict, plan: Plan) -> str:
     line, counts = _line(worst), Counter(test.outcome for test in tests)
     unit = "" if worst.metric in text.IN_NATS else " points" if worst.is_difference else "%"
     found = f"{line['name']} is {line['value'].rstrip(DAGGER)}{unit} ({line['interval']})"
-    found += f" and must be {line['rule']}"
+    found += f", where the rule asks for {line['rule']}"
     if len(tests) > 1:
         lead = {FAILS: "fail", UNCLEAR: "are unclear", HOLDS: "hold"}[worst.outcome]
         found = f"{counts[worst.outcome]} of {len(tests)} tests {lead}: at worst, {found}"
     else:
         found = f"its test {'is unclear' if worst.outcome == UNCLEAR else worst.outcome}: {found}"
     if verdict.obstacles:
-        found = f"{' and '.join(verdict.obstacles)}; so far {found}"
-    basis = f"For {models}" if (models := _models(verdict, plan)) else "With no model"
-    return f"{basis}, {found}."
+        found = f"it is open because {' and '.join(verdict.obstacles)}; so far {found}"
+    return f"{found[0].upper()}{found[1:]}."
 
 
 def judged_claims(findings: Findings) -> dict[str, Any] | None:
@@ -91,7 +90,8 @@ def judged_claims(findings: Findings) -> dict[str, Any] | None:
                 {
                     "name": verdict.variant,
                     "verdict": verdict.verdict,
-                    "sentence": sentence(verdict, plan),
+                    "sentence": sentence(verdict),
+                    "models": _models(verdict, plan),
                     "lines": list(map(_line, verdict.evidence)),
                 }
                 for verdict in verdicts
@@ -106,11 +106,11 @@ def claim_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     """claims.csv, and evidence.csv with every test and control."""
     plan, claims, evidence = findings.study.plan, [], []
     for one in findings.verdicts:
-        words = _models(one, plan), one.says, sentence(one, plan), plan.profile
+        words = _models(one, plan), one.says, sentence(one), plan.profile
         claims.append([one.claim, one.variant, one.verdict, one.seeds, *words])
         for found in one.evidence:
             measured = found.name, found.at, found.metric, *found.estimate, found.seeds
-            judged = *(found.rule or ("", None)), found.outcome, "; ".join(sorted(found.flags))
+            judged = *(found.rule or ("", None)), found.outcome, "; ".join(in_words(found.flags))
             evidence.append([one.claim, one.variant, *measured, *judged])
     return {
         "claims": pd.DataFrame(claims, columns=CLAIM_COLUMNS),

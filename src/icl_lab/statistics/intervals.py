@@ -106,7 +106,7 @@ def across_seeds(estimates: Sequence[Estimate], bounds: Bounds = UNBOUNDED) -> E
     return Estimate(centre, max(low, bounds[0]), min(high, bounds[1]), estimates[0].n)
 
 
-def over_seeds_and_contexts(scores: Array) -> Estimate:
+def over_seeds_and_contexts(scores: Array, bounds: Bounds = UNBOUNDED) -> Estimate:
     """The mean of [seeds, contexts], such as paired differences, where both are samples.
 
     The spread of the seeds' means and that of the contexts' means are added in quadrature. Each
@@ -120,4 +120,4 @@ def over_seeds_and_contexts(scores: Array) -> Estimate:
         by_context = max(by_context, 1 - (1 - UPPER_TAIL) ** (1 / contexts))
     half = float(np.hypot(by_context, _half_width(scores.mean(1)) if seeds > 1 else 0))
     centre = float(scores.mean())
-    return Estimate(centre, centre - half, centre + half, contexts)
+    return Estimate(centre, max(centre - half, bounds[0]), min(centre + half, bounds[1]), contexts)

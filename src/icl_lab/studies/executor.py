@@ -1,20 +1,15 @@
 """Running a study's jobs on this machine's cores."""
 
-import contextlib
-import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from itertools import islice
-from multiprocessing.connection import Connection
 from typing import Protocol
 
 from icl_lab.errors import WorkError, describe
 from icl_lab.studies.jobs import Job
+from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
 
 POLL_SECONDS = 0.5
@@ -42,10 +37,7 @@ def execute(jobs: Sequence[Job], hardware: Hardware, observer: Observer) -> dict
     waiting, total = list(jobs), sum(job.cost for job in jobs)
     running: dict[Future[None], Job] = {}
     failures = {}
-    context = multiprocessing.get_context("spawn")  # a fork cannot use CUDA or OpenMP safely
-    lifeline, held_end = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(workers, context, _start_worker, (lifeline,))
-    try:
+    with worker_pool(workers) as pool:
         while True:
             ready = (job for job in waiting if job.is_ready())
             for job in list(islice(ready, workers - len(running))):
@@ -68,21 +60,4 @@ def execute(jobs: Sequence[Job], hardware: Hardware, observer: Observer) -> dict
                 if error:
                     failures[job.label] = describe(error)
                 observer.ended(job.label, failures.get(job.label, ""))
-        pool.shutdown()
-    finally:
-        held_end.close()
-        pool.shutdown(cancel_futures=True)
-        lifeline.close()
     return failures
-
-
-def _start_worker(lifeline: Connection) -> None:
-    """A worker ends when the lifeline closes, which it does however the command ends."""
-
-    def end_with_the_command() -> None:
-        with contextlib.suppress(EOFError, OSError):
-            lifeline.recv()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_the_command, daemon=True).start()

@@ -1,6 +1,6 @@
 """Judging a study's claims by their rules."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +28,7 @@ class Evidence:
     is_difference: bool = False
     seeds: int = 0
     runs: frozenset[str] = frozenset()
-    flags: frozenset[str] = frozenset()
+    flags: frozenset[tuple[str, str]] = frozenset()  # a predictor, and what is wrong with it
 
     @property
     def is_measured(self) -> bool:
@@ -62,7 +62,7 @@ class Verdict:
     @property
     def obstacles(self) -> list[str]:
         """What makes it inconclusive, whatever its tests say."""
-        found = sorted({flag for test in self.tests for flag in test.flags})
+        found = in_words({flag for test in self.tests for flag in test.flags})
         if not all(test.is_measured for test in self.tests):
             found.append("some of its tests have no results")
         if self.runs and self.seeds < MIN_SEEDS:
@@ -77,6 +77,14 @@ class Verdict:
     @property
     def verdict(self) -> str:
         return rules.INCONCLUSIVE if self.obstacles else self.by_tests_alone
+
+
+def in_words(flags: Collection[tuple[str, str]]) -> list[str]:
+    found = []
+    for flag in sorted({flag for _, flag in flags}):
+        names = sorted(name for name, one in flags if one == flag)
+        found.append(f"{names[0] if len(names) == 1 else 'each of ' + ', '.join(names)} {flag}")
+    return found
 
 
 def judge(plan: Plan, results: pd.DataFrame) -> Iterator[Verdict]:
@@ -158,7 +166,7 @@ def _compare(plan: Plan, blank: Evidence, sides: list[pd.DataFrame]) -> Evidence
         len(sides) == 2,
         len(seeds) if seeded else 0,
         frozenset(runs),
-        frozenset(f"{row['predictor']} {row['flag']}" for row in rows if row["flag"]),
+        frozenset((row["predictor"], row["flag"]) for row in rows if row["flag"]),
     )
 
 
@@ -172,4 +180,5 @@ def _estimate(sides: list[pd.DataFrame]) -> Estimate:
     first, second = (pd.concat(list(side["sample"]), axis=1, join="inner") for side in sides)
     first, second = first.align(second, join="inner", axis=0)
     differences = first.to_numpy(float) - second.to_numpy(float)
-    return intervals.over_seeds_and_contexts(np.transpose(differences))
+    span = np.ptp(intervals.bounds_of(sides[0]["metric"].iloc[0]))
+    return intervals.over_seeds_and_contexts(np.transpose(differences), (-span, span))
