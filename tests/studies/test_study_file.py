@@ -86,3 +86,16 @@ def test_a_wrong_study_is_refused_before_any_work(plan_of, text, message):
     with pytest.raises(InputError, match=r"study\.yaml") as refusal:
         plan_of(text)
     assert message in str(refusal.value)
+
+
+def test_published_values_are_read_as_a_spreadsheet_saves_them(tmp_path):
+    (tmp_path / "study.yaml").write_text("paper: {published: values.csv}")
+
+    def read(text):
+        (tmp_path / "values.csv").write_bytes(text.encode("utf-8-sig"))
+        return read_study(tmp_path / "study.yaml").published
+
+    assert read("Value, Paper_Cell\r\n  \r\n5e-1, a\r\n,\r\n") == {"a": 0.5}
+    for rows, cause in (("a,1\na,2", "listed twice"), ("a,NaN", "finite"), ("a,n/a", "number")):
+        with pytest.raises(InputError, match=cause):
+            read(f"paper_cell,value\n{rows}")

@@ -85,14 +85,20 @@ def _read_with_ancestors(path: Path, depth: int = 0) -> Keys:
 def _read_published(path: Path) -> dict[str, str]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = [row for row in csv.DictReader(file) if any(row.values())]
-        return {row["paper_cell"].strip(): row["value"] for row in rows}
+            rows = [[cell.strip() for cell in row] for row in csv.reader(file)]
+        header, *rows = filter(any, rows)
+        cell, value = map([name.casefold() for name in header].index, ("paper_cell", "value"))
+        pairs = [(row[cell], row[value]) for row in rows]
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except (KeyError, AttributeError, UnicodeError, csv.Error):
+    except (ValueError, IndexError, csv.Error):
         raise InputError(
             f"{path}: expected UTF-8 with commas, and columns paper_cell and value in line 1"
         ) from None
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise InputError(f"{path}: the cell {name!r} is listed twice")
+    return dict(pairs)
 
 
 def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Iterator[Member]:
