@@ -7,7 +7,8 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from icl_lab.data.functions import TEST_BATCH, FunctionData
+from icl_lab.data.functions import FunctionData
+from icl_lab.data.points import TEST_BATCH
 from icl_lab.data.prompts import Predictor, ask
 from icl_lab.data.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 from torch import Tensor
 
-from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.base import Analysis, refuse_own_model
 from icl_lab.analyses.rows import Row
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.functions import FunctionData
@@ -18,12 +18,14 @@ from icl_lab.data.prompts import Predictor
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.sites import sites
-from icl_lab.runs.config import RunConfig
+from icl_lab.runs.config import Data, RunConfig
 
 SUFFIX = ".pattern"
 
 
 class Attention(Analysis):
+    data_kinds = ("functions", "arithmetic", "regression")
+
     kind: Literal["attention"] = "attention"
     contexts: int = Field(200, ge=2, le=10**6, description="Prompts in the mean.")
     points: int = Field(8, ge=1, le=64, description="The most examples before the query.")
@@ -32,11 +34,12 @@ class Attention(Analysis):
         for name, config in configs.items():
             if config.model.kind == "hf":
                 raise InputError(f"the tokens of {name} differ from prompt to prompt: no mean map")
+            refuse_own_model(name, config)
 
     def cost(self, config: RunConfig) -> float:
         return self.contexts * config.model.cost(config.data, self.points, 1)
 
-    def score(self, predictor: Predictor, data: FunctionData | ArithmeticData) -> pd.DataFrame:
+    def score(self, predictor: Predictor, data: Data) -> pd.DataFrame:
         if not isinstance(predictor, ModelPredictor):
             raise InputError("attention maps need a predictor with named sites")
         sums: dict[str, Tensor] = {}

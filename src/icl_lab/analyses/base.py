@@ -7,19 +7,22 @@ from typing import Annotated, Any, ClassVar, Self
 import pandas as pd
 from pydantic import Field, field_validator
 
-from icl_lab.analyses.references import IDEAL, SELECTOR, THE_THREE, Reference
+from icl_lab.analyses.references import CEILING, IDEAL, OUTSIDE, SELECTOR, THE_THREE, Reference
 from icl_lab.analyses.rows import Row
-from icl_lab.config.settings import Settings
-from icl_lab.data.families import FamilyNames
+from icl_lab.plugins.registry import FAMILY, PREDICTOR, UsesPlugins, code_of
+from icl_lab.references.outside import HF, outside_name
+from icl_lab.references.regression.baselines import Regressor
+from icl_lab.data.families import FAMILIES, FamilyNames, has_prior
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.trials import Trial
 from icl_lab.errors import InputError, unknown
 from icl_lab.references.baselines import BASELINES
+from icl_lab.models.functions.own import OwnModel
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 
 
-class Analysis(Settings):
+class Analysis(UsesPlugins):
     incidental = frozenset({"runs", "title", "about", "references"})
 
     # Raise it with any change to `score`, so that stored scores are computed again.
@@ -32,6 +35,7 @@ class Analysis(Settings):
 
     data_kinds: ClassVar[tuple[str, ...]] = ("functions", "arithmetic")
     tests_models: ClassVar[bool] = True
+    takes_any_predictor: ClassVar[bool] = True  # as a reference, if it has references at all
 
     kind: str
     runs: tuple[str, ...] = Field(
@@ -40,7 +44,7 @@ class Analysis(Settings):
     title: str = Field("", description="Its heading in the report.")
     about: str = Field("", description="A paragraph under that heading.")
     contexts: int = Field(1000, ge=2, le=10**6, description="Test contexts.")
-    references: tuple[str, ...] = Field((), description="What else takes the same test.")
+    references: tuple[str, ...] = Field((), description="What else takes the same test: these, and any `hf:MODEL`, `python:module:attribute` or predictor of your own.")
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,11 +53,29 @@ class Analysis(Settings):
     @field_validator("references")
     @classmethod
     def _offered(cls, given: tuple[str, ...]) -> tuple[str, ...]:
-        offered = cls.usual_references + cls.other_references
-        for name in given:
-            if name.casefold() not in offered:
-                raise unknown("reference", name, offered) if offered else InputError("none apply")
-        return tuple(dict.fromkeys(map(str.casefold, given)))
+        offered, names = cls.usual_references + cls.other_references, []
+        if given and not offered:
+            raise InputError("none apply")
+        for written in given:
+            name: str | None = written.casefold().replace(" ", "")
+            if name and "=" in name and "regression" in cls.data_kinds and ":" not in name:
+                Regressor.named(name)
+            elif name not in offered:
+                name = outside_name(written) if cls.takes_any_predictor else None
+            if not name:
+                raise unknown("reference", written, offered)
+            names.append(name)
+        return tuple(dict.fromkeys(names))
+
+    def current_code(self) -> dict[str, str]:
+        outside = [one.name for one in self.reference_list() if one.kind == OUTSIDE]
+        return code_of(PREDICTOR, (name for name in outside if not name.startswith(HF)))
+
+    def identity(self) -> dict[str, Any]:
+        """A reference's code decides its own scores alone."""
+        code = {key: value for key, value in self.code.items() if not key.startswith(PREDICTOR)}
+        keys = {key: value for key, value in super().identity().items() if key != "code"}
+        return keys | {"code": code} if code else keys
 
     def check(self, configs: Mapping[str, RunConfig]) -> None:
         """Refuse, before any work, runs that this analysis cannot test."""
@@ -95,8 +117,8 @@ class Analysis(Settings):
     def reference_list(self) -> list[Reference]:
         return list(map(Reference, self.references))
 
-    def for_references(self) -> Self:
-        """The test as the references take it."""
+    def taken_by(self, reference: Reference, config: RunConfig) -> Self | None:
+        """The test as a run's reference takes it, or None if that run has no such reference."""
         return self
 
     def check_reference(self, reference: Reference, config: RunConfig) -> None:
@@ -110,12 +132,18 @@ class Analysis(Settings):
         return self.cost(config)
 
 
+def refuse_own_model(name: str, config: RunConfig) -> None:
+    if isinstance(config.model, OwnModel):
+        raise InputError(f"it needs the lab's own sites, which the model of {name} lacks")
+
+
 class FunctionAnalysis(Analysis):
     """An analysis of models that classify points."""
 
     incidental = Analysis.incidental | {"reference_contexts", "other_assumed_noise"}
     data_kinds = ("functions",)
 
+    families: FamilyNames = ()
     queries: int = Field(200, ge=1, le=10**5, description="Queries on each context.")
     reference_contexts: int = Field(
         200, ge=2, le=10**6, description="References take only so many of the first contexts."
@@ -146,8 +174,19 @@ class FunctionAnalysis(Analysis):
         rates = dict.fromkeys(self.other_assumed_noise if IDEAL in self.references else ())
         return super().reference_list() + [Reference(IDEAL, rate) for rate in rates]
 
-    def for_references(self) -> Self:
-        return self.model_copy(update={"contexts": min(self.contexts, self.reference_contexts)})
+    def current_code(self) -> dict[str, str]:
+        own = (name for name in self.families if name not in FAMILIES)
+        return super().current_code() | code_of(FAMILY, own)
+
+    def taken_by(self, reference: Reference, config: RunConfig) -> Self | None:
+        changes: dict[str, Any] = {"contexts": min(self.contexts, self.reference_contexts)}
+        tested = self.families_for(self.data_of(config))
+        known = tuple(name for name in tested if has_prior(name, config.code | self.code))
+        if not reference.exists_for(config) or (reference.kind == CEILING and not known):
+            return None
+        if reference.kind == CEILING and known != tested:
+            changes["families"] = known
+        return self.model_copy(update=changes)
 
     def check_reference(self, reference: Reference, config: RunConfig) -> None:
         reference.check(config, self.families_for(self.data_of(config)))

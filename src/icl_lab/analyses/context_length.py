@@ -11,7 +11,8 @@ from pydantic import Field, NonNegativeInt
 from icl_lab.analyses.base import FamilyAnalysis
 from icl_lab.analyses.references import Ceiling, on_family
 from icl_lab.analyses.rows import Row, grouped, mean_row
-from icl_lab.data.functions import MAX_POINTS, FunctionData
+from icl_lab.data.functions import FunctionData
+from icl_lab.data.points import MAX_POINTS
 from icl_lab.data.prompts import Answers, Predictor, Prompts
 from icl_lab.errors import InputError
 from icl_lab.models.functions.decoder import Decoder

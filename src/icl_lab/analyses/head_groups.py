@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt
 
 from icl_lab.analyses.ablation import ABLATION, Ablator, Head, head_count
-from icl_lab.analyses.base import PairAnalysis
+from icl_lab.analyses.base import PairAnalysis, refuse_own_model
 from icl_lab.analyses.heads import Heads
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.data.functions import FunctionData
@@ -39,6 +39,7 @@ class HeadGroups(PairAnalysis):
         if taken := {OWN, OTHER, RANDOM} & set(self.groups):
             raise InputError(f"groups: the name {taken.pop()!r} is taken")
         for name, config in configs.items():
+            refuse_own_model(name, config)
             model = config.model
             assert isinstance(model, FunctionModel)
             if self.size > head_count(config):

@@ -19,7 +19,7 @@ from icl_lab.runs.config import RunConfig
 class Identifiability(ArithmeticAnalysis):
     conditions = ("shots",)
     usual_references = (CEILING,)
-    tests_models = False
+    tests_models = takes_any_predictor = False
 
     kind: Literal["identifiability"] = "identifiability"
     digits: int = Field(4, ge=1, lt=MAX_DIGITS, description="In place of the run's.")

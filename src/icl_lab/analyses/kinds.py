@@ -23,6 +23,11 @@ from icl_lab.analyses.picture import Picture
 from icl_lab.analyses.probe import Probe
 from icl_lab.analyses.task_map import TaskMap
 from icl_lab.config.settings import given_value
+from icl_lab.analyses.error import Error
+from icl_lab.analyses.own import OwnAnalysis
+from icl_lab.config.overrides import merge
+from icl_lab.plugins import registry
+from icl_lab.plugins.registry import ANALYSIS
 from icl_lab.errors import InputError, unknown
 
 KINDS: dict[str, type[Analysis]] = {
@@ -45,6 +50,7 @@ KINDS: dict[str, type[Analysis]] = {
         Identifiability,
         Patching,
         Attention,
+        Error,
     )
 }
 CONDITIONS = list(dict.fromkeys(name for kind in KINDS.values() for name in kind.conditions))
@@ -55,9 +61,11 @@ def parse_analysis(given: Any) -> Analysis:
         return given
     if (kind := given_value(given, "kind")) is None:
         raise InputError(f"an analysis needs a kind: one of {', '.join(KINDS)}")
-    if kind not in KINDS:
-        raise unknown("kind", kind, KINDS)
-    return KINDS[kind].parse(given)
+    if kind in KINDS:
+        return KINDS[kind].parse(given)
+    if not (name := registry.own_name(ANALYSIS, kind)):
+        raise unknown("kind", kind, [*KINDS, *registry.names(ANALYSIS)])
+    return OwnAnalysis.parse(merge(given, {"kind": name}))
 
 
 AnyAnalysis = Annotated[SerializeAsAny[Analysis], BeforeValidator(parse_analysis)]

@@ -2,7 +2,7 @@
 queries on which the model answers the two apart, how many then get the donor's answer? An
 arithmetic donor has a training task or a test task, and its recipient a training task."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import Field
 from torch import Tensor
 
-from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.base import Analysis, refuse_own_model
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.config.settings import digest
 from icl_lab.data.arithmetic import ArithmeticData
@@ -35,6 +35,10 @@ class Patching(Analysis):
 
     kind: Literal["patching"] = "patching"
     contexts: int = Field(200, ge=2, le=10**6, description="Pairs of prompts.")
+
+    def check(self, configs: Mapping[str, RunConfig]) -> None:
+        for name, config in configs.items():
+            refuse_own_model(name, config)
 
     def key(self, config: RunConfig) -> Any:
         test = getattr(config.data, "test", None)

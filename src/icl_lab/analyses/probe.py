@@ -31,6 +31,7 @@ class Probe(ArithmeticAnalysis):
     version = 2
     conditions = ("state", "layer", "split")
     usual_references = (CEILING, UNTRAINED, RAW_PROMPT)
+    takes_any_predictor = False
 
     kind: Literal["probe"] = "probe"
     contexts: int = Field(

@@ -16,11 +16,17 @@ from icl_lab.references.baselines import BASELINES, Baseline
 from icl_lab.references.bayes import ASSUMED_NOISE, Bayes, Selector, check_size
 from icl_lab.references.enumeration import Blind, Enumeration, TaskSelector
 from icl_lab.references.hypothesis import hypotheses_of
+from icl_lab.data.families import has_prior
+from icl_lab.data.regression.distribution import RegressionData
+from icl_lab.references.outside import outside_predictor
+from icl_lab.references.regression.baselines import REGRESSORS, Regressor
+from icl_lab.references.regression.bayes import PosteriorMean, has_bayes, ridge_for
 from icl_lab.runs.config import RunConfig
 
 CEILING, IDEAL, SELECTOR = THE_THREE = "ceiling", "ideal", "selector"
 BLIND, UNTRAINED, RAW_PROMPT = "blind", "untrained", "raw_prompt"
-NAMES = (*THE_THREE, *BASELINES, BLIND, UNTRAINED, RAW_PROMPT)
+RIDGE, OUTSIDE = "ridge", "outside"
+NAMES = (*THE_THREE, *BASELINES, BLIND, UNTRAINED, RAW_PROMPT, RIDGE, *REGRESSORS)
 VERSION = 1  # raise it with any change to a reference's answers
 
 # Roughly, as a model's operations: for one context point and one unknown, and for one fit.
@@ -58,18 +64,37 @@ class RawPrompt:
 
 @dataclass(frozen=True)
 class Reference:
-    kind: str
+    written: str
     other_noise: float | None = None  # an assumed noise rate, to compare with the usual one
 
     @property
+    def kind(self) -> str:
+        kind = self.written.partition("=")[0]
+        return kind if kind in NAMES else OUTSIDE
+
+    @property
     def name(self) -> str:
-        return self.kind if self.other_noise is None else f"{self.kind} at {self.other_noise:g}"
+        return self.written + (f" at {self.other_noise:g}" if self.other_noise else "")
+
+    def exists_for(self, config: RunConfig) -> bool:
+        """Whether a run's kind of data has it, and its families give what it must know."""
+        data, kind = config.data, self.kind
+        if isinstance(data, ArithmeticData):
+            return kind not in (*BASELINES, *REGRESSORS, RIDGE)
+        if isinstance(data, RegressionData):
+            is_ideal = kind == IDEAL and has_bayes(data, config.code)
+            return is_ideal or kind in (*REGRESSORS, RIDGE, OUTSIDE)
+        if kind in (IDEAL, SELECTOR):
+            return all(has_prior(name, config.code) for name in data.families)
+        return self.written in BASELINES or kind in (CEILING, OUTSIDE)
 
     def knowledge(self, config: RunConfig) -> Any:
         """All that it is told of a run. Runs that agree in this share its scores."""
         data = config.data
         if self.kind == UNTRAINED:
             return config.id
+        if isinstance(data, RegressionData):
+            return None  # its test is of the run's own distribution already
         if isinstance(data, ArithmeticData) or self.kind == IDEAL:
             return data.identity()
         return data.families if self.kind == SELECTOR else None
@@ -95,6 +120,11 @@ class Reference:
             return Ceiling()
         if self.kind == UNTRAINED:
             return ModelPredictor(config.new_network())
+        if self.kind == OUTSIDE:
+            return outside_predictor(self.written, data.kind)
+        if isinstance(data, RegressionData):
+            bayes = {IDEAL: PosteriorMean(data), RIDGE: ridge_for(data)}
+            return bayes.get(self.kind) or Regressor.named(self.written)
         if isinstance(data, ArithmeticData):
             others = {SELECTOR: TaskSelector, BLIND: Blind, RAW_PROMPT: RawPrompt}
             return Enumeration(data, data) if self.kind == IDEAL else others[self.kind](data)

@@ -1,6 +1,8 @@
 """YAML as people type it, within limits that keep a hostile file cheap to refuse."""
 
 import re
+from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,6 +13,8 @@ from icl_lab.errors import InputError, located
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 100_000  # with aliases expanded
+
+Source = str | Path | Mapping[str, Any]  # a file, or the keys that it would hold
 
 
 class _Loader(yaml.SafeLoader):
@@ -115,6 +119,15 @@ def read_yaml(path: Path) -> dict[str, Any]:
         if not isinstance(content, dict | None):
             raise InputError(f"expected keys with values, not {content!r:.60}")
         return content or {}
+
+
+def read_source(source: Source) -> tuple[dict[str, Any], str, Path]:
+    """Its keys, its name in a message, and the folder that the paths in it start from."""
+    if isinstance(source, Mapping):
+        content, name, folder = source, "the settings", Path()
+    else:
+        content, name, folder = read_yaml(Path(source)), str(source), Path(source).parent
+    return {key.casefold(): deepcopy(value) for key, value in content.items()}, name, folder
 
 
 def to_yaml(content: dict[str, Any]) -> str:

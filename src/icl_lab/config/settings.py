@@ -78,12 +78,15 @@ def given_value(given: Any, key: str) -> str | None:
     return next((str(value).casefold() for k, value in keys if str(k).casefold() == key), None)
 
 
+def kinds_of(classes: Sequence[type[Settings]]) -> dict[str, type[Settings]]:
+    return {kind: cls for cls in classes for kind in get_args(cls.model_fields["kind"].annotation)}
+
+
 def of_kind(given: Any, classes: Sequence[type[Settings]]) -> Settings:
     """Parse `given` as the class that has its `kind`, or without one as the first."""
     if isinstance(given, Settings):
         return given
-    kinds = {kind: cls for cls in classes for kind in get_args(cls.model_fields["kind"].annotation)}
-    kind = given_value(given, "kind")
+    kinds, kind = kinds_of(classes), given_value(given, "kind")
     if kind is not None and kind not in kinds:
         raise unknown("kind", kind, kinds)
     return (kinds[kind] if kind else classes[0]).model_validate(given)

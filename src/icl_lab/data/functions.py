@@ -1,38 +1,26 @@
 """Training prompts whose labels come from families of functions."""
 
-from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Literal
 
 import torch
-from pydantic import Field, model_validator
+from pydantic import Field
 from torch import Tensor
 
-from icl_lab.config.settings import Settings
 from icl_lab.data.families import FAMILIES, FamilyNames
+from icl_lab.data.points import PointData
 from icl_lab.data.prompts import Prompts
-from icl_lab.data.streams import SHARED_SEED, Stream
-from icl_lab.errors import InputError
-
-MAX_POINTS = 10_000
-TEST_BATCH = 25
+from icl_lab.data.streams import Stream
 
 
-class FunctionData(Settings):
+class FunctionData(PointData):
     kind: Literal["functions"] = "functions"
     families: FamilyNames = Field(
-        ("LC", "CC"), min_length=1, description="Any of LC, CC, QC, R and GQ."
-    )
-    weights: tuple[Annotated[float, Field(gt=0, le=1e9)], ...] = Field(
-        (), description="Each family's relative weight, in the same order. Empty means equal."
+        ("LC", "CC"), min_length=1, description="Any of LC, CC, QC, R and GQ, or your own."
     )
     regime: Literal["vanilla", "blended", "noisy"] = Field(
         "vanilla",
         description="`vanilla`: one function a prompt. `blended`: one function of each family, "
         "and a family drawn for each point. `noisy`: vanilla, with context labels flipped.",
-    )
-    dim: int = Field(3, ge=1, le=1000, description="The width of x.")
-    points: int = Field(
-        100, ge=1, le=MAX_POINTS, description="Points in a prompt: the context and one query."
     )
     blend_concentration: float | None = Field(
         None,
@@ -48,12 +36,6 @@ class FunctionData(Settings):
         1.0, ge=0, le=1, description="`noisy` only. The share of prompts that are noisy."
     )
 
-    @model_validator(mode="after")
-    def _check_weights(self) -> Self:
-        if self.weights and len(self.weights) != len(self.families):
-            raise InputError(f"{len(self.weights)} weights for {len(self.families)} families")
-        return self
-
     def unused(self) -> set[str]:
         keys = set() if self.regime == "noisy" else {"noise", "noisy_share"}
         return keys if self.regime == "blended" else keys | {"blend_concentration"}
@@ -62,29 +44,13 @@ class FunctionData(Settings):
     def label(self) -> str:
         return "-".join([*self.families, self.regime])
 
-    @property
-    def context_points(self) -> int:
-        return self.points - 1
-
-    @property
-    def queries(self) -> int:
-        return 1
-
-    @property
-    def shares(self) -> Tensor:
-        weights = torch.tensor(self.weights or [1.0] * len(self.families), dtype=torch.float64)
-        return weights / weights.sum()
+    def own_families(self, names: tuple[str, ...]) -> list[str]:
+        return [name for name in names if name not in FAMILIES]
 
     def batch(self, size: int, seed: int, step: int) -> Prompts:
         return self.sample(size, Stream(seed, "train", step))
 
-    def validation_batches(self, count: int) -> Iterator[Prompts]:
-        for step, start in enumerate(range(0, count, TEST_BATCH)):
-            stream = Stream(SHARED_SEED, "validation", step)
-            yield self.sample(min(TEST_BATCH, count - start), stream)
-
     def sample(self, count: int, stream: Stream) -> Prompts:
-        """Training prompts: the last of `points` is the query."""
         x = stream.normal(count, self.points, self.dim)
         families = [FAMILIES[name] for name in self.families]
         labels = torch.stack([f.label(f.draw(count, self.dim, stream), x) for f in families], -1)

@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Iterator
-from typing import Annotated, BinaryIO
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Annotated, Any, BinaryIO
 
 import numpy as np
 import torch
@@ -12,7 +13,8 @@ from torch import Tensor
 
 from icl_lab.config.settings import explain
 from icl_lab.data.arithmetic import ArithmeticData
-from icl_lab.data.functions import MAX_POINTS, FunctionData
+from icl_lab.data.functions import FunctionData
+from icl_lab.data.points import MAX_POINTS, PointData
 from icl_lab.data.notation import MAX_DIGITS, NOTATIONS
 from icl_lab.data.prompts import Answers, Prompts
 from icl_lab.errors import InputError
@@ -47,16 +49,11 @@ def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return keys
 
 
-def parse_prompt(
-    text: bytes, data: FunctionData | ArithmeticData | None
-) -> tuple[Tensor, Tensor, Tensor]:
-    """One line as x, y and queries, each a batch of one. With no `data`, any width will do."""
+def parse_line(text: bytes) -> dict[str, Any]:
     if len(text) > MAX_LINE_BYTES:
         raise InputError(f"longer than {MAX_LINE_BYTES // 2**20} MiB")
     try:
-        line = _Line.model_validate(json.loads(text.decode("utf-8-sig"), object_pairs_hook=_object))
-    except ValidationError as error:
-        raise InputError(explain(error)) from None
+        return json.loads(text.decode("utf-8-sig"), object_pairs_hook=_object)
     except json.JSONDecodeError as error:
         raise InputError(f"expected one JSON object: {error.msg}, column {error.pos + 1}") from None
     except UnicodeDecodeError:
@@ -64,8 +61,15 @@ def parse_prompt(
     except (ValueError, RecursionError) as error:
         raise InputError(str(error)) from None
 
-    dim = data.dim if data else max(1, len([*line.x, *line.queries, []][0]))
-    taker = "the model takes" if data else "this line needs"
+
+def checked_prompt(keys: Any, dim: int | None, kinds: Sequence[str]) -> tuple[str, tuple[Tensor, Tensor, Tensor]]:
+    """The first of `kinds` that it can be, and its x, y and queries, each a batch of one."""
+    try:
+        line = _Line.model_validate(keys)
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+    taker = "the model takes" if dim else "this line needs"
+    dim = dim or max(1, len([*line.x, *line.queries, []][0]))
     if len(line.x) != len(line.y):
         raise InputError(f"x has {len(line.x)} points and y has {len(line.y)} labels")
     if len(line.x) > MAX_POINTS:
@@ -79,10 +83,17 @@ def parse_prompt(
         for points in (line.x, line.queries)
     )
     y = torch.tensor([line.y], dtype=torch.float64)
-    if isinstance(data, ArithmeticData):
+    for kind in kinds[:-1]:
+        with suppress(InputError):
+            return kind, _as_kind(kind, x, y, queries)
+    return kinds[-1], _as_kind(kinds[-1], x, y, queries)
+
+
+def _as_kind(kind: str, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    if kind == "arithmetic":
         return _whole("x", x), _whole("y", y), _whole("queries", queries)
-    for index, label in enumerate(line.y):
-        if label not in (0, 1):
+    for index, label in enumerate(y[0].tolist()):
+        if kind == "functions" and label not in (0, 1):
             raise InputError(f"y.{index} is {label:g}, and a label is 0 or 1")
     return x.float(), y.float(), queries.float()
 
@@ -98,10 +109,10 @@ def _shortest(values: Tensor) -> list[object]:
     return list(np.asarray(values).astype(str).astype(float).tolist())
 
 
-def prompt_lines(prompts: Prompts, data: FunctionData | ArithmeticData) -> Iterator[str]:
+def prompt_lines(prompts: Prompts, data: PointData | ArithmeticData) -> Iterator[str]:
     if isinstance(data, ArithmeticData):
         return _arithmetic_lines(prompts, data.notation)
-    return _function_lines(prompts)
+    return _point_lines(prompts, isinstance(data, FunctionData))
 
 
 def _arithmetic_lines(prompts: Prompts, notation: str) -> Iterator[str]:
@@ -115,18 +126,20 @@ def _arithmetic_lines(prompts: Prompts, notation: str) -> Iterator[str]:
             yield json.dumps(prompt | {"task": task, "text": text})
 
 
-def _function_lines(prompts: Prompts) -> Iterator[str]:
-    for x, y, queries, targets in zip(
-        prompts.x, prompts.y.int(), prompts.queries, prompts.targets.int(), strict=True
-    ):
-        context = {"x": _shortest(x), "y": y.tolist()}
-        yield json.dumps(context | {"queries": _shortest(queries), "targets": targets.tolist()})
+def _point_lines(prompts: Prompts, has_classes: bool) -> Iterator[str]:
+    labels = (lambda values: values.int().tolist()) if has_classes else _shortest
+    for x, y, queries, targets in zip(prompts.x, prompts.y, prompts.queries, prompts.targets, strict=True):
+        context = {"x": _shortest(x), "y": labels(y)}
+        yield json.dumps(context | {"queries": _shortest(queries), "targets": labels(targets)})
 
 
-def answer_line(answers: Answers) -> str:
+def answer_line(answers: Answers, kind: str) -> str:
     """The answers to a batch of one. Where a model gives no number, the answer is null."""
-    numbers = answers.predictions[0].tolist()
-    line: dict[str, object] = {"predictions": [None if math.isnan(n) else int(n) for n in numbers]}
+    numbers = [
+        None if not math.isfinite(n) else int(n) if kind != "regression" and n % 1 == 0 else n
+        for n in answers.predictions[0].tolist()
+    ]
+    line: dict[str, object] = {"predictions": numbers}
     if answers.logits is not None:
         chances = answers.logits[0].double().sigmoid().tolist()
         line["probabilities"] = [None if math.isnan(chance) else chance for chance in chances]

@@ -11,6 +11,8 @@ from icl_lab.models.sites import Place
 
 
 class Network(nn.Module, ABC):
+    gives_logits = False
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

@@ -33,7 +33,7 @@ class ModelPredictor:
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         rows, columns = self.network.pass_shape(x.shape[1], queries.shape[1])
         predictions = torch.empty(queries.shape[:2], dtype=torch.float64)
-        logits = torch.empty(queries.shape[:2]) if x.is_floating_point() else None
+        logits = torch.empty(queries.shape[:2]) if self.network.gives_logits else None
         with self._running():
             for row in range(0, len(x), rows):
                 for column in range(0, queries.shape[1], columns):

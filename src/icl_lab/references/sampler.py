@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -31,13 +32,22 @@ class Posterior:
     stages: Tensor  # [batch]: MAX_STAGES if the posterior was not reached
 
 
-def sample(hypothesis: Hypothesis, x: Tensor, y: Tensor, noise: float, count: int) -> Posterior:
-    """With `count` particles on each island. `noise` lies strictly between 0 and 1."""
+class Likelihood(Protocol):
+    """Of a context, given blocks of unknowns that are standard normal a priori."""
+
+    def sizes(self, dim: int) -> list[int]: ...
+
+    def log_likelihood(self, particles: Particles, x: Tensor, y: Tensor, noise: float) -> Tensor: ...
+
+
+def sample(hypothesis: Likelihood, x: Tensor, y: Tensor, noise: float, count: int) -> Posterior:
+    """With `count` particles on each island. `noise` is never 0, nor 1 for classes."""
     batch, stream = len(x), Stream(SHARED_SEED, "sampler/prior")
     sizes = hypothesis.sizes(x.shape[-1])
     particles = [stream.normal(1, ISLANDS * count, size).repeat(batch, 1, 1) for size in sizes]
     steps, power = torch.ones(batch, len(sizes)), torch.zeros(batch)
     log_evidence, stages = torch.zeros(batch, ISLANDS), torch.zeros(batch, dtype=torch.long)
+    halvings = 14 if isinstance(hypothesis, Hypothesis) else 24  # a real label can be far less likely
 
     for stage in range(MAX_STAGES):
         if not len(rows := (power < 1).nonzero()[:, 0]):
@@ -45,7 +55,7 @@ def sample(hypothesis: Hypothesis, x: Tensor, y: Tensor, noise: float, count: in
         stream = Stream(SHARED_SEED, "sampler/stage", stage)
         some = [block[rows] for block in particles]
         fit = hypothesis.log_likelihood(some, x[rows], y[rows], noise).unflatten(1, (ISLANDS, -1))
-        raised = _next_power(fit, power[rows])
+        raised = _next_power(fit, power[rows], halvings)
         log_weights = fit * (raised - power[rows])[:, None, None]
         log_evidence[rows] += log_weights.logsumexp(-1) - math.log(count)
         chosen = _resample(log_weights, stream)[..., None]
@@ -68,7 +78,7 @@ def sample(hypothesis: Hypothesis, x: Tensor, y: Tensor, noise: float, count: in
     return Posterior(kept, log_evidence, stages)
 
 
-def _next_power(fit: Tensor, power: Tensor) -> Tensor:
+def _next_power(fit: Tensor, power: Tensor, halvings: int) -> Tensor:
     """By bisection, the highest power up to 1 that leaves half of the particles effective."""
 
     def is_gentle(raised: Tensor) -> Tensor:
@@ -76,7 +86,7 @@ def _next_power(fit: Tensor, power: Tensor) -> Tensor:
         return weights.square().sum(-1).mean(-1) <= 2 / fit.shape[-1]
 
     low, high = power, torch.ones_like(power)
-    for _ in range(14):
+    for _ in range(halvings):
         middle = (low + high) / 2
         gentle = is_gentle(middle)
         low, high = torch.where(gentle, middle, low), torch.where(gentle, high, middle)
@@ -95,7 +105,7 @@ def _resample(log_weights: Tensor, stream: Stream) -> Tensor:
 class _Target:
     """The prior times the likelihood to the `power`, and moves that leave it as it is."""
 
-    hypothesis: Hypothesis
+    hypothesis: Likelihood
     x: Tensor
     y: Tensor
     noise: float
@@ -103,10 +113,21 @@ class _Target:
 
     def rejuvenate(self, particles: Particles, steps: Tensor, stream: Stream) -> Tensor:
         """Replace each block of `particles` in turn. Returns the next step sizes."""
-        families, steps = self.hypothesis.families, steps.clone()
-        shares, y = self.hypothesis.shares_of(particles), self.y[:, None]
+        if isinstance(self.hypothesis, Hypothesis):
+            return self._of_classes(self.hypothesis, particles, steps.clone(), stream)
+
+        def score(block: Tensor) -> Tensor:
+            fit = self.hypothesis.log_likelihood([block], self.x, self.y, self.noise)
+            return fit * self.power[:, None]
+
+        (block,) = particles
+        particles[0], step = _walk(block, score, steps[:, 0], stream)
+        return step[:, None]
+
+    def _of_classes(self, hypothesis: Hypothesis, particles: Particles, steps: Tensor, stream: Stream) -> Tensor:
+        families, shares, y = hypothesis.families, hypothesis.shares_of(particles), self.y[:, None]
         is_blend = len(families) > 1
-        fits = [one.eq_(y) for one in self.hypothesis.labels(particles, self.x)] if is_blend else []
+        fits = [one.eq_(y) for one in hypothesis.labels(particles, self.x)] if is_blend else []
         for index, family in enumerate(families):
             # With the other functions fixed, the log likelihood is linear in this one's labels.
             own = shares[..., index, None]
@@ -123,7 +144,7 @@ class _Target:
         if len(particles) > len(families):
 
             def score_shares(block: Tensor) -> Tensor:
-                clean = blend(fits, self.hypothesis.shares_of([block]))
+                clean = blend(fits, hypothesis.shares_of([block]))
                 return log_chance(clean, self.noise).sum(-1) * self.power[:, None]
 
             particles[-1], steps[:, -1] = _walk(particles[-1], score_shares, steps[:, -1], stream)

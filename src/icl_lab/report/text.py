@@ -5,8 +5,7 @@ import re
 from typing import Any
 
 from icl_lab.config.settings import digest
-
-IN_NATS = ("loss", "log_loss")
+from icl_lab.statistics.intervals import is_fraction
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -30,18 +29,19 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 
 def scale(metric: str) -> float:
     """Shares are shown in percent."""
-    return 1 if metric in IN_NATS else 100
+    return 100 if is_fraction(metric) else 1
 
 
 def metric_label(metric: str) -> str:
-    return f"{metric.replace('_', ' ')} ({'nats' if metric in IN_NATS else '%'})"
+    unit = " (%)" if is_fraction(metric) else " (nats)" * (metric == "log_loss")
+    return metric.replace("_", " ") + unit
 
 
 def number(value: float, metric: str, sign: str = "") -> str:
     if math.isnan(value):
         return "undefined"
-    digits = 3 if metric in IN_NATS else 1
-    return f"{value * scale(metric):{sign}z.{digits}f}".replace("-", "−")
+    form = ".1f" if is_fraction(metric) else ".3f" if metric.endswith("loss") else ".3g"
+    return f"{value * scale(metric):{sign}z{form}}".replace("-", "−")
 
 
 def as_published(value: float, metric: str) -> str:

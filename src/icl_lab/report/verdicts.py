@@ -8,7 +8,7 @@ import pandas as pd
 
 from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
-from icl_lab.statistics.intervals import Estimate
+from icl_lab.statistics.intervals import Estimate, is_fraction
 from icl_lab.statistics.rules import (
     CONTRADICTED,
     FAILS,
@@ -64,7 +64,7 @@ def sentence(verdict: Verdict) -> str:
     order = (FAILS, UNCLEAR, HOLDS)
     worst = min(tests, key=lambda test: (order.index(test.outcome), _slack(test)))
     line, counts = _line(worst), Counter(test.outcome for test in tests)
-    unit = "" if worst.metric in text.IN_NATS else " points" if worst.is_difference else "%"
+    unit = (" points" if worst.is_difference else "%") * is_fraction(worst.metric)
     found = f"{line['name']} is {line['value'].rstrip(DAGGER)}{unit} ({line['interval']})"
     found += f", where the rule asks for {line['rule']}"
     if len(tests) > 1:

@@ -6,19 +6,25 @@ from typing import Any, Self
 
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
-from icl_lab.config.files import read_yaml
+from icl_lab.config.files import Source, read_source
 from icl_lab.config.overrides import assign, merge
-from icl_lab.config.settings import Settings, digest, given_value, of_kind
+from icl_lab.config.settings import Settings, digest, given_value, kinds_of, of_kind
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.functions import FunctionData
+from icl_lab.data.points import PointData
+from icl_lab.data.regression.distribution import RegressionData
+from icl_lab.models.functions.own import OwnModel
+from icl_lab.plugins import registry
+from icl_lab.plugins.registry import FAMILY, MODEL, UsesPlugins, code_of
 from icl_lab.data.prompts import Prompts
 from icl_lab.data.streams import Stream
-from icl_lab.errors import InputError, located
+from icl_lab.errors import InputError, located, unknown
 from icl_lab.models.arithmetic.pretrained import PretrainedModel
 from icl_lab.models.arithmetic.settings import ScratchModel
 from icl_lab.models.functions.settings import FunctionModel
 from icl_lab.models.network import Network
 from icl_lab.models.settings import ModelSettings
+from icl_lab.runs import tensorboard
 from icl_lab.training.settings import TrainSettings
 
 MAX_BATCH_NUMBERS = 10**8
@@ -27,15 +33,21 @@ MAX_BATCH_NUMBERS = 10**8
 MODELS: dict[type[Settings], list[type[Settings]]] = {
     FunctionData: [FunctionModel],
     ArithmeticData: [ScratchModel, PretrainedModel],
+    RegressionData: [FunctionModel],
 }
-ARITHMETIC_TRAINING = {"keep": "best", "validation_contexts": 1000}
+TRAINING: dict[type[Settings], dict[str, Any]] = {  # defaults that depend on the data
+    ArithmeticData: {"keep": "best", "validation_contexts": 1000},
+    RegressionData: {"precision": "fp32"},  # bf16 has too few digits for an error of 0.001
+}
+Data = FunctionData | ArithmeticData | RegressionData
 
 
-class RunConfig(Settings):
+class RunConfig(UsesPlugins):
     seed: int = Field(0, ge=0, lt=2**63, description="Decides the first weights and the batches.")
-    data: FunctionData | ArithmeticData
+    data: Data
     model: SerializeAsAny[ModelSettings]
     train: TrainSettings
+    imported: str = ""  # the SHA-256 of weights that were trained elsewhere
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,7 +63,12 @@ class RunConfig(Settings):
     def _model_for_data(cls, given: Any, info: ValidationInfo) -> Settings:
         if "data" not in info.data:  # which has its own message
             return FunctionModel()
-        return of_kind(given, MODELS[type(info.data["data"])])
+        classes, kind = MODELS[type(info.data["data"])], given_value(given, "kind")
+        if kind and kind not in kinds_of(classes) and isinstance(info.data["data"], PointData):
+            if not (name := registry.own_name(MODEL, kind)):
+                raise unknown("kind", kind, [*kinds_of(classes), *registry.names(MODEL)])
+            return OwnModel.model_validate(merge(given, {"kind": name}))
+        return of_kind(given, classes)
 
     @field_validator("train", mode="before")
     @classmethod
@@ -62,8 +79,7 @@ class RunConfig(Settings):
         recipe = given_value(given, "recipe")
         if recipe not in (None, defaults.get("recipe", "tuned")):  # another recipe is taken whole
             defaults = {}
-        if isinstance(info.data.get("data"), ArithmeticData):
-            defaults |= ARITHMETIC_TRAINING
+        defaults |= TRAINING.get(type(info.data.get("data")), {})
         return merge(defaults, given or {})
 
     @model_validator(mode="after")
@@ -73,7 +89,17 @@ class RunConfig(Settings):
             raise InputError(
                 f"train.batch_size × data.points × data.dim is over {MAX_BATCH_NUMBERS:,}"
             )
+        if isinstance(self.model, FunctionModel) and 0 < (self.model.positions or 0) < points:
+            raise InputError(f"model.positions is {self.model.positions}, and a prompt has {points}")
         return self
+
+    def current_code(self) -> dict[str, str]:
+        data, model = self.data, self.model
+        families = data.own_families(data.families) if isinstance(data, PointData) else []
+        return code_of(FAMILY, families) | code_of(MODEL, [model.kind] * isinstance(model, OwnModel))
+
+    def unused(self) -> set[str]:
+        return set() if self.imported else {"imported"}
 
     @property
     def id(self) -> str:
@@ -94,9 +120,15 @@ class RunConfig(Settings):
 
     def check_model(self) -> None:
         """Refuse tasks that the model cannot take whole. This may load a tokenizer."""
+        if self.train.tensorboard:
+            tensorboard.check_installed()
         if isinstance(self.data, ArithmeticData):
             for tasks in filter(None, [self.data, self.data.test]):
                 self.model.check(self.data, tasks)
+        elif isinstance(self.model, OwnModel):
+            self.model.check_causal(self.data)
+        elif self.code:
+            self.batch_at(1)  # so that an error in a user's family shows before any work
 
     def batch_at(self, step: int) -> Prompts:
         return self.data.batch(self.train.batch_size, self.seed, step)
@@ -129,9 +161,10 @@ def refuse_ignored_keys(configs: Iterable[RunConfig]) -> None:
             raise InputError(f"{path} would have no effect with the other settings. {purpose}")
 
 
-def read_run_file(path: Path, overrides: Mapping[str, Any] | None = None) -> RunConfig:
-    content = read_yaml(path)
-    with located(f"{path} with --set" if overrides else path):
+def read_run_file(source: Source, overrides: Mapping[str, Any] | None = None) -> RunConfig:
+    content, name, folder = read_source(source)
+    with located(f"{name} with --set" if overrides else name):
+        registry.load_listed(content.pop("plugins", None), folder)
         config = RunConfig.parse(assign(content, overrides or {}))
         refuse_ignored_keys([config])
     return config

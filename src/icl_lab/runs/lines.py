@@ -21,20 +21,19 @@ def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
 def answer_lines(opened: Opened, file: BinaryIO, warn: Callable[[str], None]) -> Iterator[str]:
     """A file is checked whole before any answer. A pipe is answered line by line."""
 
-    def prompts() -> Iterator[tuple[int, tuple[Tensor, Tensor, Tensor]]]:
+    def prompts() -> Iterator[tuple[int, str, tuple[Tensor, Tensor, Tensor]]]:
         for number, text in jsonl.numbered_lines(file):
             with located(f"{getattr(file, 'name', '<stdin>')}: line {number}"):
-                prompt = jsonl.parse_prompt(text, opened.data)
-                opened.check_prompt(*prompt)
-            yield number, prompt
+                kind, prompt = opened.checked(jsonl.parse_line(text))
+            yield number, kind, prompt
 
     if file.seekable():
         start = file.tell()
         for _ in prompts():
             pass
         file.seek(start)
-    for number, prompt in prompts():
-        answers = opened.predictor.predict(*prompt)
+    for number, kind, prompt in prompts():
+        answers = opened.by_kind[kind].predict(*prompt)
         if answers.diagnostics.get("failed"):
             warn(f"line {number}: the sampler failed, so this answer is not the Bayes answer")
-        yield jsonl.answer_line(answers)
+        yield jsonl.answer_line(answers, kind)

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from icl_lab.config.files import read_yaml, to_yaml
 from icl_lab.config.overrides import flatten
 from icl_lab.errors import InputError, describe, located
 from icl_lab.models.predictor import ModelPredictor
+from icl_lab.plugins.registry import reading_stored
+from icl_lab.runs import tensorboard
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.validation import shortfall, validate
 from icl_lab.store import files
@@ -33,7 +36,7 @@ class Run:
         folder = RunFolder(path)
         folder.read_marker()
         content = read_yaml(folder.config_path)
-        with located(folder.config_path):
+        with located(folder.config_path), reading_stored():
             run = cls(RunConfig.parse(content), folder)
         if run.config.id != folder.read_marker()["id"]:
             raise InputError(f"{folder.config_path} was edited after its run began")
@@ -44,10 +47,11 @@ class Run:
         self.folder.check_writable()
         if self.folder.exists() and self.folder.read_marker()["id"] != self.config.id:
             old = flatten(Run.open(self.folder.path).config.identity())
+            new = flatten(self.config.identity())
             changes = [
-                f"{key} is {old.get(key)} there and {value} here"
-                for key, value in flatten(self.config.identity()).items()
-                if old.get(key) != value
+                f"{key} is {old.get(key)} there and {new.get(key)} here"
+                for key in {**old, **new}
+                if old.get(key) != new.get(key)
             ]
             raise InputError(
                 f"{self.folder.path} holds another run: {'; '.join(changes)}. Choose a new folder"
@@ -60,23 +64,25 @@ class Run:
             self.check_folder()
             if folder.recorded_status().state == "done":
                 return
+            if config.imported:
+                raise InputError("an imported run cannot be trained here: remove the key `imported`")
             hardware, precision = self._begin(hardware)
             hardware.activate()
             network = config.new_network().to(hardware.device)
             network.save_blueprint(folder.blueprint_path)
             trainer = Trainer(network, config.train, precision, config.seed)
             try:
-                train(
-                    trainer,
-                    config.batch_at,
-                    lambda: validate(network, config.data, config.train.validation_contexts),
-                    folder,
-                    on_step,
-                )
+                train(trainer, config.batch_at, partial(self._validate, trainer), folder, on_step)
             except Exception as error:
                 seconds = folder.recorded_status().seconds
                 folder.write_status(Status("failed", trainer.step, seconds, describe(error)))
                 raise
+
+    def _validate(self, trainer: Trainer) -> pd.DataFrame:
+        points = validate(trainer.network, self.config.data, self.config.train.validation_contexts)
+        if self.config.train.tensorboard:
+            tensorboard.add_points(self.folder.path, trainer.step, points)
+        return points
 
     def _begin(self, hardware: Hardware) -> tuple[Hardware, str]:
         """Settle the hardware and the precision, and record them with the config."""
@@ -87,9 +93,13 @@ class Run:
         precision = hardware.precision_for(self.config.train.precision)
         if made_with[-1:] != [environment := _environment(hardware, precision)]:
             made_with.append(environment)
-        folder.write_marker(id=self.config.id, made_with=made_with)
-        files.write_bytes(folder.config_path, to_yaml(self.config.model_dump(mode="json")).encode())
+        self.record(made_with)
         return hardware, precision
+
+    def record(self, made_with: list[dict[str, Any]]) -> None:
+        self.folder.write_marker(id=self.config.id, made_with=made_with)
+        content = to_yaml(self.config.model_dump(mode="json"))
+        files.write_bytes(self.folder.config_path, content.encode())
 
     def final_metrics(self) -> pd.DataFrame:
         """The validation of the weights that were kept. Empty until the run is done."""
@@ -105,7 +115,10 @@ class Run:
         network = self.config.new_network(self.folder.blueprint_path)
         # Assigned and not copied in: a T5 built from its config has its output layer tied to its
         # embeddings, whether or not the trained one had.
-        network.load_state_dict(weights, assign=True)
+        try:
+            network.load_state_dict(weights, assign=True)
+        except RuntimeError as error:
+            raise InputError(f"{self.folder.path}: its weights do not fit its model: {error}") from None
         return ModelPredictor(network.to(device))
 
 

@@ -1,13 +1,16 @@
 """The points of a run's validation curves, and whether they show that it learned."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import pandas as pd
 import torch
 
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.functions import FunctionData
+from icl_lab.data.regression.distribution import RegressionData
+from icl_lab.data.regression.shifts import Shift
+from icl_lab.runs.config import Data
 from icl_lab.data.trials import Trial
 from icl_lab.models.network import Network
 from icl_lab.models.predictor import ModelPredictor
@@ -15,11 +18,12 @@ from icl_lab.references.baselines import Baseline
 from icl_lab.references.enumeration import Enumeration
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Estimate
-from icl_lab.statistics.metrics import exact_matches, score_contexts
+from icl_lab.statistics.metrics import by_context, regression_scores, exact_matches, score_contexts
 
 QUERIES = 50
 TRAINING_TASKS = "training tasks"
-# A model has not learned its tasks when its whole interval lies under this share of the ceiling
+# A model has not learned its tasks when its whole interval lies under this share of the ceiling,
+# or in regression over this share of the error of answering 0,
 # or, for a classifier, when it surely makes over this share of the majority label's errors.
 LEARNED_SHARE, LEARNED_ERRORS = 0.9, 0.75
 
@@ -27,7 +31,7 @@ Point = tuple[str, str, Estimate]  # on what, the metric, its value
 
 
 @torch.no_grad()
-def validate(network: Network, data: FunctionData | ArithmeticData, contexts: int) -> pd.DataFrame:
+def validate(network: Network, data: Data, contexts: int) -> pd.DataFrame:
     """The training loss on prompts that are not trained on, and accuracy."""
     network.eval()
     losses: list[float] = []
@@ -36,6 +40,8 @@ def validate(network: Network, data: FunctionData | ArithmeticData, contexts: in
     points = [("training prompts", "loss", intervals.mean(losses, intervals.POSITIVE))]
     if isinstance(data, FunctionData):
         points += _on_families(ModelPredictor(network), data, contexts)
+    elif isinstance(data, RegressionData):
+        points += _on_values(ModelPredictor(network), data, contexts)
     else:
         points += _on_tasks(ModelPredictor(network), data, contexts)
     rows = [(on, metric, *estimate) for on, metric, estimate in points]
@@ -47,6 +53,17 @@ def _on_families(predictor: ModelPredictor, data: FunctionData, contexts: int) -
     for family in data.families:
         scores = score_contexts(predictor, trial.pure(family))
         yield family, "accuracy", intervals.mean(scores["accuracy"], intervals.UNIT)
+        scores = score_contexts(Baseline("majority"), trial.pure(family))
+        yield family, "majority", intervals.mean(scores["accuracy"], intervals.UNIT)
+
+
+def _on_values(predictor: ModelPredictor, data: RegressionData, contexts: int) -> Iterator[Point]:
+    for family in data.families:
+        sizes = data.context_points, contexts, QUERIES // 5
+        score = partial(regression_scores, family, data.mean_square(family))
+        scores = by_context(predictor, Shift("none").prompts("validation", data, family, *sizes), score)
+        for metric in scores.columns.drop("context"):
+            yield family, metric, intervals.mean(scores[metric], intervals.bounds_of(metric))
 
 
 def _on_tasks(predictor: ModelPredictor, data: ArithmeticData, contexts: int) -> Iterator[Point]:
@@ -65,19 +82,17 @@ def _ceiling(data: ArithmeticData, contexts: int) -> Estimate:
     return intervals.share(scores["correct"])
 
 
-@lru_cache(maxsize=256)
-def _majority(dim: int, points: int, family: str, contexts: int) -> float:
-    trial = Trial("validation", FunctionData(dim=dim, points=points), contexts, QUERIES)
-    return float(score_contexts(Baseline("majority"), trial.pure(family))["accuracy"].mean())
-
-
-def shortfall(points: pd.DataFrame, data: FunctionData | ArithmeticData) -> str:
+def shortfall(points: pd.DataFrame, data: Data) -> str:
     """From one step's points: how a model fails its own training tasks, or nothing."""
     if points.empty:
         return ""
-    if isinstance(data, FunctionData):
+    if not isinstance(data, ArithmeticData):
+        for own in points[points["metric"] == "error"].itertuples():
+            if own.ci_low > LEARNED_SHARE:
+                return f"an error of {own.value:.2f} on {own.on}, against 1 for answering 0"
+        nulls = dict(points[points["metric"] == "majority"][["on", "value"]].to_numpy())
         for own in points[points["metric"] == "accuracy"].itertuples():
-            null = _majority(data.dim, data.points, own.on, own.n)
+            null = nulls.get(own.on, 0.5)
             if 1 - own.ci_high > LEARNED_ERRORS * (1 - null):
                 return f"{own.value:.1%} on {own.on}, against {null:.1%} for the majority label"
         return ""

@@ -25,11 +25,17 @@ SIGNED = (
 )
 
 
+SHARES = ("ceiling", "majority", "agreement", "confidence", "distance", "head_overlap", "overlap_within_family", "one_task_left", "task_named", "follows_donor", "keeps_own", "sampler_failed", "sampler_assumed_noise",)
+
+
 def bounds_of(metric: str) -> Bounds:
-    """What a metric can be. Any that is not named here is a share."""
-    if metric in ("loss", "log_loss"):
-        return POSITIVE
-    return UNBOUNDED if metric in SIGNED else UNIT
+    if metric in SHARES or metric.startswith("share_") or metric.endswith("accuracy"):
+        return UNIT
+    return POSITIVE if metric in ("loss", "log_loss", "error", "squared_distance") else UNBOUNDED
+
+
+def is_fraction(metric: str) -> bool:
+    return metric in SIGNED or bounds_of(metric) == UNIT
 
 
 class Estimate(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from icl_lab.config.settings import digest
-from icl_lab.data.functions import FunctionData
+from icl_lab.data.points import PointData
 from icl_lab.models.arithmetic.pretrained import PretrainedModel
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.jobs import Job, ReferenceJob
@@ -26,7 +26,7 @@ def seconds_by_job(jobs: Sequence[Job], hardware: Hardware) -> list[float]:
     seconds, rate_of_references = [], 0.0
     for job in jobs:
         config = job.config
-        if isinstance(job, ReferenceJob) and isinstance(config.data, FunctionData):
+        if isinstance(job, ReferenceJob) and isinstance(config.data, PointData):
             # Always on the CPU, and at a speed that no model's size decides.
             if not rate_of_references:
                 rate_of_references = _seconds_per_operation(RunConfig.parse({}), ON_CPU)

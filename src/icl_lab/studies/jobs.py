@@ -89,7 +89,7 @@ def jobs_left(study: Study) -> list[Job]:
     training: dict[str, Job] = {}
     for member in study.plan.members:
         run = study.run(member)
-        if run.folder.recorded_status().state != "done":
+        if run.folder.recorded_status().state != "done" and not member.source:
             training.setdefault(run.config.id, TrainJob(f"train {member.label}", run))
 
     scoring: dict[str, Job] = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -12,6 +13,8 @@ from icl_lab.analyses.references import NAMES, Reference
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError, located, unknown
+from icl_lab.analyses.base import Analysis
+from icl_lab.plugins.registry import is_stored
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.claims import Claim
 from icl_lab.studies.tables import Table
@@ -24,6 +27,7 @@ class Member(Settings):
     name: str
     swept: dict[str, Any] = {}
     config: RunConfig
+    source: Path | None = Field(None, exclude=True)  # the folder of a run that is trained already
 
     @property
     def label(self) -> str:
@@ -64,6 +68,8 @@ class Plan(Presentation):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if is_stored():
+            return self
         for name, analysis in self.analyses.items():
             with located(f"analyses.{name}"):
                 configs = {member.name: member.config for member in self.tested_by(name)}
@@ -74,11 +80,11 @@ class Plan(Presentation):
                             f"and the data of {run} is {config.data.kind}"
                         )
                 analysis.check(configs)
-                for member, reference in self.references_in(name):
+                for member, reference, taken in self.references_in(name):
                     with located(f"references: {reference.name} of {member.name}"):
-                        analysis.check_reference(reference, member.config)
-        if taken := {member.name.casefold() for member in self.members} & set(NAMES):
-            raise InputError(f"{taken.pop()!r} is the name of a reference: rename that run")
+                        taken.check_reference(reference, member.config)
+        if clashes := {member.name.casefold() for member in self.members} & set(NAMES):
+            raise InputError(f"{clashes.pop()!r} is the name of a reference: rename that run")
         for title, patterns in self.curves.items():
             with located(f"curves.{title}"):
                 select("run", (member.name for member in self.members), patterns)
@@ -134,9 +140,18 @@ class Plan(Presentation):
             for member in self.tested_by(experiment) if analysis.tests_models else ():
                 yield experiment, member
 
-    def references_in(self, experiment: str) -> Iterator[tuple[Member, Reference]]:
-        """Each run with each of its references, which all its seeds share."""
+    def references_in(self, experiment: str) -> Iterator[tuple[Member, Reference, Analysis]]:
+        """Each run with each of its references, which all its seeds share, and its test."""
         first_seeds: dict[str, Member] = {}
         for member in self.tested_by(experiment):
             first_seeds.setdefault(member.name, member)
-        return product(first_seeds.values(), self.analyses[experiment].reference_list())
+        analysis = self.analyses[experiment]
+        for member, reference in product(first_seeds.values(), analysis.reference_list()):
+            if taken := analysis.taken_by(reference, member.config):
+                yield member, reference, taken
+
+    @property
+    def code(self) -> dict[str, str]:
+        """The record of every plug-in that it uses."""
+        users = [*(member.config for member in self.members), *self.analyses.values()]
+        return {key: value for user in users for key, value in user.code.items()}

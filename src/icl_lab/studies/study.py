@@ -1,5 +1,7 @@
 """A plan in its folder: where each run and each table of scores lies."""
 
+import shutil
+from icl_lab.models.language import LanguageModel
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +10,8 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.references import VERSION, Reference
 from icl_lab.config.settings import digest
 from icl_lab.errors import InputError, located
+from icl_lab.plugins.registry import MODEL, PREDICTOR, reading_stored
+from icl_lab.analyses.references import OUTSIDE
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store import files
@@ -56,8 +60,16 @@ class ReferenceScores:
             reference.knowledge(self.config),
             analysis.reference_key(self.config),
         ]
+        key += [value for what, value in self.config.code.items() if not what.startswith(MODEL)]
+        key += [value for what, value in analysis.code.items() if what == f"{PREDICTOR} {reference.name}"]
         name = f"{analysis.kind}-{reference.kind}-{digest(key)}-v{analysis.version}.{VERSION}.csv"
         return self.directory / name
+
+    def check(self) -> None:
+        """That it can be loaded, and that a language model has room for a training prompt."""
+        if isinstance(predictor := self.reference.build(self.config), LanguageModel):
+            prompts = next(self.config.data.validation_batches(2))
+            predictor.check_prompt(prompts.x, prompts.y, prompts.queries)
 
     def compute(self) -> None:
         predictor = self.reference.build(self.config)
@@ -78,7 +90,7 @@ class Study:
         if not folder.exists():
             raise InputError(f"{path} is not the folder of a study or of a run")
         marker = folder.read_marker()
-        with located(path / "study.json"):
+        with located(path / "study.json"), reading_stored():
             return cls(Plan.parse(marker.get("plan")), folder)
 
     @classmethod
@@ -89,13 +101,29 @@ class Study:
     def check_models(self) -> None:
         """The last checks before work. Finished work needs no pretrained model's files."""
         for member in self.plan.members:
-            if self.run(member).folder.recorded_status().state != "done":
+            if self.run(member).folder.recorded_status().state != "done" and not member.source:
                 with located(f"run {member.name}"):
                     member.config.check_model()
         for experiment, member in self.plan.tests():
             if not self.scores(experiment, member).path.exists():
                 with located(f"analyses.{experiment}: run {member.name}"):
                     self.plan.analyses[experiment].check_model(member.config)
+        for experiment in self.plan.analyses:
+            for _, scores in self.reference_scores(experiment):
+                if scores.reference.kind == OUTSIDE and not scores.path.exists():
+                    with located(f"analyses.{experiment}: references"):
+                        scores.check()
+
+    def changed_code(self) -> list[str]:
+        """The plug-ins whose code is not what the folder's work was done with."""
+        old = Study.open(self.folder.path).plan.code if self.folder.exists() else {}
+        return [key for key, value in self.plan.code.items() if old.get(key, value) != value]
+
+    def take_in_trained_runs(self) -> None:
+        for member in self.plan.members:
+            if member.source and not (target := self.run(member).folder.path).exists():
+                partial = target.with_name(target.name + files.PARTIAL)
+                shutil.copytree(member.source, partial, dirs_exist_ok=True).rename(target)
 
     def save_plan(self) -> None:
         self.folder.write_marker(plan=self.plan.model_dump(mode="json"))
@@ -109,7 +137,6 @@ class Study:
         return Scores(self.plan.analyses[experiment], self.run(member), self.folder.path / "scores")
 
     def reference_scores(self, experiment: str) -> Iterator[tuple[Member, ReferenceScores]]:
-        analysis = self.plan.analyses[experiment].for_references()
-        for member, reference in self.plan.references_in(experiment):
+        for member, reference, analysis in self.plan.references_in(experiment):
             directory = self.folder.path / "scores"
             yield member, ReferenceScores(analysis, reference, member.config, directory)

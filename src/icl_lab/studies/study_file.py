@@ -12,11 +12,13 @@ from pydantic import Field, field_validator
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.kinds import parse_analysis
-from icl_lab.config.files import read_yaml
+from icl_lab.config.files import Source, read_source
 from icl_lab.config.names import matches, select
 from icl_lab.config.overrides import assign, flatten, merge
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.runs.config import RunConfig, refuse_ignored_keys
+from icl_lab.plugins.registry import load_listed
+from icl_lab.runs.run import Run
 from icl_lab.studies.plan import Member, Plan, Presentation
 
 MAX_RUNS = 5000
@@ -33,6 +35,8 @@ class StudyFile(Presentation):
         {}, description="Paths with lists of values. Every combination is a run."
     )
     runs: dict[str, Keys | None] = Field({}, description="Named runs, as changes to the base.")
+    trained: dict[str, str] = Field({}, description="Named folders of finished or imported runs, which are copied in and tested.")
+    plugins: tuple[str, ...] = Field((), description="Python files with your own families, models, predictors and analyses.")
     repeat: tuple[str, ...] = Field(("*",), description="The runs that further seeds repeat.")
     analyses: dict[str, Keys] = Field({}, description="A list, or a mapping from their names.")
     set: Keys = Field({}, description="Paths with values, applied last, as by `--set`.")
@@ -51,10 +55,10 @@ class StudyFile(Presentation):
         return named
 
 
-def read_study(path: Path, overrides: Keys | None = None, seeds: int | None = None) -> Plan:
+def read_study(source: Source, overrides: Keys | None = None, seeds: int | None = None) -> Plan:
     """Check all that can be checked before any work. `overrides` win over everything."""
-    content = _read_with_ancestors(path)
-    with located(f"{path} with --set" if overrides else path):
+    content, name = _read_with_ancestors(source)
+    with located(f"{name} with --set" if overrides else name):
         study = StudyFile.parse(content)
         for_runs: Keys = {}
         for_analyses: Keys = {}
@@ -64,22 +68,26 @@ def read_study(path: Path, overrides: Keys | None = None, seeds: int | None = No
             target[key.casefold()] = value
         members = list(_members(study, for_runs, seeds))
         refuse_ignored_keys(member.config for member in members)
+        members += _trained(study, {member.name.casefold() for member in members})
         presentation = {key: getattr(study, key) for key in Presentation.model_fields}
         analyses = _analyses(study, for_analyses)
         return Plan.parse({**presentation, "members": members, "analyses": analyses})
 
 
-def _read_with_ancestors(path: Path, depth: int = 0) -> Keys:
+def _read_with_ancestors(source: Source, depth: int = 0) -> tuple[Keys, str]:
+    """With its name. Each file's paths start from its own folder."""
+    content, name, folder = read_source(source)
     if depth > MAX_EXTENDS:
-        raise InputError(f"{path}: extends goes round in a circle, or over {MAX_EXTENDS} deep")
-    content = {key.casefold(): value for key, value in read_yaml(path).items()}
-    paper = content.get("paper")
+        raise InputError(f"{name}: extends goes round in a circle, or over {MAX_EXTENDS} deep")
+    paper, trained, parent = map(content.get, ("paper", "trained", "extends"))
     if isinstance(paper, dict) and isinstance(paper.get("published"), str):
-        paper["published"] = _read_published(path.parent / paper["published"])
-    parent = content.get("extends")
-    if isinstance(parent, str):
-        return merge(_read_with_ancestors(path.parent / parent, depth + 1), content)
-    return content
+        paper["published"] = _read_published(folder / paper["published"])
+    if isinstance(trained, dict):
+        content["trained"] = {key: str(folder / str(path)) for key, path in trained.items()}
+    inherited = _read_with_ancestors(folder / parent, depth + 1)[0] if isinstance(parent, str) else {}
+    with located(name):
+        load_listed(content.pop("plugins", None), folder)
+    return merge(inherited, content), name
 
 
 def _read_published(path: Path) -> dict[str, str]:
@@ -113,7 +121,7 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
         raise InputError(f"this study has more than {MAX_RUNS:,} runs")
 
     variations: list[tuple[str, Keys, Keys]] = []  # name, changes to the base, swept values
-    if sweep or not study.runs:
+    if sweep or not (study.runs or study.trained):
         for combination in product(*sweep.values()):
             swept = dict(zip(sweep, combination, strict=True))
             variations.append((_sweep_name(swept), swept, swept))
@@ -122,7 +130,8 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
         if count > 1:
             raise InputError(f"two runs are named {name!r}: is a swept value listed twice?")
     with located("repeat"):
-        repeated = set(select("run", [name for name, _, _ in variations], study.repeat))
+        names = [*(name for name, _, _ in variations), *study.trained]
+        repeated = set(select("run", names, study.repeat))
 
     for name, changes, swept in variations:
         with located(f"run {name}"):
@@ -139,6 +148,19 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
         shown = {key: _as_text(resolved.get(key, value)) for key, value in swept.items()}
         for seed in seeds if name in repeated else seeds[:1]:
             yield Member(name=name, swept=shown, config=config.model_copy(update={"seed": seed}))
+
+
+def _trained(study: StudyFile, taken: set[str]) -> Iterator[Member]:
+    for name, folder in study.trained.items():
+        with located(f"trained.{name}"):
+            run = Run.open(Path(folder))
+            if name.casefold() in taken:
+                raise InputError("another run has this name")
+            if (state := run.folder.status().state) != "done":
+                raise InputError(f"this run is {state}")
+            if changed := run.config.current_code().items() - run.config.code.items():
+                raise InputError(f"the {min(changed)[0]} has changed since this run was trained")
+        yield Member(name=name, config=run.config, source=run.folder.path)
 
 
 def _sweep_name(swept: Keys) -> str:

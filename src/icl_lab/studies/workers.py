@@ -4,17 +4,37 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from multiprocessing.connection import Connection
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from icl_lab.plugins.registry import REGISTRY, users_code
+
+
+class _Pool(ProcessPoolExecutor):
+    def submit(self, *arguments: Any, **keys: Any) -> Future[Any]:
+        """A new worker would run the user's script again, so that is hidden as it starts."""
+        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            return super().submit(*arguments, **keys)
+        finally:
+            sys.modules["__main__"] = script
 
 
 @contextlib.contextmanager
 def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+    """Workers are sent the plug-ins as they are in memory, so a later edit never reaches them."""
+    with users_code():
+        plugins = cloudpickle.dumps(REGISTRY)
     context = multiprocessing.get_context("spawn")  # a fork cannot use CUDA or OpenMP safely
     lifeline, held_end = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(workers, context, _start_worker, (lifeline,))
+    pool = _Pool(workers, context, _start_worker, (lifeline, plugins))
     try:
         yield pool
         pool.shutdown()
@@ -24,7 +44,7 @@ def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
         lifeline.close()
 
 
-def _start_worker(lifeline: Connection) -> None:
+def _start_worker(lifeline: Connection, plugins: bytes) -> None:
     """A worker ends when the lifeline closes, which it does however the command ends."""
 
     def end_with_the_command() -> None:
@@ -34,3 +54,4 @@ def _start_worker(lifeline: Connection) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_the_command, daemon=True).start()
+    REGISTRY.update(cloudpickle.loads(plugins))

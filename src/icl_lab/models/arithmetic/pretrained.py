@@ -17,6 +17,7 @@ from icl_lab.data.notation import NOTATIONS
 from icl_lab.data.prompts import Answers, Prompts
 from icl_lab.data.tasks import TaskSet
 from icl_lab.errors import InputError, UnavailableError
+from icl_lab.models.hub import loading
 from icl_lab.models.network import Readable
 from icl_lab.models.settings import ModelSettings
 from icl_lab.models.sites import Place, Site
@@ -63,14 +64,14 @@ class PretrainedModel(ModelSettings):
         text.encode([text.notation.prompt([operands] * data.shots, [z] * data.shots, operands)])
 
     def readable_layers(self) -> int:
-        with _loading(self.name) as transformers:
+        with loading(self.name) as transformers:
             config = transformers.AutoConfig.from_pretrained(self.name, trust_remote_code=False)
         return getattr(config, "encoder", config).num_hidden_layers
 
     def build(self, data: ArithmeticData, blueprint: Path | None = None) -> "Pretrained":
         """The pretrained model or, from a run's `blueprint`, one whose weights are to be loaded."""
         source = str(blueprint or self.name)
-        with _loading(source) as transformers:
+        with loading(source) as transformers:
             auto = transformers.AutoModelForSeq2SeqLM
             # In fp32 whatever the checkpoint says: T5 models give NaN in fp16.
             if blueprint:
@@ -83,29 +84,11 @@ class PretrainedModel(ModelSettings):
         return Pretrained(model, _Text(self, data, source))
 
 
-@contextmanager
-def _loading(source: str) -> Iterator[Any]:
-    try:
-        import transformers
-    except ImportError:
-        raise UnavailableError(
-            "model.kind hf needs transformers: install icl-lab's hf extra"
-        ) from None
-    transformers.logging.disable_progress_bar()
-    try:
-        yield transformers
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise UnavailableError(
-            f"cannot load {source!r} as a sequence-to-sequence model: {cause}"
-        ) from None
-
-
 @cache
 def _parameter_count(name: str) -> int | InputError:
     """From the config alone. An error is returned, so that a hub is asked only once."""
     try:
-        with _loading(name) as transformers, torch.device("meta"):
+        with loading(name) as transformers, torch.device("meta"):
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             return transformers.AutoModelForSeq2SeqLM.from_config(config).num_parameters()
     except InputError as error:
@@ -116,7 +99,7 @@ class _Text:
     """Between numbers and tokens."""
 
     def __init__(self, settings: PretrainedModel, data: ArithmeticData, source: str) -> None:
-        with _loading(source) as transformers:
+        with loading(source) as transformers:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(
                 source, padding_side="right", trust_remote_code=False
             )

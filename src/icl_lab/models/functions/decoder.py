@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from icl_lab.data.prompts import Answers, Prompts
+from icl_lab.data.points import PointData
 from icl_lab.errors import InputError
 from icl_lab.models.functions.attention import attend, plain_bias
 from icl_lab.models.functions.layouts import LAYOUTS, position_embedding
-from icl_lab.models.network import Network
+from icl_lab.models.functions.outputs import PointNetwork
 from icl_lab.models.sites import Place, Site, attention_pattern, places_in
 
 if TYPE_CHECKING:
@@ -54,11 +53,11 @@ class Block(nn.Module):
         return self.residual(h + self.down(self.gelu(self.up(self.mlp_norm(h)))))
 
 
-class Decoder(Network):
-    def __init__(self, settings: "FunctionModel", dim: int, points: int) -> None:
-        super().__init__()
-        self.settings = settings
-        self.layout = LAYOUTS[settings.layout](dim, settings.width)
+class Decoder(PointNetwork):
+    def __init__(self, settings: "FunctionModel", data: PointData) -> None:
+        super().__init__(data)
+        self.settings, points = settings, settings.positions or data.points
+        self.layout = LAYOUTS[settings.layout](data.dim, settings.width)
         self.longest_context = points - 1 if settings.has_positions else None
         if settings.has_positions:
             count = points * self.layout.tokens_per_point
@@ -69,9 +68,9 @@ class Decoder(Network):
         self.out = nn.Linear(settings.width, 1)
 
     def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
-        """Logits [batch, points + queries]: for each point from those before it, then for each
-        query from the whole context."""
         self.check_prompt(x, y, queries)
+        if not self.is_regression and self.settings.layout != "interleaved":
+            y = 2 * y - 1  # which leaves 0 to mean no label
         h = self.layout(x, y, queries)
         context_tokens = h.shape[1] - queries.shape[1]
         if self.settings.has_positions:  # every query stands right after the context
@@ -83,9 +82,6 @@ class Decoder(Network):
         logits = self.out(self.norm(h))[..., 0]
         at_x = logits[:, : context_tokens : self.layout.tokens_per_point]
         return torch.cat([at_x, logits[:, context_tokens:]], 1)
-
-    def answer(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        return Answers.from_logits(self(x, y, queries)[:, x.shape[1] :])
 
     def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
         budget = self.tokens_in_pass()
@@ -104,12 +100,6 @@ class Decoder(Network):
                 f"a context of {points} points is too long: "
                 f"this model has positions for {self.longest_context}"
             )
-
-    def losses(self, prompts: Prompts) -> Tensor:
-        """Each prompt's mean cross-entropy over all its points, against the clean labels."""
-        logits = self(prompts.x, prompts.y, prompts.queries).float()
-        truth = torch.cat([prompts.clean_y, prompts.targets], 1)
-        return F.binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(1)
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         return [weight for weight in self.layers.parameters() if weight.ndim == 2]

@@ -1,4 +1,4 @@
-"""How points become tokens. In both layouts the queries' tokens come last."""
+"""How points become tokens. In every layout the queries' tokens come last."""
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +19,20 @@ class Interleaved(nn.Module):
         return torch.cat([context, self.x_in(queries)], 1)
 
 
+class Shared(nn.Module):
+    """Interleaved, with one embedding for both, and y as the vector (y, 0, ..., 0)."""
+
+    tokens_per_point = 2
+
+    def __init__(self, dim: int, width: int) -> None:
+        super().__init__()
+        self.token_in = nn.Linear(dim, width)
+
+    def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
+        context = torch.stack([x, F.pad(y[..., None], (0, x.shape[-1] - 1))], 2).flatten(1, 2)
+        return self.token_in(torch.cat([context, queries], 1))
+
+
 class Paired(nn.Module):
     """One token a point, which holds its own x and the previous point's x and y.
 
@@ -32,15 +46,14 @@ class Paired(nn.Module):
         self.token_in = nn.Linear(2 * dim + 1, width)
 
     def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
-        # Labels become ±1, which leaves 0 to mean that there is no previous point.
-        previous = F.pad(torch.cat([x, 2 * y[..., None] - 1], -1), (0, 0, 1, 0))
+        previous = F.pad(torch.cat([x, y[..., None]], -1), (0, 0, 1, 0))
         before_queries = previous[:, -1:].expand(-1, queries.shape[1], -1)
         previous = torch.cat([previous[:, :-1], before_queries], 1)
         tokens: Tensor = self.token_in(torch.cat([torch.cat([x, queries], 1), previous], -1))
         return tokens
 
 
-LAYOUTS: dict[str, type[Interleaved | Paired]] = {"interleaved": Interleaved, "paired": Paired}
+LAYOUTS: dict[str, type[Interleaved | Shared | Paired]] = {"interleaved": Interleaved, "shared": Shared, "paired": Paired,}
 
 
 def position_embedding(count: int, width: int, init: str) -> nn.Embedding:

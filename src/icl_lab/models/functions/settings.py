@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from icl_lab.data.functions import FunctionData
+from icl_lab.data.points import MAX_POINTS, PointData
 from icl_lab.models.functions.decoder import Decoder
 from icl_lab.models.functions.layouts import LAYOUTS
 from icl_lab.models.settings import ModelSettings, check_shape
@@ -18,8 +18,9 @@ class FunctionModel(ModelSettings):
         description="`gpt2`: GPT-2 without dropout. `tuned`: the same blocks without biases or "
         "gains, whose output projections start at zero.",
     )
-    layout: Literal["paired", "interleaved"] = Field(
-        "paired", description="How points become tokens. `gpt2` makes `interleaved` the default."
+    layout: Literal["paired", "interleaved", "shared"] = Field(
+        "paired", description="How points become tokens. `shared` is `interleaved` with one embedding for x and y. "
+"`gpt2` makes `interleaved` the default."
     )
     width: int = Field(64, ge=1, description="The width of the residual stream.")
     layers: int = Field(4, ge=1, le=256, description="Transformer blocks.")
@@ -29,6 +30,7 @@ class FunctionModel(ModelSettings):
         description="Where learned positions start, in models that have them. From sinusoids, "
         "a previous-token head forms much sooner. `gpt2` makes `random` the default.",
     )
+    positions: int | None = Field(None, ge=1, le=MAX_POINTS, description="In models that have positions: the points that they cover, if over `data.points`.")
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,7 +38,9 @@ class FunctionModel(ModelSettings):
         return {"layout": "interleaved", "position_init": "random"} if is_gpt2 else {}
 
     def unused(self) -> set[str]:
-        return set() if self.has_positions else {"position_init"}
+        if not self.has_positions:
+            return {"position_init", "positions"}
+        return set() if self.positions else {"positions"}
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -46,16 +50,16 @@ class FunctionModel(ModelSettings):
     @property
     def has_positions(self) -> bool:
         """Paired tokens need no positions, and without them a context may have any length."""
-        return self.kind == "gpt2" or self.layout == "interleaved"
+        return self.kind == "gpt2" or self.layout != "paired"
 
     @property
     def label(self) -> str:
         return f"{self.kind}, {self.layout}, {self.width} wide, {self.layers}×{self.heads}"
 
-    def build(self, data: FunctionData, blueprint: Path | None = None) -> Decoder:
-        return Decoder(self, data.dim, data.points)
+    def build(self, data: PointData, blueprint: Path | None = None) -> Decoder:
+        return Decoder(self, data)
 
-    def cost(self, data: FunctionData, points: int, queries: int) -> float:
+    def cost(self, data: PointData, points: int, queries: int) -> float:
         context = points * LAYOUTS[self.layout].tokens_per_point
         # A head's softmax takes about as long as 32 more dimensions of its matrix products.
         attention = 4 * context * (self.width + 32 * self.heads)

@@ -1,0 +1,1 @@
+"""Prompts whose labels are real numbers: the benchmark of Garg and others (2022)."""

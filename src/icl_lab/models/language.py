@@ -1,0 +1,117 @@
+"""A pretrained language model as a predictor. It reads the prompt as text, and is not trained."""
+
+import copy
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from icl_lab.data.notation import MAX_DIGITS, NOTATIONS
+from icl_lab.data.prompts import Answers
+from icl_lab.errors import InputError
+from icl_lab.models.hub import loading
+
+QUERIES_IN_PASS = 16
+WHAT = "a causal language model"
+
+
+def prompt_text(x: Sequence[Sequence[float]], y: Sequence[float]) -> str:
+    """A line for each example, such as `0.53, -1.20 -> 1`."""
+    return "".join(f"{query_text(point)} {int(label)}\n" for point, label in zip(x, y, strict=True))
+
+
+def query_text(point: Sequence[float]) -> str:
+    return ", ".join(f"{n:z.2f}" if isinstance(n, float) else str(n) for n in point) + " ->"
+
+
+@lru_cache(maxsize=1)
+def _tokenizer_and_limit(name: str) -> tuple[Any, int]:
+    with loading(name, WHAT) as transformers:
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if config.is_encoder_decoder:
+            raise InputError("it is an encoder-decoder; fine-tune it with model.kind: hf")
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    return tokenizer, getattr(config, "max_position_embeddings", tokenizer.model_max_length)
+
+
+@lru_cache(maxsize=1)
+def _model(name: str) -> Any:
+    with loading(name, WHAT) as transformers:
+        auto = transformers.AutoModelForCausalLM
+        return auto.from_pretrained(name, dtype=torch.float32, trust_remote_code=False).eval()
+
+
+class LanguageModel:
+    """Points are classified by the odds of the next text being " 1" and " 0". Whole numbers are
+    arithmetic, where it writes the rest of the line greedily."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.tokenizer, self.limit = _tokenizer_and_limit(name)
+
+    def _tokens(self, text: str) -> list[int]:
+        return self.tokenizer(text, verbose=False)["input_ids"]
+
+    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+        room = 2 if x.is_floating_point() else MAX_DIGITS + 3  # for the answer
+        for points, labels, asked in zip(x.tolist(), y.tolist(), queries.tolist(), strict=True):
+            context = prompt_text(points, labels)
+            longest = max((len(self._tokens(context + query_text(q))) for q in asked), default=0)
+            if longest + room > self.limit:
+                raise InputError(
+                    f"a prompt of {longest} tokens and its answer are too long: "
+                    f"the limit for {self.name} is {self.limit}"
+                )
+
+    @torch.no_grad()
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        self.check_prompt(x, y, queries)
+        answer = self._log_odds if x.is_floating_point() else self._written
+        found = torch.empty(queries.shape[:2], dtype=torch.float64)
+        for row in range(len(x) if queries.shape[1] else 0):
+            context = prompt_text(x[row].tolist(), y[row].tolist())
+            found[row] = answer([context + query_text(query) for query in queries[row].tolist()])
+        return Answers.from_logits(found) if x.is_floating_point() else Answers(found)
+
+    def _log_odds(self, prompts: list[str]) -> Tensor:
+        """What all the prompts start with is encoded once."""
+        rows, choices = [], []
+        for prompt in prompts:
+            zero, one = (self._tokens(f"{prompt} {label}") for label in (0, 1))
+            if zero[:-1] != one[:-1]:
+                raise InputError(f"the tokenizer of {self.name} does not end 0 and 1 in one token")
+            rows.append(zero[:-1])
+            choices.append([zero[-1], one[-1]])
+        shortest, model = min(map(len, rows)), _model(self.name)
+        shared = next((i for i in range(shortest) if len({r[i] for r in rows}) > 1), shortest)
+        shared, cache = min(shared, shortest - 1), None
+        if shared:
+            cache = model.base_model(torch.tensor([rows[0][:shared]]), use_cache=True).past_key_values
+        logits = []
+        for start in range(0, len(rows), QUERIES_IN_PASS):
+            rests = [torch.tensor(row[shared:]) for row in rows[start : start + QUERIES_IN_PASS]]
+            if own := copy.deepcopy(cache):
+                own.batch_repeat_interleave(len(rests))
+            padded = torch.nn.utils.rnn.pad_sequence(rests, batch_first=True)  # never looked back at
+            outputs = model(padded, past_key_values=own).logits
+            logits += [output[len(rest) - 1].clone() for output, rest in zip(outputs, rests, strict=True)]
+        pairs = torch.stack(logits).gather(1, torch.tensor(choices))
+        return pairs[:, 1] - pairs[:, 0]
+
+    def _written(self, prompts: list[str]) -> Tensor:
+        return torch.tensor([self._number_after(prompt) for prompt in prompts], dtype=torch.float64)
+
+    def _number_after(self, prompt: str) -> float:
+        """NaN unless the rest of the line is exactly a number."""
+        tokens, cache, written, text = self._tokens(prompt), None, [], ""
+        while len(written) < MAX_DIGITS + 3 and re.fullmatch(r" ?-?\d*", text):
+            output = _model(self.name)(torch.tensor([tokens]), past_key_values=cache, logits_to_keep=1)
+            tokens, cache = [int(output.logits[0, -1].argmax())], output.past_key_values
+            written += tokens
+            text = self.tokenizer.decode(written).replace(self.tokenizer.eos_token or "\n", "\n")
+        line, ended, _ = text.partition("\n")
+        number = NOTATIONS["digits"].read(line.strip()) if ended else None
+        return torch.nan if number is None else number

@@ -1,0 +1,1 @@
+"""A user's own families, models, predictors and analyses."""

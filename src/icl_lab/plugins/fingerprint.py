@@ -1,0 +1,103 @@
+"""A hash of a user's code as it is in memory, with all of their own that it refers to."""
+
+import hashlib
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parent.parent),
+    "<frozen",
+)
+
+
+def is_library(file: str) -> bool:
+    return file.startswith(_LIBRARIES) or "site-packages" in file
+
+
+def fingerprint(thing: Any, package: str) -> str:
+    """Comments and line numbers do not count. A library counts by its name alone, unless it is
+    `package`, the one that the code comes from."""
+    words = _Walk(package.partition(".")[0]).words(thing)
+    return hashlib.sha256("\0".join(words).encode(errors="replace")).hexdigest()[:12]
+
+
+class _Walk:
+    def __init__(self, package: str) -> None:
+        self.package = package
+        self.seen: dict[int, Any] = {}  # which also keeps each alive, so that no id is reused
+
+    def _is_users(self, module: str | None) -> bool:
+        loaded = sys.modules.get(module or "")
+        if not loaded or loaded.__name__.partition(".")[0] in (self.package, "__main__"):
+            return module is not None
+        return not is_library(getattr(loaded, "__file__", None) or "<frozen")
+
+    def words(self, thing: Any) -> Iterator[str]:
+        if thing is None or isinstance(thing, str | bytes | int | float | complex | range | Path):
+            yield repr(thing)
+        elif isinstance(thing, torch.Tensor | np.ndarray | np.generic):
+            yield repr(thing.tolist())
+        elif isinstance(thing, set | frozenset):
+            yield from sorted(" ".join(self.words(item)) for item in thing)
+        elif id(thing) in self.seen:
+            yield "again"
+        else:
+            if not isinstance(thing, tuple):  # equal ones may or may not be one object
+                self.seen[id(thing)] = thing
+            yield "("
+            for part in self._parts(thing):
+                yield from self.words(part)
+            yield ")"
+
+    def _parts(self, thing: Any) -> list[Any]:
+        match thing:
+            case list() | tuple():
+                return list(thing)
+            case Mapping():
+                return list(thing.items())
+            case CodeType():
+                return [thing.co_code, thing.co_consts, thing.co_names]
+            case MethodType():
+                return [thing.__func__, thing.__self__]
+            case partial():
+                return [thing.func, thing.args, thing.keywords]
+            case property():
+                return [thing.fget]
+            case ModuleType():
+                return [_members(thing) if self._is_users(thing.__name__) else thing.__name__]
+            case type():
+                is_users = self._is_users(thing.__module__)
+                return [thing.__bases__, _members(thing)] if is_users else [thing.__qualname__]
+            case FunctionType() if self._is_users(thing.__module__):
+                names = sorted(_names(thing.__code__) & thing.__globals__.keys())
+                used = [thing.__globals__[name] for name in names]
+                used += [cell.cell_contents for cell in thing.__closure__ or ()]
+                return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, used]
+            case _ if hasattr(thing, "__qualname__"):  # a library's function
+                return [thing.__qualname__, getattr(thing, "__wrapped__", None)]
+            case _ if hasattr(thing, "__dict__"):
+                return [type(thing), vars(thing)]
+            case _:
+                return [repr(thing).partition(" at 0x")[0]]
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(part) for part in code.co_consts if isinstance(part, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _members(holder: Any) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in sorted(vars(holder).items())
+        if not name.startswith("__") or isinstance(value, FunctionType)
+    }

@@ -1,0 +1,189 @@
+"""The plug-ins that this process knows, and how they are loaded and called.
+
+A stored folder only names its plug-ins. Opening it never runs any code that it points to.
+"""
+
+import importlib
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from icl_lab.config.settings import Settings
+from icl_lab.errors import InputError
+from icl_lab.plugins.fingerprint import fingerprint, is_library
+
+ENTRY_POINTS = "icl_lab.plugins"
+FAMILY, MODEL, PREDICTOR, ANALYSIS = "family", "model", "predictor", "analysis"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    role: str
+    name: str
+    function: Callable[..., Any]
+    prior: Callable[..., Any] | None = None  # these two are a family's
+    draw: Callable[..., Any] | None = None
+
+    @property
+    def code(self) -> dict[str, str]:
+        """What a run or an analysis records of it."""
+        package = getattr(self.function, "__module__", "")
+        parts = {self.role: [self.function, self.draw], "prior": self.prior}
+        return {f"{key} {self.name}": fingerprint(v, package) for key, v in parts.items() if v}
+
+    def refusal(self, cause: str) -> InputError:
+        """For what it returned, where there is no traceback to point into it."""
+        code = getattr(getattr(self.function, "forward", self.function), "__code__", None)
+        where = f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
+        return InputError(f"{where}the {self.role} {self.name} {cause}")
+
+
+REGISTRY: dict[tuple[str, str], Plugin] = {}
+_is_stored = ContextVar("is_stored", default=False)
+
+
+def register(plugin: Plugin) -> None:
+    REGISTRY[plugin.role, plugin.name.casefold()] = plugin
+
+
+def names(role: str) -> list[str]:
+    _load_installed()
+    return [plugin.name for plugin in REGISTRY.values() if plugin.role == role]
+
+
+def lookup(role: str, name: str) -> Plugin | None:
+    if (role, name.casefold()) not in REGISTRY:
+        _load_installed()
+    return REGISTRY.get((role, name.casefold()))
+
+
+def find(role: str, name: str) -> Plugin:
+    if not (plugin := lookup(role, name)):
+        raise InputError(f"the {role} {name!r} is a plug-in: give its file with --plugin FILE.py")
+    return plugin
+
+
+def own_name(role: str, written: str) -> str | None:
+    """The name of the plug-in that `written` means, if any."""
+    if is_stored():
+        return written
+    plugin = lookup(role, written)
+    return plugin.name if plugin else None
+
+
+@contextmanager
+def reading_stored() -> Iterator[None]:
+    """Inside it, settings were checked when they were stored, and need no plug-in to be read."""
+    token = _is_stored.set(True)
+    try:
+        yield
+    finally:
+        _is_stored.reset(token)
+
+
+def is_stored() -> bool:
+    return _is_stored.get()
+
+
+class UsesPlugins(Settings):
+    """Settings whose identity takes in the code of the plug-ins that they name."""
+
+    code: dict[str, str] = {}
+
+    def current_code(self) -> dict[str, str]:
+        return {}
+
+    @model_validator(mode="after")
+    def _record_code(self) -> Self:
+        if not is_stored():
+            self.__dict__["code"] = self.current_code()
+        return self
+
+    def identity(self) -> dict[str, Any]:
+        return {key: value for key, value in super().identity().items() if key != "code" or value}
+
+
+def code_of(role: str, own_names: Iterable[str]) -> dict[str, str]:
+    return {key: value for name in own_names for key, value in find(role, name).code.items()}
+
+
+@contextmanager
+def users_code(function: object = None) -> Iterator[None]:
+    """Turn an error inside into one that points at the user's own last line."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        home = getattr(sys.modules.get(getattr(function, "__module__", "")), "__file__", None)
+        own = [frame for frame in frames if frame.filename == home or not is_library(frame.filename)]
+        if isinstance(error, SyntaxError):
+            raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        if own and f"{own[-1].filename}, line " not in cause:
+            cause = f"{own[-1].filename}, line {own[-1].lineno}: {cause}\n    {own[-1].line}"
+        raise InputError(cause) from error
+
+
+def load_file(path: Path) -> ModuleType:
+    """Run a file of plug-ins. It may import the modules beside it."""
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    module = ModuleType("icl_lab_plugin")
+    module.__file__ = str(path)
+    # Listed only while it runs, so that workers are sent its code and not its name.
+    sys.modules[module.__name__] = module
+    try:
+        with users_code():
+            exec(compile(source, str(path), "exec"), module.__dict__)
+    finally:
+        sys.modules.pop(module.__name__, None)
+    return module
+
+
+def load_listed(files: Any, folder: Path) -> None:
+    """The `plugins` key of a run file or a study file in `folder`."""
+    for file in files if isinstance(files, list) else [files] * (files is not None):
+        if not isinstance(file, str | Path):
+            raise InputError(f"plugins: expected the name of a Python file, not {file!r:.60}")
+        load_file(folder / file)
+
+
+def load_attribute(address: str) -> Any:
+    """`module:attribute`, where the module may be a file, or lie in the current folder."""
+    module, _, attribute = address.rpartition(":")
+    if not (module and attribute):
+        raise InputError(f"expected python:module:attribute, not python:{address}")
+    file = Path(module if module.endswith(".py") else f"{module.replace('.', '/')}.py")
+    if module.endswith(".py") or file.exists():
+        loaded = load_file(file)
+    else:
+        with users_code():
+            loaded = importlib.import_module(module)
+    if not hasattr(loaded, attribute):
+        raise InputError(f"{module} has no attribute {attribute!r}")
+    return getattr(loaded, attribute)
+
+
+@cache
+def _load_installed() -> None:
+    for entry_point in entry_points(group=ENTRY_POINTS):
+        try:
+            entry_point.load()
+        except Exception as error:
+            line = traceback.extract_tb(error.__traceback__)[-1]
+            where = f"{line.filename}, line {line.lineno}"
+            raise InputError(f"the installed plug-in {entry_point.name}: {where}: {error}") from error

@@ -1,0 +1,1 @@
+"""The references and baselines for regression."""
