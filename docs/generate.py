@@ -8,9 +8,12 @@ from typing import Any, Literal, get_args, get_origin
 
 from icl_lab.analyses.base import Analysis, FunctionAnalysis
 from icl_lab.analyses.kinds import KINDS
+from icl_lab.analyses.own import OwnAnalysis
 from icl_lab.config.settings import Settings
+from icl_lab.data.regression.distribution import Ramp
 from icl_lab.data.tasks import TestTasks
-from icl_lab.runs.config import ARITHMETIC_TRAINING, MODELS
+from icl_lab.models.functions.own import OwnModel
+from icl_lab.runs.config import MODELS, TRAINING
 from icl_lab.studies.claims import Claim, Comparison
 from icl_lab.studies.plan import Paper
 from icl_lab.studies.study_file import StudyFile
@@ -45,15 +48,26 @@ def kinds(cls: type[Settings]) -> str:
 def lines() -> Iterator[str]:
     yield from ("# Settings", "", "<!-- Written by docs/generate.py. -->", "")
     yield from ("Every key of run and study files. [files.md](files.md) has examples.", "")
-    yield from ("## Run files", "", "`seed` (0) decides the first weights and the batches.", "")
+    yield from ("## Run files", "", "`seed` (0) decides the first weights and the batches.")
+    yield from ("`plugins` lists [your own](own.md) Python files.", "")
+    seen: set[type[Settings]] = set()
     for data, models in MODELS.items():
         yield from table(f"`data` of kind {kinds(data)}", data)
-        for model in models:
+        for model in (model for model in models if model not in seen):
+            seen.add(model)
+            takers = " or ".join(kinds(one) for one, some in MODELS.items() if model in some)
             training = getattr(model, "training", {})
             about = f"Its defaults for `train`: {code(training)}." if training else ""
-            yield from table(f"`model` of kind {kinds(model)}, for {kinds(data)}", model, about)
+            yield from table(f"`model` of kind {kinds(model)}, for {takers}", model, about)
     yield from table("`data.test`", TestTasks)
-    about = f"Arithmetic changes these defaults: {code(ARITHMETIC_TRAINING)}."
+    yield from table("`data.dim_ramp` and `data.points_ramp`", Ramp)
+    about = (
+        f"For `functions` and `regression`. Its defaults for `train`: {code(OwnModel.training)}."
+    )
+    yield from table("`model` of [your own](own.md) kind", OwnModel, about)
+    about = " ".join(
+        f"Defaults for {kinds(data)}: {code(keys)}." for data, keys in TRAINING.items()
+    )
     yield from table("`train`", TrainSettings, about)
     yield from ("## Study files", "")
     yield from table("Top level", StudyFile)
@@ -73,6 +87,8 @@ def lines() -> Iterator[str]:
         skip = SHARED_BY_ANALYSES + SHARED_ON_POINTS + ("references",) * (not cls.usual_references)
         heading = f"`{kind}`, for {' or '.join(map(code, cls.data_kinds))}"
         yield from table(heading, cls, about, skip)
+    about = "Of its `references`, each run has those that its kind of data offers."
+    yield from table("[Your own](own.md) kind", OwnAnalysis, about, SHARED_BY_ANALYSES)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,57 @@
 """A laboratory for controlled experiments on in-context learning.
 
-The `icl` command is the public interface; the modules under this package are internal.
+The names here and the `icl` command are public; the modules under this package are internal.
 """
 
-__version__ = "0.1.0"
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["__version__"]
+from icl_lab.errors import InputError, WorkError
+
+if TYPE_CHECKING:
+    from icl_lab.api import (
+        Answers,
+        Predictor,
+        Prompts,
+        Results,
+        Site,
+        analysis,
+        family,
+        load,
+        model,
+        predictor,
+        run,
+        sample,
+        train,
+    )
+
+__version__ = "0.1.0"
+__all__ = [
+    "Answers",
+    "InputError",
+    "Predictor",
+    "Prompts",
+    "Results",
+    "Site",
+    "WorkError",
+    "__version__",
+    "analysis",
+    "family",
+    "load",
+    "model",
+    "predictor",
+    "run",
+    "sample",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """On first use, so that `icl --help` never loads torch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("icl_lab.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -12,8 +12,6 @@ from torch import Tensor
 
 from icl_lab.analyses.base import Analysis, refuse_own_model
 from icl_lab.analyses.rows import Row
-from icl_lab.data.arithmetic import ArithmeticData
-from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor

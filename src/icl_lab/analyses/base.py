@@ -9,15 +9,15 @@ from pydantic import Field, field_validator
 
 from icl_lab.analyses.references import CEILING, IDEAL, OUTSIDE, SELECTOR, THE_THREE, Reference
 from icl_lab.analyses.rows import Row
-from icl_lab.plugins.registry import FAMILY, PREDICTOR, UsesPlugins, code_of
-from icl_lab.references.outside import HF, outside_name
-from icl_lab.references.regression.baselines import Regressor
 from icl_lab.data.families import FAMILIES, FamilyNames, has_prior
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.trials import Trial
 from icl_lab.errors import InputError, unknown
-from icl_lab.references.baselines import BASELINES
 from icl_lab.models.functions.own import OwnModel
+from icl_lab.plugins.registry import FAMILY, PREDICTOR, UsesPlugins, code_of
+from icl_lab.references.baselines import BASELINES
+from icl_lab.references.outside import HF, outside_name
+from icl_lab.references.regression.baselines import Regressor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 
@@ -44,7 +44,10 @@ class Analysis(UsesPlugins):
     title: str = Field("", description="Its heading in the report.")
     about: str = Field("", description="A paragraph under that heading.")
     contexts: int = Field(1000, ge=2, le=10**6, description="Test contexts.")
-    references: tuple[str, ...] = Field((), description="What else takes the same test: these, and any `hf:MODEL`, `python:module:attribute` or predictor of your own.")
+    references: tuple[str, ...] = Field(
+        (),
+        description="What else takes the same test: these, and any `hf:MODEL`, `python:module:attribute` or predictor of your own.",
+    )
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:

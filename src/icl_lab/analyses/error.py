@@ -20,7 +20,7 @@ from icl_lab.data.regression.shifts import Shift, ShiftNames
 from icl_lab.errors import InputError, located
 from icl_lab.models.functions.settings import FunctionModel
 from icl_lab.plugins.registry import FAMILY, code_of
-from icl_lab.references.regression.baselines import REGRESSORS, ZERO
+from icl_lab.references.regression.baselines import REGRESSORS
 from icl_lab.references.regression.bayes import PosteriorMean, has_bayes
 from icl_lab.runs.config import RunConfig
 from icl_lab.statistics.metrics import Scores, by_context, regression_scores
@@ -77,7 +77,9 @@ class Error(Analysis):
                 if isinstance(model, FunctionModel) and model.has_positions:
                     limit = (model.positions or data.points) - 1
                     if (longest := max(self.lengths, default=0)) > limit:
-                        raise InputError(f"lengths has {longest}, and the model has positions for {limit}")
+                        raise InputError(
+                            f"lengths has {longest}, and the model has positions for {limit}"
+                        )
 
     def cost(self, config: RunConfig) -> float:
         lengths = (length for *_, length in self._cases(self.data_of(config)))
@@ -87,7 +89,9 @@ class Error(Analysis):
         data, code = self.data_of(config), config.code | self.code
         if reference.kind == IDEAL and not has_bayes(data, code):
             return None
-        tested = (Shift.named(shift).distribution(data, name) for name, shift, _ in self._cases(data))
+        tested = (
+            Shift.named(shift).distribution(data, name) for name, shift, _ in self._cases(data)
+        )
         if reference.kind == CEILING and not any(has_bayes(one, code) for one in tested):
             return None
         return self.model_copy(update={"contexts": min(self.contexts, self.reference_contexts)})
@@ -108,7 +112,9 @@ class Error(Analysis):
                 continue
             answering = PosteriorMean(tested) if isinstance(predictor, Ceiling) else predictor
             batches = shift.prompts(self.kind, data, family, length, self.contexts, self.queries)
-            scores = by_context(answering, batches, partial(_with_answers, family, data.mean_square(family)))
+            scores = by_context(
+                answering, batches, partial(_with_answers, family, data.mean_square(family))
+            )
             tables.append(scores.assign(family=family, shift=name, context_points=length))
         return pd.concat(tables)
 

@@ -10,6 +10,7 @@ from icl_lab.analyses.ambiguity import Ambiguity
 from icl_lab.analyses.attention import Attention
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.context_length import ContextLength
+from icl_lab.analyses.error import Error
 from icl_lab.analyses.exact_match import ExactMatch
 from icl_lab.analyses.head_groups import HeadGroups
 from icl_lab.analyses.heads import Heads
@@ -18,17 +19,16 @@ from icl_lab.analyses.labels import Labels
 from icl_lab.analyses.mistakes import Mistakes
 from icl_lab.analyses.mixture import Mixture
 from icl_lab.analyses.over_training import OverTraining
+from icl_lab.analyses.own import OwnAnalysis
 from icl_lab.analyses.patching import Patching
 from icl_lab.analyses.picture import Picture
 from icl_lab.analyses.probe import Probe
 from icl_lab.analyses.task_map import TaskMap
-from icl_lab.config.settings import given_value
-from icl_lab.analyses.error import Error
-from icl_lab.analyses.own import OwnAnalysis
 from icl_lab.config.overrides import merge
+from icl_lab.config.settings import given_value
+from icl_lab.errors import InputError, unknown
 from icl_lab.plugins import registry
 from icl_lab.plugins.registry import ANALYSIS
-from icl_lab.errors import InputError, unknown
 
 KINDS: dict[str, type[Analysis]] = {
     kind.model_fields["kind"].default: kind

@@ -23,7 +23,9 @@ from icl_lab.errors import InputError, located
 from icl_lab.plugins.registry import ANALYSIS, FAMILY, code_of, find, lookup, users_code
 from icl_lab.references.baselines import BASELINES
 from icl_lab.references.regression.baselines import REGRESSORS, ZERO
+from icl_lab.runs import handle
 from icl_lab.runs.config import Data, RunConfig
+from icl_lab.runs.predictors import Opened
 from icl_lab.statistics.intervals import bounds_of
 
 LABELS = ("context", "family", "split")
@@ -88,20 +90,22 @@ class OwnAnalysis(Analysis):
             yield {"family": name}, batches
 
     def score(self, predictor: Predictor, data: Data) -> pd.DataFrame:
-        tables = []
+        held, tables = handle.Predictor(Opened({data.kind: predictor}, data.dim)), []
         for where, batches in self._cases(data):
-            table = pd.concat((self._scored(predictor, p) for p in batches), ignore_index=True)
+            table = pd.concat((self._scored(held, p) for p in batches), ignore_index=True)
             tables.append(table.reset_index(names="context").assign(**where))
         return pd.concat(tables)
 
-    def _scored(self, predictor: Predictor, prompts: Prompts) -> pd.DataFrame:
+    def _scored(self, predictor: handle.Predictor, prompts: Prompts) -> pd.DataFrame:
         plugin, count = find(ANALYSIS, self.kind), len(prompts.x)
         with users_code(plugin.function):
             found = plugin.function(predictor, prompts, **self.options)
             items = found.items() if isinstance(found, Mapping) else ()
             scores = {str(key): torch.as_tensor(one).detach().double() for key, one in items}
         if not scores or any(values.shape != (count,) for values in scores.values()):
-            raise plugin.refusal(f"must give a dict of scores, each of shape [{count}]: one a context")
+            raise plugin.refusal(
+                f"must give a dict of scores, each of shape [{count}]: one a context"
+            )
         for metric, values in scores.items():
             low, high = bounds_of(metric)
             if metric in LABELS or metric.startswith("sampler_"):

@@ -8,16 +8,16 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from icl_lab.data.arithmetic import ArithmeticData
+from icl_lab.data.families import has_prior
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor
+from icl_lab.data.regression.distribution import RegressionData
 from icl_lab.data.tasks import TaskSet
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.references.baselines import BASELINES, Baseline
 from icl_lab.references.bayes import ASSUMED_NOISE, Bayes, Selector, check_size
 from icl_lab.references.enumeration import Blind, Enumeration, TaskSelector
 from icl_lab.references.hypothesis import hypotheses_of
-from icl_lab.data.families import has_prior
-from icl_lab.data.regression.distribution import RegressionData
 from icl_lab.references.outside import outside_predictor
 from icl_lab.references.regression.baselines import REGRESSORS, Regressor
 from icl_lab.references.regression.bayes import PosteriorMean, has_bayes, ridge_for

@@ -38,7 +38,7 @@ DryRun = Annotated[bool, Option("--dry-run", help="Print the runs and a cost est
 @app.command()
 def reproduce(
     paper: Annotated[
-        str, Argument(metavar="PAPER", help="A packaged paper: blended or arithmetic.")
+        str, Argument(metavar="PAPER", help="A packaged paper: blended, arithmetic or regression.")
     ],
     profile: Annotated[str, Option(help="smoke, demo, cpu or paper.")] = "demo",
     out: Out = None,
@@ -68,20 +68,15 @@ def run(
     dry_run: DryRun = False,
 ) -> None:
     """Train a study's models, test them and write the report."""
-    from icl_lab.cli import work
+    from icl_lab import api
+    from icl_lab.cli import listings
     from icl_lab.config.overrides import parse_assignments
-    from icl_lab.papers import own_or_packaged
-    from icl_lab.studies.study import Study, StudyFolder
-    from icl_lab.studies.study_file import read_study
-    from icl_lab.training.hardware import Hardware
 
-    study_file = own_or_packaged(study_file)
-    plan = read_study(study_file, parse_assignments(assignments or []), seeds)
-    study, hardware = Study(plan, StudyFolder(_out(out, dry_run))), Hardware.choose(device, threads)
+    values = parse_assignments(assignments or [])
     if dry_run:
-        work.preview(study, hardware, study_file)
+        listings.preview_study(study_file, out, values, seeds, device, threads)
     else:
-        work.run_study(study, hardware)
+        api.run(study_file, _given(out), set=values, seeds=seeds, threads=threads, device=device)
 
 
 @app.command()
@@ -94,21 +89,15 @@ def train(
     dry_run: DryRun = False,
 ) -> None:
     """Train one model. DIR is then a predictor."""
-    from icl_lab.cli import work
+    from icl_lab import api
+    from icl_lab.cli import listings
     from icl_lab.config.overrides import parse_assignments
-    from icl_lab.runs.config import read_run_file
-    from icl_lab.runs.run import Run
-    from icl_lab.store.run_folder import RunFolder
-    from icl_lab.studies.study import Study
-    from icl_lab.training.hardware import Hardware
 
-    config = read_run_file(run_file, parse_assignments(assignments or []))
-    one, hardware = Run(config, RunFolder(_out(out, dry_run))), Hardware.choose(device, threads)
-    one.check_folder()
+    values = parse_assignments(assignments or [])
     if dry_run:
-        work.preview(Study.of_one(one), hardware, run_file)
+        listings.preview_run(run_file, out, values, device, threads)
     else:
-        work.train_one(one, hardware)
+        api.train(run_file, _given(out), set=values, threads=threads, device=device)
 
 
 @app.command()
@@ -133,7 +122,8 @@ def predict(
         Argument(
             metavar="PREDICTOR",
             help="A run's folder, or FOLDER@STEP for a snapshot; bayes:RUN.yaml or "
-            "selector:RUN.yaml; or majority, knn, logistic, kernel or tree.",
+            "selector:RUN.yaml; a baseline such as knn or least_squares; hf:MODEL; or "
+            "python:module:attribute.",
         ),
     ],
     prompts: Annotated[
@@ -143,46 +133,72 @@ def predict(
         float | None,
         Option(metavar="RATE", help="For bayes: where no function fits a context. Default 0.01."),
     ] = None,
+    kind: Annotated[
+        str | None,
+        Option(help="functions, regression or arithmetic, for a predictor that takes several."),
+    ] = None,
+    plugin: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE.py", help="A file with your own model or predictor. May be repeated."),
+    ] = None,
 ) -> None:
     """Write one answer a prompt, as JSON Lines."""
+    from icl_lab.plugins.registry import load_listed
     from icl_lab.runs.lines import answer_lines
     from icl_lab.runs.predictors import open_predictor
 
-    opened = open_predictor(predictor, assumed_noise)
-    for line in answer_lines(opened, prompts, lambda text: print(text, file=sys.stderr)):
+    load_listed(plugin, Path())
+    opened = open_predictor(predictor, assumed_noise).only(kind)
+    for line in answer_lines(opened, prompts, _say):
         print(line, flush=True)
 
 
 @app.command()
 def report(folder: Folder) -> None:
     """Draw the report again from what DIR holds."""
-    from icl_lab.cli import work
+    from icl_lab.report.write import write_report
     from icl_lab.studies.study import Study
-    from icl_lab.training.hardware import Hardware
+    from icl_lab.training.hardware import core_count
 
     study = Study.open(folder)
     with study.folder.held():
-        work.report(study, Hardware.choose("cpu", None))
+        _say(f"Report: {write_report(study, core_count())}")
 
 
 @app.command()
 def status(folder: Folder) -> None:
     """Say which runs are done, running, failed or waiting."""
-    from icl_lab.cli import work
+    from icl_lab.cli import listings
     from icl_lab.studies.study import Study
 
-    work.show_status(Study.open(folder))
+    listings.show_status(Study.open(folder))
 
 
-def _out(out: Path | None, dry_run: bool) -> Path:
-    if out is None and not dry_run:
+@app.command("import")
+def import_(
+    path: Annotated[Path, Argument(metavar="PATH", help="A config, or the folder of a run.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Gets run.yaml, or becomes a trained run.")],
+) -> None:
+    """Take over a config or a run of dtsip/in-context-learning."""
+    from icl_lab.importing.take_over import take_over
+
+    for line in take_over(path, out):
+        _say(line)
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def _given(out: Path | None) -> Path:
+    if out is None:
         raise InputError("--out DIR is missing")
-    return out or Path("<none>")  # a dry run only reads, and finds nothing there
+    return out
 
 
 def main() -> None:
     try:
         app(prog_name="icl")
     except (InputError, WorkError, OSError) as error:
-        print(f"icl: {error}", file=sys.stderr)
+        _say(f"icl: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -84,6 +84,8 @@ for _tag, _pattern in {
         f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$", re.IGNORECASE), None
     )
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
+# The tag on each mapping in the run folders that `icl import` reads.
+_Loader.add_constructor("!munch.Munch", _Loader.construct_yaml_map)
 
 
 class _Dumper(yaml.SafeDumper):

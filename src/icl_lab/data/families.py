@@ -133,7 +133,9 @@ class OwnFamily(Family):
         with users_code(self.plugin.function):
             prior = self.plugin.prior(dim)
         if not isinstance(prior, torch.distributions.Distribution) or prior.event_shape:
-            raise self.plugin.refusal("needs a prior that is a torch distribution of single numbers")
+            raise self.plugin.refusal(
+                "needs a prior that is a torch distribution of single numbers"
+            )
         return prior.batch_shape.numel()
 
     def draw(self, count: int, dim: int, stream: Stream) -> Tensor:
@@ -148,7 +150,9 @@ class OwnFamily(Family):
         with users_code(function):
             if self.plugin.prior is None:  # never sampled in bulk, so it may be any Python
                 rows = zip(parameters.clone(), x.clone(), strict=True)
-                each = [torch.as_tensor(function(one, points)) for some, points in rows for one in some]
+                each = [
+                    torch.as_tensor(function(one, points)) for some, points in rows for one in some
+                ]
                 found = torch.stack(each).unflatten(0, parameters.shape[:2])
             else:
                 found = torch.vmap(torch.vmap(function, (0, None)))(self._drawn(parameters, x), x)
@@ -188,7 +192,9 @@ def distinct_names(long_names: Mapping[str, str], written: tuple[str, ...]) -> t
     names: list[str] = []
     for one in written:
         if not (name := known.get(one.casefold()) or registry.own_name(FAMILY, one)):
-            raise unknown("family", one, [*long_names, *long_names.values(), *registry.names(FAMILY)])
+            raise unknown(
+                "family", one, [*long_names, *long_names.values(), *registry.names(FAMILY)]
+            )
         if name in names:
             raise InputError(f"{name} is listed twice")
         names.append(name)

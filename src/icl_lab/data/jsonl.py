@@ -14,8 +14,8 @@ from torch import Tensor
 from icl_lab.config.settings import explain
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.functions import FunctionData
-from icl_lab.data.points import MAX_POINTS, PointData
 from icl_lab.data.notation import MAX_DIGITS, NOTATIONS
+from icl_lab.data.points import MAX_POINTS, PointData
 from icl_lab.data.prompts import Answers, Prompts
 from icl_lab.errors import InputError
 
@@ -62,7 +62,9 @@ def parse_line(text: bytes) -> dict[str, Any]:
         raise InputError(str(error)) from None
 
 
-def checked_prompt(keys: Any, dim: int | None, kinds: Sequence[str]) -> tuple[str, tuple[Tensor, Tensor, Tensor]]:
+def checked_prompt(
+    keys: Any, dim: int | None, kinds: Sequence[str]
+) -> tuple[str, tuple[Tensor, Tensor, Tensor]]:
     """The first of `kinds` that it can be, and its x, y and queries, each a batch of one."""
     try:
         line = _Line.model_validate(keys)
@@ -82,7 +84,13 @@ def checked_prompt(keys: Any, dim: int | None, kinds: Sequence[str]) -> tuple[st
         torch.tensor(points, dtype=torch.float64).reshape(1, len(points), dim)
         for points in (line.x, line.queries)
     )
-    y = torch.tensor([line.y], dtype=torch.float64)
+    return first_kind(kinds, x, torch.tensor([line.y], dtype=torch.float64), queries)
+
+
+def first_kind(
+    kinds: Sequence[str], x: Tensor, y: Tensor, queries: Tensor
+) -> tuple[str, tuple[Tensor, Tensor, Tensor]]:
+    """The first of `kinds` that a batch in float64 can be, and the batch in that kind's types."""
     for kind in kinds[:-1]:
         with suppress(InputError):
             return kind, _as_kind(kind, x, y, queries)
@@ -92,9 +100,9 @@ def checked_prompt(keys: Any, dim: int | None, kinds: Sequence[str]) -> tuple[st
 def _as_kind(kind: str, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     if kind == "arithmetic":
         return _whole("x", x), _whole("y", y), _whole("queries", queries)
-    for index, label in enumerate(y[0].tolist()):
-        if kind == "functions" and label not in (0, 1):
-            raise InputError(f"y.{index} is {label:g}, and a label is 0 or 1")
+    if kind == "functions" and len(strays := ((y != 0) & (y != 1)).nonzero()):
+        row, index = strays[0].tolist()
+        raise InputError(f"y.{index} is {y[row, index]:g}, and a label is 0 or 1")
     return x.float(), y.float(), queries.float()
 
 
@@ -128,7 +136,9 @@ def _arithmetic_lines(prompts: Prompts, notation: str) -> Iterator[str]:
 
 def _point_lines(prompts: Prompts, has_classes: bool) -> Iterator[str]:
     labels = (lambda values: values.int().tolist()) if has_classes else _shortest
-    for x, y, queries, targets in zip(prompts.x, prompts.y, prompts.queries, prompts.targets, strict=True):
+    for x, y, queries, targets in zip(
+        prompts.x, prompts.y, prompts.queries, prompts.targets, strict=True
+    ):
         context = {"x": _shortest(x), "y": labels(y)}
         yield json.dumps(context | {"queries": _shortest(queries), "targets": labels(targets)})
 
@@ -140,8 +150,8 @@ def answer_line(answers: Answers, kind: str) -> str:
         for n in answers.predictions[0].tolist()
     ]
     line: dict[str, object] = {"predictions": numbers}
-    if answers.logits is not None:
-        chances = answers.logits[0].double().sigmoid().tolist()
+    if answers.probabilities is not None:
+        chances = answers.probabilities[0].tolist()
         line["probabilities"] = [None if math.isnan(chance) else chance for chance in chances]
     if answers.diagnostics:
         line["sampler"] = {key: values.item() for key, values in answers.diagnostics.items()}

@@ -42,6 +42,11 @@ class Answers:
     logits: Tensor | None = None  # of label 1, for classes: unlike probabilities, never saturated
     diagnostics: dict[str, Tensor] = field(default_factory=dict)  # a sampler's, each [batch]
 
+    @property
+    def probabilities(self) -> Tensor | None:
+        """Of label 1, for classes."""
+        return None if self.logits is None else self.logits.double().sigmoid()
+
     @classmethod
     def from_logits(cls, logits: Tensor, **diagnostics: Tensor) -> "Answers":
         # A NaN stays one, so that it cannot pass for label 0 and score as chance.

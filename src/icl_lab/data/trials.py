@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from icl_lab.data.families import FAMILIES, Family
-from icl_lab.data.points import TEST_BATCH as BATCH
 from icl_lab.data.functions import FunctionData, flip_labels
+from icl_lab.data.points import TEST_BATCH as BATCH
 from icl_lab.data.prompts import Prompts
 from icl_lab.data.streams import SHARED_SEED, Stream
 

@@ -89,15 +89,21 @@ class LanguageModel:
         shared = next((i for i in range(shortest) if len({r[i] for r in rows}) > 1), shortest)
         shared, cache = min(shared, shortest - 1), None
         if shared:
-            cache = model.base_model(torch.tensor([rows[0][:shared]]), use_cache=True).past_key_values
+            cache = model.base_model(
+                torch.tensor([rows[0][:shared]]), use_cache=True
+            ).past_key_values
         logits = []
         for start in range(0, len(rows), QUERIES_IN_PASS):
             rests = [torch.tensor(row[shared:]) for row in rows[start : start + QUERIES_IN_PASS]]
             if own := copy.deepcopy(cache):
                 own.batch_repeat_interleave(len(rests))
-            padded = torch.nn.utils.rnn.pad_sequence(rests, batch_first=True)  # never looked back at
+            padded = torch.nn.utils.rnn.pad_sequence(
+                rests, batch_first=True
+            )  # never looked back at
             outputs = model(padded, past_key_values=own).logits
-            logits += [output[len(rest) - 1].clone() for output, rest in zip(outputs, rests, strict=True)]
+            logits += [
+                output[len(rest) - 1].clone() for output, rest in zip(outputs, rests, strict=True)
+            ]
         pairs = torch.stack(logits).gather(1, torch.tensor(choices))
         return pairs[:, 1] - pairs[:, 0]
 
@@ -108,7 +114,9 @@ class LanguageModel:
         """NaN unless the rest of the line is exactly a number."""
         tokens, cache, written, text = self._tokens(prompt), None, [], ""
         while len(written) < MAX_DIGITS + 3 and re.fullmatch(r" ?-?\d*", text):
-            output = _model(self.name)(torch.tensor([tokens]), past_key_values=cache, logits_to_keep=1)
+            output = _model(self.name)(
+                torch.tensor([tokens]), past_key_values=cache, logits_to_keep=1
+            )
             tokens, cache = [int(output.logits[0, -1].argmax())], output.past_key_values
             written += tokens
             text = self.tokenizer.decode(written).replace(self.tokenizer.eos_token or "\n", "\n")

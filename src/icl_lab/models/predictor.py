@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
@@ -19,10 +19,11 @@ class ModelPredictor:
 
     network: Network
     hooks: Mapping[str, Hook] = field(default_factory=dict)
+    in_one_pass: bool = False  # so that a hook sees the whole batch at once
 
     def with_hooks(self, hooks: Mapping[str, Hook]) -> "ModelPredictor":
         """The same network with some sites read or replaced, which is a predictor again."""
-        return ModelPredictor(self.network, {**self.hooks, **hooks})
+        return replace(self, hooks={**self.hooks, **hooks})
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -32,6 +33,8 @@ class ModelPredictor:
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         rows, columns = self.network.pass_shape(x.shape[1], queries.shape[1])
+        if self.in_one_pass:
+            rows, columns = len(x), max(1, queries.shape[1])
         predictions = torch.empty(queries.shape[:2], dtype=torch.float64)
         logits = torch.empty(queries.shape[:2]) if self.network.gives_logits else None
         with self._running():

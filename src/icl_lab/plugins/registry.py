@@ -125,7 +125,9 @@ def users_code(function: object = None) -> Iterator[None]:
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         home = getattr(sys.modules.get(getattr(function, "__module__", "")), "__file__", None)
-        own = [frame for frame in frames if frame.filename == home or not is_library(frame.filename)]
+        own = [
+            frame for frame in frames if frame.filename == home or not is_library(frame.filename)
+        ]
         if isinstance(error, SyntaxError):
             raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
@@ -186,4 +188,6 @@ def _load_installed() -> None:
         except Exception as error:
             line = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{line.filename}, line {line.lineno}"
-            raise InputError(f"the installed plug-in {entry_point.name}: {where}: {error}") from error
+            raise InputError(
+                f"the installed plug-in {entry_point.name}: {where}: {error}"
+            ) from error

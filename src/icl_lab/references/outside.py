@@ -50,7 +50,9 @@ class OwnPredictor:
         found, function = torch.empty(queries.shape[:2], dtype=torch.float64), self.plugin.function
         for row in range(len(x)):
             with users_code(function):
-                given = function(*(part[row].to(torch.float64, copy=True) for part in (x, y, queries)))
+                given = function(
+                    *(part[row].to(torch.float64, copy=True) for part in (x, y, queries))
+                )
                 answers = torch.as_tensor(given, dtype=torch.float64).detach()
             if answers.shape != found.shape[1:]:
                 raise self.plugin.refusal(

@@ -37,7 +37,9 @@ class Likelihood(Protocol):
 
     def sizes(self, dim: int) -> list[int]: ...
 
-    def log_likelihood(self, particles: Particles, x: Tensor, y: Tensor, noise: float) -> Tensor: ...
+    def log_likelihood(
+        self, particles: Particles, x: Tensor, y: Tensor, noise: float
+    ) -> Tensor: ...
 
 
 def sample(hypothesis: Likelihood, x: Tensor, y: Tensor, noise: float, count: int) -> Posterior:
@@ -47,7 +49,9 @@ def sample(hypothesis: Likelihood, x: Tensor, y: Tensor, noise: float, count: in
     particles = [stream.normal(1, ISLANDS * count, size).repeat(batch, 1, 1) for size in sizes]
     steps, power = torch.ones(batch, len(sizes)), torch.zeros(batch)
     log_evidence, stages = torch.zeros(batch, ISLANDS), torch.zeros(batch, dtype=torch.long)
-    halvings = 14 if isinstance(hypothesis, Hypothesis) else 24  # a real label can be far less likely
+    halvings = (
+        14 if isinstance(hypothesis, Hypothesis) else 24
+    )  # a real label can be far less likely
 
     for stage in range(MAX_STAGES):
         if not len(rows := (power < 1).nonzero()[:, 0]):
@@ -124,7 +128,9 @@ class _Target:
         particles[0], step = _walk(block, score, steps[:, 0], stream)
         return step[:, None]
 
-    def _of_classes(self, hypothesis: Hypothesis, particles: Particles, steps: Tensor, stream: Stream) -> Tensor:
+    def _of_classes(
+        self, hypothesis: Hypothesis, particles: Particles, steps: Tensor, stream: Stream
+    ) -> Tensor:
         families, shares, y = hypothesis.families, hypothesis.shares_of(particles), self.y[:, None]
         is_blend = len(families) > 1
         fits = [one.eq_(y) for one in hypothesis.labels(particles, self.x)] if is_blend else []

@@ -17,16 +17,19 @@ from icl_lab.report.figures import (
     attention,
     by_category,
     context_length,
+    error,
     exact_match,
     heads,
     identifiability,
     mixture,
     over_training,
+    overview,
     patching,
     picture,
     probe,
     style,
     task_map,
+    training,
 )
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
@@ -38,6 +41,7 @@ FIGURES: dict[str, Callable[[Findings, str], Iterable[Drawing]]] = {
     "ambiguity": ambiguity.draw,
     "attention": attention.draw,
     "context_length": context_length.draw,
+    "error": error.draw,
     "exact_match": exact_match.draw,
     "head_groups": by_category.head_groups,
     "heads": heads.draw,
@@ -72,7 +76,28 @@ def _drawings(findings: Findings, experiment: str) -> Iterator[Drawing]:
     analysis = findings.study.plan.analyses[experiment]
     results = findings.first_scores if analysis.tests_models else findings.references
     if len(results(experiment)):
-        yield from FIGURES[analysis.kind](findings, experiment)
+        yield from FIGURES.get(analysis.kind, by_category.own)(findings, experiment)
+
+
+def all_figures(findings: Findings) -> dict[str, Figure]:
+    parts = [("overview", overview.draw(findings)), ("training", training.draw(findings))]
+    parts[1:1] = [(name, _drawings(findings, name)) for name in findings.study.plan.analyses]
+    with rc_context(style.RC):
+        return {
+            figure_name(name, drawing.suffix): _with_caveat(drawing.figure, findings)
+            for name, drawings in parts
+            for drawing in drawings
+        }
+
+
+def figure_name(experiment: str, suffix: str) -> str:
+    return "-".join(filter(None, [experiment, suffix]))
+
+
+def _with_caveat(figure: Figure, findings: Findings) -> Figure:
+    if caveat := findings.study.plan.caveat:
+        figure.text(0, 1, caveat, color="#b91c1c", size=7, va="bottom")
+    return figure
 
 
 def save(findings: Findings, drawings: Iterator[Drawing]) -> list[Saved]:
@@ -82,9 +107,7 @@ def save(findings: Findings, drawings: Iterator[Drawing]) -> list[Saved]:
         # A name in a script that the font lacks is still whole in the page's text.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for drawing in drawings:
-            figure = drawing.figure
-            if caveat := findings.study.plan.caveat:
-                figure.text(0, 1, caveat, color="#b91c1c", size=7, va="bottom")
+            figure = _with_caveat(drawing.figure, findings)
             box = _laid_out(figure)
             pdf = _as_bytes(figure, box, "pdf", CreationDate=None)
             svg = _as_bytes(figure, box, "svg", Date=None)

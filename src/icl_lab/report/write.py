@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from icl_lab.report import page, text
-from icl_lab.report.drawing import Saved, draw_experiments, save
+from icl_lab.report.drawing import Saved, draw_experiments, figure_name, save
 from icl_lab.report.figures import overview, training
 from icl_lab.report.findings import Findings
 from icl_lab.report.grids import Grid, experiment_grids, study_grids
@@ -79,9 +79,7 @@ class _Exports:
     def figures(self, name: str, figures: Iterable[Saved]) -> list[page.Image]:
         images = []
         for figure in figures:
-            self._write(
-                "figures", "-".join(filter(None, [name, figure.suffix])), ".pdf", figure.pdf
-            )
+            self._write("figures", figure_name(name, figure.suffix), ".pdf", figure.pdf)
             source = f"data:image/svg+xml;base64,{base64.b64encode(figure.svg).decode()}"
             images.append(page.Image(source, figure.caption, figure.inches))
         return images

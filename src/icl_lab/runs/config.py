@@ -12,18 +12,18 @@ from icl_lab.config.settings import Settings, digest, given_value, kinds_of, of_
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.points import PointData
-from icl_lab.data.regression.distribution import RegressionData
-from icl_lab.models.functions.own import OwnModel
-from icl_lab.plugins import registry
-from icl_lab.plugins.registry import FAMILY, MODEL, UsesPlugins, code_of
 from icl_lab.data.prompts import Prompts
+from icl_lab.data.regression.distribution import RegressionData
 from icl_lab.data.streams import Stream
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.models.arithmetic.pretrained import PretrainedModel
 from icl_lab.models.arithmetic.settings import ScratchModel
+from icl_lab.models.functions.own import OwnModel
 from icl_lab.models.functions.settings import FunctionModel
 from icl_lab.models.network import Network
 from icl_lab.models.settings import ModelSettings
+from icl_lab.plugins import registry
+from icl_lab.plugins.registry import FAMILY, MODEL, UsesPlugins, code_of
 from icl_lab.runs import tensorboard
 from icl_lab.training.settings import TrainSettings
 
@@ -90,13 +90,17 @@ class RunConfig(UsesPlugins):
                 f"train.batch_size × data.points × data.dim is over {MAX_BATCH_NUMBERS:,}"
             )
         if isinstance(self.model, FunctionModel) and 0 < (self.model.positions or 0) < points:
-            raise InputError(f"model.positions is {self.model.positions}, and a prompt has {points}")
+            raise InputError(
+                f"model.positions is {self.model.positions}, and a prompt has {points}"
+            )
         return self
 
     def current_code(self) -> dict[str, str]:
         data, model = self.data, self.model
         families = data.own_families(data.families) if isinstance(data, PointData) else []
-        return code_of(FAMILY, families) | code_of(MODEL, [model.kind] * isinstance(model, OwnModel))
+        return code_of(FAMILY, families) | code_of(
+            MODEL, [model.kind] * isinstance(model, OwnModel)
+        )
 
     def unused(self) -> set[str]:
         return set() if self.imported else {"imported"}

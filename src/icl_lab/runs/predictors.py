@@ -61,8 +61,13 @@ def open_predictor(name: str, assumed_noise: float | None = None) -> Opened:
 def _of_run(name: str) -> Opened:
     run, step = locate(name)
     config, predictor = run.config, run.predictor(step)
-    if isinstance(config.model, OwnModel) and find(MODEL, config.model.kind).code.items() - config.code.items():
-        warnings.warn(f"the code of {config.model.kind} has changed since {name} was trained", stacklevel=2)
+    if (
+        isinstance(config.model, OwnModel)
+        and find(MODEL, config.model.kind).code.items() - config.code.items()
+    ):
+        warnings.warn(
+            f"the code of {config.model.kind} has changed since {name} was trained", stacklevel=2
+        )
     return Opened({config.data.kind: predictor}, config.data.dim, predictor.network.check_prompt)
 
 
@@ -85,7 +90,11 @@ def _by_name(name: str, assumed_noise: float | None) -> Opened:
         )
     by_kind = {kind: outside_predictor(outside, kind) for kind in data_kinds_of(outside)}
     first = by_kind["functions"]
-    return Opened(by_kind, None, first.check_prompt) if isinstance(first, LanguageModel) else Opened(by_kind)
+    return (
+        Opened(by_kind, None, first.check_prompt)
+        if isinstance(first, LanguageModel)
+        else Opened(by_kind)
+    )
 
 
 def _reference(is_bayes: bool, path: Path, assumed_noise: float | None) -> Opened:

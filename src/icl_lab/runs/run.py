@@ -1,7 +1,7 @@
 """Training a config into its folder, and opening that folder as a predictor."""
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -65,7 +65,9 @@ class Run:
             if folder.recorded_status().state == "done":
                 return
             if config.imported:
-                raise InputError("an imported run cannot be trained here: remove the key `imported`")
+                raise InputError(
+                    "an imported run cannot be trained here: remove the key `imported`"
+                )
             hardware, precision = self._begin(hardware)
             hardware.activate()
             network = config.new_network().to(hardware.device)
@@ -110,6 +112,14 @@ class Run:
         """If the model never learned its own training tasks, the figures that say so."""
         return shortfall(self.final_metrics(), self.config.data)
 
+    def summary(self) -> Iterator[str]:
+        """The final validation, in words."""
+        for row in self.final_metrics().itertuples():
+            interval = f"95% interval {row.ci_low:.3f} to {row.ci_high:.3f}"
+            yield f"{row.metric} on {row.on}: {row.value:.3f} ({interval})"
+        if found := self.shortfall():
+            yield f"This model never learned its training tasks: {found}"
+
     def predictor(self, step: int | None = None, device: str = "cpu") -> ModelPredictor:
         weights = self.folder.weights(step)
         network = self.config.new_network(self.folder.blueprint_path)
@@ -118,7 +128,9 @@ class Run:
         try:
             network.load_state_dict(weights, assign=True)
         except RuntimeError as error:
-            raise InputError(f"{self.folder.path}: its weights do not fit its model: {error}") from None
+            raise InputError(
+                f"{self.folder.path}: its weights do not fit its model: {error}"
+            ) from None
         return ModelPredictor(network.to(device))
 
 

@@ -10,15 +10,15 @@ from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.regression.distribution import RegressionData
 from icl_lab.data.regression.shifts import Shift
-from icl_lab.runs.config import Data
 from icl_lab.data.trials import Trial
 from icl_lab.models.network import Network
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.references.baselines import Baseline
 from icl_lab.references.enumeration import Enumeration
+from icl_lab.runs.config import Data
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Estimate
-from icl_lab.statistics.metrics import by_context, regression_scores, exact_matches, score_contexts
+from icl_lab.statistics.metrics import by_context, exact_matches, regression_scores, score_contexts
 
 QUERIES = 50
 TRAINING_TASKS = "training tasks"
@@ -61,7 +61,9 @@ def _on_values(predictor: ModelPredictor, data: RegressionData, contexts: int) -
     for family in data.families:
         sizes = data.context_points, contexts, QUERIES // 5
         score = partial(regression_scores, family, data.mean_square(family))
-        scores = by_context(predictor, Shift("none").prompts("validation", data, family, *sizes), score)
+        scores = by_context(
+            predictor, Shift("none").prompts("validation", data, family, *sizes), score
+        )
         for metric in scores.columns.drop("context"):
             yield family, metric, intervals.mean(scores[metric], intervals.bounds_of(metric))
 

@@ -25,7 +25,21 @@ SIGNED = (
 )
 
 
-SHARES = ("ceiling", "majority", "agreement", "confidence", "distance", "head_overlap", "overlap_within_family", "one_task_left", "task_named", "follows_donor", "keeps_own", "sampler_failed", "sampler_assumed_noise",)
+SHARES = (
+    "ceiling",
+    "majority",
+    "agreement",
+    "confidence",
+    "distance",
+    "head_overlap",
+    "overlap_within_family",
+    "one_task_left",
+    "task_named",
+    "follows_donor",
+    "keeps_own",
+    "sampler_failed",
+    "sampler_assumed_noise",
+)
 
 
 def bounds_of(metric: str) -> Bounds:

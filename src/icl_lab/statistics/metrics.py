@@ -39,7 +39,9 @@ def class_scores(prompts: Prompts, answers: Answers) -> Scores:
     return {"accuracy": accuracy(answers, targets), "log_loss": log_loss(answers, targets)}
 
 
-def regression_scores(family: str, mean_square: float, prompts: Prompts, answers: Answers) -> Scores:
+def regression_scores(
+    family: str, mean_square: float, prompts: Prompts, answers: Answers
+) -> Scores:
     found, targets = answers.predictions.double(), prompts.targets
     if family == SIGN:  # an answer of 0 is a guess, and NaN is wrong
         return {"accuracy": (((found * targets).sign() + 1) / 2 * ~found.isnan()).mean(1)}
@@ -61,7 +63,9 @@ def exact_matches(predictor: Predictor, batches: Iterable[Prompts]) -> pd.DataFr
             (str(task), z, answer, answer == z) for task, z, answer in zip(*parts, strict=True)
         ]
     table = pd.DataFrame(rows, columns=["task", "target", "answer", "correct"])
-    return table.convert_dtypes(convert_string=False, convert_boolean=False).reset_index(names="context")
+    return table.convert_dtypes(convert_string=False, convert_boolean=False).reset_index(
+        names="context"
+    )
 
 
 def score_against_both(

@@ -8,12 +8,12 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from icl_lab.analyses.accuracy import MIX, TIE
+from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.kinds import CONDITIONS, AnyAnalysis
 from icl_lab.analyses.references import NAMES, Reference
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError, located, unknown
-from icl_lab.analyses.base import Analysis
 from icl_lab.plugins.registry import is_stored
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.claims import Claim

@@ -1,17 +1,16 @@
 """A plan in its folder: where each run and each table of scores lies."""
 
 import shutil
-from icl_lab.models.language import LanguageModel
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.references import VERSION, Reference
+from icl_lab.analyses.references import OUTSIDE, VERSION, Reference
 from icl_lab.config.settings import digest
 from icl_lab.errors import InputError, located
+from icl_lab.models.language import LanguageModel
 from icl_lab.plugins.registry import MODEL, PREDICTOR, reading_stored
-from icl_lab.analyses.references import OUTSIDE
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store import files
@@ -61,7 +60,11 @@ class ReferenceScores:
             analysis.reference_key(self.config),
         ]
         key += [value for what, value in self.config.code.items() if not what.startswith(MODEL)]
-        key += [value for what, value in analysis.code.items() if what == f"{PREDICTOR} {reference.name}"]
+        key += [
+            value
+            for what, value in analysis.code.items()
+            if what == f"{PREDICTOR} {reference.name}"
+        ]
         name = f"{analysis.kind}-{reference.kind}-{digest(key)}-v{analysis.version}.{VERSION}.csv"
         return self.directory / name
 

@@ -16,8 +16,8 @@ from icl_lab.config.files import Source, read_source
 from icl_lab.config.names import matches, select
 from icl_lab.config.overrides import assign, flatten, merge
 from icl_lab.errors import InputError, located, unknown
-from icl_lab.runs.config import RunConfig, refuse_ignored_keys
 from icl_lab.plugins.registry import load_listed
+from icl_lab.runs.config import RunConfig, refuse_ignored_keys
 from icl_lab.runs.run import Run
 from icl_lab.studies.plan import Member, Plan, Presentation
 
@@ -35,8 +35,13 @@ class StudyFile(Presentation):
         {}, description="Paths with lists of values. Every combination is a run."
     )
     runs: dict[str, Keys | None] = Field({}, description="Named runs, as changes to the base.")
-    trained: dict[str, str] = Field({}, description="Named folders of finished or imported runs, which are copied in and tested.")
-    plugins: tuple[str, ...] = Field((), description="Python files with your own families, models, predictors and analyses.")
+    trained: dict[str, str] = Field(
+        {},
+        description="Named folders of finished or imported runs, which are copied in and tested.",
+    )
+    plugins: tuple[str, ...] = Field(
+        (), description="Python files with your own families, models, predictors and analyses."
+    )
     repeat: tuple[str, ...] = Field(("*",), description="The runs that further seeds repeat.")
     analyses: dict[str, Keys] = Field({}, description="A list, or a mapping from their names.")
     set: Keys = Field({}, description="Paths with values, applied last, as by `--set`.")
@@ -55,8 +60,12 @@ class StudyFile(Presentation):
         return named
 
 
-def read_study(source: Source, overrides: Keys | None = None, seeds: int | None = None) -> Plan:
+def read_study(
+    source: Source, overrides: Mapping[str, Any] | None = None, seeds: int | None = None
+) -> Plan:
     """Check all that can be checked before any work. `overrides` win over everything."""
+    if seeds is not None and seeds < 1:
+        raise InputError(f"seeds is at least 1, not {seeds}")
     content, name = _read_with_ancestors(source)
     with located(f"{name} with --set" if overrides else name):
         study = StudyFile.parse(content)
@@ -84,7 +93,9 @@ def _read_with_ancestors(source: Source, depth: int = 0) -> tuple[Keys, str]:
         paper["published"] = _read_published(folder / paper["published"])
     if isinstance(trained, dict):
         content["trained"] = {key: str(folder / str(path)) for key, path in trained.items()}
-    inherited = _read_with_ancestors(folder / parent, depth + 1)[0] if isinstance(parent, str) else {}
+    inherited = (
+        _read_with_ancestors(folder / parent, depth + 1)[0] if isinstance(parent, str) else {}
+    )
     with located(name):
         load_listed(content.pop("plugins", None), folder)
     return merge(inherited, content), name

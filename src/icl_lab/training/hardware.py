@@ -21,6 +21,8 @@ class Hardware:
     @classmethod
     def choose(cls, device: str = "auto", threads: int | None = None) -> "Hardware":
         """Check what the user asked for. By default, the best device and every core."""
+        if threads is not None and threads < 1:
+            raise InputError(f"threads is at least 1, not {threads}")
         device = device.casefold()
         was_named = device != "auto"
         if not was_named:

@@ -22,7 +22,14 @@ USUAL_RECIPE = {
 
 class TrainSettings(Settings):
     incidental = frozenset(
-        {"recipe", "validations", "validation_contexts", "snapshots", "checkpoint_seconds", "tensorboard"}
+        {
+            "recipe",
+            "validations",
+            "validation_contexts",
+            "snapshots",
+            "checkpoint_seconds",
+            "tensorboard",
+        }
     )
 
     recipe: Literal["tuned", "usual"] = Field(
@@ -61,7 +68,10 @@ class TrainSettings(Settings):
     checkpoint_seconds: float = Field(
         30, ge=0, description="Time between checkpoints: the most that an interruption loses."
     )
-    tensorboard: bool = Field(False, description="Also write the validation curves for TensorBoard, into the run's folder.")
+    tensorboard: bool = Field(
+        False,
+        description="Also write the validation curves for TensorBoard, into the run's folder.",
+    )
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -66,7 +66,10 @@ class RegressionData(PointData):
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        for key, ramp, end in (("dim", self.dim_ramp, self.dim), ("points", self.points_ramp, self.points)):
+        for key, ramp, end in (
+            ("dim", self.dim_ramp, self.dim),
+            ("points", self.points_ramp, self.points),
+        ):
             if ramp and ramp.start > end:
                 raise InputError(f"{key}_ramp starts at {ramp.start}, and {key} is {end}")
         for name in () if is_stored() else self.families:
@@ -121,7 +124,9 @@ class RegressionData(PointData):
         if name in LONG_NAMES:
             return self.scale**2 * exact
         family, stream = self.family(name), Stream(SHARED_SEED, "mean square")
-        values = family.value(family.draw(2000, self.dim, stream), stream.normal(2000, 20, self.dim))
+        values = family.value(
+            family.draw(2000, self.dim, stream), stream.normal(2000, 20, self.dim)
+        )
         return self.scale**2 * max(float(values.square().mean()), 1e-12)
 
     def shrinkage(self, name: str) -> float:
@@ -168,7 +173,9 @@ class RegressionData(PointData):
 
 def _prompts(x: Tensor, clean: Tensor, shown: Tensor, points: int) -> Prompts:
     context, query = slice(points - 1), slice(points - 1, points)
-    return Prompts(x[:, context], shown[:, context], clean[:, context], x[:, query], clean[:, query])
+    return Prompts(
+        x[:, context], shown[:, context], clean[:, context], x[:, query], clean[:, query]
+    )
 
 
 @lru_cache(maxsize=8)

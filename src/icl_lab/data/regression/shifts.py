@@ -45,7 +45,9 @@ class Shift:
             "noise": {"noise": self.size, "renormalise": True},
         }.get(self.kind, {})
         pool = data.pool if family in data.families else None
-        return data.model_copy(update={"families": (family,), "weights": (), "pool": pool} | changes)
+        return data.model_copy(
+            update={"families": (family,), "weights": (), "pool": pool} | changes
+        )
 
     def allows(self, length: int, dim: int) -> bool:
         return {"orthogonal": length < dim, "repeated": length > 0}.get(self.kind, True)
@@ -56,7 +58,10 @@ class Shift:
         match self.kind:
             case "orthant" | "opposite":
                 signs = stream.normal(batch, 1, dim).sign()
-                return x.abs() * signs, queries if self.kind == "orthant" else -queries.abs() * signs
+                return (
+                    x.abs() * signs,
+                    queries if self.kind == "orthant" else -queries.abs() * signs,
+                )
             case "orthogonal":
                 basis = torch.linalg.qr(x.mT).Q
                 rest = queries - queries @ basis @ basis.mT
@@ -65,7 +70,9 @@ class Shift:
                 return x, x.take_along_dim(stream.integers(length, *queries.shape[:2], 1), 1)
             case "subspace" | "skewed":
                 ranks = torch.arange(1.0, dim + 1)
-                spreads = 1 / ranks if self.kind == "skewed" else (ranks <= max(1, dim // 2)).float()
+                spreads = (
+                    1 / ranks if self.kind == "skewed" else (ranks <= max(1, dim // 2)).float()
+                )
                 spreads *= (dim / spreads.square().sum()) ** 0.5  # x keeps its mean square length
                 axes = torch.linalg.qr(stream.normal(batch, dim, dim)).Q
                 stretch = axes * spreads @ axes.mT

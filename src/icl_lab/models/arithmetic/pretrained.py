@@ -1,8 +1,6 @@
 """Any Hugging Face sequence-to-sequence model, fine-tuned on prompts written as text."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -16,7 +14,7 @@ from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.notation import NOTATIONS
 from icl_lab.data.prompts import Answers, Prompts
 from icl_lab.data.tasks import TaskSet
-from icl_lab.errors import InputError, UnavailableError
+from icl_lab.errors import InputError
 from icl_lab.models.hub import loading
 from icl_lab.models.network import Readable
 from icl_lab.models.settings import ModelSettings

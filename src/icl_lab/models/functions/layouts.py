@@ -53,7 +53,11 @@ class Paired(nn.Module):
         return tokens
 
 
-LAYOUTS: dict[str, type[Interleaved | Shared | Paired]] = {"interleaved": Interleaved, "shared": Shared, "paired": Paired,}
+LAYOUTS: dict[str, type[Interleaved | Shared | Paired]] = {
+    "interleaved": Interleaved,
+    "shared": Shared,
+    "paired": Paired,
+}
 
 
 def position_embedding(count: int, width: int, init: str) -> nn.Embedding:

@@ -43,7 +43,9 @@ class OwnModel(ModelSettings):
                 y = torch.cat([prompts.y[:, :point], 1 - prompts.y[:, point:]], 1)
                 after = network(prompts.x, y, prompts.queries)
                 if not after[:, : point + 1].allclose(before[:, : point + 1], atol=1e-5):
-                    raise network.plugin.refusal("lets a prediction see its own label or a later one")
+                    raise network.plugin.refusal(
+                        "lets a prediction see its own label or a later one"
+                    )
 
 
 class OwnNetwork(PointNetwork):

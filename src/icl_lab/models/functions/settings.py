@@ -19,8 +19,9 @@ class FunctionModel(ModelSettings):
         "gains, whose output projections start at zero.",
     )
     layout: Literal["paired", "interleaved", "shared"] = Field(
-        "paired", description="How points become tokens. `shared` is `interleaved` with one embedding for x and y. "
-"`gpt2` makes `interleaved` the default."
+        "paired",
+        description="How points become tokens. `shared` is `interleaved` with one embedding for x and y. "
+        "`gpt2` makes `interleaved` the default.",
     )
     width: int = Field(64, ge=1, description="The width of the residual stream.")
     layers: int = Field(4, ge=1, le=256, description="Transformer blocks.")
@@ -30,7 +31,12 @@ class FunctionModel(ModelSettings):
         description="Where learned positions start, in models that have them. From sinusoids, "
         "a previous-token head forms much sooner. `gpt2` makes `random` the default.",
     )
-    positions: int | None = Field(None, ge=1, le=MAX_POINTS, description="In models that have positions: the points that they cover, if over `data.points`.")
+    positions: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_POINTS,
+        description="In models that have positions: the points that they cover, if over `data.points`.",
+    )
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -59,7 +59,9 @@ class Regressor:
 
         regressor: Any
         if self.name == "lasso":
-            regressor = linear_model.Lasso(self.setting or 0.01, fit_intercept=False, max_iter=10**5)
+            regressor = linear_model.Lasso(
+                self.setting or 0.01, fit_intercept=False, max_iter=10**5
+            )
         elif self.name == "tree" or len(x) == 1:
             regressor = tree.DecisionTreeRegressor(max_depth=self.setting, random_state=0)
         else:

@@ -30,12 +30,16 @@ def has_bayes(data: RegressionData, code: Mapping[str, str]) -> bool:
     """`code` is the record of the plug-ins among its families."""
     known = ["linear", "quadratic"]
     known += ["sparse"] * (math.comb(data.dim, min(data.sparsity, data.dim)) <= MAX_SUPPORTS)
-    return bool(data.pool) or all(name in known or f"prior {name}" in code for name in data.families)
+    return bool(data.pool) or all(
+        name in known or f"prior {name}" in code for name in data.families
+    )
 
 
 def ridge_for(data: RegressionData) -> "PosteriorMean":
     """The Bayes predictor of endless linear functions, at the scale and noise of `data`."""
-    return PosteriorMean(data.model_copy(update={"families": ("linear",), "weights": (), "pool": None}))
+    return PosteriorMean(
+        data.model_copy(update={"families": ("linear",), "weights": (), "pool": None})
+    )
 
 
 @dataclass(frozen=True)
@@ -51,13 +55,19 @@ class PosteriorMean:
             scale = data.scale * data.shrinkage(name)
             noise = max(data.noise * data.shrinkage(name), least)
             if data.pool:
-                part = _of_pool(_Curves(data.family(name), scale), data.pool_of(name), noise, x, y, queries)
+                part = _of_pool(
+                    _Curves(data.family(name), scale), data.pool_of(name), noise, x, y, queries
+                )
             elif name in LONG_NAMES:
                 kept = min(data.sparsity, data.dim) if name == "sparse" else data.dim
-                seen, asked = map(Squares.features if name == "quadratic" else Tensor.clone, (x, queries))
+                seen, asked = map(
+                    Squares.features if name == "quadratic" else Tensor.clone, (x, queries)
+                )
                 part = _of_weights(kept, scale, noise, seen.double(), y.double(), asked.double())
             else:
-                part, failed = _sampled(_Curves(data.family(name), scale), noise, size, x, y, queries)
+                part, failed = _sampled(
+                    _Curves(data.family(name), scale), noise, size, x, y, queries
+                )
                 failures.append(failed)
             log_evidence = part[0] - x.shape[1] * math.log(noise)
             parts.append((log_evidence + math.log(share), part[1]))
@@ -73,7 +83,9 @@ def _pooled(log_evidence: Tensor, means: Tensor) -> Part:
     return log_evidence.logsumexp(1, keepdim=True), log_evidence.softmax(1)[:, None] @ means
 
 
-def _of_weights(kept: int, scale: float, noise: float, x: Tensor, y: Tensor, queries: Tensor) -> Part:
+def _of_weights(
+    kept: int, scale: float, noise: float, x: Tensor, y: Tensor, queries: Tensor
+) -> Part:
     """Ridge regression on each set of `kept` coordinates."""
     supports = torch.tensor(list(combinations(range(x.shape[-1]), kept)))
     gram = (x.mT @ x)[:, supports[:, :, None], supports[:, None]]  # [batch, supports, kept, kept]
@@ -104,7 +116,9 @@ class _Curves:
         return -((self.values(particles[0], x) - y[:, None]) / noise).square().sum(-1) / 2
 
 
-def _of_pool(curves: _Curves, pool: Tensor, noise: float, x: Tensor, y: Tensor, queries: Tensor) -> Part:
+def _of_pool(
+    curves: _Curves, pool: Tensor, noise: float, x: Tensor, y: Tensor, queries: Tensor
+) -> Part:
     points, parts = torch.cat([x, queries], 1), []
     work = len(x) * max(points.shape[1], 1) * math.ceil(pool.shape[1] / x.shape[-1])
     for some in pool.split(max(1, NUMBERS_IN_PASS // work)):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from icl_lab.report.figures import references
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
+from icl_lab.report.text import metric_label
 
 
 def labels(findings: Findings, experiment: str) -> Iterator[Drawing]:
@@ -33,3 +34,16 @@ def mistakes(findings: Findings, experiment: str) -> Iterator[Drawing]:
     for panel in figure.axes:
         panel.set_xlim(-3, 103)
     yield Drawing(figure, "The task that over half of a context's wrong answers fit.")
+
+
+def own(findings: Findings, experiment: str) -> Iterator[Drawing]:
+    """A user's analysis: a figure for each of its scores."""
+    beside = findings.references(experiment)
+    for metric, part in (
+        findings.of(experiment).dropna(subset="value").groupby("metric", sort=False)
+    ):
+        by = "family" if "family" in part and part["family"].notna().any() else "split"
+        figure = references.dot_panels(
+            part, beside[beside["metric"] == metric], by, metric_label(metric)
+        )
+        yield Drawing(figure, "Means over contexts, with 95% intervals.", metric)

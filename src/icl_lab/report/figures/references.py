@@ -1,11 +1,12 @@
 """Models drawn together with their references, which look the same in every figure."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from icl_lab.analyses.references import CEILING, IDEAL, SELECTOR, UNTRAINED
+from icl_lab.analyses.references import BLIND, CEILING, IDEAL, SELECTOR, UNTRAINED
 from icl_lab.report.figures import style
 from icl_lab.report.figures.style import Styles
 
@@ -19,8 +20,31 @@ _LOOKS = {  # a mark, a line and a colour
     "kernel": ("+", ":", "#be185d"),
     "tree": ("3", ":", "#0f766e"),
     "raw_prompt": ("+", ":", "#be185d"),
+    "ridge": ("s", "-.", "#d55e00"),
+    "least_squares": ("s", "--", "#d55e00"),
+    "averaging": ("2", "-.", "#7c3aed"),
+    "lasso": ("+", "-.", "#be185d"),
+    "network": ("+", "-.", "#be185d"),
+    "boosting": ("+", "-.", "#be185d"),
+    **dict.fromkeys(["majority", BLIND, "zero"], ("x", ":", style.GREY)),
 }
-_NULL = ("x", ":", style.GREY)
+_SPARE = (
+    ("*", "--", "#c026d3"),
+    ("p", "-.", "#0891b2"),
+    ("h", "--", "#65a30d"),
+    ("d", "-.", "#9f1239"),
+)
+
+
+def _look(name: str, among: Iterable[str]) -> tuple[str, str, str]:
+    """Those that have no look of their own, such as a user's, take the spare ones in turn."""
+    others = [one for one in dict.fromkeys(among) if one not in _LOOKS]
+    return _LOOKS.get(name) or _SPARE[others.index(name) % len(_SPARE)]
+
+
+def line_looks(references: pd.DataFrame) -> Styles:
+    names = references["predictor"].unique()
+    return {name: dict(zip(("ls", "color"), _look(name, names)[1:], strict=True)) for name in names}
 
 
 def _drawn(references: pd.DataFrame) -> Any:
@@ -33,7 +57,7 @@ def marks(panel: Any, references: pd.DataFrame, names: list[str]) -> Styles:
     """On the row of each run. Returns the legend's entries."""
     styles = {}
     for name, part in _drawn(references[references["reference_for"].isin(names)]):
-        mark, _, colour = _LOOKS.get(name, _NULL)
+        mark, _, colour = _look(name, references["predictor"])
         look = {"marker": mark, "color": colour, "ls": "", "markerfacecolor": "none"}
         styles[name] = look | {"markersize": 11 if name == CEILING else 5}
         rows = list(map(names.index, part["reference_for"]))
@@ -45,7 +69,7 @@ def lines(panel: Any, references: pd.DataFrame, x: str, models: Styles) -> Style
     """A thin line each, in its run's colour if each run has its own, and level if it has no `x`."""
     styles = {}
     for name, of_name in _drawn(references):
-        _, dash, colour = _LOOKS.get(name, _NULL)
+        _, dash, colour = _look(name, references["predictor"])
         is_own = name in (IDEAL, UNTRAINED)
         colour = style.GREY if is_own or name == SELECTOR else colour
         styles[name] = {"ls": dash, "color": colour, "linewidth": 0.9}
@@ -91,6 +115,7 @@ def curve_panels(
         style.curves(panel, part, x, models)
         styles |= lines(panel, _in_panel(references, by, value), x, models)
         panel.set(title=value, xlabel=x_label)
-    axes[0].set_ylabel(y_label)
+    for panel in axes[::4]:
+        panel.set_ylabel(y_label)
     style.legend(figure, models | styles, results["published"].any())
     return figure

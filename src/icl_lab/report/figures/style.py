@@ -121,6 +121,15 @@ def dots(axes: Any, results: pd.DataFrame, names: list[str]) -> None:
     axes.set_yticks(range(len(names)), names)
 
 
+def log_scale(axes: Any, errors: pd.Series) -> None:
+    """Fitted to `errors` and to 1. It has a floor, since an exact solver's error is only rounding."""
+    shown = [1.0, *errors.dropna()]
+    axes.set_yscale("log")
+    axes.set_ylim(max(1e-4, min(min(shown) / 4, 0.1)), 3 * max(shown))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter("")
+
+
 def label_cells(axes: Any, across: Sequence[Any], down: Sequence[Any], most: int) -> None:
     """Ticks for a heat map: no more than `most` on a side."""
     for axis, labels in ((axes.xaxis, across), (axes.yaxis, down)):

@@ -21,6 +21,8 @@ from icl_lab.studies.results import pool_seeds
 CAPTIONS = {
     "functions": "Loss on fresh prompts of each run's own regime, and accuracy on clean contexts "
     "of one function. Bands are 95% intervals.",
+    "regression": "Loss on fresh prompts, and the score after a whole context. An error of 1 is "
+    "that of answering 0. Bands are 95% intervals.",
     "arithmetic": "Validation loss, and exact match of the generated answer. Bands are 95% "
     "intervals, and dotted lines are ceilings. Test accuracy never chooses the weights.",
 }
@@ -66,7 +68,7 @@ def draw(findings: Findings) -> Iterator[Drawing]:
         ]
         if not tables:
             continue
-        results = pool_seeds(pd.concat(tables))
+        results = pool_seeds(pd.concat(tables).query("metric != 'majority'"))
         styles, is_ceiling = style.looks(results["predictor"]), results["metric"] == "ceiling"
         by_panel = results[~is_ceiling].groupby(["metric", "on"], sort=False)
         figure, axes = style.panels(len(by_panel), 5, (max(2.6, 9 / max(len(by_panel), 3)), 2.3))
@@ -77,6 +79,8 @@ def draw(findings: Findings) -> Iterator[Drawing]:
             for name, ceiling in zip(ceilings["predictor"], ceilings["value"], strict=True):
                 panel.axhline(100 * ceiling, color=styles[name]["color"], ls=":", linewidth=0.9)
             drawn |= references.lines(panel, _levels(findings, metric, on, styles), "step", styles)
+            if metric == "error":
+                style.log_scale(panel, part["value"])
             panel.set(title=on, xlabel="step", ylabel=metric_label(metric))
         if key in findings.study.plan.curves:
             figure.suptitle(key, fontweight="bold", fontsize=10)

@@ -1,63 +1,54 @@
-"""The commands that train or look at a study, and what they print."""
+"""What `--dry-run` and `icl status` print."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from icl_lab.cli.progress import bars, duration
-from icl_lab.errors import UnavailableError, WorkError
+from icl_lab.api.progress import duration
+from icl_lab.errors import UnavailableError
+from icl_lab.papers import own_or_packaged
+from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
+from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.estimate import seconds_by_job
-from icl_lab.studies.executor import execute, share_out
+from icl_lab.studies.executor import share_out
 from icl_lab.studies.jobs import TrainJob, jobs_left
-from icl_lab.studies.study import Study
+from icl_lab.studies.study import Study, StudyFolder
+from icl_lab.studies.study_file import read_study
 from icl_lab.training.hardware import Hardware
 
-
-def say(message: str) -> None:
-    print(message, file=sys.stderr)
-
-
-def run_study(study: Study, hardware: Hardware) -> None:
-    study.folder.check_writable()
-    study.check_models()
-    with study.folder.held():
-        study.save_plan()
-        with bars() as observer:
-            failures = execute(jobs_left(study), hardware, observer)
-        report(study, hardware)
-    if failures:
-        lines = [f"  {label}: {cause}" for label, cause in failures.items()]
-        raise WorkError("\n".join(["the report lacks what failed:", *lines]))
+NOWHERE = Path("<none>")  # a dry run only reads, and finds nothing there
+Values = Mapping[str, Any]
 
 
-def train_one(run: Run, hardware: Hardware) -> None:
-    Study.of_one(run).check_models()
-    with bars() as observer:
-        run.train(hardware, lambda step: observer.running({}, step / run.config.train.steps))
-    if run.config.train.keep == "best":
-        say(f"Kept step {run.folder.recorded_status().kept_step}, of least validation loss")
-    for row in run.final_metrics().itertuples():
-        interval = f"95% interval {row.ci_low:.3f} to {row.ci_high:.3f}"
-        say(f"{row.metric} on {row.on}: {row.value:.3f} ({interval})")
-    if shortfall := run.shortfall():
-        say(f"This model never learned its training tasks: {shortfall}")
-    say(f"Trained: {run.folder.path}")
+def preview_study(
+    file: Path,
+    out: Path | None,
+    values: Values,
+    seeds: int | None,
+    device: str,
+    threads: int | None,
+) -> None:
+    file = own_or_packaged(file)
+    study = Study(read_study(file, values, seeds), StudyFolder(out or NOWHERE))
+    _preview(study, Hardware.choose(device, threads), file)
 
 
-def report(study: Study, hardware: Hardware) -> None:
-    from icl_lab.report.write import write_report  # the other commands do without matplotlib
+def preview_run(
+    file: Path, out: Path | None, values: Values, device: str, threads: int | None
+) -> None:
+    run = Run(read_run_file(file, values), RunFolder(out or NOWHERE))
+    run.check_folder()
+    _preview(Study.of_one(run), Hardware.choose(device, threads), file)
 
-    say("Drawing the report")
-    say(f"Report: {write_report(study, hardware.threads)}")
 
-
-def preview(study: Study, hardware: Hardware, source: Path) -> None:
+def _preview(study: Study, hardware: Hardware, source: Path) -> None:
     study.folder.check_writable()
     try:
         study.check_models()
     except UnavailableError as error:
-        say(f"Not checked, and costed as ByT5-base: {error}")
+        print(f"Not checked, and only roughly costed: {error}", file=sys.stderr)
     jobs = jobs_left(study)
     workers, each = share_out(jobs, hardware)
     seconds = seconds_by_job(jobs, each)

@@ -34,8 +34,11 @@ class Bars:
                 left = self._time_left(label, share)
                 self.progress.update(self.tasks[label], completed=share, left=left)
         if not self.progress.console.is_terminal and time.monotonic() - self.logged > LOG_SECONDS:
-            self.progress.console.print(f"{overall:.0%} done, {self._time_left(OVERALL, overall)}")
+            self.say(f"{overall:.0%} done, {self._time_left(OVERALL, overall)}")
             self.logged = time.monotonic()
+
+    def say(self, message: str) -> None:
+        self.progress.console.print(message)
 
     def _time_left(self, label: str, share: float) -> str:
         now = time.monotonic()
@@ -47,18 +50,20 @@ class Bars:
     def ended(self, label: str, error: str) -> None:
         if label in self.tasks:
             self.progress.remove_task(self.tasks.pop(label))
-        self.progress.console.print(f"FAILED {label}: {error}" if error else f"done: {label}")
+        self.say(f"FAILED {label}: {error}" if error else f"done: {label}")
 
 
 @contextmanager
-def bars() -> Iterator[Bars]:
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+def bars(quiet: bool) -> Iterator[Bars]:
+    console = Console(
+        stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
+    )
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
         TextColumn("{task.fields[left]}"),
     )
-    is_hidden = not console.is_terminal
+    is_hidden = quiet or not console.is_terminal
     with Progress(*columns, console=console, transient=True, disable=is_hidden) as progress:
         yield Bars(progress)

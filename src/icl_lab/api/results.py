@@ -1,0 +1,57 @@
+"""A study's results, as tables and figures."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from icl_lab.config.names import select
+from icl_lab.errors import InputError
+from icl_lab.report.findings import Findings
+from icl_lab.report.verdicts import claim_tables
+from icl_lab.runs.handle import Predictor
+from icl_lab.runs.predictors import open_predictor
+from icl_lab.studies.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Results:
+    """What the folder of a study holds. Opening it trains nothing, and needs no plug-in."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self._findings = Findings(Study.open(self.folder))
+
+    def __repr__(self) -> str:
+        return f"Results({str(self.folder)!r})"
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The rows of results.csv."""
+        return self._findings.by_seed.infer_objects()
+
+    @cached_property
+    def claims(self) -> pd.DataFrame:
+        """The rows of claims.csv."""
+        return claim_tables(self._findings)["claims"]
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures, drawn afresh, by name."""
+        from icl_lab.report.drawing import all_figures  # matplotlib is slow to load
+
+        return all_figures(self._findings)
+
+    def load(self, run: str, seed: int | None = None) -> Predictor:
+        """One of the study's models, by its name in `table`. By default, its first seed."""
+        study = self._findings.study
+        names = select("run", (member.name for member in study.plan.members), [run])
+        if len(names) > 1:
+            raise InputError(f"{run!r} fits several runs: {', '.join(names)}")
+        by_seed = {m.config.seed: m for m in study.plan.members if m.name == names[0]}
+        if seed is not None and seed not in by_seed:
+            raise InputError(f"{run} has no seed {seed}, only {', '.join(map(str, by_seed))}")
+        member = by_seed[next(iter(by_seed)) if seed is None else seed]
+        return Predictor(open_predictor(str(study.run(member).folder.path)))

@@ -1,0 +1,109 @@
+"""Sampling, training, loading and running a study."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from icl_lab.api.progress import bars
+from icl_lab.api.results import Results
+from icl_lab.config.files import Source
+from icl_lab.data.prompts import Prompts
+from icl_lab.errors import InputError, WorkError
+from icl_lab.papers import own_or_packaged
+from icl_lab.runs.config import read_run_file
+from icl_lab.runs.handle import Predictor
+from icl_lab.runs.predictors import open_predictor
+from icl_lab.runs.run import Run
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.executor import execute
+from icl_lab.studies.jobs import jobs_left
+from icl_lab.studies.study import Study, StudyFolder
+from icl_lab.studies.study_file import read_study
+from icl_lab.training.hardware import Hardware
+
+
+def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -> Prompts:
+    """The `count` prompts that a run trains on from `step` on. `run` is a run file, or its keys."""
+    if count < 1 or step < 1:
+        raise InputError(f"count and step are at least 1, not {count} and {step}")
+    config = read_run_file(run, {} if seed is None else {"seed": seed})
+    steps = range(step, step - (-count // config.train.batch_size))
+    batches = [vars(config.batch_at(one)) for one in steps]
+    if len({batch["x"].shape for batch in batches}) > 1:
+        raise InputError("these prompts differ in length, by points_ramp: ask for fewer")
+    keys = [key for key, part in batches[0].items() if part is not None]
+    return Prompts(**{key: torch.cat([batch[key] for batch in batches])[:count] for key in keys})
+
+
+def load(name: str | Path, *, kind: str | None = None) -> Predictor:
+    """Any PREDICTOR of `icl predict`: a run's folder, "bayes:run.yaml", "knn", "hf:MODEL", ...
+
+    `kind` is that of its prompts, for a predictor that takes several and would otherwise guess.
+    """
+    return Predictor(open_predictor(str(name)).only(kind))
+
+
+def train(
+    run: Source,
+    out: str | Path,
+    *,
+    set: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    device: str = "auto",
+    quiet: bool = False,
+) -> Predictor:
+    """Train one model into the folder `out`, or go on from where it stands."""
+    one, hardware = (
+        Run(read_run_file(run, set), RunFolder(Path(out))),
+        Hardware.choose(device, threads),
+    )
+    one.check_folder()
+    Study.of_one(one).check_models()
+    with bars(quiet) as shown:
+        one.train(hardware, lambda step: shown.running({}, step / one.config.train.steps))
+        if one.config.train.keep == "best":
+            shown.say(
+                f"Kept step {one.folder.recorded_status().kept_step}, of least validation loss"
+            )
+        for line in one.summary():
+            shown.say(line)
+        shown.say(f"Trained: {out}")
+    return load(out)
+
+
+def run(
+    study: Source,
+    out: str | Path,
+    *,
+    set: Mapping[str, Any] | None = None,
+    seeds: int | None = None,
+    threads: int | None = None,
+    device: str = "auto",
+    quiet: bool = False,
+) -> Results:
+    """Train a study's models, test them and write the report, or go on from where `out` stands.
+
+    `study` is a study file, its keys, or a packaged one such as "blended/demo". If a job fails the
+    others go on, and WorkError is raised after the report is written.
+    """
+    from icl_lab.report.write import write_report  # matplotlib is slow to load
+
+    source = study if isinstance(study, Mapping) else own_or_packaged(Path(study))
+    planned = Study(read_study(source, set, seeds), StudyFolder(Path(out)))
+    hardware = Hardware.choose(device, threads)
+    planned.folder.check_writable()
+    planned.check_models()
+    with planned.folder.held(), bars(quiet) as shown:
+        for what in planned.changed_code():
+            shown.say(f"The {what} has changed, so work that rests on it is done afresh")
+        planned.save_plan()
+        planned.take_in_trained_runs()
+        failures = execute(jobs_left(planned), hardware, shown)
+        shown.say("Drawing the report")
+        shown.say(f"Report: {write_report(planned, hardware.threads)}")
+    if failures:
+        lines = [f"  {label}: {cause}" for label, cause in failures.items()]
+        raise WorkError("\n".join(["the report lacks what failed:", *lines]))
+    return Results(out)
