@@ -16,3 +16,4 @@ runs:
 
 set:
   analyses.context_length.contexts: 200
+  analyses.context_length.reference_contexts: 100  # each is sampled at every length
