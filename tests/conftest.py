@@ -13,6 +13,7 @@ from hypothesis import settings
 from icl_lab.cli.app import main
 from icl_lab.config.overrides import assign
 from icl_lab.data.prompts import Answers
+from icl_lab.plugins.registry import REGISTRY
 from icl_lab.runs.config import RunConfig
 
 settings.register_profile("quick", max_examples=50, derandomize=True, deadline=None, database=None)
@@ -23,6 +24,12 @@ TINY = {
     "model": {"width": 16, "layers": 2},
     "train": {"steps": 8, "batch_size": 8, "validations": 2, "validation_contexts": 4},
 }
+
+
+@pytest.fixture(autouse=True)
+def _no_plugin_outlives_its_test():
+    yield
+    REGISTRY.clear()
 
 
 @pytest.fixture(scope="session")

@@ -46,7 +46,8 @@ class Analysis(UsesPlugins):
     contexts: int = Field(1000, ge=2, le=10**6, description="Test contexts.")
     references: tuple[str, ...] = Field(
         (),
-        description="What else takes the same test: these, and any `hf:MODEL`, `python:module:attribute` or predictor of your own.",
+        description="What else takes the same test: these, and any `hf:MODEL`, "
+        "`python:module:attribute` or predictor of your own.",
     )
 
     @classmethod

@@ -55,10 +55,8 @@ def train(
     quiet: bool = False,
 ) -> Predictor:
     """Train one model into the folder `out`, or go on from where it stands."""
-    one, hardware = (
-        Run(read_run_file(run, set), RunFolder(Path(out))),
-        Hardware.choose(device, threads),
-    )
+    one = Run(read_run_file(run, set), RunFolder(Path(out)))
+    hardware = Hardware.choose(device, threads)
     one.check_folder()
     Study.of_one(one).check_models()
     with bars(quiet) as shown:

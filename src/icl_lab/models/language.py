@@ -97,9 +97,8 @@ class LanguageModel:
             rests = [torch.tensor(row[shared:]) for row in rows[start : start + QUERIES_IN_PASS]]
             if own := copy.deepcopy(cache):
                 own.batch_repeat_interleave(len(rests))
-            padded = torch.nn.utils.rnn.pad_sequence(
-                rests, batch_first=True
-            )  # never looked back at
+            # On the right, where no real token looks.
+            padded = torch.nn.utils.rnn.pad_sequence(rests, batch_first=True)
             outputs = model(padded, past_key_values=own).logits
             logits += [
                 output[len(rest) - 1].clone() for output, rest in zip(outputs, rests, strict=True)
@@ -112,7 +111,8 @@ class LanguageModel:
 
     def _number_after(self, prompt: str) -> float:
         """NaN unless the rest of the line is exactly a number."""
-        tokens, cache, written, text = self._tokens(prompt), None, [], ""
+        tokens, cache, text = self._tokens(prompt), None, ""
+        written: list[int] = []
         while len(written) < MAX_DIGITS + 3 and re.fullmatch(r" ?-?\d*", text):
             output = _model(self.name)(
                 torch.tensor([tokens]), past_key_values=cache, logits_to_keep=1

@@ -73,13 +73,13 @@ class RunConfig(UsesPlugins):
     @field_validator("train", mode="before")
     @classmethod
     def _with_defaults_of_model(cls, given: Any, info: ValidationInfo) -> Any:
-        if "model" not in info.data or not isinstance(given, Mapping | None):
+        if not {"data", "model"} <= info.data.keys() or not isinstance(given, Mapping | None):
             return given
         defaults = dict(info.data["model"].training)
         recipe = given_value(given, "recipe")
         if recipe not in (None, defaults.get("recipe", "tuned")):  # another recipe is taken whole
             defaults = {}
-        defaults |= TRAINING.get(type(info.data.get("data")), {})
+        defaults |= TRAINING.get(type(info.data["data"]), {})
         return merge(defaults, given or {})
 
     @model_validator(mode="after")

@@ -29,7 +29,7 @@ class Predictor:
     def predict(self, x: Array, y: Array, queries: Array) -> Answers:
         """Answer `queries` [batch, queries, dim] after the contexts `x` [batch, points, dim] and
         `y` [batch, points]. For one context, leave out the batch axis."""
-        parts = [_numbers(name, part) for name, part in dict(x=x, y=y, queries=queries).items()]
+        parts = [_numbers(name, part) for name, part in (("x", x), ("y", y), ("queries", queries))]
         if is_single := parts[2].ndim == 2:
             parts = [part[None] for part in parts]
         kind, prompt = first_kind(list(self._opened.by_kind), *self._shaped(*parts))
@@ -47,9 +47,10 @@ class Predictor:
         if not (x.ndim == queries.ndim == 3 and y.shape == x.shape[:2] and len(x)) or (
             x.shape[::2] != queries.shape[::2]
         ):
+            shapes = ", ".join(str(list(part.shape)) for part in (x, y, queries))
             raise InputError(
                 "expected x [batch, points, dim], y [batch, points] and queries "
-                f"[batch, queries, dim], not {', '.join(str(list(p.shape)) for p in (x, y, queries))}"
+                f"[batch, queries, dim], not {shapes}"
             )
         if self._opened.dim not in (None, x.shape[2]):
             raise InputError(f"x has width {x.shape[2]}, and the model takes {self._opened.dim}")

@@ -107,8 +107,8 @@ def _reference(is_bayes: bool, path: Path, assumed_noise: float | None) -> Opene
         if isinstance(data, RegressionData):
             if not (is_bayes and has_bayes(data, config.code)):
                 raise InputError(
-                    "regression has no selector, and a Bayes predictor only for a pool, for linear, "
-                    "quadratic and sparse functions, and for your own with a prior"
+                    "regression has no selector, and a Bayes predictor only for a pool, for "
+                    "linear, quadratic and sparse functions, and for your own with a prior"
                 )
             return Opened({data.kind: PosteriorMean(data)}, data.dim)
         if lacking := [name for name in data.families if not has_prior(name, config.code)]:

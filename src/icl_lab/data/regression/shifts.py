@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 from pydantic import AfterValidator
@@ -39,15 +39,14 @@ class Shift:
 
     def distribution(self, data: RegressionData, family: str) -> RegressionData:
         """Of the functions and their labels. A shift of the inputs leaves it as it is."""
-        changes = {
+        changes: dict[str, dict[str, Any]] = {
             "new_tasks": {"pool": None},
             "scale_w": {"scale": data.scale * self.size},
             "noise": {"noise": self.size, "renormalise": True},
-        }.get(self.kind, {})
+        }
         pool = data.pool if family in data.families else None
-        return data.model_copy(
-            update={"families": (family,), "weights": (), "pool": pool} | changes
-        )
+        alone = {"families": (family,), "weights": (), "pool": pool}
+        return data.model_copy(update=alone | changes.get(self.kind, {}))
 
     def allows(self, length: int, dim: int) -> bool:
         return {"orthogonal": length < dim, "repeated": length > 0}.get(self.kind, True)

@@ -37,7 +37,7 @@ class OwnModel(ModelSettings):
         with stream.seeding_torch(), torch.no_grad():
             network, prompts = self.build(data).eval(), data.sample(2, stream)
             for weight in network.parameters():
-                weight += 0.1 * torch.randn_like(weight)
+                weight.add_(0.1 * torch.randn_like(weight))
             before = network(prompts.x, prompts.y, prompts.queries)
             for point in range(0, data.context_points, max(1, data.points // 8)):
                 y = torch.cat([prompts.y[:, :point], 1 - prompts.y[:, point:]], 1)

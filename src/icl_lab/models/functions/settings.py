@@ -20,8 +20,8 @@ class FunctionModel(ModelSettings):
     )
     layout: Literal["paired", "interleaved", "shared"] = Field(
         "paired",
-        description="How points become tokens. `shared` is `interleaved` with one embedding for x and y. "
-        "`gpt2` makes `interleaved` the default.",
+        description="How points become tokens. `shared` is `interleaved` with one embedding for "
+        "x and y. `gpt2` makes `interleaved` the default.",
     )
     width: int = Field(64, ge=1, description="The width of the residual stream.")
     layers: int = Field(4, ge=1, le=256, description="Transformer blocks.")
@@ -35,7 +35,7 @@ class FunctionModel(ModelSettings):
         None,
         ge=1,
         le=MAX_POINTS,
-        description="In models that have positions: the points that they cover, if over `data.points`.",
+        description="In models that have positions: how many points, if over `data.points`.",
     )
 
     @classmethod

@@ -10,7 +10,7 @@ base:
 runs:
   linear: {train: {steps: 4000}}
   relu: &longer {data: {points: 26}, train: {batch_size: 32}}
-  tree: *longer
+  trees: *longer
   linear-small: {model: {width: 32, layers: 3}, train: {steps: 4000}}
   linear-tiny: {model: {width: 16, layers: 2, heads: 2}, train: {steps: 4000}}
 

@@ -14,7 +14,7 @@ runs:
   noisy: {data: {families: [linear], noise: 1}}
   quadratic: {data: {families: [quadratic]}}
   relu: {data: {families: [relu]}}
-  tree: {data: {families: [tree]}}
+  trees: {data: {families: [tree]}}
   linear-small: {data: {families: [linear]}}
   linear-tiny: {data: {families: [linear]}}
 
@@ -54,7 +54,7 @@ analyses:
   tree:
     kind: error
     title: Decision trees
-    runs: [tree]
+    runs: [trees]
     references: [tree=4, tree, boosting, least_squares, knn, averaging, zero]
   shifts:
     kind: error

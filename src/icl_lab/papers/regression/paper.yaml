@@ -13,7 +13,7 @@ base:
 
 runs:
   relu: &longer {data: {points: 101, points_ramp: {start: 26, by: 5}}}
-  tree: *longer
+  trees: *longer
   linear-small: {model: {width: 128, layers: 6, heads: 4}}
   linear-tiny: {model: {width: 64, layers: 3, heads: 2}}
 

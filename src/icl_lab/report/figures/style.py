@@ -122,7 +122,7 @@ def dots(axes: Any, results: pd.DataFrame, names: list[str]) -> None:
 
 
 def log_scale(axes: Any, errors: pd.Series) -> None:
-    """Fitted to `errors` and to 1. It has a floor, since an exact solver's error is only rounding."""
+    """Fitted to `errors` and to 1. It has a floor: an exact solver's error is only rounding."""
     shown = [1.0, *errors.dropna()]
     axes.set_yscale("log")
     axes.set_ylim(max(1e-4, min(min(shown) / 4, 0.1)), 3 * max(shown))
