@@ -1,5 +1,6 @@
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 from icl_lab.runs.config import read_run_file
@@ -18,11 +19,21 @@ def test_every_example_file_is_accepted(tmp_path):
     text = "\n".join(page.read_text("utf-8") for page in PAGES)
     examples = re.findall(r"```yaml\n# (\S+)\n(.*?)```", text, re.DOTALL)
     assert len(examples) == text.count("```yaml")
+    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)  # their plug-ins
     for name, content in examples:
         (tmp_path / name).write_text(content, "utf-8")
     for name, content in examples:
         is_study = re.search(r"^(base|extends):", content, re.MULTILINE)
         (read_study if is_study else read_run_file)(tmp_path / name)
+
+
+def test_the_python_page_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/python.md").read_text("utf-8")
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    exec(re.sub(r'("steps"|"contexts"): \d+', r"\1: 2", code), {})
+    assert "ceiling" in capsys.readouterr().out
+    assert (tmp_path / "error.png").exists()
 
 
 def test_every_link_leads_to_a_file():

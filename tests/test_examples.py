@@ -17,7 +17,7 @@ def results_of(icl, name):
 def test_a_new_family_is_blended_tested_and_given_its_references(icl):
     results = results_of(icl, "ball.yaml").query("metric == 'accuracy'")
     for family in ("ball", "LC", "R"):
-        found = set(results.query("family == @family")["predictor"])
+        found = set(results[results["family"] == family]["predictor"])
         assert found >= {"regime=blended", "ceiling", "ideal", "selector", "majority"}
     assert results.query("family == 'ball' and predictor == 'ceiling'")["value"].min() > 0.85
 

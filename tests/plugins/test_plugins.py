@@ -46,7 +46,8 @@ def _files(icl):
 
 
 def edit(old, new, file="mine.py"):
-    assert old in (text := Path(file).read_text())
+    text = Path(file).read_text()
+    assert old in text
     Path(file).write_text(text.replace(old, new))
 
 

@@ -89,9 +89,7 @@ class LanguageModel:
         shared = next((i for i in range(shortest) if len({r[i] for r in rows}) > 1), shortest)
         shared, cache = min(shared, shortest - 1), None
         if shared:
-            cache = model.base_model(
-                torch.tensor([rows[0][:shared]]), use_cache=True
-            ).past_key_values
+            cache = model.base_model(torch.tensor([rows[0][:shared]]), use_cache=True).cache
         logits = []
         for start in range(0, len(rows), QUERIES_IN_PASS):
             rests = [torch.tensor(row[shared:]) for row in rows[start : start + QUERIES_IN_PASS]]
@@ -99,7 +97,7 @@ class LanguageModel:
                 own.batch_repeat_interleave(len(rests))
             # On the right, where no real token looks.
             padded = torch.nn.utils.rnn.pad_sequence(rests, batch_first=True)
-            outputs = model(padded, past_key_values=own).logits
+            outputs = model(padded, cache=own).logits
             logits += [
                 output[len(rest) - 1].clone() for output, rest in zip(outputs, rests, strict=True)
             ]
@@ -111,13 +109,11 @@ class LanguageModel:
 
     def _number_after(self, prompt: str) -> float:
         """NaN unless the rest of the line is exactly a number."""
-        tokens, cache, text = self._tokens(prompt), None, ""
+        model, tokens, cache, text = _model(self.name), self._tokens(prompt), None, ""
         written: list[int] = []
         while len(written) < MAX_DIGITS + 3 and re.fullmatch(r" ?-?\d*", text):
-            output = _model(self.name)(
-                torch.tensor([tokens]), past_key_values=cache, logits_to_keep=1
-            )
-            tokens, cache = [int(output.logits[0, -1].argmax())], output.past_key_values
+            output = model(torch.tensor([tokens]), cache=cache, use_cache=True, logits_to_keep=1)
+            tokens, cache = [int(output.logits[0, -1].argmax())], output.cache
             written += tokens
             text = self.tokenizer.decode(written).replace(self.tokenizer.eos_token or "\n", "\n")
         line, ended, _ = text.partition("\n")
