@@ -41,7 +41,7 @@ def _against_length(results: pd.DataFrame, beside: pd.DataFrame, family: str) ->
     if metric != "error":
         return Drawing(figure, "Accuracy of the answer's sign. Bands are 95% intervals.", family)
     style.log_scale(figure.axes[0], results["value"])
-    return Drawing(figure, f"{UNIT} A line that leaves the bottom is near exact.", family)
+    return Drawing(figure, f"{UNIT} The axis is fitted to the models.", family)
 
 
 def _against_sweep(results: pd.DataFrame, beside: pd.DataFrame, key: str, family: str) -> Drawing:
