@@ -27,7 +27,8 @@ TINY = {
 
 
 @pytest.fixture(autouse=True)
-def _no_plugin_outlives_its_test():
+def _no_plugin_outlives_its_test(monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
     yield
     REGISTRY.clear()
 

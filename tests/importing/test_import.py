@@ -79,13 +79,13 @@ def test_a_checkpoint_and_its_snapshot_predict_the_same_after_import(icl, is_old
 
 
 def test_an_imported_run_answers_prompts_and_is_tested_in_a_study(icl):
-    save(their_model(0).state_dict())
+    save(their_model(0).state_dict(), CONFIG.replace("data: gaussian", "num_tasks: 3"))
     assert icl("import", "theirs", "--out", "ours")[0] == 0
     Path("p.jsonl").write_text('{"x": [], "y": [], "queries": [[1, 2, 3, 4]]}')
     assert len(json.loads(icl("predict", "ours", "p.jsonl")[1])["predictions"]) == 1
     Path("study.yaml").write_text(
         "trained: {old: ours}\n"
-        "analyses: [{kind: error, contexts: 5, lengths: [11], references: [ceiling]}]"
+        "analyses: [{kind: error, contexts: 5, lengths: [11], references: [ceiling, ideal]}]"
     )
     assert icl("run", "study.yaml", "--out", "out", "--threads", 1)[0] == 0
     errors = pd.read_csv("out/results.csv").query("experiment == 'error' and metric == 'error'")
@@ -93,6 +93,7 @@ def test_an_imported_run_answers_prompts_and_is_tested_in_a_study(icl):
         "old": False,
         "ceiling": True,
     }
+    assert errors["flag"].isna().all()  # with its pool lost, nobody can say what it learned
 
 
 def test_a_config_inherits_names_what_is_not_carried_over_and_trains(icl):
@@ -100,12 +101,13 @@ def test_a_config_inherits_names_what_is_not_carried_over_and_trains(icl):
     Path("conf/base.yaml").write_text(CONFIG)
     Path("conf/wide.yaml").write_text("model: {n_embd: 32, n_head: 8}")
     Path("conf/mine.yaml").write_text(
-        "inherit: [base.yaml, wide.yaml]\nmodel: {n_head: 4}\nnotes: hello\n"
-        "training: {task: sparse_linear_regression, task_kwargs: {sparsity: 2}, num_tasks: 7}"
+        "inherit: [base.yaml, wide.yaml]\nmodel: {n_head: 4}\nnotes: 0\n"
+        "training: {task: sparse_linear_regression, task_kwargs: {sparsity: 2}, num_tasks: 7, "
+        "keep_every_steps: 5}"
     )
     code, _, messages = icl("import", "conf/mine.yaml", "--out", "ours")
     assert code == 0, messages
-    for key in ("notes", "out_dir", "wandb.name", "training.save_every_steps"):
+    for key in ("notes", "out_dir", "wandb.name", "training.save_every_steps", "keep_every_steps"):
         assert f"{key} is not carried over" in messages
     config = read_run_file(Path("ours/run.yaml"))
     assert (config.model.width, config.model.heads, config.train.lr) == (32, 4, 1e-4)

@@ -46,7 +46,7 @@ def test_task_diversity_sets_each_model_against_both_references(icl):
     flags = [part for setting in small for part in ("--set", setting)]
     assert icl("run", "regression/diversity", "--out", "out", *flags)[0] == 0
     results = pd.read_csv("out/results.csv")
-    assert set(results["against"].dropna()) == {"ideal", "ridge"}
+    assert set(results["against"].dropna()) == {"ideal", "ridge", "zero"}
     smallest = results.query("reference_for == 'pool=4' and metric == 'error'")
     error = smallest.set_index(["shift", "predictor"])["value"]
     assert error["none", "ideal"] < error["none", "ridge"]

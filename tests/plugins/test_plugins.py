@@ -1,9 +1,11 @@
+import importlib
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import cloudpickle
 import pandas as pd
 import pytest
 import torch
@@ -13,6 +15,7 @@ from icl_lab.plugins.registry import REGISTRY
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.workers import _plugins_in_memory
 from icl_lab.training.hardware import Hardware
 
 PLUGIN = """\
@@ -25,7 +28,7 @@ def helper(value):
 def step(edge, x):
     return helper(x[:, 0] - edge)
 @icl_lab.model
-class flat(torch.nn.Linear):
+class Flat(torch.nn.Linear):
     def __init__(self, dim):
         super().__init__(dim, 1)
     def forward(self, xs, ys):
@@ -69,6 +72,27 @@ def test_a_runs_id_follows_the_code_that_it_rests_on(old, new, is_same):
     before = run_id()
     edit(old, new)
     assert (run_id() == before) == is_same
+
+
+@pytest.mark.parametrize("constant", ["pd.DataFrame([2.0])", "np.random.default_rng(2)"])
+def test_the_id_follows_a_librarys_object_in_a_module_beside_the_file(constant):
+    Path("parts").mkdir()  # with no __init__.py
+    Path("parts/table.py").write_text(f"import numpy as np, pandas as pd\nVALUE = {constant}")
+    edit("SHIFT = 0.0", "import parts.table\nSHIFT = 0.0, parts.table")
+    before = run_id()
+    assert run_id() == before
+    edit("2", "33", "parts/table.py")
+    assert run_id() != before
+
+
+def test_workers_are_sent_the_code_that_was_hashed_and_not_a_later_edit(monkeypatch):
+    Path("imported.py").write_text("def one(x, y, queries):\n    return 1")
+    monkeypatch.syspath_prepend(Path.cwd())
+    icl_lab.predictor(importlib.import_module("imported").one)
+    sent = _plugins_in_memory()
+    del sys.modules["imported"]
+    edit("return 1", "return 100", "imported.py")
+    assert cloudpickle.loads(sent)["predictor", "one"].function(0, 0, 0) == 1
 
 
 def test_changed_code_never_goes_on_in_an_old_runs_folder(icl):
@@ -147,7 +171,7 @@ def test_a_family_with_no_prior_may_be_any_python_and_is_seeded():
         ("SHIFT = 0.0", "SHIFT = 1 / 0", "mine.py, line 3: ZeroDivisionError"),
         ("x[:, 0] - edge", "x - edge", "mine.py, line 6: the family step gives shape"),
         ("forward(xs)", "forward(ys)", "mine.py, line 14: RuntimeError"),
-        ("(xs)[..., 0]", "(xs)[..., 0] + ys", "line 13: the model flat lets a prediction see"),
+        ("(xs)[..., 0]", "(xs)[..., 0] + ys", "line 13: the model Flat lets a prediction see"),
         ("def step", "def LC", "the family LC is built in"),
     ],
 )
@@ -164,13 +188,15 @@ def test_a_folder_never_loads_code_by_itself(icl):
     REGISTRY.clear()
     code, _, messages = icl("predict", "model", "p.jsonl")
     assert (code, "--plugin" in messages) == (2, True)
+    assert "done" in icl("status", "model")[1]
     assert icl("predict", "model", "p.jsonl", "--plugin", "mine.py")[0] == 0
 
 
 def test_a_function_is_a_predictor_by_its_address(icl):
     Path("means.py").write_text("def mean(x, y, queries):\n    return [y.mean()] * len(queries)")
-    Path("p.jsonl").write_text('{"x": [[1], [2]], "y": [2, 3], "queries": [[1]]}')
-    assert json.loads(icl("predict", "python:means:mean", "p.jsonl")[1]) == {"predictions": [2.5]}
+    Path("p.jsonl").write_text('{"x": [[1], [2]], "y": [2, 123456789], "queries": [[1]]}')
+    answer = json.loads(icl("predict", "python:means:mean", "p.jsonl")[1])
+    assert answer == {"predictions": [61728395.5]}
 
 
 def test_an_installed_package_needs_no_mention_and_gives_the_same_run():

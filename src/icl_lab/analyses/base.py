@@ -16,7 +16,7 @@ from icl_lab.errors import InputError, unknown
 from icl_lab.models.functions.own import OwnModel
 from icl_lab.plugins.registry import FAMILY, PREDICTOR, UsesPlugins, code_of
 from icl_lab.references.baselines import BASELINES
-from icl_lab.references.outside import HF, outside_name
+from icl_lab.references.outside import outside_code, outside_name
 from icl_lab.references.regression.baselines import Regressor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
@@ -73,7 +73,7 @@ class Analysis(UsesPlugins):
 
     def current_code(self) -> dict[str, str]:
         outside = [one.name for one in self.reference_list() if one.kind == OUTSIDE]
-        return code_of(PREDICTOR, (name for name in outside if not name.startswith(HF)))
+        return {key: value for name in outside for key, value in outside_code(name).items()}
 
     def identity(self) -> dict[str, Any]:
         """A reference's code decides its own scores alone."""

@@ -1,5 +1,5 @@
 """Squared error against context length, under each shift. It is divided by the mean square of the
-family's labels, so that answering 0 scores 1. On `sign` the score is accuracy."""
+family's clean labels. On `sign` the score is accuracy."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -81,13 +81,16 @@ class Error(Analysis):
                             f"lengths has {longest}, and the model has positions for {limit}"
                         )
 
+    def key(self, config: RunConfig) -> Any:
+        return [self.identity(), self.data_of(config).options_of(self.families)]
+
     def cost(self, config: RunConfig) -> float:
         lengths = (length for *_, length in self._cases(self.data_of(config)))
         return self.contexts * sum(config.model.cost(config.data, n, self.queries) for n in lengths)
 
     def taken_by(self, reference: Reference, config: RunConfig) -> Self | None:
         data, code = self.data_of(config), config.code | self.code
-        if reference.kind == IDEAL and not has_bayes(data, code):
+        if reference.kind == IDEAL and not reference.exists_for(config):
             return None
         tested = (
             Shift.named(shift).distribution(data, name) for name, shift, _ in self._cases(data)
@@ -97,7 +100,7 @@ class Error(Analysis):
         return self.model_copy(update={"contexts": min(self.contexts, self.reference_contexts)})
 
     def reference_key(self, config: RunConfig) -> Any:
-        return [self.identity(), self.data_of(config).without_schedule().identity()]
+        return [self.key(config), self.data_of(config).without_schedule().identity()]
 
     def reference_cost(self, reference: Reference, config: RunConfig) -> float:
         each = {"lasso": 1e7, "tree": 1e7, "network": 1e8, "boosting": 3e8}.get(reference.kind, 1e6)

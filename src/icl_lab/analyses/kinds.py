@@ -25,7 +25,7 @@ from icl_lab.analyses.picture import Picture
 from icl_lab.analyses.probe import Probe
 from icl_lab.analyses.task_map import TaskMap
 from icl_lab.config.overrides import merge
-from icl_lab.config.settings import given_value
+from icl_lab.config.settings import given_value, written_value
 from icl_lab.errors import InputError, unknown
 from icl_lab.plugins import registry
 from icl_lab.plugins.registry import ANALYSIS
@@ -63,7 +63,7 @@ def parse_analysis(given: Any) -> Analysis:
         raise InputError(f"an analysis needs a kind: one of {', '.join(KINDS)}")
     if kind in KINDS:
         return KINDS[kind].parse(given)
-    if not (name := registry.own_name(ANALYSIS, kind)):
+    if not (name := registry.own_name(ANALYSIS, written_value(given, "kind"))):
         raise unknown("kind", kind, [*KINDS, *registry.names(ANALYSIS)])
     return OwnAnalysis.parse(merge(given, {"kind": name}))
 

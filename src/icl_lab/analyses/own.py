@@ -63,7 +63,9 @@ class OwnAnalysis(Analysis):
                     raise InputError("arithmetic has no families")
 
     def key(self, config: RunConfig) -> Any:
-        test = getattr(config.data, "test", None)
+        if isinstance(data := config.data, RegressionData):
+            return [self.identity(), data.options_of(self._families(data))]
+        test = getattr(data, "test", None)
         return [self.identity(), test and digest(test.members)]
 
     def taken_by(self, reference: Reference, config: RunConfig) -> Self | None:

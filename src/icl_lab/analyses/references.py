@@ -82,7 +82,7 @@ class Reference:
         if isinstance(data, ArithmeticData):
             return kind not in (*BASELINES, *REGRESSORS, RIDGE)
         if isinstance(data, RegressionData):
-            is_ideal = kind == IDEAL and has_bayes(data, config.code)
+            is_ideal = kind == IDEAL and has_bayes(data, config.code) and not config.pool_is_lost
             return is_ideal or kind in (*REGRESSORS, RIDGE, OUTSIDE)
         if kind in (IDEAL, SELECTOR):
             return all(has_prior(name, config.code) for name in data.families)

@@ -85,7 +85,7 @@ for _tag, _pattern in {
     )
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
 # The tag on each mapping in the run folders that `icl import` reads.
-_Loader.add_constructor("!munch.Munch", lambda loader, node: loader.construct_yaml_map(node))
+_Loader.add_constructor("!munch.Munch", _Loader.yaml_constructors["tag:yaml.org,2002:map"])
 
 
 class _Dumper(yaml.SafeDumper):

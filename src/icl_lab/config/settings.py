@@ -72,10 +72,15 @@ class Settings(BaseModel):
         }
 
 
-def given_value(given: Any, key: str) -> str | None:
-    """A choice in keys that are not parsed yet, where both may be in any case."""
+def written_value(given: Any, key: str) -> str:
+    """From keys that are not parsed yet, and may be in any case. Empty if it is not there."""
     keys = given.items() if isinstance(given, Mapping) else ()
-    return next((str(value).casefold() for k, value in keys if str(k).casefold() == key), None)
+    return next((str(value) for k, value in keys if str(k).casefold() == key), "")
+
+
+def given_value(given: Any, key: str) -> str | None:
+    """The same for a choice, whose own case does not count."""
+    return written_value(given, key).casefold() or None
 
 
 def kinds_of(classes: Sequence[type[Settings]]) -> dict[str, type[Settings]]:

@@ -100,7 +100,9 @@ def first_kind(
 def _as_kind(kind: str, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     if kind == "arithmetic":
         return _whole("x", x), _whole("y", y), _whole("queries", queries)
-    if kind == "functions" and len(strays := ((y != 0) & (y != 1)).nonzero()):
+    if kind == "regression":  # a user's predictor may need every digit
+        return x, y, queries
+    if len(strays := ((y != 0) & (y != 1)).nonzero()):
         row, index = strays[0].tolist()
         raise InputError(f"y.{index} is {y[row, index]:g}, and a label is 0 or 1")
     return x.float(), y.float(), queries.float()

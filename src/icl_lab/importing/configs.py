@@ -11,6 +11,7 @@ from icl_lab.config.settings import Settings
 from icl_lab.data.regression.distribution import OPTION_OF
 from icl_lab.data.regression.families import LONG_NAMES
 from icl_lab.errors import InputError, located, unknown
+from icl_lab.runs.config import RunConfig
 
 MAX_FILES = 64  # that one config may inherit from, counted with repeats
 TASKS = {long: short for short, long in LONG_NAMES.items()} | {"noisy_linear_regression": "linear"}
@@ -117,9 +118,22 @@ def translate(content: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         f"{path} is not carried over: "
         + WHY_NOT.get(path, WHY_NOT.get(path.partition(".")[0], "nothing here reads it"))
         for path, value in flatten(content).items()
-        if value not in (None, False, "")
+        if value or (value is not None and path not in WHY_NOT)
     ]
     return keys, notes
+
+
+def snapshot_notes(content: dict[str, Any], config: RunConfig) -> list[str]:
+    """For a config that has been translated, and is yet to be trained."""
+    paths = {path.casefold(): value for path, value in flatten(content).items()}
+    every = int(paths.get("training.keep_every_steps", 0))
+    kept = config.train.evenly_spaced(config.train.snapshots)
+    if every <= 0 or all(step % every == 0 for step in kept):
+        return []
+    return [
+        "training.keep_every_steps is not carried over exactly: snapshots are evenly spaced, "
+        f"from step {min(kept)} to {max(kept)}"
+    ]
 
 
 def _data(model: _Model, training: _Training) -> dict[str, Any]:

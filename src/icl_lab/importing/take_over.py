@@ -6,7 +6,7 @@ from pathlib import Path
 
 from icl_lab.config.files import read_yaml, to_yaml
 from icl_lab.errors import InputError, located
-from icl_lab.importing.configs import translate, with_inherited
+from icl_lab.importing.configs import snapshot_notes, translate, with_inherited
 from icl_lab.importing.weights import read_checkpoint, renamed
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
@@ -15,8 +15,8 @@ from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
 
 POOL_NOTE = (
-    "training.num_tasks is not carried over: its pool was never saved. Tests draw new tasks, and "
-    "`ideal` is then the Bayes predictor of endless tasks, not of that pool"
+    "training.num_tasks is not carried over: its pool was never saved. So every score is on new "
+    "tasks, and the run has no ideal learner"
 )
 
 
@@ -32,7 +32,7 @@ def _config(path: Path, out: Path) -> list[str]:
     content = _resolved(path) if path.with_name("state.pt").exists() else with_inherited(path)
     with located(path):
         keys, notes = translate(content)
-        RunConfig.parse(keys)
+        notes += snapshot_notes(content, RunConfig.parse(keys))
     target = out / "run.yaml"
     text = ("".join(f"# {' '.join(note.split())}\n" for note in notes) + to_yaml(keys)).encode()
     if out.is_file() or (target.exists() and target.read_bytes() != text):
@@ -53,7 +53,8 @@ def _run(folder: Path, out: Path) -> list[str]:
             raise InputError("it has no train_step")
     with located(folder / "config.yaml"), state_path.open("rb") as file:
         keys, notes = translate(content)
-        notes += [POOL_NOTE] * bool(keys["data"].pop("pool", None))
+        keys["pool_is_lost"] = bool(keys["data"].pop("pool", None))
+        notes += [POOL_NOTE] * keys["pool_is_lost"]
         if (steps := last + 1) != keys["train"]["steps"]:  # it counts from 0
             notes.append(f"training.train_steps is not carried over: state.pt has {steps:,} steps")
         keys["train"]["steps"] = steps

@@ -4,11 +4,13 @@ import copy
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from icl_lab.config.settings import digest
 from icl_lab.data.notation import MAX_DIGITS, NOTATIONS
 from icl_lab.data.prompts import Answers
 from icl_lab.errors import InputError
@@ -27,8 +29,14 @@ def query_text(point: Sequence[float]) -> str:
     return ", ".join(f"{n:z.2f}" if isinstance(n, float) else str(n) for n in point) + " ->"
 
 
+def stamp(name: str) -> str:
+    """Changes whenever a model's folder is saved to. It is constant for a hub id."""
+    files = {path.name: path.stat() for path in Path(name).glob("*") if path.is_file()}
+    return digest(sorted([key, one.st_size, one.st_mtime_ns] for key, one in files.items()))
+
+
 @lru_cache(maxsize=1)
-def _tokenizer_and_limit(name: str) -> tuple[Any, int]:
+def _tokenizer_and_limit(name: str, _stamp: str) -> tuple[Any, int]:
     with loading(name, WHAT) as transformers:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         if config.is_encoder_decoder:
@@ -38,7 +46,7 @@ def _tokenizer_and_limit(name: str) -> tuple[Any, int]:
 
 
 @lru_cache(maxsize=1)
-def _model(name: str) -> Any:
+def _model(name: str, _stamp: str) -> Any:
     with loading(name, WHAT) as transformers:
         auto = transformers.AutoModelForCausalLM
         return auto.from_pretrained(name, dtype=torch.float32, trust_remote_code=False).eval()
@@ -49,8 +57,8 @@ class LanguageModel:
     arithmetic, where it writes the rest of the line greedily."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self.tokenizer, self.limit = _tokenizer_and_limit(name)
+        self.name, self.source = name, (name, stamp(name))
+        self.tokenizer, self.limit = _tokenizer_and_limit(*self.source)
 
     def _tokens(self, text: str) -> list[int]:
         return self.tokenizer(text, verbose=False)["input_ids"]
@@ -85,7 +93,7 @@ class LanguageModel:
                 raise InputError(f"the tokenizer of {self.name} does not end 0 and 1 in one token")
             rows.append(zero[:-1])
             choices.append([zero[-1], one[-1]])
-        shortest, model = min(map(len, rows)), _model(self.name)
+        shortest, model = min(map(len, rows)), _model(*self.source)
         shared = next((i for i in range(shortest) if len({r[i] for r in rows}) > 1), shortest)
         shared, cache = min(shared, shortest - 1), None
         if shared:
@@ -109,7 +117,7 @@ class LanguageModel:
 
     def _number_after(self, prompt: str) -> float:
         """NaN unless the rest of the line is exactly a number."""
-        model, tokens, cache, text = _model(self.name), self._tokens(prompt), None, ""
+        model, tokens, cache, text = _model(*self.source), self._tokens(prompt), None, ""
         written: list[int] = []
         while len(written) < MAX_DIGITS + 3 and re.fullmatch(r" ?-?\d*", text):
             output = model(torch.tensor([tokens]), cache=cache, use_cache=True, logits_to_keep=1)

@@ -23,6 +23,14 @@ def is_library(file: str) -> bool:
     return file.startswith(_LIBRARIES) or "site-packages" in file
 
 
+def users_file(module: ModuleType) -> str | None:
+    """The file of a module that is no library's, or its folder if it has no `__init__.py`."""
+    members = getattr(module, "__dict__", {})  # asking a lazy module would load it
+    file = members.get("__file__") or next(iter(members.get("__path__") or ()), None)
+    is_users = isinstance(file, str) and not is_library(file) and Path(file).exists()
+    return file if is_users else None
+
+
 def fingerprint(thing: Any, package: str) -> str:
     """Comments and line numbers do not count. A library counts by its name alone, unless it is
     `package`, the one that the code comes from."""
@@ -39,7 +47,7 @@ class _Walk:
         loaded = sys.modules.get(module or "")
         if not loaded or loaded.__name__.partition(".")[0] in (self.package, "__main__"):
             return module is not None
-        return not is_library(getattr(loaded, "__file__", None) or "<frozen")
+        return bool(users_file(loaded))
 
     def words(self, thing: Any) -> Iterator[str]:
         if thing is None or isinstance(thing, str | bytes | int | float | complex | range | Path):
@@ -84,10 +92,11 @@ class _Walk:
                 return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, used]
             case _ if hasattr(thing, "__qualname__"):  # a library's function
                 return [thing.__qualname__, getattr(thing, "__wrapped__", None)]
-            case _ if hasattr(thing, "__dict__"):
-                return [type(thing), vars(thing)]
-            case _:
-                return [repr(thing).partition(" at 0x")[0]]
+        try:  # what a copy of it would be made from
+            made_from = thing.__reduce_ex__(4)
+        except TypeError:
+            return [type(thing), getattr(thing, "__dict__", None)]
+        return [list(part) if isinstance(part, Iterator) else part for part in made_from]
 
 
 def _names(code: CodeType) -> set[str]:

@@ -20,7 +20,7 @@ from pydantic import model_validator
 
 from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError
-from icl_lab.plugins.fingerprint import fingerprint, is_library
+from icl_lab.plugins.fingerprint import fingerprint, is_library, users_file
 
 ENTRY_POINTS = "icl_lab.plugins"
 FAMILY, MODEL, PREDICTOR, ANALYSIS = "family", "model", "predictor", "analysis"
@@ -136,22 +136,35 @@ def users_code(function: object = None) -> Iterator[None]:
         raise InputError(cause) from error
 
 
+def users_modules() -> dict[str, ModuleType]:
+    """Those that are imported, and are written in Python."""
+    files = {name: users_file(module) for name, module in list(sys.modules.items())}
+    return {
+        name: sys.modules[name]
+        for name, file in files.items()
+        if file and Path(file).suffix in ("", ".py") and sys.modules[name].__name__ == name
+    }
+
+
 def load_file(path: Path) -> ModuleType:
     """Run a file of plug-ins. It may import the modules beside it."""
     try:
         source = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.append(folder)
+    folder = str(path.resolve().parent)
+    sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]  # as for a script
     module = ModuleType("icl_lab_plugin")
     module.__file__ = str(path)
-    # Listed only while it runs, so that workers are sent its code and not its name.
-    sys.modules[module.__name__] = module
+    # It and the modules beside it are listed only while it runs, so each load reads them afresh.
+    before, sys.modules[module.__name__] = set(sys.modules), module
     try:
         with users_code():
             exec(compile(source, str(path), "exec"), module.__dict__)
     finally:
+        for name, one in users_modules().items():
+            if name not in before and Path(users_file(one) or "").resolve().is_relative_to(folder):
+                del sys.modules[name]
         sys.modules.pop(module.__name__, None)
     return module
 

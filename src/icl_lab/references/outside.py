@@ -7,7 +7,7 @@ from torch import Tensor
 
 from icl_lab.data.prompts import Answers, Predictor
 from icl_lab.errors import InputError
-from icl_lab.models.language import LanguageModel
+from icl_lab.models.language import LanguageModel, stamp
 from icl_lab.plugins import registry
 from icl_lab.plugins.registry import PREDICTOR, Plugin, users_code
 
@@ -22,6 +22,12 @@ def outside_name(written: str) -> str | None:
         function = registry.load_attribute(address)
         registry.register(Plugin(PREDICTOR, PYTHON + address, function))
     return scheme + address if scheme in (HF, PYTHON) else registry.own_name(PREDICTOR, written)
+
+
+def outside_code(name: str) -> dict[str, str]:
+    if name.startswith(HF):
+        return {f"{PREDICTOR} {name}": stamp(name.removeprefix(HF))}
+    return registry.find(PREDICTOR, name).code
 
 
 def data_kinds_of(name: str) -> tuple[str, ...]:
@@ -62,5 +68,7 @@ class OwnPredictor:
         if self.data_kind != "functions":
             return Answers(found)
         if ((found < 0) | (found > 1)).any():
-            raise self.plugin.refusal("must give chances from 0 to 1 for classes")
+            raise self.plugin.refusal(
+                "must give chances from 0 to 1 for classes. For other prompts, give their --kind"
+            )
         return Answers.from_logits(found.logit())

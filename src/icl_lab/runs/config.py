@@ -8,7 +8,7 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, mod
 
 from icl_lab.config.files import Source, read_source
 from icl_lab.config.overrides import assign, merge
-from icl_lab.config.settings import Settings, digest, given_value, kinds_of, of_kind
+from icl_lab.config.settings import Settings, digest, given_value, kinds_of, of_kind, written_value
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.points import PointData
@@ -48,6 +48,7 @@ class RunConfig(UsesPlugins):
     model: SerializeAsAny[ModelSettings]
     train: TrainSettings
     imported: str = ""  # the SHA-256 of weights that were trained elsewhere
+    pool_is_lost: bool = False  # they were trained on a pool of tasks that was never saved
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -65,7 +66,7 @@ class RunConfig(UsesPlugins):
             return FunctionModel()
         classes, kind = MODELS[type(info.data["data"])], given_value(given, "kind")
         if kind and kind not in kinds_of(classes) and isinstance(info.data["data"], PointData):
-            if not (name := registry.own_name(MODEL, kind)):
+            if not (name := registry.own_name(MODEL, written_value(given, "kind"))):
                 raise unknown("kind", kind, [*kinds_of(classes), *registry.names(MODEL)])
             return OwnModel.model_validate(merge(given, {"kind": name}))
         return of_kind(given, classes)
@@ -103,7 +104,7 @@ class RunConfig(UsesPlugins):
         )
 
     def unused(self) -> set[str]:
-        return set() if self.imported else {"imported"}
+        return {key for key in ("imported", "pool_is_lost") if not getattr(self, key)}
 
     @property
     def id(self) -> str:

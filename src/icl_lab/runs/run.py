@@ -110,6 +110,8 @@ class Run:
 
     def shortfall(self) -> str:
         """If the model never learned its own training tasks, the figures that say so."""
+        if self.config.pool_is_lost:  # its validation is on other tasks
+            return ""
         return shortfall(self.final_metrics(), self.config.data)
 
     def summary(self) -> Iterator[str]:

@@ -15,16 +15,18 @@ from icl_lab.models.network import Network
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.references.baselines import Baseline
 from icl_lab.references.enumeration import Enumeration
+from icl_lab.references.regression.baselines import ZERO, Regressor
 from icl_lab.runs.config import Data
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Estimate
 from icl_lab.statistics.metrics import by_context, exact_matches, regression_scores, score_contexts
 
 QUERIES = 50
+NULLS = ("majority", ZERO)  # as metrics, their scores on the same prompts
 TRAINING_TASKS = "training tasks"
-# A model has not learned its tasks when its whole interval lies under this share of the ceiling,
-# or in regression over this share of the error of answering 0,
-# or, for a classifier, when it surely makes over this share of the majority label's errors.
+# A model has not learned its tasks when its whole interval lies under the first share of the
+# ceiling or, in regression, over that share of the error of answering 0. A classifier has not
+# when it surely makes over the second share of the majority label's errors.
 LEARNED_SHARE, LEARNED_ERRORS = 0.9, 0.75
 
 Point = tuple[str, str, Estimate]  # on what, the metric, its value
@@ -61,9 +63,10 @@ def _on_values(predictor: ModelPredictor, data: RegressionData, contexts: int) -
     for family in data.families:
         sizes = data.context_points, contexts, QUERIES // 5
         score = partial(regression_scores, family, data.mean_square(family))
-        scores = by_context(
-            predictor, Shift("none").prompts("validation", data, family, *sizes), score
-        )
+        batches = partial(Shift("none").prompts, "validation", data, family, *sizes)
+        scores = by_context(predictor, batches(), score)
+        if "error" in scores:
+            scores[ZERO] = by_context(Regressor(ZERO), batches(), score)["error"]
         for metric in scores.columns.drop("context"):
             yield family, metric, intervals.mean(scores[metric], intervals.bounds_of(metric))
 
@@ -89,10 +92,12 @@ def shortfall(points: pd.DataFrame, data: Data) -> str:
     if points.empty:
         return ""
     if not isinstance(data, ArithmeticData):
+        nulls = dict(points[points["metric"].isin(NULLS)][["on", "value"]].to_numpy())
         for own in points[points["metric"] == "error"].itertuples():
-            if own.ci_low > LEARNED_SHARE:
-                return f"an error of {own.value:.2f} on {own.on}, against 1 for answering 0"
-        nulls = dict(points[points["metric"] == "majority"][["on", "value"]].to_numpy())
+            if own.ci_low > LEARNED_SHARE * (null := nulls[own.on]):
+                return (
+                    f"an error of {own.value:.2f} on {own.on}, against {null:.2f} for answering 0"
+                )
         for own in points[points["metric"] == "accuracy"].itertuples():
             null = nulls.get(own.on, 0.5)
             if 1 - own.ci_high > LEARNED_ERRORS * (1 - null):

@@ -114,7 +114,8 @@ def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame) -> Iterator[Row]
         flag = SAMPLER_FAILED if part["sampler_failed"].mean() > FAILED_SHARE else ""
         yield from (row | {"flag": flag} for row in analysis.summarise(part))
         for metric in ("sampler_failed", "sampler_assumed_noise"):
-            yield share_row(metric, part[metric], flag="", **where)
+            if len(sampled := part[metric].dropna()):  # some families' answers are exact
+                yield share_row(metric, sampled, flag="", **where)
 
 
 def with_paper_cells(results: pd.DataFrame, plan: Plan) -> pd.DataFrame:

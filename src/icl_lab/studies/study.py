@@ -98,8 +98,9 @@ class Study:
 
     @classmethod
     def of_one(cls, run: Run) -> "Study":
-        member = Member(name=run.config.data.label, config=run.config)
-        return cls(Plan(title=member.name, members=(member,)), run.folder)
+        with reading_stored():
+            member = Member(name=run.config.data.label, config=run.config)
+            return cls(Plan(title=member.name, members=(member,)), run.folder)
 
     def check_models(self) -> None:
         """The last checks before work. Finished work needs no pretrained model's files."""

@@ -132,7 +132,7 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
         raise InputError(f"this study has more than {MAX_RUNS:,} runs")
 
     variations: list[tuple[str, Keys, Keys]] = []  # name, changes to the base, swept values
-    if sweep or not (study.runs or study.trained):
+    if sweep or not (study.runs or (study.trained and study.base is None)):
         for combination in product(*sweep.values()):
             swept = dict(zip(sweep, combination, strict=True))
             variations.append((_sweep_name(swept), swept, swept))

@@ -14,7 +14,7 @@ from typing import Any
 
 import cloudpickle
 
-from icl_lab.plugins.registry import REGISTRY, users_code
+from icl_lab.plugins.registry import REGISTRY, users_code, users_modules
 
 
 class _Pool(ProcessPoolExecutor):
@@ -27,11 +27,18 @@ class _Pool(ProcessPoolExecutor):
             sys.modules["__main__"] = script
 
 
+def _plugins_in_memory() -> bytes:
+    """The code that was hashed. A worker that imported it would read any later edit."""
+    with contextlib.ExitStack() as stack, users_code():
+        for module in users_modules().values():
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        return bytes(cloudpickle.dumps(REGISTRY))
+
+
 @contextlib.contextmanager
 def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
-    """Workers are sent the plug-ins as they are in memory, so a later edit never reaches them."""
-    with users_code():
-        plugins = cloudpickle.dumps(REGISTRY)
+    plugins = _plugins_in_memory()
     context = multiprocessing.get_context("spawn")  # a fork cannot use CUDA or OpenMP safely
     lifeline, held_end = context.Pipe(duplex=False)
     pool = _Pool(workers, context, _start_worker, (lifeline, plugins))

@@ -91,6 +91,10 @@ class RegressionData(PointData):
         keys = {key for name, key in OPTION_OF.items() if name not in self.families}
         return keys if self.noise else keys | {"renormalise"}
 
+    def options_of(self, names: tuple[str, ...]) -> dict[str, int]:
+        """The keys that shape these families, which its identity lacks if they are not its own."""
+        return {key: getattr(self, key) for name, key in OPTION_OF.items() if name in names}
+
     def own_families(self, names: tuple[str, ...]) -> list[str]:
         return [name for name in names if name not in LONG_NAMES]
 
@@ -119,7 +123,7 @@ class RegressionData(PointData):
         return known[name] if name in known else FAMILIES[name]
 
     def mean_square(self, name: str) -> float:
-        """Of a family's labels, over all its functions. Errors are divided by it."""
+        """Of a family's clean labels, over all its functions. Errors are divided by it."""
         exact = {"sparse": min(self.sparsity, self.dim), SIGN: 1, "tree": 1}.get(name, self.dim)
         if name in LONG_NAMES:
             return self.scale**2 * exact

@@ -20,7 +20,7 @@ class PointNetwork(Network):
         self.gives_logits = not isinstance(data, RegressionData) or data.is_signs
 
     def answer(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        outputs = self(x, y, queries)[:, x.shape[1] :]
+        outputs = self(x.float(), y.float(), queries.float())[:, x.shape[1] :]
         if not self.gives_logits:
             return Answers(outputs)
         answers = Answers.from_logits(outputs)

@@ -17,5 +17,5 @@ analyses:
     kind: error
     title: On the pool's own tasks, and on new ones
     shifts: [none, new_tasks]
-    references: [ideal, ridge]
+    references: [ideal, ridge, zero]
     reference_contexts: 1000

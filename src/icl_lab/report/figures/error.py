@@ -8,7 +8,7 @@ from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
 from icl_lab.report.text import metric_label, plain
 
-UNIT = "Squared error, over the labels' mean square in training. Bands are 95% intervals."
+UNIT = "Squared error, over the mean square of the family's labels. Bands are 95% intervals."
 
 
 def draw(findings: Findings, experiment: str) -> Iterator[Drawing]:
@@ -16,7 +16,7 @@ def draw(findings: Findings, experiment: str) -> Iterator[Drawing]:
     key = _numeric_sweep(findings, results)
     for family, part in results.groupby("family", sort=False):
         own = beside[beside["family"] == family]
-        if key and (part["metric"] == "error").any():
+        if key and (part["metric"] == "squared_distance").any():
             yield _against_sweep(part, own, key, family)
         yield _against_length(part, own, family)
 
@@ -56,14 +56,16 @@ def _against_sweep(results: pd.DataFrame, beside: pd.DataFrame, key: str, family
     styles |= references.line_looks(beside)
     for shift, top, bottom in zip(shifts, axes, axes[len(shifts) :], strict=False):
         own, others = (rows[rows["shift"] == shift] for rows in (results, beside))
-        longest = own["context_points"].dropna().max()
-        errors = pd.concat([own.assign(predictor="model"), others])
-        style.curves(top, errors[errors["context_points"] == longest], key, styles)
-        distances = own[(own["metric"] == "squared_distance") & (own["against"] != CEILING)]
+        errors = pd.concat([own.assign(predictor="model"), others], ignore_index=True)
+        longest = errors.dropna(subset="context_points").groupby(key)["context_points"].max()
+        style.curves(top, errors[errors["context_points"] == errors[key].map(longest)], key, styles)
+        distances = own[
+            (own["metric"] == "squared_distance") & ~own["against"].isin([CEILING, "zero"])
+        ]
         distances = distances[distances["against"].isin(styles)]
         style.curves(bottom, distances.assign(predictor=distances["against"]), key, styles)
         top.set(title=family if shift == "none" else f"{family}, {shift}")
-        top.set(ylabel=f"error at {longest} points")
+        top.set(ylabel="error at the longest context")
         bottom.set(xlabel=key, ylabel="the model's distance")
     for panel, metric in ((axes[0], "error"), (axes[-1], "squared_distance")):
         style.log_scale(panel, results[results["metric"] == metric]["value"])

@@ -15,14 +15,15 @@ from icl_lab.report.figures import references, style
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
 from icl_lab.report.text import metric_label
+from icl_lab.runs.validation import NULLS
 from icl_lab.studies.plan import Member, Plan
 from icl_lab.studies.results import pool_seeds
 
 CAPTIONS = {
     "functions": "Loss on fresh prompts of each run's own regime, and accuracy on clean contexts "
     "of one function. Bands are 95% intervals.",
-    "regression": "Loss on fresh prompts, and the score after a whole context. An error of 1 is "
-    "that of answering 0. Bands are 95% intervals.",
+    "regression": "Loss on fresh prompts, and the score after a whole context. "
+    "Bands are 95% intervals.",
     "arithmetic": "Validation loss, and exact match of the generated answer. Bands are 95% "
     "intervals, and dotted lines are ceilings. Test accuracy never chooses the weights.",
 }
@@ -68,7 +69,8 @@ def draw(findings: Findings) -> Iterator[Drawing]:
         ]
         if not tables:
             continue
-        results = pool_seeds(pd.concat(tables).query("metric != 'majority'"))
+        points = pd.concat(tables)
+        results = pool_seeds(points[~points["metric"].isin(NULLS)])
         styles, is_ceiling = style.looks(results["predictor"]), results["metric"] == "ceiling"
         by_panel = results[~is_ceiling].groupby(["metric", "on"], sort=False)
         figure, axes = style.panels(len(by_panel), 5, (max(2.6, 9 / max(len(by_panel), 3)), 2.3))

@@ -1,0 +1,50 @@
+import pytest
+import torch
+
+import icl_lab
+from icl_lab.analyses.error import Error
+from icl_lab.analyses.references import Ceiling
+from icl_lab.models.language import stamp
+from icl_lab.runs.config import RunConfig
+from icl_lab.runs.validation import shortfall, validate
+from icl_lab.studies.results import _with_diagnostics
+
+
+def config(**data):
+    return RunConfig.parse({"data": {"kind": "regression", **data}, "model": {"width": 8}})
+
+
+def test_scores_follow_the_options_of_a_family_that_is_only_tested():
+    analysis, (one, other) = (
+        Error.parse({"families": ["sparse"]}),
+        (config(sparsity=n) for n in (1, 4)),
+    )
+    assert one.id == other.id
+    assert analysis.key(one) != analysis.key(other)
+    assert analysis.reference_key(one) != analysis.reference_key(other)
+
+
+def test_scores_follow_a_language_models_folder(tmp_path):
+    (tmp_path / "model.safetensors").write_text("old")
+    before = stamp(str(tmp_path))
+    (tmp_path / "model.safetensors").write_text("newer")
+    assert stamp(str(tmp_path)) != before
+
+
+@pytest.mark.parametrize("keys", [{}, {"pool": 1}, {"noise": 2, "renormalise": True}])
+def test_answering_zero_is_flagged_whatever_it_scores(keys):
+    run = config(**keys)
+    network = run.new_network()
+    for weight in network.out.parameters():
+        torch.nn.init.zeros_(weight)
+    assert "answering 0" in shortfall(validate(network, run.data, 1000), run.data)
+
+
+def test_an_exact_ceiling_beside_a_sampled_one_has_no_diagnostics():
+    @icl_lab.family(prior=lambda dim: torch.distributions.Normal(torch.zeros(dim), 1))
+    def mine(w, x):
+        return x @ w
+
+    analysis = Error.parse({"families": ["mine", "linear"], "contexts": 2, "lengths": [1]})
+    rows = _with_diagnostics(analysis, analysis.score(Ceiling(), config(dim=1).data))
+    assert [row["family"] for row in rows if row["metric"] == "sampler_failed"] == ["mine"]
