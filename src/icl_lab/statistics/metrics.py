@@ -63,9 +63,8 @@ def exact_matches(predictor: Predictor, batches: Iterable[Prompts]) -> pd.DataFr
             (str(task), z, answer, answer == z) for task, z, answer in zip(*parts, strict=True)
         ]
     table = pd.DataFrame(rows, columns=["task", "target", "answer", "correct"])
-    return table.convert_dtypes(convert_string=False, convert_boolean=False).reset_index(
-        names="context"
-    )
+    # Whole numbers, unless a user's predictor gives fractions.
+    return table.assign(answer=table["answer"].convert_dtypes()).reset_index(names="context")
 
 
 def score_against_both(

@@ -4,7 +4,7 @@ profile: demo
 
 base:
   data: {kind: functions, families: [LC, CC], dim: 3, points: 100}
-  train: {steps: 800, validations: 8}
+  train: {steps: 1000, validations: 10}
 
 runs:
   s1-vanilla: {}
