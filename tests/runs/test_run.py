@@ -37,7 +37,8 @@ def interrupted(config, path, at_step):
 def test_a_model_learns_in_context(tiny, tmp_path):
     keys = {"data.families": ["LC"], "data.dim": 1, "train.steps": 150, "train.batch_size": 32}
     run = trained(tiny(keys | {"train.validation_contexts": 100}), tmp_path)
-    assert run.folder.metrics().query("step == 150 and on == 'LC'")["value"].item() > 0.95
+    final = run.final_metrics().query("on == 'LC' and metric == 'accuracy'")
+    assert final["value"].item() > 0.95
 
 
 @pytest.mark.parametrize("keys", [{}, {"train.recipe": "usual"}, {"train.precision": "bf16"}])
