@@ -1,11 +1,14 @@
 """A user's own analysis: their function scores each context, and the lab does the rest."""
 
+import inspect
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import pandas as pd
 import torch
 from pydantic import Field
+from torch import Tensor
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.references import BLIND, IDEAL, RIDGE, SELECTOR, Reference
@@ -14,12 +17,13 @@ from icl_lab.config.settings import digest
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.families import LONG_NAMES, distinct_names
 from icl_lab.data.points import PointData
-from icl_lab.data.prompts import Predictor, Prompts
+from icl_lab.data.prompts import Answers, Predictor, Prompts
 from icl_lab.data.regression import families as regression
 from icl_lab.data.regression.distribution import RegressionData
 from icl_lab.data.regression.shifts import Shift
 from icl_lab.data.trials import Trial
 from icl_lab.errors import InputError, located
+from icl_lab.models.predictor import ModelPredictor
 from icl_lab.plugins.registry import ANALYSIS, FAMILY, code_of, find, lookup, users_code
 from icl_lab.references.baselines import BASELINES
 from icl_lab.references.regression.baselines import REGRESSORS, ZERO
@@ -29,6 +33,28 @@ from icl_lab.runs.predictors import Opened
 from icl_lab.statistics.intervals import bounds_of
 
 LABELS = ("context", "family", "split")
+
+
+@dataclass
+class _Watched:
+    """Keeps a sampler's diagnostics, which a user's function would drop."""
+
+    predictor: Predictor
+    calls: list[dict[str, Tensor]] = field(default_factory=list)
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        answers = self.predictor.predict(x, y, queries)
+        self.calls += [answers.diagnostics] * bool(answers.diagnostics)
+        return answers
+
+    def marks(self, contexts: int) -> dict[str, Tensor]:
+        """Whether any call marked each context. Calls that do not line up with them mark all."""
+        found = {}
+        for key in ("failed", "assumed_noise") if self.calls else ():
+            seen = torch.cat([call[key] for call in self.calls])
+            width = 1 if len(seen) % contexts else contexts
+            found[f"sampler_{key}"] = seen.view(-1, width).any(0).expand(contexts)
+        return found
 
 
 class OwnAnalysis(Analysis):
@@ -61,6 +87,15 @@ class OwnAnalysis(Analysis):
                     self._families(config.data)
                 elif self.families:
                     raise InputError("arithmetic has no families")
+        for one in self.reference_list():
+            is_asked_for = one.written not in self.usual_references
+            if is_asked_for and not any(map(one.exists_for, configs.values())):
+                raise InputError(f"references: the data of these runs has no {one.written}")
+        plugin = find(ANALYSIS, self.kind)
+        try:
+            inspect.signature(plugin.function).bind("predictor", "prompts", **self.options)
+        except TypeError as error:
+            raise plugin.refusal(f"does not fit its options: {error}") from None
 
     def key(self, config: RunConfig) -> Any:
         if isinstance(data := config.data, RegressionData):
@@ -92,16 +127,21 @@ class OwnAnalysis(Analysis):
             yield {"family": name}, batches
 
     def score(self, predictor: Predictor, data: Data) -> pd.DataFrame:
-        held, tables = handle.Predictor(Opened({data.kind: predictor}, data.dim)), []
+        tables = []
         for where, batches in self._cases(data):
-            table = pd.concat((self._scored(held, p) for p in batches), ignore_index=True)
+            table = pd.concat(
+                (self._scored(predictor, data, p) for p in batches), ignore_index=True
+            )
             tables.append(table.reset_index(names="context").assign(**where))
         return pd.concat(tables)
 
-    def _scored(self, predictor: handle.Predictor, prompts: Prompts) -> pd.DataFrame:
+    def _scored(self, predictor: Predictor, data: Data, prompts: Prompts) -> pd.DataFrame:
         plugin, count = find(ANALYSIS, self.kind), len(prompts.x)
+        watched = _Watched(predictor)
+        asked = predictor if isinstance(predictor, ModelPredictor) else watched  # keeps its sites
+        held = handle.Predictor(Opened({data.kind: asked}, data.dim))
         with users_code(plugin.function):
-            found = plugin.function(predictor, prompts, **self.options)
+            found = plugin.function(held, prompts, **self.options)
             items = found.items() if isinstance(found, Mapping) else ()
             scores = {str(key): torch.as_tensor(one).detach().double() for key, one in items}
         if not scores or any(values.shape != (count,) for values in scores.values()):
@@ -114,9 +154,11 @@ class OwnAnalysis(Analysis):
                 raise plugin.refusal(f"gives a score named {metric}, which is taken: rename it")
             if ((values < low) | (values > high)).any():
                 raise plugin.refusal(f"gives {metric} outside {low:g} to {high:g}: rename it")
+        scores |= watched.marks(count)
         return pd.DataFrame({metric: values.numpy() for metric, values in scores.items()})
 
     def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
         for where, part in grouped(scores, *self.conditions):
             for metric in part.columns.difference(LABELS, sort=False):
-                yield mean_row(metric, part[metric], **where)
+                if not metric.startswith("sampler_"):
+                    yield mean_row(metric, part[metric], **where)

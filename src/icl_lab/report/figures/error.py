@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from icl_lab.analyses.references import CEILING
+from icl_lab.analyses.references import CEILING, THE_THREE
 from icl_lab.report.figures import references, style
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
@@ -40,8 +40,9 @@ def _against_length(results: pd.DataFrame, beside: pd.DataFrame, family: str) ->
         panel.locator_params("x", integer=True)
     if metric != "error":
         return Drawing(figure, "Accuracy of the answer's sign. Bands are 95% intervals.", family)
-    style.log_scale(figure.axes[0], results["value"])
-    return Drawing(figure, f"{UNIT} The axis is fitted to the models.", family)
+    bayes = beside[beside["predictor"].isin(THE_THREE)]
+    style.log_scale(figure.axes[0], pd.concat([results["value"], bayes["value"]]))
+    return Drawing(figure, f"{UNIT} An exact answer lies below the axis.", family)
 
 
 def _against_sweep(results: pd.DataFrame, beside: pd.DataFrame, key: str, family: str) -> Drawing:
