@@ -152,8 +152,8 @@ def answer_line(answers: Answers, kind: str) -> str:
         for n in answers.predictions[0].tolist()
     ]
     line: dict[str, object] = {"predictions": numbers}
-    if answers.probabilities is not None:
-        chances = answers.probabilities[0].tolist()
+    if (probabilities := answers.probabilities) is not None:
+        chances = probabilities[0].tolist()
         line["probabilities"] = [None if math.isnan(chance) else chance for chance in chances]
     if answers.diagnostics:
         line["sampler"] = {key: values.item() for key, values in answers.diagnostics.items()}

@@ -49,9 +49,8 @@ def sample(hypothesis: Likelihood, x: Tensor, y: Tensor, noise: float, count: in
     particles = [stream.normal(1, ISLANDS * count, size).repeat(batch, 1, 1) for size in sizes]
     steps, power = torch.ones(batch, len(sizes)), torch.zeros(batch)
     log_evidence, stages = torch.zeros(batch, ISLANDS), torch.zeros(batch, dtype=torch.long)
-    halvings = (
-        14 if isinstance(hypothesis, Hypothesis) else 24
-    )  # a real label can be far less likely
+    # A real-valued label can be far less likely than a class.
+    halvings = 14 if isinstance(hypothesis, Hypothesis) else 24
 
     for stage in range(MAX_STAGES):
         if not len(rows := (power < 1).nonzero()[:, 0]):

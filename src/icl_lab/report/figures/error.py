@@ -3,6 +3,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from icl_lab.analyses.references import CEILING, THE_THREE
+from icl_lab.references.regression.baselines import ZERO
 from icl_lab.report.figures import references, style
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
@@ -55,15 +56,13 @@ def _against_sweep(results: pd.DataFrame, beside: pd.DataFrame, key: str, family
     figure, axes = style.panels(2 * len(shifts), len(shifts), (3.6, 2.6), sharey="row")
     styles = {"model": {"color": style.COLOURS[0], "ls": "-"}}
     styles |= references.line_looks(beside)
+    compared = styles.keys() - {CEILING, ZERO}
     for shift, top, bottom in zip(shifts, axes, axes[len(shifts) :], strict=False):
         own, others = (rows[rows["shift"] == shift] for rows in (results, beside))
         errors = pd.concat([own.assign(predictor="model"), others], ignore_index=True)
         longest = errors.dropna(subset="context_points").groupby(key)["context_points"].max()
         style.curves(top, errors[errors["context_points"] == errors[key].map(longest)], key, styles)
-        distances = own[
-            (own["metric"] == "squared_distance") & ~own["against"].isin([CEILING, "zero"])
-        ]
-        distances = distances[distances["against"].isin(styles)]
+        distances = own[(own["metric"] == "squared_distance") & own["against"].isin(compared)]
         style.curves(bottom, distances.assign(predictor=distances["against"]), key, styles)
         top.set(title=family if shift == "none" else f"{family}, {shift}")
         top.set(ylabel="error at the longest context")
