@@ -16,6 +16,7 @@ from icl_lab.models.functions.own import OwnModel
 from icl_lab.runs.config import MODELS, TRAINING
 from icl_lab.studies.claims import Claim, Comparison
 from icl_lab.studies.plan import Paper
+from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study_file import StudyFile
 from icl_lab.training.settings import TrainSettings
 
@@ -36,6 +37,7 @@ def table(heading: str, cls: type[Settings], about: str = "", skip: Any = ()) ->
             default = cls.defaults_for({}).get(key, field.default)
             choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
             others = "".join(f", or {code(choice)}" for choice in choices if choice != default)
+            default = {} if isinstance(default, Settings) else default
             shown = "required" if field.is_required() else code(default)
             yield f"| `{key}` | {shown}{others} | {field.description} |"
     yield ""
@@ -71,6 +73,7 @@ def lines() -> Iterator[str]:
     yield from table("`train`", TrainSettings, about)
     yield from ("## Study files", "")
     yield from table("Top level", StudyFile)
+    yield from table("`slurm`", SlurmSettings, "[scale.md](scale.md) has an example.")
     yield from table("`paper`", Paper)
     yield from table("A claim", Claim, "[verdicts.md](verdicts.md) has an example.")
     yield from table("A claim's test or control", Comparison)

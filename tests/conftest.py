@@ -26,6 +26,14 @@ TINY = {
 }
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to the same process, so that it is made once."""
+    for item in items:
+        needs_smoke = {"smoke", "arithmetic_smoke"} & set(item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group("smoke" if needs_smoke else item.path.stem))
+
+
 @pytest.fixture(autouse=True)
 def _no_plugin_outlives_its_test(monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())

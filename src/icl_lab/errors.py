@@ -13,6 +13,10 @@ class UnavailableError(InputError):
     """A pretrained model cannot be loaded here. A dry run does without it."""
 
 
+class DamagedError(InputError):
+    """A stored file is not as it was written."""
+
+
 class WorkError(RuntimeError):
     """The input was good, and the work failed. Commands exit with 1."""
 

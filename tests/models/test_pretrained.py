@@ -99,7 +99,7 @@ def test_a_run_resumes_exactly_and_opens_untied_without_its_source(tiny_sums, by
 def test_dropout_is_on_in_training_and_differs_by_step(tiny_sums, byt5):
     config, losses = tiny_sums(byt5 | {"train.lr": 1e-30}), []
     trainer = Trainer(config.new_network(), config.train, "fp32")
-    trainer.check_loss = losses.append
+    trainer._check_loss = lambda _, loss: losses.append(loss)
     for _ in range(2):
         trainer.advance(config.batch_at(1))
     assert losses[0] != losses[1]

@@ -89,7 +89,7 @@ def test_a_moved_folder_gives_the_same_results_and_report(icl, smoke, tmp_path):
 )
 def test_runs_fill_the_cores(study_file, tmp_path, runs, cores, shared):
     study = Study(read_study(study_file(), seeds=runs), StudyFolder(tmp_path / "out"))
-    workers, each = share_out(jobs_left(study), Hardware("cpu", cores))
+    workers, each = share_out(study, Hardware("cpu", cores))
     assert (workers, each.threads) == shared
 
 

@@ -9,19 +9,21 @@ import torch
 from icl_lab.api.progress import bars
 from icl_lab.api.results import Results
 from icl_lab.config.files import Source
+from icl_lab.config.overrides import flatten
 from icl_lab.data.prompts import Prompts
-from icl_lab.errors import InputError, WorkError
+from icl_lab.errors import InputError, WorkError, unknown
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.handle import Predictor
 from icl_lab.runs.predictors import open_predictor
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.studies.executor import execute
-from icl_lab.studies.jobs import jobs_left
+from icl_lab.studies.executor import Executor, Local
+from icl_lab.studies.slurm.executor import Slurm
 from icl_lab.studies.study import Study, StudyFolder
-from icl_lab.studies.study_file import read_study
+from icl_lab.studies.study_file import SLURM, read_study
 from icl_lab.training.hardware import Hardware
+from icl_lab.training.team import joined, launched_size
 
 
 def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -> Prompts:
@@ -59,8 +61,10 @@ def train(
     hardware = Hardware.choose(device, threads)
     one.check_folder()
     Study.of_one(one).check_models()
-    with bars(quiet) as shown:
-        one.train(hardware, lambda step: shown.running({}, step / one.config.train.steps))
+    steps = one.config.train.steps
+    with joined(hardware) as (team, own), bars(quiet or not team.is_leader) as shown:
+        one.train(own, lambda step: shown.running({}, step / steps), team=team)
+    with bars(quiet or not team.is_leader) as shown:
         if one.config.train.keep == "best":
             shown.say(
                 f"Kept step {one.folder.recorded_status().kept_step}, of least validation loss"
@@ -79,6 +83,7 @@ def run(
     seeds: int | None = None,
     threads: int | None = None,
     device: str = "auto",
+    executor: str = "local",
     quiet: bool = False,
 ) -> Results:
     """Train a study's models, test them and write the report, or go on from where `out` stands.
@@ -90,7 +95,7 @@ def run(
 
     source = study if isinstance(study, Mapping) else own_or_packaged(Path(study))
     planned = Study(read_study(source, set, seeds), StudyFolder(Path(out)))
-    hardware = Hardware.choose(device, threads)
+    chosen = _executor(executor, planned, set or {}, device, threads)
     planned.folder.check_writable()
     planned.check_models()
     with planned.folder.held(), bars(quiet) as shown:
@@ -98,10 +103,24 @@ def run(
             shown.say(f"The {what} has changed, so work that rests on it is done afresh")
         planned.save_plan()
         planned.take_in_trained_runs()
-        failures = execute(jobs_left(planned), hardware, shown)
+        failures = chosen.execute(planned, shown)
         shown.say("Drawing the report")
-        shown.say(f"Report: {write_report(planned, hardware.threads)}")
+        shown.say(f"Report: {write_report(planned, chosen.local_threads)}")
     if failures:
         lines = [f"  {label}: {cause}" for label, cause in failures.items()]
         raise WorkError("\n".join(["the report lacks what failed:", *lines]))
     return Results(out)
+
+
+def _executor(
+    name: str, study: Study, overrides: Mapping[str, Any], device: str, threads: int | None
+) -> Executor:
+    if launched_size() > 1:
+        raise InputError("torchrun is for `icl train`: a study shares out its own jobs")
+    if name.casefold() == "slurm":
+        return Slurm.choose(study, device, threads)
+    if name.casefold() != "local":
+        raise unknown("executor", name, ["local", "slurm"])
+    if any(key.casefold().startswith(SLURM) for key in flatten(overrides)):
+        raise InputError("the `slurm` keys would have no effect without --executor slurm")
+    return Local(Hardware.choose(device, threads))

@@ -32,6 +32,7 @@ Threads = Annotated[
     int | None, Option(min=1, max=4096, metavar="N", help="Cores to use; by default, all.")
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Executor = Annotated[str, Option(help="Where a study's jobs run: local or slurm.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the runs and a cost estimate, and stop.")]
 
 
@@ -46,12 +47,13 @@ def reproduce(
     assignments: Assignments = None,
     threads: Threads = None,
     device: Device = "auto",
+    executor: Executor = "local",
     dry_run: DryRun = False,
 ) -> None:
     """Reproduce a paper, and report its numbers beside ours."""
     from icl_lab.papers import study_file
 
-    run(study_file(paper, profile), out, seeds, assignments, threads, device, dry_run)
+    run(study_file(paper, profile), out, seeds, assignments, threads, device, executor, dry_run)
 
 
 @app.command()
@@ -65,6 +67,7 @@ def run(
     assignments: Assignments = None,
     threads: Threads = None,
     device: Device = "auto",
+    executor: Executor = "local",
     dry_run: DryRun = False,
 ) -> None:
     """Train a study's models, test them and write the report."""
@@ -76,7 +79,15 @@ def run(
     if dry_run:
         listings.preview_study(study_file, out, values, seeds, device, threads)
     else:
-        api.run(study_file, _given(out), set=values, seeds=seeds, threads=threads, device=device)
+        api.run(
+            study_file,
+            _given(out),
+            set=values,
+            seeds=seeds,
+            threads=threads,
+            device=device,
+            executor=executor,
+        )
 
 
 @app.command()
@@ -184,6 +195,22 @@ def import_(
 
     for line in take_over(path, out):
         _say(line)
+
+
+@app.command()
+def bench(
+    full: Annotated[
+        bool, Option("--full", help="Also race to a fixed quality. It needs --out.")
+    ] = False,
+    out: Out = None,
+    threads: Threads = None,
+    device: Device = "auto",
+) -> None:
+    """Measure speed and memory against the usual recipe."""
+    from icl_lab.bench import command
+    from icl_lab.training.hardware import Hardware
+
+    command.bench(Hardware.choose(device, threads), out, full, _say)
 
 
 def _say(message: str) -> None:

@@ -50,7 +50,7 @@ def _preview(study: Study, hardware: Hardware, source: Path) -> None:
     except UnavailableError as error:
         print(f"Not checked, and only roughly costed: {error}", file=sys.stderr)
     jobs = jobs_left(study)
-    workers, each = share_out(jobs, hardware)
+    workers, each = share_out(study, hardware)
     seconds = seconds_by_job(jobs, each)
     timed = zip(jobs, seconds, strict=True)
     training = {job.config.id: time for job, time in timed if isinstance(job, TrainJob)}

@@ -25,7 +25,8 @@ class Prompts:
         )
 
     def to(self, device: torch.device) -> "Prompts":
-        return self._map(lambda part: part.to(device))
+        # A blocking copy to CUDA would wait for the last step to end.
+        return self._map(lambda part: part.to(device, non_blocking=device.type == "cuda"))
 
     def rows(self, which: Tensor | slice) -> "Prompts":
         return self._map(lambda part: part[which])

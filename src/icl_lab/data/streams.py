@@ -57,3 +57,22 @@ class Stream:
         """Indices [rows, draws], each row drawn by its own shares [rows, choices]."""
         edges = shares.cumsum(-1)[:, None, :-1]
         return (self.uniform(len(shares), draws, 1) >= edges).sum(-1)
+
+
+class DeviceStream(Stream):
+    """Draws the floats of a training batch on `device`, with that device's own generator."""
+
+    def __init__(self, seed: int, name: str, step: int, device: torch.device) -> None:
+        super().__init__(seed, name, step)
+        self.device = device
+        self.on_device = torch.Generator(device).manual_seed(int(self.integers(2**63, 1)))
+
+    def normal(self, *shape: int) -> Tensor:
+        return torch.randn(shape, generator=self.on_device, device=self.device)
+
+    def uniform(self, *shape: int) -> Tensor:
+        return torch.rand(shape, generator=self.on_device, device=self.device)
+
+    def categorical(self, shares: Tensor, draws: int) -> Tensor:
+        is_cuda = self.device.type == "cuda"
+        return super().categorical(shares.float().to(self.device, non_blocking=is_cuda), draws)

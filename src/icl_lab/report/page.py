@@ -75,7 +75,7 @@ def _machines(findings: Findings) -> list[str]:
     folders = [findings.study.run(member).folder for member in findings.study.plan.members]
     described = [
         f"{used['processor']} ({used['device']}, {used['precision']}, "
-        f"{used['threads']} thread{'s' * (used['threads'] > 1)} a run), torch {used['torch']}"
+        f"{used['threads']} thread{'s' * (used['threads'] > 1)} a process), torch {used['torch']}"
         for folder in folders
         if folder.exists()
         for used in folder.read_marker()["made_with"]

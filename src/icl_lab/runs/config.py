@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from icl_lab.config.files import Source, read_source
@@ -14,7 +15,7 @@ from icl_lab.data.functions import FunctionData
 from icl_lab.data.points import PointData
 from icl_lab.data.prompts import Prompts
 from icl_lab.data.regression.distribution import RegressionData
-from icl_lab.data.streams import Stream
+from icl_lab.data.streams import DeviceStream, Stream
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.models.arithmetic.pretrained import PretrainedModel
 from icl_lab.models.arithmetic.settings import ScratchModel
@@ -25,7 +26,10 @@ from icl_lab.models.settings import ModelSettings
 from icl_lab.plugins import registry
 from icl_lab.plugins.registry import FAMILY, MODEL, UsesPlugins, code_of
 from icl_lab.runs import tensorboard
+from icl_lab.training.hardware import Hardware
 from icl_lab.training.settings import TrainSettings
+from icl_lab.training.team import ALONE, Team
+from icl_lab.training.trainer import Trainer
 
 MAX_BATCH_NUMBERS = 10**8
 
@@ -96,6 +100,14 @@ class RunConfig(UsesPlugins):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_device_batches(self) -> Self:
+        data = self.data
+        is_built_in = isinstance(data, FunctionData) and not data.own_families(data.families)
+        if self.train.device_batches and not is_built_in:
+            raise InputError("train.device_batches is for the built-in families of `functions`")
+        return self
+
     def current_code(self) -> dict[str, str]:
         data, model = self.data, self.model
         families = data.own_families(data.families) if isinstance(data, PointData) else []
@@ -135,13 +147,24 @@ class RunConfig(UsesPlugins):
         elif self.code:
             self.batch_at(1)  # so that an error in a user's family shows before any work
 
-    def batch_at(self, step: int) -> Prompts:
+    def batch_at(self, step: int, device: str = "cpu") -> Prompts:
+        """On the CPU, unless `train.device_batches` has it made on `device`."""
+        if self.train.device_batches and isinstance(self.data, FunctionData):
+            stream = DeviceStream(self.seed, "train", step, torch.device(device))
+            return self.data.sample(self.train.batch_size, stream)
         return self.data.batch(self.train.batch_size, self.seed, step)
 
     def new_network(self, blueprint: Path | None = None) -> Network:
         """The untrained network, on the CPU, so that it is the same for every device."""
         with Stream(self.seed, "weights").seeding_torch():
             return self.model.build(self.data, blueprint)
+
+    def new_trainer(self, hardware: Hardware, precision: str = "", team: Team = ALONE) -> Trainer:
+        """At step 0. This process is set up to compute on `hardware`."""
+        hardware.activate()
+        precision = precision or hardware.precision_for(self.train.precision)
+        network = self.new_network().to(hardware.device)
+        return Trainer(network, self.train, precision, self.seed, team)
 
     def ignored_keys(self) -> set[str]:
         """Keys that were changed from their defaults, and that the other keys make idle."""

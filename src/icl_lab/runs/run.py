@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -22,7 +22,8 @@ from icl_lab.runs.validation import shortfall, validate
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
 from icl_lab.training.hardware import Hardware
-from icl_lab.training.loop import train
+from icl_lab.training.loop import follow, train
+from icl_lab.training.team import ALONE, Team
 from icl_lab.training.trainer import Trainer
 
 
@@ -57,28 +58,48 @@ class Run:
                 f"{self.folder.path} holds another run: {'; '.join(changes)}. Choose a new folder"
             )
 
-    def train(self, hardware: Hardware, on_step: Callable[[int], None] = lambda _: None) -> None:
+    def train(
+        self,
+        hardware: Hardware,
+        on_step: Callable[[int], None] = lambda _: None,
+        must_pause: Callable[[], bool] = lambda: False,
+        team: Team = ALONE,
+    ) -> None:
         """Train to the end, from wherever the folder stands. A failure is recorded, then raised."""
         config, folder = self.config, self.folder
+        if config.train.batch_size < team.size:
+            raise InputError(f"train.batch_size is under the number of processes, {team.size}")
+        if not team.is_leader:
+            self._follow(hardware, team)
+            return
         with folder.held():
             self.check_folder()
             if folder.recorded_status().state == "done":
+                team.gather(None)
                 return
             if config.imported:
                 raise InputError(
                     "an imported run cannot be trained here: remove the key `imported`"
                 )
-            hardware, precision = self._begin(hardware)
-            hardware.activate()
-            network = config.new_network().to(hardware.device)
-            network.save_blueprint(folder.blueprint_path)
-            trainer = Trainer(network, config.train, precision, config.seed)
+            hardware, precision = self._begin(hardware, team)
+            team.gather((hardware.threads, precision))
+            trainer = config.new_trainer(hardware, precision, team)
+            trainer.network.save_blueprint(folder.blueprint_path)
+            batch_at = partial(config.batch_at, device=hardware.device)
             try:
-                train(trainer, config.batch_at, partial(self._validate, trainer), folder, on_step)
+                validate = partial(self._validate, trainer)
+                train(trainer, batch_at, validate, folder, on_step, must_pause)
             except Exception as error:
                 seconds = folder.recorded_status().seconds
                 folder.write_status(Status("failed", trainer.step, seconds, describe(error)))
                 raise
+
+    def _follow(self, hardware: Hardware, team: Team) -> None:
+        """The leader sends its threads and precision, or nothing if the run is done."""
+        if settled := team.gather(None)[0]:
+            threads, precision = settled
+            trainer = self.config.new_trainer(replace(hardware, threads=threads), precision, team)
+            follow(trainer, partial(self.config.batch_at, device=hardware.device), self.folder)
 
     def _validate(self, trainer: Trainer) -> pd.DataFrame:
         points = validate(trainer.network, self.config.data, self.config.train.validation_contexts)
@@ -86,14 +107,14 @@ class Run:
             tensorboard.add_points(self.folder.path, trainer.step, points)
         return points
 
-    def _begin(self, hardware: Hardware) -> tuple[Hardware, str]:
+    def _begin(self, hardware: Hardware, team: Team) -> tuple[Hardware, str]:
         """Settle the hardware and the precision, and record them with the config."""
         folder = self.folder
         made_with = folder.read_marker()["made_with"] if folder.checkpoint_path.exists() else []
-        if made_with:
+        if made_with and made_with[-1].get("processes", 1) == team.size:
             hardware = hardware.resuming(made_with[-1]["device"], made_with[-1]["threads"])
         precision = hardware.precision_for(self.config.train.precision)
-        if made_with[-1:] != [environment := _environment(hardware, precision)]:
+        if made_with[-1:] != [environment := _environment(hardware, precision, team)]:
             made_with.append(environment)
         self.record(made_with)
         return hardware, precision
@@ -144,10 +165,11 @@ def locate(name: str) -> tuple[Run, int | None]:
     return Run.open(Path(name)), None
 
 
-def _environment(hardware: Hardware, precision: str) -> dict[str, Any]:
+def _environment(hardware: Hardware, precision: str, team: Team) -> dict[str, Any]:
     return {
         "device": hardware.device,
         "processor": hardware.processor,
+        "processes": team.size,
         "threads": hardware.threads,
         "precision": precision,
         "system": f"{platform.system()} {platform.machine()}",

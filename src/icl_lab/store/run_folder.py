@@ -9,7 +9,7 @@ from typing import Literal
 import pandas as pd
 from torch import Tensor
 
-from icl_lab.errors import InputError
+from icl_lab.errors import DamagedError, InputError
 from icl_lab.store import files
 from icl_lab.store.folder import Folder
 
@@ -41,7 +41,12 @@ class RunFolder(Folder):
 
     def recorded_status(self) -> Status:
         path = self.path / "status.json"
-        return Status(**files.read_json(path)) if path.exists() else Status()
+        try:
+            return Status(**files.read_json(path)) if path.exists() else Status()
+        except TypeError:
+            raise DamagedError(
+                f"{path}: this file is damaged (its keys are not a status)"
+            ) from None
 
     def status(self) -> Status:
         """As recorded, except that a run whose process has died is waiting."""

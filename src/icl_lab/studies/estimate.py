@@ -11,7 +11,6 @@ from icl_lab.models.arithmetic.pretrained import PretrainedModel
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.jobs import Job, ReferenceJob
 from icl_lab.training.hardware import Hardware
-from icl_lab.training.trainer import Trainer
 
 TRIAL_COST = 3e10  # of a timed step on a CPU, which keeps a dry run to seconds
 MAX_SHAPES = 8
@@ -47,13 +46,13 @@ def _seconds_per_operation(config: RunConfig, hardware: Hardware) -> float:
     if hardware.device == "cpu":
         batch_size = max(1, int(batch_size * min(1, TRIAL_COST / config.step_cost)))
     harmless = {"batch_size": batch_size, "lr": 1e-6, "muon_lr": 1e-6}  # so it cannot diverge
-    config = config.model_copy(update={"train": config.train.model_copy(update=harmless)})
-    network = config.new_network().to(hardware.device)
-    trainer = Trainer(network, config.train, hardware.precision_for(config.train.precision))
-    times = []
+    train = config.train.model_copy(update=harmless | {"compile": False})
+    config = config.model_copy(update={"train": train})
+    trainer, times = config.new_trainer(hardware), []
     for step in (1, 2, 3):
         start = time.perf_counter()
-        trainer.advance(config.batch_at(step))
+        trainer.advance(config.batch_at(step, hardware.device))
+        trainer.settle()
         times.append(time.perf_counter() - start)
     return min(times[1:]) / config.step_cost  # the first step also warms up
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Protocol
 
 from icl_lab.errors import WorkError, describe
-from icl_lab.studies.jobs import Job
+from icl_lab.studies.jobs import Job, jobs_left
+from icl_lab.studies.study import Study
 from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
 
@@ -21,19 +22,46 @@ class Observer(Protocol):
 
     def ended(self, label: str, error: str) -> None: ...
 
+    def say(self, message: str) -> None: ...
 
-def share_out(jobs: Sequence[Job], hardware: Hardware) -> tuple[int, Hardware]:
+
+class Executor(Protocol):
+    @property
+    def local_threads(self) -> int:
+        """The cores of this machine that the report may take."""
+
+    def execute(self, study: Study, observer: Observer) -> dict[str, str]:
+        """Run every job that can run, and return the cause of each failure by the job's label."""
+
+
+@dataclass(frozen=True)
+class Local:
+    hardware: Hardware
+
+    @property
+    def local_threads(self) -> int:
+        return self.hardware.threads
+
+    def execute(self, study: Study, observer: Observer) -> dict[str, str]:
+        return _execute(jobs_left(study), *share_out(study, self.hardware), observer)
+
+
+def share_out(study: Study, hardware: Hardware) -> tuple[int, Hardware]:
     """How many workers, and the hardware of each. Small models gain far more from a process
-    each than from threads, so a run gets several threads only when cores outnumber runs."""
+    each than from threads, so a run gets several threads only when cores outnumber runs.
+
+    Finished runs count too. Threads decide rounding, so they must not depend on whether the study
+    was interrupted.
+    """
     if hardware.device != "cpu":
         return 1, hardware
-    workers = max(1, min(hardware.threads, len({job.config.id for job in jobs})))
+    workers = min(hardware.threads, len({member.config.id for member in study.plan.members}))
     return workers, replace(hardware, threads=hardware.threads // workers)
 
 
-def execute(jobs: Sequence[Job], hardware: Hardware, observer: Observer) -> dict[str, str]:
-    """Run every job that can run, and return the cause of each failure by the job's label."""
-    workers, each = share_out(jobs, hardware)
+def _execute(
+    jobs: Sequence[Job], workers: int, each: Hardware, observer: Observer
+) -> dict[str, str]:
     waiting, total = list(jobs), sum(job.cost for job in jobs)
     running: dict[Future[None], Job] = {}
     failures = {}

@@ -25,6 +25,9 @@ class TrainJob:
     def is_ready(self) -> bool:
         return True
 
+    def is_done(self) -> bool:
+        return self.run.folder.recorded_status().state == "done"
+
     def progress(self) -> float:
         return self.run.folder.recorded_status().step / self.run.config.train.steps
 
@@ -47,6 +50,9 @@ class ScoreJob:
 
     def is_ready(self) -> bool:
         return self.scores.run.folder.recorded_status().state == "done"
+
+    def is_done(self) -> bool:
+        return self.scores.path.exists()
 
     def progress(self) -> None:
         """Unknown until it ends."""
@@ -71,6 +77,9 @@ class ReferenceJob:
 
     def is_ready(self) -> bool:
         return True
+
+    def is_done(self) -> bool:
+        return self.scores.path.exists()
 
     def progress(self) -> None:
         """Unknown until it ends."""

@@ -17,6 +17,7 @@ from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.registry import is_stored
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.claims import Claim
+from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.tables import Table
 from icl_lab.studies.where import Where
 
@@ -65,6 +66,7 @@ class Presentation(Settings):
 class Plan(Presentation):
     members: tuple[Member, ...]
     analyses: dict[str, AnyAnalysis] = {}
+    slurm: SlurmSettings = Field(SlurmSettings(), exclude=True)  # it decides no result
 
     @model_validator(mode="after")
     def _check(self) -> Self:

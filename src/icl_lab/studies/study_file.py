@@ -20,10 +20,11 @@ from icl_lab.plugins.registry import load_listed
 from icl_lab.runs.config import RunConfig, refuse_ignored_keys
 from icl_lab.runs.run import Run
 from icl_lab.studies.plan import Member, Plan, Presentation
+from icl_lab.studies.slurm.settings import SlurmSettings
 
 MAX_RUNS = 5000
 MAX_EXTENDS = 8
-ANALYSES = "analyses."
+ANALYSES, SLURM = "analyses.", "slurm."
 
 Keys = dict[str, Any]
 
@@ -44,6 +45,7 @@ class StudyFile(Presentation):
     )
     repeat: tuple[str, ...] = Field(("*",), description="The runs that further seeds repeat.")
     analyses: dict[str, Keys] = Field({}, description="A list, or a mapping from their names.")
+    slurm: SlurmSettings = Field(SlurmSettings(), description="For `--executor slurm`.")
     set: Keys = Field({}, description="Paths with values, applied last, as by `--set`.")
 
     @field_validator("analyses", mode="before")
@@ -71,8 +73,10 @@ def read_study(
         study = StudyFile.parse(content)
         for_runs: Keys = {}
         for_analyses: Keys = {}
+        for_slurm: Keys = {}
+        targets = {ANALYSES: for_analyses, SLURM: for_slurm}
         for key, value in [*flatten(study.set).items(), *flatten(overrides or {}).items()]:
-            target = for_analyses if key.casefold().startswith(ANALYSES) else for_runs
+            target = targets.get("".join(key.casefold().partition(".")[:2]), for_runs)
             target.pop(key.casefold(), None)  # so that the later one is also applied later
             target[key.casefold()] = value
         members = list(_members(study, for_runs, seeds))
@@ -80,7 +84,8 @@ def read_study(
         members += _trained(study, {member.name.casefold() for member in members})
         presentation = {key: getattr(study, key) for key in Presentation.model_fields}
         analyses = _analyses(study, for_analyses)
-        return Plan.parse({**presentation, "members": members, "analyses": analyses})
+        slurm = assign({"slurm": study.slurm.model_dump()}, for_slurm)
+        return Plan.parse({**presentation, **slurm, "members": members, "analyses": analyses})
 
 
 def _read_with_ancestors(source: Source, depth: int = 0) -> tuple[Keys, str]:

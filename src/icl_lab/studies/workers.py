@@ -27,7 +27,7 @@ class _Pool(ProcessPoolExecutor):
             sys.modules["__main__"] = script
 
 
-def _plugins_in_memory() -> bytes:
+def plugins_in_memory() -> bytes:
     """The code that was hashed. A worker that imported it would read any later edit."""
     with contextlib.ExitStack() as stack, users_code():
         for module in users_modules().values():
@@ -38,7 +38,7 @@ def _plugins_in_memory() -> bytes:
 
 @contextlib.contextmanager
 def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
-    plugins = _plugins_in_memory()
+    plugins = plugins_in_memory()
     context = multiprocessing.get_context("spawn")  # a fork cannot use CUDA or OpenMP safely
     lifeline, held_end = context.Pipe(duplex=False)
     pool = _Pool(workers, context, _start_worker, (lifeline, plugins))

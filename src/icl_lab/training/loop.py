@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 
 from icl_lab.data.prompts import Prompts
+from icl_lab.errors import DamagedError, WorkError
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
 from icl_lab.training.trainer import Trainer
@@ -20,13 +21,10 @@ def train(
     validate: Callable[[], pd.DataFrame],
     folder: RunFolder,
     on_step: Callable[[int], None],
+    must_pause: Callable[[], bool],
 ) -> None:
-    """Go on from the folder's checkpoint, if it has one, to the last step."""
-    settings, seconds_before = trainer.settings, 0.0
-    if folder.checkpoint_path.exists():
-        checkpoint = files.read_tensors(folder.checkpoint_path)
-        trainer.restore(checkpoint)
-        seconds_before = float(checkpoint["seconds"])
+    """Go on from the folder's checkpoint, if it has one, to the last step or to a pause."""
+    settings, seconds_before = trainer.settings, _resume(trainer, folder)
     validation_steps = settings.evenly_spaced(settings.validations)
     snapshot_steps = settings.evenly_spaced(settings.snapshots) - {settings.steps}
     folder.write_status(Status("running", trainer.step, seconds_before))
@@ -35,14 +33,16 @@ def train(
     while True:
         trainer.advance(batch_at(trainer.step + 1))
         if trainer.step in validation_steps:
+            trainer.settle()
             rows = validate()
             trainer.note_validation(rows.query("metric == 'loss'")["value"].item())
             folder.add_metrics(trainer.step, rows)
         if trainer.step in snapshot_steps:
+            trainer.settle()
             folder.write_snapshot(trainer.step, trainer.network.state_dict())
         on_step(trainer.step)
 
-        now = time.monotonic()
+        now, is_pausing = time.monotonic(), must_pause()
         seconds = seconds_before + now - started
         if trainer.step == settings.steps:
             weights, kept_step = trainer.network.state_dict(), trainer.best_step or trainer.step
@@ -51,10 +51,38 @@ def train(
                 weights = trainer.best_weights
             folder.finish(weights, Status("done", trainer.step, seconds, kept_step=kept_step))
             return
-        if now - checkpointed >= settings.checkpoint_seconds:
+        if is_pausing or now - checkpointed >= settings.checkpoint_seconds:
             state = trainer.state() | {"seconds": torch.tensor(seconds)}
             files.write_tensors(folder.checkpoint_path, state)
             checkpointed = now
+        if is_pausing:
+            folder.write_status(Status("waiting", trainer.step, seconds))
+            return
         if now - reported >= STATUS_SECONDS:
             folder.write_status(Status("running", trainer.step, seconds))
             reported = now
+
+
+def follow(trainer: Trainer, batch_at: Callable[[int], Prompts], folder: RunFolder) -> None:
+    """The same steps, in a process of a team that is not its leader."""
+    _resume(trainer, folder)
+    while trainer.step < trainer.settings.steps:
+        trainer.advance(batch_at(trainer.step + 1))
+
+
+def _resume(trainer: Trainer, folder: RunFolder) -> float:
+    """Returns the seconds spent so far."""
+    seconds = 0.0
+    if folder.checkpoint_path.exists():
+        try:
+            checkpoint = files.read_tensors(folder.checkpoint_path)
+        except DamagedError as error:
+            raise DamagedError(f"{error}. Delete it, and this run starts again") from None
+        trainer.restore(checkpoint)
+        seconds = float(checkpoint["seconds"])
+    if len(set(steps := trainer.team.gather(trainer.step))) > 1:
+        raise WorkError(
+            f"the processes found checkpoints of different steps, {steps}: "
+            f"{folder.path} must be one folder that all their machines share"
+        )
+    return seconds

@@ -39,14 +39,17 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            directions = []
-            for matrix in group["params"]:
-                state = self.state[matrix]
-                if not state:
-                    state["momentum"] = torch.zeros_like(matrix)
-                state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
-                directions.append(matrix.grad.lerp(state["momentum"], MOMENTUM))  # Nesterov
+            matrices = group["params"]
+            for matrix in matrices:
+                if not self.state[matrix]:
+                    self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+            gradients = [matrix.grad for matrix in matrices]
+            momenta = [self.state[matrix]["momentum"] for matrix in matrices]
+            # On a GPU, each `_foreach` is one launch for all the matrices.
+            torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+            directions = torch._foreach_lerp(gradients, momenta, MOMENTUM)  # Nesterov
             updates = orthogonalise(torch.stack(directions).to(self.dtype))
             rate = group["lr"] * max(1, updates.shape[1] / updates.shape[2]) ** 0.5
-            for matrix, update in zip(group["params"], updates, strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"]).add_(update, alpha=-rate)
+            torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+            updates = updates.to(matrices[0].dtype).contiguous()
+            torch._foreach_add_(matrices, updates.unbind(), alpha=-rate)

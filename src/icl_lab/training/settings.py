@@ -24,6 +24,8 @@ class TrainSettings(Settings):
     incidental = frozenset(
         {
             "recipe",
+            "micro_batch_size",
+            "compile",
             "validations",
             "validation_contexts",
             "snapshots",
@@ -39,6 +41,12 @@ class TrainSettings(Settings):
     )
     steps: int = Field(2000, ge=1, le=10**9, description="Optimiser steps, each on a new batch.")
     batch_size: int = Field(32, ge=1, le=65536, description="Prompts in a batch.")
+    micro_batch_size: int | None = Field(
+        None,
+        ge=1,
+        description="The most prompts in one pass, to save memory. A batch's passes add up to the "
+        "same gradient.",
+    )
     optimizer: Literal["muon", "adam"] = Field(
         "muon", description="`muon` updates the blocks' matrices, and leaves the rest to Adam."
     )
@@ -52,6 +60,16 @@ class TrainSettings(Settings):
     clip: float | None = Field(1.0, gt=0, description="The largest gradient norm, or `null`.")
     precision: Literal["auto", "fp32", "bf16"] = Field(
         "auto", description="`auto` takes bf16 only on hardware that computes it natively."
+    )
+    compile: bool = Field(
+        False,
+        description="Train through `torch.compile`, and on CUDA as a CUDA graph. It needs a C++ "
+        "compiler, and up to a minute at each start.",
+    )
+    device_batches: bool = Field(
+        False,
+        description="For built-in `functions`: draw the training batches on the device. Each kind "
+        "of device then has its own prompts, and `icl sample` writes the CPU's.",
     )
     keep: Literal["last", "best"] = Field(
         "last", description="Which weights are the model: `best` has the least validation loss."
@@ -79,7 +97,8 @@ class TrainSettings(Settings):
 
     def unused(self) -> set[str]:
         keys = set() if self.optimizer == "muon" else {"muon_lr"}
-        return keys | {"keep"} if self.keep == "last" else keys
+        neutral = {"keep": "last", "device_batches": False}
+        return keys | {key for key, value in neutral.items() if getattr(self, key) == value}
 
     def identity(self) -> dict[str, Any]:
         """Validation is incidental only until it chooses the weights."""

@@ -11,30 +11,41 @@ from icl_lab.data.prompts import Prompts
 from icl_lab.data.streams import Stream
 from icl_lab.errors import DivergedError
 from icl_lab.models.network import Network
+from icl_lab.training.gradients import Gradients
 from icl_lab.training.muon import Muon
 from icl_lab.training.settings import TrainSettings
+from icl_lab.training.team import ALONE, Team
 
 # A loss can blow up and stay finite, since every block normalises its input.
 BLOW_UP = 100
+# Reading a loss waits for an accelerator, so there they are read so many at a time.
+UNREAD_LOSSES = 50
 
 
 class Trainer:
     def __init__(
-        self, network: Network, settings: TrainSettings, precision: str, seed: int = 0
+        self,
+        network: Network,
+        settings: TrainSettings,
+        precision: str,
+        seed: int = 0,
+        team: Team = ALONE,
     ) -> None:
-        self.network, self.settings = network, settings
+        self.network, self.settings, self.team = network, settings, team
         self.device, self.seed = network.device, seed
         self.dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+        self.gradients = Gradients(network, settings, self.dtype, team)
         self.step = 0
-        self.first_loss = math.inf
+        self.first_loss, self.unread_losses = math.inf, list[Tensor]()
         self.best_step, self.best_loss, self.best_weights = 0, math.inf, dict[str, Tensor]()
 
         matrices = network.hidden_matrices() if settings.optimizer == "muon" else []
         for_muon = set(matrices)
         rest = [weight for weight in network.parameters() if weight not in for_muon]
-        self.optimizers: dict[str, torch.optim.Optimizer] = {
-            "adam": torch.optim.AdamW(rest, settings.lr, weight_decay=settings.weight_decay)
-        }
+        adam = torch.optim.AdamW(
+            rest, settings.lr, weight_decay=settings.weight_decay, fused=self.device.type == "cuda"
+        )
+        self.optimizers: dict[str, torch.optim.Optimizer] = {"adam": adam}
         if matrices:
             self.optimizers["muon"] = Muon(
                 matrices, settings.muon_lr, settings.weight_decay, self.dtype
@@ -44,15 +55,11 @@ class Trainer:
         """Take one step on `prompts`."""
         self.step += 1
         self.network.train()
-        with (
-            Stream(self.seed, "dropout", self.step).seeding_torch(self.device),
-            torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16),
-        ):
-            loss = self.network.losses(prompts.to(self.device)).mean()
-        self.check_loss(loss.item())
-        if self.step == 1:
-            self.first_loss = loss.item()
-        torch.autograd.backward(loss)
+        dropout = "dropout" if self.team.is_leader else f"dropout/{self.team.rank}"
+        with Stream(self.seed, dropout, self.step).seeding_torch(self.device):
+            self.unread_losses.append(self.gradients.add(prompts))
+        if self.device.type == "cpu" or len(self.unread_losses) == UNREAD_LOSSES:
+            self.settle()
         if self.settings.clip is not None:
             nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip)
         for optimizer in self.optimizers.values():
@@ -61,13 +68,21 @@ class Trainer:
             optimizer.step()
         self.network.zero_grad()
 
-    def check_loss(self, loss: float) -> None:
+    def settle(self) -> None:
+        """Wait for the steps so far, and raise if one of them diverged."""
+        losses, self.unread_losses = [loss.item() for loss in self.unread_losses], []
+        for step, loss in enumerate(losses, self.step - len(losses) + 1):
+            self._check_loss(step, loss)
+            if step == 1:
+                self.first_loss = loss
+
+    def _check_loss(self, step: int, loss: float) -> None:
         if not math.isfinite(loss) or loss > BLOW_UP * self.first_loss:
-            raise DivergedError(f"diverged at step {self.step}: the loss is {loss:.3g}")
+            raise DivergedError(f"diverged at step {step}: the loss is {loss:.3g}")
 
     def note_validation(self, loss: float) -> None:
         """Only the loss comes here, so that no test score can choose the weights."""
-        self.check_loss(loss)  # the last step's update has no later training loss to give it away
+        self._check_loss(self.step, loss)  # no later training loss gives the last update away
         if self.settings.keep == "best" and loss < self.best_loss:
             self.best_step, self.best_loss = self.step, loss
             weights = self.network.state_dict()
@@ -75,6 +90,7 @@ class Trainer:
 
     def state(self) -> dict[str, Tensor]:
         """Tensors alone, so that a checkpoint needs no pickle."""
+        self.settle()
         state = {f"network/{name}": value for name, value in self.network.state_dict().items()}
         for name, optimizer in self.optimizers.items():
             for index, values in optimizer.state_dict()["state"].items():

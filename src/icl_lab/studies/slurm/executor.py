@@ -1,0 +1,156 @@
+"""Sending a study's jobs to Slurm, and sending again those that it ends early."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from icl_lab.errors import InputError
+from icl_lab.studies.executor import Observer
+from icl_lab.studies.jobs import Job, ReferenceJob, jobs_left
+from icl_lab.studies.slurm.cluster import Cluster, check_usable
+from icl_lab.studies.slurm.node import Task
+from icl_lab.studies.slurm.settings import SlurmSettings
+from icl_lab.studies.study import Study
+from icl_lab.studies.workers import plugins_in_memory
+
+FRUITLESS_TRIES = 3
+USUAL_WAITS = {"None", "Priority", "Resources", "JobArrayTaskLimit", "Prolog", "TimeLimit"}
+
+
+@dataclass(eq=False)
+class Bundle:
+    """What goes into one Slurm job: a run with its tests, or the references of one. So no job
+    waits for another, and no reference holds a GPU."""
+
+    jobs: list[Job]  # those that have not ended
+    has_model: bool
+    furthest: tuple[int, float] = (0, 0)
+    fruitless: int = 0
+
+    def note_attempt(self) -> None:
+        reached = -len(self.jobs), self.jobs[0].progress() or 0
+        self.fruitless = 0 if reached > self.furthest else self.fruitless + 1
+        self.furthest = max(reached, self.furthest)
+
+
+def bundled(jobs: Sequence[Job]) -> list[Bundle]:
+    groups = defaultdict(list)
+    for job in jobs:
+        groups[job.config.id, not isinstance(job, ReferenceJob)].append(job)
+    return [
+        Bundle(group, has_model, (-len(group), group[0].progress() or 0))
+        for (_, has_model), group in groups.items()
+    ]
+
+
+@dataclass
+class Slurm:
+    settings: SlurmSettings
+    cluster: Cluster
+    device: str
+    threads: int  # of each job
+    local_threads: int = 1  # a login node is shared
+    waiting: list[Bundle] = field(default_factory=list)
+    sent: dict[str, tuple[Bundle, Task, Path]] = field(default_factory=dict)  # by Slurm's id
+    failures: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def choose(cls, study: Study, device: str, threads: int | None) -> "Slurm":
+        """The device is checked on the node, since this machine may have none."""
+        check_usable(study.folder.path)
+        settings = study.plan.slurm
+        own = "cuda" if settings.gpus else "cpu"
+        if not re.fullmatch(f"auto|{own}", device, re.IGNORECASE):
+            raise InputError(f"slurm.gpus is {settings.gpus}, so the device is {own}, not {device}")
+        if threads is not None and threads < 1:
+            raise InputError(f"threads is at least 1, not {threads}")
+        return cls(settings, Cluster(study.folder.path), own, threads or 1)
+
+    def execute(self, study: Study, observer: Observer) -> dict[str, str]:
+        """Ctrl-C cancels the jobs. If this process ends in any other way, they go on."""
+        try:
+            if earlier := self.cluster.queued():
+                observer.say(f"Waiting for {len(earlier)} Slurm jobs of an earlier command")
+                next(_ for _ in _polls() if not self.cluster.queued())
+            self._see_through(jobs_left(study), observer)
+        except KeyboardInterrupt:
+            self.cluster.cancel()
+            raise
+        return self.failures
+
+    def _see_through(self, jobs: Sequence[Job], observer: Observer) -> None:
+        self.waiting, total = bundled(jobs), sum(job.cost for job in jobs)
+        plugins, told = plugins_in_memory(), set(USUAL_WAITS)
+        for _ in _polls():
+            queued = self.cluster.queued()
+            for reason in set(queued.values()) - told:
+                observer.say(f"Slurm says of a job: {reason}")
+                told.add(reason)
+            for slurm_id, (bundle, task, log) in list(self.sent.items()):
+                self._take_ended(bundle, task, observer)
+                if slurm_id not in queued:
+                    del self.sent[slurm_id]
+                    self._send_back(bundle, log, observer)
+            self._submit(plugins, observer)
+            if not self.sent:
+                return
+            bundles = [*self.waiting, *(bundle for bundle, _, _ in self.sent.values())]
+            shares = [(job, job.progress() or 0) for bundle in bundles for job in bundle.jobs]
+            left = sum(job.cost * (1 - share) for job, share in shares)
+            observer.running({job.label: share for job, share in shares if share}, 1 - left / total)
+
+    def _take_ended(self, bundle: Bundle, task: Task, observer: Observer) -> None:
+        failures = task.failures()
+        while bundle.jobs and ((job := bundle.jobs[0]).label in failures or job.is_done()):
+            self._end_first(bundle, failures.get(job.label, ""), observer)
+
+    def _end_first(self, bundle: Bundle, error: str, observer: Observer) -> None:
+        job = bundle.jobs.pop(0)
+        observer.ended(job.label, error)
+        if error:
+            self.failures[job.label] = error
+            bundle.jobs = [other for other in bundle.jobs if other.is_ready()]
+
+    def _send_back(self, bundle: Bundle, log: Path, observer: Observer) -> None:
+        """Its Slurm job is over, and may have been cancelled, or have run out of time."""
+        if not bundle.jobs:
+            return
+        bundle.note_attempt()
+        if bundle.fruitless < FRUITLESS_TRIES:
+            observer.say(f"Slurm ended {bundle.jobs[0].label} early, so it is sent again")
+        else:
+            cause = (
+                f"Slurm ended it {FRUITLESS_TRIES} times with no progress. It may need more "
+                f"slurm.time or slurm.memory, or a folder that the nodes share: see {log}"
+            )
+            self._end_first(bundle, cause, observer)
+        if bundle.jobs:
+            self.waiting.insert(0, bundle)
+
+    def _submit(self, plugins: bytes, observer: Observer) -> None:
+        room = self.settings.at_once - len(self.sent)
+        chosen, self.waiting = self.waiting[:room], self.waiting[room:]
+        for has_model in (True, False):
+            if not (bundles := [bundle for bundle in chosen if bundle.has_model == has_model]):
+                continue
+            folder, device = self.cluster.new_folder(), self.device if has_model else "cpu"
+            tasks = [
+                Task(tuple(bundle.jobs), device, self.threads, plugins, folder / f"{index}.json")
+                for index, bundle in enumerate(bundles)
+            ]
+            options = {"cpus-per-task": self.threads} | self.settings.sbatch_options(has_model)
+            submitted = self.cluster.submit(tasks, folder, options)
+            for (slurm_id, log), bundle, task in zip(submitted, bundles, tasks, strict=True):
+                self.sent[slurm_id] = bundle, task, log
+            observer.say(f"Sent to Slurm: {len(tasks)} jobs, from {submitted[0][0]}, in {folder}")
+
+
+def _polls() -> Iterator[None]:
+    """Ever more seldom, since each poll is a load on the cluster's controller."""
+    started = time.monotonic()
+    while True:
+        yield
+        time.sleep(min(30, 1 + (time.monotonic() - started) / 60))

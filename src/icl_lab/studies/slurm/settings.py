@@ -1,0 +1,52 @@
+"""The `slurm` section of a study file."""
+
+import re
+from typing import Any, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from icl_lab.config.settings import Settings
+from icl_lab.errors import InputError
+
+# Jobs are found, counted and logged by these, and each job is one process.
+RESERVED = {"array", "error", "job-name", "nodes", "ntasks", "output", "signal", "wait", "wrap"}
+FORMS = {
+    "time": (r"([0-9]+-)?[0-9]+(:[0-9]+){0,2}", "minutes, H:MM:SS or D-H:MM:SS"),
+    "memory": (r"[0-9]+[KMGT]B?|", "a whole number with its unit, such as 16G"),
+}
+
+
+class SlurmSettings(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    partition: str = Field("", description="By default, the cluster's own.")
+    time: str = Field(
+        "4:00:00",
+        description="A job's limit, as `sbatch` reads it. One that runs out is sent again.",
+    )
+    gpus: int = Field(0, ge=0, le=1, description="1 gives each model's job a GPU.")
+    memory: str = Field("", description="For each job, such as `16G`. By default, the cluster's.")
+    at_once: int = Field(256, ge=1, le=1000, description="The most jobs in the queue at a time.")
+    options: dict[str, str | bool] = Field(
+        {}, description="Any other options of `sbatch`, such as `{account: lab, qos: long}`."
+    )
+
+    @model_validator(mode="after")
+    def _check_text(self) -> Self:
+        """Each becomes a line of a shell script."""
+        for key, (pattern, form) in FORMS.items():
+            if not re.fullmatch(pattern, getattr(self, key), re.IGNORECASE):
+                raise InputError(f"{key} is {form}, not {getattr(self, key)!r}")
+        for key, value in self.sbatch_options(has_model=True).items():
+            if not re.fullmatch("[a-z][a-z0-9-]*", key) or key in RESERVED:
+                raise InputError(f"the option {key!r} cannot be set")
+            if not str(value).isprintable():
+                raise InputError(f"{key} holds a line break or another control character")
+        return self
+
+    def sbatch_options(self, has_model: bool) -> dict[str, Any]:
+        options: dict[str, Any] = {"partition": self.partition, "time": self.time}
+        options |= {"mem": self.memory.upper().removesuffix("B")}
+        options |= {"gres": "gpu:1"} if self.gpus and has_model else {}
+        options |= {key.casefold().replace("_", "-"): value for key, value in self.options.items()}
+        return {key: value for key, value in options.items() if value}

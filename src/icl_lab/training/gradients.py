@@ -1,0 +1,56 @@
+"""The gradient of a batch's mean loss, however the batch is cut into passes and processes."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from icl_lab.data.prompts import Prompts
+from icl_lab.models.network import Network
+from icl_lab.training.settings import TrainSettings
+from icl_lab.training.team import Team
+
+
+class _Losses(nn.Module):
+    """DDP and the compiler both take hold of `forward`."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, prompts: Prompts) -> Tensor:
+        return self.network.losses(prompts)
+
+
+class Gradients:
+    def __init__(
+        self, network: Network, settings: TrainSettings, dtype: torch.dtype, team: Team
+    ) -> None:
+        self.device, self.dtype, self.team = network.device, dtype, team
+        self.pass_size = settings.micro_batch_size or settings.batch_size
+        self.losses: Any = _Losses(network)
+        if settings.compile:
+            # A CUDA graph reuses its memory at each pass, so its gradients cannot be accumulated.
+            is_one_pass = team.size == 1 and self.pass_size >= settings.batch_size
+            is_graphed = is_one_pass and self.device.type == "cuda"
+            self.losses.compile(mode="reduce-overhead" if is_graphed else "default")
+        if team.size > 1:
+            self.losses = DistributedDataParallel(self.losses)
+
+    def add(self, prompts: Prompts) -> Tensor:
+        """Add to each weight's `grad`, and return the whole batch's mean loss."""
+        rows = self.team.rows(len(prompts.x))
+        weight = self.team.size / len(prompts.x)  # DDP takes the mean over processes
+        losses = []
+        for start in rows[:: self.pass_size]:
+            end = min(start + self.pass_size, rows.stop)
+            part = prompts.rows(slice(start, end)).to(self.device)
+            is_held_back = self.team.size > 1 and end < rows.stop
+            with self.losses.no_sync() if is_held_back else nullcontext():
+                with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
+                    loss = self.losses(part).sum() * weight
+                loss.backward()
+            losses.append(loss.detach())
+        return self.team.mean(torch.stack(losses).sum())

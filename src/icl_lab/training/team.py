@@ -1,0 +1,74 @@
+"""The processes that train one run together, as `torchrun` starts them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch import distributed as dist
+
+from icl_lab.errors import InputError
+from icl_lab.training.hardware import Hardware, is_available
+
+PATIENCE = timedelta(hours=6)  # the others wait while the leader validates
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_leader(self) -> bool:
+        """The leader alone validates, and writes to the folder."""
+        return self.rank == 0
+
+    def rows(self, count: int) -> range:
+        """This process's share of a batch."""
+        return range(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+
+    def mean(self, value: Tensor) -> Tensor:
+        if self.size > 1:
+            dist.all_reduce(value)
+        return value / self.size
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every process's value, by rank. It waits for them all."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+
+ALONE = Team()
+
+
+def launched_size() -> int:
+    is_launched = dist.is_available() and dist.is_torchelastic_launched()
+    return int(os.environ["WORLD_SIZE"]) if is_launched else 1
+
+
+@contextmanager
+def joined(hardware: Hardware) -> Iterator[tuple[Team, Hardware]]:
+    """This process's place in its team, and its share of this machine's `hardware`."""
+    if launched_size() == 1:
+        yield ALONE, hardware
+        return
+    if hardware.device not in ("cpu", "cuda"):
+        raise InputError(f"under torchrun the device is cpu or cuda, not {hardware.device}")
+    device = "cpu" if hardware.device == "cpu" else f"cuda:{os.environ['LOCAL_RANK']}"
+    if not is_available(device):
+        raise InputError(f"torchrun started more processes than there are GPUs: no {device}")
+    if device != "cpu":
+        torch.cuda.set_device(device)
+    threads = max(1, hardware.threads // int(os.environ["LOCAL_WORLD_SIZE"]))
+    dist.init_process_group("gloo" if device == "cpu" else "nccl", timeout=PATIENCE)
+    team = Team(dist.get_rank(), dist.get_world_size())
+    yield team, Hardware(device, threads, device_was_named=True)
+    # Not after an error: this process must then end at once, so that torchrun ends the others.
+    team.gather("finished")
+    dist.destroy_process_group()
