@@ -1,0 +1,1 @@
+"""`icl bench`: the product beside the usual recipe, on the same cores."""

@@ -1,0 +1,79 @@
+"""The quick form: throughput and memory."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from icl_lab.bench import timings
+from icl_lab.bench.timings import Cost, afresh
+from icl_lab.bench.usual import AS_RUN
+from icl_lab.config.overrides import assign
+from icl_lab.training.hardware import Hardware
+
+TEST = (100, 500)  # contexts and queries
+ACCURACY = {"kind": "accuracy", "contexts": 100, "queries": 100, "references": []}
+TWO_RUNS = {"base": {"train": {"steps": 600, "validations": 2}}, "analyses": [ACCURACY]}
+SHORT_RUNS = {
+    "base": {"train": {"steps": 5, "validations": 1, "validation_contexts": 10}},
+    "analyses": [ACCURACY],
+}
+
+
+class Row(NamedTuple):
+    """`ratio` is `against` / `found` where less is better, and else the other way round."""
+
+    measure: str
+    against: float
+    found: float
+    unit: str
+    ratio: float
+    note: str = ""
+
+
+def lower(measure: str, against: float, found: float, unit: str, note: str = "") -> Row:
+    return Row(measure, against, found, unit, against / found, note)
+
+
+def rows(hardware: Hardware) -> Iterator[Row]:
+    # A study gives each run a core of its own, so that is how steps are timed.
+    one = replace(hardware, threads=1)
+    yield from _steps(one)
+    usual, ours = afresh(timings.usual_queries, one), afresh(timings.our_queries, one)
+    yield lower(f"{timings.QUERIES:,} queries on one context", usual.seconds, ours.seconds, "s")
+    if hardware.device == "cpu" and hardware.threads > 1:
+        alone, both = (
+            afresh(timings.our_study, TWO_RUNS, 2, replace(hardware, threads=threads)).seconds
+            for threads in (1, 2)
+        )
+        yield lower("a study on two cores", alone, both, "s", "against one core")
+    contexts, queries = TEST
+    for what, larger in (
+        ("contexts", (10 * contexts, queries)),
+        ("queries", (contexts, 10 * queries)),
+    ):
+        yield _tenfold(what, *afresh(timings.our_tests, [TEST, larger], one))
+    yield _tenfold("runs", *(afresh(timings.our_study, SHORT_RUNS, n, one) for n in (2, 20)))
+
+
+def _steps(hardware: Hardware) -> Iterator[Row]:
+    usual = afresh(timings.usual_step, hardware)
+    variants: dict[str, dict[str, Any]] = {"the same model and batch, fp32": AS_RUN}
+    if hardware.precision_for("auto") == "bf16":
+        variants["the same model and batch, bf16"] = assign(AS_RUN, {"train.precision": "bf16"})
+    if hardware.device.startswith("cuda"):
+        fastest = {"precision": "auto", "compile": True, "device_batches": True}
+        variants["the same, as a CUDA graph"] = assign(AS_RUN, {"train": fastest})
+    variants["the default run"] = {}
+    for name, keys in variants.items():
+        ours, making = afresh(timings.our_step, keys, hardware)
+        share = f"making its batch takes {making / ours.seconds:.1%}"
+        yield lower(f"a step: {name}", usual.seconds, ours.seconds, "s", share)
+        yield lower(f"memory: {name}", usual.megabytes, ours.megabytes, "MB")
+
+
+def _tenfold(what: str, small: Cost, large: Cost) -> Row:
+    note = (
+        f"against a tenth; the peak of memory moves by {large.megabytes - small.megabytes:+.0f} MB"
+    )
+    ratio = large.seconds / small.seconds
+    return Row(f"ten times the {what}", small.seconds, large.seconds, "s", ratio, note)

@@ -1,0 +1,1 @@
+train: {steps: 1400}

@@ -1,0 +1,127 @@
+"""What is timed. Each runs in a new process, so that the usual recipe gains nothing from our
+settings of the allocator, and a peak of memory is its own."""
+
+import math
+import re
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import count
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+
+from icl_lab import api
+from icl_lab.bench.usual import AS_RUN, Usual
+from icl_lab.data.functions import FunctionData
+from icl_lab.data.prompts import Prompts, ask
+from icl_lab.data.trials import Trial
+from icl_lab.models.predictor import ModelPredictor
+from icl_lab.runs.config import RunConfig, read_run_file
+from icl_lab.statistics.metrics import score_contexts
+from icl_lab.studies.workers import worker_pool
+from icl_lab.training.hardware import Hardware
+
+SECONDS = 8  # for each median
+QUERIES = 2000
+
+Found = TypeVar("Found")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak so far
+
+
+def afresh(timing: Callable[..., Found], *arguments: Any) -> Found:
+    with worker_pool(1) as pool:
+        return pool.submit(timing, *arguments).result()
+
+
+def _megabytes(device: str) -> float:
+    if device.startswith("cuda"):
+        return torch.cuda.max_memory_allocated(device) / 1e6
+    # Linux only. Unlike `getrusage`, it does not start from the parent's peak.
+    status = Path("/proc/self/status")
+    peak = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
+    return int(peak[1]) * 1024 / 1e6 if peak else math.nan
+
+
+def _once(work: Callable[[], object], device: str) -> Cost:
+    start = time.perf_counter()
+    work()
+    return Cost(time.perf_counter() - start, _megabytes(device))
+
+
+def _typical(work: Callable[[], object], device: str, seconds: float = 1) -> Cost:
+    """The median of at least three times, after one that warms up."""
+    work()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < seconds:
+        times.append(_once(work, device).seconds)
+    return Cost(median(times), _megabytes(device))
+
+
+def _one_context(config: RunConfig) -> Prompts:
+    assert isinstance(config.data, FunctionData)
+    return next(Trial("bench", config.data, 1, QUERIES).pure("LC"))
+
+
+def usual_step(hardware: Hardware) -> Cost:
+    torch.set_num_threads(hardware.threads)
+    config, steps = read_run_file(AS_RUN), count(1)
+    usual = Usual(config, hardware.device)
+    return _typical(lambda: usual.advance(config.batch_at(next(steps))), hardware.device, SECONDS)
+
+
+def usual_queries(hardware: Hardware) -> Cost:
+    """One run through is long enough to time."""
+    torch.set_num_threads(hardware.threads)
+    config = read_run_file(AS_RUN)
+    usual, prompt = Usual(config, hardware.device).eval(), _one_context(config)
+    answer = partial(usual.answer, prompt.x[0], prompt.y[0])
+    answer(prompt.queries[0, :50])
+    return _once(partial(answer, prompt.queries[0]), hardware.device)
+
+
+def our_step(keys: Mapping[str, Any], hardware: Hardware) -> tuple[Cost, float]:
+    """Also the seconds of it that go into making the batch."""
+    config, steps, device = read_run_file(keys), count(1), hardware.device
+    trainer, group = config.new_trainer(hardware), 1 if device == "cpu" else 20
+
+    def advance() -> None:
+        for _ in range(group):
+            trainer.advance(config.batch_at(next(steps), device))
+        trainer.settle()
+
+    seconds, megabytes = _typical(advance, device, SECONDS)
+    making = _typical(partial(config.batch_at, 1, device), device, SECONDS / 8)
+    return Cost(seconds / group, megabytes), making.seconds
+
+
+def our_queries(hardware: Hardware) -> Cost:
+    """On the usual recipe's model."""
+    config = read_run_file(AS_RUN)
+    predictor = ModelPredictor(config.new_trainer(hardware).network)
+    return _typical(partial(ask, predictor, _one_context(config)), hardware.device, SECONDS / 4)
+
+
+def our_tests(sizes: list[tuple[int, int]], hardware: Hardware) -> list[Cost]:
+    """A test of accuracy at each number of contexts and queries."""
+    config = read_run_file({})
+    assert isinstance(config.data, FunctionData)
+    predictor, costs = ModelPredictor(config.new_trainer(hardware).network), []
+    for size in [sizes[0], *sizes]:  # the first warms up
+        prompts = Trial("bench", config.data, *size).pure("LC")
+        costs.append(_once(partial(score_contexts, predictor, prompts), hardware.device))
+    return costs[1:]
+
+
+def our_study(study: Mapping[str, Any], seeds: int, hardware: Hardware) -> Cost:
+    """From the start to the report. The memory is the command's, without its workers'."""
+    where: dict[str, Any] = {"threads": hardware.threads, "device": hardware.device}
+    with tempfile.TemporaryDirectory() as out:
+        return _once(partial(api.run, study, out, seeds=seeds, quiet=True, **where), "cpu")
