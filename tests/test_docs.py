@@ -15,6 +15,13 @@ def test_the_page_of_settings_is_current():
     assert generator["PAGE"].read_text("utf-8") == "\n".join(generator["lines"]())
 
 
+def test_every_table_of_results_is_current():
+    filled = runpy.run_path(str(ROOT / "docs/tables.py"))["filled"]
+    pages = [page.read_text("utf-8") for page in PAGES]
+    assert sum(page.count("<!-- table:") for page in pages) > 1
+    assert list(map(filled, pages)) == pages
+
+
 def test_every_example_file_is_accepted(tmp_path):
     text = "\n".join(page.read_text("utf-8") for page in PAGES)
     examples = re.findall(r"```yaml\n# (\S+)\n(.*?)```", text, re.DOTALL)

@@ -59,11 +59,11 @@ def test_and_takes_the_same_steps_to_the_same_answers(tiny):
 
 def curves(slow, fast):
     rows = [
-        (rate, 100 * step, 0.99, accuracy)
+        (race.usual_config(rate).id, rate, 100 * step, 0.99, accuracy)
         for rate, curve in zip(race.USUAL_RATES, (slow, fast), strict=True)
         for step, accuracy in enumerate(curve, 1)
     ]
-    return pd.DataFrame(rows, columns=["rate", "step", "LC", "CC"])
+    return pd.DataFrame(rows, columns=["run", "rate", "step", "LC", "CC"])
 
 
 @pytest.mark.parametrize(
@@ -79,6 +79,7 @@ def curves(slow, fast):
 def test_the_usual_recipe_is_given_its_better_rate(slow, fast, found, is_decided):
     assert race.usual_steps(curves(slow, fast)) == found
     assert race.is_decided(curves(slow, fast), 250) == is_decided
+    assert not race.is_decided(curves(slow, fast).assign(run="stale"), 250)
 
 
 def test_a_racer_that_falls_short_has_no_time(tiny_keys, monkeypatch):
@@ -124,9 +125,9 @@ def test_the_command_prints_and_keeps_every_ratio(icl, tiny_keys, monkeypatch):
     code, table, _ = icl("bench", "--full", "--out", "out", "--device", "cpu", "--threads", 2)
     assert code == 0
     kept = pd.read_csv("out/bench.csv", index_col="measure")
-    assert [line[:42].rstrip() for line in table.splitlines()[1:]] == list(kept.index)
+    assert [line[:44].rstrip() for line in table.splitlines()[1:]] == list(kept.index)
     assert (kept["ratio"]["a study on two cores"], kept["ratio"]["ten times the runs"]) == (2, 10)
     step, racing = kept.loc["a step: the same model and batch, fp32"], kept.iloc[-1]
     assert step["ratio"] == pytest.approx(step["against"] / step["found"])
-    assert racing["note"] == "after 200 steps"
+    assert racing["note"].startswith("one seed's 200 steps")
     assert racing["ratio"] == pytest.approx(racing["against"] / racing["found"])

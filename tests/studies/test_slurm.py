@@ -191,7 +191,19 @@ def test_a_study_outlasts_ctrl_c_a_cancelled_job_and_a_timeout_with_the_local_re
     assert (folder.path / weights.name).read_bytes() == weights.read_bytes()
 
 
-def test_a_job_that_keeps_dying_is_given_up_and_earlier_jobs_are_waited_for(study, icl):
+def test_a_job_that_keeps_dying_is_given_up_and_earlier_jobs_are_waited_for(
+    study, icl, monkeypatch
+):
+    submit, offers = Cluster.submit, []
+
+    def refusing_once(*arguments):
+        offers.append(arguments)
+        if len(offers) == 2:
+            raise InputError("Slurm refused the jobs: busy")
+        return submit(*arguments)
+
+    monkeypatch.setattr(Cluster, "submit", refusing_once)
+    monkeypatch.setattr("icl_lab.studies.slurm.executor.LAG_SECONDS", 0)
     planned = study(set={"data.families": ["held"]}, analyses=[])
     Path("crash").touch()
     name = Cluster(planned.folder.path).name
@@ -200,6 +212,7 @@ def test_a_job_that_keeps_dying_is_given_up_and_earlier_jobs_are_waited_for(stud
     assert code == 1
     assert "Waiting for 1 Slurm jobs of an earlier command" in messages
     assert "Slurm ended it 3 times with no progress" in messages
+    assert "busy. They will be offered again" in messages
     first = min(path.stat().st_mtime for path in Path("on slurm/slurm").glob("*/*submission.sh"))
     assert Path("earlier").stat().st_mtime <= first
 
@@ -236,3 +249,10 @@ def test_wrong_settings_name_their_cause(study, icl, arguments, cause):
 def test_no_setting_can_break_the_batch_script(keys):
     with pytest.raises(InputError):
         SlurmSettings.parse(keys)
+
+
+def test_references_take_no_gpu():
+    keys = {"partition": "gpu", "reference_partition": "cpu", "time": 90, "gpus": 1}
+    settings = SlurmSettings.parse(keys | {"options": {"mem_per_gpu": "8G", "qos": "long"}})
+    assert settings.sbatch_options(False) == {"partition": "cpu", "time": "90", "qos": "long"}
+    assert settings.sbatch_options(True).items() > {("partition", "gpu"), ("gres", "gpu:1")}

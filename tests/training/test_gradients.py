@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from functools import partial
+from itertools import product
 
 import pytest
 import torch
@@ -48,7 +49,7 @@ def test_so_do_passes_of_text_whose_answers_differ_in_length(tiny_sums, byt5):
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_a_compiled_step_is_one_graph_with_the_same_gradient(tiny, lively, monkeypatch, device):
+def test_a_compiled_step_is_one_graph_with_the_same_update(tiny, monkeypatch, device):
     if not is_available(device):
         pytest.skip("needs cuda")
     graphs = []
@@ -60,8 +61,14 @@ def test_a_compiled_step_is_one_graph_with_the_same_gradient(tiny, lively, monke
 
         whole = partial(torch.compile, backend=backend, fullgraph=True)
         monkeypatch.setattr(torch, "compile", lambda function, mode: whole(function))
-    config = tiny({"train.compile": True})
-    assert_plain_gradients(lively(config).to(device), config)
+    trainers = [
+        tiny({"train.compile": is_compiled}).new_trainer(Hardware(device, 1), "fp32")
+        for is_compiled in (False, True)
+    ]
+    for step, trainer in product(range(1, 6), trainers):  # a CUDA graph is replayed from the third
+        trainer.advance(tiny().batch_at(step))
+    plain, compiled = (trainer.network.state_dict() for trainer in trainers)
+    torch.testing.assert_close(compiled, plain, atol=1e-4, rtol=0)
     assert len(graphs) == (device == "cpu")
 
 

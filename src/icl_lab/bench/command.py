@@ -14,7 +14,7 @@ from icl_lab.store import files
 from icl_lab.store.folder import Folder
 from icl_lab.training.hardware import Hardware
 
-LINE = "{:<42}{:>12}{:>12}{:>8}  {}"
+LINE = "{:<44}{:>12}{:>12}{:>8}  {}"
 
 
 class BenchFolder(Folder):

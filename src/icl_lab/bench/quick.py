@@ -1,5 +1,6 @@
 """The quick form: throughput and memory."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,18 +21,16 @@ SHORT_RUNS = {
 
 
 class Row(NamedTuple):
-    """`ratio` is `against` / `found` where less is better, and else the other way round."""
-
     measure: str
     against: float
     found: float
     unit: str
-    ratio: float
+    ratio: float  # how many times less is found; for ten times the work, how many times more
     note: str = ""
 
 
 def lower(measure: str, against: float, found: float, unit: str, note: str = "") -> Row:
-    return Row(measure, against, found, unit, against / found, note)
+    return Row(measure, against, found, unit, against / found if found else math.nan, note)
 
 
 def rows(hardware: Hardware) -> Iterator[Row]:
@@ -68,12 +67,12 @@ def _steps(hardware: Hardware) -> Iterator[Row]:
         ours, making = afresh(timings.our_step, keys, hardware)
         share = f"making its batch takes {making / ours.seconds:.1%}"
         yield lower(f"a step: {name}", usual.seconds, ours.seconds, "s", share)
-        yield lower(f"memory: {name}", usual.megabytes, ours.megabytes, "MB")
+        yield lower(f"its memory: {name}", usual.megabytes, ours.megabytes, "MB")
 
 
 def _tenfold(what: str, small: Cost, large: Cost) -> Row:
     note = (
-        f"against a tenth; the peak of memory moves by {large.megabytes - small.megabytes:+.0f} MB"
+        f"against a tenth; this process's peak moves by {large.megabytes - small.megabytes:+.0f} MB"
     )
     ratio = large.seconds / small.seconds
     return Row(f"ten times the {what}", small.seconds, large.seconds, "s", ratio, note)

@@ -13,7 +13,7 @@ import pandas as pd
 from icl_lab.bench import timings
 from icl_lab.bench.quick import Row, lower
 from icl_lab.bench.usual import AS_RUN
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.config import RunConfig, read_run_file
 from icl_lab.runs.run import Run
 from icl_lab.runs.validation import validate
 from icl_lab.store import files
@@ -42,14 +42,15 @@ def rows(hardware: Hardware, out: Path, say: Callable[[str], None]) -> Iterator[
     if ours == math.inf:
         yield Row(measure, math.nan, math.nan, "s", math.nan, "our median seed fell short")
         return
-    needed = ENOUGH[hardware.precision_for("auto")] * ours / step
+    precision = hardware.precision_for("auto")
+    needed = ENOUGH[precision] * ours / step
     curves = files.read_table(KEPT_CURVES) if KEPT_CURVES.exists() else _curves([])
     if not is_decided(curves, needed):
         say(f"Training the usual recipe for up to {needed:,.0f} steps at each rate")
         curves = usual_curves(needed, hardware, out)
     steps, has_reached = usual_steps(curves)
-    note = f"after {steps:,} steps"
-    note = note if has_reached else f"at least: the usual recipe was still short {note}"
+    note = f"one seed's {steps:,} steps at {step:.3g} s in fp32, against a median in {precision}"
+    note = note if has_reached else f"at least, since it was still short: {note}"
     yield lower(measure, steps * step, ours, "s", note)
 
 
@@ -80,7 +81,8 @@ def usual_steps(curves: pd.DataFrame) -> tuple[int, bool]:
 
 
 def is_decided(curves: pd.DataFrame, needed: float) -> bool:
-    if set(curves["rate"]) != set(USUAL_RATES):
+    """Not by curves of other settings than today's, which their runs' ids give away."""
+    if set(curves["run"]) != {usual_config(rate).id for rate in USUAL_RATES}:
         return False
     steps, has_reached = usual_steps(curves)
     return has_reached or steps >= needed
@@ -98,9 +100,12 @@ def usual_curves(needed: float, hardware: Hardware, out: Path) -> pd.DataFrame:
     return curves
 
 
+def usual_config(rate: float) -> RunConfig:
+    return read_run_file(AS_RUN, {"train": USUAL_TRAINING | {"lr": rate}})
+
+
 def usual_run(rate: float, out: Path) -> Run:
-    config = read_run_file(AS_RUN, {"train": USUAL_TRAINING | {"lr": rate}})
-    return Run(config, RunFolder(out / f"usual-{rate}"))
+    return Run(usual_config(rate), RunFolder(out / f"usual-{rate}"))
 
 
 def train_usual(run: Run, needed: float, hardware: Hardware) -> None:
@@ -116,11 +121,11 @@ def train_usual(run: Run, needed: float, hardware: Hardware) -> None:
 
 def _curves(runs: list[Run]) -> pd.DataFrame:
     curves = [
-        _curve(points).assign(rate=run.config.train.lr)
+        _curve(points).assign(run=run.config.id, rate=run.config.train.lr)
         for run in runs
         if len(points := run.folder.metrics())
     ]
-    columns = ["rate", "step", *GOAL]
+    columns = ["run", "rate", "step", *GOAL]
     return pd.concat(curves)[columns] if curves else pd.DataFrame(columns=columns)
 
 

@@ -65,6 +65,13 @@ def _typical(work: Callable[[], object], device: str, seconds: float = 1) -> Cos
     return Cost(median(times), _megabytes(device))
 
 
+def _steps(advance: Callable[[], object], device: str) -> Cost:
+    """With the memory that training adds, since the two sides import different libraries."""
+    before = _megabytes(device)
+    seconds, megabytes = _typical(advance, device, SECONDS)
+    return Cost(seconds, megabytes - before)
+
+
 def _one_context(config: RunConfig) -> Prompts:
     assert isinstance(config.data, FunctionData)
     return next(Trial("bench", config.data, 1, QUERIES).pure("LC"))
@@ -74,7 +81,7 @@ def usual_step(hardware: Hardware) -> Cost:
     torch.set_num_threads(hardware.threads)
     config, steps = read_run_file(AS_RUN), count(1)
     usual = Usual(config, hardware.device)
-    return _typical(lambda: usual.advance(config.batch_at(next(steps))), hardware.device, SECONDS)
+    return _steps(lambda: usual.advance(config.batch_at(next(steps))), hardware.device)
 
 
 def usual_queries(hardware: Hardware) -> Cost:
@@ -97,7 +104,7 @@ def our_step(keys: Mapping[str, Any], hardware: Hardware) -> tuple[Cost, float]:
             trainer.advance(config.batch_at(next(steps), device))
         trainer.settle()
 
-    seconds, megabytes = _typical(advance, device, SECONDS)
+    seconds, megabytes = _steps(advance, device)
     making = _typical(partial(config.batch_at, 1, device), device, SECONDS / 8)
     return Cost(seconds / group, megabytes), making.seconds
 

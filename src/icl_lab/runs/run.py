@@ -113,7 +113,9 @@ class Run:
         made_with = folder.read_marker()["made_with"] if folder.checkpoint_path.exists() else []
         if made_with and made_with[-1].get("processes", 1) == team.size:
             hardware = hardware.resuming(made_with[-1]["device"], made_with[-1]["threads"])
-        precision = hardware.precision_for(self.config.train.precision)
+        precision = hardware.precision_for(wanted := self.config.train.precision)
+        if wanted == "auto" and made_with and made_with[-1]["precision"] == "fp32":
+            precision = "fp32"  # as it began. Only bf16 may have to give way, on older hardware
         if made_with[-1:] != [environment := _environment(hardware, precision, team)]:
             made_with.append(environment)
         self.record(made_with)

@@ -14,7 +14,6 @@ from icl_lab.training.hardware import Hardware
 
 TRIAL_COST = 3e10  # of a timed step on a CPU, which keeps a dry run to seconds
 MAX_SHAPES = 8
-ON_CPU = Hardware("cpu", 1)
 MATRIX_SHARE = 0.5  # of a large model's step that goes into matrix products
 
 
@@ -28,7 +27,8 @@ def seconds_by_job(jobs: Sequence[Job], hardware: Hardware) -> list[float]:
         if isinstance(job, ReferenceJob) and isinstance(config.data, PointData):
             # Always on the CPU, and at a speed that no model's size decides.
             if not rate_of_references:
-                rate_of_references = _seconds_per_operation(RunConfig.parse({}), ON_CPU)
+                on_cpu = Hardware("cpu", hardware.threads)
+                rate_of_references = _seconds_per_operation(RunConfig.parse({}), on_cpu)
             seconds.append(rate_of_references * job.cost)
             continue
         shape = digest([config.model.identity(), config.step_cost])

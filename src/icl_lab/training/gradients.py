@@ -35,9 +35,12 @@ class Gradients:
             # A CUDA graph reuses its memory at each pass, so its gradients cannot be accumulated.
             is_one_pass = team.size == 1 and self.pass_size >= settings.batch_size
             is_graphed = is_one_pass and self.device.type == "cuda"
+            torch.compiler.reset()  # or a worker's earlier runs would shape this one's kernels
             self.losses.compile(mode="reduce-overhead" if is_graphed else "default")
         if team.size > 1:
-            self.losses = DistributedDataParallel(self.losses)
+            # A user's model may have idle weights. This also keeps DDP from regrouping the
+            # gradients after its first step, which would make a resumed run round otherwise.
+            self.losses = DistributedDataParallel(self.losses, find_unused_parameters=True)
 
     def add(self, prompts: Prompts) -> Tensor:
         """Add to each weight's `grad`, and return the whole batch's mean loss."""

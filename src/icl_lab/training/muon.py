@@ -39,7 +39,8 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            matrices = group["params"]
+            if not (matrices := [one for one in group["params"] if one.grad is not None]):
+                continue
             for matrix in matrices:
                 if not self.state[matrix]:
                     self.state[matrix]["momentum"] = torch.zeros_like(matrix)

@@ -11,10 +11,10 @@ base:
     digits: 4
     shots: 4
     queries: 6
-    curriculum_steps: 5000
+    curriculum_steps: 8000
     test: {coefficients: [[5], *all]}
   model: {kind: decoder, layout: columns, layers: 6}
-  train: {steps: 20000, batch_size: 16, muon_lr: 0.007, validations: 20}
+  train: {steps: 32000, batch_size: 16, muon_lr: 0.007, validations: 20}
 
 runs:
   train2-4digit: {}

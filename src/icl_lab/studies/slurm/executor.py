@@ -1,22 +1,24 @@
 """Sending a study's jobs to Slurm, and sending again those that it ends early."""
 
 import re
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from icl_lab.errors import InputError
+from icl_lab.errors import InputError, WorkError
 from icl_lab.studies.executor import Observer
 from icl_lab.studies.jobs import Job, ReferenceJob, jobs_left
-from icl_lab.studies.slurm.cluster import Cluster, check_usable
+from icl_lab.studies.slurm.cluster import SILENT_SECONDS, Cluster, check_usable
 from icl_lab.studies.slurm.node import Task
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study import Study
 from icl_lab.studies.workers import plugins_in_memory
 
 FRUITLESS_TRIES = 3
+LAG_SECONDS = 60  # NFS may take so long to show a file that a node has written
 USUAL_WAITS = {"None", "Priority", "Resources", "JobArrayTaskLimit", "Prolog", "TimeLimit"}
 
 
@@ -27,23 +29,28 @@ class Bundle:
 
     jobs: list[Job]  # those that have not ended
     has_model: bool
-    furthest: tuple[int, float] = (0, 0)
+    furthest: tuple[int, float]
     fruitless: int = 0
+    last_queued: float = 0  # when
+
+    @property
+    def reached(self) -> tuple[int, float]:
+        return -len(self.jobs), (self.jobs[0].progress() if self.jobs else None) or 0
+
+    def is_settled(self) -> bool:
+        """Once its Slurm job is over: whether the folder can be believed on how far it came."""
+        return self.reached > self.furthest or time.monotonic() - self.last_queued >= LAG_SECONDS
 
     def note_attempt(self) -> None:
-        reached = -len(self.jobs), self.jobs[0].progress() or 0
-        self.fruitless = 0 if reached > self.furthest else self.fruitless + 1
-        self.furthest = max(reached, self.furthest)
+        self.fruitless = 0 if self.reached > self.furthest else self.fruitless + 1
+        self.furthest = max(self.reached, self.furthest)
 
 
 def bundled(jobs: Sequence[Job]) -> list[Bundle]:
     groups = defaultdict(list)
     for job in jobs:
         groups[job.config.id, not isinstance(job, ReferenceJob)].append(job)
-    return [
-        Bundle(group, has_model, (-len(group), group[0].progress() or 0))
-        for (_, has_model), group in groups.items()
-    ]
+    return [Bundle(group, has_model, (-len(group), 0)) for (_, has_model), group in groups.items()]
 
 
 @dataclass
@@ -56,6 +63,8 @@ class Slurm:
     waiting: list[Bundle] = field(default_factory=list)
     sent: dict[str, tuple[Bundle, Task, Path]] = field(default_factory=dict)  # by Slurm's id
     failures: dict[str, str] = field(default_factory=dict)
+    told: set[str] = field(default_factory=USUAL_WAITS.copy)
+    last_busy: float | None = None  # when any of its jobs was last in the queue
 
     @classmethod
     def choose(cls, study: Study, device: str, threads: int | None) -> "Slurm":
@@ -83,19 +92,21 @@ class Slurm:
 
     def _see_through(self, jobs: Sequence[Job], observer: Observer) -> None:
         self.waiting, total = bundled(jobs), sum(job.cost for job in jobs)
-        plugins, told = plugins_in_memory(), set(USUAL_WAITS)
+        plugins = plugins_in_memory()
         for _ in _polls():
             queued = self.cluster.queued()
-            for reason in set(queued.values()) - told:
+            for reason in set(queued.values()) - self.told:
                 observer.say(f"Slurm says of a job: {reason}")
-                told.add(reason)
+                self.told.add(reason)
             for slurm_id, (bundle, task, log) in list(self.sent.items()):
                 self._take_ended(bundle, task, observer)
-                if slurm_id not in queued:
+                if slurm_id in queued:
+                    bundle.last_queued = self.last_busy = time.monotonic()
+                elif bundle.is_settled():
                     del self.sent[slurm_id]
                     self._send_back(bundle, log, observer)
             self._submit(plugins, observer)
-            if not self.sent:
+            if not self.sent and not self.waiting:
                 return
             bundles = [*self.waiting, *(bundle for bundle, _, _ in self.sent.values())]
             shares = [(job, job.progress() or 0) for bundle in bundles for job in bundle.jobs]
@@ -142,10 +153,27 @@ class Slurm:
                 for index, bundle in enumerate(bundles)
             ]
             options = {"cpus-per-task": self.threads} | self.settings.sbatch_options(has_model)
-            submitted = self.cluster.submit(tasks, folder, options)
+            try:
+                submitted = self.cluster.submit(tasks, folder, options)
+            except InputError as refusal:
+                shutil.rmtree(folder)
+                self._bear_with(refusal, observer)
+                self.waiting += bundles
+                continue
             for (slurm_id, log), bundle, task in zip(submitted, bundles, tasks, strict=True):
                 self.sent[slurm_id] = bundle, task, log
+                bundle.last_queued = self.last_busy = time.monotonic()
             observer.say(f"Sent to Slurm: {len(tasks)} jobs, from {submitted[0][0]}, in {folder}")
+
+    def _bear_with(self, refusal: InputError, observer: Observer) -> None:
+        """A first refusal is of the settings. A later one may pass, as a limit on jobs does."""
+        if self.last_busy is None:
+            raise refusal
+        if time.monotonic() - self.last_busy > SILENT_SECONDS:
+            raise WorkError(f"{refusal}. Finished work is kept")
+        if str(refusal) not in self.told:
+            observer.say(f"{refusal}. They will be offered again")
+            self.told.add(str(refusal))
 
 
 def _polls() -> Iterator[None]:

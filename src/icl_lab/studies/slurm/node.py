@@ -31,6 +31,8 @@ class Task:
         for job in self.jobs:
             if is_ending.is_set() or not job.is_ready():
                 return
+            if job.is_done():  # before Slurm requeued this task
+                continue
             try:
                 hardware = Hardware.choose(self.device, self.threads)
                 if isinstance(job, TrainJob):

@@ -10,6 +10,7 @@ from icl_lab.errors import InputError
 
 # Jobs are found, counted and logged by these, and each job is one process.
 RESERVED = {"array", "error", "job-name", "nodes", "ntasks", "output", "signal", "wait", "wrap"}
+OF_GPUS = "gres|gpu"
 FORMS = {
     "time": (r"([0-9]+-)?[0-9]+(:[0-9]+){0,2}", "minutes, H:MM:SS or D-H:MM:SS"),
     "memory": (r"[0-9]+[KMGT]B?|", "a whole number with its unit, such as 16G"),
@@ -20,6 +21,7 @@ class SlurmSettings(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     partition: str = Field("", description="By default, the cluster's own.")
+    reference_partition: str = Field("", description="For the references' jobs, which take no GPU.")
     time: str = Field(
         "4:00:00",
         description="A job's limit, as `sbatch` reads it. One that runs out is sent again.",
@@ -37,7 +39,7 @@ class SlurmSettings(Settings):
         for key, (pattern, form) in FORMS.items():
             if not re.fullmatch(pattern, getattr(self, key), re.IGNORECASE):
                 raise InputError(f"{key} is {form}, not {getattr(self, key)!r}")
-        for key, value in self.sbatch_options(has_model=True).items():
+        for key, value in [*self.sbatch_options(True).items(), *self.sbatch_options(False).items()]:
             if not re.fullmatch("[a-z][a-z0-9-]*", key) or key in RESERVED:
                 raise InputError(f"the option {key!r} cannot be set")
             if not str(value).isprintable():
@@ -47,6 +49,9 @@ class SlurmSettings(Settings):
     def sbatch_options(self, has_model: bool) -> dict[str, Any]:
         options: dict[str, Any] = {"partition": self.partition, "time": self.time}
         options |= {"mem": self.memory.upper().removesuffix("B")}
-        options |= {"gres": "gpu:1"} if self.gpus and has_model else {}
+        options |= {"gres": "gpu:1"} if self.gpus else {}
         options |= {key.casefold().replace("_", "-"): value for key, value in self.options.items()}
+        if not has_model:
+            options = {key: value for key, value in options.items() if not re.search(OF_GPUS, key)}
+            options["partition"] = self.reference_partition or options["partition"]
         return {key: value for key, value in options.items() if value}

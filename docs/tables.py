@@ -1,0 +1,128 @@
+"""Fills the pages' tables from results/: python docs/tables.py
+
+A table stands between `<!-- table: NAME -->` and `<!-- end -->`, and NAME is a function here.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+
+import pandas as pd
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SHOTS = (0, 1, 2, 4, 8)
+TASK_SETS = {"train1": "all tasks", "train2": "a ≠ 5", "train3": "a, b ≠ 5"}
+
+Rows = Iterator[list[str]]
+
+
+@cache
+def results(study: str) -> pd.DataFrame:
+    return pd.read_csv(ROOT / "results" / study / "results.csv", low_memory=False)
+
+
+@cache
+def published(paper: str) -> "pd.Series[float]":
+    path = ROOT / "src/icl_lab/papers" / paper / "published.csv"
+    return pd.read_csv(path, index_col="paper_cell")["value"]
+
+
+def score(study: str, **where: object) -> str:
+    """The mean over seeds of one measurement, in percent."""
+    rows = results(study)
+    for column, value in where.items():
+        rows = rows[rows[column] == value]
+    rows = rows.drop_duplicates(subset=list(rows.columns.drop("paper_cell")))
+    if rows.empty or rows["seed"].duplicated().any():
+        raise ValueError(f"{len(rows)} rows of {study} have {where}")
+    return f"{100 * rows['value'].mean():.1f}" + "†" * int(rows["flag"].notna().any())
+
+
+def beside_paper(cell: str) -> str:
+    paper = cell.partition(".")[0]
+    theirs = f"{100 * published(paper)[cell]:.2f}".removesuffix("0")
+    return f"{score(paper, paper_cell=cell)} ({theirs})"
+
+
+def blended() -> Rows:
+    yield ["trained on LC and CC", "LC", "CC", "R, never seen"]
+    for regime in ("vanilla", "blended"):
+        cells = f"table2.{regime}.LC", f"table2.{regime}.CC", f"table4.setting1.{regime}"
+        yield [regime, *(beside_paper(f"blended.{cell}") for cell in cells)]
+    for label, name in (
+        ("the Bayes ceiling", "ceiling"),
+        ("the ideal learner of blended prompts", "ideal"),
+        ("the majority label", "majority"),
+    ):
+        of = partial(
+            score, "blended", predictor=name, reference_for="s1-blended", metric="accuracy"
+        )
+        seen = [of(experiment="seen", family=family) for family in ("LC", "CC")]
+        yield [label, *seen, of(experiment="unseen-s1", family="R")]
+
+
+def _by_shots(table: str, corner: str) -> Rows:
+    yield [corner, *(f"{shots} shot{'s' * (shots != 1)}" for shots in SHOTS)]
+    for name, tasks in TASK_SETS.items():
+        cells = (f"arithmetic.{table}.{name}.{shots}shot" for shots in SHOTS)
+        yield [f"`{name}`: {tasks}", *map(beside_paper, cells)]
+
+
+def arithmetic() -> Rows:
+    yield from _by_shots("table2", "trained on")
+    for label, name, trained in (
+        ("the ceiling, which knows that a is 5", "ceiling", "train3"),
+        ("the best-fitting task of `train3`", "selector", "train3"),
+        ("the best answer without the context", "blind", "train1"),
+    ):
+        of = partial(score, "arithmetic", experiment="exact_match", split="test", predictor=name)
+        yield [label, *(of(reference_for=f"{trained}-{shots}shot") for shots in SHOTS)]
+
+
+def arithmetic_validation() -> Rows:
+    yield ["on its own training tasks", *next(_by_shots("table2", ""))[1:]]
+    of = partial(score, "arithmetic", experiment="exact_match", split="validation")
+    for name in TASK_SETS:
+        yield [f"`{name}`", *(of(predictor=f"{name}-{shots}shot") for shots in SHOTS)]
+    ceilings = (of(predictor="ceiling", reference_for=f"train1-{shots}shot") for shots in SHOTS)
+    yield ["the ceiling of `train1`", *ceilings]
+
+
+def arithmetic_probe() -> Rows:
+    return _by_shots("table3", "a probe at EOS names the task")
+
+
+def arithmetic_task_counts() -> Rows:
+    counts = (30, 42, 56, 90)
+    yield ["4 shots, a = 5", *(f"{count} tasks" for count in counts)]
+    yield ["the paper's sets", *(beside_paper(f"arithmetic.table4.tasks{n}.4shot") for n in counts)]
+    of = partial(score, "arithmetic", experiment="exact_match", split="test")
+    yield ["random sets with every b", *(of(predictor=f"random{n}") for n in counts[:-1]), ""]
+
+
+TABLES: dict[str, Callable[[], Rows]] = {
+    table.__name__: table
+    for table in (
+        blended,
+        arithmetic,
+        arithmetic_validation,
+        arithmetic_probe,
+        arithmetic_task_counts,
+    )
+}
+
+
+def filled(page: str) -> str:
+    def table(found: re.Match[str]) -> str:
+        header, *rows = (f"| {' | '.join(row)} |" for row in TABLES[found[1]]())
+        rule = "|---" * header.count(" |") + "|"
+        return "\n".join([f"<!-- table: {found[1]} -->", header, rule, *rows, "<!-- end -->"])
+
+    return re.sub(r"<!-- table: (\w+) -->.*?<!-- end -->", table, page, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    for path in PAGES:
+        path.write_text(filled(path.read_text("utf-8")), "utf-8")
