@@ -18,6 +18,7 @@ from icl_lab.studies.claims import Claim, Comparison
 from icl_lab.studies.plan import Paper
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study_file import StudyFile
+from icl_lab.studies.tables import Line, Table
 from icl_lab.training.settings import TrainSettings
 
 PAGE = Path(__file__).with_name("settings.md")
@@ -75,6 +76,8 @@ def lines() -> Iterator[str]:
     yield from table("Top level", StudyFile)
     yield from table("`slurm`", SlurmSettings, "[scale.md](scale.md) has an example.")
     yield from table("`paper`", Paper)
+    yield from table("A table", Table, "[files.md](files.md#a-study) has an example.")
+    yield from table("A table's row or column", Line)
     yield from table("A claim", Claim, "[verdicts.md](verdicts.md) has an example.")
     yield from table("A claim's test or control", Comparison)
     yield from ("## Analyses", "")
@@ -87,7 +90,11 @@ def lines() -> Iterator[str]:
         about = " ".join(str(sys.modules[cls.__module__].__doc__).split())
         if cls.other_references:
             about += f" Its `references` may also list {code(cls.other_references)}."
-        skip = SHARED_BY_ANALYSES + SHARED_ON_POINTS + ("references",) * (not cls.usual_references)
+        has_references = cls.usual_references or cls.other_references
+        if has_references and cls.takes_any_predictor:
+            about += " It also takes [predictors of your own](own.md#a-predictor) as references."
+        skip = SHARED_BY_ANALYSES + SHARED_ON_POINTS * issubclass(cls, FunctionAnalysis)
+        skip += () if has_references else ("references",)
         heading = f"`{kind}`, for {' or '.join(map(code, cls.data_kinds))}"
         yield from table(heading, cls, about, skip)
     about = "Of its `references`, each run has those that its kind of data offers."

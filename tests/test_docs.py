@@ -1,13 +1,18 @@
 import re
 import runpy
+import shlex
 import shutil
 from pathlib import Path
 
+import pytest
+
+from icl_lab import api
+from icl_lab.papers import own_or_packaged
 from icl_lab.runs.config import read_run_file
 from icl_lab.studies.study_file import read_study
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_the_page_of_settings_is_current():
@@ -22,16 +27,44 @@ def test_every_table_of_results_is_current():
     assert list(map(filled, pages)) == pages
 
 
-def test_every_example_file_is_accepted(tmp_path):
+@pytest.fixture
+def examples(tmp_path):
+    """The pages' YAML files, written out."""
     text = "\n".join(page.read_text("utf-8") for page in PAGES)
     examples = re.findall(r"```yaml\n# (\S+)\n(.*?)```", text, re.DOTALL)
     assert len(examples) == text.count("```yaml")
     shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)  # their plug-ins
     for name, content in examples:
         (tmp_path / name).write_text(content, "utf-8")
+    return examples
+
+
+def test_every_example_file_is_accepted(examples, tmp_path):
     for name, content in examples:
         is_study = re.search(r"^(base|extends):", content, re.MULTILINE)
         (read_study if is_study else read_run_file)(tmp_path / name)
+
+
+def test_every_command_runs(examples, icl, monkeypatch):
+    """Training is cut short, and a study is only read. `import` needs another project's files."""
+    text = "\n".join(page.read_text("utf-8") for page in PAGES)
+    blocks = "\n".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
+    commands = re.findall(r"^(?:\.venv/bin/)?icl (?!import|bench)(.*)", blocks, re.MULTILINE)
+    assert len(commands) > 8
+
+    def read_only(study, out, set, seeds, **_):
+        read_study(own_or_packaged(study), set, seeds)
+
+    monkeypatch.setattr(api, "run", read_only)
+    for command in commands:
+        command, _, target = command.partition(" > ")
+        arguments = shlex.split(command, comments=True)
+        if arguments[0] == "train":
+            arguments += ["--set", "train.steps=1", "--set", "train.validation_contexts=2"]
+        code, output, messages = icl(*arguments)
+        assert code == 0, messages
+        if target:
+            Path(target).write_text(output)
 
 
 def test_the_python_page_runs(tmp_path, monkeypatch, capsys):

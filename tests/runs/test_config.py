@@ -1,7 +1,9 @@
 import pytest
 
 from icl_lab.errors import InputError
-from icl_lab.runs.config import RunConfig, refuse_ignored_keys
+from icl_lab.runs.config import RunConfig, read_run_file, refuse_ignored_keys
+from icl_lab.runs.run import Run
+from icl_lab.store.run_folder import RunFolder
 
 
 def test_a_stored_run_keeps_its_name():
@@ -75,3 +77,11 @@ def test_a_wrong_setting_is_named_with_its_cause(tiny, change, message):
     with pytest.raises(InputError) as refusal:
         tiny(change)
     assert message in str(refusal.value)
+
+
+def test_noise_without_its_regime_is_refused_and_a_stored_config_is_a_run_file(tiny, tmp_path):
+    with pytest.raises(InputError, match=r"data\.noise would have no effect"):
+        read_run_file({"data": {"noise": 0.3}})
+    run = Run(tiny(), RunFolder(tmp_path))
+    run.record(made_with=[])
+    assert read_run_file(run.folder.config_path).id == run.config.id

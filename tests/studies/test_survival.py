@@ -13,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import icl_lab
 from icl_lab.config.files import to_yaml
 from icl_lab.config.overrides import assign
 from icl_lab.errors import InputError, WorkError
@@ -143,3 +144,21 @@ def test_scores_that_a_copy_has_cut_short_are_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-2])
     with pytest.raises(InputError, match="cut short"):
         files.read_table(path)
+
+
+def test_a_run_without_its_validation_never_passes_for_one_that_learned(tiny, tmp_path):
+    run = Run(tiny(), RunFolder(tmp_path))
+    run.train(CPU)
+    (tmp_path / "snapshots/._2.safetensors").touch()  # as macOS leaves on a copy
+    assert run.folder.kept_steps() == [2, 4, 6, 8]
+    (tmp_path / "metrics.csv").unlink()
+    with pytest.raises(InputError, match=r"metrics\.csv is missing"):
+        run.shortfall()
+
+
+def test_two_trained_runs_with_the_same_settings_are_never_taken_for_one(tiny, tmp_path):
+    for name in "ab":
+        Run(tiny(), folder := RunFolder(tmp_path / name)).train(CPU)
+    folder.finish({key: 2 * value for key, value in folder.weights().items()}, folder.status())
+    with pytest.raises(InputError, match=r"trained\.b: .* not the same weights"):
+        icl_lab.run({"trained": {name: str(tmp_path / name) for name in "ab"}}, tmp_path / "out")

@@ -66,7 +66,7 @@ def test_a_model_that_never_learned_decides_nothing(verdict_on):
 
 def test_a_reference_is_paired_on_the_contexts_that_it_took(verdict_on):
     rows = [*two_runs([0.01] * 3), result("ideal", None, 0, contexts=20, reference_for="a")]
-    verdict = verdict_on(rows, A_BEATS_B | {"minus": {"predictor": "ideal"}})
+    verdict = verdict_on(rows, A_BEATS_B | {"minus": {"predictor": "Ideal"}})
     assert (verdict.verdict, verdict.tests[0].estimate.n) == ("supported", 20)
 
 
@@ -85,6 +85,7 @@ def test_a_rule_is_not_passed_on_some_of_its_conditions(verdict_on):
     ("test", "cause"),
     [
         ({"of": {"predictor": "a"}}, "needs one of above, below, within"),
+        ({"of": {"predictor": "a"}, "above": 90}, "accuracy is a fraction"),
         ({"of": {"predictor": "c"}, "above": 0}, "predictor"),
         ({"of": {"famly": "LC"}, "above": 0}, "did you mean 'family'"),
         ({"of": {"predictor": "{model}"}, "above": 0}, "key of the variant"),

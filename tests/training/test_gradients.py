@@ -7,7 +7,6 @@ from itertools import product
 import pytest
 import torch
 
-from icl_lab.config.files import to_yaml
 from icl_lab.data.streams import Stream
 from icl_lab.errors import DivergedError, InputError
 from icl_lab.runs.run import Run
@@ -131,13 +130,12 @@ def noting(self, prompts):
     files.write_tensors(path, {"loss": loss} | {name: weight.grad for name, weight in weights})
     return loss
 Gradients.add = noting
-print(icl_lab.train("run.yaml", "out", device="cpu").sites[0])
+print(icl_lab.train("out/config.yaml", "out", device="cpu").sites[0])
 """
 
 
 def test_two_processes_go_on_from_a_checkpoint_with_the_gradients_of_one(tiny, tmp_path):
     config = tiny({"train.batch_size": 7, "train.micro_batch_size": 3, "train.precision": "fp32"})
-    (tmp_path / "run.yaml").write_text(to_yaml(config.model_dump(mode="json", exclude={"code"})))
     (tmp_path / "team.py").write_text(TEAM_SCRIPT)
     run, steps = Run(config, RunFolder(tmp_path / "out")), []
     run.train(CPU, steps.append, must_pause=lambda: len(steps) == 4)

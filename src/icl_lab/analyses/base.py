@@ -44,11 +44,7 @@ class Analysis(UsesPlugins):
     title: str = Field("", description="Its heading in the report.")
     about: str = Field("", description="A paragraph under that heading.")
     contexts: int = Field(1000, ge=2, le=10**6, description="Test contexts.")
-    references: tuple[str, ...] = Field(
-        (),
-        description="What else takes the same test: these, and any `hf:MODEL`, "
-        "`python:module:attribute` or predictor of your own.",
-    )
+    references: tuple[str, ...] = Field((), description="What else takes the same test.")
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:

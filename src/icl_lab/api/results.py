@@ -1,5 +1,6 @@
 """A study's results, as tables and figures."""
 
+import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +25,8 @@ class Results:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self._findings = Findings(Study.open(self.folder))
+        if warning := self._findings.study.incompleteness():
+            warnings.warn(warning, stacklevel=2)
 
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r})"

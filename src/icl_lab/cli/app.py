@@ -174,6 +174,8 @@ def report(folder: Folder) -> None:
     study = Study.open(folder)
     with study.folder.held():
         _say(f"Report: {write_report(study, core_count())}")
+    if warning := study.incompleteness():
+        _say(warning)
 
 
 @app.command()

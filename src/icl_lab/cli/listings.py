@@ -82,7 +82,7 @@ def show_status(study: Study) -> None:
     _print_columns(rows)
     if scored := [study.scores(*test).path.exists() for test in study.plan.tests()]:
         print(f"\nAnalyses of a run scored: {sum(scored)} of {len(scored)}")
-    if paths := {s.path for name in study.plan.analyses for _, s in study.reference_scores(name)}:
+    if paths := study.reference_paths():
         print(f"References scored: {sum(path.exists() for path in paths)} of {len(paths)}")
 
 

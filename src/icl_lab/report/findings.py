@@ -114,5 +114,4 @@ class Findings:
 
     @cached_property
     def missing_references(self) -> int:
-        found = (self.study.reference_scores(name) for name in self.study.plan.analyses)
-        return sum(not path.exists() for path in {s.path for some in found for _, s in some})
+        return sum(not path.exists() for path in self.study.reference_paths())

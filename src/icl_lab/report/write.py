@@ -4,6 +4,8 @@ import base64
 from collections.abc import Iterable
 from pathlib import Path
 
+import pandas as pd
+
 from icl_lab.report import page, text
 from icl_lab.report.drawing import Saved, draw_experiments, figure_name, save
 from icl_lab.report.figures import overview, training
@@ -26,7 +28,9 @@ def write_report(study: Study, cores: int = 1) -> Path:
         others = [pool.submit(draw_experiments, study, names[i::shares]) for i in range(1, shares)]
         if names or (study.folder.path / "results.csv").exists():
             for name, table in {"results": findings.by_seed, **claim_tables(findings)}.items():
-                safe = table.astype(object).map(text.spreadsheet_safe)
+                # As objects, since `map` would turn whole numbers beside gaps into floats.
+                cells = [list(map(text.spreadsheet_safe, row)) for row in table.itertuples(False)]
+                safe = pd.DataFrame(cells, columns=table.columns, dtype=object)
                 files.write_table(study.folder.path / f"{name}.csv", safe)
         first, last = (save(findings, part.draw(findings)) for part in (overview, training))
         figures = draw_experiments(findings, names[::shares])

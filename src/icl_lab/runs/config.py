@@ -32,6 +32,7 @@ from icl_lab.training.team import ALONE, Team
 from icl_lab.training.trainer import Trainer
 
 MAX_BATCH_NUMBERS = 10**8
+NEVER_IDLE = {"noise"}  # whoever writes it wants noise, even at its default rate
 
 # The first of each is the default.
 MODELS: dict[type[Settings], list[type[Settings]]] = {
@@ -108,6 +109,12 @@ class RunConfig(UsesPlugins):
             raise InputError("train.device_batches is for the built-in families of `functions`")
         return self
 
+    @model_validator(mode="after")
+    def _check_imported(self) -> Self:
+        if self.pool_is_lost and not self.imported:
+            raise InputError("pool_is_lost is only for `icl import` to write")
+        return self
+
     def current_code(self) -> dict[str, str]:
         data, model = self.data, self.model
         families = data.own_families(data.families) if isinstance(data, PointData) else []
@@ -173,7 +180,8 @@ class RunConfig(UsesPlugins):
             for name, section in self
             if isinstance(section, Settings)
             for key in section.unused()
-            if getattr(section, key)
+            if key in NEVER_IDLE & section.model_fields_set
+            or getattr(section, key)
             not in (type(section).model_fields[key].default, self.model.training.get(key, ...))
         }
 

@@ -13,11 +13,11 @@ import pandas as pd
 import icl_lab
 from icl_lab.config.files import read_yaml, to_yaml
 from icl_lab.config.overrides import flatten
-from icl_lab.errors import InputError, describe, located
+from icl_lab.errors import DamagedError, InputError, describe, located
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.plugins.registry import reading_stored
 from icl_lab.runs import tensorboard
-from icl_lab.runs.config import RunConfig
+from icl_lab.runs.config import NEVER_IDLE, RunConfig
 from icl_lab.runs.validation import shortfall, validate
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
@@ -123,13 +123,17 @@ class Run:
 
     def record(self, made_with: list[dict[str, Any]]) -> None:
         self.folder.write_marker(id=self.config.id, made_with=made_with)
-        content = to_yaml(self.config.model_dump(mode="json"))
+        idle = self.config.data.unused() & NEVER_IDLE  # so that this file is a run file too
+        content = to_yaml(self.config.model_dump(mode="json", exclude={"data": idle}))
         files.write_bytes(self.folder.config_path, content.encode())
 
     def final_metrics(self) -> pd.DataFrame:
         """The validation of the weights that were kept. Empty until the run is done."""
-        metrics = self.folder.metrics()
-        return metrics[metrics["step"] == self.folder.recorded_status().kept_step]
+        status, metrics = self.folder.recorded_status(), self.folder.metrics()
+        final = metrics[metrics["step"] == status.kept_step]
+        if final.empty and status.state == "done":  # or it would pass for a model that learned
+            raise DamagedError(f"{self.folder.path}: metrics.csv is missing or cut short")
+        return final
 
     def shortfall(self) -> str:
         """If the model never learned its own training tasks, the figures that say so."""

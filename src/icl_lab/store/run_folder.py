@@ -81,7 +81,8 @@ class RunFolder(Folder):
         self.checkpoint_path.unlink(missing_ok=True)
 
     def _kept(self) -> dict[int, Path]:
-        kept = {int(path.stem): path for path in self.path.glob("snapshots/*.safetensors")}
+        snapshots = self.path.glob("snapshots/*.safetensors")
+        kept = {int(path.stem): path for path in snapshots if path.stem.isdecimal()}
         if (status := self.status()).state == "done":
             kept[status.kept_step] = self.path / "weights.safetensors"
         return kept

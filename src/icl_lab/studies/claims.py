@@ -18,7 +18,9 @@ class Comparison(Settings):
     of: Where = Field(description="Picks the results to judge.")
     minus: Where | None = Field(None, description="Picks results to subtract, context by context.")
     each: tuple[str, ...] = Field((), description="Columns whose every value is judged apart.")
-    above: float | None = Field(None, description="It holds if the whole interval is above this.")
+    above: float | None = Field(
+        None, description="It holds if the whole interval is above this. Shares are fractions."
+    )
     below: float | None = Field(None, description="It holds if the whole interval is below this.")
     within: float | None = Field(
         None, gt=0, description="It holds if the interval is within ± this."

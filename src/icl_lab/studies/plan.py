@@ -40,7 +40,9 @@ class Paper(Settings):
 
     citation: str = Field("", description="Where the published values are from.")
     published: dict[str, float] = Field(
-        {}, description="Values by cell id; in a study file, the name of a CSV file that has them."
+        {},
+        description="Values by cell id, with shares as fractions; in a study file, the name of "
+        "a CSV file that has them.",
     )
     stated: dict[str, Any] = Field({}, description="The paper's settings, as `--set` paths.")
     assumed: dict[str, Any] = Field({}, description="Settings taken where the paper gives none.")

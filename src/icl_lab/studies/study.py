@@ -125,9 +125,18 @@ class Study:
 
     def take_in_trained_runs(self) -> None:
         for member in self.plan.members:
-            if member.source and not (target := self.run(member).folder.path).exists():
-                partial = target.with_name(target.name + files.PARTIAL)
-                shutil.copytree(member.source, partial, dirs_exist_ok=True).rename(target)
+            if not member.source:
+                continue
+            source, target = RunFolder(member.source), self.run(member).folder
+            if not target.path.exists():
+                source.weights()  # so that a damaged run is never copied in
+                partial = target.path.with_name(target.path.name + files.PARTIAL)
+                shutil.copytree(source.path, partial, dirs_exist_ok=True).rename(target.path)
+            if target.recorded_status().digest != source.recorded_status().digest:
+                raise InputError(
+                    f"trained.{member.name}: {target.path} has the same settings, but not the same "
+                    "weights. A study holds one model for each: test it in a new folder"
+                )
 
     def save_plan(self) -> None:
         self.folder.write_marker(plan=self.plan.model_dump(mode="json"))
@@ -139,6 +148,16 @@ class Study:
 
     def scores(self, experiment: str, member: Member) -> Scores:
         return Scores(self.plan.analyses[experiment], self.run(member), self.folder.path / "scores")
+
+    def reference_paths(self) -> set[Path]:
+        return {s.path for name in self.plan.analyses for _, s in self.reference_scores(name)}
+
+    def incompleteness(self) -> str:
+        """What to warn of, where the work is unfinished or the folder was copied in part."""
+        paths = self.reference_paths() | {self.scores(*test).path for test in self.plan.tests()}
+        if not (lacking := sum(not path.exists() for path in paths)):
+            return ""
+        return f"{self.folder.path} is incomplete: {lacking} of {len(paths)} tests have no scores"
 
     def reference_scores(self, experiment: str) -> Iterator[tuple[Member, ReferenceScores]]:
         for member, reference, analysis in self.plan.references_in(experiment):

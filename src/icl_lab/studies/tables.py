@@ -34,11 +34,11 @@ class Cell:
 
 
 class Table(Settings):
-    title: str = ""
-    about: str = ""
+    title: str = Field("", description="Its heading.")
+    about: str = Field("", description="A paragraph under that heading.")
     where: Where = Field({}, description="What all its results have in common.")
-    rows: dict[str, Line] = Field(min_length=1)
-    columns: dict[str, Line] = Field(min_length=1)
+    rows: dict[str, Line] = Field(min_length=1, description="By key, in order.")
+    columns: dict[str, Line] = Field(min_length=1, description="By key, in order.")
     cell: str = Field("", description="A cell's id in the paper, with `{row}` and `{column}`.")
 
     def cells(self) -> Iterator[Cell]:

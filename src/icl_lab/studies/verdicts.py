@@ -151,6 +151,11 @@ def _compare(plan: Plan, blank: Evidence, sides: list[pd.DataFrame]) -> Evidence
         side.set_index("seed").loc[seeds] if side["seed"].notna().any() else side for side in sides
     ]
     rows = [row for side in sides for row in side.to_dict("records")]
+    if blank.rule and abs(blank.rule[1]) > 1 and intervals.is_fraction(rows[0]["metric"]):
+        raise InputError(
+            f"{blank.rule[0]} is {blank.rule[1]:g}, but {rows[0]['metric']} is a fraction: "
+            "2 points are 0.02. Mend it and run again; the runs and scores are kept"
+        )
     runs = {
         run
         for row in rows

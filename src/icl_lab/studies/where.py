@@ -22,14 +22,15 @@ def fits(value: Any, wanted: Wanted) -> bool:
 
 
 def pick(results: pd.DataFrame, conditions: Conditions) -> pd.DataFrame:
-    """A reference's rows are picked only by its exact name, so that none passes for a model's."""
+    """A reference's rows are picked only by its whole name, so that none passes for a model's."""
     for key, wanted in conditions:
         if key not in results:
             return results[:0]
         column = results[key]
         results = results[column.isin([v for v in column.unique() if fits(v, wanted)])]
     named = [one for key, wanted in conditions if key == "predictor" for one in _listed(wanted)]
-    return results[results["reference_for"].isna() | results["predictor"].isin(named)]
+    is_named = results["predictor"].str.casefold().isin([str(one).casefold() for one in named])
+    return results[results["reference_for"].isna() | is_named]
 
 
 def _listed(wanted: Wanted) -> list[str | float]:
