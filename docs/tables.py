@@ -102,6 +102,20 @@ def arithmetic_task_counts() -> Rows:
     yield ["random sets with every b", *(of(predictor=f"random{n}") for n in counts[:-1]), ""]
 
 
+def future_work() -> Rows:
+    yield ["study", "run", "its own tasks", "a = 5", "the selector on a = 5"]
+    names = "long-operands architectures wide-coefficients three-variables sixteen-shots words"
+    for name in names.split():
+        study = f"arithmetic/{name}"
+        of = partial(score, study, experiment="exact_match")
+        link = f"[`{name}`](../results/{study})"
+        for run in results(study).dropna(subset="seed")["predictor"].unique():
+            scores = (of(predictor=run, split=split) for split in ("validation", "test"))
+            selector = of(predictor="selector", reference_for=run, split="test")
+            yield [link, f"`{run}`", *scores, selector]
+            link = ""
+
+
 TABLES: dict[str, Callable[[], Rows]] = {
     table.__name__: table
     for table in (
@@ -110,6 +124,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
         arithmetic_validation,
         arithmetic_probe,
         arithmetic_task_counts,
+        future_work,
     )
 }
 
