@@ -15,7 +15,7 @@ from icl_lab.plugins.registry import REGISTRY
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.studies.workers import _plugins_in_memory
+from icl_lab.studies.workers import plugins_in_memory
 from icl_lab.training.hardware import Hardware
 
 PLUGIN = """\
@@ -89,7 +89,7 @@ def test_workers_are_sent_the_code_that_was_hashed_and_not_a_later_edit(monkeypa
     Path("imported.py").write_text("def one(x, y, queries):\n    return 1")
     monkeypatch.syspath_prepend(Path.cwd())
     icl_lab.predictor(importlib.import_module("imported").one)
-    sent = _plugins_in_memory()
+    sent = plugins_in_memory()
     del sys.modules["imported"]
     edit("return 1", "return 100", "imported.py")
     assert cloudpickle.loads(sent)["predictor", "one"].function(0, 0, 0) == 1
