@@ -63,6 +63,15 @@ def blended() -> Rows:
         yield [label, *seen, of(experiment="unseen-s1", family="R")]
 
 
+def concentration() -> Rows:
+    yield ["concentration", "LC", "CC", "R, never seen", "its ideal learner on CC"]
+    of = partial(score, "blended/concentration", experiment="pure", metric="accuracy")
+    for run in results("blended/concentration").dropna(subset="seed")["predictor"].unique():
+        label = run.rpartition("=")[2].replace("null", "literal")
+        scores = (of(predictor=run, family=family) for family in ("LC", "CC", "R"))
+        yield [label, *scores, of(predictor="ideal", reference_for=run, family="CC")]
+
+
 def _by_shots(table: str, corner: str) -> Rows:
     yield [corner, *(f"{shots} shot{'s' * (shots != 1)}" for shots in SHOTS)]
     for name, tasks in TASK_SETS.items():
@@ -120,6 +129,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
     table.__name__: table
     for table in (
         blended,
+        concentration,
         arithmetic,
         arithmetic_validation,
         arithmetic_probe,
