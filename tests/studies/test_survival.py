@@ -96,8 +96,8 @@ def test_a_study_killed_at_random_moments_ends_the_same_to_the_bit(tiny_keys, tm
 
 
 def paused(config, path):
-    run, steps = Run(config, RunFolder(path)), []
-    run.train(CPU, steps.append, lambda: len(steps) == 3)
+    run = Run(config, RunFolder(path))
+    run.train(CPU, must_pause=lambda step: step == 3)
     return run
 
 

@@ -137,8 +137,8 @@ print(icl_lab.train("out/config.yaml", "out", device="cpu").sites[0])
 def test_two_processes_go_on_from_a_checkpoint_with_the_gradients_of_one(tiny, tmp_path):
     config = tiny({"train.batch_size": 7, "train.micro_batch_size": 3, "train.precision": "fp32"})
     (tmp_path / "team.py").write_text(TEAM_SCRIPT)
-    run, steps = Run(config, RunFolder(tmp_path / "out")), []
-    run.train(CPU, steps.append, must_pause=lambda: len(steps) == 4)
+    run = Run(config, RunFolder(tmp_path / "out"))
+    run.train(CPU, must_pause=lambda step: step == 4)
     assert (run.folder.status().state, run.folder.status().step) == ("waiting", 4)
 
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]

@@ -90,8 +90,7 @@ def is_decided(curves: pd.DataFrame, needed: float) -> bool:
 
 def usual_curves(needed: float, hardware: Hardware, out: Path) -> pd.DataFrame:
     """Train at each rate, or go on from `out`, and write the curves there."""
-    workers = min(hardware.threads, len(USUAL_RATES)) if hardware.device == "cpu" else 1
-    each = replace(hardware, threads=max(1, hardware.threads // workers))
+    workers, each = hardware.shared_by(len(USUAL_RATES))
     runs = [usual_run(rate, out) for rate in USUAL_RATES]
     with worker_pool(workers) as pool:
         for future in [pool.submit(train_usual, run, needed, each) for run in runs]:
@@ -114,9 +113,9 @@ def train_usual(run: Run, needed: float, hardware: Hardware) -> None:
         return bool((_meets_goal(curve) | (curve["step"] >= needed)).any())
 
     # The curve is read again only after a step that has added to it.
-    validations, step = run.config.train.evenly_spaced(run.config.train.validations), [0]
+    validations = run.config.train.evenly_spaced(run.config.train.validations)
     if not is_over():
-        run.train(hardware, step.append, lambda: step.pop() in validations and is_over())
+        run.train(hardware, must_pause=lambda step: step in validations and is_over())
 
 
 def _curves(runs: list[Run]) -> pd.DataFrame:

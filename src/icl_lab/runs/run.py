@@ -62,7 +62,7 @@ class Run:
         self,
         hardware: Hardware,
         on_step: Callable[[int], None] = lambda _: None,
-        must_pause: Callable[[], bool] = lambda: False,
+        must_pause: Callable[[int], bool] = lambda _: False,
         team: Team = ALONE,
     ) -> None:
         """Train to the end, from wherever the folder stands. A failure is recorded, then raised."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Protocol
 
@@ -47,16 +47,9 @@ class Local:
 
 
 def share_out(study: Study, hardware: Hardware) -> tuple[int, Hardware]:
-    """How many workers, and the hardware of each. Small models gain far more from a process
-    each than from threads, so a run gets several threads only when cores outnumber runs.
-
-    Finished runs count too. Threads decide rounding, so they must not depend on whether the study
-    was interrupted.
-    """
-    if hardware.device != "cpu":
-        return 1, hardware
-    workers = min(hardware.threads, len({member.config.id for member in study.plan.members}))
-    return workers, replace(hardware, threads=hardware.threads // workers)
+    """Finished runs count too. Threads decide rounding, so they must not depend on whether the
+    study was interrupted."""
+    return hardware.shared_by(len({member.config.id for member in study.plan.members}))
 
 
 def _execute(

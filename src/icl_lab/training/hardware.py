@@ -4,7 +4,7 @@ import ctypes
 import os
 import platform
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -40,6 +40,14 @@ class Hardware:
         if is_moved or not is_available(device) or threads > max(core_count(), self.threads):
             return self
         return Hardware(device, threads)
+
+    def shared_by(self, runs: int) -> tuple[int, "Hardware"]:
+        """How many workers, and the hardware of each. Small models gain far more from a process
+        each than from threads, so a run gets several threads only when cores outnumber runs."""
+        if self.device != "cpu":
+            return 1, self
+        workers = min(self.threads, runs)
+        return workers, replace(self, threads=self.threads // workers)
 
     def activate(self) -> None:
         """Set this process up to compute here."""

@@ -21,7 +21,7 @@ def train(
     validate: Callable[[], pd.DataFrame],
     folder: RunFolder,
     on_step: Callable[[int], None],
-    must_pause: Callable[[], bool],
+    must_pause: Callable[[int], bool],
 ) -> None:
     """Go on from the folder's checkpoint, if it has one, to the last step or to a pause."""
     settings, seconds_before = trainer.settings, _resume(trainer, folder)
@@ -42,7 +42,7 @@ def train(
             folder.write_snapshot(trainer.step, trainer.network.state_dict())
         on_step(trainer.step)
 
-        now, is_pausing = time.monotonic(), must_pause()
+        now, is_pausing = time.monotonic(), must_pause(trainer.step)
         seconds = seconds_before + now - started
         if trainer.step == settings.steps:
             weights, kept_step = trainer.network.state_dict(), trainer.best_step or trainer.step

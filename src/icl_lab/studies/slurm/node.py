@@ -37,7 +37,7 @@ class Task:
                 hardware = Hardware.choose(self.device, self.threads)
                 if isinstance(job, TrainJob):
                     signal.signal(signal.SIGTERM, lambda *_: is_ending.set())
-                    job.run.train(hardware, must_pause=is_ending.is_set)
+                    job.run.train(hardware, must_pause=lambda _: is_ending.is_set())
                 else:
                     signal.signal(signal.SIGTERM, signal.SIG_DFL)
                     job.perform(hardware)
