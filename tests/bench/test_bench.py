@@ -1,11 +1,12 @@
 import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
 
-from icl_lab.bench import quick, race, timings, usual
+from icl_lab.bench import quick, race, steps, timings, usual
 from icl_lab.bench.usual import AS_RUN, Usual
 from icl_lab.config.overrides import merge
 from icl_lab.importing.weights import IN_BLOCK
@@ -111,7 +112,10 @@ def test_the_command_prints_and_keeps_every_ratio(icl, tiny_keys, monkeypatch):
 
     for module in (quick, timings):
         monkeypatch.setattr(module, "afresh", lambda timing, *arguments: timing(*arguments))
-    monkeypatch.setattr(timings, "read_run_file", small)
+    for module in (steps, timings):
+        monkeypatch.setattr(module, "read_run_file", small)
+    monkeypatch.setattr(steps, "worker_pool", ThreadPoolExecutor)
+    monkeypatch.setattr(steps, "TURN_SECONDS", 0)
     monkeypatch.setattr(timings, "our_study", study)
     monkeypatch.setattr(timings, "SECONDS", 0)
     monkeypatch.setattr(quick, "TEST", (2, 2))

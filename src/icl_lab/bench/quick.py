@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from icl_lab.bench import timings
+from icl_lab.bench import steps, timings
 from icl_lab.bench.timings import Cost, afresh
 from icl_lab.bench.usual import AS_RUN
 from icl_lab.config.overrides import assign
@@ -55,7 +55,6 @@ def rows(hardware: Hardware) -> Iterator[Row]:
 
 
 def _steps(hardware: Hardware) -> Iterator[Row]:
-    usual = afresh(timings.usual_step, hardware)
     variants: dict[str, dict[str, Any]] = {"the same model and batch, fp32": AS_RUN}
     if hardware.precision_for("auto") == "bf16":
         variants["the same model and batch, bf16"] = assign(AS_RUN, {"train.precision": "bf16"})
@@ -63,9 +62,9 @@ def _steps(hardware: Hardware) -> Iterator[Row]:
         fastest = {"precision": "auto", "compile": True, "device_batches": True}
         variants["the same, as a CUDA graph"] = assign(AS_RUN, {"train": fastest})
     variants["the default run"] = {}
-    for name, keys in variants.items():
-        ours, making = afresh(timings.our_step, keys, hardware)
-        share = f"making its batch takes {making / ours.seconds:.1%}"
+    usual, *found = steps.in_turns([steps.USUAL, *variants.values()], hardware)
+    for name, ours in zip(variants, found, strict=True):
+        share = f"making its batch takes {ours.batch_seconds / ours.seconds:.1%}"
         yield lower(f"a step: {name}", usual.seconds, ours.seconds, "s", share)
         yield lower(f"its memory: {name}", usual.megabytes, ours.megabytes, "MB")
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from icl_lab.bench import timings
 from icl_lab.bench.quick import Row, lower
+from icl_lab.bench.steps import USUAL, in_turns
 from icl_lab.bench.usual import AS_RUN
 from icl_lab.runs.config import RunConfig, read_run_file
 from icl_lab.runs.run import Run
@@ -37,19 +38,18 @@ def rows(hardware: Hardware, out: Path, say: Callable[[str], None]) -> Iterator[
     for seed in SEEDS:
         times.append(timings.afresh(seconds_to_goal, RECIPE, seed, one))
         say(f"Seed {seed}: {f'{times[-1]:.1f} s' if times[-1] < math.inf else 'short of the goal'}")
-    ours, step = median(times), timings.afresh(timings.usual_step, one).seconds
+    ours, step = median(times), in_turns([USUAL], one)[0].seconds
     measure = "time to " + " and ".join(f"{family} {least}" for family, least in GOAL.items())
     if ours == math.inf:
         yield Row(measure, math.nan, math.nan, "s", math.nan, "our median seed fell short")
         return
-    precision = hardware.precision_for("auto")
-    needed = ENOUGH[precision] * ours / step
+    needed = ENOUGH[hardware.precision_for("auto")] * ours / step
     curves = files.read_table(KEPT_CURVES) if KEPT_CURVES.exists() else _curves([])
     if not is_decided(curves, needed):
         say(f"Training the usual recipe for up to {needed:,.0f} steps at each rate")
         curves = usual_curves(needed, hardware, out)
     steps, has_reached = usual_steps(curves)
-    note = f"one seed's {steps:,} steps at {step:.3g} s in fp32, against a median in {precision}"
+    note = f"one seed's {steps:,} steps at {step:.3g} s, against the median of {len(SEEDS)}"
     note = note if has_reached else f"at least, since it was still short: {note}"
     yield lower(measure, steps * step, ours, "s", note)
 

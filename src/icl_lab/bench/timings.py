@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple, TypeVar
@@ -25,7 +24,7 @@ from icl_lab.statistics.metrics import score_contexts
 from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
 
-SECONDS = 8  # for each median
+SECONDS = 2  # for each median
 QUERIES = 2000
 
 Found = TypeVar("Found")
@@ -41,7 +40,7 @@ def afresh(timing: Callable[..., Found], *arguments: Any) -> Found:
         return pool.submit(timing, *arguments).result()
 
 
-def _megabytes(device: str) -> float:
+def peak_megabytes(device: str) -> float:
     if device.startswith("cuda"):
         return torch.cuda.max_memory_allocated(device) / 1e6
     # Linux only. Unlike `getrusage`, it does not start from the parent's peak.
@@ -53,35 +52,21 @@ def _megabytes(device: str) -> float:
 def _once(work: Callable[[], object], device: str) -> Cost:
     start = time.perf_counter()
     work()
-    return Cost(time.perf_counter() - start, _megabytes(device))
+    return Cost(time.perf_counter() - start, peak_megabytes(device))
 
 
-def _typical(work: Callable[[], object], device: str, seconds: float = 1) -> Cost:
+def _typical(work: Callable[[], object], device: str) -> Cost:
     """The median of at least three times, after one that warms up."""
     work()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
+    while len(times) < 3 or sum(times) < SECONDS:
         times.append(_once(work, device).seconds)
-    return Cost(median(times), _megabytes(device))
-
-
-def _steps(advance: Callable[[], object], device: str) -> Cost:
-    """With the memory that training adds, since the two sides import different libraries."""
-    before = _megabytes(device)
-    seconds, megabytes = _typical(advance, device, SECONDS)
-    return Cost(seconds, megabytes - before)
+    return Cost(median(times), peak_megabytes(device))
 
 
 def _one_context(config: RunConfig) -> Prompts:
     assert isinstance(config.data, FunctionData)
     return next(Trial("bench", config.data, 1, QUERIES).pure("LC"))
-
-
-def usual_step(hardware: Hardware) -> Cost:
-    torch.set_num_threads(hardware.threads)
-    config, steps = read_run_file(AS_RUN), count(1)
-    usual = Usual(config, hardware.device)
-    return _steps(lambda: usual.advance(config.batch_at(next(steps))), hardware.device)
 
 
 def usual_queries(hardware: Hardware) -> Cost:
@@ -94,26 +79,11 @@ def usual_queries(hardware: Hardware) -> Cost:
     return _once(partial(answer, prompt.queries[0]), hardware.device)
 
 
-def our_step(keys: Mapping[str, Any], hardware: Hardware) -> tuple[Cost, float]:
-    """Also the seconds of it that go into making the batch."""
-    config, steps, device = read_run_file(keys), count(1), hardware.device
-    trainer, group = config.new_trainer(hardware), 1 if device == "cpu" else 20
-
-    def advance() -> None:
-        for _ in range(group):
-            trainer.advance(config.batch_at(next(steps), device))
-        trainer.settle()
-
-    seconds, megabytes = _steps(advance, device)
-    making = _typical(partial(config.batch_at, 1, device), device, SECONDS / 8)
-    return Cost(seconds / group, megabytes), making.seconds
-
-
 def our_queries(hardware: Hardware) -> Cost:
     """On the usual recipe's model."""
     config = read_run_file(AS_RUN)
     predictor = ModelPredictor(config.new_trainer(hardware).network)
-    return _typical(partial(ask, predictor, _one_context(config)), hardware.device, SECONDS / 4)
+    return _typical(partial(ask, predictor, _one_context(config)), hardware.device)
 
 
 def our_tests(sizes: list[tuple[int, int]], hardware: Hardware) -> list[Cost]:
