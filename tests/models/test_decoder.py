@@ -3,11 +3,13 @@ import math
 
 import pytest
 import torch
+from torch.nn import functional as F
 
 from icl_lab.analyses.ablation import Ablator
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.streams import Stream
 from icl_lab.errors import InputError
+from icl_lab.models.functions import attention
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.sites import hooked, sites
 
@@ -150,3 +152,22 @@ def test_bf16_attention_agrees_with_fp32(network):
         found = network(*prompt(queries=1))
     assert found.dtype == torch.bfloat16
     torch.testing.assert_close(found.float(), expected, atol=0.1, rtol=0)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_attention_in_bands_is_torchs_causal_attention(stride, monkeypatch):
+    monkeypatch.setattr(attention, "BAND", 8)
+    q, k, v = Stream(0, "test").normal(3, 2, 2, 21, 4).bfloat16()
+    expected = F.scaled_dot_product_attention(q.float(), k.float(), v.float(), is_causal=True)
+    found = attention.causal(q[:, :, ::stride], k, v, stride)
+    torch.testing.assert_close(found.float(), expected[:, :, ::stride], atol=0.03, rtol=0)
+
+
+def test_the_tokens_that_the_last_block_skips_change_no_gradient(tiny, lively):
+    config, seen = tiny({"model.kind": "gpt2"}), []
+    network, prompts = lively(config), config.batch_at(1)
+    found = torch.autograd.grad(network.losses(prompts).sum(), network.parameters())
+    with hooked(network, {"layers.1.residual": seen.append}):
+        expected = torch.autograd.grad(network.losses(prompts).sum(), network.parameters())
+    assert seen[0].shape[1] == 23
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)

@@ -93,7 +93,13 @@ def test_the_paper_profile_builds_the_published_size_and_takes_steps():
 
 
 @pytest.mark.parametrize(
-    ("name", "column", "count"), [("concentration", "predictor", 7), ("training-time", "step", 2)]
+    ("name", "column", "count"),
+    [
+        ("concentration", "predictor", 7),
+        ("training-time", "step", 2),
+        ("recipe", "predictor", 7),
+        ("best", "predictor", 1),
+    ],
 )
 def test_a_sweep_runs_by_its_name(icl, name, column, count):
     small = ["train.steps=2", "train.validations=1", "train.validation_contexts=2", "data.points=5"]

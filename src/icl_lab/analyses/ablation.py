@@ -12,8 +12,8 @@ from icl_lab.data.points import TEST_BATCH
 from icl_lab.data.prompts import Predictor, ask
 from icl_lab.data.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
-from icl_lab.models.functions.decoder import Decoder
-from icl_lab.models.functions.settings import FunctionModel
+from icl_lab.models.functions.settings import TransformerModel
+from icl_lab.models.functions.transformer import Transformer
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
 
@@ -24,7 +24,7 @@ Head = tuple[int, int]  # its layer, and its number there
 
 
 def head_count(config: RunConfig) -> int:
-    assert isinstance(config.model, FunctionModel)
+    assert isinstance(config.model, TransformerModel)
     return config.model.layers * config.model.heads
 
 
@@ -32,9 +32,10 @@ class Ablator:
     """Replaces heads before the output projection mixes them with the others."""
 
     def __init__(self, predictor: Predictor, data: FunctionData, ablation: str) -> None:
-        if not (isinstance(predictor, ModelPredictor) and isinstance(predictor.network, Decoder)):
+        network = getattr(predictor, "network", None)
+        if not (isinstance(predictor, ModelPredictor) and isinstance(network, Transformer)):
             raise InputError("ablation needs a predictor with named sites")
-        self.predictor, shape = predictor, predictor.network.settings
+        self.predictor, shape = predictor, network.settings
         self.heads: list[Head] = list(product(range(shape.layers), range(shape.heads)))
         self.sites = [f"layers.{layer}.heads" for layer in range(shape.layers)]
         self.means = self._means(data) if ablation == "mean" else {}

@@ -32,6 +32,8 @@ class Attention(Analysis):
         for name, config in configs.items():
             if config.model.kind == "hf":
                 raise InputError(f"the tokens of {name} differ from prompt to prompt: no mean map")
+            if config.model.kind == "set":
+                raise InputError(f"the attention of {name} is linear, and has no weights to map")
             refuse_own_model(name, config)
 
     def cost(self, config: RunConfig) -> float:

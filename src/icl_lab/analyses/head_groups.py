@@ -15,7 +15,7 @@ from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor, ask
 from icl_lab.data.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
-from icl_lab.models.functions.settings import FunctionModel
+from icl_lab.models.functions.settings import TransformerModel
 from icl_lab.runs.config import RunConfig
 from icl_lab.statistics.metrics import accuracy, score_contexts
 
@@ -41,7 +41,7 @@ class HeadGroups(PairAnalysis):
         for name, config in configs.items():
             refuse_own_model(name, config)
             model = config.model
-            assert isinstance(model, FunctionModel)
+            assert isinstance(model, TransformerModel)
             if self.size > head_count(config):
                 raise InputError(f"size is {self.size}, but {name} has {head_count(config)} heads")
             for layer, head in (head for group in self.groups.values() for head in group):

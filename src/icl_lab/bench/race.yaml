@@ -1,1 +1,2 @@
-train: {steps: 1400}
+model: {kind: set}
+train: {steps: 650}

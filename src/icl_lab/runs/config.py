@@ -20,7 +20,7 @@ from icl_lab.errors import InputError, located, unknown
 from icl_lab.models.arithmetic.pretrained import PretrainedModel
 from icl_lab.models.arithmetic.settings import ScratchModel
 from icl_lab.models.functions.own import OwnModel
-from icl_lab.models.functions.settings import FunctionModel
+from icl_lab.models.functions.settings import FunctionModel, SetModel
 from icl_lab.models.network import Network
 from icl_lab.models.settings import ModelSettings
 from icl_lab.plugins import registry
@@ -36,9 +36,9 @@ NEVER_IDLE = {"noise"}  # whoever writes it wants noise, even at its default rat
 
 # The first of each is the default.
 MODELS: dict[type[Settings], list[type[Settings]]] = {
-    FunctionData: [FunctionModel],
+    FunctionData: [FunctionModel, SetModel],
     ArithmeticData: [ScratchModel, PretrainedModel],
-    RegressionData: [FunctionModel],
+    RegressionData: [FunctionModel, SetModel],
 }
 TRAINING: dict[type[Settings], dict[str, Any]] = {  # defaults that depend on the data
     ArithmeticData: {"keep": "best", "validation_contexts": 1000},

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from icl_lab.models.projections import by_head, projections
 from icl_lab.models.sites import Site, attention_pattern
 
 OWN_EXAMPLE_BIAS = 4.0
@@ -42,9 +43,10 @@ class Attention(nn.Module):
         nn.init.zeros_(self.mix.weight)
 
     def forward(self, h: Tensor, seen: Tensor, bias: Tensor) -> Tensor:
-        q = self.q(h).unflatten(-1, (self.head_count, -1)).transpose(1, 2)
-        k, v = self.kv(seen).unflatten(-1, (2, self.head_count, -1)).permute(2, 0, 3, 1, 4)
-        if self.pattern.is_hooked:
+        parts = self.q(h), *projections(self.kv, seen, 2)
+        q, k, v = (by_head(part, self.head_count) for part in parts)
+        # In bf16 on a CPU, the fused kernel's backward pass is slow.
+        if self.pattern.is_hooked or (q.is_cpu and q.dtype == torch.bfloat16):
             heads = self.pattern(attention_pattern(q, k, bias)) @ v
         else:
             heads = F.scaled_dot_product_attention(q, k, v, bias.to(q.dtype))
@@ -66,5 +68,5 @@ class Block(nn.Module):
         h = h + self.attention(normed, normed, bias)
         if self.cross is not None:
             h = h + self.cross(norm(h), *encoded_and_bias)
-        gate, value = self.up(norm(h)).chunk(2, -1)
+        gate, value = projections(self.up, norm(h), 2)
         return self.residual(h + self.down(F.silu(gate) * value))

@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from icl_lab.data.points import PointData
-from icl_lab.errors import InputError
-from icl_lab.models.functions.attention import attend, plain_bias
+from icl_lab.models.functions.attention import attend, causal, plain_bias
 from icl_lab.models.functions.layouts import LAYOUTS, position_embedding
-from icl_lab.models.functions.outputs import PointNetwork
-from icl_lab.models.sites import Place, Site, attention_pattern, places_in
+from icl_lab.models.functions.transformer import Transformer
+from icl_lab.models.projections import by_head, projections
+from icl_lab.models.sites import Site, attention_pattern
 
 if TYPE_CHECKING:
     from icl_lab.models.functions.settings import FunctionModel
@@ -28,7 +29,7 @@ class Block(nn.Module):
         self.mix = nn.Linear(width, width, bias=is_gpt2)
         self.mlp_norm = nn.LayerNorm(width, elementwise_affine=is_gpt2)
         self.up = nn.Linear(width, 4 * width, bias=is_gpt2)
-        self.gelu = nn.GELU("tanh" if is_gpt2 else "none")
+        self.gelu_form = "tanh" if is_gpt2 else "none"
         self.down = nn.Linear(4 * width, width, bias=is_gpt2)
         self.residual = Site()  # [batch, tokens, width]
 
@@ -41,28 +42,39 @@ class Block(nn.Module):
             nn.init.zeros_(self.mix.weight)
             nn.init.zeros_(self.down.weight)
 
-    def forward(self, h: Tensor, queries: int) -> Tensor:
-        qkv = self.qkv(self.attention_norm(h)).unflatten(-1, (3, self.head_count, -1))
-        q, k, v = (part.transpose(1, 2) for part in qkv.unbind(2))
-        if self.pattern.is_hooked:
+    def forward(self, h: Tensor, queries: int, stride: int = 1) -> Tensor:
+        """With one query, it can go on with every `stride`th token alone."""
+        parts = projections(self.qkv, self.attention_norm(h), 3)
+        q, k, v = (by_head(part, self.head_count) for part in parts)
+        if stride > 1:
+            h, heads = h[:, ::stride], causal(q[:, :, ::stride], k, v, stride)
+        elif self.pattern.is_hooked:
             bias = plain_bias(h.shape[1], queries, h.device)
             heads = self.pattern(attention_pattern(q, k, bias)) @ v
         else:
             heads = attend(q, k, v, queries)
         h = h + self.mix(self.heads(heads.transpose(1, 2)).flatten(2))
-        return self.residual(h + self.down(self.gelu(self.up(self.mlp_norm(h)))))
+        return self.residual(h + self.down(self._gelu(self.up(self.mlp_norm(h)))))
+
+    def _gelu(self, h: Tensor) -> Tensor:
+        # On a CPU the tanh form is thrice as slow as the exact one. They differ by under 0.0005,
+        # which is lost in bf16's rounding.
+        is_coarse = h.is_cpu and h.dtype == torch.bfloat16
+        return F.gelu(h, approximate="none" if is_coarse else self.gelu_form)
 
 
-class Decoder(PointNetwork):
+class Decoder(Transformer):
+    settings: "FunctionModel"
+
     def __init__(self, settings: "FunctionModel", data: PointData) -> None:
-        super().__init__(data)
-        self.settings, points = settings, settings.positions or data.points
+        super().__init__(settings, data)
+        points = settings.positions or data.points
         self.layout = LAYOUTS[settings.layout](data.dim, settings.width)
+        self.tokens_per_point = self.layout.tokens_per_point
         self.longest_context = points - 1 if settings.has_positions else None
         if settings.has_positions:
-            count = points * self.layout.tokens_per_point
+            count = points * self.tokens_per_point
             self.positions = position_embedding(count, settings.width, settings.position_init)
-        self.embedding = Site()  # [batch, tokens, width]
         self.layers = nn.ModuleList(Block(settings) for _ in range(settings.layers))
         self.norm = nn.LayerNorm(settings.width, elementwise_affine=settings.kind == "gpt2")
         self.out = nn.Linear(settings.width, 1)
@@ -78,28 +90,10 @@ class Decoder(PointNetwork):
             h = h + self.positions(places)
         h = self.embedding(h.to(x.dtype))  # the residual stream stays in fp32 under autocast
         for layer in self.layers:
-            h = layer(h, queries.shape[1])
-        logits = self.out(self.norm(h))[..., 0]
-        at_x = logits[:, : context_tokens : self.layout.tokens_per_point]
+            is_thinned = self.may_skip_tokens(layer) and queries.shape[1] == 1
+            h = layer(h, queries.shape[1], self.tokens_per_point if is_thinned else 1)
+        logits: Tensor = self.out(self.norm(h))[..., 0]
+        if is_thinned:
+            return logits
+        at_x = logits[:, : context_tokens : self.tokens_per_point]
         return torch.cat([at_x, logits[:, context_tokens:]], 1)
-
-    def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
-        budget = self.tokens_in_pass()
-        tokens = points * self.layout.tokens_per_point + min(queries, budget)
-        return max(1, budget // max(tokens, 1)), budget
-
-    def places(self, points: int) -> list[Place]:
-        stream = ["embedding", *(f"layers.{index}.residual" for index in range(len(self.layers)))]
-        end = points * self.layout.tokens_per_point
-        return places_in(stream, context=slice(end), queries=slice(end, None))
-
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
-        points = x.shape[1]
-        if self.longest_context is not None and points > self.longest_context:
-            raise InputError(
-                f"a context of {points} points is too long: "
-                f"this model has positions for {self.longest_context}"
-            )
-
-    def hidden_matrices(self) -> list[nn.Parameter]:
-        return [weight for weight in self.layers.parameters() if weight.ndim == 2]

@@ -11,8 +11,8 @@ from icl_lab.models.network import Network
 
 
 class PointNetwork(Network):
-    """Its forward pass gives [batch, points + queries]: for each point from those before it, then
-    for each query from the whole context. They are logits, or in regression the labels."""
+    """Its forward pass gives logits, or in regression the labels: for each point from those before
+    it, if it is causal, and then for each query from the whole context."""
 
     def __init__(self, data: PointData) -> None:
         super().__init__()
@@ -20,7 +20,7 @@ class PointNetwork(Network):
         self.gives_logits = not isinstance(data, RegressionData) or data.is_signs
 
     def answer(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        outputs = self(x.float(), y.float(), queries.float())[:, x.shape[1] :]
+        outputs = self(x.float(), y.float(), queries.float())[:, -queries.shape[1] :]
         if not self.gives_logits:
             return Answers(outputs)
         answers = Answers.from_logits(outputs)
@@ -28,8 +28,11 @@ class PointNetwork(Network):
 
     def losses(self, prompts: Prompts) -> Tensor:
         """Each prompt's mean over all its points, against the clean labels."""
-        outputs = self(prompts.x, prompts.y, prompts.queries).float()
         truth = torch.cat([prompts.clean_y, prompts.targets], 1)
+        return self.mean_loss(self(prompts.x, prompts.y, prompts.queries), truth)
+
+    def mean_loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
+        outputs = outputs.float()
         if not self.gives_logits:
             return (outputs - truth).square().mean(1)
         is_one = (truth > 0).float()

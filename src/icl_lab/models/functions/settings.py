@@ -9,10 +9,22 @@ from pydantic import Field, model_validator
 from icl_lab.data.points import MAX_POINTS, PointData
 from icl_lab.models.functions.decoder import Decoder
 from icl_lab.models.functions.layouts import LAYOUTS
+from icl_lab.models.functions.set_transformer import SetTransformer
 from icl_lab.models.settings import ModelSettings, check_shape
 
 
-class FunctionModel(ModelSettings):
+class TransformerModel(ModelSettings):
+    width: int = Field(64, ge=1, description="The width of the residual stream.")
+    layers: int = Field(4, ge=1, le=256, description="Transformer blocks.")
+    heads: int = Field(2, ge=1, description="Attention heads in a layer. They divide the width.")
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        check_shape(self.width, self.heads, self.layers)
+        return self
+
+
+class FunctionModel(TransformerModel):
     kind: Literal["tuned", "gpt2"] = Field(
         "tuned",
         description="`gpt2`: GPT-2 without dropout. `tuned`: the same blocks without biases or "
@@ -23,9 +35,6 @@ class FunctionModel(ModelSettings):
         description="How points become tokens. `shared` is `interleaved` with one embedding for "
         "x and y. `gpt2` makes `interleaved` the default.",
     )
-    width: int = Field(64, ge=1, description="The width of the residual stream.")
-    layers: int = Field(4, ge=1, le=256, description="Transformer blocks.")
-    heads: int = Field(2, ge=1, description="Attention heads in a layer. They divide the width.")
     position_init: Literal["sinusoidal", "random"] = Field(
         "sinusoidal",
         description="Where learned positions start, in models that have them. From sinusoids, "
@@ -48,11 +57,6 @@ class FunctionModel(ModelSettings):
             return {"position_init", "positions"}
         return set() if self.positions else {"positions"}
 
-    @model_validator(mode="after")
-    def _check_shape(self) -> Self:
-        check_shape(self.width, self.heads, self.layers)
-        return self
-
     @property
     def has_positions(self) -> bool:
         """Paired tokens need no positions, and without them a context may have any length."""
@@ -70,3 +74,42 @@ class FunctionModel(ModelSettings):
         # A head's softmax takes about as long as 32 more dimensions of its matrix products.
         attention = 4 * context * (self.width + 32 * self.heads)
         return self.layers * (context + queries) * (24 * self.width**2 + attention)
+
+
+class SetModel(TransformerModel):
+    training = {
+        "batch_size": 16,
+        "lr": 0.01,
+        "muon_lr": 0.015,
+        "weight_decay": 0.1,
+        "warmup_steps": 10,
+        "decay_share": 0.9,
+        "precision": "fp32",  # at this width, bf16 is no faster
+    }
+
+    kind: Literal["set"] = Field(
+        "set",
+        description="Reads its context in no order, a token a point, by linear attention. It is "
+        "not causal, and learns far sooner than a decoder.",
+    )
+    query_share: float = Field(
+        0.4,
+        ge=0,
+        lt=1,
+        description="In training, this share of each context is shown without labels, as more "
+        "queries. The model trains on that one length, and any other is new to it.",
+    )
+
+    @classmethod
+    def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {"width": 32}
+
+    @property
+    def label(self) -> str:
+        return f"set, {self.width} wide, {self.layers}×{self.heads}"
+
+    def build(self, data: PointData, blueprint: Path | None = None) -> SetTransformer:
+        return SetTransformer(self, data)
+
+    def cost(self, data: PointData, points: int, queries: int) -> float:
+        return self.layers * (points + queries) * (20 + 4 / self.heads) * self.width**2
