@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from icl_lab.config.files import parse_yaml, to_yaml
 from icl_lab.config.overrides import assign, flatten
 from icl_lab.data import jsonl
+from icl_lab.data.checks import checked_prompt
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 from icl_lab.statistics import intervals
@@ -82,7 +83,7 @@ def test_a_sampled_prompt_is_read_back_exactly(keys):
     batch = config.batch_at(1)
     for row, line in enumerate(jsonl.prompt_lines(batch, config.data)):
         content = jsonl.parse_line(line.encode())
-        _, read = jsonl.checked_prompt(content, config.data.dim, [config.data.kind])
+        _, read = checked_prompt(content, config.data.dim, [config.data.kind])
         parts = batch.x, batch.y, batch.queries, batch.targets
         targets = torch.tensor([content["targets"]], dtype=torch.float64)
         for found, part in zip([*read, targets], parts, strict=True):
@@ -94,7 +95,7 @@ def test_a_sampled_prompt_is_read_back_exactly(keys):
 def test_any_line_is_a_prompt_of_finite_numbers_or_is_refused(changed):
     line = json.dumps({"x": [[1]], "y": [1], "queries": [[2]]} | changed).encode()
     try:
-        _, prompt = jsonl.checked_prompt(jsonl.parse_line(line), 1, ["regression"])
+        _, prompt = checked_prompt(jsonl.parse_line(line), 1, ["regression"])
     except InputError:
         return
     assert all(part.isfinite().all() for part in prompt)

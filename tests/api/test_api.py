@@ -56,6 +56,8 @@ def test_a_site_is_read_and_replaced_without_changing_the_model(model, prompt):
         ([[1, 2, 3]], [1, 0], [[1, 2, 3]], "expected x"),
         ([[1, 2, 3]], [-1], [[1, 2, 3]], "a label is 0 or 1"),
         ([[1, 2, torch.nan]], [1], [[1, 2, 3]], "NaN"),
+        ([[1, 2, 1e30]], [1], [[1, 2, 3]], "beyond"),
+        ([[1, 2, 3]] * 10_001, [1] * 10_001, [[1, 2, 3]], "too long"),
         ([[1, 2, 3], [1]], [1, 0], [[1, 2, 3]], "no array"),
     ],
 )

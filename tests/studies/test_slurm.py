@@ -203,7 +203,7 @@ def test_a_job_that_keeps_dying_is_given_up_and_earlier_jobs_are_waited_for(
         return submit(*arguments)
 
     monkeypatch.setattr(Cluster, "submit", refusing_once)
-    monkeypatch.setattr("icl_lab.studies.slurm.executor.LAG_SECONDS", 0)
+    monkeypatch.setattr("icl_lab.studies.slurm.bundles.LAG_SECONDS", 0)
     planned = study(set={"data.families": ["held"]}, analyses=[])
     Path("crash").touch()
     name = Cluster(planned.folder.path).name

@@ -80,6 +80,7 @@ def test_a_study_extends_another(plan_of, tmp_path):
             "same contexts",
         ),
         ("tables: {t: {rows: {a: {where: {famly: LC}}}, columns: {b: {}}}}", "mean 'family'?"),
+        ("tables: {t: {rows: {a: {where: {predictor: bass}}}, columns: {b: {}}}}", "mean 'base'?"),
     ],
 )
 def test_a_wrong_study_is_refused_before_any_work(plan_of, text, message):

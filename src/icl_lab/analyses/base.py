@@ -149,7 +149,7 @@ class FunctionAnalysis(Analysis):
         200, ge=2, le=10**6, description="References take only so many of the first contexts."
     )
     other_assumed_noise: tuple[Annotated[float, Field(ge=1e-6, lt=0.5)], ...] = Field(
-        (), description="Rates beside 0.01 at which to try the ideal learner too."
+        (), description="If `references` has the ideal learner: more rates to try, beside 0.01."
     )
 
     @staticmethod

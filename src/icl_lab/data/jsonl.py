@@ -2,35 +2,21 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import Annotated, Any, BinaryIO
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
 import numpy as np
-import torch
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from torch import Tensor
 
-from icl_lab.config.settings import explain
 from icl_lab.data.arithmetic import ArithmeticData
+from icl_lab.data.checks import GivenPrompt
 from icl_lab.data.functions import FunctionData
-from icl_lab.data.notation import MAX_DIGITS, NOTATIONS
-from icl_lab.data.points import MAX_POINTS, PointData
+from icl_lab.data.notation import NOTATIONS
+from icl_lab.data.points import PointData
 from icl_lab.data.prompts import Answers, Prompts
 from icl_lab.errors import InputError
 
 MAX_LINE_BYTES = 16 * 2**20
-
-# Far beyond any input, and small enough that its square fits fp32.
-Number = Annotated[float, Field(ge=-(10**MAX_DIGITS), le=10**MAX_DIGITS)]
-
-
-class _Line(BaseModel):
-    model_config = ConfigDict(strict=True, allow_inf_nan=False)
-
-    x: list[list[Number]]
-    y: list[Number]
-    queries: list[list[Number]]
 
 
 def numbered_lines(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
@@ -43,7 +29,7 @@ def numbered_lines(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
 def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     keys: dict[str, object] = {}
     for key, value in pairs:
-        if key.casefold() in keys and key.casefold() in _Line.model_fields:
+        if key.casefold() in keys and key.casefold() in GivenPrompt.model_fields:
             raise InputError(f"the key {key!r} is repeated")
         keys[key.casefold()] = value
     return keys
@@ -60,58 +46,6 @@ def parse_line(text: bytes) -> dict[str, Any]:
         raise InputError("not UTF-8 text") from None
     except (ValueError, RecursionError) as error:
         raise InputError(str(error)) from None
-
-
-def checked_prompt(
-    keys: Any, dim: int | None, kinds: Sequence[str]
-) -> tuple[str, tuple[Tensor, Tensor, Tensor]]:
-    """The first of `kinds` that it can be, and its x, y and queries, each a batch of one."""
-    try:
-        line = _Line.model_validate(keys)
-    except ValidationError as error:
-        raise InputError(explain(error)) from None
-    taker = "the model takes" if dim else "this line needs"
-    dim = dim or max(1, len([*line.x, *line.queries, []][0]))
-    if len(line.x) != len(line.y):
-        raise InputError(f"x has {len(line.x)} points and y has {len(line.y)} labels")
-    if len(line.x) > MAX_POINTS:
-        raise InputError(f"a context of {len(line.x)} points is too long: at most {MAX_POINTS:,}")
-    for key, points in (("x", line.x), ("queries", line.queries)):
-        for index, point in enumerate(points):
-            if len(point) != dim:
-                raise InputError(f"{key}.{index} has width {len(point)}, and {taker} {dim}")
-    x, queries = (
-        torch.tensor(points, dtype=torch.float64).reshape(1, len(points), dim)
-        for points in (line.x, line.queries)
-    )
-    return first_kind(kinds, x, torch.tensor([line.y], dtype=torch.float64), queries)
-
-
-def first_kind(
-    kinds: Sequence[str], x: Tensor, y: Tensor, queries: Tensor
-) -> tuple[str, tuple[Tensor, Tensor, Tensor]]:
-    """The first of `kinds` that a batch in float64 can be, and the batch in that kind's types."""
-    for kind in kinds[:-1]:
-        with suppress(InputError):
-            return kind, _as_kind(kind, x, y, queries)
-    return kinds[-1], _as_kind(kinds[-1], x, y, queries)
-
-
-def _as_kind(kind: str, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    if kind == "arithmetic":
-        return _whole("x", x), _whole("y", y), _whole("queries", queries)
-    if kind == "regression":  # a user's predictor may need every digit
-        return x, y, queries
-    if len(strays := ((y != 0) & (y != 1)).nonzero()):
-        row, index = strays[0].tolist()
-        raise InputError(f"y.{index} is {y[row, index]:g}, and a label is 0 or 1")
-    return x.float(), y.float(), queries.float()
-
-
-def _whole(key: str, numbers: Tensor) -> Tensor:
-    if len(broken := numbers[numbers % 1 != 0]):
-        raise InputError(f"{key} has {float(broken[0])}, and arithmetic takes whole numbers")
-    return numbers.long()
 
 
 def _shortest(values: Tensor) -> list[object]:

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from icl_lab.data.jsonl import first_kind
+from icl_lab.data.checks import LARGEST, first_kind
 from icl_lab.data.prompts import Answers
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.predictor import ModelPredictor
@@ -97,4 +97,6 @@ def _numbers(name: str, given: Array) -> Tensor:
         raise InputError(f"{name} is no array of numbers: {error}") from None
     if not numbers.isfinite().all():
         raise InputError(f"{name} holds NaN or infinity")
+    if (numbers.abs() > LARGEST).any():
+        raise InputError(f"{name} holds a number beyond ±{LARGEST:.0e}")
     return numbers

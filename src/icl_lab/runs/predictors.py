@@ -10,8 +10,8 @@ from typing import Any
 from torch import Tensor
 
 from icl_lab.data.arithmetic import ArithmeticData
+from icl_lab.data.checks import checked_prompt
 from icl_lab.data.families import has_prior
-from icl_lab.data.jsonl import checked_prompt
 from icl_lab.data.notation import MAX_DIGITS
 from icl_lab.data.prompts import Predictor
 from icl_lab.data.regression.distribution import RegressionData

@@ -97,23 +97,22 @@ def jobs_left(study: Study) -> list[Job]:
     Members with the same config share their jobs."""
     training: dict[str, Job] = {}
     for member in study.plan.members:
-        run = study.run(member)
-        if run.folder.recorded_status().state != "done" and not member.source:
-            training.setdefault(run.config.id, TrainJob(f"train {member.label}", run))
+        if not member.source:
+            job: Job = TrainJob(f"train {member.label}", study.run(member))
+            training.setdefault(member.config.id, job)
 
     scoring: dict[str, Job] = {}
     for experiment, member in study.plan.tests():
         scores = study.scores(experiment, member)
-        if not scores.path.exists():
-            job = ScoreJob(f"{experiment} of {member.label}", scores)
-            scoring.setdefault(digest([member.config.id, scores.analysis.key(member.config)]), job)
+        job = ScoreJob(f"{experiment} of {member.label}", scores)
+        scoring.setdefault(digest([member.config.id, scores.analysis.key(member.config)]), job)
     for experiment in study.plan.analyses:
         for member, stored in study.reference_scores(experiment):
-            if not stored.path.exists():
-                label = f"{experiment} of {stored.reference.name}, for {member.name}"
-                scoring.setdefault(stored.path.name, ReferenceJob(label, stored))
+            label = f"{experiment} of {stored.reference.name}, for {member.name}"
+            scoring.setdefault(stored.path.name, ReferenceJob(label, stored))
     return [
         job
         for jobs in (training, scoring)
         for job in sorted(jobs.values(), key=lambda job: -job.cost)
+        if not job.is_done()
     ]

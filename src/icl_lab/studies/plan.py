@@ -95,6 +95,9 @@ class Plan(Presentation):
         for name, table in self.tables.items():
             with located(f"tables.{name}"):
                 self._check_columns({key for cell in table.cells() for key, _ in cell.conditions})
+                # A paper's table keeps the cells of runs that a smaller profile leaves out.
+                for cell in () if self.paper else table.cells():
+                    self._check_names(dict(cell.conditions))
         for name, claim in self.claims.items():
             for variant, (title, comparison) in product(claim.variants, claim.comparisons()):
                 with located(f"claims.{name}: {title}"):

@@ -21,8 +21,7 @@ class Hardware:
     @classmethod
     def choose(cls, device: str = "auto", threads: int | None = None) -> "Hardware":
         """Check what the user asked for. By default, the best device and every core."""
-        if threads is not None and threads < 1:
-            raise InputError(f"threads is at least 1, not {threads}")
+        check_threads(threads)
         device = device.casefold()
         was_named = device != "auto"
         if not was_named:
@@ -71,6 +70,11 @@ class Hardware:
         if self.device.startswith("cuda"):
             return torch.cuda.get_device_name(self.device)
         return _cpu_info().get("model name") or platform.machine()
+
+
+def check_threads(threads: int | None) -> None:
+    if threads is not None and threads < 1:
+        raise InputError(f"threads is at least 1, not {threads}")
 
 
 def is_available(device: str) -> bool:

@@ -3,54 +3,23 @@
 import re
 import shutil
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from icl_lab.errors import InputError, WorkError
 from icl_lab.studies.executor import Observer
-from icl_lab.studies.jobs import Job, ReferenceJob, jobs_left
+from icl_lab.studies.jobs import Job, jobs_left
+from icl_lab.studies.slurm.bundles import Bundle, bundled
 from icl_lab.studies.slurm.cluster import SILENT_SECONDS, Cluster, check_usable
 from icl_lab.studies.slurm.node import Task
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study import Study
 from icl_lab.studies.workers import plugins_in_memory
+from icl_lab.training.hardware import check_threads
 
 FRUITLESS_TRIES = 3
-LAG_SECONDS = 60  # NFS may take so long to show a file that a node has written
 USUAL_WAITS = {"None", "Priority", "Resources", "JobArrayTaskLimit", "Prolog", "TimeLimit"}
-
-
-@dataclass(eq=False)
-class Bundle:
-    """What goes into one Slurm job: a run with its tests, or the references of one. So no job
-    waits for another, and no reference holds a GPU."""
-
-    jobs: list[Job]  # those that have not ended
-    has_model: bool
-    furthest: tuple[int, float]
-    fruitless: int = 0
-    last_queued: float = 0  # when
-
-    @property
-    def reached(self) -> tuple[int, float]:
-        return -len(self.jobs), (self.jobs[0].progress() if self.jobs else None) or 0
-
-    def is_settled(self) -> bool:
-        """Once its Slurm job is over: whether the folder can be believed on how far it came."""
-        return self.reached > self.furthest or time.monotonic() - self.last_queued >= LAG_SECONDS
-
-    def note_attempt(self) -> None:
-        self.fruitless = 0 if self.reached > self.furthest else self.fruitless + 1
-        self.furthest = max(self.reached, self.furthest)
-
-
-def bundled(jobs: Sequence[Job]) -> list[Bundle]:
-    groups = defaultdict(list)
-    for job in jobs:
-        groups[job.config.id, not isinstance(job, ReferenceJob)].append(job)
-    return [Bundle(group, has_model, (-len(group), 0)) for (_, has_model), group in groups.items()]
 
 
 @dataclass
@@ -74,8 +43,7 @@ class Slurm:
         own = "cuda" if settings.gpus else "cpu"
         if not re.fullmatch(f"auto|{own}", device, re.IGNORECASE):
             raise InputError(f"slurm.gpus is {settings.gpus}, so the device is {own}, not {device}")
-        if threads is not None and threads < 1:
-            raise InputError(f"threads is at least 1, not {threads}")
+        check_threads(threads)
         return cls(settings, Cluster(study.folder.path), own, threads or 1)
 
     def execute(self, study: Study, observer: Observer) -> dict[str, str]:

@@ -1,0 +1,41 @@
+"""Grouping a study's jobs into Slurm's, and telling whether one has made progress."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from icl_lab.studies.jobs import Job, ReferenceJob
+
+LAG_SECONDS = 60  # NFS may take so long to show a file that a node has written
+
+
+@dataclass(eq=False)
+class Bundle:
+    """What goes into one Slurm job: a run with its tests, or the references of one. So no job
+    waits for another, and no reference holds a GPU."""
+
+    jobs: list[Job]  # those that have not ended
+    has_model: bool
+    furthest: tuple[int, float]
+    fruitless: int = 0
+    last_queued: float = 0  # when
+
+    @property
+    def reached(self) -> tuple[int, float]:
+        return -len(self.jobs), (self.jobs[0].progress() if self.jobs else None) or 0
+
+    def is_settled(self) -> bool:
+        """Once its Slurm job is over: whether the folder can be believed on how far it came."""
+        return self.reached > self.furthest or time.monotonic() - self.last_queued >= LAG_SECONDS
+
+    def note_attempt(self) -> None:
+        self.fruitless = 0 if self.reached > self.furthest else self.fruitless + 1
+        self.furthest = max(self.reached, self.furthest)
+
+
+def bundled(jobs: Sequence[Job]) -> list[Bundle]:
+    groups = defaultdict(list)
+    for job in jobs:
+        groups[job.config.id, not isinstance(job, ReferenceJob)].append(job)
+    return [Bundle(group, has_model, (-len(group), 0)) for (_, has_model), group in groups.items()]
