@@ -6,7 +6,8 @@ from icl_lab.analyses.error import Error
 from icl_lab.analyses.references import Ceiling
 from icl_lab.models.language import stamp
 from icl_lab.runs.config import RunConfig
-from icl_lab.runs.validation import shortfall, validate
+from icl_lab.runs.shortfall import shortfall
+from icl_lab.runs.validation import validate
 from icl_lab.studies.results import _with_diagnostics
 
 

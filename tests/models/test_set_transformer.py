@@ -69,6 +69,15 @@ def test_the_loss_is_on_clean_labels_that_the_model_was_not_shown(config, networ
         torch.testing.assert_close(network.losses(either), expected)
 
 
+def test_it_never_trains_on_an_empty_context_or_takes_numbers_that_overflow(tiny, network):
+    assert tiny({"model.kind": "set", "model.query_share": 0.99}).model.trained_context(11) == 1
+    x, y, queries = prompt()
+    network.check_prompt(1e7 * x, y, queries)
+    assert network(1e7 * x, y, queries).isfinite().all()
+    with pytest.raises(icl_lab.InputError, match="beyond"):
+        network.check_prompt(1e12 * x, y, queries)
+
+
 def test_it_learns_regression_in_moments(tmp_path):
     run = {"data": {"kind": "regression", "dim": 2, "points": 20}, "model": {"kind": "set"}}
     model = icl_lab.train(run | {"train": {"steps": 200, "validations": 1}}, tmp_path, threads=1)
@@ -89,5 +98,5 @@ def test_the_analyses_look_inside_it(tiny_keys, tmp_path):
     assert set(table["experiment"]) == {"heads", "head_groups", "patching"}
     last = table.query("metric == 'follows_donor' and layer == 2")
     assert last.groupby("tokens")["value"].mean().to_dict() == {"context": 0, "queries": 1}
-    with pytest.raises(icl_lab.InputError, match="linear"):
+    with pytest.raises(icl_lab.InputError, match="no attention weights"):
         icl_lab.run({"base": base, "analyses": [{"kind": "attention"}]}, tmp_path / "other")

@@ -71,6 +71,7 @@ def test_a_study_extends_another(plan_of, tmp_path):
         ("analyses: [{kind: acuracy}]", "did you mean 'accuracy'?"),
         ("analyses: [{kind: accuracy, flips: [2]}]", "flips.0: should be less than or equal to 1"),
         ("analyses: [{kind: accuracy, runs: [bass]}]", "unknown run 'bass'; did you mean 'base'?"),
+        ("analyses: [{kind: accuracy, references: [knn], other_assumed_noise: 0.1}]", "no effect"),
         ("analyses: [{kind: heads, top: [9]}]", "top has 9, but base has 8 heads"),
         ("analyses: [{kind: ambiguity, replaced: [100]}]", "contexts of 99"),
         ("analyses: [{kind: context_length, lengths: [100]}]", "contexts of 99"),
@@ -80,7 +81,10 @@ def test_a_study_extends_another(plan_of, tmp_path):
             "same contexts",
         ),
         ("tables: {t: {rows: {a: {where: {famly: LC}}}, columns: {b: {}}}}", "mean 'family'?"),
-        ("tables: {t: {rows: {a: {where: {predictor: bass}}}, columns: {b: {}}}}", "mean 'base'?"),
+        (
+            "tables: {t: {rows: {a: {where: {predictor: [bass]}}}, columns: {b: {}}}}",
+            "mean 'base'?",
+        ),
     ],
 )
 def test_a_wrong_study_is_refused_before_any_work(plan_of, text, message):

@@ -17,15 +17,20 @@ from icl_lab.models.functions.transformer import Transformer
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
 
-ABLATION = "A head's output becomes zero, or its mean at that position over 200 training prompts."
+ABLATION = "A head's output becomes zero, or its mean at that position over 200 whole prompts."
 MEAN_BATCHES = 8
 
 Head = tuple[int, int]  # its layer, and its number there
 
 
+def heads_of(name: str, config: RunConfig) -> list[Head]:
+    if not isinstance(config.model, TransformerModel):
+        raise InputError(f"it needs the lab's own sites, which the model of {name} lacks")
+    return list(product(range(config.model.layers), range(config.model.heads)))
+
+
 def head_count(config: RunConfig) -> int:
-    assert isinstance(config.model, TransformerModel)
-    return config.model.layers * config.model.heads
+    return len(heads_of("a run", config))
 
 
 class Ablator:

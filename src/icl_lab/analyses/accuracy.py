@@ -51,6 +51,9 @@ class Accuracy(FamilyAnalysis):
                     "list the families, and give the runs the same dim and points"
                 )
 
+    def made_predictors(self) -> tuple[str, ...]:
+        return MIX, TIE
+
     def passes(self, config: RunConfig) -> int:
         return len(self.families_for(self.data_of(config))) * len(self.flips)
 

@@ -40,6 +40,9 @@ class Agreement(PairAnalysis):
             for family in self.families:
                 yield mean_row("accuracy", part[f"accuracy_{family}"], family=family, **where)
 
+    def made_predictors(self) -> tuple[str, ...]:
+        return (" against ".join(self.families),)
+
     def compare(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
         pairs = next(iter(scores.values())).drop_duplicates("context")
-        yield mean_row("agreement", pairs["agreement"], predictor=" against ".join(self.families))
+        yield mean_row("agreement", pairs["agreement"], predictor=self.made_predictors()[0])

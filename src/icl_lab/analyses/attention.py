@@ -32,9 +32,9 @@ class Attention(Analysis):
         for name, config in configs.items():
             if config.model.kind == "hf":
                 raise InputError(f"the tokens of {name} differ from prompt to prompt: no mean map")
-            if config.model.kind == "set":
-                raise InputError(f"the attention of {name} is linear, and has no weights to map")
             refuse_own_model(name, config)
+            if not config.model.has_patterns:
+                raise InputError(f"the model of {name} has no attention weights to map")
 
     def cost(self, config: RunConfig) -> float:
         return self.contexts * config.model.cost(config.data, self.points, 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Self
 
 import pandas as pd
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from icl_lab.analyses.references import CEILING, IDEAL, OUTSIDE, SELECTOR, THE_THREE, Reference
 from icl_lab.analyses.rows import Row
@@ -14,7 +14,7 @@ from icl_lab.data.functions import FunctionData
 from icl_lab.data.trials import Trial
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.functions.own import OwnModel
-from icl_lab.plugins.registry import FAMILY, PREDICTOR, UsesPlugins, code_of
+from icl_lab.plugins.registry import FAMILY, PREDICTOR, UsesPlugins, code_of, is_stored
 from icl_lab.references.baselines import BASELINES
 from icl_lab.references.outside import outside_code, outside_name
 from icl_lab.references.regression.baselines import Regressor
@@ -110,6 +110,10 @@ class Analysis(UsesPlugins):
         """Results that take a model and one of its references."""
         return iter(())
 
+    def made_predictors(self) -> tuple[str, ...]:
+        """The names that `compare` gives its rows, beside those of runs."""
+        return ()
+
     def runs_behind(self, predictor: str) -> tuple[str, ...]:
         """The runs that a predictor of its results is made of."""
         return (predictor,)
@@ -149,8 +153,14 @@ class FunctionAnalysis(Analysis):
         200, ge=2, le=10**6, description="References take only so many of the first contexts."
     )
     other_assumed_noise: tuple[Annotated[float, Field(ge=1e-6, lt=0.5)], ...] = Field(
-        (), description="If `references` has the ideal learner: more rates to try, beside 0.01."
+        (), description="Rates beside 0.01 at which to try the ideal learner too."
     )
+
+    @model_validator(mode="after")
+    def _check_rates(self) -> Self:
+        if self.other_assumed_noise and IDEAL not in self.references and not is_stored():
+            raise InputError("other_assumed_noise would have no effect: references lacks ideal")
+        return self
 
     @staticmethod
     def data_of(config: RunConfig) -> FunctionData:

@@ -15,7 +15,7 @@ from icl_lab.data.functions import FunctionData
 from icl_lab.data.points import MAX_POINTS
 from icl_lab.data.prompts import Answers, Predictor, Prompts
 from icl_lab.errors import InputError
-from icl_lab.models.functions.decoder import Decoder
+from icl_lab.models.functions.transformer import Transformer
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.statistics.metrics import Scores, by_context, class_scores
@@ -60,7 +60,7 @@ class ContextLength(FamilyAnalysis):
     def score(self, predictor: Predictor | Ceiling, data: FunctionData) -> pd.DataFrame:
         lengths, tables = sorted({*self.lengths_for(data), *self.longer}), []
         trial = self.trial(data.model_copy(update={"points": max(data.points, lengths[-1] + 1)}))
-        if isinstance(predictor, ModelPredictor) and isinstance(predictor.network, Decoder):
+        if isinstance(predictor, ModelPredictor) and isinstance(predictor.network, Transformer):
             limit = predictor.network.longest_context
             lengths = [length for length in lengths if limit is None or length <= limit]
         for family, length in product(self.families_for(data), lengths):

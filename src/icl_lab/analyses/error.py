@@ -18,7 +18,6 @@ from icl_lab.data.regression.distribution import RegressionData
 from icl_lab.data.regression.families import LONG_NAMES, SIGN, RegressionNames
 from icl_lab.data.regression.shifts import Shift, ShiftNames
 from icl_lab.errors import InputError, located
-from icl_lab.models.functions.settings import FunctionModel
 from icl_lab.plugins.registry import FAMILY, code_of
 from icl_lab.references.regression.baselines import REGRESSORS
 from icl_lab.references.regression.bayes import PosteriorMean, has_bayes
@@ -74,12 +73,11 @@ class Error(Analysis):
                     Shift.named(shift).distribution(data, family).check_family(family)
                 if lacking := set(self.shifts) - {shift for _, shift, _ in self._cases(data)}:
                     raise InputError(f"the shift {lacking.pop()} has no prompts at these lengths")
-                if isinstance(model, FunctionModel) and model.has_positions:
-                    limit = (model.positions or data.points) - 1
-                    if (longest := max(self.lengths, default=0)) > limit:
-                        raise InputError(
-                            f"lengths has {longest}, and the model has positions for {limit}"
-                        )
+                limit, longest = model.longest_context(data), max(self.lengths, default=0)
+                if limit is not None and longest > limit:
+                    raise InputError(
+                        f"lengths has {longest}, and the model has positions for {limit}"
+                    )
 
     def key(self, config: RunConfig) -> Any:
         return [self.identity(), self.data_of(config).options_of(self.families)]

@@ -7,15 +7,14 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field, NonNegativeInt
 
-from icl_lab.analyses.ablation import ABLATION, Ablator, Head, head_count
-from icl_lab.analyses.base import PairAnalysis, refuse_own_model
+from icl_lab.analyses.ablation import ABLATION, Ablator, Head, head_count, heads_of
+from icl_lab.analyses.base import PairAnalysis
 from icl_lab.analyses.heads import Heads
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor, ask
 from icl_lab.data.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
-from icl_lab.models.functions.settings import TransformerModel
 from icl_lab.runs.config import RunConfig
 from icl_lab.statistics.metrics import accuracy, score_contexts
 
@@ -39,13 +38,10 @@ class HeadGroups(PairAnalysis):
         if taken := {OWN, OTHER, RANDOM} & set(self.groups):
             raise InputError(f"groups: the name {taken.pop()!r} is taken")
         for name, config in configs.items():
-            refuse_own_model(name, config)
-            model = config.model
-            assert isinstance(model, TransformerModel)
-            if self.size > head_count(config):
-                raise InputError(f"size is {self.size}, but {name} has {head_count(config)} heads")
+            if self.size > len(heads := heads_of(name, config)):
+                raise InputError(f"size is {self.size}, but {name} has {len(heads)} heads")
             for layer, head in (head for group in self.groups.values() for head in group):
-                if layer >= model.layers or head >= model.heads:
+                if (layer, head) not in heads:
                     raise InputError(f"groups has [{layer}, {head}], which {name} lacks")
 
     def passes(self, config: RunConfig) -> float:

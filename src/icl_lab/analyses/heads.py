@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
-from icl_lab.analyses.ablation import ABLATION, Ablator, head_count
-from icl_lab.analyses.base import FamilyAnalysis, refuse_own_model
+from icl_lab.analyses.ablation import ABLATION, Ablator, head_count, heads_of
+from icl_lab.analyses.base import FamilyAnalysis
 from icl_lab.analyses.rows import Row, mean_row, row
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor
@@ -37,8 +37,7 @@ class Heads(FamilyAnalysis):
 
     def check(self, configs: Mapping[str, RunConfig]) -> None:
         for name, config in configs.items():
-            refuse_own_model(name, config)
-            if max(self.top, default=0) > (heads := head_count(config)):
+            if max(self.top, default=0) > (heads := len(heads_of(name, config))):
                 raise InputError(f"top has {max(self.top)}, but {name} has {heads} heads")
 
     def passes(self, config: RunConfig) -> int:

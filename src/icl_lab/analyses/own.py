@@ -24,7 +24,8 @@ from icl_lab.data.regression.shifts import Shift
 from icl_lab.data.trials import Trial
 from icl_lab.errors import InputError, located
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.plugins.registry import ANALYSIS, FAMILY, code_of, find, lookup, users_code
+from icl_lab.plugins.loading import users_code
+from icl_lab.plugins.registry import ANALYSIS, FAMILY, code_of, find, lookup
 from icl_lab.references.baselines import BASELINES
 from icl_lab.references.regression.baselines import REGRESSORS, ZERO
 from icl_lab.runs import handle

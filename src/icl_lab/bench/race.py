@@ -24,7 +24,7 @@ from icl_lab.training.hardware import Hardware
 
 GOAL = {"LC": 0.97, "CC": 0.92}
 CONTEXTS = 1000  # of validation, for both sides
-SEEDS = (0, 1, 2)
+SEEDS = (1, 2, 3)  # the recipe was tuned on 0
 RECIPE = Path(__file__).with_name("race.yaml")
 USUAL_RATES = (1e-3, 3e-3)
 # The rate is constant, so a run that is stopped early loses nothing by its nominal length.
@@ -34,11 +34,12 @@ ENOUGH = {"fp32": 50, "bf16": 100}  # the usual recipe is stopped once it has lo
 
 
 def rows(hardware: Hardware, out: Path, say: Callable[[str], None]) -> Iterator[Row]:
-    one, times = replace(hardware, threads=1), []
-    for seed in SEEDS:
+    one, times, usual = replace(hardware, threads=1), [], []
+    for seed in SEEDS:  # in turns, as a machine's speed drifts
         times.append(timings.afresh(seconds_to_goal, RECIPE, seed, one))
+        usual.append(in_turns([USUAL], one)[0].seconds)
         say(f"Seed {seed}: {f'{times[-1]:.1f} s' if times[-1] < math.inf else 'short of the goal'}")
-    ours, step = median(times), in_turns([USUAL], one)[0].seconds
+    ours, step = median(times), median(usual)
     measure = "time to " + " and ".join(f"{family} {least}" for family, least in GOAL.items())
     if ours == math.inf:
         yield Row(measure, math.nan, math.nan, "s", math.nan, "our median seed fell short")
@@ -49,7 +50,9 @@ def rows(hardware: Hardware, out: Path, say: Callable[[str], None]) -> Iterator[
         say(f"Training the usual recipe for up to {needed:,.0f} steps at each rate")
         curves = usual_curves(needed, hardware, out)
     steps, has_reached = usual_steps(curves)
-    note = f"one seed's {steps:,} steps at {step:.3g} s, against the median of {len(SEEDS)}"
+    reached = sum(seconds < math.inf for seconds in times)
+    note = f"one seed's {steps:,} steps at {step:.3g} s, against {reached} of {len(SEEDS)} seeds"
+    note += f" that got there, of the model {read_run_file(RECIPE).model.label}"
     note = note if has_reached else f"at least, since it was still short: {note}"
     yield lower(measure, steps * step, ours, "s", note)
 

@@ -154,7 +154,7 @@ def predict(
     ] = None,
 ) -> None:
     """Write one answer a prompt, as JSON Lines."""
-    from icl_lab.plugins.registry import load_listed
+    from icl_lab.plugins.loading import load_listed
     from icl_lab.runs.lines import answer_lines
     from icl_lab.runs.predictors import open_predictor
 

@@ -14,7 +14,8 @@ from torch.nn import functional as F
 from icl_lab.data.streams import Stream
 from icl_lab.errors import InputError, unknown
 from icl_lab.plugins import registry
-from icl_lab.plugins.registry import FAMILY, Plugin, users_code
+from icl_lab.plugins.loading import users_code
+from icl_lab.plugins.registry import FAMILY, Plugin
 
 
 class Family(ABC):

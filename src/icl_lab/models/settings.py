@@ -16,6 +16,8 @@ class ModelSettings(Settings):
     # Its own defaults for the `train` section.
     training: ClassVar[dict[str, Any]] = {}
 
+    has_patterns: ClassVar[bool] = False  # sites that hold attention weights of a fixed shape
+
     kind: str
 
     @property
@@ -32,6 +34,14 @@ class ModelSettings(Settings):
 
     def check(self, data: Any, tasks: TaskSet) -> None:
         """Refuse arithmetic tasks whose prompts this model cannot read or answer whole."""
+
+    def trained_context(self, points: int) -> int:
+        """The longest context that it trains on, where a training prompt's has `points`."""
+        return points
+
+    def longest_context(self, data: Any) -> int | None:
+        """The most points that it has positions for, if it has any."""
+        return None
 
     def readable_layers(self) -> int:
         """How many blocks a probe can read."""

@@ -9,7 +9,8 @@ from icl_lab.data.prompts import Answers, Predictor
 from icl_lab.errors import InputError
 from icl_lab.models.language import LanguageModel, stamp
 from icl_lab.plugins import registry
-from icl_lab.plugins.registry import PREDICTOR, Plugin, users_code
+from icl_lab.plugins.loading import load_attribute, users_code
+from icl_lab.plugins.registry import PREDICTOR, Plugin
 
 HF, PYTHON = "hf:", "python:"
 
@@ -19,7 +20,7 @@ def outside_name(written: str) -> str | None:
     scheme, _, address = written.partition(":")
     scheme = f"{scheme.casefold()}:"
     if scheme == PYTHON and not registry.is_stored():
-        function = registry.load_attribute(address)
+        function = load_attribute(address)
         registry.register(Plugin(PREDICTOR, PYTHON + address, function))
     return scheme + address if scheme in (HF, PYTHON) else registry.own_name(PREDICTOR, written)
 

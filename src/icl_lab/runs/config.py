@@ -24,6 +24,7 @@ from icl_lab.models.functions.settings import FunctionModel, SetModel
 from icl_lab.models.network import Network
 from icl_lab.models.settings import ModelSettings
 from icl_lab.plugins import registry
+from icl_lab.plugins.loading import load_listed
 from icl_lab.plugins.registry import FAMILY, MODEL, UsesPlugins, code_of
 from icl_lab.runs import tensorboard
 from icl_lab.training.hardware import Hardware
@@ -200,7 +201,7 @@ def refuse_ignored_keys(configs: Iterable[RunConfig]) -> None:
 def read_run_file(source: Source, overrides: Mapping[str, Any] | None = None) -> RunConfig:
     content, name, folder = read_source(source)
     with located(f"{name} with --set" if overrides else name):
-        registry.load_listed(content.pop("plugins", None), folder)
+        load_listed(content.pop("plugins", None), folder)
         config = RunConfig.parse(assign(content, overrides or {}))
         refuse_ignored_keys([config])
     return config

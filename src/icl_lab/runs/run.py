@@ -18,7 +18,8 @@ from icl_lab.models.predictor import ModelPredictor
 from icl_lab.plugins.registry import reading_stored
 from icl_lab.runs import tensorboard
 from icl_lab.runs.config import NEVER_IDLE, RunConfig
-from icl_lab.runs.validation import shortfall, validate
+from icl_lab.runs.shortfall import shortfall
+from icl_lab.runs.validation import validate
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
 from icl_lab.training.hardware import Hardware

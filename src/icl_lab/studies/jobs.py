@@ -110,9 +110,6 @@ def jobs_left(study: Study) -> list[Job]:
         for member, stored in study.reference_scores(experiment):
             label = f"{experiment} of {stored.reference.name}, for {member.name}"
             scoring.setdefault(stored.path.name, ReferenceJob(label, stored))
-    return [
-        job
-        for jobs in (training, scoring)
-        for job in sorted(jobs.values(), key=lambda job: -job.cost)
-        if not job.is_done()
-    ]
+    # Only then are they costed, which for a pretrained model takes its files.
+    left = ([job for job in jobs.values() if not job.is_done()] for jobs in (training, scoring))
+    return [job for jobs in left for job in sorted(jobs, key=lambda job: -job.cost)]

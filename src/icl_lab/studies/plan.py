@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from icl_lab.analyses.accuracy import MIX, TIE
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.kinds import CONDITIONS, AnyAnalysis
 from icl_lab.analyses.references import NAMES, Reference
@@ -19,7 +18,7 @@ from icl_lab.runs.config import RunConfig
 from icl_lab.studies.claims import Claim
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.tables import Table
-from icl_lab.studies.where import Where
+from icl_lab.studies.where import Where, listed
 
 
 class Member(Settings):
@@ -121,13 +120,15 @@ class Plan(Presentation):
     def _check_names(self, where: Where) -> None:
         runs = [member.name for member in self.members]
         others = [r.name for analysis in self.analyses.values() for r in analysis.reference_list()]
+        others += [
+            name for analysis in self.analyses.values() for name in analysis.made_predictors()
+        ]
         for key, names in (
             ("experiment", list(self.analyses)),
-            ("predictor", [*runs, *others, MIX, TIE]),
+            ("predictor", [*runs, *others]),
             ("reference_for", runs),
         ):
-            if isinstance(pattern := where.get(key), str):
-                select(key, names, [pattern])
+            select(key, names, [str(pattern) for pattern in listed(where.get(key, []))])
 
     @property
     def swept_keys(self) -> list[str]:

@@ -16,7 +16,7 @@ from icl_lab.config.files import Source, read_source
 from icl_lab.config.names import matches, select
 from icl_lab.config.overrides import assign, flatten, merge
 from icl_lab.errors import InputError, located, unknown
-from icl_lab.plugins.registry import load_listed
+from icl_lab.plugins.loading import load_listed
 from icl_lab.runs.config import RunConfig, refuse_ignored_keys
 from icl_lab.runs.run import Run
 from icl_lab.studies.plan import Member, Plan, Presentation

@@ -28,10 +28,10 @@ def pick(results: pd.DataFrame, conditions: Conditions) -> pd.DataFrame:
             return results[:0]
         column = results[key]
         results = results[column.isin([v for v in column.unique() if fits(v, wanted)])]
-    named = [one for key, wanted in conditions if key == "predictor" for one in _listed(wanted)]
+    named = [one for key, wanted in conditions if key == "predictor" for one in listed(wanted)]
     is_named = results["predictor"].str.casefold().isin([str(one).casefold() for one in named])
     return results[results["reference_for"].isna() | is_named]
 
 
-def _listed(wanted: Wanted) -> list[str | float]:
+def listed(wanted: Wanted) -> list[str | float]:
     return wanted if isinstance(wanted, list) else [wanted]

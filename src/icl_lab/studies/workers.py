@@ -14,7 +14,8 @@ from typing import Any
 
 import cloudpickle
 
-from icl_lab.plugins.registry import REGISTRY, users_code, users_modules
+from icl_lab.plugins.loading import users_code, users_modules
+from icl_lab.plugins.registry import REGISTRY
 
 
 class _Pool(ProcessPoolExecutor):

@@ -17,6 +17,7 @@ from icl_lab.models.settings import ModelSettings, check_shape
 
 class ScratchModel(ModelSettings):
     training = {"steps": 4000, "batch_size": 64, "muon_lr": 0.01, "weight_decay": 0.05}
+    has_patterns = True
 
     kind: Literal["encoder_decoder", "decoder"] = "encoder_decoder"
     layout: Literal["examples", "columns", "symbols"] = Field(

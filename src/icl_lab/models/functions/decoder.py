@@ -16,6 +16,9 @@ from icl_lab.models.sites import Site, attention_pattern
 if TYPE_CHECKING:
     from icl_lab.models.functions.settings import FunctionModel
 
+# Tokens. To thin them takes a mask, whose memory is quadratic, and which slows a GPU's kernel.
+MOST_THINNED = 1024
+
 
 class Block(nn.Module):
     def __init__(self, settings: "FunctionModel") -> None:
@@ -58,7 +61,7 @@ class Block(nn.Module):
 
     def _gelu(self, h: Tensor) -> Tensor:
         # On a CPU the tanh form is thrice as slow as the exact one. They differ by under 0.0005,
-        # which is lost in bf16's rounding.
+        # which is no more than bf16 rounds a value of 1/8.
         is_coarse = h.is_cpu and h.dtype == torch.bfloat16
         return F.gelu(h, approximate="none" if is_coarse else self.gelu_form)
 
@@ -68,12 +71,10 @@ class Decoder(Transformer):
 
     def __init__(self, settings: "FunctionModel", data: PointData) -> None:
         super().__init__(settings, data)
-        points = settings.positions or data.points
         self.layout = LAYOUTS[settings.layout](data.dim, settings.width)
         self.tokens_per_point = self.layout.tokens_per_point
-        self.longest_context = points - 1 if settings.has_positions else None
-        if settings.has_positions:
-            count = points * self.tokens_per_point
+        if self.longest_context is not None:
+            count = (self.longest_context + 1) * self.tokens_per_point
             self.positions = position_embedding(count, settings.width, settings.position_init)
         self.layers = nn.ModuleList(Block(settings) for _ in range(settings.layers))
         self.norm = nn.LayerNorm(settings.width, elementwise_affine=settings.kind == "gpt2")
@@ -89,8 +90,9 @@ class Decoder(Transformer):
             places = torch.arange(h.shape[1], device=h.device).clamp_max(context_tokens)
             h = h + self.positions(places)
         h = self.embedding(h.to(x.dtype))  # the residual stream stays in fp32 under autocast
+        may_thin = queries.shape[1] == 1 and h.is_cpu and h.shape[1] <= MOST_THINNED
         for layer in self.layers:
-            is_thinned = self.may_skip_tokens(layer) and queries.shape[1] == 1
+            is_thinned = may_thin and self.may_skip_tokens(layer)
             h = layer(h, queries.shape[1], self.tokens_per_point if is_thinned else 1)
         logits: Tensor = self.out(self.norm(h))[..., 0]
         if is_thinned:

@@ -13,7 +13,8 @@ from icl_lab.data.streams import SHARED_SEED, Stream
 from icl_lab.models.functions.outputs import PointNetwork
 from icl_lab.models.settings import ModelSettings
 from icl_lab.models.sites import Place
-from icl_lab.plugins.registry import MODEL, Plugin, find, users_code
+from icl_lab.plugins.loading import users_code
+from icl_lab.plugins.registry import MODEL, Plugin, find
 
 
 class OwnModel(ModelSettings):

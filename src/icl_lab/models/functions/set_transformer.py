@@ -12,12 +12,15 @@ from torch.nn import functional as F
 
 from icl_lab.data.points import PointData
 from icl_lab.data.prompts import Prompts
+from icl_lab.errors import InputError
 from icl_lab.models.functions.transformer import Transformer
 from icl_lab.models.projections import by_head, projections
 from icl_lab.models.sites import Site
 
 if TYPE_CHECKING:
     from icl_lab.models.functions.settings import SetModel
+
+LARGEST = 1e8  # the gate squares an input, the norm squares it again, and that must fit fp32
 
 
 class SetBlock(nn.Module):
@@ -44,7 +47,7 @@ class SetBlock(nn.Module):
 class SetTransformer(Transformer):
     def __init__(self, settings: "SetModel", data: PointData) -> None:
         super().__init__(settings, data)
-        width, self.query_share = settings.width, settings.query_share
+        width = settings.width
         self.token_in = nn.Linear(data.dim + 2, 3 * width)
         self.layers = nn.ModuleList(SetBlock(width, settings.heads) for _ in range(settings.layers))
         self.norm, self.out = nn.LayerNorm(width, elementwise_affine=False), nn.Linear(width, 1)
@@ -62,9 +65,13 @@ class SetTransformer(Transformer):
         outputs: Tensor = self.out(self.norm(h[:, -count:]))
         return outputs[..., 0]
 
+    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+        if any((part.abs() > LARGEST).any() for part in (x, y, queries)):
+            raise InputError(f"a number is beyond ±{LARGEST:.0e}, which a set model cannot take")
+
     def losses(self, prompts: Prompts) -> Tensor:
         """The last points of each context lose their labels, and join its queries."""
-        kept = round((1 - self.query_share) * prompts.x.shape[1])
+        kept = self.settings.trained_context(prompts.x.shape[1])
         queries = torch.cat([prompts.x[:, kept:], prompts.queries], 1)
         truth = torch.cat([prompts.clean_y[:, kept:], prompts.targets], 1)
         return self.mean_loss(self(prompts.x[:, :kept], prompts.y[:, :kept], queries), truth)

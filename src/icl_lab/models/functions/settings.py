@@ -25,6 +25,8 @@ class TransformerModel(ModelSettings):
 
 
 class FunctionModel(TransformerModel):
+    has_patterns = True
+
     kind: Literal["tuned", "gpt2"] = Field(
         "tuned",
         description="`gpt2`: GPT-2 without dropout. `tuned`: the same blocks without biases or "
@@ -62,6 +64,9 @@ class FunctionModel(TransformerModel):
         """Paired tokens need no positions, and without them a context may have any length."""
         return self.kind == "gpt2" or self.layout != "paired"
 
+    def longest_context(self, data: PointData) -> int | None:
+        return (self.positions or data.points) - 1 if self.has_positions else None
+
     @property
     def label(self) -> str:
         return f"{self.kind}, {self.layout}, {self.width} wide, {self.layers}×{self.heads}"
@@ -97,7 +102,8 @@ class SetModel(TransformerModel):
         ge=0,
         lt=1,
         description="In training, this share of each context is shown without labels, as more "
-        "queries. The model trains on that one length, and any other is new to it.",
+        "queries. The model is never told a context's length, so its probabilities are calibrated "
+        "only near the length that is left.",
     )
 
     @classmethod
@@ -106,7 +112,11 @@ class SetModel(TransformerModel):
 
     @property
     def label(self) -> str:
-        return f"set, {self.width} wide, {self.layers}×{self.heads}"
+        shown = f"trained on {1 - self.query_share:.0%} of a context"
+        return f"set, {self.width} wide, {self.layers}×{self.heads}, {shown}"
+
+    def trained_context(self, points: int) -> int:
+        return max(min(1, points), round((1 - self.query_share) * points))
 
     def build(self, data: PointData, blueprint: Path | None = None) -> SetTransformer:
         return SetTransformer(self, data)

@@ -16,11 +16,10 @@ if TYPE_CHECKING:
 class Transformer(PointNetwork):
     layers: nn.ModuleList
     tokens_per_point = 1
-    longest_context: int | None = None
 
     def __init__(self, settings: "TransformerModel", data: PointData) -> None:
         super().__init__(data)
-        self.settings = settings
+        self.settings, self.longest_context = settings, settings.longest_context(data)
         self.embedding = Site()  # [batch, tokens, width]
 
     def may_skip_tokens(self, layer: nn.Module) -> bool:

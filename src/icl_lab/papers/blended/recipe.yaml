@@ -1,6 +1,7 @@
 title: What each part of the recipe adds
 about: >-
-  Setting 1, vanilla. Each run adds one change to the one before, and all see 25,600 prompts.
+  Setting 1, vanilla. Each run builds on the one before, and all see 25,600 prompts. The tuned
+  blocks start from sinusoidal positions, and the set model has a width and a recipe of its own.
 
 base:
   data: {kind: functions, families: [LC, CC]}

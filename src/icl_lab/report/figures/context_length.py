@@ -45,13 +45,14 @@ def _grid(
     longest, styles = results["context_points"].max(), dict(models)
     ticks = [*(n for n in (0, 1, 4, 16, 64, 256, 1024) if 2 * n <= longest), longest]
     plan = findings.study.plan
-    trained = {member.config.data.context_points for member in plan.tested_by(experiment)}
+    configs = [member.config for member in plan.tested_by(experiment)]
+    trained = min(config.model.trained_context(config.data.context_points) for config in configs)
     for panel, (label, family) in zip(axes, product(rows, families), strict=True):
         own, beside = (part[part["family"] == family] for part in rows[label])
         style.curves(panel, own, "context_points", models)
         styles |= references.lines(panel, beside, "context_points", models)
-        if longest > max(trained):
-            panel.axvspan(max(trained), longest, color="#f3f4f6", zorder=0)
+        if longest > trained:
+            panel.axvspan(trained, longest, color="#f3f4f6", zorder=0)
             styles["longer than in training"] = {"color": "#e5e7eb", "linewidth": 7}
         panel.set_xscale("symlog", linthresh=1, linscale=0.3)
         panel.set_xticks(ticks, map(str, ticks))

@@ -10,7 +10,7 @@ from icl_lab.analyses.exact_match import ExactMatch
 from icl_lab.analyses.references import THE_THREE
 from icl_lab.config.names import select
 from icl_lab.data.functions import FunctionData
-from icl_lab.models.functions.settings import FunctionModel
+from icl_lab.models.functions.settings import FunctionModel, SetModel, TransformerModel
 from icl_lab.report.figures import references, style
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
@@ -38,9 +38,12 @@ def _groups(plan: Plan) -> dict[str, list[Member]]:
     grouped = {member.name for members in groups.values() for member in members}
     for member in (member for member in plan.members if member.name not in grouped):
         data, model = member.config.data, member.config.model
-        if isinstance(data, FunctionData) and isinstance(model, FunctionModel):
+        form = model.layout if isinstance(model, FunctionModel) else model.kind
+        if isinstance(data, FunctionData) and isinstance(model, TransformerModel):
             families = data.families if len(data.families) > 1 else ("one-family",)
-            groups["-".join([*families, model.layout])].append(member)
+            groups["-".join([*families, form])].append(member)
+        elif isinstance(model, SetModel):  # its loss is at one length, and a decoder's at all
+            groups[f"{data.kind}-{form}"].append(member)
         else:
             groups[data.kind].append(member)
     return groups

@@ -1,0 +1,89 @@
+"""Running users' files, with errors that point at their own lines."""
+
+import importlib
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from icl_lab.errors import InputError
+from icl_lab.plugins.fingerprint import is_library, users_file
+
+
+@contextmanager
+def users_code(function: object = None) -> Iterator[None]:
+    """Turn an error inside into one that points at the user's own last line."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        home = getattr(sys.modules.get(getattr(function, "__module__", "")), "__file__", None)
+        own = [
+            frame for frame in frames if frame.filename == home or not is_library(frame.filename)
+        ]
+        if isinstance(error, SyntaxError):
+            raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        if own and f"{own[-1].filename}, line " not in cause:
+            cause = f"{own[-1].filename}, line {own[-1].lineno}: {cause}\n    {own[-1].line}"
+        raise InputError(cause) from error
+
+
+def users_modules() -> dict[str, ModuleType]:
+    """Those that are imported, and are written in Python."""
+    files = {name: users_file(module) for name, module in list(sys.modules.items())}
+    return {
+        name: sys.modules[name]
+        for name, file in files.items()
+        if file and Path(file).suffix in ("", ".py") and sys.modules[name].__name__ == name
+    }
+
+
+def load_file(path: Path) -> ModuleType:
+    """Run a file of plug-ins. It may import the modules beside it."""
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    folder = str(path.resolve().parent)
+    sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]  # as for a script
+    module = ModuleType("icl_lab_plugin")
+    module.__file__ = str(path)
+    # It and the modules beside it are listed only while it runs, so each load reads them afresh.
+    before, sys.modules[module.__name__] = set(sys.modules), module
+    try:
+        with users_code():
+            exec(compile(source, str(path), "exec"), module.__dict__)
+    finally:
+        for name, one in users_modules().items():
+            if name not in before and Path(users_file(one) or "").resolve().is_relative_to(folder):
+                del sys.modules[name]
+        sys.modules.pop(module.__name__, None)
+    return module
+
+
+def load_listed(files: Any, folder: Path) -> None:
+    """The `plugins` key of a run file or a study file in `folder`."""
+    for file in files if isinstance(files, list) else [files] * (files is not None):
+        if not isinstance(file, str | Path):
+            raise InputError(f"plugins: expected the name of a Python file, not {file!r:.60}")
+        load_file(folder / file)
+
+
+def load_attribute(address: str) -> Any:
+    """`module:attribute`, where the module may be a file, or lie in the current folder."""
+    module, _, attribute = address.rpartition(":")
+    if not (module and attribute):
+        raise InputError(f"expected python:module:attribute, not python:{address}")
+    file = Path(module if module.endswith(".py") else f"{module.replace('.', '/')}.py")
+    if module.endswith(".py") or file.exists():
+        loaded = load_file(file)
+    else:
+        with users_code():
+            loaded = importlib.import_module(module)
+    if not hasattr(loaded, attribute):
+        raise InputError(f"{module} has no attribute {attribute!r}")
+    return getattr(loaded, attribute)
