@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-BAND = 112  # tokens. Shorter bands skip more of the future, and take more calls
+BAND = 128  # tokens. Shorter bands skip more of the future, and take more calls
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, queries: int) -> Tensor:
