@@ -13,7 +13,7 @@ from icl_lab.training.hardware import Hardware
 
 TEST = (100, 500)  # contexts and queries
 ACCURACY = {"kind": "accuracy", "contexts": 100, "queries": 100, "references": []}
-TWO_RUNS = {"base": {"train": {"steps": 600, "validations": 2}}, "analyses": [ACCURACY]}
+TWO_RUNS = {"base": {"train": {"steps": 1000, "validations": 2}}, "analyses": [ACCURACY]}
 SHORT_RUNS = {
     "base": {"train": {"steps": 5, "validations": 1, "validation_contexts": 10}},
     "analyses": [ACCURACY],

@@ -24,7 +24,7 @@ from icl_lab.training.hardware import Hardware
 
 GOAL = {"LC": 0.97, "CC": 0.92}
 CONTEXTS = 1000  # of validation, for both sides
-SEEDS = (1, 2, 3)  # the recipe was tuned on 0
+SEEDS = (1, 2, 3)  # the recipe was tuned on 0 and 4 to 6
 RECIPE = Path(__file__).with_name("race.yaml")
 USUAL_RATES = (1e-3, 3e-3)
 # The rate is constant, so a run that is stopped early loses nothing by its nominal length.

@@ -1,2 +1,2 @@
-model: {kind: set}
-train: {steps: 650}
+model: {kind: set, heads: 4}
+train: {steps: 1000}
