@@ -125,6 +125,25 @@ def future_work() -> Rows:
             link = ""
 
 
+def _verdicts(paper: str) -> Rows:
+    yield ["claim", "the paper says", "verdict"]
+    for name, rows in pd.read_csv(ROOT / "results" / paper / "claims.csv").groupby("claim"):
+        variants = rows.groupby("verdict", sort=False)["variant"].agg("; ".join)
+        found = [
+            f"**{verdict}**" + f" ({where})" * (len(variants) > 1)
+            for verdict, where in variants.items()
+        ]
+        yield [str(name), rows["says"].iloc[0], "<br>".join(found)]
+
+
+def blended_verdicts() -> Rows:
+    return _verdicts("blended")
+
+
+def arithmetic_verdicts() -> Rows:
+    return _verdicts("arithmetic")
+
+
 TABLES: dict[str, Callable[[], Rows]] = {
     table.__name__: table
     for table in (
@@ -135,6 +154,8 @@ TABLES: dict[str, Callable[[], Rows]] = {
         arithmetic_probe,
         arithmetic_task_counts,
         future_work,
+        blended_verdicts,
+        arithmetic_verdicts,
     )
 }
 
