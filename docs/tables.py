@@ -6,6 +6,7 @@ A table stands between `<!-- table: NAME -->` and `<!-- end -->`, and NAME is a 
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -72,6 +73,31 @@ def concentration() -> Rows:
         yield [label, *scores, of(predictor="ideal", reference_for=run, family="CC")]
 
 
+def ceilings() -> Rows:
+    tested = {"LC": "s1", "CC": "s1", "QC": "s2", "R": "s2", "GQ": "s2"}
+    yield list(tested)
+    of = partial(score, "blended", predictor="ceiling", metric="accuracy")
+    yield [
+        of(
+            experiment="unseen-s2" if family == "GQ" else "seen",
+            family=family,
+            reference_for=f"{setting}-vanilla",
+        )
+        for family, setting in tested.items()
+    ]
+
+
+def assumed_noise() -> Rows:
+    yield ["trained on, tested on", "0.001", "0.01", "0.1"]
+    for (setting, family), regime in product({1: "R", 2: "GQ"}.items(), ("vanilla", "blended")):
+        where = {"experiment": f"unseen-s{setting}", "reference_for": f"s{setting}-{regime}"}
+        scores = (
+            score("blended", predictor=name, metric="accuracy", **where)
+            for name in ("ideal at 0.001", "ideal", "ideal at 0.1")
+        )
+        yield [f"setting {setting} {regime}, {family}", *scores]
+
+
 def _by_shots(table: str, corner: str) -> Rows:
     yield [corner, *(f"{shots} shot{'s' * (shots != 1)}" for shots in SHOTS)]
     for name, tasks in TASK_SETS.items():
@@ -95,8 +121,8 @@ def arithmetic_validation() -> Rows:
     of = partial(score, "arithmetic", experiment="exact_match", split="validation")
     for name in TASK_SETS:
         yield [f"`{name}`", *(of(predictor=f"{name}-{shots}shot") for shots in SHOTS)]
-    ceilings = (of(predictor="ceiling", reference_for=f"train1-{shots}shot") for shots in SHOTS)
-    yield ["the ceiling of `train1`", *ceilings]
+    best = (of(predictor="ceiling", reference_for=f"train1-{shots}shot") for shots in SHOTS)
+    yield ["the ceiling of `train1`", *best]
 
 
 def arithmetic_probe() -> Rows:
@@ -149,6 +175,8 @@ TABLES: dict[str, Callable[[], Rows]] = {
     for table in (
         blended,
         concentration,
+        ceilings,
+        assumed_noise,
         arithmetic,
         arithmetic_validation,
         arithmetic_probe,
