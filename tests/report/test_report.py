@@ -4,6 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import icl_lab
 from icl_lab.config.files import to_yaml
 
 
@@ -31,6 +32,18 @@ def test_a_table_shows_the_measured_value_beside_the_published_one(smoke):
     beside = results.query("reference_for == 's1-vanilla' and metric == 'accuracy'")
     assert list(beside["predictor"]) == ["ceiling", "ideal", "selector", "majority"]
     assert all(f"{row.predictor} {100 * row.value:.1f} " in cell for row in beside.itertuples())
+
+
+def test_a_training_curve_stands_beside_its_own_references_alone(tiny_keys, tmp_path):
+    runs = {name: {"data": {"families": [name]}} for name in ("LC", "R")}
+    analysis = {"kind": "accuracy", "families": ["R"], "contexts": 4, "references": ["selector"]}
+    study = {"base": tiny_keys, "runs": runs, "analyses": [analysis]}
+    results = icl_lab.run(study, tmp_path / "out", threads=1, quiet=True)
+    (figure,) = (one for name, one in results.figures().items() if name.startswith("training"))
+    (panel,) = (panel for panel in figure.axes if panel.get_title() == "R")
+    levels = [line.get_ydata()[0] for line in panel.lines if line.get_linestyle() == "-."]
+    own = results.table.query("reference_for == 'R' and metric == 'accuracy'")
+    assert levels == pytest.approx(list(100 * own["value"]))
 
 
 def test_a_users_text_stays_text(icl, tiny_keys, in_browser):

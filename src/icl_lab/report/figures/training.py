@@ -83,7 +83,8 @@ def draw(findings: Findings) -> Iterator[Drawing]:
             ceilings = results[is_ceiling & (results["on"] == on)].drop_duplicates("predictor")
             for name, ceiling in zip(ceilings["predictor"], ceilings["value"], strict=True):
                 panel.axhline(100 * ceiling, color=styles[name]["color"], ls=":", linewidth=0.9)
-            drawn |= references.lines(panel, _levels(findings, metric, on, styles), "step", styles)
+            levels = _levels(findings, metric, on, set(part["predictor"]))
+            drawn |= references.lines(panel, levels, "step", styles)
             if metric == "error":
                 style.log_scale(panel, part["value"])
             panel.set(title=on, xlabel="step", ylabel=metric_label(metric))
