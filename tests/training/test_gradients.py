@@ -48,10 +48,11 @@ def test_so_do_passes_of_text_whose_answers_differ_in_length(tiny_sums, byt5):
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_a_compiled_step_is_one_graph_with_the_same_update(tiny, monkeypatch, device):
+@pytest.mark.parametrize("run", ["tiny", "tiny_sums"])
+def test_a_compiled_step_is_one_graph_with_the_same_update(request, monkeypatch, run, device):
     if not is_available(device):
         pytest.skip("needs cuda")
-    graphs = []
+    tiny, graphs = request.getfixturevalue(run), []
     if device == "cpu":  # tracing alone, since writing the kernels takes a minute
 
         def backend(graph, inputs):

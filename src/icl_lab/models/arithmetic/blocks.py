@@ -45,8 +45,9 @@ class Attention(nn.Module):
     def forward(self, h: Tensor, seen: Tensor, bias: Tensor) -> Tensor:
         parts = self.q(h), *projections(self.kv, seen, 2)
         q, k, v = (by_head(part, self.head_count) for part in parts)
-        # In bf16 on a CPU, the fused kernel's backward pass is slow.
-        if self.pattern.is_hooked or (q.is_cpu and q.dtype == torch.bfloat16):
+        # On a CPU the fused kernel is the slower in bf16, and beside what the compiler writes.
+        is_slow = q.is_cpu and (q.dtype == torch.bfloat16 or torch.compiler.is_compiling())
+        if self.pattern.is_hooked or is_slow:
             heads = self.pattern(attention_pattern(q, k, bias)) @ v
         else:
             heads = F.scaled_dot_product_attention(q, k, v, bias.to(q.dtype))

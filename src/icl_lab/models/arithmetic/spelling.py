@@ -50,7 +50,8 @@ class DigitRows(Spelling):
         self.is_columnwise = not data.modulus
 
     def spell(self, numbers: Tensor, places: int) -> Tensor:
-        return numbers[..., None] // 10 ** torch.arange(places, device=numbers.device) % 10
+        # Not one division by a tensor of powers: compiled for a CPU, its padding divides by zero.
+        return torch.stack([numbers // 10**place for place in range(places)], -1) % 10
 
     def read(self, rows: Tensor) -> Tensor:
         z = (rows.cpu() * 10 ** torch.arange(self.z_places)).sum(-1)
