@@ -80,7 +80,7 @@ def test_a_step_on_an_accelerator_never_waits_for_it(tiny, monkeypatch):
     trainer = Trainer(config.new_network().to("meta"), config.train, "fp32")
     for step in (1, 2):
         trainer.advance(config.batch_at(step))
-    with pytest.raises(RuntimeError, match="meta tensors"):
+    with pytest.raises(RuntimeError, match="meta tensor"):
         trainer.settle()
 
 

@@ -12,6 +12,8 @@ from icl_lab.models.sites import Place
 
 class Network(nn.Module, ABC):
     gives_logits = False
+    # Whether `losses` always runs the same kernels: it has no dropout, and reads no value.
+    can_be_graphed = False
 
     @property
     def device(self) -> torch.device:
@@ -39,6 +41,10 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def places(self, points: int) -> list[Place]:
         """Where one prompt's activations can be patched into another's, after `points` examples."""
+
+    def decoder_places(self) -> list[Place]:
+        """The same in a decoder that reads an encoder."""
+        return []
 
     def save_blueprint(self, folder: Path) -> None:
         """Keep whatever it takes to build this network again, beyond its run file."""

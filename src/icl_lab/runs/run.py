@@ -1,7 +1,8 @@
 """Training a config into its folder, and opening that folder as a predictor."""
 
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
@@ -67,6 +68,17 @@ class Run:
         team: Team = ALONE,
     ) -> None:
         """Train to the end, from wherever the folder stands. A failure is recorded, then raised."""
+        with closing(self.steps(hardware, must_pause, team)) as steps:
+            for step in steps:
+                on_step(step)
+
+    def steps(
+        self,
+        hardware: Hardware,
+        must_pause: Callable[[int], bool] = lambda _: False,
+        team: Team = ALONE,
+    ) -> Generator[int, None, None]:
+        """As `train`, a step at a time."""
         config, folder = self.config, self.folder
         if config.train.batch_size < team.size:
             raise InputError(f"train.batch_size is under the number of processes, {team.size}")
@@ -89,7 +101,7 @@ class Run:
             batch_at = partial(config.batch_at, device=hardware.device)
             try:
                 validate = partial(self._validate, trainer)
-                train(trainer, batch_at, validate, folder, on_step, must_pause)
+                yield from train(trainer, batch_at, validate, folder, must_pause)
             except Exception as error:
                 seconds = folder.recorded_status().seconds
                 folder.write_status(Status("failed", trainer.step, seconds, describe(error)))

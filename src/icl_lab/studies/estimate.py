@@ -49,7 +49,7 @@ def _seconds_per_operation(config: RunConfig, hardware: Hardware) -> float:
     train = config.train.model_copy(update=harmless | {"compile": False})
     config = config.model_copy(update={"train": train})
     trainer, times = config.new_trainer(hardware), []
-    for step in (1, 2, 3):
+    for step in range(1, 7 if trainer.graph else 4):  # a graph is first replayed at step 3
         start = time.perf_counter()
         trainer.advance(config.batch_at(step, hardware.device))
         trainer.settle()

@@ -1,14 +1,15 @@
-"""Running a study's jobs on this machine's cores."""
+"""Running a study's jobs on this machine's cores and GPUs."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import islice
 from typing import Protocol
 
 from icl_lab.errors import WorkError, describe
 from icl_lab.studies.jobs import Job, jobs_left
+from icl_lab.studies.lanes import Lane, accelerator_lanes, perform
 from icl_lab.studies.study import Study
 from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
@@ -43,7 +44,11 @@ class Local:
         return self.hardware.threads
 
     def execute(self, study: Study, observer: Observer) -> dict[str, str]:
-        return _execute(jobs_left(study), *share_out(study, self.hardware), observer)
+        jobs = jobs_left(study)
+        if self.hardware.device != "cpu":
+            return execute_in_lanes(jobs, accelerator_lanes(jobs, self.hardware), observer)
+        workers, each = share_out(study, self.hardware)
+        return execute_in_lanes(jobs, [Lane(each, workers)], observer)
 
 
 def share_out(study: Study, hardware: Hardware) -> tuple[int, Hardware]:
@@ -52,33 +57,44 @@ def share_out(study: Study, hardware: Hardware) -> tuple[int, Hardware]:
     return hardware.shared_by(len({member.config.id for member in study.plan.members}))
 
 
-def _execute(
-    jobs: Sequence[Job], workers: int, each: Hardware, observer: Observer
+def execute_in_lanes(
+    jobs: Sequence[Job], lanes: Sequence[Lane], observer: Observer
 ) -> dict[str, str]:
     waiting, total = list(jobs), sum(job.cost for job in jobs)
-    running: dict[Future[None], Job] = {}
-    failures = {}
-    with worker_pool(workers) as pool:
+    running: dict[Future[list[str]], tuple[Lane, list[Job]]] = {}
+    failures: dict[str, str] = {}
+    with ExitStack() as stack:
+        pools = {lane: stack.enter_context(worker_pool(lane.workers)) for lane in lanes}
         while True:
-            ready = (job for job in waiting if job.is_ready())
-            for job in list(islice(ready, workers - len(running))):
-                waiting.remove(job)
-                running[pool.submit(job.perform, each)] = job
+            for lane, pool in pools.items():
+                busy = sum(other == lane for other, _ in running.values())
+                for _ in range(lane.workers - busy):
+                    if not (turn := lane.next_turn(waiting)):
+                        break
+                    for job in turn:
+                        waiting.remove(job)
+                    running[pool.submit(perform, turn, lane.hardware)] = lane, turn
             if not running:
-                break
-            progress = {job.label: job.progress() for job in running.values()}
+                return failures
+            begun = [job for _, turn in running.values() for job in turn]
+            progress = {job.label: job.progress() for job in begun}
             left = sum(job.cost for job in waiting)
-            left += sum(job.cost * (1 - (progress[job.label] or 0)) for job in running.values())
+            left += sum(job.cost * (1 - (progress[job.label] or 0)) for job in begun)
             observer.running(progress, 1 - left / total)
 
             for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
-                job, error = running.pop(future), future.exception()
-                if isinstance(error, BrokenProcessPool):
-                    raise WorkError(
-                        f"a worker died during {job.label!r}, perhaps for lack of memory. "
-                        "Finished work is kept: run the command again, with fewer --threads"
-                    )
-                if error:
-                    failures[job.label] = describe(error)
-                observer.ended(job.label, failures.get(job.label, ""))
-    return failures
+                _, turn = running.pop(future)
+                for job, error in zip(turn, _errors(future, turn), strict=True):
+                    if error:
+                        failures[job.label] = error
+                    observer.ended(job.label, error)
+
+
+def _errors(future: Future[list[str]], turn: Sequence[Job]) -> list[str]:
+    error = future.exception()
+    if isinstance(error, BrokenProcessPool):
+        raise WorkError(
+            f"a worker died during {turn[0].label!r}, perhaps for lack of memory. "
+            "Finished work is kept: run the command again, with fewer --threads"
+        )
+    return [describe(error)] * len(turn) if error else future.result()

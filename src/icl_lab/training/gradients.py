@@ -30,11 +30,11 @@ class Gradients:
     ) -> None:
         self.device, self.dtype, self.team = network.device, dtype, team
         self.pass_size = settings.micro_batch_size or settings.batch_size
+        self.is_one_pass = team.size == 1 and self.pass_size >= settings.batch_size
         self.losses: Any = _Losses(network)
         if settings.compile:
             # A CUDA graph reuses its memory at each pass, so its gradients cannot be accumulated.
-            is_one_pass = team.size == 1 and self.pass_size >= settings.batch_size
-            is_graphed = is_one_pass and self.device.type == "cuda"
+            is_graphed = self.is_one_pass and self.device.type == "cuda"
             torch.compiler.reset()  # or a worker's earlier runs would shape this one's kernels
             self.losses.compile(mode="reduce-overhead" if is_graphed else "default")
         if team.size > 1:

@@ -1,7 +1,7 @@
 """The training loop. It knows nothing of tasks: it is handed its batches and its evaluator."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import pandas as pd
 import torch
@@ -20,10 +20,10 @@ def train(
     batch_at: Callable[[int], Prompts],
     validate: Callable[[], pd.DataFrame],
     folder: RunFolder,
-    on_step: Callable[[int], None],
     must_pause: Callable[[int], bool],
-) -> None:
-    """Go on from the folder's checkpoint, if it has one, to the last step or to a pause."""
+) -> Iterator[int]:
+    """Go on from the folder's checkpoint, if it has one, to the last step or to a pause. It yields
+    each step's number, so that several runs can take turns."""
     settings, seconds_before = trainer.settings, _resume(trainer, folder)
     validation_steps = settings.evenly_spaced(settings.validations)
     snapshot_steps = settings.evenly_spaced(settings.snapshots) - {settings.steps}
@@ -40,7 +40,7 @@ def train(
         if trainer.step in snapshot_steps:
             trainer.settle()
             folder.write_snapshot(trainer.step, trainer.network.state_dict())
-        on_step(trainer.step)
+        yield trainer.step
 
         now, is_pausing = time.monotonic(), must_pause(trainer.step)
         seconds = seconds_before + now - started

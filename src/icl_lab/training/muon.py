@@ -53,4 +53,7 @@ class Muon(torch.optim.Optimizer):
             rate = group["lr"] * max(1, updates.shape[1] / updates.shape[2]) ** 0.5
             torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
             updates = updates.to(matrices[0].dtype).contiguous()
-            torch._foreach_add_(matrices, updates.unbind(), alpha=-rate)
+            if isinstance(rate, Tensor):  # as a CUDA graph needs it, which `alpha` cannot be
+                torch._foreach_sub_(matrices, (updates * rate).unbind())
+            else:
+                torch._foreach_add_(matrices, updates.unbind(), alpha=-rate)

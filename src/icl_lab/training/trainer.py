@@ -11,6 +11,7 @@ from icl_lab.data.prompts import Prompts
 from icl_lab.data.streams import Stream
 from icl_lab.errors import DivergedError
 from icl_lab.models.network import Network
+from icl_lab.training.cuda_graph import GraphedStep
 from icl_lab.training.gradients import Gradients
 from icl_lab.training.muon import Muon
 from icl_lab.training.settings import TrainSettings
@@ -51,26 +52,57 @@ class Trainer:
                 matrices, settings.muon_lr, settings.weight_decay, self.dtype
             )
 
+        self.graph: GraphedStep | None = None
+        self.rates_on_device: dict[str, Tensor] = {}  # a graph would keep a number as recorded
+        is_plain = self.gradients.is_one_pass and not settings.compile
+        if self.device.type == "cuda" and network.can_be_graphed and is_plain:
+            self.graph = GraphedStep(self._graphed_step, self.device)
+            for name in self.optimizers:
+                self.rates_on_device[name] = torch.zeros((), device=self.device)
+
     def advance(self, prompts: Prompts) -> None:
         """Take one step on `prompts`."""
         self.step += 1
-        self.network.train()
-        dropout = "dropout" if self.team.is_leader else f"dropout/{self.team.rank}"
-        with Stream(self.seed, dropout, self.step).seeding_torch(self.device):
-            self.unread_losses.append(self.gradients.add(prompts))
+        self._set_rates()
+        if self.graph:
+            self.unread_losses.append(self.graph(prompts))
+        else:
+            self.network.train()
+            dropout = "dropout" if self.team.is_leader else f"dropout/{self.team.rank}"
+            with Stream(self.seed, dropout, self.step).seeding_torch(self.device):
+                self.unread_losses.append(self.gradients.add(prompts))
+            self._update_weights()
         if self.device.type == "cpu" or len(self.unread_losses) == UNREAD_LOSSES:
             self.settle()
+
+    def _set_rates(self) -> None:
+        for name, optimizer in self.optimizers.items():
+            rate = optimizer.defaults["lr"] * self.settings.rate_factor(self.step)
+            if self.graph:
+                rate = self.rates_on_device[name].fill_(rate)
+            for group in optimizer.param_groups:
+                group["lr"] = rate
+
+    def _update_weights(self) -> None:
         if self.settings.clip is not None:
             nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip)
         for optimizer in self.optimizers.values():
-            for group in optimizer.param_groups:
-                group["lr"] = optimizer.defaults["lr"] * self.settings.rate_factor(self.step)
             optimizer.step()
         self.network.zero_grad()
 
+    def _graphed_step(self, prompts: Prompts) -> Tensor:
+        self.network.train()
+        for group in self.optimizers["adam"].param_groups:  # it warns if this is set needlessly
+            group["capturable"] = torch.cuda.is_current_stream_capturing()
+        loss = self.gradients.add(prompts)
+        self._update_weights()
+        return loss
+
     def settle(self) -> None:
         """Wait for the steps so far, and raise if one of them diverged."""
-        losses, self.unread_losses = [loss.item() for loss in self.unread_losses], []
+        if not self.unread_losses:
+            return
+        losses, self.unread_losses = torch.stack(self.unread_losses).tolist(), []
         for step, loss in enumerate(losses, self.step - len(losses) + 1):
             self._check_loss(step, loss)
             if step == 1:

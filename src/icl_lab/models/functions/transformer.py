@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class Transformer(PointNetwork):
     layers: nn.ModuleList
     tokens_per_point = 1
+    can_be_graphed = True
 
     def __init__(self, settings: "TransformerModel", data: PointData) -> None:
         super().__init__(data)

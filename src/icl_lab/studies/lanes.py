@@ -1,0 +1,87 @@
+"""Sharing a study's jobs out over one machine, with a lane of workers for each device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+
+from icl_lab.errors import describe
+from icl_lab.studies.jobs import Job, ReferenceJob, TrainJob
+from icl_lab.training.hardware import Hardware
+
+# A small model leaves most of a GPU idle. Several train at once, each on a CUDA stream of its own,
+# and several processes draw their batches.
+SMALL_STEP = 1e11  # floating-point operations
+MOST_WORKERS_ON_A_GPU, MOST_RUNS_IN_A_WORKER = 6, 6
+
+
+@dataclass(frozen=True)
+class Lane:
+    hardware: Hardware  # of each worker
+    workers: int
+    takes_models: bool = True
+    takes_references: bool = True
+
+    def takes(self, job: Job) -> bool:
+        return self.takes_references if isinstance(job, ReferenceJob) else self.takes_models
+
+    def next_turn(self, waiting: Sequence[Job]) -> list[Job]:
+        """What one of its workers does next: one job, or some small runs side by side."""
+        first = next((job for job in waiting if self.takes(job) and job.is_ready()), None)
+        if first is None:
+            return []
+        if not self.hardware.device.startswith("cuda") or not _is_small_run(first):
+            return [first]
+        return [job for job in waiting if _is_small_run(job)][:MOST_RUNS_IN_A_WORKER]
+
+
+def _is_small_run(job: Job) -> bool:
+    return isinstance(job, TrainJob) and _is_small(job)
+
+
+def _is_small(job: Job) -> bool:
+    config = job.config
+    # Compiled runs would reset each other's kernels, and a user's model may be of any size.
+    if config.train.compile or config.code:
+        return False
+    return config.step_cost < SMALL_STEP
+
+
+def accelerator_lanes(jobs: Sequence[Job], hardware: Hardware) -> list[Lane]:
+    """The models take every GPU, and their references the cores that are left."""
+    devices = [hardware.device]
+    if hardware.device == "cuda":
+        devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    workers = 1
+    are_small = all(_is_small(job) for job in jobs if not isinstance(job, ReferenceJob))
+    if are_small and hardware.device.startswith("cuda"):
+        workers = max(1, min(MOST_WORKERS_ON_A_GPU, hardware.threads // (2 * len(devices))))
+    lanes = [
+        Lane(replace(hardware, device=device, threads=1), workers, takes_references=False)
+        for device in devices
+    ]
+    cores_left = max(1, hardware.threads - workers * len(devices))
+    return [*lanes, Lane(Hardware("cpu", 1), cores_left, takes_models=False)]
+
+
+def perform(jobs: Sequence[Job], hardware: Hardware) -> list[str]:
+    """One turn of a worker. For each job, the cause of its failure, or nothing."""
+    if len(jobs) == 1:
+        jobs[0].perform(hardware)
+        return [""]
+    errors = [""] * len(jobs)
+    training = {
+        index: (job.run.steps(hardware), torch.cuda.Stream(hardware.device))
+        for index, job in enumerate(jobs)
+        if isinstance(job, TrainJob)
+    }
+    while training:
+        for index, (steps, stream) in list(training.items()):
+            try:
+                with torch.cuda.stream(stream):
+                    is_over = next(steps, None) is None
+            except Exception as error:  # the others go on
+                is_over, errors[index] = True, describe(error)
+            if is_over:
+                del training[index]
+    return errors
