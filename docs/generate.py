@@ -22,7 +22,7 @@ from icl_lab.studies.tables import Line, Table
 from icl_lab.training.settings import TrainSettings
 
 PAGE = Path(__file__).with_name("settings.md")
-SHARED_BY_ANALYSES = ("runs", "title", "about")
+SHARED_BY_ANALYSES = ("runs", "title", "about", "snapshots")
 SHARED_ON_POINTS = ("reference_contexts", "other_assumed_noise")
 
 

@@ -84,7 +84,9 @@ def test_the_probe_reads_the_task_only_where_it_was_planted(tiny_sums):
     generator = torch.Generator().manual_seed(0)
     keys = {"layers": [], "states": ["EOS", "mean"], "over": {"coefficients": [[1, 5], [2, 7]]}}
     analysis = parse_analysis({"kind": "probe", "contexts": 2000} | keys)
-    found = pd.DataFrame(analysis.summarise(analysis.score(Planted(None), data)))
+    found = pd.DataFrame(
+        analysis.summarise(analysis.score(Planted(tiny_sums().new_network()), data))
+    )
     found = found.query("split == 'all'")
     values = found.set_index(["metric", "state", "layer"])["value"].to_dict()
     assert values.pop(("probe_accuracy", "eos", 2)) == 1

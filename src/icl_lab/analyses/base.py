@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pandas as pd
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from icl_lab.analyses.references import CEILING, IDEAL, OUTSIDE, SELECTOR, THE_THREE, Reference
 from icl_lab.analyses.rows import Row
@@ -45,6 +45,36 @@ class Analysis(UsesPlugins):
     about: str = Field("", description="A paragraph under that heading.")
     contexts: int = Field(1000, ge=2, le=10**6, description="Test contexts.")
     references: tuple[str, ...] = Field((), description="What else takes the same test.")
+    snapshots: Literal["all"] | tuple[PositiveInt, ...] = Field(
+        (), description="Test the weights kept at these steps, or `all`, and not the final ones."
+    )
+
+    @field_validator("snapshots", mode="before")
+    @classmethod
+    def _as_typed(cls, given: Any) -> Any:
+        if isinstance(given, int):
+            return [given]
+        return given.casefold() if isinstance(given, str) else given
+
+    def unused(self) -> set[str]:
+        return set() if self.snapshots else {"snapshots"}
+
+    @property
+    def all_conditions(self) -> tuple[str, ...]:
+        if self.snapshots and "step" not in self.conditions:
+            return (*self.conditions, "step")
+        return self.conditions
+
+    def check_snapshots(self, configs: Mapping[str, RunConfig]) -> None:
+        if self.snapshots and not self.tests_models:
+            raise InputError("snapshots would have no effect: this analysis tests no model")
+        if isinstance(self.snapshots, str):
+            return
+        for name, config in configs.items():
+            kept = config.train.evenly_spaced(config.train.snapshots)
+            if lacking := sorted(set(self.snapshots) - kept):
+                steps = ", ".join(map(str, sorted(kept)))
+                raise InputError(f"snapshots has {lacking[0]}, and {name} keeps steps {steps}")
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -96,7 +126,11 @@ class Analysis(UsesPlugins):
         """The costly part, which is stored. `data` is the run's training distribution."""
 
     def score_run(self, run: Run, device: str) -> pd.DataFrame:
-        return self.score(run.predictor(device=device), run.config.data)
+        data = run.config.data
+        if not self.snapshots:
+            return self.score(run.predictor(device=device), data)
+        steps = run.folder.kept_steps() if self.snapshots == "all" else sorted(set(self.snapshots))
+        return pd.concat(self.score(run.predictor(s, device), data).assign(step=s) for s in steps)
 
     @abstractmethod
     def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:

@@ -3,7 +3,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import ClassVar, Literal
 
 import pandas as pd
 from pydantic import Field
@@ -21,8 +21,8 @@ from icl_lab.statistics.metrics import exact_matches
 
 class ExactMatch(ArithmeticAnalysis):
     version = 2
-    conditions = ("split",)
-    usual_references = (*THE_THREE, BLIND)
+    conditions: ClassVar[tuple[str, ...]] = ("split",)
+    usual_references: ClassVar[tuple[str, ...]] = (*THE_THREE, BLIND)
 
     kind: Literal["exact_match"] = "exact_match"
     over: TestTasks | None = Field(

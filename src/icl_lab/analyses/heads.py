@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from icl_lab.analyses.ablation import ABLATION, Ablator, head_count, heads_of
 from icl_lab.analyses.base import FamilyAnalysis
@@ -21,8 +21,8 @@ from icl_lab.statistics.metrics import score_contexts
 
 
 class Heads(FamilyAnalysis):
-    incidental = FamilyAnalysis.incidental | {"top"}
-    conditions = ("family", "layer", "head", "top")
+    incidental = FamilyAnalysis.incidental | {"top", "ranks"}
+    conditions = ("family", "layer", "head", "top", "rank")
     usual_references = other_references = ()
 
     kind: Literal["heads"] = "heads"
@@ -31,14 +31,22 @@ class Heads(FamilyAnalysis):
     top: tuple[PositiveInt, ...] = Field(
         (5,), description="Sizes of the lists of most important heads that families are to share."
     )
+    ranks: NonNegativeInt = Field(
+        0,
+        description="For so many of the first ranks: the drop of the head there, and the lead of "
+        "the heads so far over every lower one. Half of the contexts rank the heads, and the "
+        "other half score them.",
+    )
 
     def unused(self) -> set[str]:
-        return {"ablation"} if self.ablation == "zero" else set()
+        return super().unused() | ({"ablation"} if self.ablation == "zero" else set())
 
     def check(self, configs: Mapping[str, RunConfig]) -> None:
         for name, config in configs.items():
             if max(self.top, default=0) > (heads := len(heads_of(name, config))):
                 raise InputError(f"top has {max(self.top)}, but {name} has {heads} heads")
+            if self.ranks >= heads:
+                raise InputError(f"ranks is {self.ranks}, and must be under {name}'s {heads} heads")
 
     def passes(self, config: RunConfig) -> int:
         return len(self.families_for(self.data_of(config))) * (1 + head_count(config))
@@ -61,6 +69,7 @@ class Heads(FamilyAnalysis):
             yield mean_row("accuracy", whole, family=family)
             table = part.pivot(index="context", columns=["layer", "head"], values="drop")
             drops[family] = table.to_numpy()
+            yield from ({"family": family} | found for found in by_rank(table, self.ranks))
             for layer in table.columns.unique("layer"):
                 in_layer = table[layer].to_numpy()
                 for head, share in enumerate(layer_shares(in_layer)):
@@ -71,6 +80,21 @@ class Heads(FamilyAnalysis):
         for (first, second), top in product(combinations(drops, 2), dict.fromkeys(self.top)):
             for metric, estimate in overlaps(drops[first], drops[second], top).items():
                 yield row(metric, estimate, family=f"{first}+{second}", top=top)
+
+
+def by_rank(drops: pd.DataFrame, ranks: int) -> Iterator[Row]:
+    """From [contexts, heads]. Where a lead's interval is above zero, the heads down to that rank
+    are set apart from the rest by more than noise. The rival is the best of the lower heads on the
+    scoring half, which errs against finding a lead."""
+    ranking, scoring = drops.iloc[: len(drops) // 2], drops.iloc[len(drops) // 2 :]
+    order = list(ranking.mean().sort_values(ascending=False, kind="stable").index)
+    for rank in range(1, ranks + 1):
+        weakest, rival = (
+            scoring[order[:rank]].mean().idxmin(),
+            scoring[order[rank:]].mean().idxmax(),
+        )
+        yield mean_row("drop_at_rank", scoring[order[rank - 1]], rank=rank)
+        yield mean_row("lead_over_lower_ranks", scoring[weakest] - scoring[rival], rank=rank)
 
 
 def layer_shares(drops: Array) -> list[Estimate]:

@@ -10,10 +10,12 @@ from icl_lab.analyses.ambiguity import Ambiguity
 from icl_lab.analyses.attention import Attention
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.context_length import ContextLength
+from icl_lab.analyses.decimal_places import DecimalPlaces
 from icl_lab.analyses.error import Error
 from icl_lab.analyses.exact_match import ExactMatch
 from icl_lab.analyses.head_groups import HeadGroups
 from icl_lab.analyses.heads import Heads
+from icl_lab.analyses.ideal_gap import IdealGap
 from icl_lab.analyses.identifiability import Identifiability
 from icl_lab.analyses.labels import Labels
 from icl_lab.analyses.mistakes import Mistakes
@@ -51,6 +53,8 @@ KINDS: dict[str, type[Analysis]] = {
         Patching,
         Attention,
         Error,
+        IdealGap,
+        DecimalPlaces,
     )
 }
 CONDITIONS = list(dict.fromkeys(name for kind in KINDS.values() for name in kind.conditions))

@@ -34,10 +34,8 @@ class OverTraining(FamilyAnalysis):
         )
 
     def score_run(self, run: Run, device: str) -> pd.DataFrame:
-        return pd.concat(
-            self.score(run.predictor(step, device), self.data_of(run.config)).assign(step=step)
-            for step in run.folder.kept_steps()
-        )
+        at_snapshots = self.model_copy(update={"snapshots": self.snapshots or "all"})
+        return FamilyAnalysis.score_run(at_snapshots, run, device)
 
     def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
         for where, part in grouped(scores, *self.conditions):

@@ -35,10 +35,20 @@ class Patching(Analysis):
 
     kind: Literal["patching"] = "patching"
     contexts: int = Field(200, ge=2, le=10**6, description="Pairs of prompts.")
+    decoder: bool = Field(
+        False,
+        description="`encoder_decoder` only. Also patch each decoder block: what its "
+        "cross-attention reads, and its residual stream.",
+    )
+
+    def unused(self) -> set[str]:
+        return super().unused() | (set() if self.decoder else {"decoder"})
 
     def check(self, configs: Mapping[str, RunConfig]) -> None:
         for name, config in configs.items():
             refuse_own_model(name, config)
+            if self.decoder and not config.model.decoder_depth():
+                raise InputError(f"decoder is for an encoder_decoder, which {name} is not")
 
     def key(self, config: RunConfig) -> Any:
         test = getattr(config.data, "test", None)
@@ -67,7 +77,7 @@ class Patching(Analysis):
             raise InputError("patching needs a predictor with named sites")
         tables = []
         for where, pairs in self._pairs(data):
-            table = pd.concat(_patch_everywhere(predictor, *pair) for pair in pairs)
+            table = pd.concat(_patch_everywhere(predictor, *pair, self.decoder) for pair in pairs)
             table = table.assign(context=table.groupby(["layer", "tokens"]).cumcount(), **where)
             tables.append(table.set_axis(table["context"].to_numpy()))
         return pd.concat(tables)
@@ -83,8 +93,12 @@ def _relabelled(donor: Prompts, data: ArithmeticData, stream: Stream) -> Prompts
     return replace(donor, y=data.solve(tasks[:, None], donor.x))
 
 
-def _patch_everywhere(model: ModelPredictor, donor: Prompts, recipient: Prompts) -> pd.DataFrame:
+def _patch_everywhere(
+    model: ModelPredictor, donor: Prompts, recipient: Prompts, in_decoder: bool
+) -> pd.DataFrame:
     places = model.network.places(donor.x.shape[1])
+    if in_decoder:
+        places += model.network.decoder_places()
     # Both prompts go through the same passes, so a site's activations are replayed in order.
     recorded: dict[str, list[Tensor]] = {place.site: [] for place in places}
     recording = model.with_hooks({site: found.append for site, found in recorded.items()})

@@ -1,10 +1,8 @@
 """Can a linear classifier read the task from a model's state? And can a linear regression, fitted
 on the training tasks alone, read a value of a that they lack?"""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import product
 from typing import Any, Literal
 
 import pandas as pd
@@ -13,7 +11,15 @@ from pydantic import Field, field_validator
 from torch import Tensor
 
 from icl_lab.analyses.arithmetic import ArithmeticAnalysis
-from icl_lab.analyses.references import CEILING, RAW_PROMPT, UNTRAINED, Ceiling, RawPrompt
+from icl_lab.analyses.logistic import MAX_ITERATIONS, classify
+from icl_lab.analyses.references import (
+    CEILING,
+    RANDOM_WEIGHTS,
+    RAW_PROMPT,
+    UNTRAINED,
+    Ceiling,
+    RawPrompt,
+)
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.data.arithmetic import ArithmeticData
 from icl_lab.data.prompts import Predictor, Prompts
@@ -24,13 +30,13 @@ from icl_lab.references.enumeration import Enumeration
 from icl_lab.runs.config import RunConfig
 
 MAX_TASKS = 2000
-MAX_ITERATIONS = 1000
 
 
 class Probe(ArithmeticAnalysis):
     version = 2
     conditions = ("state", "layer", "split")
     usual_references = (CEILING, UNTRAINED, RAW_PROMPT)
+    other_references = (RANDOM_WEIGHTS,)
     takes_any_predictor = False
 
     kind: Literal["probe"] = "probe"
@@ -43,8 +49,11 @@ class Probe(ArithmeticAnalysis):
     layers: tuple[int, ...] = Field(
         (-1,), description="0 is the embedding, 1 the first block and -1 the last. Empty means all."
     )
-    states: tuple[Literal["eos", "mean"], ...] = Field(
-        ("eos",), min_length=1, description="The EOS token's state, or the mean over the tokens."
+    states: tuple[Literal["eos", "mean", "decoder"], ...] = Field(
+        ("eos",),
+        min_length=1,
+        description="The EOS token's state, the mean over the tokens or, in an `encoder_decoder`, "
+        "the decoder's as it starts the answer.",
     )
     shuffled: bool = Field(True, description="Whether to fit a probe to shuffled labels too.")
 
@@ -63,9 +72,13 @@ class Probe(ArithmeticAnalysis):
 
     def check_model(self, config: RunConfig) -> None:
         super().check_model(config)
-        depth = config.model.readable_layers()
-        if outside := [layer for layer in self.layers if not -depth - 1 <= layer <= depth]:
-            raise InputError(f"layers has {outside[0]}, but the model has {depth} to probe")
+        for state in self.states:
+            model = config.model
+            depth = model.decoder_depth() if state == "decoder" else model.readable_layers()
+            if not depth:
+                raise InputError(f"states has {state}, which this kind of model lacks")
+            if outside := [layer for layer in self.layers if not -depth - 1 <= layer <= depth]:
+                raise InputError(f"layers has {outside[0]}, but the model has {depth} to probe")
 
     def cost(self, config: RunConfig) -> float:
         fits = (len(self.layers) or 4) * len(self.states) * (1 + self.shuffled)
@@ -111,13 +124,13 @@ class Probe(ArithmeticAnalysis):
         features = defaultdict(list)
         for prompts in batches:
             states = predictor.states(prompts.x, prompts.y, prompts.queries)
-            count = states["eos"].shape[1]
-            layers = sorted({layer % count for layer in self.layers or range(count)})
-            for state, layer in product(dict.fromkeys(self.states), layers):
-                # Copied, or the slice would keep all the layers alive.
-                features[state, layer].append(states[state][:, layer].clone())
+            for state in dict.fromkeys(self.states):
+                count = states[state].shape[1]
+                for layer in sorted({layer % count for layer in self.layers or range(count)}):
+                    # Copied, or the slice would keep all the layers alive.
+                    features[state, layer].append(states[state][:, layer].clone())
         for (state, layer), parts in features.items():
-            yield {"state": state, "layer": layer}, torch.cat(parts)
+            yield {"state": state, "layer": layer}, torch.cat(parts).to(predictor.network.device)
 
     def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
         for where, whole in grouped(scores, "state", "layer"):
@@ -137,24 +150,20 @@ class Probe(ArithmeticAnalysis):
 def read_out(features: Tensor, fitted: pd.DataFrame, shuffled: bool) -> dict[str, Any]:
     """Fit probes to the first rows, which `fitted` describes, and say what they read in the rest.
     The classifier is the paper's."""
-    from sklearn.exceptions import ConvergenceWarning  # slow to import, and needed only here
-    from sklearn.linear_model import LogisticRegression, Ridge
+    from sklearn.linear_model import Ridge  # slow to import, and needed only here
     from threadpoolctl import threadpool_limits
 
     if not features.isfinite().all():
         raise WorkError("the model's states are not finite")
-    known, rest = features[: len(fitted)].numpy(), features[len(fitted) :].numpy()
+    known, rest = features[: len(fitted)], features[len(fitted) :]
     tasks, is_trained = fitted["task"].to_numpy(), fitted["is_trained"].to_numpy()
-    with warnings.catch_warnings(), threadpool_limits(torch.get_num_threads()):
-        warnings.simplefilter("ignore", ConvergenceWarning)  # it is recorded instead
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        probe = LogisticRegression(C=1.0, max_iter=MAX_ITERATIONS)
-        found = {"read": probe.fit(known, tasks).predict(rest)}
-        found["converged"] = probe.n_iter_.max() < MAX_ITERATIONS
+    found: dict[str, Any] = {}
+    with threadpool_limits(torch.get_num_threads()):
+        found["read"], found["converged"] = classify(known, tasks, rest)
         if shuffled:
             order = Stream(SHARED_SEED, "probe/shuffled").permutation(len(tasks)).numpy()
-            found["read_shuffled"] = probe.fit(known, tasks[order]).predict(rest)
+            found["read_shuffled"] = classify(known, tasks[order], rest)[0]
         if is_trained.any():
-            line = Ridge().fit(known[is_trained].astype(float), fitted["a"][is_trained])
-            found["read_a"] = line.predict(rest.astype(float))
+            line = Ridge().fit(known.cpu().double().numpy()[is_trained], fitted["a"][is_trained])
+            found["read_a"] = line.predict(rest.cpu().double().numpy())
     return found

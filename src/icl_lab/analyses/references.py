@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from icl_lab.data.arithmetic import ArithmeticData
@@ -12,6 +12,7 @@ from icl_lab.data.families import has_prior
 from icl_lab.data.functions import FunctionData
 from icl_lab.data.prompts import Predictor
 from icl_lab.data.regression.distribution import RegressionData
+from icl_lab.data.streams import Stream
 from icl_lab.data.tasks import TaskSet
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.references.baselines import BASELINES, Baseline
@@ -25,8 +26,9 @@ from icl_lab.runs.config import RunConfig
 
 CEILING, IDEAL, SELECTOR = THE_THREE = "ceiling", "ideal", "selector"
 BLIND, UNTRAINED, RAW_PROMPT = "blind", "untrained", "raw_prompt"
+RANDOM_WEIGHTS = "random_weights"
 RIDGE, OUTSIDE = "ridge", "outside"
-NAMES = (*THE_THREE, *BASELINES, BLIND, UNTRAINED, RAW_PROMPT, RIDGE, *REGRESSORS)
+NAMES = (*THE_THREE, *BASELINES, BLIND, UNTRAINED, RANDOM_WEIGHTS, RAW_PROMPT, RIDGE, *REGRESSORS)
 VERSION = 1  # raise it with any change to a reference's answers
 
 # Roughly, as a model's operations: for one context point and one unknown, and for one fit.
@@ -62,6 +64,17 @@ class RawPrompt:
         return F.one_hot(numbers[..., None] // 10 ** torch.arange(self.places) % 10, 10).flatten(1)
 
 
+def with_random_weights(config: RunConfig) -> ModelPredictor:
+    """The untrained network, with random weights where it starts at zero. Its states then depend
+    on the whole prompt, which an untrained one's do not."""
+    network = config.new_network()
+    with Stream(config.seed, RANDOM_WEIGHTS).seeding_torch():
+        for part in network.modules():
+            if isinstance(part, nn.Linear) and not part.weight.any():
+                part.reset_parameters()
+    return ModelPredictor(network)
+
+
 @dataclass(frozen=True)
 class Reference:
     written: str
@@ -91,7 +104,7 @@ class Reference:
     def knowledge(self, config: RunConfig) -> Any:
         """All that it is told of a run. Runs that agree in this share its scores."""
         data = config.data
-        if self.kind == UNTRAINED:
+        if self.kind in (UNTRAINED, RANDOM_WEIGHTS):
             return config.id
         if isinstance(data, RegressionData):
             return None  # its test is of the run's own distribution already
@@ -120,6 +133,8 @@ class Reference:
             return Ceiling()
         if self.kind == UNTRAINED:
             return ModelPredictor(config.new_network())
+        if self.kind == RANDOM_WEIGHTS:
+            return with_random_weights(config)
         if self.kind == OUTSIDE:
             return outside_predictor(self.written, data.kind)
         if isinstance(data, RegressionData):

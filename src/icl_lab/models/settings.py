@@ -47,6 +47,10 @@ class ModelSettings(Settings):
         """How many blocks a probe can read."""
         return 0
 
+    def decoder_depth(self) -> int:
+        """How many blocks read an encoder, and can be probed and patched."""
+        return 0
+
 
 def check_shape(width: int, heads: int, layers: int) -> None:
     if width % heads:

@@ -27,6 +27,7 @@ from icl_lab.report.figures import (
     patching,
     picture,
     probe,
+    snapshots,
     style,
     task_map,
     training,
@@ -41,6 +42,7 @@ FIGURES: dict[str, Callable[[Findings, str], Iterable[Drawing]]] = {
     "ambiguity": ambiguity.draw,
     "attention": attention.draw,
     "context_length": context_length.draw,
+    "decimal_places": exact_match.by_place,
     "error": error.draw,
     "exact_match": exact_match.draw,
     "head_groups": by_category.head_groups,
@@ -75,7 +77,9 @@ def draw_experiments(findings: Findings | Study, names: Sequence[str]) -> dict[s
 def _drawings(findings: Findings, experiment: str) -> Iterator[Drawing]:
     analysis = findings.study.plan.analyses[experiment]
     results = findings.first_scores if analysis.tests_models else findings.references
-    if len(results(experiment)):
+    if analysis.snapshots:
+        yield from snapshots.draw(findings, experiment)
+    elif len(results(experiment)):
         yield from FIGURES.get(analysis.kind, by_category.own)(findings, experiment)
 
 

@@ -168,7 +168,7 @@ def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
     )
     groups: dict[tuple[str, ...], list[Any]] = {}
     for index, result in results.iterrows():
-        conditions = [key for key in analysis.conditions if result.get(key) is not None]
+        conditions = [key for key in analysis.all_conditions if result.get(key) is not None]
         groups.setdefault(("predictor", *conditions), []).append(index)
 
     for number, (keys, indices) in enumerate(groups.items(), 1):

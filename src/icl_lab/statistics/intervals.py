@@ -18,6 +18,9 @@ UNIT: Bounds = (0, 1)
 POSITIVE: Bounds = (0, np.inf)
 SIGNED = (
     "accuracy_drop",
+    "accuracy_shortfall",
+    "drop_at_rank",
+    "lead_over_lower_ranks",
     "drop_beyond_random",
     "layer_share",
     "overlap_beyond_chance",

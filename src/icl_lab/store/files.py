@@ -2,6 +2,7 @@
 
 import io
 import json
+import lzma
 import os
 import zlib
 from collections.abc import Iterator, Mapping
@@ -16,7 +17,7 @@ from torch import Tensor
 
 from icl_lab.errors import DamagedError, InputError, WorkError
 
-PARTIAL = ".partial"
+PARTIAL, COMPRESSED = ".partial", ".xz"
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -66,7 +67,7 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise InputError(f"{path}: this file is missing") from None
-    except (ValueError, safetensors.SafetensorError) as error:
+    except (ValueError, lzma.LZMAError, safetensors.SafetensorError) as error:
         raise DamagedError(f"{path}: this file is damaged ({error})") from None
 
 
@@ -75,9 +76,18 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
 
 
+def plain_or_compressed(path: Path) -> Path:
+    """A published study keeps its tables compressed."""
+    compressed = path.with_name(path.name + COMPRESSED)
+    return compressed if compressed.exists() and not path.exists() else path
+
+
 def read_table(path: Path) -> pd.DataFrame:
     with _reading(path):
-        if not (content := path.read_bytes()).endswith(b"\n"):
+        content = path.read_bytes()
+        if path.suffix == COMPRESSED:
+            content = lzma.decompress(content)
+        if not content.endswith(b"\n"):
             raise ValueError("its last line is cut short")
         return pd.read_csv(io.BytesIO(content))
 

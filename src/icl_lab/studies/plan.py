@@ -83,6 +83,7 @@ class Plan(Presentation):
                             f"and the data of {run} is {config.data.kind}"
                         )
                 analysis.check(configs)
+                analysis.check_snapshots(configs)
                 for member, reference, taken in self.references_in(name):
                     with located(f"references: {reference.name} of {member.name}"):
                         taken.check_reference(reference, member.config)
@@ -153,7 +154,8 @@ class Plan(Presentation):
         first_seeds: dict[str, Member] = {}
         for member in self.tested_by(experiment):
             first_seeds.setdefault(member.name, member)
-        analysis = self.analyses[experiment]
+        # A reference is the same at every step.
+        analysis = self.analyses[experiment].model_copy(update={"snapshots": ()})
         for member, reference in product(first_seeds.values(), analysis.reference_list()):
             if taken := analysis.taken_by(reference, member.config):
                 yield member, reference, taken

@@ -67,13 +67,13 @@ def _model_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]
     references = defaultdict(list)
     for member, stored in study.reference_scores(experiment):
         references[member.name].append((stored.reference.name, stored.path))
-    by_seed: dict[int, dict[str, pd.DataFrame]] = defaultdict(dict)
+    # By seed and snapshot, and then by run.
+    comparable: dict[tuple[int, int | None], dict[str, pd.DataFrame]] = defaultdict(dict)
     sources = {}
     for member in study.plan.tested_by(experiment):
         path, seed = study.scores(experiment, member).path, member.config.seed
         if not path.exists():
             continue
-        scores = by_seed[seed][member.name] = tables[path]
         source = sources[member.name, seed] = {
             "predictor": member.name,
             "seed": seed,
@@ -81,13 +81,17 @@ def _model_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]
             "run": tables.relative(study.run(member).folder.path),
             "scores": tables.relative(path),
         }
-        yield from (source | row for row in analysis.summarise(scores))
-        for name, theirs in references[member.name]:
-            for row in analysis.against(scores, tables[theirs]) if theirs.exists() else ():
-                yield source | row | {"against": name}
-    for seed, of_seed in by_seed.items():
-        for row in analysis.compare(of_seed):
-            yield {"seed": seed} | sources.get((row["predictor"], seed), {}) | row
+        parts = grouped(tables[path], "step") if analysis.snapshots else [({}, tables[path])]
+        for snapshot, scores in parts:
+            comparable[seed, snapshot.get("step")][member.name] = scores
+            yield from (source | snapshot | row for row in analysis.summarise(scores))
+            for name, theirs in references[member.name]:
+                for row in analysis.against(scores, tables[theirs]) if theirs.exists() else ():
+                    yield source | snapshot | row | {"against": name}
+    for (seed, step), by_run in comparable.items():
+        where = {"seed": seed} if step is None else {"seed": seed, "step": step}
+        for row in analysis.compare(by_run):
+            yield where | sources.get((row["predictor"], seed), {}) | row
 
 
 def _reference_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]:

@@ -36,7 +36,8 @@ class Scores:
         """The name changes with all that decides the scores, so that none are ever stale."""
         weights = self.run.folder.recorded_status().digest
         key = digest([weights, self.run.config.id, self.analysis.key(self.run.config)])
-        return self.directory / f"{self.analysis.kind}-{key}-v{self.analysis.version}.csv"
+        name = f"{self.analysis.kind}-{key}-v{self.analysis.version}.csv"
+        return files.plain_or_compressed(self.directory / name)
 
     def compute(self, device: str) -> None:
         files.write_table(self.path, self.analysis.score_run(self.run, device))
@@ -66,7 +67,7 @@ class ReferenceScores:
             if what == f"{PREDICTOR} {reference.name}"
         ]
         name = f"{analysis.kind}-{reference.kind}-{digest(key)}-v{analysis.version}.{VERSION}.csv"
-        return self.directory / name
+        return files.plain_or_compressed(self.directory / name)
 
     def check(self) -> None:
         """That it can be loaded, and that a language model has room for a training prompt."""

@@ -31,7 +31,8 @@ class Scratch(Readable):
     def __init__(self, settings: "ScratchModel", data: ArithmeticData) -> None:
         super().__init__()
         self.head_count, self.digits = settings.heads, data.digits
-        self.spelling = spelling_of(data)
+        self.spelling = spelling_of(data, settings.digit_order)
+        self.can_be_graphed = data.notation != "words"  # which are spelled on the host
         self.tokens = Tokens(settings.layout, data.dim, self.spelling, settings.width)
         self.embedding = Site()  # [batch, tokens, width]
         self.out = nn.Linear(settings.width, self.spelling.symbols)
@@ -42,7 +43,7 @@ class Scratch(Readable):
         from those before it, [batch, queries, places, symbols]."""
 
     def spell_z(self, z: Tensor) -> Tensor:
-        return self.spelling.spell(z, self.spelling.z_places)
+        return self.spelling.spell_z(z)
 
     def _numbered(self, first: int, examples: int, tokens: int) -> Tensor:
         """The number of each token's example."""
@@ -126,17 +127,22 @@ class EncoderDecoder(Scratch):
             bias = bias.clamp_max(0)
         return _through(self.encoder, h, bias), examples
 
+    def _decode(
+        self, symbols: Tensor, encoded: Tensor, examples: Tensor, shots: int
+    ) -> list[Tensor]:
+        """The decoder's states at each layer, given the answers' symbols so far."""
+        answers = self._numbered(shots + 1, symbols.shape[1], self.spelling.z_places)
+        own = causal(attention_bias(answers, answers, 0, self.head_count))
+        across = attention_bias(answers, examples, shots + 1, self.head_count)
+        before = F.pad(symbols, (1, -1), value=self.spelling.symbols)
+        h = (self.previous(before) + self.answer_places).flatten(1, 2)
+        return _through(self.decoder, h, own, encoded, across)
+
     def reader(self, x: Tensor, y: Tensor, queries: Tensor) -> Callable[[Tensor], Tensor]:
         (*_, encoded), examples = self._encode(x, y, queries)
-        shared = x.shape[1] + 1
-        answers = self._numbered(shared, queries.shape[1], self.spelling.z_places)
-        own = causal(attention_bias(answers, answers, 0, self.head_count))
-        across = attention_bias(answers, examples, shared, self.head_count)
 
         def logits_after(symbols: Tensor) -> Tensor:
-            before = F.pad(symbols, (1, -1), value=self.spelling.symbols)
-            h = (self.previous(before) + self.answer_places).flatten(1, 2)
-            h = _through(self.decoder, h, own, encoded, across)[-1]
+            h = self._decode(symbols, encoded, examples, x.shape[1])[-1]
             return self.out(h).unflatten(1, symbols.shape[1:])
 
         return logits_after
@@ -146,13 +152,28 @@ class EncoderDecoder(Scratch):
         return _losses(self.reader(prompts.x, prompts.y, prompts.queries)(symbols), symbols)
 
     def states(self, x: Tensor, y: Tensor, query: Tensor) -> dict[str, Tensor]:
-        layers = torch.stack(self._encode(x, y, query)[0], 1)
-        return {"eos": layers[:, :, x.shape[1] * len(self.tokens)], "mean": layers.mean(2)}
+        encoder, examples = self._encode(x, y, query)
+        nothing_yet = query.new_zeros(len(x), 1, self.spelling.z_places)
+        decoder = self._decode(nothing_yet, encoder[-1], examples, x.shape[1])
+        layers = torch.stack(encoder, 1)
+        return {
+            "eos": layers[:, :, x.shape[1] * len(self.tokens)],
+            "mean": layers.mean(2),
+            "decoder": torch.stack(decoder, 1)[:, :, 0],
+        }
 
     def places(self, points: int) -> list[Place]:
         eos = points * len(self.tokens)
         spans = {"context": slice(eos), "eos": slice(eos, eos + 1), "queries": slice(eos + 1, None)}
         return places_in(_stream("encoder", self.encoder), **spans)
+
+    def decoder_places(self) -> list[Place]:
+        sites = {"cross-attention": "cross.heads", "decoder": "residual"}
+        return [
+            Place(index + 1, tokens, f"decoder.{index}.{site}", slice(None))
+            for index in range(len(self.decoder))
+            for tokens, site in sites.items()
+        ]
 
 
 class DecoderOnly(Scratch):

@@ -32,13 +32,19 @@ class ScratchModel(ModelSettings):
         2, ge=1, le=256, description="`encoder_decoder` only. Its decoder's blocks."
     )
     heads: int = Field(4, ge=1, description="Attention heads in a layer. They divide the width.")
+    digit_order: Literal["lowest_first", "highest_first"] = Field(
+        "lowest_first",
+        description="The order of z's digits, in the context and in the answer. Carries travel up "
+        "from the lowest. The paper's text starts with the highest.",
+    )
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         return {"layout": "columns", "layers": 4} if values.get("kind") == "decoder" else {}
 
     def unused(self) -> set[str]:
-        return {"decoder_layers"} if self.kind == "decoder" else set()
+        keys = {"decoder_layers"} if self.kind == "decoder" else set()
+        return keys | {"digit_order"} if self.digit_order == "lowest_first" else keys
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -52,16 +58,19 @@ class ScratchModel(ModelSettings):
     @property
     def label(self) -> str:
         layers = self.layers if self.kind == "decoder" else f"({self.layers}+{self.decoder_layers})"
-        return f"{self.kind}, {self.layout}, {self.width} wide, {layers}×{self.heads}"
+        order = ", highest digit first" if self.digit_order == "highest_first" else ""
+        return f"{self.kind}, {self.layout}{order}, {self.width} wide, {layers}×{self.heads}"
 
     def cost(self, data: ArithmeticData, points: int, queries: int) -> float:
-        spelling = spelling_of(data)
+        spelling = spelling_of(data, self.digit_order)
         tokens = (points + queries) * len(slot_table(self.layout, data.dim, spelling))
         written = 0 if self.kind == "decoder" else self.decoder_layers * queries * spelling.z_places
         attention = 4 * tokens * (self.width + 32 * self.heads)
         return (self.layers * tokens + 1.5 * written) * (24 * self.width**2 + attention)
 
     def check(self, data: ArithmeticData, tasks: TaskSet) -> None:
+        if data.notation == "words" and self.digit_order == "highest_first":
+            raise InputError("model.digit_order would have no effect: words have their own order")
         (lowest, highest), room = data.z_range(tasks), spelling_of(data).z_range
         if lowest < room[0] or highest > room[1]:
             raise InputError(
@@ -71,6 +80,9 @@ class ScratchModel(ModelSettings):
 
     def readable_layers(self) -> int:
         return self.layers
+
+    def decoder_depth(self) -> int:
+        return 0 if self.kind == "decoder" else self.decoder_layers
 
     def build(self, data: ArithmeticData, blueprint: Path | None = None) -> Scratch:
         return (DecoderOnly if self.kind == "decoder" else EncoderDecoder)(self, data)

@@ -25,17 +25,23 @@ class Spelling(ABC):
     def spell(self, numbers: Tensor, places: int) -> Tensor:  # [..., places]
         ...
 
+    def spell_z(self, z: Tensor) -> Tensor:
+        return self.spell(z, self.z_places)
+
     @abstractmethod
     def read(self, rows: Tensor) -> Tensor:
         """z as float64, or NaN where a row spells no number."""
 
 
-def spelling_of(data: ArithmeticData) -> Spelling:
+def spelling_of(data: ArithmeticData, digit_order: str = "lowest_first") -> Spelling:
     """With room for coefficients up to 9 at least, so that held-out tasks fit too."""
     is_signed = not data.modulus and data.z_range(data)[0] < 0
     coefficient = max(9, int(data.table.abs().max()))
     largest = data.modulus - 1 if data.modulus else data.dim * coefficient * (10**data.digits - 1)
-    return (WordRows if data.notation == "words" else DigitRows)(data, largest, is_signed)
+    if data.notation == "words":
+        return WordRows(data, largest, is_signed)
+    digit_rows = HighestDigitFirst if digit_order == "highest_first" else DigitRows
+    return digit_rows(data, largest, is_signed)
 
 
 class DigitRows(Spelling):
@@ -56,6 +62,20 @@ class DigitRows(Spelling):
     def read(self, rows: Tensor) -> Tensor:
         z = (rows.cpu() * 10 ** torch.arange(self.z_places)).sum(-1)
         return torch.where(z > self.z_range[1], z - 10**self.z_places, z).double()
+
+
+class HighestDigitFirst(DigitRows):
+    """z as people write it, padded with zeros. Its first digit depends on all the operands'."""
+
+    def __init__(self, data: ArithmeticData, largest: int, is_signed: bool) -> None:
+        super().__init__(data, largest, is_signed)
+        self.is_columnwise = False
+
+    def spell_z(self, z: Tensor) -> Tensor:
+        return super().spell_z(z).flip(-1)
+
+    def read(self, rows: Tensor) -> Tensor:
+        return super().read(rows.flip(-1))
 
 
 class WordRows(Spelling):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from icl_lab.analyses.references import UNTRAINED
+from icl_lab.analyses.references import RANDOM_WEIGHTS, UNTRAINED
 from icl_lab.report.figures import references, style
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
@@ -19,7 +19,7 @@ def draw(findings: Findings, experiment: str) -> Iterator[Drawing]:
     )
     if results["layer"].nunique() > 1:
         yield _by_layer(results, beside)
-    elif results["state"].nunique() == 1 and UNTRAINED in set(others["predictor"]):
+    elif results["state"].nunique() == 1 and {UNTRAINED, RANDOM_WEIGHTS} & set(others["predictor"]):
         yield _controls(models, others)
     yield _confusions(findings, experiment)
 

@@ -19,6 +19,7 @@ _LOOKS = {  # a mark, a line and a colour
     "logistic": ("2", ":", "#7c3aed"),
     "kernel": ("+", ":", "#be185d"),
     "tree": ("3", ":", "#0f766e"),
+    "random_weights": ("<", "--", "#7c3aed"),
     "raw_prompt": ("+", ":", "#be185d"),
     "ridge": ("s", "-.", "#d55e00"),
     "least_squares": ("s", "--", "#d55e00"),

@@ -1,0 +1,112 @@
+"""The analyses that say how far a model is from its ideal learner, and where it goes wrong."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import icl_lab
+from icl_lab.analyses.heads import by_rank
+from icl_lab.analyses.kinds import parse_analysis
+from icl_lab.analyses.logistic import classify, classify_on_device
+from icl_lab.analyses.references import Reference
+from icl_lab.data.prompts import ask
+from icl_lab.models.predictor import ModelPredictor
+from icl_lab.studies.study_file import read_study
+
+
+def values(rows, metric, key):
+    return {row[key]: row["value"] for row in rows if row["metric"] == metric}
+
+
+def test_decimal_places_finds_the_wrong_digits():
+    answers = {"target": [123, 123, 45, 7], "answer": [123, 153, 146, None]}
+    scores = pd.DataFrame(answers).assign(split="test")
+    rows = list(parse_analysis({"kind": "decimal_places"}).summarise(scores))
+    assert values(rows, "accuracy", "place") == {0: 2 / 4, 1: 2 / 3, 2: 1}
+    assert values(rows, "share_first_wrong", "place") == {0: 2 / 4, 1: 1 / 4, 2: 0}
+
+
+def test_a_guess_lies_from_the_ideal_learner_by_all_that_it_knows(tiny, predictor_of):
+    config = tiny({"data.families": ["LC"], "data.points": 30})
+    analysis = parse_analysis({"kind": "ideal_gap", "contexts": 10, "queries": 50})
+    ideal = analysis.score(Reference("ideal").build(config), config.data)
+    guess = analysis.score(predictor_of(lambda x, y, queries: 0 * queries[..., 0]), config.data)
+    gaps = {row["metric"]: row["value"] for row in analysis.against(guess, ideal)}
+    assert ideal["accuracy"].mean() > 0.9
+    assert gaps["accuracy_shortfall"] == pytest.approx(ideal["accuracy"].mean() - 0.5, abs=0.07)
+    assert gaps["excess_log_loss"] == pytest.approx(np.log(2) - ideal["log_loss"].mean())
+
+
+def test_a_ranking_leads_only_down_to_where_heads_differ():
+    noise = np.random.default_rng(0).normal(0, 0.05, (400, 5))
+    rows = list(by_rank(pd.DataFrame(noise + np.array([0, 0.1, 0, 0.3, 0])), 3))
+    assert values(rows, "drop_at_rank", "rank") == pytest.approx({1: 0.3, 2: 0.1, 3: 0}, abs=0.01)
+    leads = [row for row in rows if row["metric"] == "lead_over_lower_ranks"]
+    assert [row["ci_low"] > 0 for row in leads] == [True, True, False]
+
+
+def test_the_probe_for_a_gpu_reads_what_scikit_learns_does():
+    generator = torch.Generator().manual_seed(0)
+    features = torch.randn(700, 6, generator=generator) + 1
+    scores = features[:, :4] + torch.randn(700, 4, generator=generator) + torch.arange(4) / 2
+    labels = np.array(list("abcd"))[scores.argmax(1)][:40]  # so few that the penalty matters
+    ours, converged = classify_on_device(features[:40], labels, features[40:])
+    assert converged
+    assert (ours == classify(features[:40], labels, features[40:])[0]).mean() > 0.995
+
+
+def test_random_weights_read_the_context_where_untrained_ones_do_not(tiny_sums):
+    config = tiny_sums()
+    prompts = config.batch_at(1)
+    spreads = {}
+    for name in ("untrained", "random_weights"):
+        states = Reference(name).build(config).states(prompts.x, prompts.y, prompts.queries)
+        spreads[name] = states["eos"][:, -1].std(0).max()
+    assert spreads["untrained"] < 1e-6 < 0.01 < spreads["random_weights"]
+
+
+def test_the_decoders_last_state_decides_the_answer(tiny_sums, lively):
+    config = tiny_sums()
+    model = ModelPredictor(lively(config))
+    analysis = parse_analysis({"kind": "patching", "contexts": 30, "decoder": True})
+    last = analysis.score(model, config.data).query("tokens == 'decoder' and layer == 2")
+    assert set(last["follows_donor"].dropna()) == {1}
+    prompts = config.batch_at(1)
+    state = model.states(prompts.x, prompts.y, prompts.queries)["decoder"][:, -1]
+    assert (
+        model.network.out(state).argmax(1).equal(ask(model, prompts).predictions[:, 0].long() % 10)
+    )
+
+
+@pytest.mark.parametrize("kind", ["decoder", "encoder_decoder"])
+def test_an_answer_may_start_from_its_highest_digit(tiny_sums, kind):
+    config = tiny_sums({"model.kind": kind, "model.digit_order": "highest_first"})
+    network = config.new_network()
+    spelled = network.spell_z(torch.tensor([1230, 7]))
+    assert spelled.tolist() == [[1, 2, 3, 0], [0, 0, 0, 7]]
+    assert network.spelling.read(spelled).tolist() == [1230, 7]
+    assert config.id != tiny_sums({"model.kind": kind}).id
+
+
+def test_an_analysis_at_snapshots_scores_each_as_its_own_model(tiny_keys, tmp_path):
+    test = {
+        "kind": "accuracy",
+        "contexts": 9,
+        "families": ["R"],
+        "mix": ["a", "b"],
+        "references": [],
+    }
+    study = {
+        "base": tiny_keys,
+        "runs": {"a": {}, "b": {"data": {"families": ["CC"]}}},
+        "analyses": {"final": test, "kept": test | {"snapshots": [2, 8]}},
+    }
+    table = icl_lab.run(study, tmp_path, threads=1, device="cpu", quiet=True).table
+    final, kept = (table[table["experiment"] == name] for name in ("final", "kept"))
+    first, last = (kept[kept["step"] == step].set_index(["predictor", "metric"]) for step in (2, 8))
+    assert last["value"].equals(final.set_index(["predictor", "metric"])["value"])
+    assert first["value"]["a", "log_loss"] != last["value"]["a", "log_loss"]
+    assert first["value"]["mix", "accuracy"] >= first["value"]["a", "accuracy"]
+    with pytest.raises(icl_lab.InputError, match="snapshots has 3, and a keeps steps 2, 4, 6, 8"):
+        read_study(study, {"analyses.kept.snapshots": 3})
