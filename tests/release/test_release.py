@@ -1,0 +1,228 @@
+"""What release 0.1.0 gave, every later one must give. record.py wrote the folder 0.1.0/.
+
+These tests use only the public API, the command and the stored files. Weights are never compared
+by name, since names may change: a model is known by its answers and its activations.
+"""
+
+import io
+import json
+import runpy
+import shutil
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import yaml
+from safetensors.torch import load_file
+
+import icl_lab
+
+RECORDED = Path(__file__).with_name("0.1.0")
+RUNS = yaml.safe_load((RECORDED / "runs.yaml").read_text())
+PROMPTS = yaml.safe_load((RECORDED / "prompts.yaml").read_text())
+STUDIES = sorted(path.stem for path in RECORDED.glob("studies/*.yaml"))
+PAUSED_AT = 6
+CLOSE = {"atol": 1e-5, "rtol": 1e-5}
+
+
+def run_file(name):
+    keys = RUNS["runs"][name]
+    return keys | {"train": RUNS["train"] | keys.get("train", {})}
+
+
+def command(*arguments):
+    """What `icl ARGUMENTS` writes to standard output."""
+    with (
+        mock.patch.multiple(sys, argv=["icl", *arguments], excepthook=sys.excepthook),
+        redirect_stdout(io.StringIO()) as output,
+        pytest.raises(SystemExit, match=r"^0$"),
+    ):
+        runpy.run_module("icl_lab", run_name="__main__")
+    return output.getvalue()
+
+
+def sampled_lines(name):
+    Path("run.yaml").write_text(yaml.safe_dump(PROMPTS[name] | {"train": {"batch_size": 4}}))
+    return command("sample", "run.yaml", "--count", "6")
+
+
+def sampled_tensors(name):
+    prompts = icl_lab.sample(PROMPTS[name] | {"train": {"batch_size": 4}}, 12, seed=1, step=4)
+    keys = ["x", "y", "clean_y", "queries", "targets"]
+    if name.startswith("sums"):
+        keys.append("tasks")
+    return {key: getattr(prompts, key) for key in keys}
+
+
+def first_weights(name):
+    """All of them, sorted, after one step that is too small to move any."""
+    keys = run_file(name)
+    keys["train"] = {"steps": 1, "batch_size": 1, "validation_contexts": 2, "precision": "fp32"}
+    keys["train"] |= {"optimizer": "adam", "lr": 1e-20}
+    icl_lab.train(keys, "first", threads=1, device="cpu", quiet=True)
+    weights = load_file("first/weights.safetensors").values()
+    return torch.cat([weight.flatten() for weight in weights]).sort().values
+
+
+def behaviour(model, name, sites):
+    """The model's answers, what each site holds, and the answers with each site halved."""
+    prompts = icl_lab.sample(run_file(name), 4, seed=9)
+    x, y = prompts.x[:2], prompts.y[:2]
+    queries = prompts.x[2:, :2]
+
+    def answer(predictor, points=None):
+        answers = predictor.predict(x[:, :points], y[:, :points], queries)
+        return answers.predictions if answers.logits is None else answers.logits
+
+    found = {"answers": answer(model), "answers after one point": answer(model, 1)}
+    for site in sites:
+        found[f"site {site}"] = model.activations(site, x, y, queries)
+        found[f"halved {site}"] = answer(model.with_hooks({site: lambda value: value / 2}))
+    return found
+
+
+def assert_same_behaviour(model, name, stage):
+    recorded = load_file(f"expected/{name}/{stage}.safetensors")
+    sites = [key.removeprefix("site ") for key in recorded if key.startswith("site ")]
+    torch.testing.assert_close(behaviour(model, name, sites), recorded, equal_nan=True, **CLOSE)
+
+
+def assert_same_table(found, recorded):
+    """A later release may add columns."""
+    pd.testing.assert_frame_equal(found[recorded.columns], recorded, check_dtype=False, **CLOSE)
+
+
+def assert_same_scores(path, recorded_path):
+    """To 1e-5, but for two places where another processor's last bit can move a score further."""
+    recorded = pd.read_csv(recorded_path)
+    found = pd.read_csv(path)[recorded.columns]
+    assert len(found) == len(recorded), path.name
+    is_class_selector = "-selector-" in path.name and "classes" in path.parts
+    is_sampled = "sampler_failed" in recorded or is_class_selector
+    for column in recorded:
+        if recorded[column].dtype == float:
+            # `chance_N` is stored to four decimals, and may round the other way.
+            atol = 1.1e-4 if column.startswith("chance_") else CLOSE["atol"]
+            same = np.isclose(found[column], recorded[column], CLOSE["rtol"], atol, equal_nan=True)
+        else:
+            same = found[column].fillna("") == recorded[column].fillna("")
+        # A sampler may accept a move that it refused, which changes that context's particles.
+        assert same.mean() > 0.5 if is_sampled else same.all(), f"{path.name}: {column}"
+
+
+def assert_same_ending(folder, name):
+    assert_same_behaviour(icl_lab.load(f"{folder}@16"), name, "ended")
+    recorded = json.loads(Path(f"expected/{name}/ending.json").read_text())
+    assert json.loads(Path(folder, "run.json").read_text())["id"] == recorded["id"]
+    assert json.loads(Path(folder, "status.json").read_text())["kept_step"] == recorded["kept_step"]
+    metrics = pd.read_csv(f"{folder}/metrics.csv")
+    assert_same_table(metrics, pd.read_csv(f"expected/{name}/metrics.csv"))
+
+
+@pytest.fixture
+def recorded(tmp_path, monkeypatch):
+    """Copies parts of the recording into a new current folder."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(RECORDED / "plugin.py", tmp_path)
+
+    def copy(*folders):
+        for folder in folders:
+            shutil.copytree(RECORDED / folder, folder)
+
+    return copy
+
+
+def skip_if_ids_differ(name):
+    if "plugin" in name and sys.version_info[:2] != (3, 11):
+        pytest.skip("a plug-in's hash is of its bytecode, which was recorded with Python 3.11")
+
+
+@pytest.fixture(params=RUNS["runs"])
+def run(request, recorded):
+    skip_if_ids_differ(request.param)
+    recorded("t5", f"runs/{request.param}", f"expected/{request.param}")
+    return request.param
+
+
+@pytest.fixture(params=STUDIES)
+def study(request, recorded):
+    skip_if_ids_differ(request.param)
+    recorded(f"studies/{request.param}")
+    shutil.copy(RECORDED / f"studies/{request.param}.yaml", "studies")
+    return Path("studies", request.param)
+
+
+@pytest.mark.parametrize("name", PROMPTS)
+def test_a_run_file_gives_the_same_prompts(name, recorded):
+    tensors = load_file(RECORDED / f"prompts/{name}.safetensors")
+    torch.testing.assert_close(sampled_tensors(name), tensors, **CLOSE)
+
+    lines = (RECORDED / f"prompts/{name}.jsonl").read_text().splitlines()
+    for found, line in zip(sampled_lines(name).splitlines(), lines, strict=True):
+        found, line = json.loads(found), json.loads(line)
+        assert found.pop("text", None) == line.pop("text", None)
+        torch.testing.assert_close({key: found[key] for key in line}, line, **CLOSE)
+
+
+def test_a_run_starts_from_the_same_weights(run):
+    recorded = load_file(f"expected/{run}/first.safetensors")["sorted"]
+    torch.testing.assert_close(first_weights(run), recorded, **CLOSE)
+
+
+def test_stored_weights_give_the_same_answers_and_sites(run):
+    runpy.run_path("plugin.py")
+    model = icl_lab.load(f"runs/{run}@{PAUSED_AT}")
+    sites = json.loads(Path(f"expected/{run}/ending.json").read_text())["sites"]
+    assert [site for site in model.sites if site in sites] == sites
+    assert_same_behaviour(model, run, "paused")
+
+
+def test_an_unfinished_run_takes_the_same_ten_steps(run):
+    folder = Path("runs", run)
+    icl_lab.train(run_file(run), folder, threads=1, device="cpu", quiet=True)
+    assert not (folder / "snapshots/2.safetensors").exists(), "it began again from step 0"
+    assert_same_ending(folder, run)
+
+
+def test_a_run_trained_afresh_ends_the_same(run):
+    icl_lab.train(run_file(run), "afresh", threads=1, device="cpu", quiet=True)
+    assert_same_ending("afresh", run)
+
+
+def test_a_stored_study_opens_whole(study):
+    results = icl_lab.Results(study)  # which warns of any scores that it cannot find
+    for found, file in ((results.table, "results.csv"), (results.claims, "claims.csv")):
+        written = io.StringIO(found.to_csv(index=False))
+        assert_same_table(pd.read_csv(written), pd.read_csv(study / file))
+
+
+def test_a_stored_study_has_no_work_left(study):
+    def work():
+        paths = [*study.glob("scores/*"), *study.glob("runs/*/*.*")]
+        return {path: path.stat().st_mtime_ns for path in paths}
+
+    before = work()
+    icl_lab.run(f"{study}.yaml", study, threads=1, device="cpu", quiet=True)
+    assert work() == before
+    for file in ("results.csv", "claims.csv", "evidence.csv"):
+        assert_same_table(pd.read_csv(study / file), pd.read_csv(RECORDED / study / file))
+
+
+def test_a_study_scored_afresh_has_the_same_files_and_scores(study):
+    shutil.rmtree(study / "scores")
+    icl_lab.run(f"{study}.yaml", study, threads=1, device="cpu", quiet=True)
+    names = sorted(path.name for path in (RECORDED / study).glob("scores/*"))
+    assert sorted(path.name for path in study.glob("scores/*")) == names
+    for name in names:
+        assert_same_scores(study / "scores" / name, RECORDED / study / "scores" / name)
+
+
+def test_a_program_that_uses_every_public_name_still_runs(recorded):
+    with mock.patch.multiple(sys, argv=["program.py"], excepthook=sys.excepthook):
+        program = runpy.run_path(str(Path(__file__).with_name("program.py")))
+    assert program["table"]["experiment"].unique().tolist() == ["mean_answer"]
