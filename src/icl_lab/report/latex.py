@@ -1,40 +1,156 @@
-"""A table as LaTeX, for a paper of one's own. It needs the booktabs package."""
+"""A table as LaTeX, for a paper of one's own. It needs the booktabs package, and no other.
+
+One that would overrun an article's page is cut into parts, each with its rows' labels.
+"""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from icl_lab.report.grids import Entry, Grid
-from icl_lab.report.text import latex
+from icl_lab.report.latex_text import latex, width_in_ems
+
+# In points: a little under an article's text, at the table's sizes of type.
+PAGE_WIDTH, PAGE_HEIGHT, COLUMN_GAP, LINE_HEIGHT = 340, 530, 8, 9.5
+EM = {"": 8.5, r"\scriptsize ": 8.1, r"\scriptsize\itshape ": 8.4, r"\tiny ": 7.0}
+CAPTION_LINE, CAPTION_HEIGHT, RULES_HEIGHT = 60, 12, 45  # the first in characters
+LABELS_WIDTH, HEADING_WIDTH, REFERENCE_WIDTH = 190, 80, 130
+FLOATS_AT_ONCE = 10  # LaTeX stops when too many tables wait for a page
 
 
-def _cell(entry: Entry) -> str:
-    lines = [latex(entry.value + entry.marks[0])]
+@dataclass(frozen=True)
+class _Cell:
+    lines: list[str]  # as LaTeX
+    width: float
+    paragraph: str = ""  # the text of all its lines, where LaTeX is left to break it
+
+    def __str__(self) -> str:
+        if self.paragraph:
+            return rf"\parbox[t]{{{self.width:.1f}pt}}{{\raggedright {self.paragraph}\strut}}"
+        if len(self.lines) == 1:
+            return self.lines[0]
+        stacked = r" \\ ".join(self.lines)
+        return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}"
+
+
+def _wrapped(text: str, most: float, size: str = "") -> _Cell:
+    """In lines of at most `most` points."""
+    for characters in range(max(len(text), 1), 0, -1):
+        lines = textwrap.wrap(text, characters, break_on_hyphens=False) or [""]
+        if (width := EM[size] * max(map(width_in_ems, lines))) <= most:
+            break
+    return _Cell([size + latex(line) for line in lines], width)
+
+
+def _label(text: str, room: float) -> _Cell:
+    """LaTeX breaks a long one itself: between words, or inside a word that is wider than `room`."""
+    cell = _wrapped(text, room)
+    if len(cell.lines) == 1:
+        return cell
+    words = [
+        latex(word)
+        if EM[""] * width_in_ems(word) <= room
+        else r"\allowbreak{}".join(map(latex, word))
+        for word in text.split()
+    ]
+    return _Cell(cell.lines, room, " ".join(words))
+
+
+def _entry(entry: Entry, is_narrow: bool) -> _Cell:
+    """If `is_narrow`, the interval stands under the value, not beside it."""
+    parts = [_wrapped(entry.value + entry.marks[0], REFERENCE_WIDTH)]
     if entry.interval:
-        lines[0] += rf" {{\scriptsize {latex(f'[{entry.interval}]'.replace(' to ', ', '))}}}"
+        bounds = f"[{entry.interval}]".replace(" to ", ", ")
+        parts.append(_wrapped(bounds, PAGE_WIDTH, r"\scriptsize "))
+        if not is_narrow:
+            value, interval = parts
+            parts = [_Cell([f"{value} {{{interval}}}"], value.width + 3 + interval.width)]
     if entry.published:
-        lines.append(rf"\scriptsize\itshape paper: {latex(entry.published + entry.marks[1])}")
-    lines += [rf"\tiny {latex(reference)}" for reference in entry.references]
+        published = f"paper: {entry.published}{entry.marks[1]}"
+        parts.append(_wrapped(published, REFERENCE_WIDTH, r"\scriptsize\itshape "))
+    parts += [_wrapped(reference, REFERENCE_WIDTH, r"\tiny ") for reference in entry.references]
     if entry.note:
-        lines.append(rf"\scriptsize {latex(entry.note)}")
-    if len(lines) == 1:
-        return lines[0]
-    return r"\begin{tabular}[t]{@{}r@{}}" + r" \\ ".join(lines) + r"\end{tabular}"
+        parts.append(_wrapped(entry.note, REFERENCE_WIDTH, r"\scriptsize "))
+    return _Cell([line for part in parts for line in part.lines], max(p.width for p in parts))
+
+
+def _rows(grid: Grid, is_narrow: bool) -> list[list[_Cell]]:
+    """The headings, and then the body."""
+    texts = [grid.headings, *(labels for labels, _ in grid.rows)]
+    ems = [  # a heading may take a line for each word
+        max(map(width_in_ems, [*heading.split(), *column, ""]))
+        for heading, *column in zip(*texts, strict=True)
+    ]
+    rooms = _label_rooms(ems)
+    labels = [[_label(text, room) for text, room in zip(row, rooms, strict=True)] for row in texts]
+    values = [[_wrapped(heading, HEADING_WIDTH) for heading in grid.columns]]
+    values += [[_entry(entry, is_narrow) for entry in entries] for _, entries in grid.rows]
+    return [first + rest for first, rest in zip(labels, values, strict=True)]
+
+
+def _label_rooms(ems: Sequence[float]) -> list[float]:
+    """The width of each column of labels. The widest give way until all fit."""
+    for most in range(LABELS_WIDTH, 0, -1):
+        rooms = [min(EM[""] * width, most) for width in ems]
+        if sum(room + COLUMN_GAP for room in rooms) <= LABELS_WIDTH:
+            break
+    return rooms
+
+
+def _widths(rows: list[list[_Cell]]) -> list[float]:
+    return [COLUMN_GAP + max(cell.width for cell in column) for column in zip(*rows, strict=True)]
+
+
+def _height(row: Sequence[_Cell]) -> float:
+    return LINE_HEIGHT * max(len(cell.lines) for cell in row)
+
+
+def _spans(sizes: Sequence[float], room: float) -> Iterator[slice]:
+    """Runs of neighbours, each as long as fits `room`."""
+    start = 0
+    for end in range(1, len(sizes)):
+        if sum(sizes[start : end + 1]) > room:
+            yield slice(start, end)
+            start = end
+    yield slice(start, None)
 
 
 def latex_table(grid: Grid, caveat: str) -> str:
     parts = grid.title, grid.basis, *grid.footnotes, caveat
     caption = ". ".join(part.rstrip(".") for part in parts if part)
-    head = [latex(heading) for heading in (*grid.headings, *grid.columns)]
-    body = [[*map(latex, labels), *map(_cell, entries)] for labels, entries in grid.rows]
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{latex(caption)}.}}",
-        rf"\begin{{tabular}}{{{'l' * len(grid.headings)}{'r' * len(grid.columns)}}}",
+    rows, labels = _rows(grid, is_narrow=False), len(grid.headings)
+    if sum(_widths(rows)) > PAGE_WIDTH:
+        rows = _rows(grid, is_narrow=True)
+    widths, tabulars = _widths(rows), []
+    room = PAGE_HEIGHT - RULES_HEIGHT - CAPTION_HEIGHT * (1 + len(caption) // CAPTION_LINE)
+    for columns in _spans(widths[labels:], PAGE_WIDTH - sum(widths[:labels])):
+        head, *body = (row[:labels] + row[labels:][columns] for row in rows)
+        for span in _spans(list(map(_height, body)), room - _height(head)):
+            tabulars.append(_tabular(head, body[span], labels))
+
+    lines = [r"% Needs \usepackage{booktabs}"]
+    for number, tabular in enumerate(tabulars, 1):
+        part = f" Part {number} of {len(tabulars)}." if len(tabulars) > 1 else ""
+        lines += [
+            r"\begin{table}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            rf"\caption{{{latex(caption)}.{part}}}",
+            *tabular,
+            r"\end{table}",
+        ]
+        if number % FLOATS_AT_ONCE == 0:
+            lines.append(r"\clearpage")
+    return "\n".join(lines) + "\n"
+
+
+def _tabular(head: list[_Cell], body: list[list[_Cell]], labels: int) -> list[str]:
+    heading, *rows = (" & ".join(map(str, row)) + r" \\" for row in [head, *body])
+    return [
+        rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(head) - labels)}}}",
         r"\toprule",
-        " & ".join(head) + r" \\",
+        heading,
         r"\midrule",
-        *(" & ".join(row) + r" \\" for row in body),
+        *rows,
         r"\bottomrule",
         r"\end{tabular}",
-        r"\end{table}",
     ]
-    return "\n".join(lines) + "\n"
