@@ -1,6 +1,7 @@
 """A pretrained language model as a predictor. It reads the prompt as text, and is not trained."""
 
 import copy
+import inspect
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -14,7 +15,7 @@ from icl_lab.config.settings import digest
 from icl_lab.data.notation import MAX_DIGITS, NOTATIONS
 from icl_lab.data.prompts import Answers
 from icl_lab.errors import InputError
-from icl_lab.models.hub import loading
+from icl_lab.models.hub import is_whole_text, loading
 
 QUERIES_IN_PASS = 16
 WHAT = "a causal language model"
@@ -46,10 +47,28 @@ def _tokenizer_and_limit(name: str, _stamp: str) -> tuple[Any, int]:
 
 
 @lru_cache(maxsize=1)
-def _model(name: str, _stamp: str) -> Any:
+def _model(name: str, _stamp: str) -> tuple[Any, str | None]:
+    """With its `_cache_keyword`."""
     with loading(name, WHAT) as transformers:
         auto = transformers.AutoModelForCausalLM
-        return auto.from_pretrained(name, dtype=torch.float32, trust_remote_code=False).eval()
+        model = auto.from_pretrained(name, dtype=torch.float32, trust_remote_code=False).eval()
+    return model, _cache_keyword(model)
+
+
+def _cache_keyword(model: Any) -> str | None:
+    """The name of its key-value cache, which transformers has changed. None for a recurrent or
+    hybrid model, whose state cannot be shared among prompts."""
+    from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
+
+    parameters = inspect.signature(model.forward).parameters
+    keyword = next((name for name in ("cache", "past_key_values") if name in parameters), None)
+    if keyword is None:
+        return None
+    cache = model(torch.zeros(1, 1, dtype=torch.long), use_cache=True).get(keyword)
+    # Exact types: a hybrid layer is a subclass, which would leave its state unrepeated.
+    kinds = {type(layer) for layer in getattr(cache, "layers", [None])}
+    is_plain = type(cache).__name__ == "DynamicCache"
+    return keyword if is_plain and kinds <= {DynamicLayer, DynamicSlidingWindowLayer} else None
 
 
 class LanguageModel:
@@ -85,7 +104,7 @@ class LanguageModel:
         return Answers.from_logits(found) if x.is_floating_point() else Answers(found)
 
     def _log_odds(self, prompts: list[str]) -> Tensor:
-        """What all the prompts start with is encoded once."""
+        """What all the prompts start with is encoded once, if the model has a plain cache."""
         rows, choices = [], []
         for prompt in prompts:
             zero, one = (self._tokens(f"{prompt} {label}") for label in (0, 1))
@@ -93,22 +112,11 @@ class LanguageModel:
                 raise InputError(f"the tokenizer of {self.name} does not end 0 and 1 in one token")
             rows.append(zero[:-1])
             choices.append([zero[-1], one[-1]])
-        shortest, model = min(map(len, rows)), _model(*self.source)
-        shared = next((i for i in range(shortest) if len({r[i] for r in rows}) > 1), shortest)
-        shared, cache = min(shared, shortest - 1), None
-        if shared:
-            cache = model.base_model(torch.tensor([rows[0][:shared]]), use_cache=True).cache
-        logits = []
-        for start in range(0, len(rows), QUERIES_IN_PASS):
-            rests = [torch.tensor(row[shared:]) for row in rows[start : start + QUERIES_IN_PASS]]
-            if own := copy.deepcopy(cache):
-                own.batch_repeat_interleave(len(rests))
-            # On the right, where no real token looks.
-            padded = torch.nn.utils.rnn.pad_sequence(rests, batch_first=True)
-            outputs = model(padded, cache=own).logits
-            logits += [
-                output[len(rest) - 1].clone() for output, rest in zip(outputs, rests, strict=True)
-            ]
+        model, keyword = _model(*self.source)
+        if keyword:
+            logits = _after_shared_start(model, keyword, rows)
+        else:
+            logits = [_next_logits(model, row) for row in rows]
         pairs = torch.stack(logits).gather(1, torch.tensor(choices))
         return pairs[:, 1] - pairs[:, 0]
 
@@ -117,13 +125,43 @@ class LanguageModel:
 
     def _number_after(self, prompt: str) -> float:
         """NaN unless the rest of the line is exactly a number."""
-        model, tokens, cache, text = _model(*self.source), self._tokens(prompt), None, ""
+        model, keyword = _model(*self.source)
+        tokens, cache, text = self._tokens(prompt), None, ""
         written: list[int] = []
         while len(written) < MAX_DIGITS + 3 and re.fullmatch(r" ?-?\d*", text):
-            output = model(torch.tensor([tokens]), cache=cache, use_cache=True, logits_to_keep=1)
-            tokens, cache = [int(output.logits[0, -1].argmax())], output.cache
-            written += tokens
+            if keyword:
+                unseen = torch.tensor([written[-1:] or tokens])
+                output = model(unseen, use_cache=True, logits_to_keep=1, **{keyword: cache})
+                logits, cache = output.logits[0, -1], output[keyword]
+            else:
+                logits = _next_logits(model, tokens + written)
+            written.append(int(logits.argmax()))
+            if not is_whole_text(self.tokenizer, written):
+                return torch.nan
             text = self.tokenizer.decode(written).replace(self.tokenizer.eos_token or "\n", "\n")
         line, ended, _ = text.partition("\n")
         number = NOTATIONS["digits"].read(line.strip()) if ended else None
         return torch.nan if number is None else number
+
+
+def _next_logits(model: Any, tokens: list[int]) -> Tensor:
+    return model(torch.tensor([tokens]), use_cache=False, logits_to_keep=1).logits[0, -1].clone()
+
+
+def _after_shared_start(model: Any, keyword: str, rows: list[list[int]]) -> list[Tensor]:
+    """The logits of the token after each row."""
+    shortest = min(map(len, rows))
+    shared = next((i for i in range(shortest) if len({row[i] for row in rows}) > 1), shortest)
+    shared, cache = min(shared, shortest - 1), None
+    if shared:
+        cache = model(torch.tensor([rows[0][:shared]]), use_cache=True, logits_to_keep=1)[keyword]
+    logits = []
+    for start in range(0, len(rows), QUERIES_IN_PASS):
+        rests = [torch.tensor(row[shared:]) for row in rows[start : start + QUERIES_IN_PASS]]
+        if own := copy.deepcopy(cache):
+            own.batch_repeat_interleave(len(rests))
+        # On the right, where no real token looks.
+        padded = torch.nn.utils.rnn.pad_sequence(rests, batch_first=True)
+        outputs = model(padded, **{keyword: own}).logits
+        logits += [one[len(rest) - 1].clone() for one, rest in zip(outputs, rests, strict=True)]
+    return logits
