@@ -1,5 +1,6 @@
 """Against a real Slurm of one node, which these tests start on this machine's loopback."""
 
+import errno
 import getpass
 import os
 import re
@@ -18,6 +19,7 @@ import pytest
 from icl_lab.config.files import to_yaml
 from icl_lab.errors import InputError
 from icl_lab.studies.slurm.cluster import Cluster
+from icl_lab.studies.slurm.node import Task
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
@@ -169,6 +171,8 @@ def test_a_study_outlasts_ctrl_c_a_cancelled_job_and_a_timeout_with_the_local_re
     for part in ("Partition=other", "MinMemoryNode=1G", "TimeLimit=04:00:00", "$(touch x); y"):
         assert part in shown
     assert not Path("x").exists()
+    scripts = [path.read_text() for path in Path("on slurm/slurm").glob("*/*submission.sh")]
+    assert {"--signal=B:TERM@120" in script for script in scripts} == {True, False}
     assert folder.checkpoint_path.exists()  # though none was due
     steps.append(folder.status().step)
 
@@ -177,7 +181,7 @@ def test_a_study_outlasts_ctrl_c_a_cancelled_job_and_a_timeout_with_the_local_re
         until(lambda: cancelled not in queue())
         steps.append(folder.status().step)
         ask("scontrol", "update", f"JobId={(late := running_job())}", "EndTime=now+2")
-        until(lambda: "JobState=TIMEOUT" in ask("scontrol", "show", "job", late))
+        until(lambda: late not in queue())  # by the warning, or by the limit itself
         until(lambda: folder.status().state == "waiting")
         Path("hold").unlink()
         messages = second.communicate(timeout=300)[1]
@@ -202,7 +206,15 @@ def test_a_job_that_keeps_dying_is_given_up_and_earlier_jobs_are_waited_for(
             raise InputError("Slurm refused the jobs: busy")
         return submit(*arguments)
 
+    failures, errors = Task.failures, [OSError(errno.ESTALE, "Stale file handle")] * 2
+
+    def stale_at_first(task):
+        if errors:
+            raise errors.pop()
+        return failures(task)
+
     monkeypatch.setattr(Cluster, "submit", refusing_once)
+    monkeypatch.setattr(Task, "failures", stale_at_first)
     monkeypatch.setattr("icl_lab.studies.slurm.bundles.LAG_SECONDS", 0)
     planned = study(set={"data.families": ["held"]}, analyses=[])
     Path("crash").touch()
@@ -256,3 +268,26 @@ def test_references_take_no_gpu():
     settings = SlurmSettings.parse(keys | {"options": {"mem_per_gpu": "8G", "qos": "long"}})
     assert settings.sbatch_options(False) == {"partition": "cpu", "time": "90", "qos": "long"}
     assert settings.sbatch_options(True).items() > {("partition", "gpu"), ("gres", "gpu:1")}
+
+
+@pytest.mark.parametrize("gpus", [0, 1])
+def test_references_never_wait_for_a_kind_of_gpu_node(gpus):
+    settings = SlurmSettings.parse({"gpus": gpus, "options": {"constraint": "a100"}})
+    assert settings.sbatch_options(True)["constraint"] == "a100"
+    assert ("constraint" in settings.sbatch_options(False)) == (not gpus)
+
+
+@pytest.mark.parametrize(
+    ("limit", "is_warned"),
+    [
+        ("9", False),
+        ("9:59", False),
+        ("0:09:00", False),
+        ("10", True),
+        ("1:0:0", True),
+        ("0-1", True),
+    ],
+)
+def test_only_a_job_with_time_to_spare_is_warned_of_its_limit(limit, is_warned):
+    expected = {"signal": "B:TERM@120"} if is_warned else {}
+    assert SlurmSettings(time=limit).warning_option() == expected

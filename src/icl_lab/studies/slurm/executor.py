@@ -1,5 +1,6 @@
 """Sending a study's jobs to Slurm, and sending again those that it ends early."""
 
+import errno
 import re
 import shutil
 import time
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from icl_lab.errors import InputError, WorkError
+from icl_lab.plugins.sending import plugins_in_memory
 from icl_lab.studies.executor import Observer
 from icl_lab.studies.jobs import Job, jobs_left
 from icl_lab.studies.slurm.bundles import Bundle, bundled
@@ -15,7 +17,6 @@ from icl_lab.studies.slurm.cluster import SILENT_SECONDS, Cluster, check_usable
 from icl_lab.studies.slurm.node import Task
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study import Study
-from icl_lab.studies.workers import plugins_in_memory
 from icl_lab.training.hardware import check_threads
 
 FRUITLESS_TRIES = 3
@@ -60,26 +61,38 @@ class Slurm:
 
     def _see_through(self, jobs: Sequence[Job], observer: Observer) -> None:
         self.waiting, total = bundled(jobs), sum(job.cost for job in jobs)
-        plugins = plugins_in_memory()
+        plugins, last_readable = plugins_in_memory(), time.monotonic()
         for _ in _polls():
-            queued = self.cluster.queued()
-            for reason in set(queued.values()) - self.told:
-                observer.say(f"Slurm says of a job: {reason}")
-                self.told.add(reason)
-            for slurm_id, (bundle, task, log) in list(self.sent.items()):
-                self._take_ended(bundle, task, observer)
-                if slurm_id in queued:
-                    bundle.last_queued = self.last_busy = time.monotonic()
-                elif bundle.is_settled():
-                    del self.sent[slurm_id]
-                    self._send_back(bundle, log, observer)
-            self._submit(plugins, observer)
-            if not self.sent and not self.waiting:
-                return
-            bundles = [*self.waiting, *(bundle for bundle, _, _ in self.sent.values())]
-            shares = [(job, job.progress() or 0) for bundle in bundles for job in bundle.jobs]
-            left = sum(job.cost * (1 - share) for job, share in shares)
-            observer.running({job.label: share for job, share in shares if share}, 1 - left / total)
+            try:
+                self._follow_queue(observer)
+                self._submit(plugins, observer)
+                if not self.sent and not self.waiting:
+                    return
+                self._show_progress(total, observer)
+                last_readable = time.monotonic()
+            except OSError as error:
+                # On NFS, a file that a node has just replaced has a stale handle for a moment.
+                if error.errno != errno.ESTALE or time.monotonic() - last_readable > SILENT_SECONDS:
+                    raise
+
+    def _follow_queue(self, observer: Observer) -> None:
+        queued = self.cluster.queued()
+        for reason in set(queued.values()) - self.told:
+            observer.say(f"Slurm says of a job: {reason}")
+            self.told.add(reason)
+        for slurm_id, (bundle, task, log) in list(self.sent.items()):
+            self._take_ended(bundle, task, observer)
+            if slurm_id in queued:
+                bundle.last_queued = self.last_busy = time.monotonic()
+            elif bundle.is_settled():
+                self._send_back(bundle, log, observer)
+                del self.sent[slurm_id]  # last, so that a failed read never loses the bundle
+
+    def _show_progress(self, total: float, observer: Observer) -> None:
+        bundles = [*self.waiting, *(bundle for bundle, _, _ in self.sent.values())]
+        shares = [(job, job.progress() or 0) for bundle in bundles for job in bundle.jobs]
+        left = sum(job.cost * (1 - share) for job, share in shares)
+        observer.running({job.label: share for job, share in shares if share}, 1 - left / total)
 
     def _take_ended(self, bundle: Bundle, task: Task, observer: Observer) -> None:
         failures = task.failures()
@@ -111,7 +124,7 @@ class Slurm:
 
     def _submit(self, plugins: bytes, observer: Observer) -> None:
         room = self.settings.at_once - len(self.sent)
-        chosen, self.waiting = self.waiting[:room], self.waiting[room:]
+        chosen = self.waiting[:room]
         for has_model in (True, False):
             if not (bundles := [bundle for bundle in chosen if bundle.has_model == has_model]):
                 continue
@@ -121,14 +134,16 @@ class Slurm:
                 for index, bundle in enumerate(bundles)
             ]
             options = {"cpus-per-task": self.threads} | self.settings.sbatch_options(has_model)
+            options |= self.settings.warning_option() if has_model else {}
             try:
                 submitted = self.cluster.submit(tasks, folder, options)
             except InputError as refusal:
                 shutil.rmtree(folder)
                 self._bear_with(refusal, observer)
-                self.waiting += bundles
+                self.waiting.sort(key=bundles.__contains__)  # the others go first next time
                 continue
             for (slurm_id, log), bundle, task in zip(submitted, bundles, tasks, strict=True):
+                self.waiting.remove(bundle)
                 self.sent[slurm_id] = bundle, task, log
                 bundle.last_queued = self.last_busy = time.monotonic()
             observer.say(f"Sent to Slurm: {len(tasks)} jobs, from {submitted[0][0]}, in {folder}")

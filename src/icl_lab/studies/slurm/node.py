@@ -25,7 +25,7 @@ class Task:
     failures_path: Path
 
     def __call__(self) -> None:
-        """Slurm sends SIGTERM, and by default 30 seconds later SIGKILL: time for a checkpoint."""
+        """Slurm sends SIGTERM a while before SIGKILL, which is the time for a checkpoint."""
         REGISTRY.update(cloudpickle.loads(self.plugins))
         is_ending, failures = threading.Event(), {}
         for job in self.jobs:

@@ -10,7 +10,9 @@ from icl_lab.errors import InputError
 
 # Jobs are found, counted and logged by these, and each job is one process.
 RESERVED = {"array", "error", "job-name", "nodes", "ntasks", "output", "signal", "wait", "wrap"}
-OF_GPUS = "gres|gpu"
+OF_GPUS = "gres|gpu|tres-"
+OF_GPU_NODES = {"constraint", "prefer", "nodelist", "nodefile"}  # where models' jobs take a GPU
+WARNING_SECONDS = 120  # before a job's time limit, to write a checkpoint in
 FORMS = {
     "time": (r"([0-9]+-)?[0-9]+(:[0-9]+){0,2}", "minutes, H:MM:SS or D-H:MM:SS"),
     "memory": (r"[0-9]+[KMGT]B?|", "a whole number with its unit, such as 16G"),
@@ -53,5 +55,22 @@ class SlurmSettings(Settings):
         options |= {key.casefold().replace("_", "-"): value for key, value in self.options.items()}
         if not has_model:
             options = {key: value for key, value in options.items() if not re.search(OF_GPUS, key)}
+            if self.gpus:
+                options = {key: value for key, value in options.items() if key not in OF_GPU_NODES}
             options["partition"] = self.reference_partition or options["partition"]
         return {key: value for key, value in options.items() if value}
+
+    def warning_option(self) -> dict[str, str]:
+        """SIGTERM some time before the limit. `B:` sends it to the batch script, which is the
+        process that trains. A short job would lose too much of its time, and does without."""
+        if _minutes(self.time) * 60 < 5 * WARNING_SECONDS:
+            return {}
+        return {"signal": f"B:TERM@{WARNING_SECONDS}"}
+
+
+def _minutes(limit: str) -> int:
+    """Whole minutes, from M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
+    days, _, clock = limit.rpartition("-")
+    parts = [int(part) for part in clock.split(":")]
+    hours, minutes = [*parts, 0][:2] if days or len(parts) == 3 else [0, parts[0]]
+    return (int(days or 0) * 24 + hours) * 60 + minutes
