@@ -1,5 +1,6 @@
 """The errors that reach a user as a message, with no traceback."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -23,6 +24,11 @@ class WorkError(RuntimeError):
 
 class DivergedError(WorkError):
     """A run's loss blew up. The run is marked failed, and a study goes on without it."""
+
+
+def warn(message: str) -> None:
+    """For input that works, but probably not as it was meant. The command goes on."""
+    print(f"icl: warning: {message}", file=sys.stderr)
 
 
 def describe(error: BaseException) -> str:

@@ -12,10 +12,10 @@ import torch
 
 import icl_lab
 from icl_lab.plugins.registry import REGISTRY
+from icl_lab.plugins.sending import plugins_in_memory
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.studies.workers import plugins_in_memory
 from icl_lab.training.hardware import Hardware
 
 PLUGIN = """\
@@ -65,7 +65,7 @@ def run_id():
         ("value + SHIFT", "value - SHIFT", False),
         ("ones(1), 1)", "ones(1), 2)", False),
         ("(xs)[..., 0]", "(2 * xs)[..., 0]", False),
-        ("SHIFT = 0.0", "# a comment\n\nSHIFT = 0.0\nUNUSED = 3", True),
+        ("SHIFT = 0.0", "# a comment\n\nSHIFT = (0.0)", True),
     ],
 )
 def test_a_runs_id_follows_the_code_that_it_rests_on(old, new, is_same):

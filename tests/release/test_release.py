@@ -115,10 +115,10 @@ def assert_same_scores(path, recorded_path):
         assert same.mean() > 0.5 if is_sampled else same.all(), f"{path.name}: {column}"
 
 
-def assert_same_ending(folder, name):
+def assert_same_ending(folder, name, has_its_id=True):
     assert_same_behaviour(icl_lab.load(f"{folder}@16"), name, "ended")
     recorded = json.loads(Path(f"expected/{name}/ending.json").read_text())
-    assert json.loads(Path(folder, "run.json").read_text())["id"] == recorded["id"]
+    assert (json.loads(Path(folder, "run.json").read_text())["id"] == recorded["id"]) == has_its_id
     assert json.loads(Path(folder, "status.json").read_text())["kept_step"] == recorded["kept_step"]
     metrics = pd.read_csv(f"{folder}/metrics.csv")
     assert_same_table(metrics, pd.read_csv(f"expected/{name}/metrics.csv"))
@@ -191,7 +191,7 @@ def test_an_unfinished_run_takes_the_same_ten_steps(run):
 
 def test_a_run_trained_afresh_ends_the_same(run):
     icl_lab.train(run_file(run), "afresh", threads=1, device="cpu", quiet=True)
-    assert_same_ending("afresh", run)
+    assert_same_ending("afresh", run, has_its_id="plugin" not in run)  # their hash is now wider
 
 
 def test_a_stored_study_opens_whole(study):

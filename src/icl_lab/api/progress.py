@@ -9,6 +9,8 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 
 LOG_SECONDS = 60
 OVERALL = "all the work"
+# A rate is believed once it has been seen over this share of the work, or for this long.
+TRUSTED_SHARE, TRUSTED_SECONDS = 0.05, 600
 
 
 def duration(seconds: float) -> str:
@@ -22,7 +24,8 @@ class Bars:
     def __init__(self, progress: Progress) -> None:
         self.progress = progress
         self.tasks: dict[str, TaskID] = {}
-        self.first_seen: dict[str, tuple[float, float]] = {}  # when, and how far along
+        self.first_shares: dict[str, float] = {}
+        self.first_moved: dict[str, tuple[float, float]] = {}  # when, and how far along
         self.logged = time.monotonic()
 
     def running(self, progress: Mapping[str, float | None], overall: float) -> None:
@@ -41,11 +44,15 @@ class Bars:
         self.progress.console.print(message)
 
     def _time_left(self, label: str, share: float) -> str:
-        now = time.monotonic()
-        since, first_share = self.first_seen.setdefault(label, (now, share))
-        if share <= first_share:
+        """Timed from its first movement, since starting a process takes longer than many steps."""
+        if share <= self.first_shares.setdefault(label, share):
             return "starting"
-        return f"about {duration((now - since) * (1 - share) / (share - first_share))} left"
+        now = time.monotonic()
+        since, earlier_share = self.first_moved.setdefault(label, (now, share))
+        seconds, gain = now - since, share - earlier_share
+        if gain <= 0 or (gain < TRUSTED_SHARE and seconds < TRUSTED_SECONDS):
+            return "too early to estimate"
+        return f"about {duration(seconds * (1 - share) / gain)} left"
 
     def ended(self, label: str, error: str) -> None:
         if label in self.tasks:

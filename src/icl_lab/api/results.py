@@ -25,6 +25,7 @@ class Results:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self._findings = Findings(Study.open(self.folder))
+        self._findings.study.refuse_damaged_scores()
         if warning := self._findings.study.incompleteness():
             warnings.warn(warning, stacklevel=2)
 

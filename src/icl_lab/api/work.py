@@ -11,13 +11,14 @@ from icl_lab.api.results import Results
 from icl_lab.config.files import Source
 from icl_lab.config.overrides import flatten
 from icl_lab.data.prompts import Prompts
-from icl_lab.errors import InputError, WorkError, unknown
+from icl_lab.errors import InputError, WorkError, unknown, warn
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.handle import Predictor
 from icl_lab.runs.predictors import open_predictor
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.cautions import cautions
 from icl_lab.studies.executor import Executor, Local
 from icl_lab.studies.slurm.executor import Slurm
 from icl_lab.studies.study import Study, StudyFolder
@@ -57,12 +58,17 @@ def train(
     quiet: bool = False,
 ) -> Predictor:
     """Train one model into the folder `out`, or go on from where it stands."""
-    one = Run(read_run_file(run, set), RunFolder(Path(out)))
-    hardware = Hardware.choose(device, threads)
+    alone = Study.of_one(Run(read_run_file(run, set), RunFolder(Path(out)))).in_stored_terms()
+    one, hardware = alone.run(alone.plan.members[0]), Hardware.choose(device, threads)
     one.check_folder()
-    Study.of_one(one).check_models()
+    alone.check_runs()
+    alone.check_models()
+    for caution in cautions(alone):
+        warn(caution)
     steps = one.config.train.steps
     with joined(hardware) as (team, own), bars(quiet or not team.is_leader) as shown:
+        if alone.aliases and team.is_leader:
+            one.folder.write_aliases(alone.aliases)
         one.train(own, lambda step: shown.running({}, step / steps), team=team)
     with bars(quiet or not team.is_leader) as shown:
         if one.config.train.keep == "best":
@@ -94,21 +100,32 @@ def run(
     from icl_lab.report.write import write_report  # matplotlib is slow to load
 
     source = study if isinstance(study, Mapping) else own_or_packaged(Path(study))
-    planned = Study(read_study(source, set, seeds), StudyFolder(Path(out)))
+    planned = Study(read_study(source, set, seeds), StudyFolder(Path(out))).in_stored_terms()
     chosen = _executor(executor, planned, set or {}, device, threads)
     planned.folder.check_writable()
+    planned.check_runs()
     planned.check_models()
+    for caution in (early_cautions := cautions(planned)):
+        warn(caution)
     with planned.folder.held(), bars(quiet) as shown:
         for what in planned.changed_code():
             shown.say(f"The {what} has changed, so work that rests on it is done afresh")
         planned.save_plan()
         planned.take_in_trained_runs()
+        planned.set_aside_damaged_scores()
         failures = chosen.execute(planned, shown)
         shown.say("Drawing the report")
-        shown.say(f"Report: {write_report(planned, chosen.local_threads)}")
+        report = write_report(planned, chosen.local_threads)
+        shown.say(f"Report: {report.path}")
+    for caution in report.cautions + (report.empty_lines if planned.plan.paper else []):
+        if caution not in early_cautions:
+            warn(caution)
     if failures:
         lines = [f"  {label}: {cause}" for label, cause in failures.items()]
         raise WorkError("\n".join(["the report lacks what failed:", *lines]))
+    if report.empty_lines and not planned.plan.paper:
+        advice = "Mend its `where` and run again; the runs and scores are kept"
+        raise InputError("\n".join([*report.empty_lines, advice]))
     return Results(out)
 
 

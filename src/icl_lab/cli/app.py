@@ -1,5 +1,6 @@
 """The `icl` command. Each command imports what it needs, so that `--help` never loads torch."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from icl_lab.errors import InputError, WorkError
+from icl_lab.errors import InputError, WorkError, warn
 
 app = typer.Typer(
     help="Controlled experiments on in-context learning.",
@@ -31,7 +32,9 @@ Seeds = Annotated[int | None, Option(min=1, metavar="N", help="How many seeds to
 Threads = Annotated[
     int | None, Option(min=1, max=4096, metavar="N", help="Cores to use; by default, all.")
 ]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Device = Annotated[
+    str, Option(help="auto (CUDA if there is any, else the CPU), cpu, cuda, cuda:N or mps.")
+]
 Executor = Annotated[str, Option(help="Where a study's jobs run: local or slurm.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the runs and a cost estimate, and stop.")]
 
@@ -173,7 +176,10 @@ def report(folder: Folder) -> None:
 
     study = Study.open(folder)
     with study.folder.held():
-        _say(f"Report: {write_report(study, core_count())}")
+        written = write_report(study, core_count())
+    for caution in written.cautions + written.empty_lines:
+        warn(caution)
+    _say(f"Report: {written.path}")
     if warning := study.incompleteness():
         _say(warning)
 
@@ -226,6 +232,8 @@ def _given(out: Path | None) -> Path:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it may lack "×"
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="icl")
     except (InputError, WorkError, OSError) as error:

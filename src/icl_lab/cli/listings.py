@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from icl_lab.api.progress import duration
-from icl_lab.errors import UnavailableError
+from icl_lab.errors import UnavailableError, warn
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.cautions import cautions
 from icl_lab.studies.estimate import seconds_by_job
 from icl_lab.studies.executor import share_out
 from icl_lab.studies.jobs import TrainJob, jobs_left
@@ -31,7 +32,7 @@ def preview_study(
     threads: int | None,
 ) -> None:
     file = own_or_packaged(file)
-    study = Study(read_study(file, values, seeds), StudyFolder(out or NOWHERE))
+    study = Study(read_study(file, values, seeds), StudyFolder(out or NOWHERE)).in_stored_terms()
     _preview(study, Hardware.choose(device, threads), file)
 
 
@@ -39,8 +40,9 @@ def preview_run(
     file: Path, out: Path | None, values: Values, device: str, threads: int | None
 ) -> None:
     run = Run(read_run_file(file, values), RunFolder(out or NOWHERE))
-    run.check_folder()
-    _preview(Study.of_one(run), Hardware.choose(device, threads), file)
+    study = Study.of_one(run).in_stored_terms()
+    study.run(study.plan.members[0]).check_folder()
+    _preview(study, Hardware.choose(device, threads), file)
 
 
 def _preview(study: Study, hardware: Hardware, source: Path) -> None:
@@ -49,6 +51,8 @@ def _preview(study: Study, hardware: Hardware, source: Path) -> None:
         study.check_models()
     except UnavailableError as error:
         print(f"Not checked, and only roughly costed: {error}", file=sys.stderr)
+    for caution in cautions(study):
+        warn(caution)
     jobs = jobs_left(study)
     workers, each = share_out(study, hardware)
     seconds = seconds_by_job(jobs, each)

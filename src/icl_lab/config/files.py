@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from icl_lab.errors import InputError, located
+from icl_lab.errors import InputError, located, warn
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 32
@@ -47,6 +47,15 @@ class _Loader(yaml.SafeLoader):
                 "with aliases expanded"
             )
         return node
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except InputError:
+            raise
+        except (AttributeError, LookupError, TypeError, ValueError):  # as from `!!int [1]`
+            line, kind = node.start_mark.line + 1, node.tag.rpartition(":")[2]
+            raise InputError(f"line {line}: this value is no valid {kind}") from None
 
     def _measure(self, node: yaml.Node) -> None:
         children = node.value if isinstance(node, yaml.SequenceNode) else []
@@ -129,6 +138,8 @@ def read_source(source: Source) -> tuple[dict[str, Any], str, Path]:
         content, name, folder = source, "the settings", Path()
     else:
         content, name, folder = read_yaml(Path(source)), str(source), Path(source).parent
+        if not content:
+            warn(f"{name} is empty, so every setting takes its default")
     return {key.casefold(): deepcopy(value) for key, value in content.items()}, name, folder
 
 

@@ -12,7 +12,7 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     spelling = {key.casefold(): key for key in base}
     for written, value in over.items():
-        key = spelling.get(written.casefold(), written)
+        key = written if written in base else spelling.get(written.casefold(), written)
         old = merged.get(key)
         both = isinstance(old, Mapping) and isinstance(value, Mapping)
         merged[key] = merge(merged[key], value) if both else value
@@ -29,6 +29,14 @@ def assign(base: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]
             value = {key: value}
         merged = merge(merged, value)
     return merged
+
+
+def usual_spelling(path: str) -> str:
+    """In lower case, but for the keys under `options`, which are names in a user's own code."""
+    keys = path.split(".")
+    folded = [key.casefold() for key in keys]
+    own = folded.index("options") + 1 if "options" in folded else len(keys)
+    return ".".join(folded[:own] + keys[own:])
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

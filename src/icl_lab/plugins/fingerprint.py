@@ -1,12 +1,13 @@
 """A hash of a user's code as it is in memory, with all of their own that it refers to."""
 
 import hashlib
+import re
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -31,16 +32,26 @@ def users_file(module: ModuleType) -> str | None:
     return file if is_users else None
 
 
-def fingerprint(thing: Any, package: str) -> str:
-    """Comments and line numbers do not count. A library counts by its name alone, unless it is
-    `package`, the one that the code comes from."""
-    words = _Walk(package.partition(".")[0]).words(thing)
+def fingerprint(thing: Any, package: str, sources: Iterable[str]) -> str:
+    """Of `thing` in memory, and of the `sources` behind it, so that an edit has two chances to
+    show. A library counts by its name alone, unless it is `package`, where the code comes from."""
+    return _hash([*_FullWalk(package).words(thing), *sources])
+
+
+def release_fingerprint(thing: Any, package: str) -> str:
+    """As release 0.1 made it. It missed some edits, and only serves to know that release's runs."""
+    return _hash(_Walk(package).words(thing))
+
+
+def _hash(words: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(words).encode(errors="replace")).hexdigest()[:12]
 
 
 class _Walk:
+    """Never change its words: the runs of release 0.1 are named by them."""
+
     def __init__(self, package: str) -> None:
-        self.package = package
+        self.package = package.partition(".")[0]
         self.seen: dict[int, Any] = {}  # which also keeps each alive, so that no id is reused
 
     def _is_users(self, module: str | None) -> bool:
@@ -97,6 +108,34 @@ class _Walk:
         except TypeError:
             return [type(thing), getattr(thing, "__dict__", None)]
         return [list(part) if isinstance(part, Iterator) else part for part in made_from]
+
+
+class _FullWalk(_Walk):
+    def words(self, thing: Any) -> Iterator[str]:
+        if id(thing) in self.seen:  # which of the things before it, too
+            yield str(list(self.seen).index(id(thing)))
+        if isinstance(thing, torch.Tensor | np.ndarray | np.generic):
+            yield str(thing.dtype)
+        yield from super().words(thing)
+
+    def _parts(self, thing: Any) -> list[Any]:
+        match thing:
+            case torch.jit.ScriptFunction() | torch.jit.ScriptModule():
+                graph = re.sub(r"#.*|___torch_mangle_\d+\.", "", str(thing.inlined_graph))
+                return [graph, thing.state_dict() if isinstance(thing, torch.nn.Module) else None]
+            case CodeType():
+                more = [thing.co_varnames, thing.co_argcount, thing.co_exceptiontable]
+            case property():
+                more = [thing.fset]
+            case FunctionType() if self._is_users(thing.__module__):
+                more = [vars(thing)]
+            case type() | FunctionType() if not self._is_users(thing.__module__):
+                more = [str(thing.__module__).partition(".")[0]]
+            case BuiltinFunctionType():  # such as `torch.sin`, or a table's `get`
+                more = [thing.__module__, thing.__self__]
+            case _:
+                more = []
+        return [*super()._parts(thing), *more]
 
 
 def _names(code: CodeType) -> set[str]:

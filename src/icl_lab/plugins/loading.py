@@ -11,6 +11,7 @@ from typing import Any
 
 from icl_lab.errors import InputError
 from icl_lab.plugins.fingerprint import is_library, users_file
+from icl_lab.plugins.sources import LOADING
 
 
 @contextmanager
@@ -50,14 +51,17 @@ def load_file(path: Path) -> ModuleType:
         raise InputError(f"{path}: {error.strerror}") from None
     folder = str(path.resolve().parent)
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]  # as for a script
-    module = ModuleType("icl_lab_plugin")
+    module = ModuleType(LOADING)
     module.__file__ = str(path)
     # It and the modules beside it are listed only while it runs, so each load reads them afresh.
     before, sys.modules[module.__name__] = set(sys.modules), module
+    # Cached bytecode would hide an edit that keeps a file's size, within the same second.
+    skipped_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         with users_code():
             exec(compile(source, str(path), "exec"), module.__dict__)
     finally:
+        sys.dont_write_bytecode = skipped_bytecode
         for name, one in users_modules().items():
             if name not in before and Path(users_file(one) or "").resolve().is_relative_to(folder):
                 del sys.modules[name]

@@ -4,10 +4,10 @@ A stored folder only names its plug-ins. Opening it never runs any code that it 
 """
 
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any, Self
@@ -16,7 +16,8 @@ from pydantic import model_validator
 
 from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError
-from icl_lab.plugins.fingerprint import fingerprint
+from icl_lab.plugins.fingerprint import fingerprint, release_fingerprint
+from icl_lab.plugins.sources import sources_of
 
 ENTRY_POINTS = "icl_lab.plugins"
 FAMILY, MODEL, PREDICTOR, ANALYSIS = "family", "model", "predictor", "analysis"
@@ -29,13 +30,27 @@ class Plugin:
     function: Callable[..., Any]
     prior: Callable[..., Any] | None = None  # these two are a family's
     draw: Callable[..., Any] | None = None
+    sources: tuple[str, ...] = ()  # as they were when it was registered
 
     @property
     def code(self) -> dict[str, str]:
         """What a run or an analysis records of it."""
         package = getattr(self.function, "__module__", "")
-        parts = {self.role: [self.function, self.draw], "prior": self.prior}
-        return {f"{key} {self.name}": fingerprint(v, package) for key, v in parts.items() if v}
+        return {key: fingerprint(part, package, self.sources) for key, part in self._parts()}
+
+    @property
+    def release_code(self) -> dict[str, str]:
+        package = getattr(self.function, "__module__", "")
+        return {key: release_fingerprint(part, package) for key, part in self._parts()}
+
+    def _parts(self) -> Iterator[tuple[str, Any]]:
+        yield f"{self.role} {self.name}", [self.function, self.draw]
+        if self.prior:
+            yield f"prior {self.name}", self.prior
+
+    def has_changed(self, stored: Mapping[str, str]) -> bool:
+        """Since a run recorded it, under this release or under 0.1."""
+        return not any(code.items() <= stored.items() for code in (self.code, self.release_code))
 
     def refusal(self, cause: str) -> InputError:
         """For what it returned, where there is no traceback to point into it."""
@@ -49,7 +64,9 @@ _is_stored = ContextVar("is_stored", default=False)
 
 
 def register(plugin: Plugin) -> None:
-    REGISTRY[plugin.role, plugin.name.casefold()] = plugin
+    REGISTRY[plugin.role, plugin.name.casefold()] = replace(
+        plugin, sources=sources_of(plugin.function)
+    )
 
 
 def names(role: str) -> list[str]:
@@ -105,12 +122,28 @@ class UsesPlugins(Settings):
             self.__dict__["code"] = self.current_code()
         return self
 
+    def with_aliases(self, aliases: Mapping[str, str]) -> Self:
+        """With its plug-ins under the hashes that a folder knows them by."""
+        code = {key: aliases.get(value, value) for key, value in self.code.items()}
+        return self.model_copy(update={"code": code})
+
     def identity(self) -> dict[str, Any]:
         return {key: value for key, value in super().identity().items() if key != "code" or value}
 
 
 def code_of(role: str, own_names: Iterable[str]) -> dict[str, str]:
     return {key: value for name in own_names for key, value in find(role, name).code.items()}
+
+
+def release_aliases(stored: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """From today's hash to release 0.1's, for the plug-ins that the `stored` records have under
+    that release's hash alone."""
+    hashes, aliases = {value for code in stored for value in code.values()}, {}
+    for plugin in REGISTRY.values() if hashes else ():
+        for today, then in zip(plugin.code.values(), plugin.release_code.values(), strict=True):
+            if then in hashes and today not in hashes:
+                aliases[today] = then
+    return aliases
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -12,16 +13,29 @@ from icl_lab.report.figures import overview, training
 from icl_lab.report.findings import Findings
 from icl_lab.report.grids import Grid, experiment_grids, study_grids
 from icl_lab.report.latex import latex_table
+from icl_lab.report.picks import empty_lines, refuse_crowded_cells, unmatched_values
 from icl_lab.report.verdicts import claim_tables
 from icl_lab.store import files
+from icl_lab.studies.cautions import cautions
 from icl_lab.studies.study import Study
 from icl_lab.studies.workers import worker_pool
 
 EXPERIMENTS_A_PROCESS = 6  # fewer are drawn sooner than a process starts
 
 
-def write_report(study: Study, cores: int = 1) -> Path:
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    cautions: list[str]
+    empty_lines: list[str]  # why a table lacks a row or a column
+
+
+def write_report(study: Study, cores: int = 1) -> Report:
+    study.refuse_damaged_scores()
     findings, exports = Findings(study), _Exports(study.folder.path, study.plan.caveat)
+    refuse_crowded_cells(findings)
+    warnings = list(dict.fromkeys([*cautions(study), *unmatched_values(findings)]))
+    empty = list(empty_lines(findings))
     names = list(study.plan.analyses)
     shares = max(1, min(cores, len(names) // EXPERIMENTS_A_PROCESS))
     with worker_pool(shares) as pool:
@@ -38,6 +52,7 @@ def write_report(study: Study, cores: int = 1) -> Path:
             figures |= other.result()
     html = page.render(
         findings,
+        cautions=warnings + empty,
         overview=exports.figures("overview", first),
         grids=exports.tables(study_grids(findings)),
         sections=[_section(findings, name, figures[name], exports) for name in names],
@@ -46,7 +61,7 @@ def write_report(study: Study, cores: int = 1) -> Path:
     path = study.folder.path / "report.html"
     files.write_bytes(path, html.encode())
     exports.remove_stale()
-    return path
+    return Report(path, warnings, empty)
 
 
 def _section(
@@ -69,7 +84,8 @@ class _Exports:
         self.written: list[str] = []
 
     def _write(self, subfolder: str, name: str, suffix: str, content: bytes) -> None:
-        while (path := f"{subfolder}/{text.file_stem(name)}{suffix}") in self.written:
+        taken = set(map(str.casefold, self.written))  # as on Windows and macOS
+        while (path := f"{subfolder}/{text.file_stem(name)}{suffix}").casefold() in taken:
             name += "-2"
         files.write_bytes(self.folder / path, content)
         self.written.append(path)

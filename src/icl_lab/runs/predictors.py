@@ -61,9 +61,8 @@ def open_predictor(name: str, assumed_noise: float | None = None) -> Opened:
 def _of_run(name: str) -> Opened:
     run, step = locate(name)
     config, predictor = run.config, run.predictor(step)
-    if (
-        isinstance(config.model, OwnModel)
-        and find(MODEL, config.model.kind).code.items() - config.code.items()
+    if isinstance(config.model, OwnModel) and find(MODEL, config.model.kind).has_changed(
+        config.code
     ):
         warnings.warn(
             f"the code of {config.model.kind} has changed since {name} was trained", stacklevel=2

@@ -1,14 +1,18 @@
 """Files that are either whole or absent, and reading them back."""
 
+import errno
+import hashlib
 import io
 import json
 import lzma
 import os
+import shutil
+import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import safetensors.torch
@@ -18,24 +22,53 @@ from torch import Tensor
 from icl_lab.errors import DamagedError, InputError, WorkError
 
 PARTIAL, COMPRESSED = ".partial", ".xz"
+RETRY_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 2)
+# Columns of names, which stay text even if a family is called `null`, `true` or `inf`.
+TEXT_COLUMNS = {"family": str, "on": str}
+
+Result = TypeVar("Result")
+
+
+def with_retries(action: Callable[[], Result]) -> Result:
+    """Windows refuses to replace or delete a file while any program reads it, and NFS reports a
+    stale handle for one that another machine has just replaced. Both pass in a moment."""
+    for seconds in RETRY_SECONDS:
+        try:
+            return action()
+        except OSError as error:
+            if not isinstance(error, PermissionError) and error.errno != errno.ESTALE:
+                raise
+        time.sleep(seconds)
+    return action()
+
+
+@contextmanager
+def _replacing(path: Path, partial: Path) -> Iterator[None]:
+    """The block writes `partial`, which then becomes `path` in one step."""
+    try:
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        yield
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        with_retries(lambda: partial.replace(path))
+    except (OSError, safetensors.SafetensorError) as error:
+        with suppress(OSError):  # on a full disk, this makes room to record the failure
+            partial.unlink()
+        raise unwritten(path, error) from error
+
+
+def unwritten(path: Path, error: Exception) -> WorkError:
+    cause = getattr(error, "strerror", None) or error
+    return WorkError(
+        f"{path} could not be written: {cause}. Finished work is kept: "
+        "mend that, and run the command again"
+    )
 
 
 def write_bytes(path: Path, content: bytes) -> None:
     partial = path.with_name(path.name + PARTIAL)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        with suppress(OSError):  # on a full disk, this makes room to record the failure
-            partial.unlink()
-        raise WorkError(
-            f"{path} could not be written: {error.strerror}. Finished work is kept: "
-            "mend that, and run the command again"
-        ) from None
+    with _replacing(path, partial):
+        partial.write_bytes(content)
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -47,9 +80,41 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    # Copied, since safetensors refuses tied weights.
-    on_cpu = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    write_bytes(path, safetensors.torch.save(on_cpu, {"crc32": _checksum(on_cpu)}))
+    """Straight from the tensors' own memory, so that saving does not double it."""
+    on_cpu, storages = {}, set()
+    for name, tensor in tensors.items():
+        storage = tensor.untyped_storage().data_ptr()
+        is_tied = storage in storages  # safetensors refuses tensors that share memory
+        on_cpu[name] = tensor.detach().to("cpu", copy=is_tied).contiguous()
+        storages.add(storage)
+    # safetensors makes a temporary file of its own, which only its owner can read. A folder
+    # collects any that a killed process left, and gives the user's usual permissions.
+    scratch = path.with_name(PARTIAL)
+    partial = scratch / path.name
+    try:
+        with _replacing(path, partial):
+            safetensors.torch.save_file(on_cpu, partial, {"crc32": _checksum(on_cpu)})
+            partial.chmod(scratch.stat().st_mode & 0o666)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def copy_folder(source: Path, target: Path) -> None:
+    partial = target.with_name(target.name + PARTIAL)
+    try:
+        for file in filter(Path.is_file, source.rglob("*")):
+            copy = partial / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+        with_retries(lambda: partial.rename(target))
+    except OSError as error:
+        shutil.rmtree(partial, ignore_errors=True)
+        raise unwritten(target, error) from None
+
+
+def sha256(path: Path) -> str:
+    with _reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _checksum(tensors: Mapping[str, Tensor]) -> str:
@@ -73,7 +138,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 def read_json(path: Path) -> Any:
     with _reading(path):
-        return json.loads(path.read_bytes())
+        return json.loads(with_retries(path.read_bytes))
 
 
 def plain_or_compressed(path: Path) -> Path:
@@ -84,17 +149,20 @@ def plain_or_compressed(path: Path) -> Path:
 
 def read_table(path: Path) -> pd.DataFrame:
     with _reading(path):
-        content = path.read_bytes()
+        content = with_retries(path.read_bytes)
         if path.suffix == COMPRESSED:
             content = lzma.decompress(content)
         if not content.endswith(b"\n"):
             raise ValueError("its last line is cut short")
-        return pd.read_csv(io.BytesIO(content))
+        return pd.read_csv(
+            io.BytesIO(content), dtype=TEXT_COLUMNS, keep_default_na=False, na_values=[""]
+        )
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
     with _reading(path), safetensors.safe_open(path, "pt") as file:
-        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        # Copied out of the mapped file, which Windows would not let a later save replace.
+        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         if (file.metadata() or {}).get("crc32") not in (None, _checksum(tensors)):
             raise ValueError("its checksum is wrong")
         return tensors

@@ -13,6 +13,7 @@ from icl_lab.store.files import PARTIAL, read_json, write_json
 
 FORMAT = 1
 LOCK = ".lock"
+ALIASES = "aliases.json"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,14 @@ class Folder:
 
     def write_marker(self, **content: Any) -> None:
         write_json(self._marker, {"format": FORMAT, **content})
+
+    def read_aliases(self) -> dict[str, str] | None:
+        """The hashes under which a folder from release 0.1 knows its plug-ins, by today's."""
+        path = self.path / ALIASES
+        return read_json(path) if path.exists() else None
+
+    def write_aliases(self, aliases: dict[str, str]) -> None:
+        write_json(self.path / ALIASES, aliases)
 
     def check_writable(self) -> None:
         """Refuse a path that holds anything but a folder of this kind."""

@@ -1,17 +1,18 @@
 """One model's folder. docs/results.md lists its files."""
 
-import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 from torch import Tensor
 
-from icl_lab.errors import DamagedError, InputError
+from icl_lab.errors import DamagedError, InputError, WorkError
 from icl_lab.store import files
 from icl_lab.store.folder import Folder
+
+WEIGHTS, METRICS = "weights.safetensors", "metrics.csv"
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Status:
     error: str = ""
     digest: str = ""  # of the final weights
     kept_step: int = 0  # the step that they are from
+    # The SHA-256 of a finished run's curves and snapshots, by path. Release 0.1 recorded none.
+    checksums: dict[str, str] = field(default_factory=dict)
 
 
 class RunFolder(Folder):
@@ -55,36 +58,68 @@ class RunFolder(Folder):
         return replace(status, state="waiting") if is_dead and status.state == "running" else status
 
     def write_status(self, status: Status) -> None:
-        files.write_json(self.path / "status.json", asdict(status))
+        try:
+            files.write_json(self.path / "status.json", asdict(status))
+        except WorkError as error:
+            # On Windows a reader may hold the file. A report of progress is not worth the run.
+            if status.state != "running" or not isinstance(error.__cause__, PermissionError):
+                raise
+
+    def check_files(self) -> None:
+        """Refuse a finished run whose files have changed. Those that are absent are missed only
+        when they are needed, so that a study can be shared without its weights."""
+        for name in self._checksums():
+            if (self.path / name).exists():
+                self._checked(self.path / name)
+
+    def _checksums(self) -> dict[str, str]:
+        status = self.recorded_status()
+        return {WEIGHTS: status.digest, **status.checksums} if status.state == "done" else {}
+
+    def _checked(self, path: Path) -> Path:
+        expected = self._checksums().get(path.relative_to(self.path).as_posix())
+        if expected and files.sha256(path) != expected:
+            raise DamagedError(
+                f"{path}: this file is damaged (it is not the one that its run wrote). Restore it, "
+                f"or delete {self.path} to train the run again"
+            )
+        return path
 
     def metrics(self) -> pd.DataFrame:
-        path = self.path / "metrics.csv"
-        return files.read_table(path) if path.exists() else pd.DataFrame({"step": []})
+        if not (path := self.path / METRICS).exists():
+            return pd.DataFrame({"step": []})
+        return files.read_table(self._checked(path))
 
     def add_metrics(self, step: int, rows: pd.DataFrame) -> None:
         """Record `rows` at `step`, in place of any that a lost attempt left there or later."""
         earlier = self.metrics().query("step < @step")
         rows = rows.assign(step=step)[["step", *rows.columns]]
-        files.write_table(
-            self.path / "metrics.csv", pd.concat([earlier, rows]) if len(earlier) else rows
-        )
+        files.write_table(self.path / METRICS, pd.concat([earlier, rows]) if len(earlier) else rows)
 
     def write_snapshot(self, step: int, weights: Mapping[str, Tensor]) -> None:
         files.write_tensors(self.path / "snapshots" / f"{step}.safetensors", weights)
 
     def finish(self, weights: Mapping[str, Tensor], status: Status) -> None:
-        path = self.path / "weights.safetensors"
-        files.write_tensors(path, weights)
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        self.write_status(replace(status, digest=digest))
-        self.checkpoint_path.unlink(missing_ok=True)
+        files.write_tensors(self.path / WEIGHTS, weights)
+        checksums = {
+            path.relative_to(self.path).as_posix(): files.sha256(path)
+            for path in [self.path / METRICS, *self._snapshots()]
+        }
+        digest = files.sha256(self.path / WEIGHTS)
+        self.write_status(replace(status, digest=digest, checksums=checksums))
+        files.with_retries(lambda: self.checkpoint_path.unlink(missing_ok=True))
+
+    def _snapshots(self) -> list[Path]:
+        paths = self.path.glob("snapshots/*.safetensors")
+        return sorted(path for path in paths if path.stem.isdecimal())
 
     def _kept(self) -> dict[int, Path]:
-        snapshots = self.path.glob("snapshots/*.safetensors")
-        kept = {int(path.stem): path for path in snapshots if path.stem.isdecimal()}
-        if (status := self.status()).state == "done":
-            kept[status.kept_step] = self.path / "weights.safetensors"
+        """A finished run has the snapshots that it recorded, so that a lost one is missed."""
+        status = self.status()
+        paths = [self.path / name for name in status.checksums] or self._snapshots()
+        kept = {int(path.stem): path for path in paths if path.stem.isdecimal()}
+        if status.state == "done":
+            kept[status.kept_step] = self.path / WEIGHTS
         return kept
 
     def kept_steps(self) -> list[int]:
@@ -103,4 +138,4 @@ class RunFolder(Folder):
             )
         if step not in kept:
             raise InputError(f"{self.path} has no snapshot at step {step}. Steps kept: {steps}")
-        return files.read_tensors(kept[step])
+        return files.read_tensors(self._checked(kept[step]))

@@ -1,6 +1,6 @@
 """A study with everything resolved. Its folder keeps this, so that it needs no other file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +18,7 @@ from icl_lab.runs.config import RunConfig
 from icl_lab.studies.claims import Claim
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.tables import Table
-from icl_lab.studies.where import Where, listed
+from icl_lab.studies.where import Conditions, Where, fits, listed, no_match
 
 
 class Member(Settings):
@@ -98,6 +98,7 @@ class Plan(Presentation):
                 # A paper's table keeps the cells of runs that a smaller profile leaves out.
                 for cell in () if self.paper else table.cells():
                     self._check_names(dict(cell.conditions))
+                    self._check_values(cell.conditions)
         for name, claim in self.claims.items():
             for variant, (title, comparison) in product(claim.variants, claim.comparisons()):
                 with located(f"claims.{name}: {title}"):
@@ -115,7 +116,8 @@ class Plan(Presentation):
             *CONDITIONS,
             *self.swept_keys,
         ]
-        if strangers := sorted(keys - set(known)):
+        swept = set(map(str.casefold, self.swept_keys))
+        if strangers := sorted(key for key in keys - set(known) if key.casefold() not in swept):
             raise unknown("column of the results", strangers[0], known)
 
     def _check_names(self, where: Where) -> None:
@@ -130,6 +132,16 @@ class Plan(Presentation):
             ("reference_for", runs),
         ):
             select(key, names, [str(pattern) for pattern in listed(where.get(key, []))])
+
+    def _check_values(self, conditions: Conditions) -> None:
+        """Those that are known before any work. The report checks the rest."""
+        known = {key: [m.swept[key] for m in self.members if m.swept] for key in self.swept_keys}
+        if all(hasattr(member.config.data, "families") for member in self.members):
+            holders = [*(member.config.data for member in self.members), *self.analyses.values()]
+            known["family"] = [name for one in holders for name in getattr(one, "families", ())]
+        for key, wanted in conditions:
+            if key in known and not any(fits(value, wanted) for value in known[key]):
+                raise no_match(key, wanted, known[key])
 
     @property
     def swept_keys(self) -> list[str]:
@@ -161,7 +173,23 @@ class Plan(Presentation):
                 yield member, reference, taken
 
     @property
+    def codes(self) -> list[dict[str, str]]:
+        """What each run and each analysis records of its plug-ins."""
+        users = [*(member.config for member in self.members), *self.analyses.values()]
+        return [user.code for user in users]
+
+    @property
     def code(self) -> dict[str, str]:
         """The record of every plug-in that it uses."""
-        users = [*(member.config for member in self.members), *self.analyses.values()]
-        return {key: value for user in users for key, value in user.code.items()}
+        return {key: value for code in self.codes for key, value in code.items()}
+
+    def with_aliases(self, aliases: Mapping[str, str]) -> Self:
+        """A run that is trained already keeps the hashes that it has."""
+        members = tuple(
+            one
+            if one.source
+            else one.model_copy(update={"config": one.config.with_aliases(aliases)})
+            for one in self.members
+        )
+        analyses = {name: one.with_aliases(aliases) for name, one in self.analyses.items()}
+        return self.model_copy(update={"members": members, "analyses": analyses})

@@ -1,21 +1,21 @@
 """A plan in its folder: where each run and each table of scores lies."""
 
-import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.references import OUTSIDE, VERSION, Reference
 from icl_lab.config.settings import digest
-from icl_lab.errors import InputError, located
+from icl_lab.errors import DamagedError, InputError, located, warn
 from icl_lab.models.language import LanguageModel
-from icl_lab.plugins.registry import MODEL, PREDICTOR, reading_stored
+from icl_lab.plugins.registry import MODEL, PREDICTOR, reading_stored, release_aliases
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store import files
 from icl_lab.store.folder import Folder
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.store.scores import check_scores, write_scores
 from icl_lab.studies.plan import Member, Plan
 
 
@@ -40,7 +40,7 @@ class Scores:
         return files.plain_or_compressed(self.directory / name)
 
     def compute(self, device: str) -> None:
-        files.write_table(self.path, self.analysis.score_run(self.run, device))
+        write_scores(self.path, self.analysis.score_run(self.run, device))
 
 
 @dataclass(frozen=True)
@@ -77,13 +77,14 @@ class ReferenceScores:
 
     def compute(self) -> None:
         predictor = self.reference.build(self.config)
-        files.write_table(self.path, self.analysis.score(predictor, self.config.data))
+        write_scores(self.path, self.analysis.score(predictor, self.config.data))
 
 
 @dataclass(frozen=True)
 class Study:
     plan: Plan
     folder: StudyFolder | RunFolder
+    aliases: dict[str, str] | None = None  # see `in_stored_terms`
 
     @classmethod
     def open(cls, path: Path) -> "Study":
@@ -102,6 +103,43 @@ class Study:
         with reading_stored():
             member = Member(name=run.config.data.label, config=run.config)
             return cls(Plan(title=member.name, members=(member,)), run.folder)
+
+    def in_stored_terms(self) -> "Study":
+        """Release 0.1 hashed plug-ins otherwise. Those that are unchanged by its hash keep that
+        hash in its folders, so that their runs are not trained again. The match is made once
+        and saved, so every later edit shows."""
+        aliases = self.folder.read_aliases()
+        if aliases is None and self.plan.code:
+            stored = Study.open(self.folder.path).plan.codes if self.folder.exists() else []
+            aliases = release_aliases(stored)
+        return replace(self, plan=self.plan.with_aliases(aliases or {}), aliases=aliases)
+
+    def check_runs(self) -> None:
+        for path in dict.fromkeys(self.run(member).folder.path for member in self.plan.members):
+            RunFolder(path).check_files()
+
+    def damaged_scores(self) -> dict[Path, DamagedError]:
+        stored: list[Scores | ReferenceScores] = [self.scores(*test) for test in self.plan.tests()]
+        stored += [one for name in self.plan.analyses for _, one in self.reference_scores(name)]
+        damaged = {}
+        for path, analysis in {one.path: one.analysis for one in stored}.items():
+            # A probe is scored on the last tenth of its contexts, and fitted on the rest.
+            contexts = analysis.contexts // 10 if analysis.kind == "probe" else analysis.contexts
+            try:
+                if path.exists():
+                    check_scores(path, contexts)
+            except DamagedError as error:
+                damaged[path] = error
+        return damaged
+
+    def refuse_damaged_scores(self) -> None:
+        for error in self.damaged_scores().values():
+            raise DamagedError(f"{error}. Run the study again, and it is computed afresh")
+
+    def set_aside_damaged_scores(self) -> None:
+        for path, error in self.damaged_scores().items():
+            path.replace(aside := path.with_name(f"{path.name}.damaged"))
+            warn(f"{error}. It is computed again, and kept as {aside.name}")
 
     def check_models(self) -> None:
         """The last checks before work. Finished work needs no pretrained model's files."""
@@ -131,8 +169,8 @@ class Study:
             source, target = RunFolder(member.source), self.run(member).folder
             if not target.path.exists():
                 source.weights()  # so that a damaged run is never copied in
-                partial = target.path.with_name(target.path.name + files.PARTIAL)
-                shutil.copytree(source.path, partial, dirs_exist_ok=True).rename(target.path)
+                source.check_files()
+                files.copy_folder(source.path, target.path)
             if target.recorded_status().digest != source.recorded_status().digest:
                 raise InputError(
                     f"trained.{member.name}: {target.path} has the same settings, but not the same "
@@ -141,6 +179,8 @@ class Study:
 
     def save_plan(self) -> None:
         self.folder.write_marker(plan=self.plan.model_dump(mode="json"))
+        if self.aliases is not None:
+            self.folder.write_aliases(self.aliases)
 
     def run(self, member: Member) -> Run:
         if isinstance(self.folder, RunFolder):

@@ -14,11 +14,13 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.kinds import parse_analysis
 from icl_lab.config.files import Source, read_source
 from icl_lab.config.names import matches, select
-from icl_lab.config.overrides import assign, flatten, merge
-from icl_lab.errors import InputError, located, unknown
+from icl_lab.config.overrides import assign, flatten, merge, usual_spelling
+from icl_lab.errors import InputError, located, unknown, warn
 from icl_lab.plugins.loading import load_listed
+from icl_lab.plugins.registry import find
 from icl_lab.runs.config import RunConfig, refuse_ignored_keys
 from icl_lab.runs.run import Run
+from icl_lab.studies.no_effect import check_named_runs, check_sweep
 from icl_lab.studies.plan import Member, Plan, Presentation
 from icl_lab.studies.slurm.settings import SlurmSettings
 
@@ -77,10 +79,13 @@ def read_study(
         targets = {ANALYSES: for_analyses, SLURM: for_slurm}
         for key, value in [*flatten(study.set).items(), *flatten(overrides or {}).items()]:
             target = targets.get("".join(key.casefold().partition(".")[:2]), for_runs)
-            target.pop(key.casefold(), None)  # so that the later one is also applied later
-            target[key.casefold()] = value
+            target.pop(usual_spelling(key), None)  # so that the later one is also applied later
+            target[usual_spelling(key)] = value
         members = list(_members(study, for_runs, seeds))
-        refuse_ignored_keys(member.config for member in members)
+        if not study.paper:  # whose smaller profiles make many runs alike
+            check_named_runs(members, study.runs)
+        if seeds and not members:
+            warn("--seeds has no effect: every run of this study is under `trained`")
         members += _trained(study, {member.name.casefold() for member in members})
         presentation = {key: getattr(study, key) for key in Presentation.model_fields}
         analyses = _analyses(study, for_analyses)
@@ -126,8 +131,9 @@ def _read_published(path: Path) -> dict[str, str]:
 
 
 def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Iterator[Member]:
-    sweep = {key.casefold(): values for key, values in study.sweep.items()}
-    sweep = {key: values for key, values in sweep.items() if key not in overrides}
+    overridden = set(map(str.casefold, overrides))
+    sweep = {usual_spelling(key): values for key, values in study.sweep.items()}
+    sweep = {key: values for key, values in sweep.items() if key.casefold() not in overridden}
     for key, values in sweep.items():
         if not values:
             raise InputError(f"sweep.{key}: the list is empty")
@@ -149,10 +155,11 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
         names = [*(name for name, _, _ in variations), *study.trained]
         repeated = set(select("run", names, study.repeat))
 
+    configs = []
     for name, changes, swept in variations:
         with located(f"run {name}"):
             keys = assign(assign(assign({}, study.base or {}), changes), overrides)
-            config = RunConfig.parse(keys)
+            configs.append(config := RunConfig.parse(keys))
             seeds = [RunConfig.parse(merge(keys, {"seed": seed})).seed for seed in swept_seeds]
         if len(set(seeds)) < len(seeds):
             raise InputError("sweep.seed: a seed is listed twice")
@@ -164,6 +171,8 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
         shown = {key: _as_text(resolved.get(key, value)) for key, value in swept.items()}
         for seed in seeds if name in repeated else seeds[:1]:
             yield Member(name=name, swept=shown, config=config.model_copy(update={"seed": seed}))
+    refuse_ignored_keys(configs)
+    check_sweep(sweep, configs)
 
 
 def _trained(study: StudyFile, taken: set[str]) -> Iterator[Member]:
@@ -174,8 +183,9 @@ def _trained(study: StudyFile, taken: set[str]) -> Iterator[Member]:
                 raise InputError("another run has this name")
             if (state := run.folder.status().state) != "done":
                 raise InputError(f"this run is {state}")
-            if changed := run.config.current_code().items() - run.config.code.items():
-                raise InputError(f"the {min(changed)[0]} has changed since this run was trained")
+            for role, _, plugin in (key.partition(" ") for key in run.config.code):
+                if role != "prior" and find(role, plugin).has_changed(run.config.code):
+                    raise InputError(f"the {role} {plugin} has changed since this run was trained")
         yield Member(name=name, config=run.config, source=run.folder.path)
 
 
@@ -199,10 +209,16 @@ def _as_text(value: Any) -> Any:
 
 
 def analysis_targets(analyses: Mapping[str, Analysis], path: str) -> tuple[list[str], str]:
-    """The analyses and the key that `analyses.NAME.key` means. NAME may be a kind, or hold `*`."""
-    pattern, _, key = path[len(ANALYSES) :].rpartition(".")
-    names = [n for n, a in analyses.items() if matches(n, pattern) or a.kind == pattern]
-    return names, key
+    """The analyses and the key that `analyses.NAME.key` means. NAME may be a kind, or hold `*` or
+    a dot, and the key may be a path, such as `options.by`."""
+    parts = path[len(ANALYSES) :].split(".")
+    for count in reversed(range(1, len(parts))):
+        pattern = ".".join(parts[:count])
+        if names := [
+            n for n, a in analyses.items() if matches(n, pattern) or a.kind.casefold() == pattern
+        ]:
+            return names, ".".join(parts[count:])
+    return [], parts[-1]
 
 
 def _analyses(study: StudyFile, overrides: Keys) -> dict[str, Analysis]:
@@ -213,10 +229,13 @@ def _analyses(study: StudyFile, overrides: Keys) -> dict[str, Analysis]:
     for path, value in overrides.items():
         with located(path):
             names, key = analysis_targets(analyses, path)
+            if path.count(".") < 2:
+                raise InputError("expected analyses.NAME.key")
             if not names:
                 raise unknown("analysis", path.split(".")[1], ["*", *analyses])
             # Of several analyses, those that have the key. If none has, the error says so.
-            having = [name for name in names if key in type(analyses[name]).model_fields]
+            field = key.partition(".")[0]
+            having = [name for name in names if field in type(analyses[name]).model_fields]
             for name in having or names:
-                analyses[name] = parse_analysis(analyses[name].model_dump() | {key: value})
+                analyses[name] = parse_analysis(assign(analyses[name].model_dump(), {key: value}))
     return analyses

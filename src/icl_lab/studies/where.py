@@ -1,11 +1,12 @@
 """Picking results by the values in their columns, for tables and for claims."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
 
 from icl_lab.config.names import matches
+from icl_lab.errors import InputError, unknown
 
 # The value that a row must have, or a list of those that it may have. Text may hold `*`.
 Wanted = str | float | list[str | float]
@@ -21,12 +22,29 @@ def fits(value: Any, wanted: Wanted) -> bool:
     return bool(value == wanted)
 
 
+def column_of(results: pd.DataFrame, key: str) -> pd.Series:
+    """By its name in any case. One that no analysis has filled is all None."""
+    names = [name for name in results.columns if name.casefold() == key.casefold()]
+    return results[names[0]] if names else pd.Series(None, results.index, dtype=object)
+
+
+def no_match(key: str, wanted: Wanted, values: Iterable[Any]) -> InputError:
+    """The error for a condition that none of `values` fits."""
+    known = [str(value) for value in dict.fromkeys(values) if not pd.isna(value)]
+    first = next(iter(listed(wanted)), "")
+    if not known:
+        return InputError(f"no such result has a {key}")
+    if isinstance(first, str) and first in known:
+        return InputError(f"{key} is a number: write {first} without quotes")
+    if isinstance(first, str):
+        return unknown(key, first, known)
+    return InputError(f"no result has {key} {first:g}; choose from {', '.join(known)}")
+
+
 def pick(results: pd.DataFrame, conditions: Conditions) -> pd.DataFrame:
     """A reference's rows are picked only by its whole name, so that none passes for a model's."""
     for key, wanted in conditions:
-        if key not in results:
-            return results[:0]
-        column = results[key]
+        column = column_of(results, key)
         results = results[column.isin([v for v in column.unique() if fits(v, wanted)])]
     named = [one for key, wanted in conditions if key == "predictor" for one in listed(wanted)]
     is_named = results["predictor"].str.casefold().isin([str(one).casefold() for one in named])

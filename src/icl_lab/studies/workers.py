@@ -14,8 +14,8 @@ from typing import Any
 
 import cloudpickle
 
-from icl_lab.plugins.loading import users_code, users_modules
 from icl_lab.plugins.registry import REGISTRY
+from icl_lab.plugins.sending import plugins_in_memory
 
 
 class _Pool(ProcessPoolExecutor):
@@ -23,18 +23,24 @@ class _Pool(ProcessPoolExecutor):
         """A new worker would run the user's script again, so that is hidden as it starts."""
         script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
         try:
-            return super().submit(*arguments, **keys)
+            with _interrupts_held():
+                return super().submit(*arguments, **keys)
         finally:
             sys.modules["__main__"] = script
 
 
-def plugins_in_memory() -> bytes:
-    """The code that was hashed. A worker that imported it would read any later edit."""
-    with contextlib.ExitStack() as stack, users_code():
-        for module in users_modules().values():
-            cloudpickle.register_pickle_by_value(module)
-            stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        return bytes(cloudpickle.dumps(REGISTRY))
+@contextlib.contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A new process inherits the block, so Ctrl-C cannot reach it while it imports its modules.
+    This process gets the signal when the block ends."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextlib.contextmanager

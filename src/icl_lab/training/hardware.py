@@ -1,12 +1,12 @@
 """Devices, threads and precision: where a run computes, as opposed to what."""
 
 import ctypes
-import os
 import platform
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import joblib
 import torch
 
 from icl_lab.errors import InputError
@@ -25,7 +25,7 @@ class Hardware:
         device = device.casefold()
         was_named = device != "auto"
         if not was_named:
-            device = next(name for name in ("cuda", "mps", "cpu") if is_available(name))
+            device = "cuda" if is_available("cuda") else "cpu"  # MPS has never been run
         elif not re.fullmatch(r"cpu|mps|cuda(:\d+)?", device):
             raise InputError(f"unknown device {device!r}; choose from auto, cpu, cuda, cuda:N, mps")
         elif not is_available(device):
@@ -85,10 +85,8 @@ def is_available(device: str) -> bool:
 
 
 def core_count() -> int:
-    """The cores that this process may use, which on a cluster are fewer than the machine's."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use: a cluster's or a container's share of the machine."""
+    return joblib.cpu_count()
 
 
 def _cpu_info() -> dict[str, str]:

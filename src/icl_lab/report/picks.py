@@ -1,0 +1,83 @@
+"""Whether each `where` of a study picks what it should: for a table's cell, one result."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import pandas as pd
+
+from icl_lab.errors import InputError
+from icl_lab.report.findings import Findings
+from icl_lab.studies.plan import Plan
+from icl_lab.studies.tables import Cell
+from icl_lab.studies.where import Conditions, Wanted, column_of, fits, listed, no_match
+
+
+def refuse_crowded_cells(findings: Findings) -> None:
+    """Seeds of one run are averaged. Different runs, or different seeds' heads, are not."""
+    for name, table in findings.study.plan.tables.items():
+        for cell in table.cells():
+            if len(picked := cell.pick(findings.pooled)) > 1:
+                runs = ", ".join(dict.fromkeys(picked["predictor"]))
+                raise InputError(
+                    f"tables.{name}: several results fit row {cell.row}, column {cell.column} "
+                    f"({len(picked)}, of {runs}). Narrow its `where`, or make them seeds of one "
+                    "run, and run again; the runs and scores are kept"
+                )
+
+
+def empty_lines(findings: Findings) -> Iterator[str]:
+    """For each table with a row or a column that has no results at all, the cause."""
+    plan = findings.study.plan
+    if findings.missing or findings.missing_references:  # which the report already says
+        return
+    for name, table in plan.tables.items():
+        # A paper's table keeps the cells of runs that a smaller profile leaves out.
+        cells = [cell for cell in table.cells() if not plan.paper or _is_planned(plan, cell)]
+        filled = [cell for cell in cells if len(cell.pick(findings.pooled))]
+        rows, columns = {cell.row for cell in filled}, {cell.column for cell in filled}
+        for cell in cells:
+            if cell.row not in rows or cell.column not in columns:
+                where = f"tables.{name}: nothing fits row {cell.row}, column {cell.column}"
+                yield f"{where}: {_cause(findings.pooled, cell.conditions)}"
+                break
+
+
+def unmatched_values(findings: Findings) -> Iterator[str]:
+    """Values in a list, or in a claim, that no result has."""
+    plan = findings.study.plan
+    if plan.paper or findings.missing or findings.missing_references:
+        return
+    conditions: list[tuple[str, str, Wanted]] = [
+        (f"tables.{name}", key, wanted)
+        for name, table in plan.tables.items()
+        for cell in table.cells()
+        for key, wanted in cell.conditions
+        if isinstance(wanted, list)
+    ]
+    for name, claim in plan.claims.items():
+        for variant, (_, comparison) in product(claim.variants, claim.comparisons()):
+            for side in claim.sides(comparison, variant):
+                conditions += [(f"claims.{name}", key, wanted) for key, wanted in side.items()]
+    for owner, key, wanted in conditions:
+        values = column_of(findings.pooled, key).unique()
+        for one in listed(wanted):
+            if not any(fits(value, one) for value in values):
+                yield f"{owner}: {no_match(key, one, values)}"
+
+
+def _is_planned(plan: Plan, cell: Cell) -> bool:
+    unswept = dict.fromkeys(key for key, _ in cell.conditions if "." in key)
+    return any(
+        cell.accepts(unswept | {"experiment": experiment, "predictor": member.name, **member.swept})
+        for experiment, member in plan.tests()
+    )
+
+
+def _cause(results: pd.DataFrame, conditions: Conditions) -> str:
+    """The first condition that leaves nothing."""
+    for key, wanted in conditions:
+        column = column_of(results, key)
+        results = results[[fits(value, wanted) for value in column]] if len(column) else results
+        if results.empty:
+            return str(no_match(key, wanted, column))
+    return "only references fit, and they are picked by their whole name as `predictor`"

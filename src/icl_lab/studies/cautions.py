@@ -1,0 +1,87 @@
+"""What a study's results may be misread for. Each is printed, and stands on the report."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from icl_lab.config.overrides import flatten
+from icl_lab.config.settings import digest
+from icl_lab.runs.run import Run
+from icl_lab.studies.study import Study, StudyFolder
+
+# They shape what a run records as it trains, but not its weights, and so not its id.
+RECORDING_KEYS = ("snapshots", "validations", "validation_contexts", "tensorboard")
+NAMES_SHOWN = 4
+
+
+def cautions(study: Study) -> list[str]:
+    found = [*_half_swept_rates(study), *_recorded_otherwise(study), *_seeds_left_out(study)]
+    return list(dict.fromkeys([*found, *_same_weights(study)]))
+
+
+def _listed(names: list[str]) -> str:
+    names = list(dict.fromkeys(names))
+    more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
+    return "; ".join(names[:NAMES_SHOWN]) + more
+
+
+def _half_swept_rates(study: Study) -> Iterator[str]:
+    rates: dict[str, set[float]] = defaultdict(set)
+    for member in study.plan.members:
+        if member.config.train.optimizer == "muon":
+            others = flatten(member.config.identity()) | {"train.lr": None, "seed": None}
+            rates[digest(others)].add(member.config.train.lr)
+    if any(len(some) > 1 for some in rates.values()):
+        yield (
+            "some runs differ in train.lr alone, which is Adam's rate. Muon trains the blocks' "
+            "matrices at train.muon_lr: vary that too, or set train.optimizer to adam"
+        )
+
+
+def _recorded_otherwise(study: Study) -> Iterator[str]:
+    runs = defaultdict(list)
+    for member in study.plan.members:
+        folder = study.run(member).folder
+        if not folder.config_path.exists():
+            continue
+        stored = Run.open(folder.path).config.train
+        for key in RECORDING_KEYS:
+            if (then := getattr(stored, key)) != (now := getattr(member.config.train, key)):
+                runs[key, then, now].append(member.label)
+    for (key, then, now), labels in runs.items():
+        yield (
+            f"train.{key} is {now}, but has no effect on the steps already trained with {then}, "
+            f"in {_listed(labels)}. To change that, train in a new folder"
+        )
+
+
+def _seeds_left_out(study: Study) -> Iterator[str]:
+    if not isinstance(study.folder, StudyFolder):
+        return
+    stored = {path.name for path in study.folder.path.glob("runs/*-seed*-*")}
+    stored -= {member.config.folder_name for member in study.plan.members}
+    seeds = {name.rpartition("-seed")[2].partition("-")[0] for name in stored}
+    left_out = [
+        f"{name}, seed {seed}"
+        for name, config in {one.name: one.config for one in study.plan.members}.items()
+        for seed in sorted(map(int, filter(str.isdecimal, seeds)))
+        if config.model_copy(update={"seed": seed}).folder_name in stored
+    ]
+    if left_out:
+        yield (
+            f"the folder holds seeds that these results leave out: {_listed(left_out)}. "
+            "Give --seeds, or sweep `seed`, to take them in again"
+        )
+
+
+def _same_weights(study: Study) -> Iterator[str]:
+    """It shows a setting that only training could prove idle, such as an option nothing reads."""
+    names: dict[str, dict[str, str]] = defaultdict(dict)
+    for member in study.plan.members:
+        if weights := study.run(member).folder.recorded_status().digest:
+            names[weights].setdefault(member.config.id, member.name)
+    for by_id in names.values():
+        if len(set(by_id.values())) > 1:
+            yield (
+                f"these runs ended with the very same weights, so what they differ in had no "
+                f"effect on training: {_listed(list(by_id.values()))}"
+            )

@@ -1,0 +1,144 @@
+"""A setting that changes nothing, or a `where` that picks nothing, is never passed over."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from icl_lab.config.files import parse_yaml
+from icl_lab.errors import InputError
+from icl_lab.studies.study_file import read_study
+
+SCALED = """
+import torch, icl_lab
+@icl_lab.model
+class scaled(torch.nn.Module):
+    def __init__(self, dim, **options):
+        super().__init__()
+        self.K, self.out = options.get("K", 1), torch.nn.Linear(dim, 1)
+    def forward(self, xs, ys):
+        return self.K * self.out(xs)[..., 0]
+@icl_lab.analysis
+def told(predictor, prompts, By=1, times=1):
+    return {"told": torch.full((len(prompts.x),), By * times)}
+"""
+
+
+def with_scaled(changes):
+    Path("mine.py").write_text(SCALED)
+    base = {"model": {"kind": "scaled"}, "train": {"steps": 2, "validation_contexts": 2}}
+    return {"plugins": ["mine.py"], "base": base} | changes
+
+
+def test_options_keep_their_case(run_study):
+    table = {"where": {"metric": "log_loss", "family": "LC"}, "columns": {"c": {}}}
+    table["rows"] = {"large": {"where": {"model.options.k": 50}}}
+    changes = {"sweep": {"Model.Options.K": [1, 50]}, "tables": {"t": table}}
+    assert run_study(with_scaled(changes))[0] == 0
+    losses = pd.read_csv("out/results.csv").query("metric == 'log_loss' and family == 'LC'")
+    small, large = losses.set_index("model.options.K")["value"][[1, 50]]
+    assert large > 5 * small
+    assert f"large & {large:.3f}" in Path("out/tables/t.tex").read_text()
+
+
+def test_an_option_that_nothing_reads_is_reported(run_study):
+    code, messages = run_study(with_scaled({"sweep": {"model.options.J": [1, 50]}}))
+    assert (code, "very same weights" in messages) == (0, True)
+    assert "very same weights" in Path("out/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["told", "*", "a.b"])
+def test_set_reaches_one_option_of_an_analysis(run_study, name):
+    analyses = {"a.b": {"kind": "told", "contexts": 2, "references": [], "options": {"times": 3}}}
+    flag = f"--set=analyses.{name}.options.By=2"
+    assert run_study(with_scaled({"analyses": analyses}), flag)[0] == 0
+    assert set(pd.read_csv("out/results.csv")["value"]) == {6}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("sweep: {data.noise: [0.1, 0.4]}\nruns: {n: {data.regime: noisy}}", "sweep.data.noise"),
+        ("sweep: {model: [{width: 8}, {width: 16}]}\nset: {model.width: 4}", "sweep.model would"),
+        ("sweep: {data.dim: [2, 3], train.snapshots: [2, 3]}", "sweep.train.snapshots would"),
+        ("sweep: {data.families: [[LC], [lc]]}", "listed twice|same run"),
+        (
+            "runs: {a: {data.noise: 0.1}, b: {}, n: {data.regime: noisy}}",
+            "a and b are the same model: data.noise",
+        ),
+    ],
+)
+def test_runs_that_would_differ_in_name_alone_are_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        read_study(parse_yaml(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("sweep: {data.noise: [0.1, 0.4], data.regime: [noisy, vanilla]}", ""),
+        ("runs: {a: {}, b: {}}", ""),
+        ("sweep: {data.families: [[LC], [CC], [linear_classification]]}", "give the same runs"),
+        ("runs: {a: {data.dim: 2}, b: {}}\nset: {data.dim: 4}", "written differently in data.dim"),
+        ("runs: {a: {data.noise: 0.1}, n: {data.regime: noisy}}", "run a: data.noise has no"),
+    ],
+)
+def test_a_partly_idle_variation_is_a_warning_at_most(capsys, text, warning):
+    read_study(parse_yaml(text))
+    messages = capsys.readouterr().err
+    assert warning in messages if warning else not messages
+
+
+@pytest.mark.parametrize(("optimizer", "is_warned"), [("muon", True), ("adam", False)])
+def test_a_sweep_of_adams_rate_alone_names_muons(run_study, optimizer, is_warned):
+    changes = {"sweep": {"train.lr": [0.001, 0.01]}, "base.train.optimizer": optimizer}
+    code, messages = run_study(changes)
+    assert (code, messages.count("train.muon_lr")) == (0, is_warned)
+
+
+def test_snapshots_that_were_never_kept_are_reported(run_study, icl):
+    assert "warning" not in run_study({"analyses.accuracy.kind": "over_training"})[1]
+    _, messages = run_study({"analyses.accuracy.kind": "over_training"}, "--set=train.snapshots=8")
+    assert "train.snapshots is 8, but has no effect on the steps already trained with 4" in messages
+
+
+def test_a_seed_never_leaves_the_results_unmentioned(run_study):
+    assert "warning" not in run_study({}, "--seeds=3")[1]
+    assert "leave out: base, seed 1; base, seed 2. Give --seeds" in run_study()[1]
+    assert "warning" not in run_study({}, "--seeds=3")[1]
+
+
+def table(where, column=None):
+    columns = {"fine": {"where": {"family": "LC"}}, "c": {"where": column or {}}}
+    return {"tables": {"t": {"where": where, "rows": {"r": {}}, "columns": columns}}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message", "is_known_early"),
+    [
+        (table({"metric": "accuracy"}, {"family": "LCC"}), "did you mean 'LC'?", True),
+        (table({"data.dim": 4}) | {"sweep": {"data.dim": [2, 3]}}, "choose from 2, 3", True),
+        (table({"data.dim": "2"}) | {"sweep": {"data.dim": [2, 3]}}, "without quotes", True),
+        (table({"metric": "acuracy"}), "did you mean 'accuracy'?", False),
+        (table({"metric": "accuracy"}, {"flip": 0.2}), "no result has flip 0.2", False),
+        (table({"metric": "accuracy"}, {"layer": 0}), "no such result has a layer", False),
+    ],
+)
+def test_a_where_that_picks_nothing_is_refused(run_study, changes, message, is_known_early):
+    code, messages = run_study(changes)
+    assert (code, message in messages) == (2, True), messages
+    assert not (is_known_early and Path("out").exists())
+
+
+def test_a_listed_value_or_a_claim_that_picks_nothing_is_reported(run_study):
+    claim = {"tests": {"t": {"of": {"metric": "log_los"}, "above": 0}}}
+    code, messages = run_study(table({"metric": ["accuracy", "acc"]}) | {"claims": {"c": claim}})
+    assert code == 0
+    assert "tables.t: unknown metric 'acc'" in messages
+    assert "claims.c: unknown metric 'log_los'; did you mean 'log_loss'?" in messages
+
+
+def test_a_cell_that_fits_several_runs_is_refused(run_study):
+    runs = {f"m{seed}": {"seed": seed} for seed in range(3)}
+    code, messages = run_study(table({"metric": "accuracy", "predictor": "m*"}) | {"runs": runs})
+    assert (code, "of m0, m1, m2" in messages) == (2, True)
