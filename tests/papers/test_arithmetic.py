@@ -3,7 +3,7 @@ from itertools import product
 import pandas as pd
 import pytest
 
-from icl_lab.papers import PROFILES, study_file
+from icl_lab.papers import study_file
 from icl_lab.report.differences import differences
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
@@ -56,7 +56,7 @@ def test_the_full_profiles_have_the_tests_that_fill_smokes_cells(profile):
     assert full == smoke
 
 
-@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("profile", ["smoke", "demo", "cpu", "paper"])
 def test_only_smoke_is_marked_as_meaningless(profile):
     assert bool(read_study(study_file("arithmetic", profile)).caveat) == (profile == "smoke")
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from icl_lab.papers import PROFILES, study_file
+from icl_lab.papers import study_file
 from icl_lab.report.differences import differences
 from icl_lab.studies.study import Study
 from icl_lab.studies.study_file import read_study
@@ -66,7 +66,7 @@ def test_the_full_profiles_have_the_tests_that_fill_smokes_cells(profile):
     assert full == smoke
 
 
-@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("profile", ["smoke", "demo", "cpu", "paper"])
 def test_only_smoke_is_marked_as_meaningless(profile):
     assert bool(read_study(study_file("blended", profile)).caveat) == (profile == "smoke")
 
@@ -102,8 +102,10 @@ def test_the_paper_profile_builds_the_published_size_and_takes_steps():
     ],
 )
 def test_a_sweep_runs_by_its_name(icl, name, column, count):
-    small = ["train.steps=2", "train.validations=1", "train.validation_contexts=2", "data.points=5"]
+    small = ["train.steps=2", "train.validations=1", "train.validation_contexts=2", "data.points=12"]
     small += ["model.width=8", "analyses.*.contexts=2", "analyses.*.queries=2"]
     flags = [part for setting in small for part in ("--set", setting)]
-    assert icl("run", f"blended/{name}", "--out", "out", "--threads", 1, *flags)[0] == 0
+    assert (
+        icl("run", f"blended/{name}", "--out", "out", "--seeds", 1, "--threads", 1, *flags)[0] == 0
+    )
     assert pd.read_csv("out/results.csv").dropna(subset="seed")[column].nunique() == count

@@ -8,7 +8,7 @@ def both(name, *folders):
 def test_smoke_judges_all_13_claims_and_only_a6_needs_no_trained_model(smoke, arithmetic_smoke):
     claims = both("claims.csv", arithmetic_smoke, smoke)
     expected = [f"A{number}" for number in range(1, 7)] + [f"B{number}" for number in range(1, 8)]
-    assert list(claims["claim"].unique()) == expected
+    assert sorted(claims["claim"].unique()) == expected
     assert not claims.duplicated(["claim", "variant"]).any()
     on_models, (a6,) = claims.query("claim != 'A6'"), claims.query("claim == 'A6'").itertuples()
     assert (set(on_models["verdict"]), set(on_models["seeds"])) == ({"inconclusive"}, {1})

@@ -29,8 +29,8 @@ def two_runs(gains, **columns):
 
 @pytest.fixture
 def verdict_on(tmp_path):
-    def make(rows, test=A_BEATS_B):
-        claims = {"C": {"where": {"experiment": "accuracy"}, "tests": {"it": test}}}
+    def make(rows, test=A_BEATS_B, **more):
+        claims = {"C": {"where": {"experiment": "accuracy"}, "tests": {"it": test}, **more}}
         study = {"runs": {"a": {}, "b": {}}, "analyses": [{"kind": "accuracy"}], "claims": claims}
         (tmp_path / "study.yaml").write_text(to_yaml(study))
         (verdict,) = judge(read_study(tmp_path / "study.yaml"), pd.DataFrame(rows, dtype=object))
@@ -62,6 +62,34 @@ def test_two_seeds_are_too_few(verdict_on):
 def test_a_model_that_never_learned_decides_nothing(verdict_on):
     verdict = verdict_on(two_runs([-0.1] * 3, flag="never learned"))
     assert (verdict.verdict, verdict.obstacles) == ("inconclusive", ["a never learned"])
+
+
+@pytest.mark.parametrize(
+    ("ideal_gains", "obstacles"),
+    [
+        ((-0.03, 0), []),  # even perfect training leaves a behind
+        ((0.01, 0), ["a lies 6.1 points from its ideal learner, which could decide it"]),
+        ((-0.05, -0.1), ["b lies 9.9 points from its ideal learner, which could decide it"]),
+        ((-0.05,), ["b has not been compared with its ideal learner"]),
+    ],
+)
+def test_a_verdict_that_training_could_turn_is_open(verdict_on, ideal_gains, obstacles):
+    ideals = zip("ab", ideal_gains, strict=False)
+    rows = two_runs([-0.05] * 3) + [result("ideal", None, g, reference_for=r) for r, g in ideals]
+    assert verdict_on(rows).verdict == "contradicted"
+    verdict = verdict_on(rows, ideal_learners={"*": {}})
+    assert verdict.obstacles == obstacles
+    assert verdict.verdict == ("inconclusive" if obstacles else "contradicted")
+
+
+def test_the_gap_to_an_ideal_learner_may_be_taken_on_another_test(verdict_on):
+    rows = two_runs([0.05] * 3) + two_runs([0] * 3, flip=0.1)[:3]
+    rows += [
+        result("ideal", None, gain, reference_for="a", flip=f) for f, gain in ((0, -0.2), (0.1, 0))
+    ]
+    test = A_BEATS_B | {"where": {"flip": 0}}
+    assert verdict_on(rows, test, ideal_learners={"a": {}}).verdict == "inconclusive"
+    assert verdict_on(rows, test, ideal_learners={"a": {"flip": 0.1}}).verdict == "supported"
 
 
 def test_a_reference_is_paired_on_the_contexts_that_it_took(verdict_on):

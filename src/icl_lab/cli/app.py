@@ -44,7 +44,7 @@ def reproduce(
     paper: Annotated[
         str, Argument(metavar="PAPER", help="A packaged paper: blended, arithmetic or regression.")
     ],
-    profile: Annotated[str, Option(help="smoke, demo, cpu or paper.")] = "demo",
+    profile: Annotated[str, Option(help="smoke, demo, cpu, paper or, for blended, long.")] = "demo",
     out: Out = None,
     seeds: Seeds = None,
     assignments: Assignments = None,

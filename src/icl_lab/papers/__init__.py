@@ -4,16 +4,18 @@ from pathlib import Path
 
 from icl_lab.errors import unknown
 
-PROFILES = ("smoke", "demo", "cpu", "paper")
+PROFILES = ("smoke", "demo", "cpu", "long", "paper")
 
 
 def study_file(paper: str, profile: str) -> Path:
     folders = {path.parent.name: path.parent for path in Path(__file__).parent.glob("*/paper.yaml")}
     if paper.casefold() not in folders:
         raise unknown("paper", paper, sorted(folders))
-    if profile.casefold() not in PROFILES:
-        raise unknown("profile", profile, PROFILES)
-    return folders[paper.casefold()] / f"{profile.casefold()}.yaml"
+    files = {name: folders[paper.casefold()] / f"{name}.yaml" for name in PROFILES}
+    profiles = {name: file for name, file in files.items() if file.exists()}
+    if profile.casefold() not in profiles:
+        raise unknown("profile", profile, profiles)
+    return profiles[profile.casefold()]
 
 
 def own_or_packaged(path: Path) -> Path:

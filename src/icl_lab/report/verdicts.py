@@ -22,7 +22,7 @@ from icl_lab.studies.verdicts import Evidence, Verdict, in_words
 
 CLAIM_COLUMNS = ["claim", "variant", "verdict", "seeds", "models", "says", "why", "profile"]
 EVIDENCE_COLUMNS = ["claim", "variant", "comparison", "at", "metric", *Estimate._fields]
-EVIDENCE_COLUMNS += ["seeds", "rule", "margin", "outcome", "flag"]
+EVIDENCE_COLUMNS += ["seeds", "rule", "margin", "outcome", "flag", "rests_on_training"]
 
 
 def _models(verdict: Verdict, plan: Plan) -> str:
@@ -111,7 +111,7 @@ def claim_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         for found in one.evidence:
             measured = found.name, found.at, found.metric, *found.estimate, found.seeds
             judged = *(found.rule or ("", None)), found.outcome, "; ".join(in_words(found.flags))
-            evidence.append([one.claim, one.variant, *measured, *judged])
+            evidence.append([one.claim, one.variant, *measured, *judged, found.rests_on_training])
     return {
         "claims": pd.DataFrame(claims, columns=CLAIM_COLUMNS),
         "evidence": pd.DataFrame(evidence, columns=EVIDENCE_COLUMNS),

@@ -41,6 +41,12 @@ class Claim(Settings):
     where: Where = Field({}, description="What all its results have in common.")
     tests: dict[str, Comparison] = Field(min_length=1, description="What decides it, by name.")
     controls: dict[str, Comparison] = Field({}, description="What is shown beside the verdict.")
+    ideal_learners: dict[str, Where] = Field(
+        {},
+        description="For runs by name: the results on which they are compared with their ideal "
+        "learners, or `{}` for each test's own. The first name that fits a run counts. A test "
+        "decides nothing if closing those gaps could change its outcome.",
+    )
 
     @model_validator(mode="after")
     def _check_rules(self) -> Self:

@@ -1,11 +1,14 @@
 """Judging a study's claims by their rules."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from icl_lab.analyses.references import IDEAL
+from icl_lab.config.names import matches
 from icl_lab.errors import InputError, located
 from icl_lab.statistics import intervals, rules
 from icl_lab.statistics.intervals import Estimate
@@ -29,6 +32,8 @@ class Evidence:
     seeds: int = 0
     runs: frozenset[str] = frozenset()
     flags: frozenset[tuple[str, str]] = frozenset()  # a predictor, and what is wrong with it
+    # For each side: its run, and what it would gain by being as good as its ideal learner.
+    ideal_gaps: tuple[tuple[str, float], ...] = ()
 
     @property
     def is_measured(self) -> bool:
@@ -37,6 +42,19 @@ class Evidence:
     @property
     def outcome(self) -> str:
         return rules.outcome(self.estimate, *self.rule) if self.rule else ""
+
+    @property
+    def rests_on_training(self) -> bool:
+        """Whether its outcome would change if some of its models were their ideal learners."""
+        if not self.rule or self.outcome == rules.UNCLEAR:
+            return False
+        moves = [(0, sign * gap) for sign, (_, gap) in zip((1, -1), self.ideal_gaps, strict=False)]
+        value, low, high, n = self.estimate
+        for move in map(sum, product(*moves)):
+            moved = Estimate(value + move, low + move, high + move, n)
+            if rules.outcome(moved, *self.rule) != self.outcome:
+                return True
+        return False
 
 
 @dataclass(frozen=True)
@@ -68,7 +86,25 @@ class Verdict:
         if self.runs and self.seeds < MIN_SEEDS:
             plural = "s" * (self.seeds != 1)
             found.append(f"it has {self.seeds} seed{plural} of the {MIN_SEEDS} that it needs")
+        if reason := self._under_training():
+            found.append(reason)
         return found
+
+    def _under_training(self) -> str:
+        """If the tests' verdict would not stand without those that rest on training, why."""
+        firm = [rules.UNCLEAR if test.rests_on_training else test.outcome for test in self.tests]
+        if rules.verdict(firm) == self.by_tests_alone:
+            return ""
+        deciding = rules.FAILS if self.by_tests_alone == rules.CONTRADICTED else rules.HOLDS
+        doubted = [t for t in self.tests if t.rests_on_training and t.outcome == deciding]
+        gaps = [(test, run, gap) for test in doubted for run, gap in test.ideal_gaps]
+        if unmeasured := [run for _, run, gap in gaps if np.isnan(gap)]:
+            return f"{unmeasured[0]} has not been compared with its ideal learner"
+        test, run, gap = max(gaps, key=lambda found: abs(found[2]))
+        size = f"{abs(gap):.3g}"
+        if intervals.is_fraction(test.metric):
+            size = f"{100 * abs(gap):.1f} points"
+        return f"{run} lies {size} from its ideal learner, which could decide it"
 
     @property
     def by_tests_alone(self) -> str:
@@ -105,9 +141,36 @@ def _evidence(plan: Plan, results: pd.DataFrame, claim: Claim, variant: str) -> 
             at = ", ".join(map(_shown, comparison.each, place))
             with located(name):
                 parts = [side.get(place, results[:0]) for side in sides]
-                yield _compare(plan, Evidence(name, at, rule, Estimate.undefined(0)), parts)
+                found = _compare(plan, Evidence(name, at, rule, Estimate.undefined(0)), parts)
+                if rule and found.is_measured and claim.ideal_learners:
+                    gaps = tuple(_ideal_gap(plan, results, claim, part) for part in parts)
+                    found = replace(found, ideal_gaps=gaps)
+                yield found
         if not places or _lacks_a_listed_value(wheres[0], comparison, places):
             yield Evidence(name, "", rule, Estimate.undefined(0))
+
+
+def _ideal_gap(
+    plan: Plan, results: pd.DataFrame, claim: Claim, side: pd.DataFrame
+) -> tuple[str, float]:
+    """The run on one side of a test, and its ideal learner's score minus its own."""
+    run = side["predictor"].iloc[0]
+    places = [where for names, where in claim.ideal_learners.items() if matches(run, names)]
+    if not places or run not in {member.name for member in plan.members}:
+        return run, 0
+    if places[0]:
+        side = pick(results, [*places[0].items(), ("predictor", run)])
+    if side.empty:
+        return run, np.nan
+    own = side.iloc[0]
+    same_test = ["experiment", "metric", *plan.analyses[own["experiment"]].conditions]
+    where = [(key, own[key]) for key in same_test if own.get(key) is not None]
+    ideal = pick(results, [*where, ("predictor", IDEAL), ("reference_for", run)])
+    if ideal.empty:  # an unknown gap could decide anything
+        return run, np.nan
+    if side["seed"].duplicated().any():
+        raise InputError(f"ideal_learners: several results of one seed of {run} fit")
+    return run, _estimate([ideal, side]).value
 
 
 def _shown(key: str, value: object) -> str:

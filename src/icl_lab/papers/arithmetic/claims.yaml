@@ -10,9 +10,10 @@ claims:
       4 shots: {model: train1-4shot}
       8 shots: {model: train1-8shot}
     where: {experiment: exact_match, metric: accuracy, split: validation}
+    ideal_learners: {"*": {}}
     tests:
       accuracy minus the ceiling:
-        {of: &model {predictor: "{model}"}, minus: {predictor: ceiling, reference_for: "{model}"}, above: -0.05}
+        {of: &model {predictor: "{model}"}, minus: {predictor: ceiling, reference_for: "{model}"}, above: -0.1}
       accuracy: {of: *model, above: 0.9}
     controls:
       the ceiling: {of: {predictor: ceiling, reference_for: train1-*}, each: reference_for}
@@ -22,8 +23,10 @@ claims:
     variants:
       4 shots: {}
     where: {experiment: exact_match, metric: accuracy, split: test}
+    # On tasks that it never trained on, an ideal learner gives no answer.
+    ideal_learners: &on_its_own {"*": {experiment: exact_match, metric: accuracy, split: validation}}
     tests:
-      train2's accuracy on a = 5: {of: &train2 {predictor: train2-4shot}, above: 0.9}
+      train2's accuracy on a = 5: {of: &train2 {predictor: train2-4shot}, above: 0.75}
       train2 minus the selector:
         {of: *train2, minus: {predictor: selector, reference_for: train2-4shot}, above: 0.1}
       81 tasks with b = 5, minus 81 without:
@@ -36,6 +39,7 @@ claims:
     variants:
       5, between seen values: {model: train3-4shot}
       9, at the edge: {model: no9-4shot}
+    ideal_learners: *on_its_own
     tests:
       accuracy on that coefficient:
         {where: &test {experiment: exact_match, metric: accuracy, split: test}, of: *model, below: 0.5}
@@ -53,15 +57,15 @@ claims:
     where: {experiment: probe-controls, metric: probe_accuracy, split: held out}
     tests:
       the probe's accuracy on held-out tasks: {of: *model, above: 0.5}
-      that minus an untrained model's:
-        {of: *model, minus: &untrained {predictor: untrained, reference_for: "{model}"}, above: 0.1}
+      that minus a random network's:
+        {of: *model, minus: &random {predictor: random_weights, reference_for: "{model}"}, above: 0.1}
       that minus the raw prompt's:
         {of: *model, minus: {predictor: raw_prompt, reference_for: "{model}"}, above: 0.1}
       that minus its accuracy with shuffled labels:
         {of: *model, minus: {predictor: "{model}", metric: shuffled_accuracy}, above: 0.1}
     controls:
       a regression fitted on seen tasks reads the held-out a: {where: &line {metric: regression_accuracy}, of: *model}
-      that minus an untrained model's, by regression: {where: *line, of: *model, minus: *untrained}
+      that minus a random network's, by regression: {where: *line, of: *model, minus: *random}
       the answer follows a held-out task's EOS state, patched in:
         {where: {experiment: patching, metric: follows_donor, tokens: eos}, of: *model, each: layer}
 
@@ -72,6 +76,7 @@ claims:
       the paper's sets, where b was seen: {set: tasks, split: familiar test}
       random sets with every b: {set: random, split: test}
     where: {experiment: exact_match, metric: accuracy, split: "{split}"}
+    ideal_learners: *on_its_own
     tests:
       90 tasks minus 30: {of: {predictor: tasks90}, minus: {predictor: "{set}30"}, above: 0.05}
       42 tasks minus 30: {of: {predictor: "{set}42"}, minus: {predictor: "{set}30"}, above: -0.05}

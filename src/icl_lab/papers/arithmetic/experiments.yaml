@@ -93,9 +93,11 @@ analyses:
     kind: probe
     title: The probe beside its controls
     about: >-
-      This is not in the paper. Held-out tasks are scored apart. For a fine-tuned model, "untrained"
-      is the pretrained one.
+      This is not in the paper. Held-out tasks are scored apart. "random weights" is the same network
+      before training, with random weights where it starts at zero. For a fine-tuned model, that is
+      the pretrained one.
     runs: [train2-4shot, train3-4shot]
+    references: [ceiling, random_weights, raw_prompt]
     over: *every_task
 
   probe-layers:

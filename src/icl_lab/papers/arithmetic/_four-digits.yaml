@@ -1,0 +1,18 @@
+# The decoder that learns the paper's four digits from scratch, and its recipe.
+extends: published.yaml
+
+base:
+  data:
+    kind: arithmetic
+    digits: 4
+    shots: 4
+    queries: 6
+    curriculum_steps: 1500
+    test: {coefficients: [[5], [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]]}
+  model: {kind: decoder, layout: columns, layers: 6, width: 64}
+  train: {steps: 6000, batch_size: 128, muon_lr: 0.01, validations: 6, validation_contexts: 300, snapshots: 1}
+
+analyses:
+  exact_match:
+    kind: exact_match
+    title: Exact match of the generated answer

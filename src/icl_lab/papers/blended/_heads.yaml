@@ -1,0 +1,61 @@
+# The models and tests behind Table 9, and the claim on heads.
+extends: _settings.yaml
+
+runs:
+  # Always interleaved: paired tokens do a previous-token head's work, and would hide that head.
+  heads-vanilla-4x4: {model: &4x4 {layout: interleaved, layers: 4, heads: 4}}
+  heads-vanilla-8x4: {model: &8x4 {layout: interleaved, layers: 8, heads: 4}}
+  heads-vanilla-8x8: {model: &8x8 {layout: interleaved, layers: 8, heads: 8}}
+  heads-blended-4x4: {model: *4x4, data: {regime: blended}}
+  heads-blended-8x4: {model: *8x4, data: {regime: blended}}
+  heads-blended-8x8: {model: *8x8, data: {regime: blended}}
+  heads-dirichlet-4x4: {model: *4x4, data: {regime: blended, blend_concentration: 0.5}}
+
+repeat: [s1-*, s2-*, only-*, heads-*-4x4]
+
+claims:
+  B6:
+    says: LC and CC share their important heads.
+    variants:
+      setting 1, vanilla: {model: heads-vanilla-4x4}
+      setting 1, literal: {model: heads-blended-4x4}
+      setting 1, c = 0.5: {model: heads-dirichlet-4x4}
+    where: {predictor: "{model}"}
+    tests:
+      overlap of the top 5 beyond chance, with heads zeroed:
+        {of: {experiment: heads, metric: overlap_beyond_chance, top: 5}, above: 0.1}
+      overlap of the top 5 beyond chance, with heads at their means:
+        {of: {experiment: heads-mean, metric: overlap_beyond_chance, top: 5}, above: 0.1}
+      loss without the other family's top heads, beyond that without random ones:
+        {of: {experiment: head-groups, metric: drop_beyond_random, group: top of the other}, each: family, above: 0}
+    controls:
+      overlap of the top 10 beyond chance: {of: {experiment: heads, metric: overlap_beyond_chance, top: 10}}
+      overlap of two samples of one family, minus that of two families:
+        {of: {experiment: heads, metric: overlap_lost_across_families}, each: top}
+
+analyses:
+  heads-seen:
+    kind: accuracy
+    title: The head studies' models, on the training families
+    runs: [heads-*]
+
+  heads:
+    kind: heads
+    title: "Figures 2 and 6 to 8: zeroing each attention head"
+    runs: [heads-*]
+    top: [5, 10]
+    ranks: 10
+
+  heads-mean:
+    kind: heads
+    title: Holding each head at its mean
+    about: This is not in the paper. Zeroing a head also shifts what later layers expect; this does not.
+    runs: [heads-*-4x4]
+    ablation: mean
+    top: [5, 10]
+
+  head-groups:
+    kind: head_groups
+    title: Zeroing three heads at once
+    about: This is not in the paper.
+    runs: [heads-*-4x4]

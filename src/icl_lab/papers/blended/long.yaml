@@ -1,0 +1,33 @@
+# Tables 2 to 7 and 9 and Figure 5, on models that are as good as the paper's.
+extends: _heads.yaml
+profile: long
+caveat: "Tables 2 to 7 and Figure 5 are of set models, which are not causal. The paper's is GPT-2."
+
+sweep: {seed: [0, 1, 2]}
+
+runs:
+  s1-vanilla: &set
+    model: {kind: set, layers: 8, query_share: 0.3}
+    train: {steps: 3000, batch_size: 64, lr: 0.005, muon_lr: 0.01, weight_decay: 0.03, validations: 4}
+  s1-blended: *set
+  s1-dirichlet: *set
+  s1-noisy: *set
+  s2-vanilla: *set
+  s2-blended: *set
+  s2-dirichlet: *set
+  s2-noisy: *set
+  only-LC: *set
+  only-CC: *set
+  only-QC: *set
+  only-R: *set
+
+  heads-vanilla-4x4: &causal {train: {steps: 2000, validations: 4}}
+  heads-vanilla-8x4: *causal
+  heads-vanilla-8x8: *causal
+  heads-blended-4x4: *causal
+  heads-blended-8x4: *causal
+  heads-blended-8x8: *causal
+  heads-dirichlet-4x4: *causal
+
+set:
+  analyses.heads.contexts: 200

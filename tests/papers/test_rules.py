@@ -1,0 +1,80 @@
+"""A rule that a paper's own numbers fail could never be supported by reproducing them."""
+
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from icl_lab.papers import own_or_packaged
+from icl_lab.statistics.intervals import Estimate
+from icl_lab.statistics.rules import HOLDS, outcome
+from icl_lab.studies.study_file import read_study
+from icl_lab.studies.where import pick
+
+RESULTS = Path(__file__).parents[2] / "results"
+
+
+def plan_of(study):
+    return read_study(own_or_packaged(Path(study)))
+
+
+def as_published(paper, published):
+    """Our references' rows, and the paper's numbers in place of our models'."""
+    results = pd.read_csv(RESULTS / paper / "results.csv", low_memory=False)
+    cells = results.dropna(subset="paper_cell").query("seed == 0")
+    cells = cells.assign(value=cells["paper_cell"].map(published))
+    # train1's test tasks are among its training tasks.
+    own_tasks = cells[cells["paper_cell"].str.contains("table2.train1")].assign(split="validation")
+    return pd.concat([cells, own_tasks, results.dropna(subset="reference_for")])
+
+
+def values_of(claim, variant, test, results):
+    """What the paper's numbers give for a test. Nothing, where it prints none."""
+    sides = [pick(results, list(where.items())) for where in claim.sides(test, variant)]
+    if all(side["paper_cell"].isna().all() for side in sides):
+        return []
+    first, *rest = (side[[*test.each, "value"]].assign(key=0) for side in sides)
+    if not rest:
+        return list(first["value"])
+    pairs = first.merge(rest[0], on=["key", *test.each])
+    return list(pairs["value_x"] - pairs["value_y"])
+
+
+@pytest.mark.parametrize(
+    ("paper", "printed"), [("blended", "B1 B2 B3 B4 B5"), ("arithmetic", "A1 A2 A3 A5")]
+)
+def test_the_papers_own_numbers_pass_its_rules(paper, printed):
+    plan, checked = plan_of(f"{paper}/cpu"), set()
+    results = as_published(paper, plan.published)
+    for name, claim in plan.claims.items():
+        for variant, (title, test) in product(claim.variants, claim.tests.items()):
+            for value in values_of(claim, variant, test, results):
+                found = outcome(Estimate(value, value, value, 1), *test.rules[0])
+                assert found == HOLDS, f"{name}, {variant}: {title} is {value}"
+                checked.add(name)
+    assert checked == set(printed.split())
+
+
+@pytest.mark.parametrize("study", ["arithmetic/four-digits", "arithmetic/probes"])
+def test_a_study_that_restates_a_claim_keeps_its_rules(study):
+    originals = plan_of("arithmetic/cpu").claims
+    for name, claim in plan_of(study).claims.items():
+        ours, theirs = ({k: t.rules for k, t in c.tests.items()} for c in (claim, originals[name]))
+        assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    ("study", "run", "other", "its_run"),
+    [
+        ("blended/readings", "s2-blended", "blended/long", "s2-blended"),
+        ("arithmetic/bridge", "digits=4", "arithmetic/four-digits", "train3-4shot"),
+        ("arithmetic/four-digits", "one-digit-train3", "arithmetic/cpu", "train3-4shot"),
+    ],
+)
+def test_studies_that_claim_one_model_train_the_same(study, run, other, its_run):
+    ours, theirs = (
+        next(member.config.id for member in plan_of(name).members if member.name == wanted)
+        for name, wanted in ((study, run), (other, its_run))
+    )
+    assert ours == theirs
