@@ -1,7 +1,7 @@
 title: Why is a wholly unseen coefficient solved at one digit, and not at four?
 about: >-
   Every model trains on train3, which has no coefficient of 5, and is tested on a = 5. First the
-  decoder of four-digits takes operands of one to four digits. Then, on short operands, one thing
+  decoder of four-digits takes operands of one to four digits. Then, at one digit, one thing
   at a time moves toward the paper's model: an encoder-decoder, a token for each symbol, and the
   answer from its highest digit.
 
@@ -21,21 +21,16 @@ sweep:
   seed: [0, 1, 2]
 
 runs:
-  1-decoder: &one {data: {digits: 1, curriculum_steps: 0}, train: &short {steps: 3000, validations: 3}}
+  1-decoder: &one {data: {digits: 1, curriculum_steps: 0}, train: &short {steps: 4000, validations: 4}}
   1-encoder-decoder: {<<: *one, model: &encoder {kind: encoder_decoder, layers: 4}}
   1-symbols: {<<: *one, model: {layout: symbols}}
   1-highest-first: {<<: *one, model: {digit_order: highest_first}}
   # From the encoder-decoder, one step more: the cpu profile's token for a whole example.
   1-whole-examples: {<<: *one, model: {<<: *encoder, layout: examples}}
-  2-decoder: &two {data: {digits: 2, curriculum_steps: 500}, train: *short}
-  2-encoder-decoder: {<<: *two, model: *encoder}
-  2-symbols: {<<: *two, model: {layout: symbols}}
-  2-highest-first: {<<: *two, model: {digit_order: highest_first}}
 
 curves:
   Operand length: [digits=*]
   One digit: [1-*]
-  Two digits: [2-*]
 
 analyses:
   exact_match:
