@@ -102,7 +102,12 @@ def test_the_paper_profile_builds_the_published_size_and_takes_steps():
     ],
 )
 def test_a_sweep_runs_by_its_name(icl, name, column, count):
-    small = ["train.steps=2", "train.validations=1", "train.validation_contexts=2", "data.points=12"]
+    small = [
+        "train.steps=2",
+        "train.validations=1",
+        "train.validation_contexts=2",
+        "data.points=12",
+    ]
     small += ["model.width=8", "analyses.*.contexts=2", "analyses.*.queries=2"]
     flags = [part for setting in small for part in ("--set", setting)]
     assert (
