@@ -1,5 +1,6 @@
 import html
 import json
+import multiprocessing
 import os
 import re
 import shutil
@@ -9,6 +10,8 @@ import sys
 import pytest
 import torch
 from hypothesis import settings
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from icl_lab.cli.app import main
 from icl_lab.config.overrides import assign
@@ -26,12 +29,47 @@ TINY = {
 }
 
 
+SLOW_FIXTURES = {"smoke", "arithmetic_smoke", "in_browser", "slurm"}
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share a costly fixture go to the same process, so that it is made once."""
     for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
         needs_smoke = {"smoke", "arithmetic_smoke"} & set(item.fixturenames)
         item.add_marker(pytest.mark.xdist_group("smoke" if needs_smoke else item.path.stem))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _workers_start_with_torch_loaded():
+    """A study's workers fork from one server, where each would spend seconds on imports.
+
+    They share no state with the test, as with `spawn`, which commands in a subprocess still use.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.platform == "linux":
+            server = multiprocessing.get_context("forkserver")
+            server.set_forkserver_preload(["icl_lab.api", "torch._dynamo", "sklearn.ensemble"])
+            patch.setattr(multiprocessing, "get_context", lambda method=None: server)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _threads_are_put_back():
+    """Training takes every core by default, and torch would keep them for all later tests."""
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """Figures are built, but neither laid out nor rendered, which is most of a report's time."""
+    monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda engine, figure: None)
+    monkeypatch.setattr(Figure, "get_tightbbox", lambda figure: figure.bbox_inches)
+    monkeypatch.setattr(Figure, "savefig", lambda figure, file, **keys: None)
 
 
 @pytest.fixture(autouse=True)

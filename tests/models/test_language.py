@@ -11,6 +11,7 @@ import transformers
 import icl_lab
 
 NAME = "HuggingFaceTB/SmolLM2-135M"
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

@@ -119,12 +119,14 @@ def test_a_model_of_another_architecture_is_refused(tiny_sums, tmp_path):
         tiny_sums({"model.kind": "hf", "model.name": str(tmp_path)}).check_model()
 
 
+@pytest.mark.slow
 def test_t5_small_is_refused_the_cipher_with_the_characters_that_it_lacks(tiny_sums):
     with pytest.raises(InputError, match=r"cannot write these characters: < \^ \{ "):
         tiny_sums(T5_SMALL).check_model()
 
 
 @pytest.mark.parametrize("notation", ["digits", "words"])
+@pytest.mark.slow
 def test_t5_small_writes_every_answer_in_plain_notations(tiny_sums, notation):
     config = tiny_sums(T5_SMALL | {"data.notation": notation})
     config.check_model()
@@ -133,6 +135,7 @@ def test_t5_small_writes_every_answer_in_plain_notations(tiny_sums, notation):
     assert list(map(text.notation.read, decoded)) == numbers
 
 
+@pytest.mark.slow
 def test_t5_small_is_fine_tuned_on_digits(tiny_sums):
     config = tiny_sums(T5_SMALL | {"data.notation": "digits", "data.shots": 0, "train.lr": 1e-3})
     prompts = config.data.batch(2, 0, 1)

@@ -41,6 +41,7 @@ def test_the_paper_profile_builds_the_published_sizes_and_takes_a_step():
     assert sizes == [(256, 12, 8), (128, 6, 4), (64, 3, 2)]
 
 
+@pytest.mark.slow
 def test_task_diversity_sets_each_model_against_both_references(icl):
     small = ["train.steps=2", "model.width=8", "analyses.*.contexts=50", "analyses.*.lengths=[10]"]
     flags = [part for setting in small for part in ("--set", setting)]

@@ -116,6 +116,7 @@ def test_a_resumed_run_is_the_same_to_the_bit():
     assert cut.folder.status().digest == whole.folder.status().digest
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_parallel_study_reuses_work_until_the_code_changes_and_opens_without_it(icl):
     base = "".join(f"  {line}\n" for line in RUN.splitlines()[2:])
     Path("study.yaml").write_text(
@@ -199,6 +200,7 @@ def test_a_function_is_a_predictor_by_its_address(icl):
     assert answer == {"predictions": [61728395.5]}
 
 
+@pytest.mark.slow
 def test_an_installed_package_needs_no_mention_and_gives_the_same_run():
     expected = run_id()
     Path("site/mine-1.dist-info").mkdir(parents=True)

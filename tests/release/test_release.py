@@ -125,7 +125,7 @@ def assert_same_ending(folder, name, has_its_id=True):
 
 
 @pytest.fixture
-def recorded(tmp_path, monkeypatch):
+def recorded(tmp_path, monkeypatch, blank_figures):
     """Copies parts of the recording into a new current folder."""
     monkeypatch.chdir(tmp_path)
     shutil.copy(RECORDED / "plugin.py", tmp_path)

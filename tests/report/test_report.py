@@ -34,6 +34,7 @@ def test_a_table_shows_the_measured_value_beside_the_published_one(smoke):
     assert all(f"{row.predictor} {100 * row.value:.1f} " in cell for row in beside.itertuples())
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_training_curve_stands_beside_its_own_references_alone(tiny_keys, tmp_path):
     runs = {name: {"data": {"families": [name]}} for name in ("LC", "R")}
     analysis = {"kind": "accuracy", "families": ["R"], "contexts": 4, "references": ["selector"]}

@@ -29,6 +29,7 @@ def study_file(tmp_path, tiny_keys):
     return write
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_diverged_run_is_shown_as_failed_and_the_others_go_on(icl, study_file, tmp_path):
     table = {"where": {"metric": "accuracy", "family": "LC"}, "columns": {"LC": {}}}
     table["rows"] = {"calm": {"where": {"train.lr": 0.003}}, "wild": {"where": {"train.lr": 1e20}}}
@@ -45,6 +46,7 @@ def test_a_diverged_run_is_shown_as_failed_and_the_others_go_on(icl, study_file,
     ]
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_more_seeds_add_to_a_study_and_nothing_is_done_twice(
     icl, study_file, tmp_path, monkeypatch
 ):
@@ -95,6 +97,7 @@ def test_runs_fill_the_cores(study_file, tmp_path, runs, cores, shared):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_no_worker_outlives_its_command(study_file, tmp_path, stop):
     path = study_file(set={"train.steps": 10**7})
     study = Study(read_study(path), StudyFolder(tmp_path / "out"))

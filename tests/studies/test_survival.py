@@ -59,6 +59,7 @@ def a_worker(process):
     return process.pid
 
 
+@pytest.mark.slow
 def test_a_study_killed_at_random_moments_ends_the_same_to_the_bit(tiny_keys, tmp_path):
     base = assign(tiny_keys, {"train.steps": 40 * KILLS, "train.checkpoint_seconds": 0})
     analyses = [{"kind": "accuracy", "contexts": 50, "queries": 10, "references": ["knn"]}]

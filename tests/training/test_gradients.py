@@ -135,6 +135,7 @@ print(icl_lab.train("out/config.yaml", "out", device="cpu").sites[0])
 """
 
 
+@pytest.mark.slow
 def test_two_processes_go_on_from_a_checkpoint_with_the_gradients_of_one(tiny, tmp_path):
     config = tiny({"train.batch_size": 7, "train.micro_batch_size": 3, "train.precision": "fp32"})
     (tmp_path / "team.py").write_text(TEAM_SCRIPT)
