@@ -6,23 +6,26 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from icl_lab.analyses.base import Analysis, FunctionAnalysis
-from icl_lab.analyses.kinds import KINDS
+from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.kinds import analysis_kinds
 from icl_lab.analyses.own import OwnAnalysis
 from icl_lab.config.settings import Settings
-from icl_lab.data.regression.distribution import Ramp
-from icl_lab.data.tasks import TestTasks
-from icl_lab.models.functions.own import OwnModel
-from icl_lab.runs.config import MODELS, TRAINING
+from icl_lab.core.task import Task
+from icl_lab.models.points.own import OwnModel
+from icl_lab.points.own_task import OwnTask
+from icl_lab.runs.task_kinds import default_tasks, task_kinds
 from icl_lab.studies.claims import Claim, Comparison
 from icl_lab.studies.plan import Paper
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study_file import StudyFile
 from icl_lab.studies.tables import Line, Table
+from icl_lab.tasks.arithmetic.task_sets import TestTasks
+from icl_lab.tasks.regression.data import Ramp
 from icl_lab.training.settings import TrainSettings
 
 PAGE = Path(__file__).with_name("settings.md")
-SHARED_BY_ANALYSES = ("runs", "title", "about", "snapshots")
+SHARED_BY_ANALYSES = ("runs", "title", "about", "references", "snapshots")
 SHARED_ON_POINTS = ("reference_contexts", "other_assumed_noise")
 
 
@@ -54,22 +57,26 @@ def lines() -> Iterator[str]:
     yield from ("## Run files", "", "`seed` (0) decides the first weights and the batches.")
     yield from ("`plugins` lists [your own](own.md) Python files.", "")
     seen: set[type[Settings]] = set()
-    for data, models in MODELS.items():
-        yield from table(f"`data` of kind {kinds(data)}", data)
-        for model in (model for model in models if model not in seen):
+    tasks = task_kinds().values()
+    for data, default in zip(tasks, default_tasks(), strict=True):
+        about = f"Its references: {code(list(default.references()))}."
+        about += f" The usual ones: {code(default.usual_references)}."
+        yield from table(f"`data` of kind {kinds(data)}", data, about)
+        for model in (model for model in data.models if model not in seen):
             seen.add(model)
-            takers = " or ".join(kinds(one) for one, some in MODELS.items() if model in some)
+            takers = " or ".join(kinds(one) for one in tasks if model in one.models)
             training = getattr(model, "training", {})
             about = f"Its defaults for `train`: {code(training)}." if training else ""
             yield from table(f"`model` of kind {kinds(model)}, for {takers}", model, about)
     yield from table("`data.test`", TestTasks)
     yield from table("`data.dim_ramp` and `data.points_ramp`", Ramp)
+    yield from table("`data` of [your own](own.md#a-task) kind", OwnTask, skip=["dim"])
     about = (
         f"For `functions` and `regression`. Its defaults for `train`: {code(OwnModel.training)}."
     )
     yield from table("`model` of [your own](own.md) kind", OwnModel, about)
     about = " ".join(
-        f"Defaults for {kinds(data)}: {code(keys)}." for data, keys in TRAINING.items()
+        f"Defaults for {kinds(data)}: {code(data.training)}." for data in tasks if data.training
     )
     yield from table("`train`", TrainSettings, about)
     yield from ("## Study files", "")
@@ -83,20 +90,26 @@ def lines() -> Iterator[str]:
     yield from ("## Analyses", "")
     for heading, cls, keys in (
         ("Every analysis", Analysis, SHARED_BY_ANALYSES),
-        ("Every analysis for `functions` that has references", FunctionAnalysis, SHARED_ON_POINTS),
+        ("Every analysis that has `queries` and references", SuiteAnalysis, SHARED_ON_POINTS),
     ):
         yield from table(heading, cls, skip=set(cls.model_fields) - set(keys))
-    for kind, cls in KINDS.items():
+    for kind, cls in analysis_kinds().items():
         about = " ".join(str(sys.modules[cls.__module__].__doc__).split())
-        if cls.other_references:
-            about += f" Its `references` may also list {code(cls.other_references)}."
-        has_references = cls.usual_references or cls.other_references
-        if has_references and cls.takes_any_predictor:
-            about += " It also takes [predictors of your own](own.md#a-predictor) as references."
-        skip = SHARED_BY_ANALYSES + SHARED_ON_POINTS * issubclass(cls, FunctionAnalysis)
-        skip += () if has_references else ("references",)
-        heading = f"`{kind}`, for {' or '.join(map(code, cls.data_kinds))}"
-        yield from table(heading, cls, about, skip)
+        if cls.needs:
+            about += (
+                f" It needs [sites](own.md#a-model) named {' and '.join(map(code, cls.needs))}."
+            )
+        offered = [code(name) for name in cls.extra_references]
+        offered += (
+            ["its task's", "[your own](own.md#a-predictor)"] if cls.takes_any_predictor else []
+        )
+        about += f" References: {', '.join(offered) or 'none'}."
+        if cls.usual_references is not None:
+            about += f" By default, {code(cls.usual_references)}."
+        tasks_taken = "any task" if cls.task_type is Task else kinds(cls.task_type)
+        yield from table(
+            f"`{kind}`, for {tasks_taken}", cls, about, SHARED_BY_ANALYSES + SHARED_ON_POINTS
+        )
     about = "Of its `references`, each run has those that its kind of data offers."
     yield from table("[Your own](own.md) kind", OwnAnalysis, about, SHARED_BY_ANALYSES)
 

@@ -15,7 +15,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from icl_lab.cli.app import main
 from icl_lab.config.overrides import assign
-from icl_lab.data.prompts import Answers
+from icl_lab.core.prompts import Answers
 from icl_lab.plugins.registry import REGISTRY
 from icl_lab.runs.config import RunConfig
 

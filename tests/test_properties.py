@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from icl_lab.config.files import parse_yaml, to_yaml
 from icl_lab.config.overrides import assign, flatten
-from icl_lab.data import jsonl
-from icl_lab.data.checks import checked_prompt
+from icl_lab.core import jsonl
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 from icl_lab.statistics import intervals
@@ -81,9 +80,9 @@ def test_any_value_of_any_key_is_taken_or_refused_with_a_message(keys, data):
 def test_a_sampled_prompt_is_read_back_exactly(keys):
     config = RunConfig.parse(keys)
     batch = config.batch_at(1)
-    for row, line in enumerate(jsonl.prompt_lines(batch, config.data)):
+    for row, line in enumerate(config.data.prompt_lines(batch)):
         content = jsonl.parse_line(line.encode())
-        _, read = checked_prompt(content, config.data.dim, [config.data.kind])
+        read = config.data.parse_prompt(*jsonl.read_prompt(content, config.data.dim))
         parts = batch.x, batch.y, batch.queries, batch.targets
         targets = torch.tensor([content["targets"]], dtype=torch.float64)
         for found, part in zip([*read, targets], parts, strict=True):
@@ -95,7 +94,7 @@ def test_a_sampled_prompt_is_read_back_exactly(keys):
 def test_any_line_is_a_prompt_of_finite_numbers_or_is_refused(changed):
     line = json.dumps({"x": [[1]], "y": [1], "queries": [[2]]} | changed).encode()
     try:
-        _, prompt = checked_prompt(jsonl.parse_line(line), 1, ["regression"])
+        prompt = jsonl.read_prompt(jsonl.parse_line(line), 1)
     except InputError:
         return
     assert all(part.isfinite().all() for part in prompt)

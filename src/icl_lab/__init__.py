@@ -11,17 +11,20 @@ from icl_lab.errors import InputError, WorkError
 if TYPE_CHECKING:
     from icl_lab.api import (
         Answers,
+        Metric,
         Predictor,
         Prompts,
         Results,
         Site,
         analysis,
         family,
+        inputs,
         load,
         model,
         predictor,
         run,
         sample,
+        task,
         train,
     )
 
@@ -29,6 +32,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Answers",
     "InputError",
+    "Metric",
     "Predictor",
     "Prompts",
     "Results",
@@ -37,11 +41,13 @@ __all__ = [
     "__version__",
     "analysis",
     "family",
+    "inputs",
     "load",
     "model",
     "predictor",
     "run",
     "sample",
+    "task",
     "train",
 ]
 

@@ -6,24 +6,26 @@ import pandas as pd
 import pytest
 import torch
 
-from icl_lab.analyses.kinds import parse_analysis
-from icl_lab.analyses.probe import read_out
+from icl_lab.analyses.kinds import for_task, parse_analysis
 from icl_lab.analyses.references import Reference
-from icl_lab.data.prompts import Answers
+from icl_lab.core.prompts import Answers
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.references.enumeration import Enumeration
+from icl_lab.tasks.arithmetic.analyses.probe import read_out
+from icl_lab.tasks.arithmetic.references import Enumeration
 
 
 def results(predictor, data, **keys):
     analysis = parse_analysis(keys)
-    return pd.DataFrame(analysis.summarise(analysis.score(predictor, data)))
+    return pd.DataFrame(analysis.summarise(analysis.score(predictor, data), data))
 
 
 @pytest.mark.parametrize(("name", "on_test"), [("ceiling", 1), ("ideal", 0)])
 def test_the_ideal_learner_knows_only_the_training_tasks(tiny_sums, name, on_test):
     config = tiny_sums({"data.shots": 8})
-    found = results(Reference(name).build(config), config.data, kind="exact_match", contexts=150)
+    analysis = parse_analysis({"kind": "exact_match", "contexts": 150})
+    scores = analysis.score_reference(Reference(name), config)
+    found = pd.DataFrame(analysis.summarise(scores, config.data))
     assert found["value"].tolist() == [1, on_test, on_test]
     assert found["split"].tolist() == ["validation", "test", "familiar test"]
     assert set(found["n"]) == {150}
@@ -34,7 +36,8 @@ def test_the_familiar_test_leaves_out_tasks_whose_b_is_new_too(tiny_sums):
     analysis = parse_analysis({"kind": "exact_match", "contexts": 200})
     scores = analysis.score(Enumeration(data, data), data)
     assert (
-        list(analysis.summarise(scores))[-1]["n"] == scores["task"].isin(["[5, 0]", "[5, 1]"]).sum()
+        list(analysis.summarise(scores, data))[-1]["n"]
+        == scores["task"].isin(["[5, 0]", "[5, 1]"]).sum()
     )
 
 
@@ -59,7 +62,7 @@ def test_the_map_marks_the_held_out_tasks_and_scores_each_on_its_own_prompts(tin
 @pytest.mark.parametrize("kind", ["exact_match", "task_map", "probe"])
 def test_other_test_tasks_are_other_scores_of_the_same_run(tiny_sums, kind):
     first, second = tiny_sums(), tiny_sums({"data.test.coefficients": [[10], [1]]})
-    analysis = parse_analysis({"kind": kind})
+    analysis = for_task(parse_analysis({"kind": kind}), first.data)
     assert first.id == second.id
     assert analysis.key(first) != analysis.key(second)
 
@@ -67,7 +70,7 @@ def test_other_test_tasks_are_other_scores_of_the_same_run(tiny_sums, kind):
 def test_an_analysis_refuses_a_held_out_test_that_was_trained_on(tiny_sums):
     analysis = parse_analysis({"kind": "exact_match", "over": {"tasks": [[4, 4]]}})
     with pytest.raises(InputError, match="overlaps"):
-        analysis.check({"model": tiny_sums()})
+        analysis.check(tiny_sums())
 
 
 def test_the_probe_reads_the_task_only_where_it_was_planted(tiny_sums):
@@ -79,13 +82,14 @@ def test_the_probe_reads_the_task_only_where_it_was_planted(tiny_sums):
             units = torch.eye(2).long().expand(len(x), 2, 2)
             task = Enumeration(data, analysis.over).predict(x, y, units).predictions.float()
             noise = torch.randn(len(x), 3, 2, generator=generator)
-            return {"eos": torch.cat([noise[:, :2], task[:, None]], 1), "mean": noise}
+            mean = dict(enumerate(noise.unbind(1)))
+            return {"eos": mean | {2: task}, "mean": mean}
 
     generator = torch.Generator().manual_seed(0)
     keys = {"layers": [], "states": ["EOS", "mean"], "over": {"coefficients": [[1, 5], [2, 7]]}}
-    analysis = parse_analysis({"kind": "probe", "contexts": 2000} | keys)
+    analysis = for_task(parse_analysis({"kind": "probe", "contexts": 2000} | keys), data)
     found = pd.DataFrame(
-        analysis.summarise(analysis.score(Planted(tiny_sums().new_network()), data))
+        analysis.summarise(analysis.score(Planted(tiny_sums().new_network()), data), data)
     )
     found = found.query("split == 'all'")
     values = found.set_index(["metric", "state", "layer"])["value"].to_dict()

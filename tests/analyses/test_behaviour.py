@@ -7,19 +7,19 @@ import pandas as pd
 import pytest
 import torch
 
-from icl_lab.analyses.accuracy import Accuracy
-from icl_lab.analyses.agreement import Agreement
-from icl_lab.analyses.ambiguity import Ambiguity
 from icl_lab.analyses.context_length import ContextLength
-from icl_lab.analyses.mixture import Mixture
-from icl_lab.analyses.picture import Picture
-from icl_lab.data.functions import FunctionData
+from icl_lab.tasks.functions.analyses.accuracy import Accuracy
+from icl_lab.tasks.functions.analyses.agreement import Agreement
+from icl_lab.tasks.functions.analyses.ambiguity import Ambiguity
+from icl_lab.tasks.functions.analyses.mixture import Mixture
+from icl_lab.tasks.functions.analyses.picture import Picture
+from icl_lab.tasks.functions.task import FunctionTask
 
-DATA = FunctionData()
+DATA = FunctionTask()
 
 
 def results(analysis, predictor, data=DATA):
-    return pd.DataFrame(analysis.summarise(analysis.score(predictor, data)))
+    return pd.DataFrame(analysis.summarise(analysis.score(predictor, data), data))
 
 
 def value(table, query):
@@ -84,7 +84,7 @@ def test_a_linear_rule_reads_ambiguous_contexts_as_lc(linear):
 
 def test_ties_are_counted_apart():
     scores = pd.DataFrame({"accuracy_LC": [1, 0.5, 0.7, 1], "accuracy_CC": [0.5, 1, 0.7, 0.9]})
-    assert [row["value"] for row in Ambiguity().summarise(scores.assign(replaced=0))] == [
+    assert [row["value"] for row in Ambiguity().summarise(scores.assign(replaced=0), DATA)] == [
         0.5,
         0.25,
         0.25,
@@ -105,7 +105,7 @@ def test_ties_are_counted_apart():
 def test_mixed_contexts_are_sorted_by_the_papers_rule(lc, cc, category):
     scores = pd.DataFrame({"accuracy_LC": [lc], "accuracy_CC": [cc]})
     scores[["accuracy_agreeing", "confidence_agreeing", "confidence_differing"]] = 0
-    assert [row["category"] for row in Mixture().summarise(scores) if row["value"] == 1] == [
+    assert [row["category"] for row in Mixture().summarise(scores, DATA) if row["value"] == 1] == [
         category
     ]
 
@@ -115,7 +115,7 @@ def test_lc_and_cc_agree_on_half_of_all_points(linear):
     scores = analysis.score(linear, DATA)
     (agreement,) = analysis.compare({"linear": scores})
     assert (agreement["value"], agreement["n"]) == (pytest.approx(0.5, abs=0.01), 200)
-    table = pd.DataFrame(analysis.summarise(scores))
+    table = pd.DataFrame(analysis.summarise(scores, DATA))
     assert value(table, "shown == 'LC' and family == 'LC'") > 0.93
     assert value(table, "shown == 'CC' and family == 'LC'") == pytest.approx(0.5, abs=0.05)
 

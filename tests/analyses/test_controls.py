@@ -5,21 +5,23 @@ import pytest
 import torch
 
 from icl_lab.analyses.kinds import parse_analysis
-from icl_lab.analyses.references import Ceiling, Reference
-from icl_lab.data.arithmetic import ArithmeticData
-from icl_lab.data.functions import FunctionData
-from icl_lab.data.prompts import Answers
+from icl_lab.analyses.references import Reference
+from icl_lab.core.prompts import Answers
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.references.baselines import Baseline
-from icl_lab.references.bayes import Bayes, Selector
-from icl_lab.references.enumeration import Blind, Enumeration, TaskSelector
+from icl_lab.references.classifiers import Baseline
+from icl_lab.tasks.arithmetic.references import Blind, Enumeration, TaskSelector
+from icl_lab.tasks.arithmetic.task import ArithmeticTask
+from icl_lab.tasks.functions.bayes import Bayes, Selector
+from icl_lab.tasks.functions.task import FunctionTask
 
-DATA = FunctionData()
+DATA = FunctionTask()
 
 
 def values(predictor, data, by, **keys):
     analysis = parse_analysis(keys)
-    table = pd.DataFrame(analysis.summarise(analysis.score(predictor, data)))
+    is_ceiling = predictor == "ceiling"
+    scores = analysis.score_ceiling(data) if is_ceiling else analysis.score(predictor, data)
+    table = pd.DataFrame(analysis.summarise(scores, data))
     return table.set_index(by)["value"].sort_index()
 
 
@@ -27,7 +29,7 @@ def test_the_selector_is_found_to_select_and_the_blended_ideal_learner_is_not():
     keys = {"kind": "mixture", "contexts": 25}
     selecting, blending = (
         values(predictor, DATA, ["metric", "category"], **keys)["share_of_contexts"]
-        for predictor in (Selector(DATA.families), Bayes(FunctionData(regime="blended")))
+        for predictor in (Selector(DATA), Bayes(FunctionTask(regime="blended")))
     )
     assert selecting["LC"] + selecting["CC"] > 0.8
     assert blending["LC"] + blending["CC"] < 0.5 < blending["Target"]
@@ -35,7 +37,7 @@ def test_the_selector_is_found_to_select_and_the_blended_ideal_learner_is_not():
 
 def test_the_selector_chooses_by_least_error():
     keys = {"kind": "ambiguity", "contexts": 25, "replaced": [10]}
-    assert values(Selector(DATA.families), DATA, "metric", **keys)["share_choosing_CC"] > 0.9
+    assert values(Selector(DATA), DATA, "metric", **keys)["share_choosing_CC"] > 0.9
 
 
 def test_the_three_references_are_three_predictors(tiny):
@@ -45,8 +47,8 @@ def test_the_three_references_are_three_predictors(tiny):
         {"kind": "accuracy", "families": ["R"], "contexts": 25},
     )
     ceiling, ideal, selector = (
-        values(Reference(name).build(config), config.data, "metric", **keys)["accuracy"]
-        for name in ("ceiling", "ideal", "selector")
+        values(predictor, config.data, "metric", **keys)["accuracy"]
+        for predictor in ("ceiling", *(Reference(n).build(config) for n in ("ideal", "selector")))
     )
     assert ceiling > 0.97
     assert ceiling - 0.05 > max(ideal, selector)
@@ -55,7 +57,7 @@ def test_the_three_references_are_three_predictors(tiny):
 
 def test_the_ceiling_knows_the_rate_of_flips():
     keys = {"kind": "accuracy", "families": ["LC"], "contexts": 25, "flips": [0.5, 1]}
-    found = values(Ceiling(), DATA, ["metric", "flip"], **keys)["accuracy"]
+    found = values("ceiling", DATA, ["metric", "flip"], **keys)["accuracy"]
     assert found.tolist() == [pytest.approx(0.5, abs=0.1), pytest.approx(0.99, abs=0.01)]
 
 
@@ -75,8 +77,8 @@ def test_distance_is_the_gap_between_two_probabilities(predictor_of):
         analysis.score(predictor_of(lambda x, y, q, p=p: torch.full(q.shape[:2], p).logit()), DATA)
         for p in (0.2, 0.9)
     )
-    assert [row["value"] for row in analysis.against(low, high)] == pytest.approx([0.7] * 4)
-    assert [row["value"] for row in analysis.against(low, low)] == [0] * 4
+    assert [row["value"] for row in analysis.against(low, high, DATA)] == pytest.approx([0.7] * 4)
+    assert [row["value"] for row in analysis.against(low, low, DATA)] == [0] * 4
 
 
 @pytest.mark.parametrize(("kind", "lengths"), [("tuned", {4, 30}), ("gpt2", {4})])
@@ -108,7 +110,7 @@ def test_patching_an_arithmetic_model_has_a_place_that_carries_the_answer(tiny_s
 def test_a_head_without_queries_or_keys_looks_evenly_at_the_past(tiny, lively):
     config = tiny()
     network = lively(config).requires_grad_(False)
-    network.layers[0].qkv.weight[:8] = 0  # the queries of head 0
+    network.layers[0].mixer.qkv.weight[:8] = 0  # the queries of head 0
     analysis = parse_analysis({"kind": "attention", "contexts": 5})
     scores = analysis.score(ModelPredictor(network), config.data).query("site == 'layers.0'")
     gaps = (scores["weight"] - (scores["seen"] <= scores["token"]) / (scores["token"] + 1)).abs()
@@ -118,7 +120,7 @@ def test_a_head_without_queries_or_keys_looks_evenly_at_the_past(tiny, lively):
 
 def test_mistakes_name_the_task_that_a_predictor_answers_with(tiny_sums):
     data = tiny_sums({"data.shots": 8}).data
-    everything = Enumeration(data, ArithmeticData.parse({}))
+    everything = Enumeration(data, ArithmeticTask.parse({}))
 
     class FarOff:
         def predict(self, x, y, queries):
@@ -153,5 +155,5 @@ def test_identifiability_meets_a_count_over_every_one_digit_example():
         len({a * x + b * y for a in digits for b in digits}) for x in digits for y in digits
     ]
     keys = {"kind": "identifiability", "digits": 1, "shots": [0, 1], "contexts": 2000}
-    found = values(Ceiling(), ArithmeticData.parse({}), ["metric", "shots"], **keys)["task_named"]
+    found = values("ceiling", ArithmeticTask.parse({}), ["metric", "shots"], **keys)["task_named"]
     assert found.tolist() == [pytest.approx(0.01), pytest.approx(sum(distinct) / 1e4, abs=0.02)]

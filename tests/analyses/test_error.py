@@ -2,13 +2,11 @@ import pytest
 import torch
 
 import icl_lab
-from icl_lab.analyses.error import Error
-from icl_lab.analyses.references import Ceiling
 from icl_lab.models.language import stamp
 from icl_lab.runs.config import RunConfig
-from icl_lab.runs.shortfall import shortfall
 from icl_lab.runs.validation import validate
 from icl_lab.studies.results import _with_diagnostics
+from icl_lab.tasks.regression.analyses.error import Error
 
 
 def config(**data):
@@ -38,7 +36,7 @@ def test_answering_zero_is_flagged_whatever_it_scores(keys):
     network = run.new_network()
     for weight in network.out.parameters():
         torch.nn.init.zeros_(weight)
-    assert "answering 0" in shortfall(validate(network, run.data, 1000), run.data)
+    assert "answering 0" in run.data.shortfall(validate(network, run.data, 1000))
 
 
 def test_an_exact_ceiling_beside_a_sampled_one_has_no_diagnostics():
@@ -47,5 +45,6 @@ def test_an_exact_ceiling_beside_a_sampled_one_has_no_diagnostics():
         return x @ w
 
     analysis = Error.parse({"families": ["mine", "linear"], "contexts": 2, "lengths": [1]})
-    rows = _with_diagnostics(analysis, analysis.score(Ceiling(), config(dim=1).data))
+    task = config(dim=1).data
+    rows = _with_diagnostics(analysis, analysis.score_ceiling(task), task)
     assert [row["family"] for row in rows if row["metric"] == "sampler_failed"] == ["mine"]

@@ -8,11 +8,12 @@ import torch
 import icl_lab
 from icl_lab.analyses.heads import by_rank
 from icl_lab.analyses.kinds import parse_analysis
-from icl_lab.analyses.logistic import classify, classify_on_device
 from icl_lab.analyses.references import Reference
-from icl_lab.data.prompts import ask
+from icl_lab.core.metrics import ACCURACY
+from icl_lab.core.prompts import ask
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.studies.study_file import read_study
+from icl_lab.tasks.arithmetic.analyses.logistic import classify, classify_on_device
 
 
 def values(rows, metric, key):
@@ -22,7 +23,7 @@ def values(rows, metric, key):
 def test_decimal_places_finds_the_wrong_digits():
     answers = {"target": [123, 123, 45, 7], "answer": [123, 153, 146, None]}
     scores = pd.DataFrame(answers).assign(split="test")
-    rows = list(parse_analysis({"kind": "decimal_places"}).summarise(scores))
+    rows = list(parse_analysis({"kind": "decimal_places"}).summarise(scores, None))
     assert values(rows, "accuracy", "place") == {0: 2 / 4, 1: 2 / 3, 2: 1}
     assert values(rows, "share_first_wrong", "place") == {0: 2 / 4, 1: 1 / 4, 2: 0}
 
@@ -32,7 +33,7 @@ def test_a_guess_lies_from_the_ideal_learner_by_all_that_it_knows(tiny, predicto
     analysis = parse_analysis({"kind": "ideal_gap", "contexts": 10, "queries": 50})
     ideal = analysis.score(Reference("ideal").build(config), config.data)
     guess = analysis.score(predictor_of(lambda x, y, queries: 0 * queries[..., 0]), config.data)
-    gaps = {row["metric"]: row["value"] for row in analysis.against(guess, ideal)}
+    gaps = {row["metric"]: row["value"] for row in analysis.against(guess, ideal, config.data)}
     assert ideal["accuracy"].mean() > 0.9
     assert gaps["accuracy_shortfall"] == pytest.approx(ideal["accuracy"].mean() - 0.5, abs=0.07)
     assert gaps["excess_log_loss"] == pytest.approx(np.log(2) - ideal["log_loss"].mean())
@@ -40,7 +41,7 @@ def test_a_guess_lies_from_the_ideal_learner_by_all_that_it_knows(tiny, predicto
 
 def test_a_ranking_leads_only_down_to_where_heads_differ():
     noise = np.random.default_rng(0).normal(0, 0.05, (400, 5))
-    rows = list(by_rank(pd.DataFrame(noise + np.array([0, 0.1, 0, 0.3, 0])), 3))
+    rows = list(by_rank(pd.DataFrame(noise + np.array([0, 0.1, 0, 0.3, 0])), 3, ACCURACY))
     assert values(rows, "drop_at_rank", "rank") == pytest.approx({1: 0.3, 2: 0.1, 3: 0}, abs=0.01)
     leads = [row for row in rows if row["metric"] == "lead_over_lower_ranks"]
     assert [row["ci_low"] > 0 for row in leads] == [True, True, False]
@@ -62,7 +63,7 @@ def test_random_weights_read_the_context_where_untrained_ones_do_not(tiny_sums):
     spreads = {}
     for name in ("untrained", "random_weights"):
         states = Reference(name).build(config).states(prompts.x, prompts.y, prompts.queries)
-        spreads[name] = states["eos"][:, -1].std(0).max()
+        spreads[name] = states["eos"][2].std(0).max()
     assert spreads["untrained"] < 1e-6 < 0.01 < spreads["random_weights"]
 
 
@@ -73,7 +74,7 @@ def test_the_decoders_last_state_decides_the_answer(tiny_sums, lively):
     last = analysis.score(model, config.data).query("tokens == 'decoder' and layer == 2")
     assert set(last["follows_donor"].dropna()) == {1}
     prompts = config.batch_at(1)
-    state = model.states(prompts.x, prompts.y, prompts.queries)["decoder"][:, -1]
+    state = model.states(prompts.x, prompts.y, prompts.queries)["decoder"][2]
     assert (
         model.network.out(state).argmax(1).equal(ask(model, prompts).predictions[:, 0].long() % 10)
     )
@@ -108,5 +109,7 @@ def test_an_analysis_at_snapshots_scores_each_as_its_own_model(tiny_keys, tmp_pa
     assert last["value"].equals(final.set_index(["predictor", "metric"])["value"])
     assert first["value"]["a", "log_loss"] != last["value"]["a", "log_loss"]
     assert first["value"]["mix", "accuracy"] >= first["value"]["a", "accuracy"]
-    with pytest.raises(icl_lab.InputError, match="snapshots has 3, and a keeps steps 2, 4, 6, 8"):
+    with pytest.raises(
+        icl_lab.InputError, match=r"run a: snapshots has 3, .* keeps steps 2, 4, 6, 8"
+    ):
         read_study(study, {"analyses.kept.snapshots": 3})

@@ -6,7 +6,7 @@ import torch
 from icl_lab.analyses.ablation import Ablator
 from icl_lab.analyses.head_groups import HeadGroups
 from icl_lab.analyses.heads import Heads, layer_shares, overlaps
-from icl_lab.data.prompts import ask
+from icl_lab.core.prompts import ask
 from icl_lab.models.predictor import ModelPredictor
 
 
@@ -20,8 +20,8 @@ def planted(config):
     for weight in network.parameters():
         weight.zero_()
     network.layout.token_in.weight[:2, -1] = torch.tensor([1, -1])  # the previous label
-    network.layers[0].qkv.weight[32 + 8, 0] = 1  # into the values of head 1
-    network.layers[0].mix.weight[2:4, 8] = torch.tensor([1, -1])
+    network.layers[0].mixer.qkv.weight[32 + 8, 0] = 1  # into the values of head 1
+    network.layers[0].mixer.mix.weight[2:4, 8] = torch.tensor([1, -1])
     network.out.weight[0, 2:4] = torch.tensor([1, -1])
     return ModelPredictor(network)
 
@@ -30,7 +30,7 @@ def planted(config):
 def test_a_planted_head_is_found(tiny, ablation):
     config, analysis = tiny({"data.families": ["R"]}), Heads(top=[], ablation=ablation)
     predictor = planted(config)
-    table = pd.DataFrame(analysis.summarise(analysis.score(predictor, config.data)))
+    table = pd.DataFrame(analysis.summarise(analysis.score(predictor, config.data), config.data))
     by_head = table.dropna(subset="head").set_index(["metric", "layer", "head"]).sort_index()
     assert by_head.loc["accuracy_drop", "value"].ne(0).tolist() == [False, True, False, False]
     assert by_head.loc[("accuracy_drop", 0, 1), "value"] > 0.15  # 0.75 falls to 0.5
@@ -40,7 +40,9 @@ def test_a_planted_head_is_found(tiny, ablation):
 def test_a_group_with_the_planted_head_costs_more_than_a_random_one(tiny):
     config, groups = tiny(), {"idle": [[0, 0], [1, 0], [1, 1]]}
     analysis = HeadGroups(families=["R", "GQ"], size=1, contexts=50, groups=groups)
-    table = pd.DataFrame(analysis.summarise(analysis.score(planted(config), config.data)))
+    table = pd.DataFrame(
+        analysis.summarise(analysis.score(planted(config), config.data), config.data)
+    )
     found = table.query("family == 'R'").set_index(["metric", "group"])["value"].to_dict()
     drop = found["accuracy_drop", "own top"]
     assert drop == found["accuracy_drop", "top of the other"] > 0.1
@@ -51,10 +53,10 @@ def test_a_group_with_the_planted_head_costs_more_than_a_random_one(tiny):
 def test_a_head_with_a_constant_output_is_missed_at_zero_and_not_at_its_mean(tiny, lively):
     config = tiny({"model.kind": "gpt2"})
     network = lively(config).requires_grad_(False)
-    network.layers[0].qkv.weight[32:40] = 0  # head 0's values are its bias alone
+    network.layers[0].mixer.qkv.weight[32:40] = 0  # head 0's values are its bias alone
     whole, prompts = ModelPredictor(network), config.batch_at(1)
     at_zero, at_mean = (
-        ask(Ablator(whole, config.data, ablation).without([(0, 0)]), prompts).logits
+        ask(Ablator(whole, ablation).without([(0, 0)]), prompts).logits
         for ablation in ("zero", "mean")
     )
     torch.testing.assert_close(at_mean, ask(whole, prompts).logits)
@@ -72,12 +74,11 @@ def test_shares_of_a_layer_are_undefined_when_its_drops_cancel():
     ("second", "expected"), [([3, 4, 1, 2], 1), ([4, 1, 3, 2], 0.5), ([1, 2, 3, 4], 0)]
 )
 def test_overlap_counts_the_heads_in_both_top_lists(second, expected):
-    found = overlaps(noisy([4, 3, 2, 1]), noisy(second, 1), top=2)
-    assert found["head_overlap"][:3] == (expected,) * 3
-    assert found["overlap_within_family"].value == 1
-    assert found["overlap_lost_across_families"].value == 1 - expected
+    overlap, _, within_family, lost = overlaps(noisy([4, 3, 2, 1]), noisy(second, 1), top=2)
+    assert overlap[:3] == (expected,) * 3
+    assert (within_family.value, lost.value) == (1, 1 - expected)
 
 
 def test_heads_that_do_nothing_overlap_only_by_chance():
-    found = overlaps(np.zeros((5, 16)), np.zeros((5, 16)), top=10)
-    assert (found["head_overlap"].value, found["overlap_beyond_chance"].value) == (0.625, 0)
+    overlap, beyond_chance, *_ = overlaps(np.zeros((5, 16)), np.zeros((5, 16)), top=10)
+    assert (overlap.value, beyond_chance.value) == (0.625, 0)

@@ -3,9 +3,9 @@ import torch
 
 import icl_lab
 from icl_lab.analyses.kinds import parse_analysis
-from icl_lab.data.regression.distribution import RegressionData
 from icl_lab.studies.results import _with_diagnostics
 from icl_lab.studies.study_file import read_study
+from icl_lab.tasks.regression.task import RegressionTask
 
 
 @pytest.fixture(autouse=True)
@@ -25,8 +25,8 @@ def test_a_samplers_failures_flag_the_result(failures):
             return icl_lab.Answers(torch.full(queries.shape[:2], 2.0), None, diagnostics)
 
     analysis = parse_analysis({"kind": "size", "contexts": 10, "options": {"power": 3}})
-    scores = analysis.score(Sampler(), RegressionData.parse({}))
-    size, failed, _ = _with_diagnostics(analysis, scores)
+    scores = analysis.score(Sampler(), RegressionTask.parse({}))
+    size, failed, _ = _with_diagnostics(analysis, scores, RegressionTask.parse({}))
     assert (size["value"], bool(size["flag"])) == (8, failures > 0)
     assert failed["value"] == failures / 10
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from icl_lab.config.files import to_yaml
-from icl_lab.data.prompts import ask
+from icl_lab.core.prompts import ask
 from icl_lab.runs.run import Run
 
 GOOD = '{"x": [[1, 2, 3]], "y": [1], "queries": [[0.5, 0, -1]]}'

@@ -6,10 +6,9 @@ import torch
 from torch.nn import functional as F
 
 from icl_lab.analyses.ablation import Ablator
-from icl_lab.data.functions import FunctionData
-from icl_lab.data.streams import Stream
+from icl_lab.core.streams import Stream
 from icl_lab.errors import InputError
-from icl_lab.models.functions import attention
+from icl_lab.models.mixers import softmax
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.sites import hooked, sites
 
@@ -43,7 +42,7 @@ def test_gpt2_matches_hugging_faces(tiny, lively):
     names = {"attention_norm": "ln_1", "qkv": "attn.c_attn", "mix": "attn.c_proj"}
     names |= {"mlp_norm": "ln_2", "up": "mlp.c_fc", "down": "mlp.c_proj"}
     for path, value in ours.layers.state_dict().items():
-        layer, part, key = path.split(".")
+        layer, *_, part, key = path.split(".")
         weights[f"h.{layer}.{names[part]}.{key}"] = value.t()  # Conv1D stores [in, out]
     theirs.load_state_dict(weights)
 
@@ -94,11 +93,9 @@ def test_the_loss_takes_each_points_own_clean_label(tiny, lively):
 @pytest.mark.parametrize(("layer", "head"), [(0, 1), (1, 0)])
 def test_ablating_a_head_equals_zeroing_its_slice_of_the_output_projection(network, layer, head):
     cut = copy.deepcopy(network)
-    cut.layers[layer].mix.weight[:, 8 * head : 8 * (head + 1)] = 0
+    cut.layers[layer].mixer.mix.weight[:, 8 * head : 8 * (head + 1)] = 0
     whole = ModelPredictor(network)
-    ablated = (
-        Ablator(whole, FunctionData(), "zero").without([(layer, head)]).predict(*prompt()).logits
-    )
+    ablated = Ablator(whole, "zero").without([(layer, head)]).predict(*prompt()).logits
     torch.testing.assert_close(ablated, ModelPredictor(cut).predict(*prompt()).logits)
     assert not torch.allclose(ablated, whole.predict(*prompt()).logits, atol=1e-3)
 
@@ -156,10 +153,10 @@ def test_bf16_attention_agrees_with_fp32(network):
 
 @pytest.mark.parametrize("stride", [1, 2])
 def test_attention_in_bands_is_torchs_causal_attention(stride, monkeypatch):
-    monkeypatch.setattr(attention, "BAND", 8)
+    monkeypatch.setattr(softmax, "BAND", 8)
     q, k, v = Stream(0, "test").normal(3, 2, 2, 21, 4).bfloat16()
     expected = F.scaled_dot_product_attention(q.float(), k.float(), v.float(), is_causal=True)
-    found = attention.causal(q[:, :, ::stride], k, v, stride)
+    found = softmax.causal(q[:, :, ::stride], k, v, stride)
     torch.testing.assert_close(found.float(), expected[:, :, ::stride], atol=0.03, rtol=0)
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 
-from icl_lab.data.prompts import ask
+from icl_lab.core.prompts import ask
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.run import Run
@@ -60,8 +60,8 @@ def test_a_padded_batch_gives_each_prompts_own_answer_state_and_loss(copier):
         torch.testing.assert_close(network.losses(one)[0], losses[row])
         ids = network.text.encode(network.text.prompts(one.x, one.y, one.queries))["input_ids"]
         last = network.model.encoder(ids).last_hidden_state[0]
-        torch.testing.assert_close(states["eos"][row, -1], last[-1])
-        torch.testing.assert_close(states["mean"][row, -1], last.mean(0))
+        torch.testing.assert_close(states["eos"][2][row], last[-1])
+        torch.testing.assert_close(states["mean"][2][row], last.mean(0))
 
 
 def test_a_long_answer_is_not_cut_short(tiny_sums, byt5):

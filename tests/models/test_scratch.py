@@ -5,12 +5,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from icl_lab.data.arithmetic import ArithmeticData
-from icl_lab.data.prompts import ask
+from icl_lab.core.prompts import ask
 from icl_lab.errors import InputError
-from icl_lab.models.arithmetic.spelling import spelling_of
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.sites import hooked, sites
+from icl_lab.tasks.arithmetic.models.spelling import spelling_of
+from icl_lab.tasks.arithmetic.task import ArithmeticTask
 
 SHAPES = [
     {"model.layout": "examples"},
@@ -109,10 +109,10 @@ def test_states_are_those_of_the_named_token(tiny_sums, lively, kind, site, toke
     with hooked(network, {f"{site}.0.residual": seen.append}):
         forced(network, prompts)
     states = ModelPredictor(network).states(prompts.x, prompts.y, prompts.queries)
-    assert states["eos"].shape == (8, 3, 16)
-    torch.testing.assert_close(states["eos"][:, 1], seen[0][:, token], atol=1e-4, rtol=0)
+    assert [one.shape for one in states["eos"].values()] == [(8, 16)] * 3
+    torch.testing.assert_close(states["eos"][1], seen[0][:, token], atol=1e-4, rtol=0)
     prompt = seen[0] if kind == "encoder_decoder" else seen[0][:, : token + 1]
-    torch.testing.assert_close(states["mean"][:, 1], prompt.mean(1), atol=1e-4, rtol=0)
+    torch.testing.assert_close(states["mean"][1], prompt.mean(1), atol=1e-4, rtol=0)
 
 
 @given(
@@ -122,14 +122,14 @@ def test_states_are_those_of_the_named_token(tiny_sums, lively, kind, site, toke
     st.integers(1, 9),
 )
 def test_any_z_of_the_tasks_is_spelled_and_read_back(draw, notation, a, digits):
-    data = ArithmeticData.parse({"tasks": [[a, 9]], "digits": digits, "notation": notation})
+    data = ArithmeticTask.parse({"tasks": [[a, 9]], "digits": digits, "notation": notation})
     ends, spelling = data.z_range(data), spelling_of(data)
     z = torch.tensor([*ends, draw.draw(st.integers(*ends))])
     assert spelling.read(spelling.spell(z, spelling.z_places)).tolist() == z.tolist()
 
 
 def test_words_that_are_no_number_give_no_answer():
-    spelling = spelling_of(ArithmeticData.parse({"notation": "words", "digits": 1}))
+    spelling = spelling_of(ArithmeticTask.parse({"notation": "words", "digits": 1}))
     seven = spelling.spell(torch.tensor(7), spelling.z_places)
     assert spelling.read(torch.stack([seven.flip(0), seven[[0, 0, 1, 1]], 0 * seven])).isnan().all()
 

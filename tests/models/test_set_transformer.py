@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 import icl_lab
 from icl_lab.config.overrides import merge
-from icl_lab.data.streams import Stream
+from icl_lab.core.streams import Stream
 from icl_lab.models.sites import hooked
 
 
@@ -36,7 +36,8 @@ def test_a_head_is_the_mean_of_the_contexts_values_weighted_by_query_times_key(n
         network(*prompt())
     normed = F.layer_norm(seen["embedding"], [16])
     q, k, v = (
-        part.unflatten(-1, (2, 8)) for part in (layer.q(normed), *layer.kv(normed).chunk(2, -1))
+        part.unflatten(-1, (2, 8))
+        for part in (layer.mixer.q(normed), *layer.mixer.kv(normed).chunk(2, -1))
     )
     expected = torch.einsum("bthd,bshd,bshe->bthe", q, k[:, :11], v[:, :11]) / 11
     torch.testing.assert_close(seen["layers.0.heads"], expected, atol=1e-4, rtol=1e-4)
@@ -98,5 +99,5 @@ def test_the_analyses_look_inside_it(tiny_keys, tmp_path):
     assert set(table["experiment"]) == {"heads", "head_groups", "patching"}
     last = table.query("metric == 'follows_donor' and layer == 2")
     assert last.groupby("tokens")["value"].mean().to_dict() == {"context": 0, "queries": 1}
-    with pytest.raises(icl_lab.InputError, match="no attention weights"):
+    with pytest.raises(icl_lab.InputError, match="needs attention weights"):
         icl_lab.run({"base": base, "analyses": [{"kind": "attention"}]}, tmp_path / "other")

@@ -3,11 +3,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from icl_lab.data.regression.families import LONG_NAMES
-from icl_lab.data.regression.shifts import PLAIN, SIZED
 from icl_lab.papers import PROFILES, study_file
-from icl_lab.references.regression.baselines import REGRESSORS
+from icl_lab.references.regressors import REGRESSORS
 from icl_lab.studies.study_file import read_study
+from icl_lab.tasks.regression.families import LONG_NAMES
+from icl_lab.tasks.regression.shifts import PLAIN, SIZED
 from icl_lab.training.trainer import Trainer
 
 

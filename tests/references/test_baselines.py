@@ -1,14 +1,14 @@
 import pytest
 import torch
 
-from icl_lab.analyses.accuracy import Accuracy
-from icl_lab.data.functions import FunctionData
-from icl_lab.data.streams import Stream
-from icl_lab.references.baselines import BASELINES, Baseline
+from icl_lab.core.streams import Stream
+from icl_lab.references.classifiers import BASELINES, Baseline
+from icl_lab.tasks.functions.analyses.accuracy import Accuracy
+from icl_lab.tasks.functions.task import FunctionTask
 
 
 def test_knn_gives_the_share_of_ones_among_the_five_nearest_points():
-    prompts = FunctionData().sample(3, Stream(0, "test"))
+    prompts = FunctionTask().sample(3, Stream(0, "test"))
     queries = Stream(1, "test").normal(3, 20, 3)
     nearest = torch.cdist(queries, prompts.x).topk(5, largest=False).indices
     expected = prompts.y[:, None].take_along_dim(nearest, -1).mean(-1)
@@ -35,5 +35,5 @@ def test_a_context_without_both_labels_gets_laplaces_rule(name, labels, chance):
     ],
 )
 def test_each_solves_the_family_that_suits_it(name, family, low, high):
-    scores = Accuracy(families=[family], contexts=25).score(Baseline(name), FunctionData())
+    scores = Accuracy(families=[family], contexts=25).score(Baseline(name), FunctionTask())
     assert low < scores["accuracy"].mean() < high

@@ -5,11 +5,12 @@ import pytest
 import torch
 from scipy import stats
 
-from icl_lab.data.functions import FunctionData
-from icl_lab.data.prompts import ask
-from icl_lab.data.streams import Stream
-from icl_lab.data.trials import Trial
-from icl_lab.references.bayes import Bayes, Selector
+from icl_lab.core.prompts import ask
+from icl_lab.core.streams import Stream
+from icl_lab.core.suites import SuiteSpec
+from icl_lab.tasks.functions.bayes import Bayes, Selector
+from icl_lab.tasks.functions.task import FunctionTask
+from icl_lab.tasks.functions.trials import Trial
 
 REGIMES = {
     "vanilla": {"weights": [3, 1]},
@@ -29,7 +30,7 @@ def contexts(data, count, queries=30):
 
 
 def test_one_point_of_a_linear_function_gives_one_minus_the_angle_over_pi():
-    data = FunctionData(families=["LC"], points=2)
+    data = FunctionTask(families=["LC"], points=2)
     x, y, queries = contexts(data, 5)
     same_side = 1 - torch.cosine_similarity(x, queries, -1).acos() / torch.pi
     expected = torch.where(y == 1, same_side, 1 - same_side)
@@ -38,7 +39,7 @@ def test_one_point_of_a_linear_function_gives_one_minus_the_angle_over_pi():
 
 
 def test_a_threshold_has_a_truncated_normal_posterior():
-    data = FunctionData(families=["R"], dim=1, points=30)
+    data = FunctionTask(families=["R"], dim=1, points=30)
     x, y, _ = contexts(data, 8)
     low = x[..., 0].where(y == 0, -9).amax(1, keepdim=True)
     high = x[..., 0].where(y == 1, 9).amin(1, keepdim=True)
@@ -49,7 +50,7 @@ def test_a_threshold_has_a_truncated_normal_posterior():
 
 
 def test_a_vanilla_mixture_matches_a_grid_over_angles():
-    data = FunctionData(dim=2, points=25, weights=[1, 3])
+    data = FunctionTask(dim=2, points=25, weights=[1, 3])
     angles = (np.arange(3000) + 0.5) * 2 * np.pi / 3000
     directions = np.stack([np.cos(angles), np.sin(angles)], 1)
     prompt = contexts(data, 6)
@@ -80,7 +81,7 @@ def drawn_labels(family, points, count, generator):
     + [(["R", "QC"], "literal"), (["GQ", "R"], "vanilla")],
 )
 def test_it_matches_weighted_draws_from_the_prior(families, regime):
-    data = FunctionData.parse({"families": families, "points": 8} | REGIMES[regime])
+    data = FunctionTask.parse({"families": families, "points": 8} | REGIMES[regime])
     prompt, generator, count = contexts(data, 3, 8), np.random.default_rng(0), 100_000
     found = chances(Bayes(data, particles=1024), *prompt)
     for x, y, queries, given in zip(*map(np.asarray, prompt), found, strict=True):
@@ -114,24 +115,24 @@ def overconfidence(predictor, data, count):
 @pytest.mark.parametrize("regime", REGIMES)
 @pytest.mark.parametrize(("points", "count"), [(8, 150), (100, 30)])
 def test_it_is_calibrated_on_its_own_prior(regime, points, count):
-    data = FunctionData.parse({"points": points} | REGIMES[regime])
+    data = FunctionTask.parse({"points": points} | REGIMES[regime])
     assert abs(overconfidence(Bayes(data), data, count)) < 3
 
 
 def test_it_is_overconfident_on_another_prior():
-    assert overconfidence(Bayes(FunctionData()), FunctionData(regime="noisy", points=8), 150) > 5
+    assert overconfidence(Bayes(FunctionTask()), FunctionTask(regime="noisy", points=8), 150) > 5
 
 
-@pytest.mark.parametrize("predictor", [Bayes(FunctionData()), Selector(("LC", "CC"))])
+@pytest.mark.parametrize("predictor", [Bayes(FunctionTask()), Selector(FunctionTask())])
 def test_an_answer_depends_on_its_own_context_alone(predictor):
-    x, y, queries = contexts(FunctionData(points=20), 4)
+    x, y, queries = contexts(FunctionTask(points=20), 4)
     alone = chances(predictor, x[2:3], y[2:3], queries[2:3, :5])
     assert alone == pytest.approx(chances(predictor, x, y, queries)[2:3, :5], abs=1e-5)
 
 
 def test_noise_is_assumed_only_where_no_function_fits():
     """At rate r, two labels against one leave odds of (1 - r) to r."""
-    data, x = FunctionData(families=["LC"]), torch.ones(2, 3, 3)
+    data, x = FunctionTask(families=["LC"]), torch.ones(2, 3, 3)
     y = torch.tensor([[1.0, 1, 1], [1, 1, 0]])
     for rate in (0.05, 0.3):
         answers = Bayes(data, rate, particles=1024).predict(x, y, x[:, :1])
@@ -140,22 +141,26 @@ def test_noise_is_assumed_only_where_no_function_fits():
 
 
 def test_the_sampler_says_when_it_has_failed():
-    easy, hard = FunctionData(families=["LC"]), FunctionData(families=["CC"], dim=12, points=60)
+    easy, hard = FunctionTask(families=["LC"]), FunctionTask(families=["CC"], dim=12, points=60)
     assert not Bayes(easy).predict(*contexts(easy, 10)).diagnostics["failed"].any()
     assert Bayes(hard, particles=2).predict(*contexts(hard, 3)).diagnostics["failed"].all()
 
 
 def test_the_selector_makes_as_few_errors_as_any_line_of_a_fine_grid():
-    x, y, _ = contexts(FunctionData(families=["LC"], dim=2, points=30, regime="noisy"), 10)
+    x, y, _ = contexts(FunctionTask(families=["LC"], dim=2, points=30, regime="noisy"), 10)
     angles = torch.linspace(0, 2 * torch.pi, 5000)
     on_grid = x @ torch.stack([angles.cos(), angles.sin()]) > 0
     fewest = (on_grid != y[..., None]).sum(1).amin(1)
-    assert (Selector(("LC",)).predict(x, y, x).predictions != y).sum(1).equal(fewest)
+    assert (
+        (Selector(FunctionTask(families=["LC"])).predict(x, y, x).predictions != y)
+        .sum(1)
+        .equal(fewest)
+    )
 
 
 def test_the_selector_picks_the_family_that_fits():
     for family in ("LC", "CC"):
-        prompts = next(Trial("test", FunctionData(), 10, 200).pure(family))
-        answers = ask(Selector(("LC", "CC")), prompts)
+        prompts = next(Trial(SuiteSpec("test", 10, 200), FunctionTask()).pure(family))
+        answers = ask(Selector(FunctionTask()), prompts)
         assert (answers.predictions == prompts.targets).float().mean(1).min() > 0.88
         assert answers.logits.isinf().all()

@@ -4,14 +4,14 @@ from itertools import product
 import pytest
 import torch
 
-from icl_lab.data.arithmetic import ArithmeticData
-from icl_lab.data.prompts import ask
-from icl_lab.references.enumeration import Enumeration
+from icl_lab.core.prompts import ask
+from icl_lab.tasks.arithmetic.references import Enumeration
+from icl_lab.tasks.arithmetic.task import ArithmeticTask
 
 
 @pytest.mark.parametrize(("shots", "modulus"), [(0, None), (1, None), (2, None), (1, 7)])
 def test_it_gives_the_commonest_answer_of_the_tasks_that_fit(shots, modulus):
-    data = ArithmeticData.parse({"digits": 1, "shots": shots, "modulus": modulus, "queries": 2})
+    data = ArithmeticTask.parse({"digits": 1, "shots": shots, "modulus": modulus, "queries": 2})
     prompts = data.batch(40, 0, 1)
     answers = ask(Enumeration(data, data), prompts).predictions.tolist()
 
@@ -27,7 +27,7 @@ def test_it_gives_the_commonest_answer_of_the_tasks_that_fit(shots, modulus):
 
 
 def test_it_gives_no_answer_where_no_task_fits():
-    data = ArithmeticData.parse({})
+    data = ArithmeticTask.parse({})
     x, y = torch.tensor([[[2, 4]], [[1, 0]]]), torch.tensor([[3], [3]])
     answers = Enumeration(data, data).predict(x, y, x).predictions
     assert answers[0].isnan()

@@ -6,21 +6,21 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 
 import icl_lab
-from icl_lab.analyses.error import Error
-from icl_lab.data.prompts import ask
-from icl_lab.data.regression.distribution import RegressionData
-from icl_lab.data.streams import Stream
-from icl_lab.references.regression.baselines import REGRESSORS, Regressor
-from icl_lab.references.regression.bayes import PosteriorMean
+from icl_lab.core.prompts import ask
+from icl_lab.core.streams import Stream
+from icl_lab.references.regressors import REGRESSORS, Regressor
+from icl_lab.tasks.regression.analyses.error import Error
+from icl_lab.tasks.regression.bayes import PosteriorMean
+from icl_lab.tasks.regression.task import RegressionTask
 
 
 def data(**keys):
-    return RegressionData.parse(keys)
+    return RegressionTask.parse(keys)
 
 
 def errors(predictor, one, lengths, contexts=3000):
     analysis = Error.parse({"lengths": lengths, "contexts": contexts})
-    return [row["value"] for row in analysis.summarise(analysis.score(predictor, one))]
+    return [row["value"] for row in analysis.summarise(analysis.score(predictor, one), one)]
 
 
 def arrays(prompts):

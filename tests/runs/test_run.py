@@ -3,7 +3,7 @@ import json
 import pytest
 import torch
 
-from icl_lab.data.prompts import ask
+from icl_lab.core.prompts import ask
 from icl_lab.errors import DivergedError, InputError
 from icl_lab.runs.run import Run, locate
 from icl_lab.store.run_folder import RunFolder

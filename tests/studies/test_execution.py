@@ -8,12 +8,12 @@ import time
 import pandas as pd
 import pytest
 
-from icl_lab.analyses.accuracy import Accuracy
 from icl_lab.config.files import to_yaml
 from icl_lab.studies.executor import share_out
 from icl_lab.studies.jobs import jobs_left
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
+from icl_lab.tasks.functions.analyses.accuracy import Accuracy
 from icl_lab.training.hardware import Hardware
 
 

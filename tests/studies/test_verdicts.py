@@ -6,6 +6,7 @@ import pytest
 
 from icl_lab.analyses.rows import mean_row
 from icl_lab.config.files import to_yaml
+from icl_lab.core.metrics import ACCURACY
 from icl_lab.errors import InputError
 from icl_lab.studies.study_file import read_study
 from icl_lab.studies.verdicts import judge
@@ -19,7 +20,7 @@ def result(predictor, seed, gain, contexts=100, **columns):
     noise = np.random.default_rng([seed or 0, ord(predictor[0])]).normal(0, 0.005, 100)
     row = {"experiment": "accuracy", "predictor": predictor, "seed": seed, "flip": 0}
     row |= {"reference_for": None, "flag": ""} | columns
-    return row | mean_row("accuracy", (HARDNESS + gain + noise)[:contexts])
+    return row | mean_row(ACCURACY, (HARDNESS + gain + noise)[:contexts])
 
 
 def two_runs(gains, **columns):

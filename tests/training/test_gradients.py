@@ -7,14 +7,14 @@ from itertools import product
 import pytest
 import torch
 
-from icl_lab.data.streams import Stream
+from icl_lab.core.streams import Stream
 from icl_lab.errors import DivergedError, InputError
 from icl_lab.runs.run import Run
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.training.distributed import ALONE
 from icl_lab.training.gradients import Gradients
 from icl_lab.training.hardware import Hardware, is_available
-from icl_lab.training.team import ALONE
 from icl_lab.training.trainer import Trainer
 
 CPU = Hardware("cpu", 1)

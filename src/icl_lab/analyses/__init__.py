@@ -1,1 +1,1 @@
-"""One file an experiment: a predictor in, a tidy table of scores by context out."""
+"""The analyses that take any task: a predictor in; scores by context, results and charts out."""

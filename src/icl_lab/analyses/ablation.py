@@ -1,61 +1,67 @@
-"""A classifier with some attention heads ablated, which is a predictor again."""
+"""A model with some heads ablated, which is a predictor again."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
-from itertools import product
 
+import pandas as pd
 import torch
 from torch import Tensor
 
-from icl_lab.data.functions import FunctionData
-from icl_lab.data.points import TEST_BATCH
-from icl_lab.data.prompts import Predictor, ask
-from icl_lab.data.streams import SHARED_SEED, Stream
-from icl_lab.errors import InputError
-from icl_lab.models.functions.settings import TransformerModel
-from icl_lab.models.functions.transformer import Transformer
-from icl_lab.models.predictor import ModelPredictor
-from icl_lab.runs.config import RunConfig
+from icl_lab.core.metrics import Metric
+from icl_lab.core.prompts import Predictor
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.models.predictor import ModelPredictor, with_sites
+from icl_lab.models.sites import SiteMap
 
 ABLATION = "A head's output becomes zero, or its mean at that position over 200 whole prompts."
-MEAN_BATCHES = 8
+MEAN_BATCHES, MEAN_BATCH_SIZE = 8, 25
 
 Head = tuple[int, int]  # its layer, and its number there
 
 
-def heads_of(name: str, config: RunConfig) -> list[Head]:
-    if not isinstance(config.model, TransformerModel):
-        raise InputError(f"it needs the lab's own sites, which the model of {name} lacks")
-    return list(product(range(config.model.layers), range(config.model.heads)))
+def heads_in(site_map: SiteMap) -> list[Head]:
+    """Layers are numbered as a pass meets them, so a decoder's follow its encoder's."""
+    counts = site_map.heads.values()
+    return [(layer, head) for layer, count in enumerate(counts) for head in range(count)]
 
 
-def head_count(config: RunConfig) -> int:
-    return len(heads_of("a run", config))
+def harm_metric(metric: Metric) -> Metric:
+    """How much worse a score gets: `accuracy_drop`, or `error_rise`."""
+    return metric.difference(f"{metric.name}_{'drop' if metric.higher_is_better else 'rise'}")
+
+
+def harm(metric: Metric, before: pd.Series, after: pd.Series) -> pd.Series:
+    return before - after if metric.higher_is_better else after - before
 
 
 class Ablator:
     """Replaces heads before the output projection mixes them with the others."""
 
-    def __init__(self, predictor: Predictor, data: FunctionData, ablation: str) -> None:
-        network = getattr(predictor, "network", None)
-        if not (isinstance(predictor, ModelPredictor) and isinstance(network, Transformer)):
-            raise InputError("ablation needs a predictor with named sites")
-        self.predictor, shape = predictor, network.settings
-        self.heads: list[Head] = list(product(range(shape.layers), range(shape.heads)))
-        self.sites = [f"layers.{layer}.heads" for layer in range(shape.layers)]
-        self.means = self._means(data) if ablation == "mean" else {}
+    def __init__(self, predictor: Predictor, ablation: str) -> None:
+        self.predictor = with_sites(predictor)
+        site_map = self.predictor.network.site_map
+        self.sites, self.heads = list(site_map.heads), heads_in(site_map)
+        self.means = self._means() if ablation == "mean" else {}
+        self.query_tokens = self._query_tokens() if self.means else {}
 
-    def _means(self, data: FunctionData) -> dict[str, Tensor]:
-        """By site, [tokens, heads, head width]. The last token is the query's."""
-        sums: dict[str, Tensor] = {}
-
-        def add(site: str, heads: Tensor) -> None:
-            sums[site] = heads.sum(0) + sums.get(site, 0)
-
-        reading = self.predictor.with_hooks({site: partial(add, site) for site in self.sites})
+    def _means(self) -> dict[str, Tensor]:
+        """By site, over prompts with one query: [tokens, heads, head width]."""
+        task, sums = self.predictor.network.task, dict[str, Tensor]()
         for step in range(MEAN_BATCHES):
-            ask(reading, data.sample(TEST_BATCH, Stream(SHARED_SEED, "mean ablation", step)))
-        return {site: total / (MEAN_BATCHES * TEST_BATCH) for site, total in sums.items()}
+            prompts = task.sample(MEAN_BATCH_SIZE, Stream(SHARED_SEED, "mean ablation", step))
+            for site, heads in self.predictor.activations(
+                self.sites, prompts.first_query()
+            ).items():
+                sums[site] = heads.sum(0) + sums.get(site, 0)
+        return {site: total / (MEAN_BATCHES * MEAN_BATCH_SIZE) for site, total in sums.items()}
+
+    def _query_tokens(self) -> dict[str, int]:
+        """By site, how many tokens one more query adds."""
+        one = self.predictor.network.example()
+        two = replace(one, queries=one.queries[:, [0, 0]], targets=one.targets[:, [0, 0]])
+        longer = self.predictor.activations(self.sites, two)
+        return {site: heads.shape[1] - len(self.means[site]) for site, heads in longer.items()}
 
     def without(self, group: Iterable[Head]) -> ModelPredictor:
         """With means, it answers contexts of the training length alone."""
@@ -69,7 +75,10 @@ class Ablator:
         heads = heads.clone()  # [batch, tokens, heads, head width]
         if (means := self.means.get(site)) is None:
             heads[:, :, which] = 0
-        else:  # every query stands where the one of a training prompt does
-            places = torch.arange(heads.shape[1], device=heads.device).clamp_max(len(means) - 1)
-            heads[:, :, which] = means[places][:, which]
+            return heads
+        places = torch.arange(heads.shape[1], device=heads.device)
+        if each := self.query_tokens[site]:  # every query takes the means of the first one's tokens
+            first = len(means) - each
+            places[first:] = first + (places[first:] - first) % each
+        heads[:, :, which] = means[places][:, which]
         return heads

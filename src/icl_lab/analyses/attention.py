@@ -1,8 +1,6 @@
 """Where each head looks: its mean attention over short prompts of the training distribution."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -10,58 +8,63 @@ import pandas as pd
 from pydantic import Field
 from torch import Tensor
 
-from icl_lab.analyses.base import Analysis, refuse_own_model
+from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.charts import Chart, Experiment, Grid, Heatmaps
 from icl_lab.analyses.rows import Row
-from icl_lab.data.prompts import Predictor
-from icl_lab.errors import InputError
-from icl_lab.models.predictor import ModelPredictor
-from icl_lab.models.sites import sites
-from icl_lab.runs.config import Data, RunConfig
+from icl_lab.core.prompts import Predictor
+from icl_lab.core.task import Task
+from icl_lab.models.predictor import with_sites
+from icl_lab.models.sites import PATTERN
+from icl_lab.runs.config import RunConfig
 
-SUFFIX = ".pattern"
+MAX_HEADS = 64  # in one chart. The scores keep them all
 
 
 class Attention(Analysis):
-    data_kinds = ("functions", "arithmetic", "regression")
+    needs = frozenset({PATTERN})
+    takes_any_predictor = False
 
     kind: Literal["attention"] = "attention"
     contexts: int = Field(200, ge=2, le=10**6, description="Prompts in the mean.")
     points: int = Field(8, ge=1, le=64, description="The most examples before the query.")
 
-    def check(self, configs: Mapping[str, RunConfig]) -> None:
-        for name, config in configs.items():
-            if config.model.kind == "hf":
-                raise InputError(f"the tokens of {name} differ from prompt to prompt: no mean map")
-            refuse_own_model(name, config)
-            if not config.model.has_patterns:
-                raise InputError(f"the model of {name} has no attention weights to map")
-
     def cost(self, config: RunConfig) -> float:
         return self.contexts * config.model.cost(config.data, self.points, 1)
 
-    def score(self, predictor: Predictor, data: Data) -> pd.DataFrame:
-        if not isinstance(predictor, ModelPredictor):
-            raise InputError("attention maps need a predictor with named sites")
-        sums: dict[str, Tensor] = {}
-
-        def add(site: str, pattern: Tensor) -> None:
-            sums[site] = pattern.sum(0).cpu().double() + sums.get(site, 0)
-
-        names = [site for site in sites(predictor.network) if site.endswith(SUFFIX)]
-        reading = predictor.with_hooks({site: partial(add, site) for site in names})
-        for prompts in data.validation_batches(self.contexts):
-            short = prompts.first_points(self.points)
-            reading.losses(
-                replace(short, queries=short.queries[:, :1], targets=short.targets[:, :1])
-            )
+    def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
+        model, sums = with_sites(predictor), dict[str, Tensor]()
+        for prompts in task.validation_batches(self.contexts):
+            short = prompts.first_points(self.points).first_query()
+            for site, pattern in model.activations(model.network.site_map.patterns, short).items():
+                sums[site] = pattern.sum(0).cpu().double() + sums.get(site, 0)
         tables = []
         for site, total in sums.items():
             head, token, seen = np.indices(total.shape).reshape(3, -1)
             weight = (total / total.sum(-1, keepdim=True)).flatten().numpy().round(5)
             columns = {"head": head, "token": token, "seen": seen, "weight": weight}
-            tables.append(pd.DataFrame({"site": site.removesuffix(SUFFIX), **columns}))
+            tables.append(pd.DataFrame({"site": site.removesuffix(f".{PATTERN}"), **columns}))
         return pd.concat(tables)
 
-    def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
         """A map is a picture, and gives no number."""
         return iter(())
+
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        for run, scores in found.scores.items():
+            grids = [
+                Grid(
+                    f"{site} head {head}".replace(".attention", ""),
+                    part.pivot(index="token", columns="seen", values="weight") ** 0.5,
+                    (0, 1),
+                )
+                for (site, head), part in scores.groupby(["site", "head"], sort=False)
+            ]
+            caption = (
+                "Mean attention of the first seed, on a square-root scale from 0 to 1. A row is a "
+                "token, and the columns are the tokens that it sees. The query comes last."
+            )
+            if len(grids) > MAX_HEADS:
+                caption += f" These are the first {MAX_HEADS} of {len(grids)} heads."
+            yield Heatmaps(
+                caption, grids[:MAX_HEADS], numbers=False, name=run, title=run, columns=8
+            )

@@ -1,90 +1,120 @@
-"""Accuracy and log loss as the same contexts grow, and how far a model's probabilities lie from
+"""The scores as the same contexts grow and, for classes, how far a model's probabilities lie from
 each reference's."""
 
-from collections.abc import Iterator, Mapping
-from itertools import product
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import pandas as pd
 from pydantic import Field, NonNegativeInt
 
-from icl_lab.analyses.base import FamilyAnalysis
-from icl_lab.analyses.references import Ceiling, on_family
+from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, mean_row
-from icl_lab.data.functions import FunctionData
-from icl_lab.data.points import MAX_POINTS
-from icl_lab.data.prompts import Answers, Predictor, Prompts
+from icl_lab.core.metrics import LOG_LOSS, Metric, Scores, score_contexts
+from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor
+from icl_lab.core.spaces import Classes
+from icl_lab.core.suites import CEILING, Suite
+from icl_lab.core.task import Task
 from icl_lab.errors import InputError
-from icl_lab.models.functions.transformer import Transformer
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
-from icl_lab.statistics.metrics import Scores, by_context, class_scores
 
 KEPT = 20  # of a context's queries, whose probabilities are stored
 CHANCE = "chance_"
+DISTANCE = Metric.share("distance")
 
 
-class ContextLength(FamilyAnalysis):
+class ContextLength(SuiteAnalysis):
     version = 2
-    conditions = ("family", "context_points", "against")
+    conditions = ("family", "split", "context_points", "against")
+    curves_by = ("context_points",)
+    extra_references = (CEILING,)
 
     kind: Literal["context_length"] = "context_length"
     lengths: tuple[NonNegativeInt, ...] = Field(
         (), description="Context lengths. Empty means 0, the powers of 2 and the full context."
     )
-
     longer: tuple[Annotated[int, Field(ge=1, le=MAX_POINTS)], ...] = Field(
         (), description="More lengths, past training's. A model with positions has no score there."
     )
 
-    def lengths_for(self, data: FunctionData) -> list[int]:
-        full = data.points - 1
+    def lengths_for(self, task: Task) -> list[int]:
+        full = task.context_points
         powers = [2**power for power in range(full.bit_length())]
-        return sorted(set(self.lengths or [0, *powers, full]))
+        return sorted({*(self.lengths or [0, *powers, full]), *self.longer})
 
-    def check(self, configs: Mapping[str, RunConfig]) -> None:
-        for name, config in configs.items():
-            data = self.data_of(config)
-            if (longest := self.lengths_for(data)[-1]) >= data.points:
-                raise InputError(
-                    f"lengths has {longest}, but {name} has contexts of {data.points - 1}. "
-                    "List it under longer"
-                )
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        if (longest := max(self.lengths, default=0)) > (full := config.data.context_points):
+            raise InputError(
+                f"lengths has {longest}, but this run has contexts of {full}. List it under longer"
+            )
 
     def passes(self, config: RunConfig) -> float:
-        data = self.data_of(config)
-        lengths = {*self.lengths_for(data), *self.longer}
-        tokens = sum(length + self.queries for length in lengths)
-        return len(self.families_for(data)) * tokens / (data.points + self.queries)
+        tokens = sum(length + self.queries for length in self.lengths_for(config.data))
+        return tokens / (config.data.context_points + self.queries)
 
-    def score(self, predictor: Predictor | Ceiling, data: FunctionData) -> pd.DataFrame:
-        lengths, tables = sorted({*self.lengths_for(data), *self.longer}), []
-        trial = self.trial(data.model_copy(update={"points": max(data.points, lengths[-1] + 1)}))
-        if isinstance(predictor, ModelPredictor) and isinstance(predictor.network, Transformer):
-            limit = predictor.network.longest_context
-            lengths = [length for length in lengths if limit is None or length <= limit]
-        for family, length in product(self.families_for(data), lengths):
-            batches = (full.first_points(length) for full in trial.pure(family))
-            scores = by_context(on_family(predictor, data, family), batches, _with_chances)
-            tables.append(scores.assign(family=family, context_points=length))
+    def suites(self, task: Task) -> Iterator[Suite]:
+        """Of the longest length. Each shorter context is the start of one of these."""
+        return task.suites(self.spec(max([task.context_points, *self.longer])))
+
+    def score_suite(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
+        limit = predictor.network.longest_context if isinstance(predictor, ModelPredictor) else None
+        more = _chances if isinstance(task.y_space, Classes) else None
+        tables = []
+        for length in self.lengths_for(task):
+            if limit is None or length <= limit:
+                batches = (full.first_points(length) for full in suite.batches())
+                scores = score_contexts(predictor, batches, suite.metrics, more)
+                tables.append(scores.assign(context_points=length))
         return pd.concat(tables)
 
-    def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
-        for where, part in grouped(scores, *self.conditions):
-            for metric in ("accuracy", "log_loss"):
-                yield mean_row(metric, part[metric], **where)
-
-    def against(self, scores: pd.DataFrame, reference: pd.DataFrame) -> Iterator[Row]:
-        """`distance` is the mean absolute difference between two probabilities of label 1."""
-        index = ["family", "context_points", "context"]
+    def against(self, scores: pd.DataFrame, reference: pd.DataFrame, task: Task) -> Iterator[Row]:
+        """`distance` is total variation: for two classes, the gap in the chance of label 1."""
+        if not isinstance(task.y_space, Classes):
+            return
+        index = [key for key in (*self.conditions, "context") if key in scores]
         ours, theirs = (t.set_index(index).filter(like=CHANCE) for t in (scores, reference))
         ours, theirs = ours.align(theirs, join="inner")
-        distances = (ours - theirs).abs().mean(axis=1, skipna=False).rename("distance")
-        for where, part in grouped(distances.reset_index(index[:2]), *self.conditions):
-            yield mean_row("distance", part["distance"], **where)
+        distances = (ours - theirs).abs().mean(axis=1, skipna=False) * task.y_space.count / 2
+        for where, part in grouped(distances.rename("gap").reset_index(index[:-1]), *index[:-1]):
+            yield mean_row(DISTANCE, part["gap"], **where)
+
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        found, panels = found.with_suites(), []
+        for metric in found.metrics:
+            part = found.where(metric=metric.name)
+            # A reference can be off by many nats, and must not squash the models' curves.
+            limits = (0, 1.1 * max(0.8, part.models["value"].max())) if metric == LOG_LOSS else None
+            if metric != DISTANCE:
+                panels += part.panels("suite", limits=limits)
+        yield self._chart(f"The same contexts and queries at each length. {BANDS}", panels, found)
+
+        if DISTANCE in found.metrics:
+            panels = [
+                Panel(suite, part.models, label=f"from {name} (points)")
+                for name, of_reference in found.where(metric=DISTANCE.name).split("against")
+                for suite, part in of_reference.split("suite")
+            ]
+            caption = (
+                "How far a model's probabilities lie from each reference's, on the same queries."
+            )
+            yield replace(self._chart(caption, panels, found), name="distance")
+
+    def _chart(self, caption: str, panels: list[Panel], found: Experiment) -> Curves:
+        trained = min(
+            c.model.trained_context(c.data.context_points) for c in found.configs.values()
+        )
+        suites = found.models["suite"].nunique()
+        shaded = trained, "longer than in training"
+        columns = suites if suites > 1 else 4
+        return Curves(
+            caption, panels, "context_points", x_scale="symlog", shaded=shaded, columns=columns
+        )
 
 
-def _with_chances(prompts: Prompts, answers: Answers) -> Scores:
-    assert answers.logits is not None
-    chances = answers.logits[:, :KEPT].double().sigmoid().round(decimals=4)
-    return class_scores(prompts, answers) | {f"{CHANCE}{n}": p for n, p in enumerate(chances.T)}
+def _chances(answers: Answers) -> Scores:
+    assert answers.probabilities is not None
+    kept = answers.probabilities[:, :KEPT].flatten(1).round(decimals=4)
+    return {f"{CHANCE}{number}": column for number, column in enumerate(kept.T)}

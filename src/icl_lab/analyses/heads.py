@@ -1,33 +1,46 @@
-"""Ablate each attention head in turn: what accuracy is lost, and do families lose it alike?"""
+"""Ablate each head in turn: how much worse does the score get, and do families suffer alike?"""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import combinations, product
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from icl_lab.analyses.ablation import ABLATION, Ablator, head_count, heads_of
-from icl_lab.analyses.base import FamilyAnalysis
+from icl_lab.analyses.ablation import ABLATION, Ablator, harm, harm_metric, heads_in
+from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.charts import Chart, Experiment, Heatmaps, result_grid
 from icl_lab.analyses.rows import Row, mean_row, row
-from icl_lab.data.functions import FunctionData
-from icl_lab.data.prompts import Predictor
+from icl_lab.config.settings import AddedLater
+from icl_lab.core.metrics import PERCENT, Metric
+from icl_lab.core.prompts import Predictor
+from icl_lab.core.task import Task
 from icl_lab.errors import InputError
+from icl_lab.models.sites import HEADS
 from icl_lab.runs.config import RunConfig
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Array, Estimate
-from icl_lab.statistics.metrics import score_contexts
+
+LAYER_SHARE = Metric("layer_share", unit=PERCENT)
+OVERLAPS = (
+    Metric.share("head_overlap"),
+    Metric("overlap_beyond_chance", unit=PERCENT),
+    Metric.share("overlap_within_family"),
+    Metric("overlap_lost_across_families", unit=PERCENT),
+)
 
 
-class Heads(FamilyAnalysis):
-    incidental = FamilyAnalysis.incidental | {"top", "ranks"}
-    conditions = ("family", "layer", "head", "top", "rank")
-    usual_references = other_references = ()
+class Heads(SuiteAnalysis):
+    incidental = SuiteAnalysis.incidental | {"top", "ranks"}
+    needs = frozenset({HEADS})
+    conditions = ("family", "split", "layer", "head", "top", "rank")
+    curves_by = ("layer", "head")
+    takes_any_predictor = False
 
     kind: Literal["heads"] = "heads"
     contexts: int = Field(100, ge=2, le=10**6, description="Test contexts.")
-    ablation: Literal["zero", "mean"] = Field("zero", description=ABLATION)
+    ablation: Annotated[Literal["zero", "mean"], AddedLater] = Field("zero", description=ABLATION)
     top: tuple[PositiveInt, ...] = Field(
         (5,), description="Sizes of the lists of most important heads that families are to share."
     )
@@ -38,51 +51,86 @@ class Heads(FamilyAnalysis):
         "other half score them.",
     )
 
-    def unused(self) -> set[str]:
-        return super().unused() | ({"ablation"} if self.ablation == "zero" else set())
-
-    def check(self, configs: Mapping[str, RunConfig]) -> None:
-        for name, config in configs.items():
-            if max(self.top, default=0) > (heads := len(heads_of(name, config))):
-                raise InputError(f"top has {max(self.top)}, but {name} has {heads} heads")
-            if self.ranks >= heads:
-                raise InputError(f"ranks is {self.ranks}, and must be under {name}'s {heads} heads")
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        heads, suites = len(heads_in(config.site_map())), len(list(self.suites(config.data)))
+        if suites > 1 and max(self.top, default=0) > heads:
+            raise InputError(f"top has {max(self.top)}, but the model has {heads} heads")
+        if self.ranks >= heads:
+            raise InputError(f"ranks is {self.ranks}, and must be under the model's {heads} heads")
 
     def passes(self, config: RunConfig) -> int:
-        return len(self.families_for(self.data_of(config))) * (1 + head_count(config))
+        return 1 + len(heads_in(config.site_map()))
 
-    def score(self, predictor: Predictor, data: FunctionData) -> pd.DataFrame:
-        ablator, trial, tables = Ablator(predictor, data, self.ablation), self.trial(data), []
-        for family in self.families_for(data):
-            whole = score_contexts(predictor, trial.pure(family))["accuracy"]
+    def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
+        ablator, tables = Ablator(predictor, self.ablation), []
+        for suite in self.suites(task):
+            name = suite.metric.name
+            whole = {f"whole_{name}": suite.score(predictor)[name]}
             for layer, head in ablator.heads:
-                scores = score_contexts(ablator.without([(layer, head)]), trial.pure(family))
-                where = {"family": family, "layer": layer, "head": head}
-                tables.append(scores.assign(whole_accuracy=whole, **where))
+                scores = suite.score(ablator.without([(layer, head)]))
+                where = {**suite.conditions, "layer": layer, "head": head}
+                if (site := ablator.sites[layer]) != f"layers.{layer}.{HEADS}":
+                    where["site"] = site.removesuffix(f".{HEADS}")
+                tables.append(scores.assign(**whole, **where))
         return pd.concat(tables)
 
-    def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
-        scores = scores.assign(drop=scores["whole_accuracy"] - scores["accuracy"])
-        drops = {}  # by family, [contexts, heads of all layers]
-        for family, part in scores.groupby("family", sort=False):
-            whole = part.drop_duplicates("context")["whole_accuracy"]
-            yield mean_row("accuracy", whole, family=family)
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+        drops = []  # for each suite: its conditions, and [contexts, heads of all layers]
+        for suite, part in self.by_suite(scores, task):
+            metric, whole = suite.metric, f"whole_{suite.metric.name}"
+            yield mean_row(metric, part.drop_duplicates("context")[whole], **suite.conditions)
+            part = part.assign(drop=harm(metric, part[whole], part[metric.name]))
             table = part.pivot(index="context", columns=["layer", "head"], values="drop")
-            drops[family] = table.to_numpy()
-            yield from ({"family": family} | found for found in by_rank(table, self.ranks))
+            drops.append((suite.conditions, table.to_numpy()))
+            yield from (suite.conditions | found for found in by_rank(table, self.ranks, metric))
             for layer in table.columns.unique("layer"):
                 in_layer = table[layer].to_numpy()
                 for head, share in enumerate(layer_shares(in_layer)):
-                    where = {"family": family, "layer": layer, "head": head}
-                    yield row("accuracy_drop", intervals.mean(in_layer[:, head]), **where)
-                    yield row("layer_share", share, **where)
+                    where = {**suite.conditions, "layer": layer, "head": head}
+                    yield row(harm_metric(metric), intervals.mean(in_layer[:, head]), **where)
+                    yield row(LAYER_SHARE, share, **where)
 
-        for (first, second), top in product(combinations(drops, 2), dict.fromkeys(self.top)):
-            for metric, estimate in overlaps(drops[first], drops[second], top).items():
-                yield row(metric, estimate, family=f"{first}+{second}", top=top)
+        for pair, top in product(combinations(drops, 2), dict.fromkeys(self.top)):
+            (first, of_first), (second, of_second) = pair
+            where = {key: f"{first[key]}+{second[key]}" for key in first}
+            for metric, estimate in zip(OVERLAPS, overlaps(of_first, of_second, top), strict=True):
+                yield row(metric, estimate, **where, top=top)
+
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        how = "zeroed" if self.ablation == "zero" else "held at its mean"
+        caption = (
+            f"What is lost with one head {how}. A value in grey has an interval that holds zero; "
+            "a dash is undefined."
+        )
+        rows = found.with_suites().models.dropna(subset="head")
+        for (run, (seed,)), of_model in rows.groupby(["predictor", "seeds"], sort=False):
+            grids, suites = [], of_model["suite"].nunique()
+            for metric, of_metric in of_model.groupby("declared", sort=False):
+                largest = max(metric.scale * of_metric["value"].abs().max(), metric.scale / 100)
+                largest = 100 if metric == LAYER_SHARE else largest
+                for suite, part in of_metric.groupby("suite", sort=False):
+                    grids.append(
+                        result_grid(f"{suite}: {metric.label}", part, "layer", "head", largest)
+                    )
+            yield Heatmaps(
+                caption + _layer_names(found.scores[run]),
+                grids,
+                "head",
+                "layer",
+                name=f"{run}-seed{seed}",
+                title=f"{run}, seed {seed}",
+                columns=4 if suites <= 2 else suites,
+            )
 
 
-def by_rank(drops: pd.DataFrame, ranks: int) -> Iterator[Row]:
+def _layer_names(scores: pd.DataFrame) -> str:
+    if "site" not in scores:
+        return ""
+    return f" From 0, the layers are {', '.join(scores['site'].unique())}."
+
+
+def by_rank(drops: pd.DataFrame, ranks: int, metric: Metric) -> Iterator[Row]:
     """From [contexts, heads]. Where a lead's interval is above zero, the heads down to that rank
     are set apart from the rest by more than noise. The rival is the best of the lower heads on the
     scoring half, which errs against finding a lead."""
@@ -93,8 +141,10 @@ def by_rank(drops: pd.DataFrame, ranks: int) -> Iterator[Row]:
             scoring[order[:rank]].mean().idxmin(),
             scoring[order[rank:]].mean().idxmax(),
         )
-        yield mean_row("drop_at_rank", scoring[order[rank - 1]], rank=rank)
-        yield mean_row("lead_over_lower_ranks", scoring[weakest] - scoring[rival], rank=rank)
+        yield mean_row(metric.difference("drop_at_rank"), scoring[order[rank - 1]], rank=rank)
+        yield mean_row(
+            metric.difference("lead_over_lower_ranks"), scoring[weakest] - scoring[rival], rank=rank
+        )
 
 
 def layer_shares(drops: Array) -> list[Estimate]:
@@ -111,8 +161,8 @@ def layer_shares(drops: Array) -> list[Estimate]:
     return intervals.bootstrap(shares, drops)
 
 
-def overlaps(first: Array, second: Array, top: int) -> dict[str, Estimate]:
-    """The share of heads common to two top lists, ranked by mean raw drop, and its controls.
+def overlaps(first: Array, second: Array, top: int) -> list[Estimate]:
+    """As `OVERLAPS`: the share of heads common to two top lists by mean drop, and its controls.
 
     Two samples of one family show how much noise alone takes away. They are the two halves of the
     contexts, so the families that they are compared with are halved too.
@@ -131,12 +181,7 @@ def overlaps(first: Array, second: Array, top: int) -> dict[str, Estimate]:
     halves = *np.array_split(first, 2), *np.array_split(second, 2)
     within, lost = intervals.bootstrap(of_halves, *halves)
     value, low, high = (number - chance for number in whole[:3])
-    return {
-        "head_overlap": whole,
-        "overlap_beyond_chance": Estimate(value, low, high, whole.n),
-        "overlap_within_family": within,
-        "overlap_lost_across_families": lost,
-    }
+    return [whole, Estimate(value, low, high, whole.n), within, lost]
 
 
 def _chance_in_top(drops: Array, top: int) -> Array:

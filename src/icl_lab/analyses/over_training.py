@@ -1,42 +1,30 @@
-"""Accuracy at each snapshot that a run kept, on the same contexts."""
+"""The main score at each snapshot that a run kept, on the same contexts."""
 
 from collections.abc import Iterator
 from typing import Literal
 
 import pandas as pd
 
-from icl_lab.analyses.base import FamilyAnalysis
-from icl_lab.analyses.references import Ceiling, Reference, on_family
-from icl_lab.analyses.rows import Row, grouped, mean_row
-from icl_lab.data.functions import FunctionData
-from icl_lab.data.prompts import Predictor
-from icl_lab.runs.config import RunConfig
-from icl_lab.runs.run import Run
-from icl_lab.statistics.metrics import score_contexts
+from icl_lab.analyses.base import Steps
+from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.charts import Chart, Experiment, over_training
+from icl_lab.analyses.rows import Row, mean_row
+from icl_lab.core.suites import CEILING
+from icl_lab.core.task import Task
 
 
-class OverTraining(FamilyAnalysis):
-    conditions = ("family", "step")
+class OverTraining(SuiteAnalysis):
+    extra_references = (CEILING,)
 
     kind: Literal["over_training"] = "over_training"
 
-    def passes(self, config: RunConfig) -> float:
-        return len(self.families_for(self.data_of(config))) * config.train.snapshots
+    @property
+    def tested_steps(self) -> Steps:
+        return self.snapshots or "all"
 
-    def reference_cost(self, reference: Reference, config: RunConfig) -> float:
-        return super().reference_cost(reference, config) / config.train.snapshots
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+        for suite, part in self.by_suite(scores, task):
+            yield mean_row(suite.metric, part[suite.metric.name], **suite.conditions)
 
-    def score(self, predictor: Predictor | Ceiling, data: FunctionData) -> pd.DataFrame:
-        trial = self.trial(data)
-        return pd.concat(
-            score_contexts(on_family(predictor, data, name), trial.pure(name)).assign(family=name)
-            for name in self.families_for(data)
-        )
-
-    def score_run(self, run: Run, device: str) -> pd.DataFrame:
-        at_snapshots = self.model_copy(update={"snapshots": self.snapshots or "all"})
-        return FamilyAnalysis.score_run(at_snapshots, run, device)
-
-    def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
-        for where, part in grouped(scores, *self.conditions):
-            yield mean_row("accuracy", part["accuracy"], **where)
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        return over_training(found, self.conditions, self.curves_by)

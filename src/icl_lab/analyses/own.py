@@ -3,37 +3,35 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from numbers import Real
+from typing import Annotated, Any, Self
 
 import pandas as pd
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.references import BLIND, IDEAL, RIDGE, SELECTOR, Reference
+from icl_lab.analyses.by_suite import FAMILIES, code_of_families
+from icl_lab.analyses.charts import Chart, Experiment, by_conditions
+from icl_lab.analyses.references import Reference
 from icl_lab.analyses.rows import Row, grouped, mean_row
-from icl_lab.config.settings import digest
-from icl_lab.data.arithmetic import ArithmeticData
-from icl_lab.data.families import LONG_NAMES, distinct_names
-from icl_lab.data.points import PointData
-from icl_lab.data.prompts import Answers, Predictor, Prompts
-from icl_lab.data.regression import families as regression
-from icl_lab.data.regression.distribution import RegressionData
-from icl_lab.data.regression.shifts import Shift
-from icl_lab.data.trials import Trial
-from icl_lab.errors import InputError, located
+from icl_lab.config.settings import AddedLater
+from icl_lab.core.metrics import SAMPLER, Metric, Scores, as_table
+from icl_lab.core.prompts import Answers, Predictor, Prompts
+from icl_lab.core.suites import IDEAL, SuiteSpec
+from icl_lab.core.task import Task
+from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.plugins.loading import users_code
-from icl_lab.plugins.registry import ANALYSIS, FAMILY, code_of, find, lookup
-from icl_lab.references.baselines import BASELINES
-from icl_lab.references.regression.baselines import REGRESSORS, ZERO
-from icl_lab.runs import handle
-from icl_lab.runs.config import Data, RunConfig
-from icl_lab.runs.predictors import Opened
-from icl_lab.statistics.intervals import bounds_of
+from icl_lab.plugins.registry import ANALYSIS, Plugin, find, is_stored
+from icl_lab.runs import public_predictor
+from icl_lab.runs.config import RunConfig
+from icl_lab.runs.predictors import Answerer, Opened
+from icl_lab.runs.task_kinds import default_tasks
 
-LABELS = ("context", "family", "split")
+OF_SUITES = ("family", "split")
+TAKEN = ("context", "step", *OF_SUITES)  # columns of its scores
 
 
 @dataclass
@@ -45,121 +43,142 @@ class _Watched:
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         answers = self.predictor.predict(x, y, queries)
-        self.calls += [answers.diagnostics] * bool(answers.diagnostics)
+        if answers.diagnostics:
+            self.calls.append(answers.diagnostics)
         return answers
 
-    def marks(self, contexts: int) -> dict[str, Tensor]:
+    def marks(self, contexts: int) -> Scores:
         """Whether any call marked each context. Calls that do not line up with them mark all."""
         found = {}
         for key in ("failed", "assumed_noise") if self.calls else ():
             seen = torch.cat([call[key] for call in self.calls])
             width = 1 if len(seen) % contexts else contexts
-            found[f"sampler_{key}"] = seen.view(-1, width).any(0).expand(contexts)
+            found[key] = seen.view(-1, width).any(0).expand(contexts)
         return found
 
 
 class OwnAnalysis(Analysis):
     """It has no ceiling, since its function may change the prompts."""
 
-    data_kinds = ("functions", "arithmetic", "regression")
-    conditions = ("family", "split")
-    usual_references = (IDEAL, BASELINES[0], BLIND, ZERO)
-    other_references = (SELECTOR, RIDGE, *dict.fromkeys(BASELINES[1:] + REGRESSORS[1:]))
+    incidental = Analysis.incidental | {"declared"}
 
     contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
     queries: int = Field(50, ge=1, le=10**5, description="Queries on each context.")
-    families: tuple[str, ...] = Field(
-        (), description="The families to test on. Empty means each run's training families."
-    )
+    families: tuple[str, ...] = Field((), description=FAMILIES)
     options: dict[str, Any] = Field({}, description="Keyword arguments for its function.")
+    # From its decorator. They are stored, so that a report needs no plug-in.
+    by: Annotated[tuple[str, ...], AddedLater] = ()
+    declared: dict[str, tuple[str, str, str]] = {}  # by name: two bounds as text, and the unit
+
+    @model_validator(mode="after")
+    def _record_declarations(self) -> Self:
+        if not is_stored():
+            self.__dict__["by"] = self.plugin.by
+            self.__dict__["declared"] = {
+                one.name: (*map(str, one.bounds), one.unit) for one in self.plugin.metrics
+            }
+        return self
+
+    @property
+    def plugin(self) -> Plugin:
+        return find(ANALYSIS, self.kind)
+
+    @property
+    def conditions(self) -> tuple[str, ...]:  # type: ignore[override]
+        return *OF_SUITES, *self.by
+
+    @property
+    def curves_by(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self.by
+
+    def metric(self, name: str) -> Metric:
+        low, high, unit = self.declared.get(name, ("-inf", "inf", ""))
+        return Metric(name, (float(low), float(high)), unit)
 
     def current_code(self) -> dict[str, str]:
-        own = (name for name in self.families if lookup(FAMILY, name))
-        return super().current_code() | code_of(ANALYSIS, [self.kind]) | code_of(FAMILY, own)
+        return super().current_code() | self.plugin.code | code_of_families(self.families)
 
-    def _families(self, data: PointData) -> tuple[str, ...]:
-        known = regression.LONG_NAMES if isinstance(data, RegressionData) else LONG_NAMES
-        return distinct_names(known, self.families) or data.families
-
-    def check(self, configs: Mapping[str, RunConfig]) -> None:
-        for name, config in configs.items():
-            with located(f"run {name}"):
-                if isinstance(config.data, PointData):
-                    self._families(config.data)
-                elif self.families:
-                    raise InputError("arithmetic has no families")
-        for one in self.reference_list():
-            is_asked_for = one.written not in self.usual_references
-            if is_asked_for and not any(map(one.exists_for, configs.values())):
-                raise InputError(f"references: the data of these runs has no {one.written}")
-        plugin = find(ANALYSIS, self.kind)
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        config.data.family_names(self.families)
+        config.data.check_families(self.families)
         try:
-            inspect.signature(plugin.function).bind("predictor", "prompts", **self.options)
+            inspect.signature(self.plugin.function).bind("predictor", "prompts", **self.options)
         except TypeError as error:
-            raise plugin.refusal(f"does not fit its options: {error}") from None
+            raise self.plugin.refusal(f"does not fit its options: {error}") from None
 
     def key(self, config: RunConfig) -> Any:
-        if isinstance(data := config.data, RegressionData):
-            return [self.identity(), data.options_of(self._families(data))]
-        test = getattr(data, "test", None)
-        return [self.identity(), test and digest(test.members)]
-
-    def taken_by(self, reference: Reference, config: RunConfig) -> Self | None:
-        return self if reference.exists_for(config) else None
-
-    def reference_key(self, config: RunConfig) -> Any:
-        return [self.key(config), config.data.identity()]
+        return [self.identity(), config.data.suites_key(self.families)]
 
     def cost(self, config: RunConfig) -> float:
         return 2 * self.contexts * config.prompt_cost(self.queries)
 
-    def _cases(self, data: Data) -> Iterator[tuple[Row, Iterator[Prompts]]]:
-        sizes = self.contexts, self.queries
-        if isinstance(data, ArithmeticData):
-            for split, tasks in {"validation": data, "test": data.test}.items():
-                if tasks:
-                    yield {"split": split}, data.test_batches(f"own/{split}", tasks, *sizes)
-            return
-        for name in self._families(data):
-            if isinstance(data, RegressionData):
-                batches = Shift("none").prompts("own", data, name, data.context_points, *sizes)
-            else:
-                batches = Trial("own", data, *sizes).pure(name)
-            yield {"family": name}, batches
+    def default_references(self, task: Task) -> tuple[str, ...]:
+        return IDEAL, task.null
 
-    def score(self, predictor: Predictor, data: Data) -> pd.DataFrame:
+    def offers(self, reference: Reference, task: Task) -> bool:
+        """One list may serve runs of any task, so it may name any task's null."""
+        usual = [name for one in default_tasks() for name in self.default_references(one)]
+        return reference.written in usual or super().offers(reference, task)
+
+    def not_offered(self, reference: Reference, task: Task) -> InputError:
+        error = super().not_offered(reference, task)
+        return InputError(f"the data of these runs has no {reference.written}: {error}")
+
+    def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
         tables = []
-        for where, batches in self._cases(data):
-            table = pd.concat(
-                (self._scored(predictor, data, p) for p in batches), ignore_index=True
-            )
-            tables.append(table.reset_index(names="context").assign(**where))
+        for suite in task.suites(SuiteSpec("own", self.contexts, self.queries, self.families)):
+            start = 0
+            for prompts in suite.batches():
+                for table in self._scored(predictor, task, prompts):
+                    table.insert(0, "context", table.index + start)
+                    tables.append(table.assign(**suite.conditions))
+                start += len(prompts.x)
         return pd.concat(tables)
 
-    def _scored(self, predictor: Predictor, data: Data, prompts: Prompts) -> pd.DataFrame:
-        plugin, count = find(ANALYSIS, self.kind), len(prompts.x)
-        watched = _Watched(predictor)
+    def _scored(self, predictor: Predictor, task: Task, prompts: Prompts) -> list[pd.DataFrame]:
+        """A table for each set of conditions."""
+        watched, count = _Watched(predictor), len(prompts.x)
         asked = predictor if isinstance(predictor, ModelPredictor) else watched  # keeps its sites
-        held = handle.Predictor(Opened({data.kind: asked}, data.dim))
+        held = public_predictor.Predictor(Opened([Answerer(task, asked)], task.dim))
+        with users_code(self.plugin.function):
+            found = self.plugin.function(held, prompts, **self.options)
+            parts = list(found) if self.by and isinstance(found, Iterator | list) else [found]
+        checked = [self._checked(part, count) for part in parts]
+        if not checked or len({tuple(where.values()) for where, _ in checked}) < len(checked):
+            raise self.plugin.refusal(f"must give each value of {', '.join(self.by)} once")
+        marks = watched.marks(count)
+        return [as_table(scores, marks).assign(**where) for where, scores in checked]
+
+    def _checked(self, found: Any, count: int) -> tuple[Row, Scores]:
+        """The conditions and the scores in one dict that the function gave."""
+        plugin, found = self.plugin, dict(found) if isinstance(found, Mapping) else {}
+        where = {key: found.pop(key, None) for key in self.by}
+        for key, value in where.items():
+            if not isinstance(value, str | Real):
+                raise plugin.refusal(f"must give a number or text for {key} in each dict")
         with users_code(plugin.function):
-            found = plugin.function(held, prompts, **self.options)
-            items = found.items() if isinstance(found, Mapping) else ()
-            scores = {str(key): torch.as_tensor(one).detach().double() for key, one in items}
+            scores = {str(k): torch.as_tensor(v).detach().cpu().double() for k, v in found.items()}
         if not scores or any(values.shape != (count,) for values in scores.values()):
             raise plugin.refusal(
-                f"must give a dict of scores, each of shape [{count}]: one a context"
+                f"must give a dict of scores, each of shape [{count}]: one a context. "
+                "For scores by layer or any other condition, see `by`"
             )
-        for metric, values in scores.items():
-            low, high = bounds_of(metric)
-            if metric in LABELS or metric.startswith("sampler_"):
-                raise plugin.refusal(f"gives a score named {metric}, which is taken: rename it")
+        for name, values in scores.items():
+            low, high = self.metric(name).bounds
+            if name in TAKEN or name.startswith(SAMPLER):
+                raise plugin.refusal(f"gives a score named {name}, which is taken: rename it")
             if ((values < low) | (values > high)).any():
-                raise plugin.refusal(f"gives {metric} outside {low:g} to {high:g}: rename it")
-        scores |= watched.marks(count)
-        return pd.DataFrame({metric: values.numpy() for metric, values in scores.items()})
+                raise plugin.refusal(f"gives {name} outside its bounds, {low:g} to {high:g}")
+        if lacking := self.declared.keys() - scores.keys():
+            raise plugin.refusal(f"declares the metric {min(lacking)}, and does not give it")
+        return where, scores
 
-    def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
         for where, part in grouped(scores, *self.conditions):
-            for metric in part.columns.difference(LABELS, sort=False):
-                if not metric.startswith("sampler_"):
-                    yield mean_row(metric, part[metric], **where)
+            for name in part.columns.difference([*TAKEN, *self.by], sort=False):
+                if not name.startswith(SAMPLER):
+                    yield mean_row(self.metric(name), part[name], **where)
+
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        return by_conditions(found, self.by)

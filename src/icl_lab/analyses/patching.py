@@ -1,116 +1,112 @@
 """Patch one prompt's activations into another that has the same inputs and other labels. Of the
-queries on which the model answers the two apart, how many then get the donor's answer? An
-arithmetic donor has a training task or a test task, and its recipient a training task."""
+queries on which the model answers the two apart, how many then get the donor's answer? A real
+number counts as the answer that it is nearer to. An arithmetic donor has a training task or a test
+task, and its recipient a training task. `task_vector` patches prompts that have no examples."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import Field
 from torch import Tensor
 
-from icl_lab.analyses.base import Analysis, refuse_own_model
+from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.charts import LAYER, WHOLE_RANGE, Chart, Curves, Experiment
 from icl_lab.analyses.rows import Row, grouped, mean_row
-from icl_lab.config.settings import digest
-from icl_lab.data.arithmetic import ArithmeticData
-from icl_lab.data.functions import FunctionData
-from icl_lab.data.prompts import Predictor, Prompts, ask
-from icl_lab.data.streams import SHARED_SEED, Stream
-from icl_lab.data.tasks import TaskSet
-from icl_lab.data.trials import Trial
+from icl_lab.config.settings import AddedLater
+from icl_lab.core.metrics import Metric, share_among
+from icl_lab.core.prompts import Predictor, Prompts, ask
+from icl_lab.core.suites import SuiteSpec
+from icl_lab.core.task import Task
 from icl_lab.errors import InputError
-from icl_lab.models.predictor import ModelPredictor
-from icl_lab.models.sites import Place
+from icl_lab.models.predictor import ModelPredictor, with_sites
+from icl_lab.models.sites import RESIDUAL, Place
 from icl_lab.runs.config import RunConfig
-from icl_lab.statistics.metrics import share_among
 
-QUERIES = 50  # on a context of points. Arithmetic has one
-Pairs = Iterator[tuple[Prompts, Prompts]]  # donors and recipients
+QUERIES = 50
+FOLLOWS, KEEPS = Metric.share("follows_donor"), Metric.share("keeps_own")
 
 
 class Patching(Analysis):
+    needs = frozenset({RESIDUAL})
     conditions = ("family", "split", "tokens", "layer")
+    curves_by = ("layer",)
+    takes_any_predictor = False
 
     kind: Literal["patching"] = "patching"
     contexts: int = Field(200, ge=2, le=10**6, description="Pairs of prompts.")
-    decoder: bool = Field(
+    decoder: Annotated[bool, AddedLater] = Field(
         False,
         description="`encoder_decoder` only. Also patch each decoder block: what its "
         "cross-attention reads, and its residual stream.",
     )
 
-    def unused(self) -> set[str]:
-        return super().unused() | (set() if self.decoder else {"decoder"})
-
-    def check(self, configs: Mapping[str, RunConfig]) -> None:
-        for name, config in configs.items():
-            refuse_own_model(name, config)
-            if self.decoder and not config.model.decoder_depth():
-                raise InputError(f"decoder is for an encoder_decoder, which {name} is not")
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        if self.decoder and "decoder" not in config.model.state_layers(config.data):
+            raise InputError("decoder is for an encoder_decoder, which this model is not")
 
     def key(self, config: RunConfig) -> Any:
-        test = getattr(config.data, "test", None)
-        return [self.identity(), test and [digest(test.members), test.held_out]]
+        return [self.identity(), config.data.pairs_key()]
 
     def cost(self, config: RunConfig) -> float:
         return 40 * self.contexts * config.prompt_cost(1)
 
-    def _pairs(self, data: FunctionData | ArithmeticData) -> Iterator[tuple[Row, Pairs]]:
-        if isinstance(data, FunctionData):
-            trial = Trial(self.kind, data, self.contexts, QUERIES)
-            for family in data.families:
-                both = zip(*(trial.mixed((family, family), part) for part in (0, 1)), strict=True)
-                yield {"family": family}, ((donor[0], own[0]) for donor, own in both)
-            return
-        splits: dict[str, TaskSet] = {"trained": data}
-        if data.test:
-            splits["held out" if data.test.held_out else "test"] = data.test
-        for split, tasks in splits.items():
-            stream = Stream(SHARED_SEED, f"{self.kind}/recipients")
-            donors = data.test_batches(f"{self.kind}/{split}", tasks, self.contexts)
-            yield {"split": split}, ((p, _relabelled(p, data, stream)) for p in donors)
-
-    def score(self, predictor: Predictor, data: FunctionData | ArithmeticData) -> pd.DataFrame:
-        if not isinstance(predictor, ModelPredictor):
-            raise InputError("patching needs a predictor with named sites")
-        tables = []
-        for where, pairs in self._pairs(data):
-            table = pd.concat(_patch_everywhere(predictor, *pair, self.decoder) for pair in pairs)
-            table = table.assign(context=table.groupby(["layer", "tokens"]).cumcount(), **where)
-            tables.append(table.set_axis(table["context"].to_numpy()))
+    def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
+        model, tables = with_sites(predictor), []
+        places = model.network.places(task.context_points)
+        if self.decoder:
+            places += model.network.decoder_places()
+        for pairs in task.pairs(SuiteSpec(self.kind, self.contexts, QUERIES)):
+            table = pd.concat(_patch_everywhere(model, places, *pair) for pair in pairs.batches)
+            contexts = table.groupby(["layer", "tokens"]).cumcount().to_numpy()
+            tables.append(table.assign(context=contexts, **pairs.conditions).set_axis(contexts))
         return pd.concat(tables)
 
-    def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
         for where, part in grouped(scores, *self.conditions):
-            for metric in ("follows_donor", "keeps_own"):
-                yield mean_row(metric, part[metric].dropna(), **where)
+            for metric in (FOLLOWS, KEEPS):
+                yield mean_row(metric, part[metric.name].dropna(), **where)
 
-
-def _relabelled(donor: Prompts, data: ArithmeticData, stream: Stream) -> Prompts:
-    tasks = data.table[stream.integers(len(data.table), len(donor.x))]
-    return replace(donor, y=data.solve(tasks[:, None], donor.x))
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        caption = (
+            "Some tokens' residual stream is taken from a donor prompt with other labels. Shown is "
+            "how often the answer becomes the donor's, where the two differ. No effect is 0."
+        )
+        for run, part in found.with_suites().where(metric=FOLLOWS.name).split("predictor"):
+            rows = part.models.assign(predictor="patched: " + part.models["tokens"])
+            panels = replace(part, models=rows).panels("suite", limits=WHOLE_RANGE)
+            yield Curves(caption, panels, "layer", LAYER, name=run, title=run)
 
 
 def _patch_everywhere(
-    model: ModelPredictor, donor: Prompts, recipient: Prompts, in_decoder: bool
+    model: ModelPredictor, places: list[Place], donor: Prompts, recipient: Prompts
 ) -> pd.DataFrame:
-    places = model.network.places(donor.x.shape[1])
-    if in_decoder:
-        places += model.network.decoder_places()
     # Both prompts go through the same passes, so a site's activations are replayed in order.
     recorded: dict[str, list[Tensor]] = {place.site: [] for place in places}
-    recording = model.with_hooks({site: found.append for site, found in recorded.items()})
+    recording = model.with_hooks({site: partial(_keep, kept) for site, kept in recorded.items()})
     theirs, own = ask(recording, donor).predictions, ask(model, recipient).predictions
     differ, tables = (theirs - own).abs() > 0, []
     for place in places:
         hook = partial(_patch, place, iter(recorded[place.site]))
         patched = ask(model.with_hooks({place.site: hook}), recipient).predictions
-        follows, keeps = (share_among(patched == one, differ).numpy() for one in (theirs, own))
-        scores = pd.DataFrame({"follows_donor": follows, "keeps_own": keeps})
+        follows, keeps = patched == theirs, patched == own
+        if not model.network.task.y_space.is_discrete:
+            lead = (patched - own).abs() - (patched - theirs).abs()
+            follows, keeps = lead > 0, lead < 0
+        shares = {
+            FOLLOWS.name: share_among(follows, differ),
+            KEEPS.name: share_among(keeps, differ),
+        }
+        scores = pd.DataFrame({name: values.numpy() for name, values in shares.items()})
         tables.append(scores.assign(layer=place.layer, tokens=place.tokens))
     return pd.concat(tables)
+
+
+def _keep(kept: list[Tensor], activation: Tensor) -> None:
+    kept.append(activation.clone())  # a user's model may go on to change it in place
 
 
 def _patch(place: Place, donors: Iterator[Tensor], activation: Tensor) -> Tensor:

@@ -1,45 +1,57 @@
-"""Can a linear classifier read the task from a model's state? And can a linear regression, fitted
-on the training tasks alone, read a value of a that they lack?"""
+"""Can a linear map read a prompt's true parameters, such as a regression's w, from a model's state?
+`parameter_error` is its squared error over their variance: 0 if it reads them exactly, and 1 if it
+reads nothing. On arithmetic, a linear classifier names the task instead, and a linear regression
+that is fitted on the training tasks alone tries to read a value of a that they lack."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 import torch
 from pydantic import Field, field_validator
 from torch import Tensor
 
-from icl_lab.analyses.arithmetic import ArithmeticAnalysis
-from icl_lab.analyses.logistic import MAX_ITERATIONS, classify
-from icl_lab.analyses.references import (
-    CEILING,
-    RANDOM_WEIGHTS,
-    RAW_PROMPT,
-    UNTRAINED,
-    Ceiling,
-    RawPrompt,
-)
-from icl_lab.analyses.rows import Row, grouped, share_row
-from icl_lab.data.arithmetic import ArithmeticData
-from icl_lab.data.prompts import Predictor, Prompts
-from icl_lab.data.streams import SHARED_SEED, Stream
+from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Dots, Experiment
+from icl_lab.analyses.references import CONTROLS, RANDOM_WEIGHTS, RAW_PROMPT, Reference
+from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.core.metrics import Metric
+from icl_lab.core.prompts import Predictor, Prompts
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError, WorkError
-from icl_lab.models.predictor import ModelPredictor
-from icl_lab.references.enumeration import Enumeration
+from icl_lab.models.predictor import with_sites
+from icl_lab.models.sites import RESIDUAL
 from icl_lab.runs.config import RunConfig
+from icl_lab.statistics.intervals import POSITIVE
 
-MAX_TASKS = 2000
+MAX_PARAMETERS = 2000
+PENALTIES = [10.0**power for power in range(-4, 7)]
+PARAMETER_ERROR = Metric("parameter_error", POSITIVE, higher_is_better=False)
+SHUFFLED_ERROR = replace(PARAMETER_ERROR, name="shuffled_error")
+
+# Gives each set of features of some prompts, [prompts, width], with its conditions.
+Features = Callable[[Sequence[Prompts]], Iterator[tuple[Row, Tensor]]]
 
 
-class Probe(ArithmeticAnalysis):
+class Probe(Analysis):
     version = 2
-    conditions = ("state", "layer", "split")
-    usual_references = (CEILING, UNTRAINED, RAW_PROMPT)
-    other_references = (RANDOM_WEIGHTS,)
+    needs = frozenset({RESIDUAL})
+    conditions = ("family", "state", "layer", "split")
+    curves_by = ("layer",)
     takes_any_predictor = False
+    extra_references: ClassVar[tuple[str, ...]] = CONTROLS
+    usual_references: ClassVar[tuple[str, ...]] = (RANDOM_WEIGHTS, RAW_PROMPT)
 
     kind: Literal["probe"] = "probe"
+    over: Any = Field(
+        None,
+        description="For `arithmetic`: the tasks, as `coefficients` or `tasks`. By default, every "
+        "combination of the coefficients in a run's training and test tasks.",
+    )
     contexts: int = Field(
         10_000,
         ge=20,
@@ -52,8 +64,8 @@ class Probe(ArithmeticAnalysis):
     states: tuple[Literal["eos", "mean", "decoder"], ...] = Field(
         ("eos",),
         min_length=1,
-        description="The EOS token's state, the mean over the tokens or, in an `encoder_decoder`, "
-        "the decoder's as it starts the answer.",
+        description="`eos`: the EOS token's state or, without one, that of the token that answers. "
+        "`mean`: the mean over the tokens. `decoder`: a decoder's, as it starts the answer.",
     )
     shuffled: bool = Field(True, description="Whether to fit a probe to shuffled labels too.")
 
@@ -62,108 +74,125 @@ class Probe(ArithmeticAnalysis):
     def _in_any_case(cls, given: Any) -> Any:
         return [str(name).casefold() for name in given] if isinstance(given, list) else given
 
-    def check(self, configs: Mapping[str, RunConfig]) -> None:
-        super().check(configs)
-        for name, config in configs.items():
-            if not 2 <= (count := len(self.tasks_for(self.data_of(config)).members)) <= MAX_TASKS:
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        self.check_targets(config.data)
+
+    def check_targets(self, task: Any) -> None:
+        if self.over is not None:
+            raise InputError(f"over lists whole-numbered tasks, which {task.kind} does not have")
+        for suite in task.suites(SuiteSpec(self.kind, 2, 1)):
+            parameters = next(suite.batches()).parameters
+            if parameters is None or not 0 < parameters.shape[1] <= MAX_PARAMETERS:
                 raise InputError(
-                    f"a probe needs 2 to {MAX_TASKS:,} tasks, and {name} gives {count}"
+                    f"a probe needs prompts that carry 1 to {MAX_PARAMETERS:,} parameters, "
+                    f"which those of {suite.name} do not"
                 )
 
     def check_model(self, config: RunConfig) -> None:
         super().check_model(config)
+        readable = config.model.state_layers(config.data)
         for state in self.states:
-            model = config.model
-            depth = model.decoder_depth() if state == "decoder" else model.readable_layers()
-            if not depth:
+            if not (layers := readable.get(state)):
                 raise InputError(f"states has {state}, which this kind of model lacks")
-            if outside := [layer for layer in self.layers if not -depth - 1 <= layer <= depth]:
-                raise InputError(f"layers has {outside[0]}, but the model has {depth} to probe")
+            allowed = {*layers, *range(-len(layers), 0)}
+            if outside := [layer for layer in self.layers if layer not in allowed]:
+                raise InputError(
+                    f"layers has {outside[0]}, but the model has {layers[-1]} to probe"
+                )
+
+    def key(self, config: RunConfig) -> Any:
+        return [self.identity(), config.data.suites_key(())]
 
     def cost(self, config: RunConfig) -> float:
-        fits = (len(self.layers) or 4) * len(self.states) * (1 + self.shuffled)
-        classes = len(self.tasks_for(self.data_of(config)).members)
-        return self.contexts * (config.prompt_cost(1) + fits * classes * 400 * MAX_ITERATIONS)
+        return self.contexts * (config.prompt_cost(1) + 1e6)
 
-    def score(
-        self, predictor: Predictor | Ceiling | RawPrompt, data: ArithmeticData
-    ) -> pd.DataFrame:
-        """A row for each prompt that a probe was not fitted on."""
-        over = self.tasks_for(data)
-        batches = list(data.test_batches(self.kind, over, self.contexts))
-        drawn = [task for p in batches if p.tasks is not None for task in p.tasks.tolist()]
-        trained, first = set(data.members), {task[0] for task in data.members}
-        table = pd.DataFrame(
-            {
-                "task": list(map(str, drawn)),
-                "a": [task[0] for task in drawn],
-                "is_trained": [tuple(task) in trained for task in drawn],
-                "is_new_a": [task[0] not in first for task in drawn],
-            }
-        )
-        split = len(table) - len(table) // 10
-        fitted, scored = table[:split], table[split:].reset_index(drop=True)
-        scored = scored.reset_index(names="context")
-        if isinstance(predictor, Ceiling):
-            contexts = [context for p in batches for context in zip(p.x, p.y, strict=True)][split:]
-            best = (Enumeration(data, over).fitting(*context)[0] for context in contexts)
-            return scored.assign(read=[str(task.tolist()) for task in best])
-        return pd.concat(
-            scored.assign(**where, **read_out(features, fitted, self.shuffled))
-            for where, features in self._features(predictor, batches)
-        )
+    def score(self, predictor: Predictor, task: Any) -> pd.DataFrame:
+        return self.score_features(partial(self._states, predictor), task)
 
-    def _features(
-        self, predictor: Predictor | RawPrompt, batches: list[Prompts]
+    def score_reference(self, reference: Reference, config: RunConfig) -> pd.DataFrame:
+        if reference.kind != RAW_PROMPT:
+            return super().score_reference(reference, config)
+
+        def raw(batches: Sequence[Prompts]) -> Iterator[tuple[Row, Tensor]]:
+            yield {}, torch.cat([self.raw_features(p, config.data) for p in batches]).float()
+
+        return self.score_features(raw, config.data)
+
+    def raw_features(self, prompts: Prompts, task: Any) -> Tensor:
+        """In place of a model's state, the prompt's own numbers."""
+        return torch.cat([prompts.x.flatten(1), prompts.y, prompts.queries.flatten(1)], 1)
+
+    def _states(
+        self, predictor: Predictor, batches: Sequence[Prompts]
     ) -> Iterator[tuple[Row, Tensor]]:
-        if isinstance(predictor, RawPrompt):
-            yield {}, torch.cat([predictor.features(p.x, p.y, p.queries) for p in batches]).float()
-            return
-        if not isinstance(predictor, ModelPredictor):
-            raise InputError("the probe analysis needs a predictor with states")
-        features = defaultdict(list)
+        model, features = with_sites(predictor), defaultdict(list)
         for prompts in batches:
-            states = predictor.states(prompts.x, prompts.y, prompts.queries)
+            states = model.states(prompts.x, prompts.y, prompts.queries)
             for state in dict.fromkeys(self.states):
-                count = states[state].shape[1]
-                for layer in sorted({layer % count for layer in self.layers or range(count)}):
-                    # Copied, or the slice would keep all the layers alive.
-                    features[state, layer].append(states[state][:, layer].clone())
+                known = list(states[state])
+                for layer in sorted({known[n] if n < 0 else n for n in self.layers or known}):
+                    features[state, layer].append(states[state][layer])
         for (state, layer), parts in features.items():
-            yield {"state": state, "layer": layer}, torch.cat(parts).to(predictor.network.device)
+            yield {"state": state, "layer": layer}, torch.cat(parts).to(model.network.device)
 
-    def summarise(self, scores: pd.DataFrame) -> Iterator[Row]:
-        for where, whole in grouped(scores, "state", "layer"):
-            trained, held_out = whole[whole["is_trained"]], whole[~whole["is_trained"]]
-            for split, part in (("all", whole), ("trained", trained), ("held out", held_out)):
-                for metric, column in (("probe", "read"), ("shuffled", "read_shuffled")):
-                    if column in part and len(part):
-                        is_right = part[column] == part["task"]
-                        yield share_row(f"{metric}_accuracy", is_right, split=split, **where)
-            # Of the held-out tasks, only those whose a is new ask a regression for anything new.
-            for split, part in (("trained", trained), ("held out", whole[whole["is_new_a"]])):
-                if "read_a" in part and len(part):
-                    is_right = part["read_a"].round() == part["a"]
-                    yield share_row("regression_accuracy", is_right, split=split, **where)
+    def score_features(self, features: Features, task: Any) -> pd.DataFrame:
+        """A row for each prompt that a probe was not fitted on."""
+        tables = []
+        for suite in task.suites(SuiteSpec(self.kind, self.contexts, 1)):
+            batches = list(suite.batches())
+            truth = torch.cat([prompts.parameters for prompts in batches])
+            fitted = len(truth) - len(truth) // 10
+            order = Stream(SHARED_SEED, "probe/shuffled").permutation(fitted)
+            for where, states in features(batches):
+                errors = {
+                    PARAMETER_ERROR.name: read_parameters(states, truth[:fitted], truth[fitted:])
+                }
+                if self.shuffled:
+                    errors[SHUFFLED_ERROR.name] = read_parameters(
+                        states, truth[order], truth[fitted:]
+                    )
+                table = pd.DataFrame(errors).reset_index(names="context")
+                tables.append(table.assign(**suite.conditions, **where))
+        return pd.concat(tables)
+
+    def summarise(self, scores: pd.DataFrame, task: Any) -> Iterator[Row]:
+        for where, part in grouped(scores, *self.conditions):
+            for metric in (PARAMETER_ERROR, SHUFFLED_ERROR):
+                if metric.name in part:
+                    yield mean_row(metric, part[metric.name], **where)
+
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        found = found.with_suites().where(metric=PARAMETER_ERROR.name)
+        panels = [
+            replace(panel, title=f"{suite}: {panel.title} state")
+            for suite, part in found.split("suite")
+            for panel in part.panels("state", limits=(0, 1.2))
+        ]
+        caption = "A linear probe's error on the true parameters: 0 is exact, and 1 reads nothing."
+        if found.models["layer"].nunique() > 1:
+            yield Curves(f"{caption} {BANDS}", panels, "layer", LAYER, name="layers")
+        else:
+            yield Dots(caption, panels, name="layers")
 
 
-def read_out(features: Tensor, fitted: pd.DataFrame, shuffled: bool) -> dict[str, Any]:
-    """Fit probes to the first rows, which `fitted` describes, and say what they read in the rest.
-    The classifier is the paper's."""
-    from sklearn.linear_model import Ridge  # slow to import, and needed only here
+def read_parameters(features: Tensor, known: Tensor, unseen: Tensor) -> Any:
+    """Fit ridge regression from the first rows of `features` to the `known` parameters. Gives
+    each later row's squared error on the `unseen` ones, over that of always answering the mean."""
+    from sklearn.linear_model import RidgeCV  # slow to import
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
     from threadpoolctl import threadpool_limits
 
     if not features.isfinite().all():
         raise WorkError("the model's states are not finite")
-    known, rest = features[: len(fitted)], features[len(fitted) :]
-    tasks, is_trained = fitted["task"].to_numpy(), fitted["is_trained"].to_numpy()
-    found: dict[str, Any] = {}
+    fitted, rest = (
+        part.cpu().double().numpy() for part in features.split([len(known), len(unseen)])
+    )
     with threadpool_limits(torch.get_num_threads()):
-        found["read"], found["converged"] = classify(known, tasks, rest)
-        if shuffled:
-            order = Stream(SHARED_SEED, "probe/shuffled").permutation(len(tasks)).numpy()
-            found["read_shuffled"] = classify(known, tasks[order], rest)[0]
-        if is_trained.any():
-            line = Ridge().fit(known.cpu().double().numpy()[is_trained], fitted["a"][is_trained])
-            found["read_a"] = line.predict(rest.cpu().double().numpy())
-    return found
+        probe = make_pipeline(StandardScaler(), RidgeCV(PENALTIES)).fit(
+            fitted, known.double().numpy()
+        )
+        read = torch.from_numpy(probe.predict(rest)).view(unseen.shape)
+    spread = (unseen - known.double().mean(0)).square().mean()
+    return ((read - unseen).square().mean(1) / spread).numpy()

@@ -6,23 +6,25 @@ from typing import Any
 
 import pandas as pd
 
+from icl_lab.core.metrics import Metric
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Estimate
 
 Row = dict[str, Any]
 
 
-def row(metric: str, estimate: Estimate, **conditions: Any) -> Row:
-    return {**conditions, "metric": metric, **estimate._asdict()}
+def row(metric: Metric, estimate: Estimate, **conditions: Any) -> Row:
+    return {**conditions, "metric": metric.name, "declared": metric, **estimate._asdict()}
 
 
-def mean_row(metric: str, sample: pd.Series, **conditions: Any) -> Row:
-    estimate = intervals.mean(sample, intervals.bounds_of(metric))
+def mean_row(metric: Metric, sample: pd.Series, **conditions: Any) -> Row:
+    estimate = intervals.mean(sample, metric.bounds)
     return row(metric, estimate, **conditions, sample=sample)
 
 
-def share_row(metric: str, outcomes: pd.Series, **conditions: Any) -> Row:
-    return row(metric, intervals.share(outcomes), **conditions, sample=outcomes.astype(float))
+def share_row(name: str, outcomes: pd.Series, **conditions: Any) -> Row:
+    estimate = intervals.share(outcomes)
+    return row(Metric.share(name), estimate, **conditions, sample=outcomes.astype(float))
 
 
 def grouped(scores: pd.DataFrame, *conditions: str) -> Iterator[tuple[Row, pd.DataFrame]]:

@@ -1,24 +1,28 @@
 """What `import icl_lab` offers, and what the commands call."""
 
-from icl_lab.api.decorators import analysis, family, model, predictor
+from icl_lab.api.decorators import analysis, family, inputs, model, predictor, task
 from icl_lab.api.results import Results
 from icl_lab.api.work import load, run, sample, train
-from icl_lab.data.prompts import Answers, Prompts
+from icl_lab.core.metrics import Metric
+from icl_lab.core.prompts import Answers, Prompts
 from icl_lab.models.sites import Site
-from icl_lab.runs.handle import Predictor
+from icl_lab.runs.public_predictor import Predictor
 
 __all__ = [
     "Answers",
+    "Metric",
     "Predictor",
     "Prompts",
     "Results",
     "Site",
     "analysis",
     "family",
+    "inputs",
     "load",
     "model",
     "predictor",
     "run",
     "sample",
+    "task",
     "train",
 ]

@@ -2,20 +2,33 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import numpy as np
 from torch.distributions import Distribution
 
-from icl_lab.analyses.accuracy import MIX, TIE
-from icl_lab.analyses.kinds import KINDS
-from icl_lab.analyses.references import NAMES
+from icl_lab.analyses.kinds import analysis_kinds
+from icl_lab.analyses.own import TAKEN
+from icl_lab.analyses.references import reference_names
 from icl_lab.config.settings import kinds_of
-from icl_lab.data import families as classes
-from icl_lab.data.regression import families as regression
+from icl_lab.core.metrics import Metric
 from icl_lab.errors import InputError
-from icl_lab.plugins.registry import ANALYSIS, FAMILY, MODEL, PREDICTOR, Plugin, register
-from icl_lab.runs.config import MODELS
+from icl_lab.plugins.registry import (
+    ANALYSIS,
+    FAMILY,
+    INPUTS,
+    MODEL,
+    PREDICTOR,
+    TASK,
+    Plugin,
+    register,
+)
+from icl_lab.points.family_task import FamilyTask
+from icl_lab.points.inputs import BUILT_IN_INPUTS
+from icl_lab.runs.task_kinds import default_tasks, task_kinds
+from icl_lab.studies.results import FIXED_COLUMNS
+
+MADE_BY_ANALYSES = ("mix", "tie")  # names of rows in the results
 
 Own = TypeVar("Own", bound=Callable[..., Any])
 
@@ -26,16 +39,16 @@ def family(
     draw: Callable[[np.random.Generator, int], Any] | None = None,
 ) -> Callable[[Own], Own]:
     """Make `function(parameters, x)` a family. It gives a number for each row of x [points, dim]:
-    the label in regression, and for classes a margin whose sign is the label.
+    the label in regression, and for classes a margin whose sign is the label. With over
+    two classes it gives a score for each, [points, classes], or else the label itself.
 
     Give one of these. `prior(dim)` is a torch distribution of independent numbers, which brings
     a Bayes reference. `draw(generator, dim)` is one function's parameters, from anything.
     """
     if (prior is None) == (draw is None):
         raise InputError("a family takes either prior or draw")
-    taken = [
-        name for kind in (classes, regression) for pair in kind.LONG_NAMES.items() for name in pair
-    ]
+    long_names = [one.long_names for one in default_tasks() if isinstance(one, FamilyTask)]
+    taken = [name for names in long_names for pair in names.items() for name in pair]
     return lambda function: _registered(FAMILY, function, taken, prior=prior, draw=draw)
 
 
@@ -43,21 +56,64 @@ def model(cls: Own) -> Own:
     """Make a torch module a `model.kind`. It is built as `cls(dim, **options)`.
 
     `forward(xs, ys)` takes [batch, points, dim] and [batch, points], and gives [batch, points]:
-    each point's logit, or in regression its label, from the labels before it alone.
+    each point's logit, or in regression its label, from the labels before it alone. With k over
+    two classes it is also given `classes=k`, and gives logits [batch, points, k].
     """
-    return _registered(MODEL, cls, kinds_of([one for some in MODELS.values() for one in some]))
+    return _registered(
+        MODEL, cls, kinds_of([one for task in default_tasks() for one in task.models])
+    )
 
 
 def predictor(function: Own) -> Own:
     """Make `function(x, y, queries)` a predictor. It takes one context, and gives a number for each
-    query: the answer or, for classes, the chance of label 1."""
-    return _registered(PREDICTOR, function, [*NAMES, MIX, TIE])
+    query: the answer or, for two classes, the chance of label 1. With more, it gives them all."""
+    return _registered(PREDICTOR, function, [*reference_names(), *MADE_BY_ANALYSES])
 
 
-def analysis(function: Own) -> Own:
+def inputs(function: Own) -> Own:
+    """Make `function(generator, count, dim)` a choice of `data.inputs`. It draws independent
+    points, [count, dim], with that NumPy generator."""
+    return _registered(INPUTS, function, BUILT_IN_INPUTS)
+
+
+def task(cls: Own) -> Own:
+    """Make a class a `data.kind`. It is built as `cls(**options)`.
+
+    `parameters(generator)` draws the numbers that make one function, with a NumPy generator.
+    `sample(generator, parameters, points)` gives its x [points, dim] and y [points], and then the
+    clean y if y is noisy. Labels are real, unless the attribute `classes` counts them.
+    `references()`, if it is there, gives functions as for `predictor`, by name. The one named
+    `ceiling` is taken for the Bayes predictor.
+    """
+    for method in ("parameters", "sample"):
+        if not callable(getattr(cls, method, None)):
+            raise InputError(f"a task is a class with a method `{method}`")
+    return _registered(TASK, cls, task_kinds())
+
+
+@overload
+def analysis(function: Own) -> Own: ...
+@overload
+def analysis(
+    *, by: str | Iterable[str] = (), metrics: Iterable[Metric] = ()
+) -> Callable[[Own], Own]: ...
+def analysis(function: Any = None, *, by: Any = (), metrics: Any = ()) -> Any:
     """Make `function(predictor, prompts, **options)` a kind of analysis. It gives a dict of scores,
-    each with a number for each context in `prompts`."""
-    return _registered(ANALYSIS, function, KINDS)
+    each with a number for each context in `prompts`.
+
+    With `by`, such as ["layer", "head"], it yields a dict for each value of those conditions, and
+    each dict has them as keys too. `metrics` declare the scores' ranges and units.
+    """
+    by, metrics = (by,) if isinstance(by, str) else tuple(by), tuple(metrics)
+    if taken := set(by) & {*FIXED_COLUMNS, *TAKEN}:
+        raise InputError(f"by has {taken.pop()!r}, which is a column of the results already")
+    if not all(isinstance(metric, Metric) for metric in metrics):
+        raise InputError("metrics takes a list of icl_lab.Metric")
+
+    def decorate(function: Own) -> Own:
+        return _registered(ANALYSIS, function, analysis_kinds(), by=by, metrics=metrics)
+
+    return decorate if function is None else decorate(function)
 
 
 def _registered(role: str, function: Own, taken: Iterable[str], **more: Any) -> Own:

@@ -11,8 +11,8 @@ from icl_lab.config.names import select
 from icl_lab.errors import InputError
 from icl_lab.report.findings import Findings
 from icl_lab.report.verdicts import claim_tables
-from icl_lab.runs.handle import Predictor
 from icl_lab.runs.predictors import open_predictor
+from icl_lab.runs.public_predictor import Predictor
 from icl_lab.studies.study import Study
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ from icl_lab.api.progress import bars
 from icl_lab.api.results import Results
 from icl_lab.config.files import Source
 from icl_lab.config.overrides import flatten
-from icl_lab.data.prompts import Prompts
+from icl_lab.core.prompts import Prompts
 from icl_lab.errors import InputError, WorkError, unknown, warn
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.config import read_run_file
-from icl_lab.runs.handle import Predictor
 from icl_lab.runs.predictors import open_predictor
+from icl_lab.runs.public_predictor import Predictor
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.cautions import cautions
@@ -23,8 +23,8 @@ from icl_lab.studies.executor import Executor, Local
 from icl_lab.studies.slurm.executor import Slurm
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import SLURM, read_study
+from icl_lab.training.distributed import joined, launched_size
 from icl_lab.training.hardware import Hardware
-from icl_lab.training.team import joined, launched_size
 
 
 def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -> Prompts:

@@ -15,12 +15,10 @@ import torch
 
 from icl_lab import api
 from icl_lab.bench.usual import AS_RUN, Usual
-from icl_lab.data.functions import FunctionData
-from icl_lab.data.prompts import Prompts, ask
-from icl_lab.data.trials import Trial
+from icl_lab.core.prompts import Prompts, ask
+from icl_lab.core.suites import Suite, SuiteSpec
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig, read_run_file
-from icl_lab.statistics.metrics import score_contexts
 from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
 
@@ -64,9 +62,12 @@ def _typical(work: Callable[[], object], device: str) -> Cost:
     return Cost(median(times), peak_megabytes(device))
 
 
+def _suite(config: RunConfig, contexts: int, queries: int) -> Suite:
+    return next(config.data.suites(SuiteSpec("bench", contexts, queries, ("LC",))))
+
+
 def _one_context(config: RunConfig) -> Prompts:
-    assert isinstance(config.data, FunctionData)
-    return next(Trial("bench", config.data, 1, QUERIES).pure("LC"))
+    return next(_suite(config, 1, QUERIES).batches())
 
 
 def usual_queries(hardware: Hardware) -> Cost:
@@ -89,11 +90,9 @@ def our_queries(hardware: Hardware) -> Cost:
 def our_tests(sizes: list[tuple[int, int]], hardware: Hardware) -> list[Cost]:
     """A test of accuracy at each number of contexts and queries."""
     config = read_run_file({})
-    assert isinstance(config.data, FunctionData)
     predictor, costs = ModelPredictor(config.new_trainer(hardware).network), []
     for size in [sizes[0], *sizes]:  # the first warms up
-        prompts = Trial("bench", config.data, *size).pure("LC")
-        costs.append(_once(partial(score_contexts, predictor, prompts), hardware.device))
+        costs.append(_once(partial(_suite(config, *size).score, predictor), hardware.device))
     return costs[1:]
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.data.prompts import Prompts
+from icl_lab.core.prompts import Prompts
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 

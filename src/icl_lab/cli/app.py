@@ -122,7 +122,7 @@ def sample(
 ) -> None:
     """Write the prompts that a run trains on, in order, as JSON Lines."""
     from icl_lab.runs.config import read_run_file
-    from icl_lab.runs.lines import sample_lines
+    from icl_lab.runs.json_lines import sample_lines
 
     config = read_run_file(run_file, {} if seed is None else {"seed": seed})
     for line in sample_lines(config, count):
@@ -158,7 +158,7 @@ def predict(
 ) -> None:
     """Write one answer a prompt, as JSON Lines."""
     from icl_lab.plugins.loading import load_listed
-    from icl_lab.runs.lines import answer_lines
+    from icl_lab.runs.json_lines import answer_lines
     from icl_lab.runs.predictors import open_predictor
 
     load_listed(plugin, Path())

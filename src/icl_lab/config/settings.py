@@ -10,6 +10,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from icl_lab.errors import InputError, unknown
 
 
+class AddedLater:
+    """Marks a key that came after a release: `Annotated[int, AddedLater]`. At its default it is
+    left out of `identity`, so that stored runs and scores keep their names."""
+
+
 class Settings(BaseModel):
     """Frozen settings. Keys and choices ignore case, and an unknown key is an error."""
 
@@ -60,12 +65,13 @@ class Settings(BaseModel):
         return set()
 
     def identity(self) -> dict[str, Any]:
-        """The values that decide results.
-
-        A key added after a release must be left out at its neutral value, by `unused`, so that
-        stored runs keep their names.
-        """
-        plain = self.model_dump(mode="json", exclude=self.unused() | self.incidental)
+        """The values that decide results."""
+        neutral = {
+            key
+            for key, field in type(self).model_fields.items()
+            if AddedLater in field.metadata and getattr(self, key) == field.default
+        }
+        plain = self.model_dump(mode="json", exclude=self.unused() | self.incidental | neutral)
         return {
             key: part.identity() if isinstance(part := getattr(self, key), Settings) else value
             for key, value in plain.items()

@@ -8,10 +8,10 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from icl_lab.config.files import read_yaml
 from icl_lab.config.overrides import flatten, merge
 from icl_lab.config.settings import Settings
-from icl_lab.data.regression.distribution import OPTION_OF
-from icl_lab.data.regression.families import LONG_NAMES
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.runs.config import RunConfig
+from icl_lab.tasks.regression.data import OPTION_OF
+from icl_lab.tasks.regression.families import LONG_NAMES
 
 MAX_FILES = 64  # that one config may inherit from, counted with repeats
 TASKS = {long: short for short, long in LONG_NAMES.items()} | {"noisy_linear_regression": "linear"}
@@ -127,7 +127,7 @@ def snapshot_notes(content: dict[str, Any], config: RunConfig) -> list[str]:
     """For a config that has been translated, and is yet to be trained."""
     paths = {path.casefold(): value for path, value in flatten(content).items()}
     every = int(paths.get("training.keep_every_steps", 0))
-    kept = config.train.evenly_spaced(config.train.snapshots)
+    kept = config.train.snapshot_steps()
     if every <= 0 or all(step % every == 0 for step in kept):
         return []
     return [

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from icl_lab.config.settings import digest
-from icl_lab.data.notation import MAX_DIGITS, NOTATIONS
-from icl_lab.data.prompts import Answers
+from icl_lab.core.prompts import Answers
+from icl_lab.core.spaces import MAX_DIGITS
 from icl_lab.errors import InputError
 from icl_lab.models.hub import is_whole_text, loading
 
@@ -140,8 +140,8 @@ class LanguageModel:
                 return torch.nan
             text = self.tokenizer.decode(written).replace(self.tokenizer.eos_token or "\n", "\n")
         line, ended, _ = text.partition("\n")
-        number = NOTATIONS["digits"].read(line.strip()) if ended else None
-        return torch.nan if number is None else number
+        is_number = re.fullmatch(rf"0|-?[1-9][0-9]{{0,{MAX_DIGITS - 1}}}", line.strip())
+        return int(line) if ended and is_number else torch.nan
 
 
 def _next_logits(model: Any, tokens: list[int]) -> Tensor:

@@ -1,19 +1,32 @@
-"""What the training loop, the predictor and the probes need of any network."""
+"""What the training loop, the predictor and the analyses need of any network."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import cached_property, partial
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from icl_lab.data.prompts import Answers, Prompts
-from icl_lab.models.sites import Place
+from icl_lab.core.prompts import Answers, Prompts
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.task import Task
+from icl_lab.models.sites import Place, PublicNames, SiteMap, hooked, sites
+
+EXAMPLE_ROWS = 3
+
+States = dict[str, dict[int, Tensor]]  # by the kind of state, and then by layer: [batch, width]
 
 
-class Network(nn.Module, ABC):
-    gives_logits = False
+class Network(PublicNames, ABC):
     # Whether `losses` always runs the same kernels: it has no dropout, and reads no value.
     can_be_graphed = False
+    longest_context: int | None = None
+    answer_tokens = "queries"  # the tokens of `places` that an answer is read from
+
+    def __init__(self, task: Task, mixer_as: str = ".mixer.") -> None:
+        super().__init__(mixer_as)
+        self.task = task
 
     @property
     def device(self) -> torch.device:
@@ -46,17 +59,45 @@ class Network(nn.Module, ABC):
         """The same in a decoder that reads an encoder."""
         return []
 
+    def run_once(self, prompts: Prompts) -> None:
+        """One pass that meets each site once. A model that writes in steps is given the answer."""
+        self.answer(prompts.x, prompts.y, prompts.queries)
+
+    @torch.no_grad()
+    def activations(self, names: Iterable[str], prompts: Prompts) -> dict[str, Tensor]:
+        """What those sites hold in `run_once`, in the order in which it meets them."""
+        found: dict[str, Tensor] = {}
+
+        def keep(name: str, value: Tensor) -> None:
+            if isinstance(value, Tensor):
+                found[name] = value.clone()
+
+        self.eval()
+        with hooked(self, {name: partial(keep, name) for name in names}):
+            self.run_once(prompts.to(self.device))
+        return found
+
+    def example(self) -> Prompts:
+        """A few training prompts with one query, to find the shapes of activations by."""
+        return self.task.sample(EXAMPLE_ROWS, Stream(SHARED_SEED, "sites")).first_query()
+
+    @cached_property
+    def site_map(self) -> SiteMap:
+        return SiteMap.of(self.activations(sites(self), self.example()), EXAMPLE_ROWS)
+
+    def states(self, x: Tensor, y: Tensor, query: Tensor) -> States:
+        """For prompts with one query: `eos` at the token that answers, and `mean` over tokens."""
+        places = [one for one in self.places(x.shape[1]) if one.tokens == self.answer_tokens]
+        unscored = Prompts(x, y, y, query, y.new_zeros(len(x), 1))
+        found = self.activations([place.site for place in places], unscored)
+        return {
+            "eos": {place.layer: found[place.site][:, place.span][:, 0] for place in places},
+            "mean": {place.layer: found[place.site].mean(1) for place in places},
+        }
+
     def save_blueprint(self, folder: Path) -> None:
         """Keep whatever it takes to build this network again, beyond its run file."""
 
     def tokens_in_pass(self) -> int:
         """A CPU is fastest when the activations fit its cache."""
         return 2048 if self.device.type == "cpu" else 65536
-
-
-class Readable(Network):
-    """A network whose view of a prompt can be probed."""
-
-    @abstractmethod
-    def states(self, x: Tensor, y: Tensor, query: Tensor) -> dict[str, Tensor]:
-        """The `eos` and the `mean` state of prompts with one query: [batch, 1 + layers, width]."""

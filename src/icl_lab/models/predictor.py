@@ -1,15 +1,16 @@
 """A network as a predictor."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
-from icl_lab.data.prompts import Answers, Prompts
+from icl_lab.core.prompts import Answers, Predictor, Prompts
 from icl_lab.errors import InputError
-from icl_lab.models.network import Network, Readable
+from icl_lab.models.network import Network, States
 from icl_lab.models.sites import Hook, hooked
 
 
@@ -36,7 +37,8 @@ class ModelPredictor:
         if self.in_one_pass:
             rows, columns = len(x), max(1, queries.shape[1])
         predictions = torch.empty(queries.shape[:2], dtype=torch.float64)
-        logits = torch.empty(queries.shape[:2]) if self.network.gives_logits else None
+        logit_shape = self.network.task.y_space.logit_shape()
+        logits = None if logit_shape is None else torch.empty(*queries.shape[:2], *logit_shape)
         with self._running():
             for row in range(0, len(x), rows):
                 for column in range(0, queries.shape[1], columns):
@@ -48,20 +50,28 @@ class ModelPredictor:
                         logits[some] = answers.logits
         return Answers(predictions, logits)
 
-    def losses(self, prompts: Prompts) -> Tensor:
-        """One pass as in training, where a model that writes its answer is given the right one."""
+    def activations(self, sites: Sequence[str], prompts: Prompts) -> dict[str, Tensor]:
+        """As `Network.activations`, in one pass."""
         with self._running():
-            return self.network.losses(prompts.to(self.network.device)).cpu()
+            return self.network.activations(sites, prompts)
 
-    def states(self, x: Tensor, y: Tensor, query: Tensor) -> dict[str, Tensor]:
-        """As `Readable.states`, on the CPU."""
-        network = self.network
-        if not isinstance(network, Readable):
-            raise InputError("this kind of model cannot be probed")
-        rows, _ = network.pass_shape(x.shape[1], 1)
+    def states(self, x: Tensor, y: Tensor, query: Tensor) -> States:
+        """As `Network.states`, on the CPU."""
+        rows, _ = self.network.pass_shape(x.shape[1], 1)
+        passes: dict[str, dict[int, list[Tensor]]] = defaultdict(lambda: defaultdict(list))
         with self._running():
-            passes = [
-                network.states(*(part.to(network.device) for part in parts))
-                for parts in zip(x.split(rows), y.split(rows), query.split(rows), strict=True)
-            ]
-        return {key: torch.cat([found[key].cpu() for found in passes]) for key in passes[0]}
+            for parts in zip(x.split(rows), y.split(rows), query.split(rows), strict=True):
+                found = self.network.states(*(part.to(self.network.device) for part in parts))
+                for state, by_layer in found.items():
+                    for layer, values in by_layer.items():
+                        passes[state][layer].append(values.cpu())
+        return {
+            state: {layer: torch.cat(values) for layer, values in by_layer.items()}
+            for state, by_layer in passes.items()
+        }
+
+
+def with_sites(predictor: Predictor) -> ModelPredictor:
+    if not isinstance(predictor, ModelPredictor):
+        raise InputError("this analysis needs a predictor with named sites")
+    return predictor

@@ -1,28 +1,35 @@
-"""What every `model` section of a run file has. Each kind of data has its own kinds of model."""
+"""What every `model` section of a run file has. Each task lists the models that it takes."""
 
 from abc import abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
 
 from icl_lab.config.settings import Settings
-from icl_lab.data.tasks import TaskSet
+from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
 from icl_lab.models.network import Network
+from icl_lab.models.sites import SiteMap
 
 MAX_PARAMETERS = 2_000_000_000
 
 
 class ModelSettings(Settings):
-    # Its own defaults for the `train` section.
-    training: ClassVar[dict[str, Any]] = {}
+    """Each method's `data` is a task of those that list this model."""
 
-    has_patterns: ClassVar[bool] = False  # sites that hold attention weights of a fixed shape
+    training: ClassVar[dict[str, Any]] = {}  # its own defaults for the `train` section
+    is_pretrained: ClassVar[bool] = False  # so building it fetches weights
+    is_causal: ClassVar[bool] = True
 
     kind: str
 
     @property
     @abstractmethod
     def label(self) -> str: ...
+
+    @property
+    def form(self) -> str:
+        """What sets its validation curves apart from those of other models, if anything does."""
+        return ""
 
     @abstractmethod
     def cost(self, data: Any, points: int, queries: int) -> float:
@@ -32,24 +39,31 @@ class ModelSettings(Settings):
     def build(self, data: Any, blueprint: Path | None = None) -> Network:
         """The network before training or, from a run's `blueprint`, one to load weights into."""
 
-    def check(self, data: Any, tasks: TaskSet) -> None:
-        """Refuse arithmetic tasks whose prompts this model cannot read or answer whole."""
+    def check_settings(self, data: Any) -> None:
+        """Refuse keys that do not fit the task's. This runs whenever a run file is read."""
+
+    def check(self, data: Any) -> None:
+        """The last check before training. It may build the model, or load its files."""
+
+    def current_code(self) -> dict[str, str]:
+        """The hashes of the plug-ins that it names."""
+        return {}
 
     def trained_context(self, points: int) -> int:
         """The longest context that it trains on, where a training prompt's has `points`."""
         return points
 
     def longest_context(self, data: Any) -> int | None:
-        """The most points that it has positions for, if it has any."""
+        """The most points that it has room for, if it has a limit."""
         return None
 
-    def readable_layers(self) -> int:
-        """How many blocks a probe can read."""
-        return 0
+    def site_map(self, data: Any) -> SiteMap:
+        with Stream(SHARED_SEED, "sites").seeding_torch():
+            return self.build(data).site_map
 
-    def decoder_depth(self) -> int:
-        """How many blocks read an encoder, and can be probed and patched."""
-        return 0
+    def state_layers(self, data: Any) -> dict[str, tuple[int, ...]]:
+        """The states that a probe can read, each with its layers."""
+        return dict.fromkeys(["eos", "mean"], tuple(self.site_map(data).residuals))
 
 
 def check_shape(width: int, heads: int, layers: int) -> None:

@@ -2,11 +2,17 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from torch import Tensor, nn
 
 from icl_lab.errors import unknown
+
+# A site's role is the name of the attribute that holds it.
+HEADS = "heads"  # [batch, tokens, heads, head width], before the output projection
+PATTERN = "pattern"  # [batch, heads, tokens, seen tokens]
+EMBEDDING, RESIDUAL = "embedding", "residual"  # [batch, tokens, width]
 
 # Given a site's activation, returns its replacement, or None to only read it.
 Hook = Callable[[Tensor], Tensor | None]
@@ -20,12 +26,43 @@ class Site(nn.Identity):
         return bool(self._forward_hooks)
 
 
-def sites(network: nn.Module) -> dict[str, Site]:
-    return {name: part for name, part in network.named_modules() if isinstance(part, Site)}
+class PublicNames(nn.Module):
+    """A module whose sites and stored weights have fixed names, wherever its blocks hold them."""
+
+    def __init__(self, mixer_as: str = ".mixer.") -> None:
+        """`mixer_as` stands for `.mixer.` in each public name."""
+        super().__init__()
+        self.mixer_as = mixer_as
+        self.register_state_dict_post_hook(_to_public_names)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_pre_hook(_from_public_names)  # type: ignore[no-untyped-call]
+
+    def public_name(self, path: str) -> str:
+        return path.replace(".mixer.", self.mixer_as)
+
+
+def _to_public_names(module: PublicNames, state: dict[str, Tensor], *_: Any) -> None:
+    for path in list(state):
+        state[module.public_name(path)] = state.pop(path)
+
+
+def _from_public_names(module: PublicNames, state: dict[str, Tensor], *_: Any) -> None:
+    for path, _tensor in (*module.named_parameters(), *module.named_buffers()):
+        if (public := module.public_name(path)) in state:
+            state[path] = state.pop(public)
+
+
+def sites(network: PublicNames) -> dict[str, Site]:
+    parts = network.named_modules()
+    return {network.public_name(path): part for path, part in parts if isinstance(part, Site)}
+
+
+def role_of(site: str) -> str:
+    """`model.residual.2`, in a list of sites, has the same role as `layers.2.residual`."""
+    return next(part for part in reversed(site.split(".")) if not part.isdecimal())
 
 
 @contextmanager
-def hooked(network: nn.Module, hooks: Mapping[str, Hook]) -> Iterator[None]:
+def hooked(network: PublicNames, hooks: Mapping[str, Hook]) -> Iterator[None]:
     """Apply `hooks` inside the `with` block, and remove them however it ends."""
     known = sites(network)
     with ExitStack() as stack:
@@ -39,6 +76,36 @@ def hooked(network: nn.Module, hooks: Mapping[str, Hook]) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
+class SiteMap:
+    """The sites that the analyses can use, each role's in the order in which a pass meets them."""
+
+    heads: dict[str, int] = field(default_factory=dict)  # each with its count of heads
+    patterns: tuple[str, ...] = ()
+    residuals: dict[int, str] = field(default_factory=dict)  # by layer, where 0 is the embedding
+
+    @classmethod
+    def of(cls, activations: Mapping[str, Tensor], rows: int) -> "SiteMap":
+        """From one pass over `rows` prompts. A site counts only if it has its role's axes."""
+
+        def having(role: str, axes: int) -> list[str]:
+            return [
+                site
+                for site, value in activations.items()
+                if role_of(site) == role and value.ndim == axes and len(value) == rows
+            ]
+
+        heads = {site: activations[site].shape[2] for site in having(HEADS, 4)}
+        residuals = dict(enumerate(having(EMBEDDING, 3)[:1]))
+        residuals |= dict(enumerate(having(RESIDUAL, 3), 1))
+        return cls(heads, tuple(having(PATTERN, 4)), residuals)
+
+    @property
+    def roles(self) -> set[str]:
+        found = {HEADS: self.heads, PATTERN: self.patterns, RESIDUAL: self.residuals}
+        return {role for role, some in found.items() if some}
+
+
+@dataclass(frozen=True)
 class Place:
     """Some tokens of the residual stream at one depth."""
 
@@ -48,15 +115,14 @@ class Place:
     span: slice
 
 
-def places_in(stream: Sequence[str], **spans: slice) -> list[Place]:
-    """`stream` names the sites of the residual stream, in order."""
+def places_in(residuals: Mapping[int, str], **spans: slice) -> list[Place]:
     return [
         Place(layer, tokens, site, span)
-        for layer, site in enumerate(stream)
+        for layer, site in residuals.items()
         for tokens, span in spans.items()
     ]
 
 
-def attention_pattern(q: Tensor, k: Tensor, bias: Tensor) -> Tensor:
-    """[batch, heads, tokens, seen tokens], which a fused kernel never shows."""
-    return (q * q.shape[-1] ** -0.5 @ k.mT + bias).softmax(-1)
+def residual_sites(stack: str, blocks: Sequence[nn.Module] | nn.ModuleList) -> dict[int, str]:
+    """By layer, of the blocks that a built-in network holds under the name `stack`."""
+    return {0: EMBEDDING} | {n + 1: f"{stack}.{n}.{RESIDUAL}" for n in range(len(blocks))}

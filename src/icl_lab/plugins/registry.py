@@ -21,6 +21,7 @@ from icl_lab.plugins.sources import sources_of
 
 ENTRY_POINTS = "icl_lab.plugins"
 FAMILY, MODEL, PREDICTOR, ANALYSIS = "family", "model", "predictor", "analysis"
+TASK, INPUTS = "task", "inputs"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Plugin:
     function: Callable[..., Any]
     prior: Callable[..., Any] | None = None  # these two are a family's
     draw: Callable[..., Any] | None = None
+    by: tuple[str, ...] = ()  # these two are an analysis's
+    metrics: tuple[Any, ...] = ()
     sources: tuple[str, ...] = ()  # as they were when it was registered
 
     @property

@@ -7,22 +7,37 @@ does not depend on what else is in its batch.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Protocol
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from icl_lab.data.streams import SHARED_SEED, Stream
-from icl_lab.references.hypothesis import Hypothesis, Particles, blend, log_chance
+from icl_lab.core.streams import SHARED_SEED, Stream
 
 ISLANDS = 2
 ROUNDS = 4  # of moves at the end, each of which adds its particles to the sample
 MAX_STAGES = 200
 MAX_MOVES = 100
 ACCEPTANCE = 0.45  # the rate that step sizes are steered to
+PARTICLES = 128  # on each island, as a rule
+# The sampler has failed on a context if its islands' answers differ by more than this, on average
+# over so many fixed points.
+MAX_DISAGREEMENT, CHECK_POINTS = 0.1, 64
+
+Particles = list[Tensor]  # a block for each group of unknowns: [batch, particles, size]
+
+
+@dataclass(frozen=True)
+class Target:
+    """The prior times the likelihood of these contexts, raised to the `power`."""
+
+    x: Tensor
+    y: Tensor
+    noise: float
+    power: Tensor  # [batch]
 
 
 @dataclass(frozen=True)
@@ -32,14 +47,33 @@ class Posterior:
     stages: Tensor  # [batch]: MAX_STAGES if the posterior was not reached
 
 
-class Likelihood(Protocol):
+class Likelihood(ABC):
     """Of a context, given blocks of unknowns that are standard normal a priori."""
 
-    def sizes(self, dim: int) -> list[int]: ...
+    # Of the bisection for each stage's power. A real label can be far less likely than a class.
+    halvings: ClassVar[int] = 24
 
-    def log_likelihood(
-        self, particles: Particles, x: Tensor, y: Tensor, noise: float
-    ) -> Tensor: ...
+    @abstractmethod
+    def sizes(self, dim: int) -> list[int]:
+        """Of the blocks."""
+
+    @abstractmethod
+    def log_likelihood(self, particles: Particles, x: Tensor, y: Tensor, noise: float) -> Tensor:
+        """[batch, particles]"""
+
+    def rejuvenate(
+        self, particles: Particles, target: Target, steps: Tensor, stream: Stream
+    ) -> Tensor:
+        """Move the `particles` in place, in a way that keeps `target`. Returns the next step sizes,
+        [batch, blocks]. This default is for one block."""
+
+        def score(block: Tensor) -> Tensor:
+            fit = self.log_likelihood([block], target.x, target.y, target.noise)
+            return fit * target.power[:, None]
+
+        (block,) = particles
+        particles[0], step = walk(block, score, steps[:, 0], stream)
+        return step[:, None]
 
 
 def sample(hypothesis: Likelihood, x: Tensor, y: Tensor, noise: float, count: int) -> Posterior:
@@ -49,8 +83,6 @@ def sample(hypothesis: Likelihood, x: Tensor, y: Tensor, noise: float, count: in
     particles = [stream.normal(1, ISLANDS * count, size).repeat(batch, 1, 1) for size in sizes]
     steps, power = torch.ones(batch, len(sizes)), torch.zeros(batch)
     log_evidence, stages = torch.zeros(batch, ISLANDS), torch.zeros(batch, dtype=torch.long)
-    # A real-valued label can be far less likely than a class.
-    halvings = 14 if isinstance(hypothesis, Hypothesis) else 24
 
     for stage in range(MAX_STAGES):
         if not len(rows := (power < 1).nonzero()[:, 0]):
@@ -58,21 +90,22 @@ def sample(hypothesis: Likelihood, x: Tensor, y: Tensor, noise: float, count: in
         stream = Stream(SHARED_SEED, "sampler/stage", stage)
         some = [block[rows] for block in particles]
         fit = hypothesis.log_likelihood(some, x[rows], y[rows], noise).unflatten(1, (ISLANDS, -1))
-        raised = _next_power(fit, power[rows], halvings)
+        raised = _next_power(fit, power[rows], hypothesis.halvings)
         log_weights = fit * (raised - power[rows])[:, None, None]
         log_evidence[rows] += log_weights.logsumexp(-1) - math.log(count)
         chosen = _resample(log_weights, stream)[..., None]
         some = [block.take_along_dim(chosen, 1) for block in some]
-        target = _Target(hypothesis, x[rows], y[rows], noise, raised)
-        steps[rows] = target.rejuvenate(some, steps[rows], stream)
+        target = Target(x[rows], y[rows], noise, raised)
+        steps[rows] = hypothesis.rejuvenate(some, target, steps[rows], stream)
         for block, moved in zip(particles, some, strict=True):
             block[rows] = moved
         power[rows] = raised
         stages[rows] += 1
 
-    target, rounds = _Target(hypothesis, x, y, noise, power), [list(particles)]
+    target, rounds = Target(x, y, noise, power), [list(particles)]
     for number in range(1, ROUNDS):
-        steps = target.rejuvenate(particles, steps, Stream(SHARED_SEED, "sampler/round", number))
+        stream = Stream(SHARED_SEED, "sampler/round", number)
+        steps = hypothesis.rejuvenate(particles, target, steps, stream)
         rounds.append(list(particles))
     kept = [
         torch.cat([block.unflatten(1, (ISLANDS, -1)) for block in blocks], 2).flatten(1, 2)
@@ -104,63 +137,7 @@ def _resample(log_weights: Tensor, stream: Stream) -> Tensor:
     return (chosen.clamp_max(count - 1) + count * torch.arange(islands)[:, None]).flatten(1)
 
 
-@dataclass(frozen=True)
-class _Target:
-    """The prior times the likelihood to the `power`, and moves that leave it as it is."""
-
-    hypothesis: Likelihood
-    x: Tensor
-    y: Tensor
-    noise: float
-    power: Tensor  # [batch]
-
-    def rejuvenate(self, particles: Particles, steps: Tensor, stream: Stream) -> Tensor:
-        """Replace each block of `particles` in turn. Returns the next step sizes."""
-        if isinstance(self.hypothesis, Hypothesis):
-            return self._of_classes(self.hypothesis, particles, steps.clone(), stream)
-
-        def score(block: Tensor) -> Tensor:
-            fit = self.hypothesis.log_likelihood([block], self.x, self.y, self.noise)
-            return fit * self.power[:, None]
-
-        (block,) = particles
-        particles[0], step = _walk(block, score, steps[:, 0], stream)
-        return step[:, None]
-
-    def _of_classes(
-        self, hypothesis: Hypothesis, particles: Particles, steps: Tensor, stream: Stream
-    ) -> Tensor:
-        families, shares, y = hypothesis.families, hypothesis.shares_of(particles), self.y[:, None]
-        is_blend = len(families) > 1
-        fits = [one.eq_(y) for one in hypothesis.labels(particles, self.x)] if is_blend else []
-        for index, family in enumerate(families):
-            # With the other functions fixed, the log likelihood is linear in this one's labels.
-            own = shares[..., index, None]
-            others = blend(fits, shares).addcmul_(fits[index], -own) if is_blend else 0 * y
-            gain = log_chance(others + own, self.noise).sub_(log_chance(others, self.noise))
-            gain *= (2 * y - 1) * self.power[:, None, None]
-            score = partial(_weighted_labels, partial(family.labels, x=self.x), gain)
-            particles[index], steps[:, index] = _walk(
-                particles[index], score, steps[:, index], stream
-            )
-            if is_blend:
-                fits[index] = family.labels(particles[index], self.x).eq_(y)
-
-        if len(particles) > len(families):
-
-            def score_shares(block: Tensor) -> Tensor:
-                clean = blend(fits, hypothesis.shares_of([block]))
-                return log_chance(clean, self.noise).sum(-1) * self.power[:, None]
-
-            particles[-1], steps[:, -1] = _walk(particles[-1], score_shares, steps[:, -1], stream)
-        return steps
-
-
-def _weighted_labels(label: Callable[[Tensor], Tensor], gain: Tensor, block: Tensor) -> Tensor:
-    return label(block).mul_(gain).sum(-1)
-
-
-def _walk(
+def walk(
     block: Tensor, score: Callable[[Tensor], Tensor], step: Tensor, stream: Stream
 ) -> tuple[Tensor, Tensor]:
     """Metropolis moves that turn a particle towards a fresh draw from the prior (preconditioned

@@ -2,61 +2,23 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from icl_lab.report.figures import (
-    accuracy,
-    agreement,
-    ambiguity,
-    attention,
-    by_category,
-    context_length,
-    error,
-    exact_match,
-    heads,
-    identifiability,
-    mixture,
-    over_training,
-    overview,
-    patching,
-    picture,
-    probe,
-    snapshots,
-    style,
-    task_map,
-    training,
-)
+from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.charts import Chart, Clouds, Curves, Dots, Experiment, Heatmaps, over_training
+from icl_lab.report.figures import clouds, curves, dots, heatmaps, overview, style, training
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
 from icl_lab.studies.study import Study
 
-FIGURES: dict[str, Callable[[Findings, str], Iterable[Drawing]]] = {
-    "accuracy": accuracy.draw,
-    "agreement": agreement.draw,
-    "ambiguity": ambiguity.draw,
-    "attention": attention.draw,
-    "context_length": context_length.draw,
-    "decimal_places": exact_match.by_place,
-    "error": error.draw,
-    "exact_match": exact_match.draw,
-    "head_groups": by_category.head_groups,
-    "heads": heads.draw,
-    "identifiability": identifiability.draw,
-    "labels": by_category.labels,
-    "mistakes": by_category.mistakes,
-    "mixture": mixture.draw,
-    "over_training": over_training.draw,
-    "patching": patching.draw,
-    "picture": picture.draw,
-    "probe": probe.draw,
-    "task_map": task_map.draw,
-}
+MOST_PICTURED_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -74,17 +36,56 @@ def draw_experiments(findings: Findings | Study, names: Sequence[str]) -> dict[s
     return {name: save(findings, _drawings(findings, name)) for name in names}
 
 
+def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
+    for analysis, found in findings.experiments(experiment):
+        if not (found.scores if analysis.tests_models else len(found.references)):
+            continue
+        if not analysis.snapshots:
+            yield from analysis.charts(found)
+        elif len(found.models):
+            yield from over_training(found, analysis.conditions, analysis.curves_by)
+        else:
+            yield from _at_some_steps(analysis, found)
+
+
+def _at_some_steps(analysis: Analysis, found: Experiment) -> Iterator[Chart]:
+    """For an analysis that gives pictures and no numbers."""
+    steps = sorted({step for scores in found.scores.values() for step in scores["step"].unique()})
+    for index in np.unique(np.linspace(0, len(steps) - 1, MOST_PICTURED_STEPS).round().astype(int)):
+        step = steps[index]
+        at_step = {run: scores[scores["step"] == step] for run, scores in found.scores.items()}
+        scores = {run: part for run, part in at_step.items() if len(part)}
+        for chart in analysis.charts(replace(found, scores=scores)):
+            title = ", ".join(filter(None, [chart.title, f"step {step:,}"]))
+            yield replace(chart, name=figure_name(chart.name, f"step{step}"), title=title)
+
+
+def drawn(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing]:
+    for chart in charts:
+        match chart:
+            case Curves():
+                figure = curves.draw(chart)
+            case Dots():
+                figure = dots.draw(chart, findings.marked)
+            case Heatmaps():
+                figure = heatmaps.draw(chart)
+            case Clouds():
+                figure = clouds.draw(chart)
+        if chart.title:
+            figure.suptitle(chart.title, fontweight="bold", fontsize=10)
+        yield Drawing(figure, chart.caption, chart.name)
+
+
 def _drawings(findings: Findings, experiment: str) -> Iterator[Drawing]:
-    analysis = findings.study.plan.analyses[experiment]
-    results = findings.first_scores if analysis.tests_models else findings.references
-    if analysis.snapshots:
-        yield from snapshots.draw(findings, experiment)
-    elif len(results(experiment)):
-        yield from FIGURES.get(analysis.kind, by_category.own)(findings, experiment)
+    return drawn(findings, charts_of(findings, experiment))
+
+
+def training_drawings(findings: Findings) -> Iterator[Drawing]:
+    return drawn(findings, training.charts(findings))
 
 
 def all_figures(findings: Findings) -> dict[str, Figure]:
-    parts = [("overview", overview.draw(findings)), ("training", training.draw(findings))]
+    parts = [("overview", overview.draw(findings)), ("training", training_drawings(findings))]
     parts[1:1] = [(name, _drawings(findings, name)) for name in findings.study.plan.analyses]
     with rc_context(style.RC):
         return {

@@ -1,11 +1,15 @@
 """Everything that a report is drawn from."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.charts import Experiment, with_references
 from icl_lab.store import files
 from icl_lab.store.run_folder import Status
 from icl_lab.studies.plan import Member
@@ -56,11 +60,27 @@ class Findings:
         return results[results["reference_for"].notna()]
 
     def with_references(self, experiment: str) -> pd.DataFrame:
-        """The models' results, and then each reference's once, with its label as `predictor`."""
-        references = self.references(experiment)
-        first_runs = references.groupby("label")["reference_for"].transform("first")
-        once = references[references["reference_for"] == first_runs]
-        return pd.concat([self.of(experiment), once.assign(predictor=once["label"])])
+        return with_references(self.of(experiment), self.references(experiment))
+
+    def experiments(self, experiment: str) -> Iterator[tuple[Analysis, Experiment]]:
+        """Its results, apart for each form that its runs' tasks give the analysis."""
+        plan, scores = self.study.plan, self.first_scores(experiment)
+        by_form: dict[type[Analysis], list[Member]] = defaultdict(list)
+        for member in plan.tested_by(experiment):
+            by_form[type(plan.analysis_for(experiment, member))].append(member)
+        models, references = self.of(experiment), self.references(experiment)
+        for members in by_form.values():
+            configs = {member.name: member.config for member in members}
+            names = [*configs, *plan.analyses[experiment].made_predictors()]
+            found = Experiment(
+                models[models["predictor"].isin(names)],
+                references[references["reference_for"].isin(names)],
+                {name: table for name, table in scores.items() if name in configs},
+                configs,
+                plan.swept_keys,
+                self.marked,
+            )
+            yield plan.analysis_for(experiment, members[0]), found
 
     @cached_property
     def _references_by_run(self) -> dict[tuple[str, ...], pd.DataFrame]:

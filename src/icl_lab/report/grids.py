@@ -6,16 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from icl_lab.analyses.references import NAMES
+from icl_lab.analyses.references import reference_names
 from icl_lab.config.names import matches
-from icl_lab.references.baselines import BASELINES
+from icl_lab.core.metrics import Metric
+from icl_lab.references.classifiers import BASELINES
 from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
 from icl_lab.studies.results import NEVER_LEARNED, SAMPLER_FAILED
 from icl_lab.studies.tables import Cell, Table
 
 PAPERS_MARK = "‡"
-IN_CELLS = set(NAMES) - set(BASELINES[1:])
 WARNINGS = {
     "": "",
     NEVER_LEARNED: f"This model {NEVER_LEARNED}, so its test score says nothing.",
@@ -71,7 +71,7 @@ class Grid:
 
 
 def _entry(result: Any, seed_count: int, published: float | None = None) -> Entry:
-    metric = result["metric"]
+    metric = result["declared"]
     if pd.isna(result["value"]):
         return Entry("undefined")
     low, high = (text.number(result[end], metric) for end in ("ci_low", "ci_high"))
@@ -89,10 +89,10 @@ def _entry(result: Any, seed_count: int, published: float | None = None) -> Entr
 def _beside(findings: Findings, result: Any) -> tuple[str, ...]:
     """The three references and the nulls, each with half of its interval's width."""
     return tuple(
-        f"{one.predictor.replace('_', ' ')} {text.number(one.value, one.metric)} "
-        f"±{text.number((one.ci_high - one.ci_low) / 2, one.metric)}{DAGGER * bool(one.flag)}"
+        f"{one.predictor.replace('_', ' ')} {text.number(one.value, one.declared)} "
+        f"±{text.number((one.ci_high - one.ci_low) / 2, one.declared)}{DAGGER * bool(one.flag)}"
         for one in findings.beside(result).dropna(subset="value").itertuples()
-        if one.predictor in IN_CELLS
+        if one.predictor in reference_names() and one.predictor not in BASELINES[1:]
     )
 
 
@@ -138,7 +138,7 @@ def _study_grid(findings: Findings, name: str, table: Table) -> Grid | None:
         return None
     rows = [key for key in table.rows if any(key == row for row, _ in entries)]
     columns = [key for key in table.columns if any(key == column for _, column in entries)]
-    units = " and ".join(text.metric_label(metric) for metric in shown["metric"].unique())
+    units = " and ".join(dict.fromkeys(metric.label for metric in shown["declared"]))
     return Grid(
         name,
         table.title or name,
@@ -173,19 +173,19 @@ def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
 
     for number, (keys, indices) in enumerate(groups.items(), 1):
         part = results.loc[indices]
-        metrics, seed_count = list(part["metric"].unique()), max(map(len, part["seeds"]))
+        metrics, seed_count = list(dict.fromkeys(part["declared"])), max(map(len, part["seeds"]))
         if part.duplicated([*keys, "metric"]).any():  # seeds that are kept apart
             part, keys = part.assign(seed=part["seeds"].str[0]), (*keys, "seed")
-        rows: dict[tuple[str, ...], dict[str, Entry]] = {}
+        rows: dict[tuple[str, ...], dict[Metric, Entry]] = {}
         for _, result in part.iterrows():
             labels = tuple(text.plain(result[key]) for key in keys)
-            rows.setdefault(labels, {})[result["metric"]] = _entry(result, seed_count)
+            rows.setdefault(labels, {})[result["declared"]] = _entry(result, seed_count)
         yield Grid(
             f"{experiment}-results" + (f"-{number}" if number > 1 else ""),
             analysis.title or experiment,
             "",
             f"Measured {_basis(part)}",
             [key.replace("_", " ") for key in keys],
-            [text.metric_label(metric) for metric in metrics],
+            [metric.label for metric in metrics],
             [(list(k), [found.get(m, Entry()) for m in metrics]) for k, found in rows.items()],
         )

@@ -5,48 +5,20 @@ import re
 from typing import Any
 
 from icl_lab.config.settings import digest
-from icl_lab.statistics.intervals import is_fraction
-
-_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # after \\ or a rule, a bare bracket or star would be read as an argument
-    "]": "{]}",
-    "*": "{*}",
-    "×": r"$\times$",
-    "−": "$-$",
-    "±": r"$\pm$",
-    "≠": r"$\neq$",
-    "†": r"\dag{}",
-    "‡": r"\ddag{}",
-    "\n": " ",
-}
+from icl_lab.core.metrics import Metric
 
 
-def scale(metric: str) -> float:
-    """Shares are shown in percent."""
-    return 100 if is_fraction(metric) else 1
-
-
-def metric_label(metric: str) -> str:
-    unit = " (%)" if is_fraction(metric) else " (nats)" * (metric == "log_loss")
-    return metric.replace("_", " ") + unit
-
-
-def number(value: float, metric: str, sign: str = "") -> str:
+def number(value: float, metric: Metric, sign: str = "") -> str:
     if math.isnan(value):
         return "undefined"
-    form = ".1f" if is_fraction(metric) else ".3f" if metric.endswith("loss") else ".3g"
-    return f"{value * scale(metric):{sign}z{form}}".replace("-", "−")
+    decimals = 1 if metric.is_fraction else metric.decimals
+    form = ".3g" if decimals is None else f".{decimals}f"
+    return f"{value * metric.scale:{sign}z{form}}".replace("-", "−")
 
 
-def as_published(value: float, metric: str) -> str:
+def as_published(value: float, metric: Metric) -> str:
     """With the paper's own digits, neither rounded nor padded."""
-    return f"{value * scale(metric):.6g}"
+    return f"{value * metric.scale:.6g}"
 
 
 def plain(value: Any) -> str:
@@ -55,10 +27,6 @@ def plain(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:g}"
     return f"{value:,}" if isinstance(value, int) else str(value)
-
-
-def latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in text)
 
 
 def spreadsheet_safe(value: Any) -> Any:

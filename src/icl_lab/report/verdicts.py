@@ -8,7 +8,7 @@ import pandas as pd
 
 from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
-from icl_lab.statistics.intervals import Estimate, is_fraction
+from icl_lab.statistics.intervals import Estimate
 from icl_lab.statistics.rules import (
     CONTRADICTED,
     FAILS,
@@ -64,7 +64,7 @@ def sentence(verdict: Verdict) -> str:
     order = (FAILS, UNCLEAR, HOLDS)
     worst = min(tests, key=lambda test: (order.index(test.outcome), _slack(test)))
     line, counts = _line(worst), Counter(test.outcome for test in tests)
-    unit = (" points" if worst.is_difference else "%") * is_fraction(worst.metric)
+    unit = (" points" if worst.is_difference else "%") * worst.metric.is_fraction
     found = f"{line['name']} is {line['value'].rstrip(DAGGER)}{unit} ({line['interval']})"
     found += f", where the rule asks for {line['rule']}"
     if len(tests) > 1:
@@ -109,7 +109,7 @@ def claim_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         words = _models(one, plan), one.says, sentence(one), plan.profile
         claims.append([one.claim, one.variant, one.verdict, one.seeds, *words])
         for found in one.evidence:
-            measured = found.name, found.at, found.metric, *found.estimate, found.seeds
+            measured = found.name, found.at, found.metric.name, *found.estimate, found.seeds
             judged = *(found.rule or ("", None)), found.outcome, "; ".join(in_words(found.flags))
             evidence.append([one.claim, one.variant, *measured, *judged, found.rests_on_training])
     return {

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from icl_lab.report import page, text
-from icl_lab.report.drawing import Saved, draw_experiments, figure_name, save
-from icl_lab.report.figures import overview, training
+from icl_lab.report.drawing import Saved, draw_experiments, figure_name, save, training_drawings
+from icl_lab.report.figures import overview
 from icl_lab.report.findings import Findings
 from icl_lab.report.grids import Grid, experiment_grids, study_grids
 from icl_lab.report.latex import latex_table
@@ -46,7 +46,8 @@ def write_report(study: Study, cores: int = 1) -> Report:
                 cells = [list(map(text.spreadsheet_safe, row)) for row in table.itertuples(False)]
                 safe = pd.DataFrame(cells, columns=table.columns, dtype=object)
                 files.write_table(study.folder.path / f"{name}.csv", safe)
-        first, last = (save(findings, part.draw(findings)) for part in (overview, training))
+        first = save(findings, overview.draw(findings))
+        last = save(findings, training_drawings(findings))
         figures = draw_experiments(findings, names[::shares])
         for other in others:
             figures |= other.result()

@@ -10,47 +10,32 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, mod
 from icl_lab.config.files import Source, read_source
 from icl_lab.config.overrides import assign, merge
 from icl_lab.config.settings import Settings, digest, given_value, kinds_of, of_kind, written_value
-from icl_lab.data.arithmetic import ArithmeticData
-from icl_lab.data.functions import FunctionData
-from icl_lab.data.points import PointData
-from icl_lab.data.prompts import Prompts
-from icl_lab.data.regression.distribution import RegressionData
-from icl_lab.data.streams import DeviceStream, Stream
+from icl_lab.core.prompts import Prompts
+from icl_lab.core.streams import DeviceStream, Stream
+from icl_lab.core.task import Task
 from icl_lab.errors import InputError, located, unknown
-from icl_lab.models.arithmetic.pretrained import PretrainedModel
-from icl_lab.models.arithmetic.settings import ScratchModel
-from icl_lab.models.functions.own import OwnModel
-from icl_lab.models.functions.settings import FunctionModel, SetModel
 from icl_lab.models.network import Network
 from icl_lab.models.settings import ModelSettings
+from icl_lab.models.sites import SiteMap
 from icl_lab.plugins import registry
 from icl_lab.plugins.loading import load_listed
-from icl_lab.plugins.registry import FAMILY, MODEL, UsesPlugins, code_of
+from icl_lab.plugins.registry import MODEL, UsesPlugins
 from icl_lab.runs import tensorboard
+from icl_lab.runs.task_kinds import parse_task
+from icl_lab.training.distributed import ALONE, Team
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.settings import TrainSettings
-from icl_lab.training.team import ALONE, Team
 from icl_lab.training.trainer import Trainer
 
 MAX_BATCH_NUMBERS = 10**8
 NEVER_IDLE = {"noise"}  # whoever writes it wants noise, even at its default rate
 
-# The first of each is the default.
-MODELS: dict[type[Settings], list[type[Settings]]] = {
-    FunctionData: [FunctionModel, SetModel],
-    ArithmeticData: [ScratchModel, PretrainedModel],
-    RegressionData: [FunctionModel, SetModel],
-}
-TRAINING: dict[type[Settings], dict[str, Any]] = {  # defaults that depend on the data
-    ArithmeticData: {"keep": "best", "validation_contexts": 1000},
-    RegressionData: {"precision": "fp32"},  # bf16 has too few digits for an error of 0.001
-}
-Data = FunctionData | ArithmeticData | RegressionData
+_SITE_MAPS: dict[str, SiteMap] = {}  # finding one takes building a network
 
 
 class RunConfig(UsesPlugins):
     seed: int = Field(0, ge=0, lt=2**63, description="Decides the first weights and the batches.")
-    data: Data
+    data: SerializeAsAny[Task]
     model: SerializeAsAny[ModelSettings]
     train: TrainSettings
     imported: str = ""  # the SHA-256 of weights that were trained elsewhere
@@ -63,19 +48,20 @@ class RunConfig(UsesPlugins):
     @field_validator("data", mode="before")
     @classmethod
     def _data_by_kind(cls, given: Any) -> Settings:
-        return of_kind(given, list(MODELS))
+        return parse_task(given)
 
     @field_validator("model", mode="before")
     @classmethod
     def _model_for_data(cls, given: Any, info: ValidationInfo) -> Settings:
-        if "data" not in info.data:  # which has its own message
-            return FunctionModel()
-        classes, kind = MODELS[type(info.data["data"])], given_value(given, "kind")
-        if kind and kind not in kinds_of(classes) and isinstance(info.data["data"], PointData):
+        task: Task = info.data.get("data") or parse_task(None)  # a wrong one has its own message
+        if "data" not in info.data:
+            given = None
+        kind, kinds = given_value(given, "kind"), kinds_of(task.models)
+        if kind and kind not in kinds and task.own_model:
             if not (name := registry.own_name(MODEL, written_value(given, "kind"))):
-                raise unknown("kind", kind, [*kinds_of(classes), *registry.names(MODEL)])
-            return OwnModel.model_validate(merge(given, {"kind": name}))
-        return of_kind(given, classes)
+                raise unknown("kind", kind, [*kinds, *registry.names(MODEL)])
+            return task.own_model.model_validate(merge(given, {"kind": name}))
+        return of_kind(given, task.models)
 
     @field_validator("train", mode="before")
     @classmethod
@@ -86,7 +72,7 @@ class RunConfig(UsesPlugins):
         recipe = given_value(given, "recipe")
         if recipe not in (None, defaults.get("recipe", "tuned")):  # another recipe is taken whole
             defaults = {}
-        defaults |= TRAINING.get(type(info.data["data"]), {})
+        defaults |= info.data["data"].training
         return merge(defaults, given or {})
 
     @model_validator(mode="after")
@@ -96,17 +82,12 @@ class RunConfig(UsesPlugins):
             raise InputError(
                 f"train.batch_size × data.points × data.dim is over {MAX_BATCH_NUMBERS:,}"
             )
-        if isinstance(self.model, FunctionModel) and 0 < (self.model.positions or 0) < points:
-            raise InputError(
-                f"model.positions is {self.model.positions}, and a prompt has {points}"
-            )
+        self.model.check_settings(self.data)
         return self
 
     @model_validator(mode="after")
     def _check_device_batches(self) -> Self:
-        data = self.data
-        is_built_in = isinstance(data, FunctionData) and not data.own_families(data.families)
-        if self.train.device_batches and not is_built_in:
+        if self.train.device_batches and not self.data.can_draw_on_device:
             raise InputError("train.device_batches is for the built-in families of `functions`")
         return self
 
@@ -117,11 +98,7 @@ class RunConfig(UsesPlugins):
         return self
 
     def current_code(self) -> dict[str, str]:
-        data, model = self.data, self.model
-        families = data.own_families(data.families) if isinstance(data, PointData) else []
-        return code_of(FAMILY, families) | code_of(
-            MODEL, [model.kind] * isinstance(model, OwnModel)
-        )
+        return self.data.current_code() | self.model.current_code()
 
     def unused(self) -> set[str]:
         return {key for key in ("imported", "pool_is_lost") if not getattr(self, key)}
@@ -147,17 +124,19 @@ class RunConfig(UsesPlugins):
         """Refuse tasks that the model cannot take whole. This may load a tokenizer."""
         if self.train.tensorboard:
             tensorboard.check_installed()
-        if isinstance(self.data, ArithmeticData):
-            for tasks in filter(None, [self.data, self.data.test]):
-                self.model.check(self.data, tasks)
-        elif isinstance(self.model, OwnModel):
-            self.model.check_causal(self.data)
-        elif self.code:
-            self.batch_at(1)  # so that an error in a user's family shows before any work
+        if self.code:
+            self.batch_at(1)  # so that an error in a user's sampler shows before any work
+        self.model.check(self.data)
+
+    def site_map(self) -> SiteMap:
+        key = digest([self.model.identity(), self.data.identity(), self.code])
+        if key not in _SITE_MAPS:
+            _SITE_MAPS[key] = self.model.site_map(self.data)
+        return _SITE_MAPS[key]
 
     def batch_at(self, step: int, device: str = "cpu") -> Prompts:
         """On the CPU, unless `train.device_batches` has it made on `device`."""
-        if self.train.device_batches and isinstance(self.data, FunctionData):
+        if self.train.device_batches:
             stream = DeviceStream(self.seed, "train", step, torch.device(device))
             return self.data.sample(self.train.batch_size, stream)
         return self.data.batch(self.train.batch_size, self.seed, step)

@@ -19,13 +19,12 @@ from icl_lab.models.predictor import ModelPredictor
 from icl_lab.plugins.registry import reading_stored
 from icl_lab.runs import tensorboard
 from icl_lab.runs.config import NEVER_IDLE, RunConfig
-from icl_lab.runs.shortfall import shortfall
 from icl_lab.runs.validation import validate
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
+from icl_lab.training.distributed import ALONE, Team
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.loop import follow, train
-from icl_lab.training.team import ALONE, Team
 from icl_lab.training.trainer import Trainer
 
 
@@ -152,7 +151,8 @@ class Run:
         """If the model never learned its own training tasks, the figures that say so."""
         if self.config.pool_is_lost:  # its validation is on other tasks
             return ""
-        return shortfall(self.final_metrics(), self.config.data)
+        points = self.final_metrics()
+        return "" if points.empty else self.config.data.shortfall(points)
 
     def summary(self) -> Iterator[str]:
         """The final validation, in words."""

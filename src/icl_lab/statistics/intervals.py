@@ -16,43 +16,6 @@ Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-np.inf, np.inf)
 UNIT: Bounds = (0, 1)
 POSITIVE: Bounds = (0, np.inf)
-SIGNED = (
-    "accuracy_drop",
-    "accuracy_shortfall",
-    "drop_at_rank",
-    "lead_over_lower_ranks",
-    "drop_beyond_random",
-    "layer_share",
-    "overlap_beyond_chance",
-    "overlap_lost_across_families",
-)
-
-
-SHARES = (
-    "ceiling",
-    "majority",
-    "agreement",
-    "confidence",
-    "distance",
-    "head_overlap",
-    "overlap_within_family",
-    "one_task_left",
-    "task_named",
-    "follows_donor",
-    "keeps_own",
-    "sampler_failed",
-    "sampler_assumed_noise",
-)
-
-
-def bounds_of(metric: str) -> Bounds:
-    if metric in SHARES or metric.startswith("share_") or metric.endswith("accuracy"):
-        return UNIT
-    return POSITIVE if metric in ("loss", "log_loss", "error", "squared_distance") else UNBOUNDED
-
-
-def is_fraction(metric: str) -> bool:
-    return metric in SIGNED or bounds_of(metric) == UNIT
 
 
 class Estimate(NamedTuple):

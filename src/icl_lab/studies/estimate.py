@@ -6,8 +6,6 @@ from collections.abc import Sequence
 import torch
 
 from icl_lab.config.settings import digest
-from icl_lab.data.points import PointData
-from icl_lab.models.arithmetic.pretrained import PretrainedModel
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.jobs import Job, ReferenceJob
 from icl_lab.training.hardware import Hardware
@@ -24,7 +22,7 @@ def seconds_by_job(jobs: Sequence[Job], hardware: Hardware) -> list[float]:
     seconds, rate_of_references = [], 0.0
     for job in jobs:
         config = job.config
-        if isinstance(job, ReferenceJob) and isinstance(config.data, PointData):
+        if isinstance(job, ReferenceJob):
             # Always on the CPU, and at a speed that no model's size decides.
             if not rate_of_references:
                 on_cpu = Hardware("cpu", hardware.threads)
@@ -40,7 +38,7 @@ def seconds_by_job(jobs: Sequence[Job], hardware: Hardware) -> list[float]:
 
 
 def _seconds_per_operation(config: RunConfig, hardware: Hardware) -> float:
-    if isinstance(config.model, PretrainedModel):  # a dry run fetches no weights
+    if config.model.is_pretrained:  # a dry run fetches no weights
         return _seconds_per_matrix_operation(hardware) / MATRIX_SHARE
     batch_size = config.train.batch_size
     if hardware.device == "cpu":

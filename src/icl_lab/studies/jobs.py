@@ -46,7 +46,8 @@ class ScoreJob:
 
     @property
     def cost(self) -> float:
-        return self.scores.analysis.cost(self.config)
+        analysis = self.scores.analysis
+        return analysis.cost(self.config) * analysis.snapshot_count(self.config)
 
     def is_ready(self) -> bool:
         return self.scores.run.folder.recorded_status().state == "done"

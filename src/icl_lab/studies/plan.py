@@ -8,10 +8,11 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.kinds import CONDITIONS, AnyAnalysis
-from icl_lab.analyses.references import NAMES, Reference
+from icl_lab.analyses.kinds import AnyAnalysis, for_task
+from icl_lab.analyses.references import Reference, reference_names
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
+from icl_lab.core.task import Task
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.registry import is_stored
 from icl_lab.runs.config import RunConfig
@@ -19,6 +20,12 @@ from icl_lab.studies.claims import Claim
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.tables import Table
 from icl_lab.studies.where import Conditions, Where, fits, listed, no_match
+
+# Published files have these conditions in this order. Any others follow them.
+CONDITION_ORDER = (  # noqa: SIM905
+    "family flip context_points against step labels replaced category queries shown layer head top "
+    "rank group split state task shots tokens shift place"
+).split()
 
 
 class Member(Settings):
@@ -73,21 +80,10 @@ class Plan(Presentation):
     def _check(self) -> Self:
         if is_stored():
             return self
-        for name, analysis in self.analyses.items():
+        for name in self.analyses:
             with located(f"analyses.{name}"):
-                configs = {member.name: member.config for member in self.tested_by(name)}
-                for run, config in configs.items():
-                    if config.data.kind not in analysis.data_kinds:
-                        raise InputError(
-                            f"{analysis.kind} tests runs on {analysis.data_kinds[0]} data, "
-                            f"and the data of {run} is {config.data.kind}"
-                        )
-                analysis.check(configs)
-                analysis.check_snapshots(configs)
-                for member, reference, taken in self.references_in(name):
-                    with located(f"references: {reference.name} of {member.name}"):
-                        taken.check_reference(reference, member.config)
-        if clashes := {member.name.casefold() for member in self.members} & set(NAMES):
+                self._check_analysis(name)
+        if clashes := {member.name.casefold() for member in self.members} & set(reference_names()):
             raise InputError(f"{clashes.pop()!r} is the name of a reference: rename that run")
         for title, patterns in self.curves.items():
             with located(f"curves.{title}"):
@@ -107,13 +103,32 @@ class Plan(Presentation):
                         self._check_names(side)
         return self
 
+    def _check_analysis(self, name: str) -> None:
+        members, tests = {member.name: member for member in self.tested_by(name)}, []
+        for member in members.values():
+            with located(f"run {member.name}"):
+                analysis = self.analysis_for(name, member)
+                analysis.check(member.config)
+            tests.append((analysis, member.config.data))
+        self.analyses[name].check_together({run: one.config for run, one in members.items()})
+
+        # A listed reference must mean something for at least one of the runs.
+        analysis, task = tests[0]
+        with located("references"):
+            for reference in analysis.reference_list(task) if analysis.references else ():
+                if not any(one.offers(reference, its_task) for one, its_task in tests):
+                    raise analysis.not_offered(reference, task)
+        for member, reference, taken in self.references_in(name):
+            with located(f"references: {reference.name} of {member.name}"):
+                taken.check_reference(reference, member.config)
+
     def _check_columns(self, keys: set[str]) -> None:
         known = [
             "experiment",
             "predictor",
             "reference_for",
             "metric",
-            *CONDITIONS,
+            *self.conditions,
             *self.swept_keys,
         ]
         swept = set(map(str.casefold, self.swept_keys))
@@ -122,7 +137,12 @@ class Plan(Presentation):
 
     def _check_names(self, where: Where) -> None:
         runs = [member.name for member in self.members]
-        others = [r.name for analysis in self.analyses.values() for r in analysis.reference_list()]
+        others = [
+            reference.name
+            for name in self.analyses
+            for member in self.tested_by(name)
+            for reference in self.analysis_for(name, member).reference_list(member.config.data)
+        ]
         others += [
             name for analysis in self.analyses.values() for name in analysis.made_predictors()
         ]
@@ -137,11 +157,22 @@ class Plan(Presentation):
         """Those that are known before any work. The report checks the rest."""
         known = {key: [m.swept[key] for m in self.members if m.swept] for key in self.swept_keys}
         if all(hasattr(member.config.data, "families") for member in self.members):
-            holders = [*(member.config.data for member in self.members), *self.analyses.values()]
-            known["family"] = [name for one in holders for name in getattr(one, "families", ())]
+            tests: list[tuple[Settings, Task]]
+            tests = [(self.analysis_for(name, one), one.config.data) for name, one in self.tests()]
+            tests += [(member.config.data, member.config.data) for member in self.members]
+            known["family"] = [
+                name
+                for holder, task in tests
+                for name in task.family_names(getattr(holder, "families", ()))
+            ]
         for key, wanted in conditions:
             if key in known and not any(fits(value, wanted) for value in known[key]):
                 raise no_match(key, wanted, known[key])
+
+    @property
+    def conditions(self) -> list[str]:
+        used = (name for analysis in self.analyses.values() for name in analysis.all_conditions)
+        return list(dict.fromkeys([*CONDITION_ORDER, *used]))
 
     @property
     def swept_keys(self) -> list[str]:
@@ -155,6 +186,9 @@ class Plan(Presentation):
         names = select("run", (m.name for m in self.members), self.analyses[experiment].runs)
         return [member for name in names for member in self.members if member.name == name]
 
+    def analysis_for(self, experiment: str, member: Member) -> Analysis:
+        return for_task(self.analyses[experiment], member.config.data)
+
     def tests(self) -> Iterator[tuple[str, Member]]:
         """Each experiment with each model that it tests."""
         for experiment, analysis in self.analyses.items():
@@ -166,11 +200,12 @@ class Plan(Presentation):
         first_seeds: dict[str, Member] = {}
         for member in self.tested_by(experiment):
             first_seeds.setdefault(member.name, member)
-        # A reference is the same at every step.
-        analysis = self.analyses[experiment].model_copy(update={"snapshots": ()})
-        for member, reference in product(first_seeds.values(), analysis.reference_list()):
-            if taken := analysis.taken_by(reference, member.config):
-                yield member, reference, taken
+        for member in first_seeds.values():
+            # A reference is the same at every step.
+            analysis = self.analysis_for(experiment, member).model_copy(update={"snapshots": ()})
+            for reference in analysis.reference_list(member.config.data):
+                if taken := analysis.taken_by(reference, member.config):
+                    yield member, reference, taken
 
     @property
     def codes(self) -> list[dict[str, str]]:

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.kinds import CONDITIONS
 from icl_lab.analyses.rows import Row, grouped, share_row
+from icl_lab.core.task import Task
 from icl_lab.errors import InputError
-from icl_lab.statistics.intervals import Estimate, across_seeds, bounds_of
+from icl_lab.statistics.intervals import Estimate, across_seeds
 from icl_lab.store import files
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.study import Study
@@ -20,8 +20,11 @@ from icl_lab.studies.study import Study
 NEVER_LEARNED = "never learned its training tasks"
 SAMPLER_FAILED = "was sampled badly on over 5% of the contexts"
 FAILED_SHARE = 0.05
-# Columns that results.csv does without. `label` tells apart references that share a name.
-WORKING_COLUMNS = ["sample", "label"]
+# Columns that results.csv does without. `label` tells apart references that share a name, and
+# `declared` holds the whole `Metric`.
+WORKING_COLUMNS = ["sample", "label", "declared"]
+FIXED_COLUMNS = ["experiment", "predictor", "reference_for", "seed", "against", "metric", "flag"]
+FIXED_COLUMNS += [*Estimate._fields, "run", "scores", "seeds", "profile", *WORKING_COLUMNS]
 
 
 def measure(study: Study) -> pd.DataFrame:
@@ -35,7 +38,7 @@ def measure(study: Study) -> pd.DataFrame:
             flag = NEVER_LEARNED if models & unlearned else ""
             rows.append({"experiment": experiment, "flag": flag} | row)
         rows += [{"experiment": experiment} | r for r in _reference_rows(study, experiment, tables)]
-    conditions = [name for name in CONDITIONS if any(name in row for row in rows)]
+    conditions = [name for name in plan.conditions if any(name in row for row in rows)]
     columns = ["experiment", "predictor", "reference_for", "seed", *plan.swept_keys, *conditions]
     columns += ["metric", *Estimate._fields, "flag", "run", "scores", *WORKING_COLUMNS]
     # As objects, so that whole numbers stay whole beside the gaps.
@@ -63,7 +66,6 @@ class _Tables(dict[Path, pd.DataFrame]):
 
 
 def _model_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]:
-    analysis = study.plan.analyses[experiment]
     references = defaultdict(list)
     for member, stored in study.reference_scores(experiment):
         references[member.name].append((stored.reference.name, stored.path))
@@ -81,42 +83,46 @@ def _model_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]
             "run": tables.relative(study.run(member).folder.path),
             "scores": tables.relative(path),
         }
-        parts = grouped(tables[path], "step") if analysis.snapshots else [({}, tables[path])]
+        analysis, task = study.plan.analysis_for(experiment, member), member.config.data
+        parts = grouped(tables[path], "step") if analysis.tested_steps else [({}, tables[path])]
         for snapshot, scores in parts:
             comparable[seed, snapshot.get("step")][member.name] = scores
-            yield from (source | snapshot | row for row in analysis.summarise(scores))
+            yield from (source | snapshot | row for row in analysis.summarise(scores, task))
             for name, theirs in references[member.name]:
-                for row in analysis.against(scores, tables[theirs]) if theirs.exists() else ():
+                for row in (
+                    analysis.against(scores, tables[theirs], task) if theirs.exists() else ()
+                ):
                     yield source | snapshot | row | {"against": name}
     for (seed, step), by_run in comparable.items():
         where = {"seed": seed} if step is None else {"seed": seed, "step": step}
-        for row in analysis.compare(by_run):
+        for row in study.plan.analyses[experiment].compare(by_run):
             yield where | sources.get((row["predictor"], seed), {}) | row
 
 
 def _reference_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]:
     """Repeated for each run that a reference stands beside."""
-    analysis = study.plan.analyses[experiment]
-    found = [(m.name, s.reference.name, s.path) for m, s in study.reference_scores(experiment)]
-    namesakes = Counter(name for name, _ in {(name, path) for _, name, path in found})
+    found = [(m.name, one, one.path) for m, one in study.reference_scores(experiment)]
+    namesakes = Counter(name for name, _ in {(one.reference.name, path) for _, one, path in found})
     summaries: dict[Path, list[Row]] = {}
-    for run, name, path in found:
+    for run, stored, path in found:
         if not path.exists():
             continue
         if path not in summaries:
+            name = stored.reference.name
             label = name if namesakes[name] == 1 else f"{name} of {run}"
             source = {"predictor": name, "label": label, "scores": tables.relative(path)}
-            summaries[path] = [source | row for row in _with_diagnostics(analysis, tables[path])]
+            rows = _with_diagnostics(stored.analysis, tables[path], stored.config.data)
+            summaries[path] = [source | row for row in rows]
         yield from (row | {"reference_for": run} for row in summaries[path])
 
 
-def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame) -> Iterator[Row]:
+def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
     if "sampler_failed" not in scores:
-        yield from (row | {"flag": ""} for row in analysis.summarise(scores))
+        yield from (row | {"flag": ""} for row in analysis.summarise(scores, task))
         return
     for where, part in grouped(scores, *analysis.conditions):
         flag = SAMPLER_FAILED if part["sampler_failed"].mean() > FAILED_SHARE else ""
-        yield from (row | {"flag": flag} for row in analysis.summarise(part))
+        yield from (row | {"flag": flag} for row in analysis.summarise(part, task))
         for metric in ("sampler_failed", "sampler_assumed_noise"):
             if len(sampled := part[metric].dropna()):  # some families' answers are exact
                 yield share_row(metric, sampled, flag="", **where)
@@ -153,7 +159,7 @@ def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:
     pooled = []
     for (*values, _), rows in groups.items():
         estimates = [Estimate(*(row[field] for field in Estimate._fields)) for row in rows]
-        estimate = across_seeds(estimates, bounds_of(rows[0]["metric"]))
+        estimate = across_seeds(estimates, rows[0]["declared"].bounds)
         seeds = tuple(row["seed"] for row in rows if row["seed"] is not None)
         pooled.append([*values, *estimate, seeds, max(row.get("flag", "") for row in rows)])
     table = pd.DataFrame(pooled, None, [*keys, *Estimate._fields, "seeds", "flag"], object)

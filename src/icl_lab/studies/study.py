@@ -76,8 +76,7 @@ class ReferenceScores:
             predictor.check_prompt(prompts.x, prompts.y, prompts.queries)
 
     def compute(self) -> None:
-        predictor = self.reference.build(self.config)
-        write_scores(self.path, self.analysis.score(predictor, self.config.data))
+        write_scores(self.path, self.analysis.score_reference(self.reference, self.config))
 
 
 @dataclass(frozen=True)
@@ -150,7 +149,7 @@ class Study:
         for experiment, member in self.plan.tests():
             if not self.scores(experiment, member).path.exists():
                 with located(f"analyses.{experiment}: run {member.name}"):
-                    self.plan.analyses[experiment].check_model(member.config)
+                    self.plan.analysis_for(experiment, member).check_model(member.config)
         for experiment in self.plan.analyses:
             for _, scores in self.reference_scores(experiment):
                 if scores.reference.kind == OUTSIDE and not scores.path.exists():
@@ -188,7 +187,8 @@ class Study:
         return Run(member.config, RunFolder(self.folder.path / "runs" / member.config.folder_name))
 
     def scores(self, experiment: str, member: Member) -> Scores:
-        return Scores(self.plan.analyses[experiment], self.run(member), self.folder.path / "scores")
+        analysis = self.plan.analysis_for(experiment, member)
+        return Scores(analysis, self.run(member), self.folder.path / "scores")
 
     def reference_paths(self) -> set[Path]:
         return {s.path for name in self.plan.analyses for _, s in self.reference_scores(name)}

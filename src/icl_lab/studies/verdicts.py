@@ -7,8 +7,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from icl_lab.analyses.references import IDEAL
 from icl_lab.config.names import matches
+from icl_lab.core.metrics import Metric
+from icl_lab.core.suites import IDEAL
 from icl_lab.errors import InputError, located
 from icl_lab.statistics import intervals, rules
 from icl_lab.statistics.intervals import Estimate
@@ -17,6 +18,7 @@ from icl_lab.studies.plan import Plan
 from icl_lab.studies.where import Where, fits, pick
 
 MIN_SEEDS = 3
+UNMEASURED = Metric("")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Evidence:
     at: str
     rule: tuple[str, float] | None  # a control has none
     estimate: Estimate
-    metric: str = ""
+    metric: Metric = UNMEASURED
     is_difference: bool = False
     seeds: int = 0
     runs: frozenset[str] = frozenset()
@@ -37,7 +39,7 @@ class Evidence:
 
     @property
     def is_measured(self) -> bool:
-        return bool(self.metric)
+        return self.metric != UNMEASURED
 
     @property
     def outcome(self) -> str:
@@ -102,7 +104,7 @@ class Verdict:
             return f"{unmeasured[0]} has not been compared with its ideal learner"
         test, run, gap = max(gaps, key=lambda found: abs(found[2]))
         size = f"{abs(gap):.3g}"
-        if intervals.is_fraction(test.metric):
+        if test.metric.is_fraction:
             size = f"{100 * abs(gap):.1f} points"
         return f"{run} lies {size} from its ideal learner, which could decide it"
 
@@ -214,7 +216,7 @@ def _compare(plan: Plan, blank: Evidence, sides: list[pd.DataFrame]) -> Evidence
         side.set_index("seed").loc[seeds] if side["seed"].notna().any() else side for side in sides
     ]
     rows = [row for side in sides for row in side.to_dict("records")]
-    if blank.rule and abs(blank.rule[1]) > 1 and intervals.is_fraction(rows[0]["metric"]):
+    if blank.rule and abs(blank.rule[1]) > 1 and rows[0]["declared"].is_fraction:
         raise InputError(
             f"{blank.rule[0]} is {blank.rule[1]:g}, but {rows[0]['metric']} is a fraction: "
             "2 points are 0.02. Mend it and run again; the runs and scores are kept"
@@ -230,7 +232,7 @@ def _compare(plan: Plan, blank: Evidence, sides: list[pd.DataFrame]) -> Evidence
         blank.at,
         blank.rule,
         _estimate(sides),
-        rows[0]["metric"],
+        rows[0]["declared"],
         len(sides) == 2,
         len(seeds) if seeded else 0,
         frozenset(runs),
@@ -241,12 +243,12 @@ def _compare(plan: Plan, blank: Evidence, sides: list[pd.DataFrame]) -> Evidence
 def _estimate(sides: list[pd.DataFrame]) -> Estimate:
     if len(sides) == 1:
         estimates = [Estimate(*row) for row in sides[0][list(Estimate._fields)].itertuples(False)]
-        return intervals.across_seeds(estimates, intervals.bounds_of(sides[0]["metric"].iloc[0]))
+        return intervals.across_seeds(estimates, sides[0]["declared"].iloc[0].bounds)
     if any(sample is None for side in sides for sample in side["sample"]):
         raise InputError("these results are not means over contexts, so `minus` cannot pair them")
     # [contexts, seeds], on the contexts that both sides have
     first, second = (pd.concat(list(side["sample"]), axis=1, join="inner") for side in sides)
     first, second = first.align(second, join="inner", axis=0)
     differences = first.to_numpy(float) - second.to_numpy(float)
-    span = np.ptp(intervals.bounds_of(sides[0]["metric"].iloc[0]))
+    span = np.ptp(sides[0]["declared"].iloc[0].bounds)
     return intervals.over_seeds_and_contexts(np.transpose(differences), (-span, span))

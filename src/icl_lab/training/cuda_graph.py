@@ -10,7 +10,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from icl_lab.data.prompts import Prompts
+from icl_lab.core.prompts import Prompts
 
 # These are real steps. They make the optimisers' state, which a recording must find in place.
 STEPS_BEFORE_RECORDING = 2

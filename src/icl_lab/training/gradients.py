@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from icl_lab.data.prompts import Prompts
+from icl_lab.core.prompts import Prompts
 from icl_lab.models.network import Network
+from icl_lab.training.distributed import Team
 from icl_lab.training.settings import TrainSettings
-from icl_lab.training.team import Team
 
 
 class _Losses(nn.Module):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import pandas as pd
 import torch
 
-from icl_lab.data.prompts import Prompts
+from icl_lab.core.prompts import Prompts
 from icl_lab.errors import DamagedError, WorkError
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
@@ -26,7 +26,7 @@ def train(
     each step's number, so that several runs can take turns."""
     settings, seconds_before = trainer.settings, _resume(trainer, folder)
     validation_steps = settings.evenly_spaced(settings.validations)
-    snapshot_steps = settings.evenly_spaced(settings.snapshots) - {settings.steps}
+    snapshot_steps = settings.snapshot_steps() - {settings.steps}
     folder.write_status(Status("running", trainer.step, seconds_before))
     started = checkpointed = reported = time.monotonic()
 

@@ -111,6 +111,10 @@ class TrainSettings(Settings):
         fall = (self.steps - step + 1) / (self.decay_share * self.steps) if self.decay_share else 1
         return min(rise, 1, fall)
 
+    def snapshot_steps(self) -> set[int]:
+        """The steps whose weights are kept."""
+        return self.evenly_spaced(self.snapshots)
+
     def evenly_spaced(self, count: int) -> set[int]:
         """Up to `count` steps, the last step among them."""
         return {-(-self.steps * part // count) for part in range(1, count + 1)}

@@ -7,15 +7,15 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from icl_lab.data.prompts import Prompts
-from icl_lab.data.streams import Stream
+from icl_lab.core.prompts import Prompts
+from icl_lab.core.streams import Stream
 from icl_lab.errors import DivergedError
 from icl_lab.models.network import Network
 from icl_lab.training.cuda_graph import GraphedStep
+from icl_lab.training.distributed import ALONE, Team
 from icl_lab.training.gradients import Gradients
 from icl_lab.training.muon import Muon
 from icl_lab.training.settings import TrainSettings
-from icl_lab.training.team import ALONE, Team
 
 # A loss can blow up and stay finite, since every block normalises its input.
 BLOW_UP = 100

@@ -1,1 +1,1 @@
-"""One file for each kind of figure."""
+"""A file for each kind of chart, and the two figures that every report has."""

@@ -8,7 +8,6 @@ import pandas as pd
 from icl_lab.report.figures import style
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
-from icl_lab.report.text import scale
 
 
 def draw(findings: Findings) -> Iterator[Drawing]:
@@ -26,7 +25,7 @@ def draw(findings: Findings) -> Iterator[Drawing]:
     per_row = 4 if len(by_table) != 5 else 5
     figure, axes = style.panels(len(by_table), per_row, (2.6, 2.6))
     for panel, (title, results) in zip(axes, by_table.values(), strict=True):
-        paper = results["paper"] * results["metric"].map(scale)
+        paper = results["paper"] * [metric.scale for metric in results["declared"]]
         values, lows, highs = style.estimates(results)
         low, high = min(paper.min(), lows.min()), max(paper.max(), highs.max())
         span = low - 0.08 * (high - low) - 0.2, high + 0.08 * (high - low) + 0.2

@@ -9,16 +9,40 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from icl_lab.report.text import scale
+from icl_lab.analyses.charts import Panel
+from icl_lab.core.suites import CEILING, IDEAL, SELECTOR
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Black is the ceiling's.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5b21b6")
 DASHES = ("-", "--", ":", "-.")
-LABEL_COLOURS = ("#d1495b", "#1f6fb2")  # of labels 0 and 1: red and blue, as in the paper
 GREY = "#6b7280"
 PUBLISHED: dict[str, Any] = {"marker": "D", "markerfacecolor": "none", "markersize": 6, "ls": ""}
 MEASURED: dict[str, Any] = {"color": COLOURS[0], "marker": "o", "ls": ""}
-IN_CELL: dict[str, Any] = {"size": 7, "ha": "center", "va": "center", "in_layout": False}
+_LOOKS = {  # a mark, a line and a colour
+    CEILING: ("|", "-", "black"),
+    IDEAL: ("^", "--", "#009e73"),
+    SELECTOR: ("s", "-.", "#d55e00"),
+    "untrained": ("v", "--", "#d55e00"),
+    "knn": ("1", ":", "#a16207"),
+    "logistic": ("2", ":", "#7c3aed"),
+    "kernel": ("+", ":", "#be185d"),
+    "tree": ("3", ":", "#0f766e"),
+    "random_weights": ("<", "--", "#7c3aed"),
+    "raw_prompt": ("+", ":", "#be185d"),
+    "ridge": ("s", "-.", "#d55e00"),
+    "least_squares": ("s", "--", "#d55e00"),
+    "averaging": ("2", "-.", "#7c3aed"),
+    "lasso": ("+", "-.", "#be185d"),
+    "network": ("+", "-.", "#be185d"),
+    "boosting": ("+", "-.", "#be185d"),
+    **dict.fromkeys(["majority", "blind", "zero"], ("x", ":", GREY)),
+}
+_SPARE = (
+    ("*", "--", "#c026d3"),
+    ("p", "-.", "#0891b2"),
+    ("h", "--", "#65a30d"),
+    ("d", "-.", "#9f1239"),
+)
 
 Styles = dict[str, dict[str, Any]]
 
@@ -63,11 +87,17 @@ def panels(
 
 
 def looks(names: Iterable[str]) -> Styles:
-    """A colour and a dash for each name."""
-    return {
-        name: {"color": COLOURS[i % len(COLOURS)], "ls": DASHES[i // len(COLOURS) % len(DASHES)]}
-        for i, name in enumerate(dict.fromkeys(names))
+    """A colour and a dash for each name. A reference looks the same in every figure."""
+    names = list(dict.fromkeys(names))
+    found = {
+        name: {"color": _LOOKS[name][2], "ls": _LOOKS[name][1]} for name in names if name in _LOOKS
     }
+    for i, name in enumerate(name for name in names if name not in _LOOKS):
+        found[name] = {
+            "color": COLOURS[i % len(COLOURS)],
+            "ls": DASHES[i // len(COLOURS) % len(DASHES)],
+        }
+    return {name: found[name] for name in names}
 
 
 def legend(figure: Figure, styles: Styles, has_published: bool = False) -> None:
@@ -80,8 +110,8 @@ def legend(figure: Figure, styles: Styles, has_published: bool = False) -> None:
 
 def estimates(results: pd.DataFrame) -> Any:
     """Values, lower ends and upper ends, in the unit shown."""
-    scales = results["metric"].map(scale).to_numpy(float)
-    return results[["value", "ci_low", "ci_high"]].to_numpy(float).T * scales
+    scales = [metric.scale for metric in results["declared"]]
+    return results[["value", "ci_low", "ci_high"]].to_numpy(float).T * np.array(scales)
 
 
 def error_bars(results: pd.DataFrame) -> Any:
@@ -92,59 +122,30 @@ def error_bars(results: pd.DataFrame) -> Any:
 def published_points(places: Sequence[float], results: pd.DataFrame) -> Any:
     """The places of those results that the paper has values for, and those values."""
     points = [
-        (place, value * scale(metric))
+        (place, value * metric.scale)
         for place, metric, values in zip(
-            places, results["metric"], results["published"], strict=True
+            places, results["declared"], results["published"], strict=True
         )
         for value in values
     ]
     return np.reshape(points, (-1, 2)).T
 
 
-def curves(axes: Any, results: pd.DataFrame, x: str, styles: Styles) -> None:
-    """A line for each predictor, in the band of its interval, with the paper's values."""
-    for name, part in results.sort_values(x).groupby("predictor", sort=False):
-        places, (values, lows, highs) = part[x].to_numpy(float), estimates(part)
-        colour = styles[name]["color"]
-        axes.plot(places, values, marker="o", **styles[name])
-        axes.fill_between(places, lows, highs, color=colour, alpha=0.18, linewidth=0)
-        if "published" in part:
-            axes.plot(*published_points(places, part), color=colour, **PUBLISHED)
+def has_published(results: pd.DataFrame) -> bool:
+    return "published" in results and bool(results["published"].any())
 
 
-def dots(axes: Any, results: pd.DataFrame, names: list[str]) -> None:
-    """A row for each of `names`: its value with its interval, and the paper's."""
-    places = [names.index(name) for name in results["predictor"]]
-    axes.errorbar(estimates(results)[0], places, xerr=error_bars(results), **MEASURED)
-    axes.plot(*published_points(places, results)[::-1], color=GREY, **PUBLISHED)
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.set_yticks(range(len(names)), names)
+def value_label(panel: Panel) -> str:
+    return panel.label or panel.models["declared"].iloc[0].label
 
 
-def log_scale(axes: Any, errors: pd.Series) -> None:
-    """Fitted to `errors` and to 1. It has a floor: an exact solver's error is only rounding."""
-    shown = [1.0, *errors.dropna()]
-    axes.set_yscale("log")
-    axes.set_ylim(max(1e-4, min(min(shown) / 4, 0.1)), 3 * max(shown))
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter("")
+def reference_look(name: str, among: Iterable[str]) -> tuple[str, str, str]:
+    """Those that have no look of their own, such as a user's, take the spare ones in turn."""
+    others = [one for one in dict.fromkeys(among) if one not in _LOOKS]
+    return _LOOKS.get(name) or _SPARE[others.index(name) % len(_SPARE)]
 
 
-def label_cells(axes: Any, across: Sequence[Any], down: Sequence[Any], most: int) -> None:
-    """Ticks for a heat map: no more than `most` on a side."""
-    for axis, labels in ((axes.xaxis, across), (axes.yaxis, down)):
-        places = range(0, len(labels), -(-len(labels) // most))
-        axis.set_ticks(places, [str(labels[place]) for place in places], size=7)
-    axes.grid(False)
-
-
-def scatter_3d(axes: Any, points: Any, colours: Sequence[str], title: str) -> None:
-    # As an image: thousands of vector dots would make the page slow.
-    axes.scatter(*points.T, c=colours, s=5, linewidths=0, depthshade=False, rasterized=True)
-    axes.set(xlim=(-3, 3), ylim=(-3, 3), zlim=(-3, 3), title=title)
-    for axis, name in ((axes.xaxis, "x1"), (axes.yaxis, "x2"), (axes.zaxis, "x3")):
-        axis.set_ticks([-2, 0, 2])
-        axis.set_label_text(name, size=8)
-        axis.labelpad = -9
-    axes.tick_params(labelsize=7, pad=-3)
-    axes.set_box_aspect(None, zoom=0.92)
+def drawn_references(references: pd.DataFrame) -> Any:
+    """By name. An ideal learner at another noise rate is left to the tables."""
+    is_variant = references["predictor"].astype(str).str.startswith(f"{IDEAL} at ")
+    return references[~is_variant].groupby("predictor", sort=False)

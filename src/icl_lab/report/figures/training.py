@@ -1,32 +1,39 @@
 """The validation curves: a row of panels for each set of runs that can be compared."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import pandas as pd
 
-from icl_lab.analyses.accuracy import Accuracy
-from icl_lab.analyses.exact_match import ExactMatch
-from icl_lab.analyses.references import THE_THREE
+from icl_lab.analyses.charts import Curves, Panel
 from icl_lab.config.names import select
-from icl_lab.data.functions import FunctionData
-from icl_lab.models.functions.settings import FunctionModel, SetModel, TransformerModel
-from icl_lab.report.figures import references, style
-from icl_lab.report.figures.style import Drawing
+from icl_lab.core.metrics import LOSS
+from icl_lab.core.suites import CEILING, THE_THREE
 from icl_lab.report.findings import Findings
-from icl_lab.report.text import metric_label
-from icl_lab.runs.validation import NULLS
 from icl_lab.studies.plan import Member, Plan
 from icl_lab.studies.results import pool_seeds
 
-CAPTIONS = {
-    "functions": "Loss on fresh prompts of each run's own regime, and accuracy on clean contexts "
-    "of one function. Bands are 95% intervals.",
-    "regression": "Loss on fresh prompts, and the score after a whole context. "
-    "Bands are 95% intervals.",
-    "arithmetic": "Validation loss, and exact match of the generated answer. Bands are 95% "
-    "intervals, and dotted lines are ceilings. Test accuracy never chooses the weights.",
-}
+
+def charts(findings: Findings) -> Iterator[Curves]:
+    plan = findings.study.plan
+    for name, members in _groups(plan).items():
+        tables = [table for member in members if len(table := _points(findings, member))]
+        if not tables:
+            continue
+        results = pool_seeds(pd.concat(tables))
+        is_ceiling, panels = results["metric"] == CEILING, []
+        ceilings = results[is_ceiling].drop_duplicates(["predictor", "on"])
+        ceilings = ceilings.assign(reference_for=ceilings["predictor"], label=ceilings["predictor"])
+        for (metric, on), part in results[~is_ceiling].groupby(["metric", "on"], sort=False):
+            own = ceilings[ceilings["on"] == on].assign(predictor=CEILING)
+            levels = pd.concat([own, _levels(findings, metric, on)])
+            levels = levels[levels["reference_for"].isin(part["predictor"])]
+            panels.append(Panel(on, part, levels.assign(step=None)))
+        caption, title = (
+            members[0].config.data.validation_caption,
+            name if name in plan.curves else "",
+        )
+        yield Curves(caption, panels, "step", name=name, title=title, columns=5)
 
 
 def _groups(plan: Plan) -> dict[str, list[Member]]:
@@ -37,58 +44,29 @@ def _groups(plan: Plan) -> dict[str, list[Member]]:
         groups[title] = [member for member in plan.members if member.name in names]
     grouped = {member.name for members in groups.values() for member in members}
     for member in (member for member in plan.members if member.name not in grouped):
-        data, model = member.config.data, member.config.model
-        form = model.layout if isinstance(model, FunctionModel) else model.kind
-        if isinstance(data, FunctionData) and isinstance(model, TransformerModel):
-            families = data.families if len(data.families) > 1 else ("one-family",)
-            groups["-".join([*families, form])].append(member)
-        elif isinstance(model, SetModel):  # its loss is at one length, and a decoder's at all
-            groups[f"{data.kind}-{form}"].append(member)
-        else:
-            groups[data.kind].append(member)
+        task, model = member.config.data, member.config.model
+        groups[task.curve_group(model.form, model.is_causal)].append(member)
     return groups
 
 
-def _levels(findings: Findings, metric: str, on: str, runs: Collection[str]) -> pd.DataFrame:
+def _points(findings: Findings, member: Member) -> pd.DataFrame:
+    """A run's metrics.csv, less its null's scores, and with each metric as it was declared."""
+    points, task = findings.study.run(member).folder.metrics(), member.config.data
+    if points.empty:
+        return points
+    metrics = [suite.metric for suite in task.validation_suites(0)]
+    declared = {metric.name: metric for metric in (LOSS, *metrics)} | {CEILING: metrics[0]}
+    points = points[points["metric"].isin(declared)]
+    return points.assign(
+        declared=points["metric"].map(declared), predictor=member.name, seed=member.config.seed
+    )
+
+
+def _levels(findings: Findings, metric: str, on: str) -> pd.DataFrame:
     """The references of one panel, from whichever analysis has tested them on its distribution."""
-    plan, found = findings.study.plan, [findings.pooled[:0]]
-    for name, analysis in plan.analyses.items():
+    found = [findings.pooled[:0]]
+    for name, analysis in findings.study.plan.analyses.items():
         rows = findings.references(name)
-        rows = rows[(rows["metric"] == metric) & rows["reference_for"].isin(runs)]
-        if len(rows) and isinstance(analysis, Accuracy):
-            found.append(rows[(rows["family"] == on) & (rows["flip"] == 0)])
-        elif len(rows) and isinstance(analysis, ExactMatch) and on.startswith("test"):
-            found.append(rows[rows["split"] == "test"][: 0 if analysis.over else None])
-    levels = pd.concat(found).drop_duplicates(["predictor", "reference_for"])
-    return levels[levels["predictor"].isin(THE_THREE)].assign(step=None)
-
-
-def draw(findings: Findings) -> Iterator[Drawing]:
-    for key, members in _groups(findings.study.plan).items():
-        tables = [
-            metrics.assign(predictor=member.name, seed=member.config.seed)
-            for member in members
-            if len(metrics := findings.study.run(member).folder.metrics())
-        ]
-        if not tables:
-            continue
-        points = pd.concat(tables)
-        results = pool_seeds(points[~points["metric"].isin(NULLS)])
-        styles, is_ceiling = style.looks(results["predictor"]), results["metric"] == "ceiling"
-        by_panel = results[~is_ceiling].groupby(["metric", "on"], sort=False)
-        figure, axes = style.panels(len(by_panel), 5, (max(2.6, 9 / max(len(by_panel), 3)), 2.3))
-        drawn: style.Styles = {}
-        for panel, ((metric, on), part) in zip(axes, by_panel, strict=True):
-            style.curves(panel, part, "step", styles)
-            ceilings = results[is_ceiling & (results["on"] == on)].drop_duplicates("predictor")
-            for name, ceiling in zip(ceilings["predictor"], ceilings["value"], strict=True):
-                panel.axhline(100 * ceiling, color=styles[name]["color"], ls=":", linewidth=0.9)
-            levels = _levels(findings, metric, on, set(part["predictor"]))
-            drawn |= references.lines(panel, levels, "step", styles)
-            if metric == "error":
-                style.log_scale(panel, part["value"])
-            panel.set(title=on, xlabel="step", ylabel=metric_label(metric))
-        if key in findings.study.plan.curves:
-            figure.suptitle(key, fontweight="bold", fontsize=10)
-        style.legend(figure, styles | drawn)
-        yield Drawing(figure, CAPTIONS[members[0].config.data.kind], key)
+        if len(rows := rows[(rows["metric"] == metric) & rows["predictor"].isin(THE_THREE)]):
+            found.append(analysis.validation_levels(rows, on))
+    return pd.concat(found).drop_duplicates(["predictor", "reference_for"])

@@ -1,0 +1,151 @@
+"""An analysis that goes through a task's suites, one at a time."""
+
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, ClassVar, Self
+
+import pandas as pd
+from pydantic import Field, field_validator, model_validator
+
+from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.references import Reference
+from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.core.prompts import Predictor
+from icl_lab.core.suites import CEILING, IDEAL, Suite, SuiteSpec
+from icl_lab.core.task import Task
+from icl_lab.errors import InputError
+from icl_lab.plugins import registry
+from icl_lab.plugins.registry import FAMILY
+from icl_lab.runs.config import RunConfig
+
+FAMILIES = "The families to test on. Empty means each run's own."
+
+
+class SuiteAnalysis(Analysis):
+    incidental = Analysis.incidental | {"reference_contexts", "other_assumed_noise"}
+    conditions: ClassVar[tuple[str, ...]] = ("family", "split")
+
+    families: tuple[str, ...] = Field((), description=FAMILIES)
+    queries: int = Field(200, ge=1, le=10**5, description="Queries on each context.")
+    reference_contexts: int = Field(
+        200, ge=2, le=10**6, description="References take only so many of the first contexts."
+    )
+    other_assumed_noise: tuple[Annotated[float, Field(ge=1e-6, lt=0.5)], ...] = Field(
+        (), description="For `functions`: rates beside 0.01 at which to try the ideal learner too."
+    )
+
+    @field_validator("families")
+    @classmethod
+    def _with_plugins_names(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        """A stored study is read without them, and cannot look their spelling up."""
+        return tuple(registry.own_name(FAMILY, name) or name for name in given)
+
+    @model_validator(mode="after")
+    def _check_rates(self) -> Self:
+        has_ideal = (
+            self.takes_any_predictor if self.references is None else IDEAL in self.references
+        )
+        if self.other_assumed_noise and not (
+            has_ideal or IDEAL in self.extra_references or registry.is_stored()
+        ):
+            raise InputError("other_assumed_noise would have no effect: references lacks ideal")
+        return self
+
+    def current_code(self) -> dict[str, str]:
+        return super().current_code() | code_of_families(self.families)
+
+    def spec(self, points: int | None = None) -> SuiteSpec:
+        return SuiteSpec(self.kind, self.contexts, self.queries, self.families, points)
+
+    def suites(self, task: Any) -> Iterator[Suite]:
+        return task.suites(self.spec())
+
+    def score_suite(self, predictor: Predictor, suite: Suite, task: Any) -> pd.DataFrame:
+        return suite.score(predictor)
+
+    def score(self, predictor: Predictor, task: Any) -> pd.DataFrame:
+        return self._score_each(((predictor, suite) for suite in self.suites(task)), task)
+
+    def score_ceiling(self, task: Any) -> pd.DataFrame:
+        code = self.code | task.current_code()
+        suites = (suite for suite in self.suites(task) if suite.has_ceiling(code))
+        return self._score_each(((one.ceiling, one) for one in suites if one.ceiling), task)
+
+    def _score_each(self, tests: Iterable[tuple[Predictor, Suite]], task: Task) -> pd.DataFrame:
+        return pd.concat(
+            self.score_suite(predictor, suite, task).assign(**suite.conditions)
+            for predictor, suite in tests
+        )
+
+    def by_suite(self, scores: pd.DataFrame, task: Task) -> Iterator[tuple[Suite, pd.DataFrame]]:
+        """The scores of each of the task's plain suites."""
+        for suite in task.suites(self.spec()):
+            part = scores
+            for key, value in suite.conditions.items():
+                part = part[part[key] == value]
+            if len(part):
+                yield suite, part
+
+    def summarise(self, scores: pd.DataFrame, task: Any) -> Iterator[Row]:
+        for suite, of_suite in self.by_suite(scores, task):
+            for where, part in grouped(of_suite, *self.conditions):
+                for metric in suite.metrics:
+                    yield mean_row(metric, part[metric.name], **where)
+
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        config.data.family_names(self.families)
+        config.data.check_families(self.families)
+
+    def key(self, config: RunConfig) -> Any:
+        task = config.data
+        keys = self.identity() | {"families": task.family_names(self.families)}
+        beyond_run = task.suites_key(self.families)
+        return keys if beyond_run is None else [keys, beyond_run]
+
+    def passes(self, config: RunConfig) -> float:
+        """How many times `score` goes through each suite."""
+        return 1
+
+    def cost(self, config: RunConfig) -> float:
+        contexts = len(list(self.suites(config.data))) * self.contexts
+        return self.passes(config) * contexts * config.prompt_cost(self.queries)
+
+    def reference_list(self, task: Task) -> list[Reference]:
+        listed = super().reference_list(task)
+        rates = dict.fromkeys(self.other_assumed_noise if Reference(IDEAL) in listed else ())
+        return listed + [Reference(IDEAL, rate) for rate in rates]
+
+    def taken_by(self, reference: Reference, config: RunConfig) -> Self | None:
+        if not super().taken_by(reference, config):
+            return None
+        taken = self.model_copy(update={"contexts": min(self.contexts, self.reference_contexts)})
+        return taken.where_ceiling_exists(config) if reference.kind == CEILING else taken
+
+    def where_ceiling_exists(self, config: RunConfig) -> Self | None:
+        suites = list(self.suites(config.data))
+        having = [suite for suite in suites if suite.has_ceiling(config.code | self.code)]
+        if len(having) in (0, len(suites)):
+            return self if having else None
+        families = dict.fromkeys(suite.conditions["family"] for suite in having)
+        return self.model_copy(update={"families": tuple(families)})
+
+    def check_reference(self, reference: Reference, config: RunConfig) -> None:
+        super().check_reference(reference, config)
+        for suite in self.suites(config.data) if reference.kind == CEILING else ():
+            if suite.ceiling:
+                suite.ceiling.check()
+
+    def reference_key(self, config: RunConfig) -> Any:
+        return [self.key(config), *config.data.prompts_key(self.families)]
+
+    def reference_cost(self, reference: Reference, config: RunConfig) -> float:
+        own, total = reference.of_task(config), 0.0
+        for suite in self.suites(config.data):
+            predictor = suite.ceiling if reference.kind == CEILING else own
+            total += predictor.cost(config.data.context_points) if predictor else 2e8
+        return self.passes(config) * self.contexts * total
+
+
+def code_of_families(names: Iterable[str]) -> dict[str, str]:
+    """Of those that are plug-ins."""
+    return registry.code_of(FAMILY, [name for name in names if registry.lookup(FAMILY, name)])

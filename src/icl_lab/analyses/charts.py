@@ -1,0 +1,240 @@
+"""The few kinds of chart that every analysis is shown in, as plain data. `report` draws them.
+
+Results are rows as in results.csv, pooled over seeds. Each `predictor` gets a curve or a dot.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import pandas as pd
+
+from icl_lab.core.metrics import Metric
+from icl_lab.runs.config import RunConfig
+
+WHOLE_RANGE = (-3, 103)  # of a share in percent, with a margin
+LAYER = "layer (0 is the embedding)"
+BANDS = "Bands are 95% intervals."
+MAX_PANELS = 16
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    models: pd.DataFrame
+    references: pd.DataFrame | None = None
+    label: str = ""  # of the values' axis, if not their metric's
+    limits: tuple[float, float] | None = None
+    log: bool | None = None  # by default, as its metric says
+
+
+@dataclass(frozen=True)
+class Chart:
+    caption: str
+    name: str = field(default="", kw_only=True)  # tells apart the charts of one experiment
+    title: str = field(default="", kw_only=True)
+    columns: int = field(default=4, kw_only=True)  # the most panels in a row
+
+
+@dataclass(frozen=True)
+class Dots(Chart):
+    panels: Sequence[Panel]
+
+
+@dataclass(frozen=True)
+class Curves(Chart):
+    panels: Sequence[Panel]
+    x: str  # a column of the results
+    x_label: str = ""
+    x_scale: Literal["linear", "log", "symlog"] = "linear"
+    shaded: tuple[float, str] | None = None  # from where on, and what that means
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One heat map."""
+
+    title: str
+    values: pd.DataFrame
+    limits: tuple[float, float]  # a negative lower one makes it red and blue
+    faint: pd.DataFrame | None = None  # the cells whose numbers are grey
+    framed: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class Heatmaps(Chart):
+    grids: Sequence[Grid]
+    x_label: str = ""
+    y_label: str = ""
+    colour_label: str = ""  # with one, there is a colour bar
+    numbers: bool = True  # in the cells, where they fit
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Points in three dimensions. Each has a class, or −1 for black."""
+
+    title: str
+    points: Any
+    classes: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Clouds(Chart):
+    clouds: Sequence[Cloud]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What one analysis found in a study."""
+
+    models: pd.DataFrame
+    references: pd.DataFrame  # repeated for each run that they stand beside
+    scores: Mapping[str, pd.DataFrame]  # by run. The first seed stands for all
+    configs: Mapping[str, RunConfig]
+    swept_keys: Sequence[str]
+    marked: Callable[[str], str]  # a run's name, with a mark if it never learned
+
+    def where(self, **values: Any) -> "Experiment":
+        """A reference that lacks a condition, such as a layer, stands beside all its values."""
+        models, references = self.models, self.references
+        for key, value in values.items():
+            models = models[models[key] == value]
+            references = references[references[key].isna() | (references[key] == value)]
+        return replace(self, models=models, references=references)
+
+    def split(self, key: str) -> Iterator[tuple[Any, "Experiment"]]:
+        return ((value, self.where(**{key: value})) for value in self.models[key].dropna().unique())
+
+    def assign(self, **columns: Any) -> "Experiment":
+        models, references = (rows.assign(**columns) for rows in (self.models, self.references))
+        return replace(self, models=models, references=references)
+
+    def with_suites(self) -> "Experiment":
+        """With the column `suite`, which holds each row's family or else its split."""
+        return self.assign(suite=lambda rows: _titles(rows, ["family", "split"]))
+
+    def panels(self, key: str, **look: Any) -> list[Panel]:
+        """One for each value of a column."""
+        return [Panel(str(v), part.models, part.references, **look) for v, part in self.split(key)]
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return list(dict.fromkeys(self.models["declared"]))
+
+    @property
+    def everyone(self) -> pd.DataFrame:
+        return with_references(self.models, self.references)
+
+
+def with_references(models: pd.DataFrame, references: pd.DataFrame) -> pd.DataFrame:
+    """The models' results, and then each reference's once, with its label as `predictor`."""
+    first_runs = references.groupby("label")["reference_for"].transform("first")
+    once = references[references["reference_for"] == first_runs]
+    return pd.concat([models, once.assign(predictor=once["label"])])
+
+
+def _titles(rows: pd.DataFrame, keys: Sequence[str]) -> list[str | None]:
+    """Such as "LC, layer 2". None for a row that has none of these keys."""
+
+    def words(key: str, value: Any) -> str:
+        return value if isinstance(value, str) else f"{key.replace('_', ' ')} {value:g}"
+
+    return [
+        ", ".join(words(key, row[key]) for key in keys if not pd.isna(row.get(key))) or None
+        for row in rows.to_dict("records")
+    ]
+
+
+def result_grid(title: str, rows: pd.DataFrame, down: str, across: str, largest: float = 0) -> Grid:
+    """Of one metric under two conditions. Its colours reach to ± `largest`, or fit its values."""
+    metric: Metric = rows["declared"].iloc[0]
+    values, lows, highs = (
+        metric.scale * rows.pivot(index=down, columns=across, values=key)
+        for key in ("value", "ci_low", "ci_high")
+    )
+    largest = largest or max(1e-9, values.abs().fillna(0).max(axis=None))
+    is_signed = metric.bounds[0] < 0
+    faint = (lows <= 0) & (highs >= 0) if is_signed else None
+    return Grid(title, values, (-largest if is_signed else 0, largest), faint)
+
+
+def by_conditions(found: Experiment, conditions: Sequence[str]) -> Iterator[Chart]:
+    """A chart for each metric: heat maps over the last two conditions, curves over the only one if
+    it is a number, and else dots."""
+    for metric, part in found.with_suites().split("metric"):
+        rows, name = part.models.dropna(subset="value"), {"name": metric}
+        keys = [key for key in conditions if key in rows and rows[key].notna().all()]
+        if rows.empty:
+            continue
+        if len(keys) > 1:
+            everyone = part.everyone
+            titles = _titles(
+                everyone.assign(seed=_lone_seeds(everyone)),
+                ["predictor", "seed", "suite", *keys[:-2]],
+            )
+            groups = list(everyone.groupby(pd.Series(titles).to_numpy(), sort=False))
+            largest = part.metrics[0].scale * rows["value"].abs().max()
+            grids = [result_grid(title, one, keys[-2], keys[-1], largest) for title, one in groups]
+            caption = "Means over contexts. A value in grey has an interval that holds zero."
+            caption += _cut_short(len(grids))
+            yield Heatmaps(
+                caption, grids[:MAX_PANELS], keys[-1], keys[-2], part.metrics[0].label, **name
+            )
+        elif keys and not any(isinstance(value, str) for value in rows[keys[0]]):
+            part = replace(part, models=_seeds_apart(part.models))
+            yield Curves(f"Means over contexts. {BANDS}", part.panels("suite"), keys[0], **name)
+        else:
+            panels = part.assign(
+                panel=lambda rows, keys=keys: _titles(rows, ["suite", *keys])
+            ).panels("panel")
+            yield Dots("Means over contexts, with 95% intervals.", panels, **name)
+
+
+def over_training(
+    found: Experiment, conditions: Sequence[str], lines: Sequence[str]
+) -> Iterator[Chart]:
+    """Results against the step. Each value of the conditions `lines` has a curve, in a panel of one
+    run. Without any, each run has a curve. The metric is the first one in each suite."""
+    lines = [key for key in lines if key in found.models and found.models[key].notna().any()]
+    found = replace(found, models=found.models.dropna(subset=lines)).with_suites()
+    models = found.models
+    first_metrics = models.groupby("suite", dropna=False)["metric"].transform("first")
+    models = _seeds_apart(models[models["metric"] == first_metrics])
+    keys = [key for key in conditions if key in models and key not in lines]
+    keys = [key for key in keys if key in ("family", "split") or models[key].nunique() > 1]
+    panels = []
+    for title, rows in models.groupby(
+        pd.Series(_titles(models, keys)).fillna("").to_numpy(), sort=False
+    ):
+        first = rows.iloc[0]
+        fixed = {key: first[key] for key in ["metric", *keys] if not pd.isna(first[key])}
+        references = found.where(**fixed).references
+        if not lines:
+            panels.append(Panel(title, rows, references))
+            continue
+        for run, of_run in rows.groupby("predictor", sort=False):
+            panels.append(Panel(f"{run}: {title}", of_run.assign(predictor=_titles(of_run, lines))))
+    steps = sorted(set(models["step"]) - {0})
+    is_log_spaced = len(steps) > 3 and steps[len(steps) // 2] < steps[-1] / 4
+    caption = f"Each snapshot on the same contexts. {BANDS}{_cut_short(len(panels))}"
+    yield Curves(
+        caption, panels[:MAX_PANELS], "step", x_scale="symlog" if is_log_spaced else "linear"
+    )
+
+
+def _lone_seeds(rows: pd.DataFrame) -> list[int | None]:
+    """Each row's seed, if its seeds were kept apart, as those of a head are."""
+    if "head" not in rows or rows["seeds"].explode().nunique() < 2:
+        return [None] * len(rows)
+    pairs = zip(rows["seeds"], rows["head"], strict=True)
+    return [seeds[0] if seeds and head is not None else None for seeds, head in pairs]
+
+
+def _seeds_apart(rows: pd.DataFrame) -> pd.DataFrame:
+    named = _titles(rows.assign(seed=_lone_seeds(rows)), ["predictor", "seed"])
+    return rows.assign(predictor=named)
+
+
+def _cut_short(panels: int) -> str:
+    return f" These are the first {MAX_PANELS} of {panels} panels." if panels > MAX_PANELS else ""

@@ -1,0 +1,141 @@
+"""Does a task fit into one vector? The vector is what a context adds to the residual stream of the
+token that answers, on average over several prompts of that task. It is added, at one layer, to
+prompts that have no examples and new queries. The controls are another task's vector, no vector,
+and a real context."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+import pandas as pd
+from pydantic import Field
+from torch import Tensor
+
+from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Experiment, Panel
+from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.core.prompts import Answers, Predictor, Prompts, ask
+from icl_lab.core.suites import Suite
+from icl_lab.core.task import Task
+from icl_lab.errors import InputError
+from icl_lab.models.predictor import ModelPredictor, with_sites
+from icl_lab.models.sites import RESIDUAL, Place
+from icl_lab.runs.config import RunConfig
+
+OWN, ANOTHER, NONE, CONTEXT = "own vector", "another task's", "no vector", "real context"
+
+
+class TaskVector(SuiteAnalysis):
+    needs = frozenset({RESIDUAL})
+    conditions = ("family", "split", "given", "layer")
+    curves_by = ("layer",)
+    takes_any_predictor = False
+
+    kind: Literal["task_vector"] = "task_vector"
+    contexts: int = Field(200, ge=2, le=10**6, description="Tasks, each with its own vector.")
+    queries: int = Field(10, ge=1, le=1000, description="Queries that a vector is tested on.")
+    donors: int = Field(16, ge=1, le=1000, description="Prompts that a vector is the mean of.")
+
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        if not config.data.context_points:
+            raise InputError("a task vector comes from examples, and this run's prompts have none")
+
+    def passes(self, config: RunConfig) -> float:
+        return self.donors + 2
+
+    def suites(self, task: Task) -> Iterator[Suite]:
+        """A row is one task's: all its donors' contexts end to end, and their queries first."""
+        spec = self.spec(self.donors * task.context_points)
+        return task.suites(replace(spec, queries=self.donors + self.queries))
+
+    def score_suite(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
+        model, rows = with_sites(predictor), list[Row]()
+        # Another task's vector is that of the task before, and the first takes the second's.
+        singles = (p.rows(slice(n, n + 1)) for p in suite.batches() for n in range(len(p.x)))
+        first, second = ((one, self._vectors(model, one)) for one in (next(singles), next(singles)))
+        rows += self._tested(model, suite, *first, second[1])
+        rows += self._tested(model, suite, *second, first[1])
+        previous = second[1]
+        for prompt in singles:
+            vectors = self._vectors(model, prompt)
+            rows += self._tested(model, suite, prompt, vectors, previous)
+            previous = vectors
+        table = pd.DataFrame(rows).astype({"layer": "Int64"})
+        return table.assign(context=table.groupby(["given", "layer"], dropna=False).cumcount())
+
+    def _vectors(self, model: ModelPredictor, prompt: Prompts) -> dict[int, Tensor]:
+        """By layer: the donors' mean state with their contexts, less that without."""
+        x, y = (part[0].unflatten(0, (self.donors, -1)) for part in (prompt.x, prompt.y))
+        asked = prompt.queries[0, : self.donors, None], prompt.targets[0, : self.donors, None]
+        donors = Prompts(x, y, y, *asked)
+        with_context, without = (_mean_states(model, p) for p in (donors, donors.first_points(0)))
+        return {layer: with_context[layer] - without[layer] for layer in without}
+
+    def _tested(
+        self,
+        model: ModelPredictor,
+        suite: Suite,
+        prompt: Prompts,
+        own: dict[int, Tensor],
+        another: dict[int, Tensor],
+    ) -> Iterator[Row]:
+        later = slice(self.donors, None)
+        test = replace(prompt, queries=prompt.queries[:, later], targets=prompt.targets[:, later])
+        test = test.first_points(model.network.task.context_points)
+        metric = suite.metric
+        assert metric.score
+
+        for place in _answer_places(model, 0):
+            for given, vectors in ((OWN, own), (ANOTHER, another)):
+                patched = model.with_hooks({place.site: partial(_add, place, vectors[place.layer])})
+                score = metric.score(test, _without_examples(patched, test))
+                yield {"given": given, "layer": place.layer, metric.name: score.item()}
+        for given, answers in ((NONE, _without_examples(model, test)), (CONTEXT, ask(model, test))):
+            yield {"given": given, "layer": None, metric.name: metric.score(test, answers).item()}
+
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+        for suite, of_suite in self.by_suite(scores, task):
+            name = suite.metric.name
+            for where, part in grouped(of_suite.dropna(subset="layer"), "given", "layer"):
+                where["layer"] = int(where["layer"])
+                yield mean_row(suite.metric, part[name], **suite.conditions, **where)
+            for where, part in grouped(of_suite[of_suite["layer"].isna()], "given"):
+                yield mean_row(suite.metric, part[name], **suite.conditions, **where)
+
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        caption = (
+            "Prompts with no examples, with a vector added to the answering token at one layer. "
+            f"The level lines are the same model with no vector, and with a real context. {BANDS}"
+        )
+        for run, of_run in found.with_suites().split("predictor"):
+            panels = [
+                Panel(suite, part.models.assign(predictor=part.models["given"]), log=False)
+                for suite, part in of_run.split("suite")
+            ]
+            yield Curves(caption, panels, "layer", LAYER, name=run, title=run)
+
+
+def _answer_places(model: ModelPredictor, points: int) -> list[Place]:
+    network = model.network
+    return [place for place in network.places(points) if place.tokens == network.answer_tokens]
+
+
+def _mean_states(model: ModelPredictor, prompts: Prompts) -> dict[int, Tensor]:
+    """By layer, [tokens, width]."""
+    places = _answer_places(model, prompts.x.shape[1])
+    found = model.activations([place.site for place in places], prompts)
+    return {place.layer: found[place.site][:, place.span].mean(0) for place in places}
+
+
+def _without_examples(model: ModelPredictor, prompt: Prompts) -> Answers:
+    """The answers to one row's queries, each asked as a prompt of its own."""
+    alone = prompt.first_points(0).rows([0] * prompt.queries.shape[1])
+    return Answers(model.predict(alone.x, alone.y, prompt.queries.transpose(0, 1)).predictions.T)
+
+
+def _add(place: Place, vector: Tensor, activation: Tensor) -> Tensor:
+    activation = activation.clone()
+    activation[:, place.span] += vector
+    return activation

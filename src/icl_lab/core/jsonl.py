@@ -1,0 +1,75 @@
+"""Reading a user's prompts from JSON Lines."""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any, BinaryIO
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from icl_lab.config.settings import explain
+from icl_lab.core.spaces import LARGEST
+from icl_lab.core.task import Prompt
+from icl_lab.errors import InputError
+
+MAX_LINE_BYTES = 16 * 2**20
+
+Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
+
+
+class GivenPrompt(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    x: list[list[Number]]
+    y: list[Number]
+    queries: list[list[Number]]
+
+
+def numbered_lines(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
+    """The lines that are not blank. One that is too long is cut just past the limit."""
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+        if line.removeprefix(b"\xef\xbb\xbf").strip():
+            yield number, line
+
+
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    keys: dict[str, object] = {}
+    for key, value in pairs:
+        if key.casefold() in keys and key.casefold() in GivenPrompt.model_fields:
+            raise InputError(f"the key {key!r} is repeated")
+        keys[key.casefold()] = value
+    return keys
+
+
+def parse_line(text: bytes) -> dict[str, Any]:
+    if len(text) > MAX_LINE_BYTES:
+        raise InputError(f"longer than {MAX_LINE_BYTES // 2**20} MiB")
+    try:
+        return json.loads(text.decode("utf-8-sig"), object_pairs_hook=_object)
+    except json.JSONDecodeError as error:
+        raise InputError(f"expected one JSON object: {error.msg}, column {error.pos + 1}") from None
+    except UnicodeDecodeError:
+        raise InputError("not UTF-8 text") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(str(error)) from None
+
+
+def read_prompt(keys: Any, dim: int | None) -> Prompt:
+    """One line's keys as a batch of one, in float64. Without a `dim`, its first point sets it."""
+    try:
+        line = GivenPrompt.model_validate(keys)
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+    taker = "the model takes" if dim else "this line needs"
+    dim = dim or max(1, len([*line.x, *line.queries, []][0]))
+    if len(line.x) != len(line.y):
+        raise InputError(f"x has {len(line.x)} points and y has {len(line.y)} labels")
+    for key, points in (("x", line.x), ("queries", line.queries)):
+        for index, point in enumerate(points):
+            if len(point) != dim:
+                raise InputError(f"{key}.{index} has width {len(point)}, and {taker} {dim}")
+    x, queries = (
+        torch.tensor(points, dtype=torch.float64).reshape(1, len(points), dim)
+        for points in (line.x, line.queries)
+    )
+    return x, torch.tensor([line.y], dtype=torch.float64), queries

@@ -1,0 +1,96 @@
+"""Prompts, answers, and the protocol of whatever turns the one into the other."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+MAX_POINTS = 10_000  # in a context
+
+
+@dataclass(frozen=True)
+class Prompts:
+    """A batch of contexts with their queries, and the truth about both."""
+
+    x: Tensor  # [batch, points, dim]
+    y: Tensor  # [batch, points], as shown: noise included
+    clean_y: Tensor  # [batch, points]
+    queries: Tensor  # [batch, queries, dim]
+    targets: Tensor  # [batch, queries], always clean
+    tasks: Tensor | None = None  # [batch, dim]: in arithmetic, the coefficients
+    # [batch, count]: of the function behind each prompt, padded with NaN where one has fewer
+    parameters: Tensor | None = None
+
+    def _map(self, change: Callable[[Tensor], Tensor]) -> "Prompts":
+        return Prompts(
+            **{key: change(part) for key, part in vars(self).items() if part is not None}
+        )
+
+    def to(self, device: torch.device) -> "Prompts":
+        # A blocking copy to CUDA would wait for the last step to end.
+        return self._map(lambda part: part.to(device, non_blocking=device.type == "cuda"))
+
+    def rows(self, which: Tensor | slice | list[int]) -> "Prompts":
+        return self._map(lambda part: part[which])
+
+    def first_points(self, count: int) -> "Prompts":
+        """The same queries after a shorter context."""
+        x, y, clean_y = (part[:, :count] for part in (self.x, self.y, self.clean_y))
+        return replace(self, x=x, y=y, clean_y=clean_y)
+
+    def first_query(self) -> "Prompts":
+        return replace(self, queries=self.queries[:, :1], targets=self.targets[:, :1])
+
+    @classmethod
+    def split(
+        cls, x: Tensor, y: Tensor, clean_y: Tensor, points: int, parameters: Tensor | None
+    ) -> "Prompts":
+        """From rows of labelled points: the first `points` are the context, the rest queries."""
+        context = x[:, :points], y[:, :points], clean_y[:, :points]
+        return cls(*context, x[:, points:], clean_y[:, points:], parameters=parameters)
+
+
+@dataclass(frozen=True)
+class Answers:
+    predictions: Tensor  # [batch, queries], NaN where no answer can be given
+    # For two classes [batch, queries], of label 1. For more, [batch, queries, classes].
+    logits: Tensor | None = None
+    diagnostics: dict[str, Tensor] = field(default_factory=dict)  # a sampler's, each [batch]
+
+    @property
+    def probabilities(self) -> Tensor | None:
+        """In the shape of `logits`."""
+        if self.logits is None:
+            return None
+        logits = self.logits.double()
+        return logits.softmax(-1) if self.has_class_axis else logits.sigmoid()
+
+    @property
+    def has_class_axis(self) -> bool:
+        return self.logits is not None and self.logits.ndim > self.predictions.ndim
+
+    @classmethod
+    def from_logits(cls, logits: Tensor, **diagnostics: Tensor) -> "Answers":
+        # A NaN stays NaN, so that it cannot pass for label 0 and score as chance.
+        if logits.ndim == 3:
+            labels = logits.argmax(-1).float().masked_fill(logits.isnan().any(-1), torch.nan)
+            return cls(labels, logits, diagnostics)
+        return cls(torch.where(logits.isnan(), logits, (logits > 0).float()), logits, diagnostics)
+
+    @classmethod
+    def from_probabilities(cls, chances: Tensor) -> "Answers":
+        return cls.from_logits(chances.log() if chances.ndim == 3 else chances.logit())
+
+
+class Predictor(Protocol):
+    """Whatever answers a prompt. It is never handed the targets."""
+
+    @abstractmethod
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers: ...
+
+
+def ask(predictor: Predictor, prompts: Prompts) -> Answers:
+    return predictor.predict(prompts.x, prompts.y, prompts.queries)

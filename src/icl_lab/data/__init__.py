@@ -1,1 +1,0 @@
-"""Task distributions: a seed in, a batch of prompts out."""

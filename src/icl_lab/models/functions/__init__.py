@@ -1,1 +1,0 @@
-"""Decoders that classify points."""

@@ -1,0 +1,1 @@
+"""Networks that read labelled points, for classes or real numbers."""

@@ -1,0 +1,105 @@
+"""A user's own model, which is a torch module in the field's usual form."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.task import Task
+from icl_lab.models.points.network import PointNetwork
+from icl_lab.models.settings import ModelSettings
+from icl_lab.models.sites import Place, places_in
+from icl_lab.plugins.loading import users_code
+from icl_lab.plugins.registry import MODEL, Plugin, find
+
+
+class OwnModel(ModelSettings):
+    training = {"optimizer": "adam"}
+
+    options: dict[str, Any] = Field({}, description="Keyword arguments for its class.")
+
+    @property
+    def label(self) -> str:
+        return ", ".join([self.kind, *(f"{key} {value}" for key, value in self.options.items())])
+
+    def cost(self, data: Task, points: int, queries: int) -> float:
+        return 4e5 * (points + 1) * queries  # a guess, which a dry run scales by a timed step
+
+    def build(self, data: Task, blueprint: Path | None = None) -> "OwnNetwork":
+        return OwnNetwork(find(MODEL, self.kind), data, self.options)
+
+    def current_code(self) -> dict[str, str]:
+        return find(MODEL, self.kind).code
+
+    def check(self, data: Task) -> None:
+        """That it is causal. Its weights are disturbed, since a new model may ignore its input."""
+        stream = Stream(SHARED_SEED, "causal")
+        with stream.seeding_torch(), torch.no_grad():
+            network, prompts = self.build(data).eval(), data.sample(2, stream)
+            for weight in network.parameters():
+                weight.add_(0.1 * torch.randn_like(weight))
+            before = network(prompts.x, prompts.y, prompts.queries)
+            classes = network.labels.width
+            others = 1 - prompts.y if classes == 1 else (prompts.y + 1) % classes
+            for point in range(0, data.context_points, max(1, (data.context_points + 1) // 8)):
+                y = torch.cat([prompts.y[:, :point], others[:, point:]], 1)
+                after = network(prompts.x, y, prompts.queries)
+                if not after[:, : point + 1].allclose(before[:, : point + 1], atol=1e-5):
+                    raise network.plugin.refusal(
+                        "lets a prediction see its own label or a later one"
+                    )
+
+
+class OwnNetwork(PointNetwork):
+    def __init__(self, plugin: Plugin, data: Task, options: dict[str, Any]) -> None:
+        super().__init__(data)
+        self.plugin = plugin
+        if self.labels.width > 1:
+            options = {**options, "classes": self.labels.width}
+        with users_code(plugin.function):
+            self.model: nn.Module = plugin.function(data.dim, **options)
+
+    def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
+        """Each query ends a prompt of its own, where its label is 0."""
+        count = queries.shape[1]
+        xs = torch.cat([x.repeat_interleave(count, 0), queries.flatten(0, 1)[:, None]], 1)
+        ys = F.pad(y, (0, 1)).repeat_interleave(count, 0)
+        with users_code(self.plugin.function):
+            outputs = self.model(xs, ys)
+        expected = [*ys.shape, *(self.labels.logit_shape() or ())]
+        if (shape := list(getattr(outputs, "shape", ()))) != expected:
+            raise self.plugin.refusal(f"gives shape {shape}, and must give {expected}")
+        outputs = outputs.unflatten(0, (len(x), count))
+        return torch.cat([outputs[:, 0, :-1], outputs[:, :, -1]], 1)
+
+    def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
+        prompts = max(1, 4 * self.tokens_in_pass() // (points + 1))
+        return max(1, prompts // max(queries, 1)), prompts
+
+    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+        """Its limits are its own to raise."""
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """Any that is not as narrow as an input or an output."""
+        return [w for w in self.parameters() if w.ndim == 2 and min(w.shape) >= 32]
+
+    def places(self, points: int) -> list[Place]:
+        first = -self._query_tokens
+        return places_in(self.site_map.residuals, context=slice(first), queries=slice(first, None))
+
+    @cached_property
+    def _query_tokens(self) -> int:
+        """How many tokens end a row, from the first one that changes with the query's x."""
+        example, site = self.example(), next(iter(self.site_map.residuals.values()))
+        moved = replace(example, queries=example.queries + 1)
+        before, after = (self.activations([site], prompts)[site] for prompts in (example, moved))
+        has_changed = ~before.isclose(after, atol=1e-6).all(-1).all(0)  # [tokens]
+        if not has_changed.any():
+            raise self.plugin.refusal(f"has no token at {site} that depends on the query")
+        return len(has_changed) - int(has_changed.nonzero()[0])

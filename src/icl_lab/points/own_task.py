@@ -1,0 +1,164 @@
+"""A user's own kind of task: a class that draws a function's parameters, and labelled points."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from icl_lab.core.metrics import ACCURACY, LOG_LOSS, Metric, squared_error
+from icl_lab.core.prompts import MAX_POINTS, Answers, Prompts
+from icl_lab.core.spaces import Classes, Reals, Space
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.suites import CEILING, IDEAL, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.errors import InputError
+from icl_lab.plugins.loading import users_code
+from icl_lab.plugins.registry import PREDICTOR, TASK, Plugin, find, is_stored
+from icl_lab.points.task import MAX_CLASSES, TEST_BATCH, PointTask, test_batches
+from icl_lab.references.external import OwnPredictor
+
+
+class OwnTask(PointTask):
+    training = {"precision": "fp32"}
+
+    points: int = Field(
+        21, ge=1, le=MAX_POINTS, description="Points in a prompt: the context and one query."
+    )
+    options: dict[str, Any] = Field({}, description="Keyword arguments for its class.")
+    # Read from the class and stored, as `dim` is, so that a folder opens without the plug-in.
+    classes: int | None = None
+    own_references: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _read_the_class(self) -> Self:
+        if is_stored():
+            return self
+        plugin, instance = self.plugin, self.instance()
+        classes = getattr(instance, "classes", None)
+        if classes is not None and not (isinstance(classes, int) and 2 <= classes <= MAX_CLASSES):
+            raise plugin.refusal(f"has classes {classes!r}: give 2 to {MAX_CLASSES:,}, or None")
+        stream = Stream(SHARED_SEED, "shape")
+        x = self._points(instance, self._parameters(instance, stream), stream, 2)[0]
+        found = {"dim": x.shape[1], "classes": classes, "own_references": tuple(self.functions())}
+        for key in self.model_fields_set & found.keys():
+            if getattr(self, key) != found[key]:
+                raise InputError(
+                    f"{key} is set by the class {self.kind}, to {found[key]}. "
+                    "Hand it settings under `options`"
+                )
+        self.__dict__.update(found)
+        return self
+
+    @property
+    def plugin(self) -> Plugin:
+        return find(TASK, self.kind)
+
+    def instance(self) -> Any:
+        with users_code(self.plugin.function):
+            return self.plugin.function(**self.options)
+
+    def functions(self) -> dict[str, Any]:
+        """Its own references, by name."""
+        instance = self.instance()
+        with users_code(self.plugin.function):
+            found = instance.references() if hasattr(instance, "references") else {}
+        if not isinstance(found, Mapping) or not all(map(callable, found.values())):
+            raise self.plugin.refusal("must give its references as a dict of functions")
+        return {str(name).casefold().replace(" ", "_"): one for name, one in found.items()}
+
+    def current_code(self) -> dict[str, str]:
+        return self.plugin.code
+
+    @property
+    def label(self) -> str:
+        return self.kind
+
+    @property
+    def x_space(self) -> Space:
+        return Reals()
+
+    @property
+    def y_space(self) -> Space:
+        return Classes(self.classes) if self.classes else Reals()
+
+    def _parameters(self, instance: Any, stream: Stream) -> Any:
+        with users_code(self.plugin.function):
+            return instance.parameters(stream.generator)
+
+    def _points(self, instance: Any, parameters: Any, stream: Stream, count: int) -> list[Tensor]:
+        """One function's x, its labels as shown, and its clean labels."""
+        with users_code(self.plugin.function):
+            given = instance.sample(stream.generator, parameters, count)
+            parts = [torch.asarray(part, copy=True).float() for part in given]
+        shapes = [list(part.shape) for part in parts]
+        has_x = bool(shapes) and len(shapes[0]) == 2 and shapes[0][0] == count
+        if not has_x or shapes[1:] not in ([[count]], [[count], [count]]):
+            raise self.plugin.refusal(
+                f"gives shapes {shapes} for {count} points: sample must give x [{count}, dim] "
+                f"and y [{count}], and may add the clean y"
+            )
+        return [parts[0], parts[1], parts[-1]]
+
+    def _drawn(
+        self, count: int, points: int, queries: int, of_functions: Stream, of_points: Stream
+    ) -> Prompts:
+        instance = self.instance()
+        functions = [self._parameters(instance, of_functions) for _ in range(count)]
+        rows = [self._points(instance, one, of_points, points + queries) for one in functions]
+        with users_code(self.plugin.function):
+            x, shown, clean = map(torch.stack, zip(*rows, strict=True))
+            parameters = torch.stack([torch.asarray(one).float().flatten() for one in functions])
+        if not all(part.isfinite().all() for part in (x, shown, clean, parameters)):
+            raise self.plugin.refusal("gives NaN or infinity")
+        labels = torch.cat([shown, clean])
+        if self.classes and len(strays := labels[Classes(self.classes).strays(labels)]):
+            raise self.plugin.refusal(
+                f"gives the label {strays[0]:g}, and has {self.classes} classes"
+            )
+        return Prompts.split(x, shown, clean, points, parameters)
+
+    def sample(self, count: int, stream: Stream) -> Prompts:
+        return self._drawn(count, self.context_points, 1, stream, stream)
+
+    def _batches(self, spec: SuiteSpec, functions: str = "functions") -> Iterator[Prompts]:
+        points = self.context_points if spec.points is None else spec.points
+        for step, keep in test_batches(spec.contexts):
+            streams = (Stream(SHARED_SEED, f"{spec.name}/{s}", step) for s in (functions, "points"))
+            yield self._drawn(TEST_BATCH, points, spec.queries, *streams).rows(keep)
+
+    def _mean_square(self) -> float:
+        drawn = self._batches(SuiteSpec("mean square", 2000, 20))
+        return max(float(torch.cat([prompts.targets for prompts in drawn]).square().mean()), 1e-12)
+
+    def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
+        metrics: tuple[Metric, ...] = (ACCURACY, LOG_LOSS)
+        if not self.classes:
+            metrics = (squared_error(cache(self._mean_square)),)
+        ceiling = _OwnReference(self, CEILING) if CEILING in self.own_references else None
+        yield Suite({"family": self.kind}, partial(self._batches, spec), metrics, ceiling)
+
+    def pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+        both = zip(self._batches(spec, "donors"), self._batches(spec), strict=True)
+        yield Pairs({"family": self.kind}, both)
+
+    def references(self) -> Mapping[str, ReferencePredictor]:
+        """Tests are of the training distribution, so its ceiling is its ideal learner too."""
+        own = {IDEAL if n == CEILING else n: _OwnReference(self, n) for n in self.own_references}
+        return {**super().references(), **own}
+
+    @property
+    def usual_references(self) -> tuple[str, ...]:
+        return (*(name for name in self.own_references if name != CEILING), self.null)
+
+
+@dataclass(frozen=True)
+class _OwnReference(ReferencePredictor):
+    task: OwnTask
+    name: str
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        plugin = Plugin(PREDICTOR, self.name, self.task.functions()[self.name])
+        return OwnPredictor(plugin, self.task.y_space).predict(x, y, queries)

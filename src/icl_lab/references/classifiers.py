@@ -1,0 +1,53 @@
+"""Classifiers that are fitted to each context and know nothing of the families. None is tuned."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from icl_lab.core.prompts import Answers
+from icl_lab.core.suites import ReferencePredictor
+
+MAJORITY = "majority"
+BASELINES = (MAJORITY, "knn", "logistic", "kernel", "tree")
+
+
+def _classifier(name: str, points: int, dim: int) -> Any:
+    # Imported here, since scikit-learn is slow to load.
+    from sklearn import gaussian_process, linear_model, neighbors, tree
+
+    kernel = 25 * gaussian_process.kernels.RBF(dim**0.5)  # as wide as a standard normal x is long
+    return {
+        "knn": neighbors.KNeighborsClassifier(min(5, points)),
+        "logistic": linear_model.LogisticRegression(max_iter=1000),
+        "kernel": gaussian_process.GaussianProcessClassifier(kernel, optimizer=None),
+        "tree": tree.DecisionTreeClassifier(random_state=0),
+    }[name]
+
+
+@dataclass(frozen=True)
+class Baseline(ReferencePredictor):
+    """A context of only one label gets the answer of `majority`: Laplace's rule of succession."""
+
+    name: str
+    classes: int = 2
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        points, counts = y.shape[1], F.one_hot(y.long(), self.classes).sum(1).double()
+        chances = ((counts + 1) / (points + self.classes))[:, None].repeat(1, queries.shape[1], 1)
+        if self.name != MAJORITY and queries.shape[1]:
+            for row in (counts.amax(1) < points).nonzero()[:, 0]:
+                classifier = _classifier(self.name, points, x.shape[-1])
+                with warnings.catch_warnings():  # a short context may well have few repeats
+                    warnings.filterwarnings("ignore", "The number of unique classes")
+                    classifier.fit(x[row].double().numpy(), y[row].long().numpy())
+                found = classifier.predict_proba(queries[row].double().numpy())
+                chances[row] = 0  # for any class that the context lacks
+                chances[row][:, counts[row] > 0] = torch.from_numpy(found).clamp(0, 1)
+        return Answers.from_probabilities(chances[..., 1] if self.classes == 2 else chances)
+
+    def cost(self, points: int) -> float:
+        return 1e6 if self.name == MAJORITY else 2e8

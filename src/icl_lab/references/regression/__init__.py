@@ -1,1 +1,0 @@
-"""The references and baselines for regression."""

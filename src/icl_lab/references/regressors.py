@@ -1,0 +1,99 @@
+"""Regressors that are fitted to each context. With an empty one they all answer 0."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from icl_lab.core.prompts import Answers
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.suites import ReferencePredictor
+from icl_lab.errors import InputError
+
+ZERO = "zero"
+REGRESSORS = (ZERO, "least_squares", "knn", "averaging", "lasso", "network", "tree", "boosting")
+HIDDEN, ADAM_STEPS, ADAM_RATE = 100, 100, 5e-3  # of `network`
+
+
+@dataclass(frozen=True)
+class Regressor(ReferencePredictor):
+    name: str
+    setting: float | None = None
+
+    @classmethod
+    def named(cls, written: str) -> "Regressor":
+        """`lasso=0.1` sets the penalty, and `tree=4` the depth."""
+        name, equals, text = written.partition("=")
+        if not equals:
+            return cls(name)
+        try:
+            setting = {"lasso": float, "tree": int}[name](text)
+        except (KeyError, ValueError):
+            setting = 0
+        if not 0 < setting < 1e6:
+            raise InputError(f"{written}: a setting is a penalty (lasso=0.1) or a depth (tree=4)")
+        return cls(name, setting)
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        x, y, queries = x.double(), y.double(), queries.double()
+        if self.name == ZERO or not (x.shape[1] and queries.shape[1]):
+            return Answers(queries.new_zeros(queries.shape[:2]))
+        match self.name:
+            case (
+                "least_squares"
+            ):  # of least norm. Singular values under fp32's precision count as 0
+                found = (queries @ torch.linalg.pinv(x, rtol=1e-6) @ y[..., None])[..., 0]
+            case "averaging":
+                found = (queries @ x.mT @ y[..., None])[..., 0] / x.shape[1]
+            case "knn":
+                nearest = torch.cdist(queries, x).topk(min(3, x.shape[1]), largest=False).indices
+                found = y[:, None].take_along_dim(nearest, -1).mean(-1)
+            case "network":
+                found = _by_network(x.float(), y.float(), queries.float()).double()
+            case _:
+                found = torch.stack([self._fitted(*row) for row in zip(x, y, queries, strict=True)])
+        return Answers(found)
+
+    def cost(self, points: int) -> float:
+        return {"lasso": 1e7, "tree": 1e7, "network": 1e8, "boosting": 3e8}.get(self.name, 1e6)
+
+    def _fitted(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
+        from sklearn import ensemble, exceptions, linear_model, tree  # slow to import
+
+        regressor: Any
+        if self.name == "lasso":
+            regressor = linear_model.Lasso(
+                self.setting or 0.01, fit_intercept=False, max_iter=10**5
+            )
+        elif self.name == "tree" or len(x) == 1:
+            regressor = tree.DecisionTreeRegressor(max_depth=self.setting, random_state=0)
+        else:
+            regressor = ensemble.GradientBoostingRegressor(
+                learning_rate=0.3, n_estimators=30, max_depth=6, random_state=0
+            )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", exceptions.ConvergenceWarning)
+            return torch.from_numpy(regressor.fit(x.numpy(), y.numpy()).predict(queries.numpy()))
+
+
+@torch.enable_grad()
+def _by_network(x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
+    """A two-layer ReLU network for each context, all from the same first weights."""
+    stream, layers = Stream(SHARED_SEED, "network baseline"), []
+    for inputs, outputs in ((x.shape[-1], HIDDEN), (HIDDEN, 1)):
+        with_bias = (2 * stream.uniform(inputs + 1, outputs) - 1) / inputs**0.5
+        layers.append(with_bias.repeat(len(x), 1, 1).requires_grad_())
+
+    def outputs_at(points: Tensor) -> Tensor:
+        hidden = F.relu(F.pad(points, (0, 1), value=1) @ layers[0])
+        return (F.pad(hidden, (0, 1), value=1) @ layers[1])[..., 0]
+
+    optimizer = torch.optim.Adam(layers, ADAM_RATE)
+    for _ in range(ADAM_STEPS):
+        optimizer.zero_grad()
+        (outputs_at(x) - y).square().mean(1).sum().backward()
+        optimizer.step()
+    return outputs_at(queries).detach()

@@ -1,0 +1,40 @@
+"""`icl sample` and `icl predict`: streams of JSON Lines, in constant memory."""
+
+from collections.abc import Callable, Iterator
+from itertools import count, islice
+from typing import BinaryIO
+
+from icl_lab.core import jsonl
+from icl_lab.core.task import Prompt
+from icl_lab.errors import located
+from icl_lab.runs.config import RunConfig
+from icl_lab.runs.predictors import Answerer, Opened
+
+
+def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
+    batches = map(config.batch_at, count(1))
+    lines = (line for batch in batches for line in config.data.prompt_lines(batch))
+    return islice(lines, total)
+
+
+def answer_lines(opened: Opened, file: BinaryIO, warn: Callable[[str], None]) -> Iterator[str]:
+    """A file is checked whole before any answer. A pipe is answered line by line."""
+
+    def prompts() -> Iterator[tuple[int, Answerer, Prompt]]:
+        for number, text in jsonl.numbered_lines(file):
+            with located(f"{getattr(file, 'name', '<stdin>')}: line {number}"):
+                answerer, prompt = opened.route(
+                    *jsonl.read_prompt(jsonl.parse_line(text), opened.dim)
+                )
+            yield number, answerer, prompt
+
+    if file.seekable():
+        start = file.tell()
+        for _ in prompts():
+            pass
+        file.seek(start)
+    for number, (task, predictor), prompt in prompts():
+        answers = predictor.predict(*prompt)
+        if answers.diagnostics.get("failed"):
+            warn(f"line {number}: the sampler failed, so this answer is not the Bayes answer")
+        yield task.answer_line(answers)

@@ -1,0 +1,101 @@
+"""A predictor as users hold it: it takes any arrays, checks them, and shows its sites."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from icl_lab.core.prompts import Answers
+from icl_lab.core.spaces import LARGEST
+from icl_lab.errors import InputError, unknown
+from icl_lab.models.predictor import ModelPredictor
+from icl_lab.models.sites import Hook, sites
+from icl_lab.runs.predictors import Answerer, Opened
+
+Array = Tensor | ArrayLike
+
+
+class Predictor:
+    """Whatever answers a prompt. Get one from `load` or `train`."""
+
+    def __init__(self, opened: Opened) -> None:
+        self._opened = opened
+        first = opened.answerers[0].predictor
+        self._model = first if isinstance(first, ModelPredictor) else None
+
+    def predict(self, x: Array, y: Array, queries: Array) -> Answers:
+        """Answer `queries` [batch, queries, dim] after the contexts `x` [batch, points, dim] and
+        `y` [batch, points]. For one context, leave out the batch axis."""
+        parts = [_numbers(name, part) for name, part in (("x", x), ("y", y), ("queries", queries))]
+        if is_single := parts[2].ndim == 2:
+            parts = [part[None] for part in parts]
+        answerer, prompt = self._opened.route(*self._shaped(*parts))
+        answers = answerer.predictor.predict(*prompt)
+        if not is_single:
+            return answers
+        logits = None if answers.logits is None else answers.logits[0]
+        diagnostics = {key: values[0] for key, values in answers.diagnostics.items()}
+        return Answers(answers.predictions[0], logits, diagnostics)
+
+    def _shaped(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        if queries.ndim == 3 and x.shape == y.shape == (len(queries), 0):  # an empty list
+            x = x.reshape(len(x), 0, queries.shape[2])
+        if not (x.ndim == queries.ndim == 3 and y.shape == x.shape[:2] and len(x)) or (
+            x.shape[::2] != queries.shape[::2]
+        ):
+            shapes = ", ".join(str(list(part.shape)) for part in (x, y, queries))
+            raise InputError(
+                "expected x [batch, points, dim], y [batch, points] and queries "
+                f"[batch, queries, dim], not {shapes}"
+            )
+        if self._opened.dim not in (None, x.shape[2]):
+            raise InputError(f"x has width {x.shape[2]}, and the model takes {self._opened.dim}")
+        return x, y, queries
+
+    @property
+    def sites(self) -> list[str]:
+        """The names of the activations that can be read or replaced. Only a model has any."""
+        return list(sites(self._model.network)) if self._model else []
+
+    def with_hooks(self, hooks: Mapping[str, Hook]) -> "Predictor":
+        """A predictor in which each hook is handed its site's activation, and returns another or
+        None. It takes a batch in one pass. This one is left as it is."""
+        if not self._model:
+            raise InputError("only a trained model has sites")
+        for name in hooks.keys() - self.sites:
+            raise unknown("site", name, self.sites)
+        both = {name: partial(_in_turn, self._model.hooks.get(name), hooks[name]) for name in hooks}
+        model = replace(self._model.with_hooks(both), in_one_pass=True)
+        return Predictor(replace(self._opened, answerers=[Answerer(model.network.task, model)]))
+
+    def activations(self, site: str, x: Array, y: Array, queries: Array) -> Tensor:
+        """What `site` holds as the queries are answered, always with a batch axis. Where a model
+        writes its answer in steps, that is at the last step."""
+        seen: list[Tensor] = []
+        self.with_hooks({site: lambda value: seen.append(value.clone())}).predict(x, y, queries)
+        if not seen:
+            raise InputError(f"the site {site} is not reached on this prompt")
+        return seen[-1]
+
+
+def _in_turn(first: Hook | None, second: Hook, value: Tensor) -> Tensor:
+    for hook in filter(None, [first, second]):
+        value = value if (replaced := hook(value)) is None else replaced
+    return value
+
+
+def _numbers(name: str, given: Array) -> Tensor:
+    try:
+        numbers = torch.asarray(
+            given, dtype=torch.float64, device="cpu", copy=True, requires_grad=False
+        )
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is no array of numbers: {error}") from None
+    if not numbers.isfinite().all():
+        raise InputError(f"{name} holds NaN or infinity")
+    if (numbers.abs() > LARGEST).any():
+        raise InputError(f"{name} holds a number beyond ±{LARGEST:.0e}")
+    return numbers

@@ -1,0 +1,1 @@
+"""Solved examples of z = ax + by, whose coefficients are never shown."""

@@ -1,0 +1,72 @@
+"""What the analyses of arithmetic share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+from pydantic import Field
+
+from icl_lab.analyses.base import Analysis
+from icl_lab.config.settings import digest
+from icl_lab.core.prompts import Predictor, Prompts, ask
+from icl_lab.errors import InputError
+from icl_lab.runs.config import RunConfig
+from icl_lab.tasks.arithmetic.models.settings import ArithmeticModel
+from icl_lab.tasks.arithmetic.task import ArithmeticTask
+from icl_lab.tasks.arithmetic.task_sets import TaskSet
+
+
+class ArithmeticAnalysis(Analysis):
+    task_type = ArithmeticTask
+
+    over: TaskSet | None = Field(
+        None,
+        description="The tasks, as `coefficients` or `tasks`. By default, every combination of "
+        "the coefficients in a run's training and test tasks.",
+    )
+
+    @staticmethod
+    def data_of(config: RunConfig) -> ArithmeticTask:
+        assert isinstance(config.data, ArithmeticTask)
+        return config.data
+
+    def tasks_for(self, data: ArithmeticTask) -> TaskSet:
+        if self.over:
+            return self.over
+        known = data.members + (data.test.members if data.test else ())
+        return TaskSet.parse({"coefficients": [sorted(set(v)) for v in zip(*known, strict=True)]})
+
+    def key(self, config: RunConfig) -> Any:
+        """The test tasks are no part of a run's identity, so they have to be part of this."""
+        return [self.identity(), digest(self.tasks_for(self.data_of(config)).members)]
+
+    def reference_key(self, config: RunConfig) -> Any:
+        return self.key(config)
+
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        data = self.data_of(config)
+        tasks = self.tasks_for(data)
+        if tasks.variables != data.variables:
+            raise InputError(f"it has {data.variables} variables, and over {tasks.variables}")
+        data.check_exact(tasks)
+
+    def check_model(self, config: RunConfig) -> None:
+        super().check_model(config)
+        assert isinstance(config.model, ArithmeticModel)
+        config.model.check_tasks(self.data_of(config), self.tasks_for(self.data_of(config)))
+
+
+def exact_matches(predictor: Predictor, batches: Iterable[Prompts]) -> pd.DataFrame:
+    """A row for each prompt, with its first query: task, target, answer, correct."""
+    rows = []
+    for prompts in batches:
+        assert prompts.tasks is not None
+        answers = ask(predictor, prompts.first_query()).predictions[:, 0]
+        parts = prompts.tasks.tolist(), prompts.targets[:, 0].tolist(), answers.tolist()
+        rows += [
+            (str(task), z, answer, answer == z) for task, z, answer in zip(*parts, strict=True)
+        ]
+    table = pd.DataFrame(rows, columns=["task", "target", "answer", "correct"])
+    # Whole numbers, unless a user's predictor gives fractions.
+    return table.assign(answer=table["answer"].convert_dtypes()).reset_index(names="context")

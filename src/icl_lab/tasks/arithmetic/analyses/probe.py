@@ -1,0 +1,180 @@
+"""The probe on arithmetic, where tasks are few: a classifier names the task, and a regression
+reads its a."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Literal
+
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from icl_lab.analyses.charts import (
+    BANDS,
+    LAYER,
+    Chart,
+    Curves,
+    Dots,
+    Experiment,
+    Grid,
+    Heatmaps,
+)
+from icl_lab.analyses.probe import Features, Probe
+from icl_lab.analyses.references import CONTROLS, RANDOM_WEIGHTS, RAW_PROMPT, UNTRAINED
+from icl_lab.analyses.rows import Row, grouped, share_row
+from icl_lab.core.metrics import number_contexts
+from icl_lab.core.prompts import Prompts
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.suites import CEILING
+from icl_lab.errors import InputError, WorkError
+from icl_lab.runs.config import RunConfig
+from icl_lab.tasks.arithmetic.analyses.base import ArithmeticAnalysis
+from icl_lab.tasks.arithmetic.analyses.logistic import MAX_ITERATIONS, classify
+from icl_lab.tasks.arithmetic.references import Enumeration
+from icl_lab.tasks.arithmetic.task import ArithmeticTask
+
+MAX_TASKS = 2000
+READS = {"probe_accuracy": "the task", "regression_accuracy": "a, by regression"}
+
+
+class ArithmeticProbe(ArithmeticAnalysis, Probe):
+    extra_references = (CEILING, *CONTROLS)
+    usual_references = (CEILING, UNTRAINED, RAW_PROMPT)
+
+    kind: Literal["probe"] = "probe"
+    contexts: int = Probe.model_fields["contexts"].default
+
+    def check_targets(self, data: ArithmeticTask) -> None:
+        if not 2 <= (count := len(self.tasks_for(data).members)) <= MAX_TASKS:
+            raise InputError(f"a probe needs 2 to {MAX_TASKS:,} tasks, and this run gives {count}")
+
+    def cost(self, config: RunConfig) -> float:
+        fits = (len(self.layers) or 4) * len(self.states) * (1 + self.shuffled)
+        classes = len(self.tasks_for(self.data_of(config)).members)
+        return self.contexts * (config.prompt_cost(1) + fits * classes * 400 * MAX_ITERATIONS)
+
+    def raw_features(self, prompts: Prompts, data: ArithmeticTask) -> Tensor:
+        """The prompt's own digits, each one-hot."""
+        places = len(str(max(*map(abs, data.z_range(data)), 10**data.digits))) + 1
+        numbers = super().raw_features(prompts, data)
+        return F.one_hot(numbers[..., None] // 10 ** torch.arange(places) % 10, 10).flatten(1)
+
+    def _prompts(self, data: ArithmeticTask) -> tuple[list[Prompts], pd.DataFrame, pd.DataFrame]:
+        """The batches, the rows that a probe is fitted on, and the rows that score it."""
+        batches = list(data.test_batches(self.kind, self.tasks_for(data), self.contexts))
+        drawn = [task for p in batches if p.tasks is not None for task in p.tasks.tolist()]
+        trained, first = set(data.members), {task[0] for task in data.members}
+        table = pd.DataFrame(
+            {
+                "task": list(map(str, drawn)),
+                "a": [task[0] for task in drawn],
+                "is_trained": [tuple(task) in trained for task in drawn],
+                "is_new_a": [task[0] not in first for task in drawn],
+            }
+        )
+        split = len(table) - len(table) // 10
+        return batches, table[:split], number_contexts([table[split:]])
+
+    def score_features(self, features: Features, data: ArithmeticTask) -> pd.DataFrame:
+        batches, fitted, scored = self._prompts(data)
+        return pd.concat(
+            scored.assign(**where, **read_out(states, fitted, self.shuffled))
+            for where, states in features(batches)
+        )
+
+    def score_ceiling(self, data: ArithmeticTask) -> pd.DataFrame:
+        batches, fitted, scored = self._prompts(data)
+        contexts = [context for p in batches for context in zip(p.x, p.y, strict=True)]
+        exact = Enumeration(data, self.tasks_for(data))
+        best = (exact.fitting(*context)[0] for context in contexts[len(fitted) :])
+        return scored.assign(read=[str(task.tolist()) for task in best])
+
+    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
+        for where, whole in grouped(scores, "state", "layer"):
+            trained, held_out = whole[whole["is_trained"]], whole[~whole["is_trained"]]
+            for split, part in (("all", whole), ("trained", trained), ("held out", held_out)):
+                for metric, column in (("probe", "read"), ("shuffled", "read_shuffled")):
+                    if column in part and len(part):
+                        is_right = part[column] == part["task"]
+                        yield share_row(f"{metric}_accuracy", is_right, split=split, **where)
+            # Of the held-out tasks, only those whose a is new ask a regression for anything new.
+            for split, part in (("trained", trained), ("held out", whole[whole["is_new_a"]])):
+                if "read_a" in part and len(part):
+                    is_right = part["read_a"].round() == part["a"]
+                    yield share_row("regression_accuracy", is_right, split=split, **where)
+
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        overall = found.where(metric="probe_accuracy", split="all")
+        has_controls = {UNTRAINED, RANDOM_WEIGHTS} & set(found.references["predictor"])
+        if overall.models["layer"].nunique() > 1:
+            caption = f"How often a linear probe names the task. {BANDS}"
+            yield Curves(
+                caption, overall.panels("state", limits=(0, 102)), "layer", LAYER, name="layers"
+            )
+        elif overall.models["state"].nunique() == 1 and has_controls:
+            yield _controls(found)
+        yield _confusions(found)
+
+
+def _controls(found: Experiment) -> Dots:
+    shuffled = found.where(metric="shuffled_accuracy").models
+    shuffled = shuffled.assign(reference_for=shuffled["predictor"], metric="probe_accuracy")
+    references = pd.concat([found.references, shuffled.assign(predictor="shuffled labels")])
+    found = replace(found, references=references)
+    panels = [
+        replace(panel, title=f"{words}: {panel.title}")
+        for metric, words in READS.items()
+        for panel in found.where(metric=metric).panels("split", label="right (%)")
+        if panel.title != "all"
+    ]
+    caption = "The probes beside their controls. The regression is fitted on trained tasks alone."
+    return Dots(caption, panels, name="controls")
+
+
+def _confusions(found: Experiment) -> Heatmaps:
+    grids = []
+    for run, scores in found.scores.items():
+        state = scores["state"].iloc[0]
+        part = scores[scores["state"] == state]
+        part = part[part["layer"] == part["layer"].max()]
+        tasks = sorted({*part["task"], *part["read"]}, key=json.loads)
+        shares = pd.crosstab(part["task"], part["read"], normalize="index")
+        shares = 100 * shares.reindex(index=tasks, columns=tasks, fill_value=0)
+        labels = [task.strip("[]").replace(" ", "") for task in tasks]
+        grids.append(
+            Grid(found.marked(run), shares.set_axis(labels).set_axis(labels, axis=1), (0, 100))
+        )
+    caption = (
+        f"Confusion matrices of the probe on the {state} state of the deepest layer probed, for "
+        "the first seed, on prompts that it was not fitted on."
+    )
+    if unconverged := [
+        run for run, scores in found.scores.items() if not scores["converged"].all()
+    ]:
+        caption += f" A fit stopped at its limit of iterations for: {', '.join(unconverged)}."
+    axes = "the task read", "the true task", "% of a row"
+    return Heatmaps(caption, grids, *axes, numbers=False, name="confusion", columns=5)
+
+
+def read_out(features: Tensor, fitted: pd.DataFrame, shuffled: bool) -> dict[str, Any]:
+    """Fit probes to the first rows, which `fitted` describes, and say what they read in the rest.
+    The classifier is the paper's."""
+    from sklearn.linear_model import Ridge  # slow to import, and needed only here
+    from threadpoolctl import threadpool_limits
+
+    if not features.isfinite().all():
+        raise WorkError("the model's states are not finite")
+    known, rest = features[: len(fitted)], features[len(fitted) :]
+    tasks, is_trained = fitted["task"].to_numpy(), fitted["is_trained"].to_numpy()
+    found: dict[str, Any] = {}
+    with threadpool_limits(torch.get_num_threads()):
+        found["read"], found["converged"] = classify(known, tasks, rest)
+        if shuffled:
+            order = Stream(SHARED_SEED, "probe/shuffled").permutation(len(tasks)).numpy()
+            found["read_shuffled"] = classify(known, tasks[order], rest)[0]
+        if is_trained.any():
+            line = Ridge().fit(known.cpu().double().numpy()[is_trained], fitted["a"][is_trained])
+            found["read_a"] = line.predict(rest.cpu().double().numpy())
+    return found

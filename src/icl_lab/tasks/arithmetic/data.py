@@ -1,0 +1,182 @@
+"""The settings and the sampler of arithmetic."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any, Literal, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from icl_lab.config.settings import digest
+from icl_lab.core.prompts import Prompts
+from icl_lab.core.spaces import MAX_DIGITS, Integers
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.task import Task
+from icl_lab.errors import InputError, located
+from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks
+
+MAX_SHOTS = 16
+TEST_BATCH = 100
+
+
+class ArithmeticData(TaskSet, Task):
+    incidental = frozenset({"test"})
+
+    digits: int = Field(4, ge=1, lt=MAX_DIGITS, description="The most digits in an operand.")
+    operands: Literal["by_length", "uniform"] = Field(
+        "by_length",
+        description="`by_length`: a uniform length, then a uniform value of that length. "
+        "`uniform`: uniform over all values.",
+    )
+    shots: int = Field(4, ge=0, le=MAX_SHOTS, description="Solved examples in a context.")
+    queries: int = Field(1, ge=1, le=64, description="Queries on each training context.")
+    curriculum_steps: int = Field(
+        0,
+        ge=0,
+        description="Not with `examples`. Over this many steps the most digits in a training "
+        "operand rise from 1 to `digits`. Validation and tests always take `digits`.",
+    )
+    modulus: int | None = Field(
+        None, ge=2, le=10**MAX_DIGITS, description="z is taken modulo this."
+    )
+    notation: Literal["cipher", "digits", "words"] = Field(
+        "cipher",
+        description="How `hf` models and `icl sample` see a prompt as text. A model trained from "
+        "scratch has a symbol for each digit in both `cipher` and `digits`, and for each word.",
+    )
+    examples: int | None = Field(
+        None, ge=10, le=10**6, description="The size of a fixed data set; `null` is endless."
+    )
+    validation_share: float = Field(
+        0.2, gt=0, lt=1, description="With `examples` only. The share kept for validation."
+    )
+    test: TestTasks | None = Field(
+        None, description="Tasks to follow during training. They never choose a checkpoint."
+    )
+
+    @classmethod
+    def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {"coefficients": [list(range(10))] * 2} if values.get("tasks") is None else {}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.check_exact(self)
+        if self.test:
+            with located("test"):
+                self.test.check_against(self)
+                self.check_exact(self.test)
+        if self.examples and not 1 <= self._training_examples <= self.examples - 2:
+            raise InputError("validation_share must leave 1 example to train on and 2 to validate")
+        return self
+
+    def check_exact(self, tasks: TaskSet) -> None:
+        if max(sum(map(abs, task)) for task in tasks.members) * 10**self.digits > 10**MAX_DIGITS:
+            raise InputError(f"these coefficients and digits give a z of over {MAX_DIGITS} digits")
+
+    def unused(self) -> set[str]:
+        return {"curriculum_steps"} if self.examples else {"validation_share"}
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"coefficients": None, "tasks": digest(self.members)}
+
+    @property
+    def label(self) -> str:
+        return f"{len(self.members)}tasks-{self.digits}digit-{self.shots}shot"
+
+    @property
+    def context_points(self) -> int:
+        return self.shots
+
+    @property
+    def dim(self) -> int:
+        return self.variables
+
+    @property
+    def x_space(self) -> Integers:
+        return Integers()
+
+    @property
+    def y_space(self) -> Integers:
+        return Integers()
+
+    def z_range(self, tasks: TaskSet) -> tuple[int, int]:
+        """The least and the greatest z that `tasks` can give."""
+        if self.modulus:
+            return 0, self.modulus - 1
+        table, largest = tasks.table, 10**self.digits - 1
+        lowest, highest = table.clamp_max(0).sum(1).min(), table.clamp_min(0).sum(1).max()
+        return int(lowest) * largest, int(highest) * largest
+
+    def solve(self, tasks: Tensor, operands: Tensor) -> Tensor:
+        """z, from coefficients and operands that broadcast together."""
+        z = (tasks * operands).sum(-1)
+        return z % self.modulus if self.modulus else z
+
+    def prompts_of(self, tasks: Tensor, queries: int, stream: Stream) -> Prompts:
+        """A prompt for each of `tasks` [batch, variables]."""
+        shape = len(tasks), self.shots + queries, self.variables
+        if self.operands == "uniform":
+            operands = stream.integers(10**self.digits, *shape)
+        else:
+            ends = 10 ** (1 + stream.integers(self.digits, *shape))
+            operands = stream.between(torch.where(ends == 10, 0, ends // 10), ends)
+        z, k = self.solve(tasks[:, None], operands), self.shots
+        return Prompts(operands[:, :k], z[:, :k], z[:, :k], operands[:, k:], z[:, k:], tasks, tasks)
+
+    def _draw(self, tasks: TaskSet, count: int, queries: int, stream: Stream) -> Prompts:
+        return self.prompts_of(
+            tasks.table[stream.integers(len(tasks.table), count)], queries, stream
+        )
+
+    def sample(self, count: int, stream: Stream) -> Prompts:
+        return self._draw(self, count, self.queries, stream)
+
+    def batch(self, size: int, seed: int, step: int) -> Prompts:
+        """The training prompts of a step. A fixed data set is shuffled anew for each epoch."""
+        if not self.examples:
+            return self._at(step).sample(size, Stream(seed, "train", step))
+        count, places = self._training_examples, torch.arange((step - 1) * size, step * size)
+        rows = [
+            _shuffled(count, seed, epoch)[places[places // count == epoch] % count]
+            for epoch in (places // count).unique().tolist()
+        ]
+        return _data_set(self).rows(torch.cat(rows))
+
+    def _at(self, step: int) -> Self:
+        """The distribution that the curriculum has reached at `step`."""
+        if step > self.curriculum_steps:
+            return self
+        digits = 1 + (step - 1) * (self.digits - 1) // self.curriculum_steps
+        return self.model_copy(update={"digits": digits})
+
+    def validation_batches(self, count: int) -> Iterator[Prompts]:
+        """Up to `count` prompts of the training tasks that are not trained on."""
+        if not self.examples:
+            yield from self.test_batches("validation", self, count)
+            return
+        kept = torch.arange(self._training_examples, self.examples)[:count]
+        yield from map(_data_set(self).rows, kept.split(TEST_BATCH))
+
+    def test_batches(
+        self, name: str, tasks: TaskSet, count: int, queries: int = 1
+    ) -> Iterator[Prompts]:
+        """Fresh prompts, the same for every model with these operands and shots."""
+        for step, start in enumerate(range(0, count, TEST_BATCH)):
+            prompts = self._draw(tasks, TEST_BATCH, queries, Stream(SHARED_SEED, name, step))
+            yield prompts.rows(slice(count - start))
+
+    @property
+    def _training_examples(self) -> int:
+        return round((self.examples or 0) * (1 - self.validation_share))
+
+
+@lru_cache(maxsize=1)
+def _data_set(data: ArithmeticData) -> Prompts:
+    """The same for every seed, as a published data set would be."""
+    return data.sample(data.examples or 0, Stream(SHARED_SEED, "data set"))
+
+
+@lru_cache(maxsize=2)
+def _shuffled(count: int, seed: int, epoch: int) -> Tensor:
+    return Stream(seed, "epoch", epoch).permutation(count)

@@ -1,0 +1,244 @@
+"""Any Hugging Face sequence-to-sequence model, fine-tuned on prompts written as text."""
+
+import math
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from icl_lab.core.prompts import Answers, Prompts
+from icl_lab.errors import InputError
+from icl_lab.models.hub import loading
+from icl_lab.models.network import Network, States
+from icl_lab.models.sites import Place, Site, SiteMap
+from icl_lab.tasks.arithmetic.data import ArithmeticData
+from icl_lab.tasks.arithmetic.models.settings import ArithmeticModel
+from icl_lab.tasks.arithmetic.notation import NOTATIONS
+from icl_lab.tasks.arithmetic.task_sets import TaskSet
+
+IGNORED = -100  # the label of padding
+BYT5_BASE_PARAMETERS = 582e6
+
+
+class PretrainedModel(ArithmeticModel):
+    is_pretrained = True
+    incidental = frozenset({"max_tokens"})
+    training = {"recipe": "usual", "lr": 1e-4, "weight_decay": 0.01}
+
+    kind: Literal["hf"] = "hf"
+    name: str = Field("google/byt5-base", min_length=1, description="A hub id, or a folder.")
+    max_tokens: int = Field(
+        1024, ge=1, description="The longest prompt, unless the tokenizer's own limit is lower."
+    )
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}, fine-tuned"
+
+    def cost(self, data: ArithmeticData, points: int, queries: int) -> float:
+        """At a token a character, and for ByT5-base if the model cannot be loaded."""
+        count = _parameter_count(self.name)
+        characters = (points + 1) * (data.dim + 1) * (data.digits / 2 + 2.5)
+        return (
+            1.5
+            * (BYT5_BASE_PARAMETERS if isinstance(count, InputError) else count)
+            * queries
+            * characters
+        )
+
+    def check_tasks(self, data: ArithmeticData, tasks: TaskSet) -> None:
+        """Refuse data that the tokenizer cannot write, or whose longest prompt is too long."""
+        if isinstance(refusal := _parameter_count(self.name), InputError):
+            raise refusal
+        text = _Text(self, data, self.name)
+        text.check_alphabet()
+        # Sevens are the longest digits in words, and the other notations do not mind.
+        lowest, highest = data.z_range(tasks)
+        z = int("7" * len(str(max(-lowest, highest)))) * (-1 if lowest else 1)
+        operands = [int("7" * data.digits)] * data.dim
+        text.encode([text.notation.prompt([operands] * data.shots, [z] * data.shots, operands)])
+
+    def site_map(self, data: ArithmeticData) -> SiteMap:
+        """Without building it. The other tokens of two prompts do not line up."""
+        return SiteMap(residuals={-1: "eos"})
+
+    def state_layers(self, data: ArithmeticData) -> dict[str, tuple[int, ...]]:
+        with loading(self.name) as transformers:
+            config = transformers.AutoConfig.from_pretrained(self.name, trust_remote_code=False)
+        depth = getattr(config, "encoder", config).num_hidden_layers
+        return dict.fromkeys(["eos", "mean"], tuple(range(depth + 1)))
+
+    def build(self, data: ArithmeticData, blueprint: Path | None = None) -> "Pretrained":
+        """The pretrained model or, from a run's `blueprint`, one whose weights are to be loaded."""
+        source = str(blueprint or self.name)
+        with loading(source) as transformers:
+            auto = transformers.AutoModelForSeq2SeqLM
+            # In fp32 whatever the checkpoint says: T5 models give NaN in fp16.
+            if blueprint:
+                model = auto.from_config(
+                    transformers.AutoConfig.from_pretrained(source, trust_remote_code=False),
+                    dtype=torch.float32,
+                )
+            else:
+                model = auto.from_pretrained(source, dtype=torch.float32, trust_remote_code=False)
+        return Pretrained(data, model, _Text(self, data, source))
+
+
+@cache
+def _parameter_count(name: str) -> int | InputError:
+    """From the config alone. An error is returned, so that a hub is asked only once."""
+    try:
+        with loading(name) as transformers, torch.device("meta"):
+            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+            return transformers.AutoModelForSeq2SeqLM.from_config(config).num_parameters()
+    except InputError as error:
+        return error
+
+
+class _Text:
+    """Between numbers and tokens."""
+
+    def __init__(self, settings: PretrainedModel, data: ArithmeticData, source: str) -> None:
+        with loading(source) as transformers:
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(
+                source, padding_side="right", trust_remote_code=False
+            )
+        self.name, self.notation = settings.name, NOTATIONS[data.notation]
+        self.limit = min(settings.max_tokens, self.tokenizer.model_max_length)
+        self.is_signed = data.z_range(data)[0] < 0
+
+    def check_alphabet(self) -> None:
+        numbers = [*range(100), 10**14 + 10**9 + 10**6 + 1000, *[-1] * self.is_signed]
+        written = [*map(self.notation.write, numbers), self.notation.prompt([[1, 2]], [3], [4, 5])]
+        characters = sorted(set("".join(written)) - {" "})
+        if lacking := [c for c in characters if self.decode(self.encode([c])["input_ids"]) != [c]]:
+            raise InputError(
+                f"the tokenizer of {self.name} cannot write these characters: {' '.join(lacking)}"
+                "  Choose another data.notation, or another model"
+            )
+
+    def prompts(self, x: Tensor, y: Tensor, queries: Tensor) -> list[str]:
+        """One for each query, context after context."""
+        return [
+            self.notation.prompt(operands, results, query)
+            for operands, results, asked in zip(
+                x.tolist(), y.tolist(), queries.tolist(), strict=True
+            )
+            for query in asked
+        ]
+
+    def encode(self, texts: list[str]) -> Any:
+        tokens = self.tokenizer(texts, padding=True, return_tensors="pt", verbose=False)
+        if (length := tokens["input_ids"].shape[1]) > self.limit:
+            raise InputError(
+                f"a prompt of {length} tokens is too long: the limit for {self.name} is "
+                f"{self.limit}, the lower of model.max_tokens and the tokenizer's own"
+            )
+        return tokens
+
+    def decode(self, ids: Tensor) -> list[str | None]:
+        """Each row's text up to its EOS. None if it has no EOS, or another special token, since
+        skipping those would make a right answer of a wrong one."""
+        end, start = self.tokenizer.eos_token_id, self.tokenizer.bos_token_id
+        special, texts = set(self.tokenizer.all_special_ids), list[str | None]()
+        for row in ids.tolist():
+            body = (
+                [token for token in row[: row.index(end)] if token != start] if end in row else None
+            )
+            if body is None or special & set(body) or max(body, default=0) >= len(self.tokenizer):
+                texts.append(None)
+            else:
+                texts.append(
+                    self.tokenizer.decode(body, clean_up_tokenization_spaces=False).strip()
+                )
+        return texts
+
+
+class Pretrained(Network):
+    answer_tokens = "eos"
+
+    def __init__(self, data: ArithmeticData, model: Any, text: _Text) -> None:
+        super().__init__(data)
+        self.model, self.text = model, text
+        self.eos = Site()  # [batch, 1, width]: the encoder's last layer at EOS, while answering
+
+    def _inputs(self, x: Tensor, y: Tensor, queries: Tensor) -> dict[str, Tensor]:
+        tokens = self.text.encode(self.text.prompts(x, y, queries))
+        return {key: tokens[key].to(self.device) for key in ("input_ids", "attention_mask")}
+
+    def answer_logits(self, prompts: Prompts) -> tuple[Tensor, Tensor]:
+        """Teacher-forced logits [prompts, tokens, vocabulary], and their labels."""
+        answers = [self.text.notation.write(z) for z in prompts.targets.flatten().tolist()]
+        tokens = self.text.encode(answers).to(self.device)
+        labels = tokens["input_ids"].masked_fill(tokens["attention_mask"] == 0, IGNORED)
+        inputs = self._inputs(prompts.x, prompts.y, prompts.queries)
+        return self.model(**inputs, labels=labels, use_cache=False).logits.float(), labels
+
+    def losses(self, prompts: Prompts) -> Tensor:
+        logits, labels = self.answer_logits(prompts)
+        by_token = F.cross_entropy(logits.mT, labels, ignore_index=IGNORED, reduction="none")
+        return (by_token.sum(1) / (labels != IGNORED).sum(1)).view(len(prompts.x), -1).mean(1)
+
+    def answer(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        from transformers import GenerationConfig
+
+        # Greedy and long enough for any number, whatever a checkpoint's own settings ask for.
+        own = self.model.generation_config
+        self.model.generation_config = GenerationConfig(
+            max_new_tokens=self.text.notation.longest_number + 3,
+            decoder_start_token_id=own.decoder_start_token_id,
+            eos_token_id=self.text.tokenizer.eos_token_id,
+            pad_token_id=self.text.tokenizer.pad_token_id,
+        )
+        inputs = self._inputs(x, y, queries)
+        encoded, is_token = self.model.get_encoder()(**inputs), inputs["attention_mask"]
+        at_eos = torch.arange(len(is_token), device=self.device), is_token.sum(1) - 1
+        last_layer = encoded.last_hidden_state
+        last_layer[at_eos] = self.eos(last_layer[at_eos][:, None])[:, 0]
+        written = self.model.generate(encoder_outputs=encoded, attention_mask=is_token)
+        texts = self.text.decode(written[:, 1:])
+        numbers = [None if text is None else self.text.notation.read(text) for text in texts]
+        predictions = [math.nan if number is None else number for number in numbers]
+        return Answers(torch.tensor(predictions, dtype=torch.float64).view(queries.shape[:2]))
+
+    def states(self, x: Tensor, y: Tensor, query: Tensor) -> States:
+        inputs = self._inputs(x, y, query)
+        layers = self.model.get_encoder()(**inputs, output_hidden_states=True).hidden_states
+        is_token = inputs["attention_mask"]
+        lengths, rows = is_token.sum(1), torch.arange(len(x), device=self.device)
+        return {  # the last place of a padded row is padding, not EOS
+            "eos": {layer: h[rows, lengths - 1] for layer, h in enumerate(layers)},
+            "mean": {
+                layer: (h * is_token[..., None]).sum(1) / lengths[:, None]
+                for layer, h in enumerate(layers)
+            },
+        }
+
+    def places(self, points: int) -> list[Place]:
+        """EOS alone: the other tokens of two prompts do not line up."""
+        config = self.model.config
+        depth = getattr(config, "encoder", config).num_hidden_layers
+        return [Place(depth, "eos", "eos", slice(None))]
+
+    def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
+        prompts = min(256, self.tokens_in_pass() // 64)
+        return max(1, prompts // max(queries, 1)), prompts
+
+    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+        for text in self.text.prompts(x, y, queries):
+            self.text.encode([text])
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        linear = [part for part in self.model.modules() if isinstance(part, nn.Linear)]
+        output = self.model.get_output_embeddings()
+        return [
+            w for part in linear if part is not output for w in part.parameters() if w.ndim == 2
+        ]
+
+    def save_blueprint(self, folder: Path) -> None:
+        self.model.config.save_pretrained(folder)
+        self.text.tokenizer.save_pretrained(folder)

@@ -1,0 +1,75 @@
+"""The references for arithmetic, exact because every task can be tried."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from icl_lab.core.prompts import Answers
+from icl_lab.core.spaces import MAX_DIGITS
+from icl_lab.core.suites import ReferencePredictor
+from icl_lab.errors import InputError
+from icl_lab.tasks.arithmetic.data import ArithmeticData
+from icl_lab.tasks.arithmetic.task_sets import TaskSet
+
+BLIND = "blind"
+
+
+@dataclass(frozen=True)
+class _Exact(ReferencePredictor):
+    data: ArithmeticData
+
+    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+        room = 10**MAX_DIGITS // max(1, int(self.data.table.abs().sum(1).max()))
+        if (x.abs() > room).any() or (queries.abs() > room).any():
+            raise InputError(f"an operand is over {room:,}, so z could pass {MAX_DIGITS} digits")
+
+
+@dataclass(frozen=True)
+class Enumeration(_Exact):
+    """Answers with the z that most of the tasks which fit the context give, the least of several.
+
+    On prompts of `tasks` that is the ceiling. Where no task fits, it gives no answer.
+    """
+
+    tasks: TaskSet
+
+    def fitting(self, x: Tensor, y: Tensor) -> Tensor:
+        """The tasks that give every z of one context. They are equally likely."""
+        tasks = self.tasks.table
+        for operands, z in zip(x, y, strict=True):
+            tasks = tasks[self.data.solve(tasks, operands) == z]
+        return tasks
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        predictions = torch.full(queries.shape[:2], torch.nan, dtype=torch.float64)
+        for row in range(len(x)):
+            fitting = self.fitting(x[row], y[row])
+            for column, query in enumerate(queries[row] if len(fitting) else ()):
+                answers, votes = self.data.solve(fitting, query).unique(return_counts=True)
+                predictions[row, column] = answers[votes.argmax()]
+        return Answers(predictions)
+
+
+@dataclass(frozen=True)
+class Blind(_Exact):
+    """The null: the best answer that the training tasks allow without a look at the context."""
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        return Enumeration(self.data, self.data).predict(x[:, :0], y[:, :0], queries)
+
+
+@dataclass(frozen=True)
+class TaskSelector(_Exact):
+    """Answers with the training task of least squared error on the context; of ties, the first."""
+
+    def choose(self, x: Tensor, y: Tensor) -> Tensor:  # [batch, variables]
+        tasks, solve = self.data.table, self.data.solve
+        chosen = [
+            (solve(tasks[:, None], operands) - z).double().square().sum(1).argmin()
+            for operands, z in zip(x, y, strict=True)
+        ]
+        return tasks[torch.stack(chosen)]
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        return Answers(self.data.solve(self.choose(x, y)[:, None], queries).double())

@@ -1,0 +1,78 @@
+"""One family against another: how far their functions agree, and whether a predictor that is
+shown one of them says anything about the other."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+import pandas as pd
+
+from icl_lab.analyses.charts import (
+    Chart,
+    Cloud,
+    Clouds,
+    Experiment,
+)
+from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.core.metrics import ACCURACY, Metric
+from icl_lab.core.prompts import Predictor
+from icl_lab.core.suites import SuiteSpec
+from icl_lab.errors import InputError
+from icl_lab.plugins.registry import FAMILY, lookup
+from icl_lab.points.inputs import BUILT_IN_INPUTS
+from icl_lab.runs.config import RunConfig
+from icl_lab.tasks.functions.analyses.base import PairAnalysis
+from icl_lab.tasks.functions.task import FunctionTask
+from icl_lab.tasks.functions.trials import Trial
+
+POINTS = 2000  # in its chart
+
+
+class Agreement(PairAnalysis):
+    conditions = ("shown", "family")
+
+    kind: Literal["agreement"] = "agreement"
+
+    def check_together(self, configs: Mapping[str, RunConfig]) -> None:
+        if len({config.data.dim for config in configs.values()}) > 1:
+            raise InputError("agreement depends on data.dim: pick runs of one dimension")
+
+    def score(self, predictor: Predictor, task: FunctionTask) -> pd.DataFrame:
+        trial = Trial(self.spec(), task)
+        return pd.concat(
+            self.score_against_both(predictor, trial.mixed(self.families, share)).assign(
+                shown=shown
+            )
+            for shown, share in zip(self.families, (1, 0), strict=True)
+        )
+
+    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
+        for where, part in grouped(scores, "shown"):
+            for family in self.families:
+                yield mean_row(ACCURACY, part[f"accuracy_{family}"], family=family, **where)
+
+    def made_predictors(self) -> dict[str, tuple[str, ...]]:
+        return {" against ".join(self.families): ()}
+
+    def compare(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
+        pairs, (name,) = (
+            next(iter(scores.values())).drop_duplicates("context"),
+            self.made_predictors(),
+        )
+        yield mean_row(Metric.share("agreement"), pairs["agreement"], predictor=name)
+
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        """It draws new points, so a family of the user's own is drawn only while it is loaded."""
+        task = next(iter(found.configs.values())).data
+        assert isinstance(task, FunctionTask)
+        is_loaded = all(name in task.long_names or lookup(FAMILY, name) for name in self.families)
+        if task.dim != 3 or not is_loaded or task.inputs not in BUILT_IN_INPUTS:
+            return
+        prompts, second = next(Trial(SuiteSpec(self.kind, 1, POINTS), task).mixed(self.families))
+        points, labels = prompts.queries[0].numpy(), (prompts.targets[0].long(), second[0].long())
+        clouds = [
+            Cloud(name, points, y.tolist()) for name, y in zip(self.families, labels, strict=True)
+        ]
+        agreed = labels[0].masked_fill(labels[0] != labels[1], -1)
+        clouds.append(Cloud("where they agree", points, agreed.tolist()))
+        caption = "One function of each family. Red is label 0, blue 1, and black disagreement."
+        yield Clouds(caption, clouds)

@@ -1,0 +1,45 @@
+"""What the analyses of classification share."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+from pydantic import Field
+from torch import Tensor
+
+from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.core.metrics import accuracy, as_table, number_contexts, share_among
+from icl_lab.core.prompts import Predictor, Prompts, ask
+from icl_lab.tasks.functions.families import FamilyNames
+from icl_lab.tasks.functions.task import FunctionTask
+
+
+class PairAnalysis(SuiteAnalysis):
+    """It sets one family against another. No one function is right, so it has no ceiling."""
+
+    task_type = FunctionTask
+
+    families: FamilyNames = Field(
+        ("LC", "CC"), min_length=2, max_length=2, description="The two families."
+    )
+
+    def score_against_both(
+        self, predictor: Predictor, batches: Iterable[tuple[Prompts, Tensor]]
+    ) -> pd.DataFrame:
+        """A row for each context of two functions: accuracy against each, and their own agreement.
+        Then the queries on which they agree, and those on which they differ, are scored apart."""
+        tables = []
+        for prompts, second_targets in batches:
+            answers, agree = ask(predictor, prompts), prompts.targets == second_targets
+            logits = answers.logits
+            assert logits is not None
+            sure = logits.softmax(-1).amax(-1) if answers.has_class_axis else logits.abs().sigmoid()
+            scores = {
+                f"accuracy_{self.families[0]}": accuracy(answers, prompts.targets),
+                f"accuracy_{self.families[1]}": accuracy(answers, second_targets),
+                "agreement": agree.double().mean(1),
+                "accuracy_agreeing": share_among(answers.predictions == prompts.targets, agree),
+                "confidence_agreeing": share_among(sure, agree),
+                "confidence_differing": share_among(sure, ~agree),
+            }
+            tables.append(as_table(scores, answers.diagnostics))
+        return number_contexts(tables)

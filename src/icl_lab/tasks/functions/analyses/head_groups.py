@@ -1,0 +1,10 @@
+"""On classification, `head_groups` sets LC against CC unless it is given other families."""
+
+from icl_lab.analyses.head_groups import HeadGroups
+from icl_lab.tasks.functions.task import FunctionTask
+
+
+class FunctionHeadGroups(HeadGroups):
+    task_type = FunctionTask
+
+    families: tuple[str, ...] = ("LC", "CC")

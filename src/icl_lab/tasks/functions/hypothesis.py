@@ -1,0 +1,141 @@
+"""The ways in which a distribution can have made a context, each with its likelihood.
+
+Every unknown is standard normal a priori, so one sampler serves them all.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import ClassVar
+
+import numpy as np
+import torch
+from scipy import special
+from torch import Tensor
+
+from icl_lab.core.streams import Stream
+from icl_lab.points.family import Family
+from icl_lab.references.sampler import Likelihood, Particles, Target, walk
+from icl_lab.tasks.functions.data import FunctionData
+
+GRID, REACH = 8192, 6.0  # of the table from a normal variable to a gamma one
+
+
+@dataclass(frozen=True)
+class Hypothesis(Likelihood):
+    """A function of each of `families` labels its share of the points. Labels flip at `noise`.
+
+    Its particles have a block for each function, and a last one for the shares if unknown.
+    """
+
+    halvings: ClassVar[int] = 14
+
+    families: tuple[Family, ...]
+    classes: int
+    shares: tuple[float, ...] = (1.0,)
+    concentration: float | None = None  # with it, `shares` are only a Dirichlet's mean
+    noise: float = 0.0
+
+    def sizes(self, dim: int) -> list[int]:
+        functions = [family.parameter_count(dim) for family in self.families]
+        return functions if self.concentration is None else [*functions, len(self.families)]
+
+    def labels(self, particles: Particles, x: Tensor) -> list[Tensor]:
+        """By each function: [batch, particles, points]."""
+        return [f.labels(block, x) for f, block in zip(self.families, particles, strict=False)]
+
+    def shares_of(self, particles: Particles) -> Tensor:
+        """[batch, particles, families], or what broadcasts to that."""
+        if self.concentration is None:
+            return torch.tensor(self.shares)[None, None]
+        count = len(self.families)
+        tables = torch.stack([_log_gamma(self.concentration * count * s) for s in self.shares])
+        places = ((particles[-1] / REACH + 1) * GRID / 2).long().clamp_(0, GRID - 1)
+        return tables[torch.arange(count), places].softmax(-1)
+
+    def chances(self, particles: Particles, x: Tensor, label: int) -> Tensor:
+        """That the clean label is `label`: [batch, particles, points]."""
+        fits = [labels.eq_(label) for labels in self.labels(particles, x)]
+        return blend(fits, self.shares_of(particles))
+
+    def log_likelihood(self, particles: Particles, x: Tensor, y: Tensor, noise: float) -> Tensor:
+        """Without noise it is -inf where no function gives some label."""
+        fits = [labels.eq_(y[:, None]) for labels in self.labels(particles, x)]
+        return self._log_chance(blend(fits, self.shares_of(particles)), noise).sum(-1)
+
+    def _log_chance(self, clean: Tensor, noise: float) -> Tensor:
+        """Of the label shown, from the chance that the clean label is that one."""
+        from_another = noise / (self.classes - 1)
+        return (clean.clamp(0, 1) * (1 - self.classes * from_another)).add_(from_another).log_()
+
+    def rejuvenate(
+        self, particles: Particles, target: Target, steps: Tensor, stream: Stream
+    ) -> Tensor:
+        """Each block in turn, with the others fixed."""
+        x, y, noise, steps = target.x, target.y[:, None], target.noise, steps.clone()
+        shares, is_blend = self.shares_of(particles), len(self.families) > 1
+        fits = [labels.eq_(y) for labels in self.labels(particles, x)] if is_blend else []
+        for index, family in enumerate(self.families):
+            # The log likelihood gains this much from each label that this function gets right.
+            own = shares[..., index, None]
+            others = blend(fits, shares).addcmul_(fits[index], -own) if is_blend else 0 * y
+            gain = self._log_chance(others + own, noise).sub_(self._log_chance(others, noise))
+            gain *= target.power[:, None, None]
+            if self.classes == 2:  # up to a constant it is linear in the labels, which is faster
+                score = partial(_gain_of_ones, family, x, gain.mul_(2 * y - 1))
+            else:
+                score = partial(_gain_of_fits, family, x, y, gain)
+            particles[index], steps[:, index] = walk(
+                particles[index], score, steps[:, index], stream
+            )
+            if is_blend:
+                fits[index] = family.labels(particles[index], x).eq_(y)
+
+        if self.concentration is not None:
+
+            def score_shares(block: Tensor) -> Tensor:
+                clean = blend(fits, self.shares_of([block]))
+                return self._log_chance(clean, noise).sum(-1) * target.power[:, None]
+
+            particles[-1], steps[:, -1] = walk(particles[-1], score_shares, steps[:, -1], stream)
+        return steps
+
+
+def _gain_of_ones(family: Family, x: Tensor, gain: Tensor, block: Tensor) -> Tensor:
+    return family.labels(block, x).mul_(gain).sum(-1)
+
+
+def _gain_of_fits(family: Family, x: Tensor, y: Tensor, gain: Tensor, block: Tensor) -> Tensor:
+    return family.labels(block, x).eq_(y).mul_(gain).sum(-1)
+
+
+def blend(of_each: Sequence[Tensor], shares: Tensor) -> Tensor:
+    total = of_each[0] * shares[..., :1]
+    for index in range(1, len(of_each)):
+        total.addcmul_(of_each[index], shares[..., index, None])
+    return total
+
+
+def hypotheses_of(data: FunctionData) -> list[tuple[float, Hypothesis]]:
+    """Each with the log of its prior chance."""
+    families, shares = tuple(map(data.family, data.families)), data.shares.tolist()
+    if data.regime == "blended" and len(families) > 1:
+        return [(0.0, Hypothesis(families, data.classes, tuple(shares), data.blend_concentration))]
+    noisy_share = data.noisy_share if data.regime == "noisy" else 0
+    return [
+        (math.log(share * part), Hypothesis((family,), data.classes, noise=noise))
+        for family, share in zip(families, shares, strict=True)
+        for noise, part in ((0.0, 1 - noisy_share), (data.noise, noisy_share))
+        if part > 0
+    ]
+
+
+@cache
+def _log_gamma(shape: float) -> Tensor:
+    """The log of a gamma variable at each of a grid's normal quantiles."""
+    chances = special.ndtr(REACH * ((np.arange(GRID) + 0.5) * 2 / GRID - 1))
+    values = special.gammaincinv(shape, chances)
+    near_zero = (np.log(chances) + special.gammaln(shape + 1)) / shape  # where values underflow
+    logs = np.where(values > 1e-100, np.log(values.clip(1e-100)), near_zero)
+    return torch.tensor(logs.clip(-1e30), dtype=torch.float32)

@@ -1,0 +1,60 @@
+"""Classification as a task: its suites and its references."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any, Literal
+
+from icl_lab.core.metrics import ACCURACY, LOG_LOSS
+from icl_lab.core.suites import IDEAL, SELECTOR, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.references.classifiers import MAJORITY
+from icl_lab.tasks.functions.bayes import Bayes, Selector
+from icl_lab.tasks.functions.data import FunctionData
+from icl_lab.tasks.functions.trials import Trial
+
+
+class FunctionTask(FunctionData):
+    is_default = True
+    validation_caption = (
+        "Loss on fresh prompts of each run's own regime, and accuracy on clean contexts of one "
+        "function. Bands are 95% intervals."
+    )
+
+    kind: Literal["functions"] = "functions"
+
+    def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
+        return (self.suite(spec, family) for family in self.tested_families(spec.families))
+
+    def suite(self, spec: SuiteSpec, family: str, flip: float = 0) -> Suite:
+        """Contexts of one function each, with their labels flipped at the rate `flip`."""
+        alone = {"families": (family,), "weights": (), "regime": "noisy", "noisy_share": 1.0}
+        ceiling = Bayes(self.model_copy(update=alone | {"noise": flip}))
+        batches = partial(Trial(spec, self).pure, family, flip)
+        return Suite({"family": family}, batches, (ACCURACY, LOG_LOSS), ceiling)
+
+    def pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+        trial = Trial(spec, self)
+        for family in self.families:
+            donors, recipients = (trial.mixed((family, family), share) for share in (0, 1))
+            both = zip(donors, recipients, strict=True)
+            yield Pairs({"family": family}, ((donor, own) for (donor, _), (own, _) in both))
+
+    def prompts_key(self, families: tuple[str, ...]) -> list[Any]:
+        later = [value for key, value in self.identity().items() if key in ("classes", "inputs")]
+        return [self.dim, self.points, self.tested_families(families), *later]
+
+    def references(self) -> Mapping[str, ReferencePredictor]:
+        return {IDEAL: Bayes(self), SELECTOR: Selector(self), **super().references()}
+
+    @property
+    def usual_references(self) -> tuple[str, ...]:
+        return IDEAL, SELECTOR, MAJORITY
+
+    def ideal_assuming(self, noise: float) -> ReferencePredictor:
+        return Bayes(self, noise)
+
+    def known_to(self, reference: str) -> Any:
+        return {IDEAL: self.identity(), SELECTOR: self.families}.get(reference)
+
+    def curve_group(self, form: str, is_causal: bool) -> str:
+        families = self.families if len(self.families) > 1 else ("one-family",)
+        return "-".join([*families, form]) if form else self.kind

@@ -1,0 +1,158 @@
+"""The posterior mean of a query's label: exact for a pool and for functions that are linear in
+their weights, and sampled for a user's family."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import torch
+from torch import Tensor
+
+from icl_lab.core.prompts import Answers
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.suites import ReferencePredictor
+from icl_lab.points.family import Family
+from icl_lab.references.sampler import (
+    CHECK_POINTS,
+    ISLANDS,
+    MAX_DISAGREEMENT,
+    MAX_STAGES,
+    PARTICLES,
+    Likelihood,
+    Particles,
+    sample,
+)
+from icl_lab.tasks.regression.data import LINEAR_IN_W, RegressionData
+from icl_lab.tasks.regression.families import LONG_NAMES, Squares
+
+MAX_SUPPORTS = 5000  # of a sparse function
+NUMBERS_IN_PASS = 2**22
+# The least noise that is assumed, as a share of the labels' root mean square.
+EXACT_NOISE, SAMPLED_NOISE = 1e-4, 0.02
+
+Part = tuple[Tensor, Tensor]  # the log evidence [batch, parts], and means [batch, parts, queries]
+
+
+def ridge_for(data: RegressionData) -> "PosteriorMean":
+    """The Bayes predictor of endless linear functions, at the scale and noise of `data`."""
+    return PosteriorMean(
+        data.model_copy(update={"families": ("linear",), "weights": (), "pool": None})
+    )
+
+
+@dataclass(frozen=True)
+class PosteriorMean(ReferencePredictor):
+    data: RegressionData
+
+    def exists(self, code: Mapping[str, str]) -> bool:
+        data, exact = self.data, set(LINEAR_IN_W)
+        if math.comb(data.dim, min(data.sparsity, data.dim)) > MAX_SUPPORTS:
+            exact.remove("sparse")
+        return bool(data.pool) or all(
+            name in exact or f"prior {name}" in code for name in data.families
+        )
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        data, parts, failures = self.data, [], []
+        is_sampled = not data.pool and bool(data.own_families)
+        size = max(map(data.mean_square, data.families)) ** 0.5
+        least = size * (SAMPLED_NOISE if is_sampled else EXACT_NOISE)
+        for name, share in zip(data.families, data.shares.tolist(), strict=True):
+            scale = data.scale * data.shrinkage(name)
+            noise = max(data.noise * data.shrinkage(name), least)
+            if data.pool:
+                part = _of_pool(
+                    _Curves(data.family(name), scale), data.pool_of(name), noise, x, y, queries
+                )
+            elif name in LONG_NAMES:
+                kept = min(data.sparsity, data.dim) if name == "sparse" else data.dim
+                seen, asked = map(
+                    Squares.features if name == "quadratic" else Tensor.clone, (x, queries)
+                )
+                part = _of_weights(kept, scale, noise, seen.double(), y.double(), asked.double())
+            else:
+                checks = data.draw_x(Stream(SHARED_SEED, "sampler/check"), 1, CHECK_POINTS)
+                curves = _Curves(data.family(name), scale)
+                part, failed = _sampled(curves, noise, size, x, y, queries, checks)
+                failures.append(failed)
+            log_evidence = part[0] - x.shape[1] * math.log(noise)
+            parts.append((log_evidence + math.log(share), part[1]))
+        log_weights, means = (torch.cat(part, 1) for part in zip(*parts, strict=True))
+        diagnostics = {}
+        if is_sampled:
+            assumed = torch.full((len(x),), least > data.noise)
+            diagnostics = {"failed": torch.stack(failures).any(0), "assumed_noise": assumed}
+        return Answers((log_weights.softmax(1)[:, None] @ means)[:, 0], None, diagnostics)
+
+
+def _pooled(log_evidence: Tensor, means: Tensor) -> Part:
+    return log_evidence.logsumexp(1, keepdim=True), log_evidence.softmax(1)[:, None] @ means
+
+
+def _of_weights(
+    kept: int, scale: float, noise: float, x: Tensor, y: Tensor, queries: Tensor
+) -> Part:
+    """Ridge regression on each set of `kept` coordinates."""
+    supports = torch.tensor(list(combinations(range(x.shape[-1]), kept)))
+    gram = (x.mT @ x)[:, supports[:, :, None], supports[:, None]]  # [batch, supports, kept, kept]
+    precision = gram / noise**2 + torch.eye(kept) / scale**2
+    pull = (y[:, None] @ x)[:, 0, supports] / noise**2
+    w = torch.linalg.solve(precision, pull[..., None])[..., 0]
+    misfit = y.square().sum(1, keepdim=True) / noise**2 - (w * pull).sum(-1)
+    log_evidence = -(misfit + (precision * scale**2).logdet()) / 2 - math.log(len(supports))
+    whole = w.new_zeros(*w.shape[:2], x.shape[-1]).scatter(-1, supports.expand_as(w), w)
+    log_evidence, mean = _pooled(log_evidence, whole)
+    return log_evidence, mean @ queries.mT
+
+
+@dataclass(frozen=True)
+class _Curves(Likelihood):
+    """A function of `family`, with normal noise on its labels."""
+
+    family: Family
+    scale: float
+
+    def sizes(self, dim: int) -> list[int]:
+        return [self.family.parameter_count(dim)]
+
+    def values(self, functions: Tensor, x: Tensor) -> Tensor:
+        return self.scale * self.family.margin(functions, x.float())
+
+    def log_likelihood(self, particles: Particles, x: Tensor, y: Tensor, noise: float) -> Tensor:
+        return -((self.values(particles[0], x) - y[:, None]) / noise).square().sum(-1) / 2
+
+
+def _of_pool(
+    curves: _Curves, pool: Tensor, noise: float, x: Tensor, y: Tensor, queries: Tensor
+) -> Part:
+    points, parts = torch.cat([x, queries], 1), []
+    work = len(x) * max(points.shape[1], 1) * math.ceil(pool.shape[1] / x.shape[-1])
+    for some in pool.split(max(1, NUMBERS_IN_PASS // work)):
+        values = curves.values(some.expand(len(x), -1, -1), points)
+        seen, asked = values.double().split([x.shape[1], queries.shape[1]], -1)
+        fit = -((seen - y[:, None]) / noise).square().sum(-1) / 2
+        parts.append(_pooled(fit - math.log(len(pool)), asked))
+    log_evidence, means = (torch.cat(part, 1) for part in zip(*parts, strict=True))
+    return log_evidence, means
+
+
+def _sampled(
+    curves: _Curves,
+    noise: float,
+    size: float,
+    x: Tensor,
+    y: Tensor,
+    queries: Tensor,
+    checks: Tensor,
+) -> tuple[Part, Tensor]:
+    """Each island is a part. It has failed where they disagree at the points `checks`, by a
+    tenth of the labels' `size`."""
+    posterior = sample(curves, x.float(), y.float(), noise, 4 * PARTICLES)
+    means, checked = (
+        curves.values(posterior.particles[0], points).unflatten(1, (ISLANDS, -1)).mean(2)
+        for points in (queries, checks.expand(len(x), -1, -1))
+    )
+    gap = (checked[:, 0] - checked[:, 1]).abs().mean(-1) / size
+    failed = (gap > MAX_DISAGREEMENT) | (posterior.stages == MAX_STAGES)
+    return (posterior.log_evidence.double() - math.log(ISLANDS), means.double()), failed

@@ -1,0 +1,77 @@
+"""Regression as a task: its suites and its references."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, Literal
+
+from torch import Tensor
+
+from icl_lab.core.metrics import ACCURACY, squared_error
+from icl_lab.core.prompts import Answers, Prompts
+from icl_lab.core.suites import IDEAL, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.references.regressors import ZERO
+from icl_lab.tasks.regression.bayes import PosteriorMean, ridge_for
+from icl_lab.tasks.regression.data import OPTION_OF, RegressionData
+from icl_lab.tasks.regression.families import SIGN
+from icl_lab.tasks.regression.shifts import NO_SHIFT, Shift
+
+
+def _right_signs(prompts: Prompts, answers: Answers) -> Tensor:
+    """An answer of 0 is a guess, and NaN is wrong."""
+    found = answers.predictions.double()
+    return (((found * prompts.targets).sign() + 1) / 2 * ~found.isnan()).mean(1)
+
+
+SIGN_ACCURACY = replace(ACCURACY, score=_right_signs)
+
+
+class RegressionTask(RegressionData):
+    training = {"precision": "fp32"}  # bf16 has too few digits for an error of 0.001
+    validation_queries = 10
+
+    kind: Literal["regression"] = "regression"
+
+    def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
+        return (self.suite(spec, family) for family in self.tested_families(spec.families))
+
+    def suite(self, spec: SuiteSpec, family: str, shift: Shift = NO_SHIFT) -> Suite:
+        batches = partial(shift.prompts, spec, self, family)
+        ceiling = PosteriorMean(shift.distribution(self, family))
+        if family == SIGN:
+            return Suite({"family": family}, batches, (SIGN_ACCURACY,), ceiling, has_null=False)
+        error = squared_error(cache(partial(self.mean_square, family)))
+        return Suite({"family": family}, batches, (error,), ceiling)
+
+    def pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+        for family in self.families:
+            donors = NO_SHIFT.prompts(spec, self, family, functions="donors")
+            recipients = NO_SHIFT.prompts(spec, self, family)
+            yield Pairs({"family": family}, zip(donors, recipients, strict=True))
+
+    def check_families(self, names: tuple[str, ...]) -> None:
+        super().check_families(names)
+        for family in self.tested_families(names):
+            NO_SHIFT.distribution(self, family).check_family(family)
+
+    def suites_key(self, families: tuple[str, ...]) -> Any:
+        return self.options_of(self.tested_families(families))
+
+    def options_of(self, names: tuple[str, ...]) -> dict[str, int]:
+        """The keys that shape these families, which its identity lacks if they are not its own."""
+        return {key: getattr(self, key) for name, key in OPTION_OF.items() if name in names}
+
+    def prompts_key(self, families: tuple[str, ...]) -> list[Any]:
+        """Less the keys that only say how training goes through the distribution."""
+        schedule = dict.fromkeys(["examples", "dim_ramp", "points_ramp"])
+        return [self.model_copy(update=schedule).identity()]
+
+    def references(self) -> Mapping[str, ReferencePredictor]:
+        return {IDEAL: PosteriorMean(self), "ridge": ridge_for(self), **super().references()}
+
+    @property
+    def usual_references(self) -> tuple[str, ...]:
+        return IDEAL, ZERO, "least_squares", "knn", "averaging"
+
+    def known_to(self, reference: str) -> Any:
+        return None
