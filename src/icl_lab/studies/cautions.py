@@ -9,7 +9,13 @@ from icl_lab.runs.run import Run
 from icl_lab.studies.study import Study, StudyFolder
 
 # They shape what a run records as it trains, but not its weights, and so not its id.
-RECORDING_KEYS = ("snapshots", "validations", "validation_contexts", "tensorboard")
+RECORDING_KEYS = (
+    "snapshots",
+    "snapshot_spacing",
+    "validations",
+    "validation_contexts",
+    "tensorboard",
+)
 NAMES_SHOWN = 4
 
 

@@ -28,6 +28,8 @@ def train(
     validation_steps = settings.evenly_spaced(settings.validations)
     snapshot_steps = settings.snapshot_steps() - {settings.steps}
     folder.write_status(Status("running", trainer.step, seconds_before))
+    if trainer.step == 0 and 0 in snapshot_steps:
+        folder.write_snapshot(0, trainer.network.state_dict())
     started = checkpointed = reported = time.monotonic()
 
     while True:

@@ -1,11 +1,12 @@
 """The `train` section of a run file."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt, model_validator
 
-from icl_lab.config.settings import Settings
+from icl_lab.config.settings import AddedLater, Settings
+from icl_lab.errors import InputError
 
 # The tuned recipe is the fields' own defaults.
 USUAL_RECIPE = {
@@ -29,6 +30,7 @@ class TrainSettings(Settings):
             "validations",
             "validation_contexts",
             "snapshots",
+            "snapshot_spacing",
             "checkpoint_seconds",
             "tensorboard",
         }
@@ -66,12 +68,12 @@ class TrainSettings(Settings):
         description="Train through `torch.compile`, and on CUDA as a CUDA graph. It needs a C++ "
         "compiler, and up to a minute at each start.",
     )
-    device_batches: bool = Field(
+    device_batches: Annotated[bool, AddedLater] = Field(
         False,
         description="For built-in `functions`: draw the training batches on the device. Each kind "
         "of device then has its own prompts, and `icl sample` writes the CPU's.",
     )
-    keep: Literal["last", "best"] = Field(
+    keep: Annotated[Literal["last", "best"], AddedLater] = Field(
         "last", description="Which weights are the model: `best` has the least validation loss."
     )
     validations: int = Field(
@@ -80,8 +82,15 @@ class TrainSettings(Settings):
     validation_contexts: int = Field(
         200, ge=2, le=10**6, description="Contexts behind each point of a validation curve."
     )
-    snapshots: int = Field(
-        4, ge=1, le=10_000, description="Evenly spaced sets of weights to keep, the last included."
+    snapshots: Annotated[int, Field(ge=1, le=10_000)] | tuple[NonNegativeInt, ...] = Field(
+        4,
+        description="The weights to keep: how many sets, or a list of steps, where 0 is the first "
+        "weights. The last step's are always among them.",
+    )
+    snapshot_spacing: Literal["even", "log"] = Field(
+        "even",
+        description="With a count of `snapshots` only. `log`: step 0, and then from step 1 to the "
+        "last in equal ratios.",
     )
     checkpoint_seconds: float = Field(
         30, ge=0, description="Time between checkpoints: the most that an interruption loses."
@@ -95,10 +104,15 @@ class TrainSettings(Settings):
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         return dict(USUAL_RECIPE) if values.get("recipe") == "usual" else {}
 
+    @model_validator(mode="after")
+    def _check_snapshots(self) -> Self:
+        if (last := max(self.snapshot_steps())) > self.steps:
+            raise InputError(f"snapshots has {last}, and steps is {self.steps}")
+        return self
+
     def unused(self) -> set[str]:
         keys = set() if self.optimizer == "muon" else {"muon_lr"}
-        neutral = {"keep": "last", "device_batches": False}
-        return keys | {key for key, value in neutral.items() if getattr(self, key) == value}
+        return keys | {"snapshot_spacing"} if isinstance(self.snapshots, tuple) else keys
 
     def identity(self) -> dict[str, Any]:
         """Validation is incidental only until it chooses the weights."""
@@ -113,7 +127,12 @@ class TrainSettings(Settings):
 
     def snapshot_steps(self) -> set[int]:
         """The steps whose weights are kept."""
-        return self.evenly_spaced(self.snapshots)
+        if isinstance(self.snapshots, tuple):
+            return {*self.snapshots, self.steps}
+        if self.snapshot_spacing == "even" or self.snapshots == 1:
+            return self.evenly_spaced(self.snapshots)
+        ratios = self.snapshots - 2
+        return {0, *(round(self.steps ** (n / ratios)) for n in range(ratios)), self.steps}
 
     def evenly_spaced(self, count: int) -> set[int]:
         """Up to `count` steps, the last step among them."""
