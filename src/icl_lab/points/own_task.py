@@ -1,32 +1,26 @@
 """A user's own kind of task: a class that draws a function's parameters, and labelled points."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, partial
 from typing import Any, Self
 
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from icl_lab.core.metrics import ACCURACY, LOG_LOSS, Metric, squared_error
-from icl_lab.core.prompts import MAX_POINTS, Answers, Prompts
+from icl_lab.core.prompts import Answers
 from icl_lab.core.spaces import Classes, Reals, Space
 from icl_lab.core.streams import SHARED_SEED, Stream
-from icl_lab.core.suites import CEILING, IDEAL, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.core.suites import CEILING, ReferencePredictor
 from icl_lab.errors import InputError
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import PREDICTOR, TASK, Plugin, find, is_stored
-from icl_lab.points.task import MAX_CLASSES, TEST_BATCH, PointTask, test_batches
+from icl_lab.points.drawn_task import DrawnTask
+from icl_lab.points.task import MAX_CLASSES
 from icl_lab.references.external import OwnPredictor
 
 
-class OwnTask(PointTask):
-    training = {"precision": "fp32"}
-
-    points: int = Field(
-        21, ge=1, le=MAX_POINTS, description="Points in a prompt: the context and one query."
-    )
+class OwnTask(DrawnTask):
     options: dict[str, Any] = Field({}, description="Keyword arguments for its class.")
     # Read from the class and stored, as `dim` is, so that a folder opens without the plug-in.
     classes: int | None = None
@@ -73,14 +67,6 @@ class OwnTask(PointTask):
         return self.plugin.code
 
     @property
-    def label(self) -> str:
-        return self.kind
-
-    @property
-    def x_space(self) -> Space:
-        return Reals()
-
-    @property
     def y_space(self) -> Space:
         return Classes(self.classes) if self.classes else Reals()
 
@@ -102,12 +88,12 @@ class OwnTask(PointTask):
             )
         return [parts[0], parts[1], parts[-1]]
 
-    def _drawn(
-        self, count: int, points: int, queries: int, of_functions: Stream, of_points: Stream
-    ) -> Prompts:
+    def draw(
+        self, count: int, points: int, of_functions: Stream, of_points: Stream
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         instance = self.instance()
         functions = [self._parameters(instance, of_functions) for _ in range(count)]
-        rows = [self._points(instance, one, of_points, points + queries) for one in functions]
+        rows = [self._points(instance, one, of_points, points) for one in functions]
         with users_code(self.plugin.function):
             x, shown, clean = map(torch.stack, zip(*rows, strict=True))
             parameters = torch.stack([torch.asarray(one).float().flatten() for one in functions])
@@ -118,35 +104,13 @@ class OwnTask(PointTask):
             raise self.plugin.refusal(
                 f"gives the label {strays[0]:g}, and has {self.classes} classes"
             )
-        return Prompts.split(x, shown, clean, points, parameters)
+        return x, shown, clean, parameters
 
-    def sample(self, count: int, stream: Stream) -> Prompts:
-        return self._drawn(count, self.context_points, 1, stream, stream)
-
-    def _batches(self, spec: SuiteSpec, functions: str = "functions") -> Iterator[Prompts]:
-        points = self.context_points if spec.points is None else spec.points
-        for step, keep in test_batches(spec.contexts):
-            streams = (Stream(SHARED_SEED, f"{spec.name}/{s}", step) for s in (functions, "points"))
-            yield self._drawn(TEST_BATCH, points, spec.queries, *streams).rows(keep)
-
-    def _mean_square(self) -> float:
-        drawn = self._batches(SuiteSpec("mean square", 2000, 20))
-        return max(float(torch.cat([prompts.targets for prompts in drawn]).square().mean()), 1e-12)
-
-    def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
-        metrics: tuple[Metric, ...] = (ACCURACY, LOG_LOSS)
-        if not self.classes:
-            metrics = (squared_error(cache(self._mean_square)),)
-        ceiling = _OwnReference(self, CEILING) if CEILING in self.own_references else None
-        yield Suite({"family": self.kind}, partial(self._batches, spec), metrics, ceiling)
-
-    def pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
-        both = zip(self._batches(spec, "donors"), self._batches(spec), strict=True)
-        yield Pairs({"family": self.kind}, both)
+    def ceiling(self) -> ReferencePredictor | None:
+        return _OwnReference(self, CEILING) if CEILING in self.own_references else None
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        """Tests are of the training distribution, so its ceiling is its ideal learner too."""
-        own = {IDEAL if n == CEILING else n: _OwnReference(self, n) for n in self.own_references}
+        own = {name: _OwnReference(self, name) for name in self.own_references if name != CEILING}
         return {**super().references(), **own}
 
     @property

@@ -9,14 +9,7 @@ import pandas as pd
 from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
 from icl_lab.statistics.intervals import Estimate
-from icl_lab.statistics.rules import (
-    CONTRADICTED,
-    FAILS,
-    HOLDS,
-    INCONCLUSIVE,
-    SUPPORTED,
-    UNCLEAR,
-)
+from icl_lab.statistics.rules import CONTRADICTED, FAILS, HOLDS, INCONCLUSIVE, SUPPORTED, UNCLEAR
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.verdicts import Evidence, Verdict, in_words
 

@@ -7,13 +7,7 @@ from typing import Literal
 
 import pandas as pd
 
-from icl_lab.analyses.charts import (
-    BANDS,
-    WHOLE_RANGE,
-    Chart,
-    Curves,
-    Experiment,
-)
+from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.suites import CEILING, SELECTOR

@@ -9,15 +9,7 @@ from typing import ClassVar, Literal
 import pandas as pd
 from pydantic import Field
 
-from icl_lab.analyses.charts import (
-    BANDS,
-    WHOLE_RANGE,
-    Chart,
-    Curves,
-    Dots,
-    Experiment,
-    Panel,
-)
+from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Dots, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.suites import CEILING, SuiteSpec

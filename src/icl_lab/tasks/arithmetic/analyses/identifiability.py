@@ -7,12 +7,7 @@ from typing import Annotated, Literal
 import pandas as pd
 from pydantic import Field
 
-from icl_lab.analyses.charts import (
-    Chart,
-    Curves,
-    Experiment,
-    Panel,
-)
+from icl_lab.analyses.charts import Chart, Curves, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor

@@ -8,12 +8,7 @@ import pandas as pd
 from pydantic import Field
 from torch import Tensor
 
-from icl_lab.analyses.charts import (
-    WHOLE_RANGE,
-    Chart,
-    Dots,
-    Experiment,
-)
+from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
 from icl_lab.analyses.rows import Row, share_row
 from icl_lab.core.prompts import Predictor, ask
 from icl_lab.core.suites import SELECTOR

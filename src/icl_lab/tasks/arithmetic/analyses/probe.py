@@ -11,16 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from icl_lab.analyses.charts import (
-    BANDS,
-    LAYER,
-    Chart,
-    Curves,
-    Dots,
-    Experiment,
-    Grid,
-    Heatmaps,
-)
+from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Dots, Experiment, Grid, Heatmaps
 from icl_lab.analyses.probe import Features, Probe
 from icl_lab.analyses.references import CONTROLS, RANDOM_WEIGHTS, RAW_PROMPT, UNTRAINED
 from icl_lab.analyses.rows import Row, grouped, share_row

@@ -7,12 +7,7 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
-from icl_lab.analyses.charts import (
-    Chart,
-    Experiment,
-    Grid,
-    Heatmaps,
-)
+from icl_lab.analyses.charts import Chart, Experiment, Grid, Heatmaps
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.core.prompts import Predictor
 from icl_lab.runs.config import RunConfig

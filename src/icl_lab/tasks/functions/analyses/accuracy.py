@@ -9,13 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from icl_lab.analyses.by_suite import SuiteAnalysis
-from icl_lab.analyses.charts import (
-    BANDS,
-    Chart,
-    Curves,
-    Dots,
-    Experiment,
-)
+from icl_lab.analyses.charts import BANDS, Chart, Curves, Dots, Experiment
 from icl_lab.analyses.rows import Row, mean_row, share_row
 from icl_lab.config.names import select
 from icl_lab.core.metrics import ACCURACY

@@ -6,12 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from icl_lab.analyses.charts import (
-    Chart,
-    Cloud,
-    Clouds,
-    Experiment,
-)
+from icl_lab.analyses.charts import Chart, Cloud, Clouds, Experiment
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import ACCURACY, Metric
 from icl_lab.core.prompts import Predictor

@@ -6,14 +6,7 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field, NonNegativeInt
 
-from icl_lab.analyses.charts import (
-    BANDS,
-    WHOLE_RANGE,
-    Chart,
-    Curves,
-    Experiment,
-    Panel,
-)
+from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.core.prompts import Predictor
 from icl_lab.errors import InputError

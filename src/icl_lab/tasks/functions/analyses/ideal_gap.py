@@ -9,11 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from icl_lab.analyses.by_suite import SuiteAnalysis
-from icl_lab.analyses.charts import (
-    Chart,
-    Experiment,
-    by_conditions,
-)
+from icl_lab.analyses.charts import Chart, Experiment, by_conditions
 from icl_lab.analyses.rows import Row, mean_row
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
 from icl_lab.core.prompts import Prompts

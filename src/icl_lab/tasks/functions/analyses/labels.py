@@ -10,12 +10,7 @@ import pandas as pd
 from torch import Tensor
 
 from icl_lab.analyses.by_suite import SuiteAnalysis
-from icl_lab.analyses.charts import (
-    WHOLE_RANGE,
-    Chart,
-    Dots,
-    Experiment,
-)
+from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import ACCURACY, score_contexts
 from icl_lab.core.prompts import Predictor

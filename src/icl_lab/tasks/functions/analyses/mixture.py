@@ -5,12 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
-from icl_lab.analyses.charts import (
-    WHOLE_RANGE,
-    Chart,
-    Dots,
-    Experiment,
-)
+from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
 from icl_lab.analyses.rows import Row, mean_row, share_row
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor

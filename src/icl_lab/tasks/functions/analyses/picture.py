@@ -7,12 +7,7 @@ import pandas as pd
 from pydantic import Field
 
 from icl_lab.analyses.by_suite import SuiteAnalysis
-from icl_lab.analyses.charts import (
-    Chart,
-    Cloud,
-    Clouds,
-    Experiment,
-)
+from icl_lab.analyses.charts import Chart, Cloud, Clouds, Experiment
 from icl_lab.analyses.rows import Row
 from icl_lab.core.prompts import Predictor, ask
 from icl_lab.core.suites import Suite
