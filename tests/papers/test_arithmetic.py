@@ -76,6 +76,7 @@ def test_the_report_flags_our_unlearned_models_and_the_papers(arithmetic_smoke, 
 
 @pytest.mark.parametrize("name", PRESETS.split())
 @pytest.mark.slow
+@pytest.mark.usefixtures("blank_figures")
 def test_a_packaged_study_runs_by_its_name(icl, name):
     contexts = 20 if name == "architectures" else 2  # its probe needs so many
     small = ["train.steps=2", "train.batch_size=2", "train.validations=1", "model.width=8"]

@@ -102,6 +102,7 @@ def test_the_paper_profile_builds_the_published_size_and_takes_steps():
     ],
 )
 @pytest.mark.slow
+@pytest.mark.usefixtures("blank_figures")
 def test_a_sweep_runs_by_its_name(icl, name, column, count):
     small = [
         "train.steps=2",

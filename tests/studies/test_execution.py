@@ -75,14 +75,14 @@ def test_more_seeds_add_to_a_study_and_nothing_is_done_twice(
     assert left({}) == ["accuracy of a, seed 0"]
 
 
-def test_a_moved_folder_gives_the_same_results_and_report(icl, smoke, tmp_path):
-    moved = shutil.copytree(smoke, tmp_path / "moved")
+def test_a_moved_folder_gives_the_same_results_and_report(icl, arithmetic_smoke, tmp_path):
+    moved = shutil.copytree(arithmetic_smoke, tmp_path / "moved")
     for name in ("results.csv", "report.html"):
         (moved / name).unlink()
     (moved / "figures/mine.pdf").write_text("mine")
     assert icl("report", moved)[0] == 0
     for name in ("results.csv", "report.html"):
-        assert (moved / name).read_bytes() == (smoke / name).read_bytes()
+        assert (moved / name).read_bytes() == (arithmetic_smoke / name).read_bytes()
     assert (moved / "figures/mine.pdf").exists()
 
 
