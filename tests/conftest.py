@@ -30,6 +30,7 @@ TINY = {
 
 
 SLOW_FIXTURES = {"smoke", "arithmetic_smoke", "in_browser", "slurm"}
+GET_CONTEXT = multiprocessing.get_context
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -54,6 +55,12 @@ def _workers_start_with_torch_loaded():
             server.set_forkserver_preload(["icl_lab.api", "torch._dynamo", "sklearn.ensemble"])
             patch.setattr(multiprocessing, "get_context", lambda method=None: server)
         yield
+
+
+@pytest.fixture
+def spawned_workers(monkeypatch):
+    """Workers start as they do for a user, for a test of that start itself."""
+    monkeypatch.setattr(multiprocessing, "get_context", GET_CONTEXT)
 
 
 @pytest.fixture(autouse=True)

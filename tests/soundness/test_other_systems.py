@@ -149,6 +149,7 @@ def test_a_containers_quota_limits_the_cores(monkeypatch):
 
 @on_linux
 @pytest.mark.slow
+@pytest.mark.usefixtures("spawned_workers")
 def test_ctrl_c_does_not_reach_a_worker_that_is_starting(capfd):
     with worker_pool(1) as pool:
         answer = pool.submit(abs, -1)
