@@ -36,7 +36,7 @@ class Attention(Analysis):
         for prompts in task.validation_batches(self.contexts):
             short = prompts.first_points(self.points).first_query()
             for site, pattern in model.activations(model.network.site_map.patterns, short).items():
-                sums[site] = pattern.sum(0).cpu().double() + sums.get(site, 0)
+                sums[site] = pattern.abs().sum(0).cpu().double() + sums.get(site, 0)
         tables = []
         for site, total in sums.items():
             head, token, seen = np.indices(total.shape).reshape(3, -1)
@@ -61,7 +61,8 @@ class Attention(Analysis):
             ]
             caption = (
                 "Mean attention of the first seed, on a square-root scale from 0 to 1. A row is a "
-                "token, and the columns are the tokens that it sees. The query comes last."
+                "token, and the columns are the tokens that it sees. The query comes last. A "
+                "recurrent mixer's weights are signed, so it shows their sizes as shares of a row."
             )
             if len(grids) > MAX_HEADS:
                 caption += f" These are the first {MAX_HEADS} of {len(grids)} heads."

@@ -1,6 +1,6 @@
 """What `import icl_lab` offers, and what the commands call."""
 
-from icl_lab.api.decorators import analysis, family, inputs, model, predictor, task
+from icl_lab.api.decorators import analysis, family, inputs, mixer, model, predictor, task
 from icl_lab.api.results import Results
 from icl_lab.api.work import load, run, sample, train
 from icl_lab.core.metrics import Metric
@@ -19,6 +19,7 @@ __all__ = [
     "family",
     "inputs",
     "load",
+    "mixer",
     "model",
     "predictor",
     "run",

@@ -13,10 +13,12 @@ from icl_lab.analyses.references import reference_names
 from icl_lab.config.settings import kinds_of
 from icl_lab.core.metrics import Metric
 from icl_lab.errors import InputError
+from icl_lab.models.stack import BUILT_IN_MIXERS
 from icl_lab.plugins.registry import (
     ANALYSIS,
     FAMILY,
     INPUTS,
+    MIXER,
     MODEL,
     PREDICTOR,
     TASK,
@@ -62,6 +64,15 @@ def model(cls: Own) -> Own:
     return _registered(
         MODEL, cls, kinds_of([one for task in default_tasks() for one in task.models])
     )
+
+
+def mixer(cls: Own) -> Own:
+    """Make a torch module a choice of `model.mixer`. It is built as `cls(width, heads)`.
+
+    `forward(h)` takes [batch, tokens, width] and gives the same shape: the heads' outputs side by
+    side, each token's from itself and those before it. The block adds the output projection.
+    """
+    return _registered(MIXER, cls, BUILT_IN_MIXERS)
 
 
 def predictor(function: Own) -> Own:

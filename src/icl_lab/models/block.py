@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from icl_lab.models.convolution import ShortConvolution
 from icl_lab.models.mixers.base import Mixer, Structure
 from icl_lab.models.projections import projections
 from icl_lab.models.sites import Site
@@ -22,29 +23,39 @@ class Block(nn.Module):
         activation: Literal["gelu", "gelu_tanh", "swiglu"],
         affine: bool = False,
         cross: Mixer | None = None,
+        conv: ShortConvolution | None = None,
     ) -> None:
-        """`affine` gives the norms gains and the MLP biases. `cross` reads an encoder."""
+        """`affine` gives the norms gains and the MLP biases. `cross` reads an encoder. With
+        no `hidden` units there is no MLP."""
         super().__init__()
-        self.activation = activation
+        self.activation, self.has_mlp = activation, hidden > 0
         self.attention_norm = nn.LayerNorm(width, elementwise_affine=affine)
         self.mixer, self.cross = mixer, cross
-        self.mlp_norm = nn.LayerNorm(width, elementwise_affine=affine)
-        self.up = nn.Linear(width, 2 * hidden if activation == "swiglu" else hidden, affine)
-        self.down = nn.Linear(hidden, width, affine)
+        if self.has_mlp:
+            self.mlp_norm = nn.LayerNorm(width, elementwise_affine=affine)
+            self.up = nn.Linear(width, 2 * hidden if activation == "swiglu" else hidden, affine)
+            self.down = nn.Linear(hidden, width, affine)
+        self.conv = conv
         self.residual = Site()  # [batch, tokens, width]
 
     def start_as_identity(self) -> Self:
         """Zero every projection into the residual stream."""
         for mixer in filter(None, [self.mixer, self.cross]):
             nn.init.zeros_(mixer.mix.weight)
-        nn.init.zeros_(self.down.weight)
+        if self.has_mlp:
+            nn.init.zeros_(self.down.weight)
         return self
 
     def forward(self, h: Tensor, structure: Structure, across: Structure | None = None) -> Tensor:
-        h = structure.kept(h) + self.mixer(self.attention_norm(h), structure)
+        normed = self.attention_norm(h)
+        if self.conv is not None:
+            normed = self.conv(normed, structure)
+        h = structure.kept(h) + self.mixer(normed, structure)
         if self.cross is not None:
             h = h + self.cross(F.layer_norm(h, h.shape[-1:]), across)
-        return self.residual(h + self.down(self._hidden(self.mlp_norm(h))))
+        if self.has_mlp:
+            h = h + self.down(self._hidden(self.mlp_norm(h)))
+        return self.residual(h)
 
     def _hidden(self, h: Tensor) -> Tensor:
         if self.activation == "swiglu":

@@ -57,6 +57,10 @@ class ModelSettings(Settings):
         """The most points that it has room for, if it has a limit."""
         return None
 
+    def state_size(self, data: Any) -> int | None:
+        """How many numbers it keeps of a training context to answer a query, if that is known."""
+        return None
+
     def site_map(self, data: Any) -> SiteMap:
         with Stream(SHARED_SEED, "sites").seeding_torch():
             return self.build(data).site_map

@@ -21,7 +21,7 @@ from icl_lab.plugins.sources import sources_of
 
 ENTRY_POINTS = "icl_lab.plugins"
 FAMILY, MODEL, PREDICTOR, ANALYSIS = "family", "model", "predictor", "analysis"
-TASK, INPUTS = "task", "inputs"
+TASK, INPUTS, MIXER = "task", "inputs", "mixer"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any
 from icl_lab.plugins.fingerprint import is_library
 
 LOADING = "icl_lab_plugin"  # the module's name while a file of plug-ins runs
-DECORATOR = re.compile(r"(icl_lab\.)?(family|model|predictor|analysis)(\(.*)?", re.DOTALL)
+DECORATOR = re.compile(r"(icl_lab\.)?(family|model|mixer|predictor|analysis)(\(.*)?", re.DOTALL)
 Definition = ast.FunctionDef | ast.ClassDef
 
 

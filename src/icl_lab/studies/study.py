@@ -9,7 +9,7 @@ from icl_lab.analyses.references import OUTSIDE, VERSION, Reference
 from icl_lab.config.settings import digest
 from icl_lab.errors import DamagedError, InputError, located, warn
 from icl_lab.models.language import LanguageModel
-from icl_lab.plugins.registry import MODEL, PREDICTOR, reading_stored, release_aliases
+from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, reading_stored, release_aliases
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store import files
@@ -60,7 +60,8 @@ class ReferenceScores:
             reference.knowledge(self.config),
             analysis.reference_key(self.config),
         ]
-        key += [value for what, value in self.config.code.items() if not what.startswith(MODEL)]
+        code = self.config.code.items()
+        key += [value for what, value in code if not what.startswith((MODEL, MIXER))]
         key += [
             value
             for what, value in analysis.code.items()

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 from icl_lab.models.sites import Site
@@ -23,9 +24,33 @@ class Causal(Structure):
 
     queries: int
     stride: int = 1  # with one query: keep only every so many tokens
+    query_tokens: int = 1  # in each query
+    bias: Tensor | None = None  # for softmax: this rule as in `Biased`, with any leanings added
 
     def kept(self, h: Tensor) -> Tensor:
         return h[:, :: self.stride] if self.stride > 1 else h
+
+    def context_tokens(self, tokens: int) -> int:
+        return tokens - self.queries * self.query_tokens
+
+    def split(self, h: Tensor) -> tuple[Tensor, Tensor]:
+        """The context [batch, tokens, width], and [batch, queries, query tokens, width]."""
+        end = self.context_tokens(h.shape[1])
+        return h[:, :end], h[:, end:].unflatten(1, (self.queries, self.query_tokens))
+
+    def positions(self, tokens: int, device: torch.device) -> Tensor:
+        """[tokens]. Every query starts right after the context."""
+        index, end = torch.arange(tokens, device=device), self.context_tokens(tokens)
+        return torch.where(index < end, index, end + (index - end) % self.query_tokens)
+
+    def as_bias(self, tokens: int, device: torch.device) -> Tensor:
+        """What to add to the attention scores: −inf where a token may not look."""
+        if self.bias is not None:
+            return self.bias
+        index, end = torch.arange(tokens, device=device), self.context_tokens(tokens)
+        query = (index - end) // self.query_tokens  # negative in the context
+        sees = (index[:, None] >= index) & ((index < end) | (query[:, None] == query))
+        return torch.where(sees, 0, -torch.inf)
 
 
 @dataclass(frozen=True)
@@ -60,3 +85,8 @@ class Mixer(nn.Module, ABC):
     def join(self, heads: Tensor) -> Tensor:
         """From [batch, heads, tokens, head width] to [batch, tokens, width]."""
         return self.mix(self.heads(heads.transpose(1, 2)).flatten(2))
+
+
+def in_full_precision(h: Tensor) -> torch.autocast:
+    """A `with` block that is exempt from training in bf16."""
+    return torch.autocast(h.device.type, enabled=False)

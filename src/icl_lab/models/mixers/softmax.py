@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from icl_lab.models.mixers.base import Biased, Causal, Mixer, Structure
+from icl_lab.models.mixers.positions import RelativePositions, rotate
 from icl_lab.models.projections import by_head, projections
 from icl_lab.models.sites import Site
 
@@ -13,7 +14,14 @@ BAND = 128
 
 
 class SoftmaxAttention(Mixer):
-    def __init__(self, width: int, heads: int, bias: bool = False, one_qkv: bool = True) -> None:
+    def __init__(
+        self,
+        width: int,
+        heads: int,
+        bias: bool = False,
+        one_qkv: bool = True,
+        positions: str = "none",
+    ) -> None:
         """Without `one_qkv`, the queries have a matrix of their own, as cross-attention needs."""
         super().__init__()
         self.head_count, self.one_qkv = heads, one_qkv
@@ -24,6 +32,8 @@ class SoftmaxAttention(Mixer):
         self.pattern = Site()  # [batch, heads, tokens, seen tokens]
         self.heads = Site()
         self.mix = nn.Linear(width, width, bias)
+        self.rotary = positions == "rotary"
+        self.relative = RelativePositions(width // heads) if positions == "relative" else None
 
     def forward(self, h: Tensor, structure: Structure) -> Tensor:
         if isinstance(structure, Biased):
@@ -31,10 +41,18 @@ class SoftmaxAttention(Mixer):
             return self.join(self._biased(q, k, v, structure.bias))
         assert isinstance(structure, Causal)
         q, k, v = self._project(h, h)
+        tokens = h.shape[1]
+        if self.rotary:
+            positions = structure.positions(tokens, h.device)
+            q, k = rotate(q, positions), rotate(k, positions)
+        if self.relative is not None:
+            by_distance = self.relative(q, structure.positions(tokens, h.device))
+            heads = self._unfused(q, k, v, structure.as_bias(tokens, h.device) + by_distance)
+            return structure.kept(self.join(heads))
         if structure.stride > 1:
             heads = causal(q[:, :, :: structure.stride], k, v, structure.stride)
-        elif self.pattern.is_hooked:
-            heads = self._unfused(q, k, v, _causal_bias(h.shape[1], structure.queries, h.device))
+        elif self.pattern.is_hooked or structure.bias is not None or structure.query_tokens > 1:
+            heads = self._biased(q, k, v, structure.as_bias(tokens, h.device))
         else:
             heads = _with_separate_queries(q, k, v, structure.queries)
         return self.join(heads)
@@ -71,13 +89,6 @@ def _with_separate_queries(q: Tensor, k: Tensor, v: Tensor, queries: int) -> Ten
     weights = scores.softmax(-1)  # [batch, heads, queries, context + 1]
     seen = weights[..., :-1] @ v_context + weights[..., -1:] * v_own
     return torch.cat([causal(q_context, k_context, v_context), seen], 2)
-
-
-def _causal_bias(tokens: int, queries: int, device: torch.device) -> Tensor:
-    """The rule of `Causal`, as a matrix to add to the attention scores."""
-    place = torch.arange(tokens, device=device)
-    sees = (place[:, None] == place) | ((place[:, None] > place) & (place < tokens - queries))
-    return torch.where(sees, 0, -torch.inf)
 
 
 def causal(q: Tensor, k: Tensor, v: Tensor, stride: int = 1) -> Tensor:

@@ -11,18 +11,18 @@ from torch import Tensor, nn
 from icl_lab.core.prompts import MAX_POINTS
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
-from icl_lab.models.block import Block
 from icl_lab.models.mixers.base import Causal
 from icl_lab.models.mixers.softmax import SoftmaxAttention
 from icl_lab.models.points.layouts import LAYOUTS, position_embedding
-from icl_lab.models.points.transformer import Transformer, TransformerModel
+from icl_lab.models.points.transformer import Transformer
+from icl_lab.models.stack import StackSettings
 
 # Above this many tokens, skipping the label tokens in the last block costs more than it saves:
 # it takes a mask, whose memory is quadratic. On a GPU the mask always slows the kernel.
 MOST_TOKENS_TO_SKIP_IN = 1024
 
 
-class DecoderModel(TransformerModel):
+class DecoderModel(StackSettings):
     kind: Literal["tuned", "gpt2"] = Field(
         "tuned",
         description="`gpt2`: GPT-2 without dropout. `tuned`: the same blocks without biases or "
@@ -42,23 +42,34 @@ class DecoderModel(TransformerModel):
         None,
         ge=1,
         le=MAX_POINTS,
-        description="In models that have positions: how many points, if over `data.points`.",
+        description="With learned positions: how many points, if over `data.points`.",
     )
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        is_gpt2 = values.get("kind") == "gpt2"
-        return {"layout": "interleaved", "position_init": "random"} if is_gpt2 else {}
+        if values.get("kind") != "gpt2":
+            return {}
+        if values.get("position_encoding", "auto") in ("auto", "learned"):
+            return {"layout": "interleaved", "position_init": "random"}
+        return {"layout": "interleaved"}
 
     def unused(self) -> set[str]:
         if not self.has_positions:
-            return {"position_init", "positions"}
-        return set() if self.positions else {"positions"}
+            return super().unused() | {"position_init", "positions"}
+        return super().unused() | (set() if self.positions else {"positions"})
+
+    @property
+    def usual_encoding(self) -> str:
+        """Paired tokens need no positions."""
+        return "learned" if self.kind == "gpt2" or self.layout != "paired" else "none"
 
     @property
     def has_positions(self) -> bool:
-        """Paired tokens need no positions, and without them a context may have any length."""
-        return self.kind == "gpt2" or self.layout != "paired"
+        """Learned ones. Without them a context may have any length."""
+        return self.encoding == "learned"
+
+    def context_tokens(self, data: Task) -> int:
+        return data.context_points * LAYOUTS[self.layout].tokens_per_point
 
     def longest_context(self, data: Task) -> int | None:
         if not self.has_positions:
@@ -75,29 +86,33 @@ class DecoderModel(TransformerModel):
 
     @property
     def label(self) -> str:
-        return f"{self.kind}, {self.layout}, {self.width} wide, {self.layers}×{self.heads}"
+        return f"{self.kind}, {self.layout}, {self.shape_label}{self.stack_label}"
 
     def build(self, data: Task, blueprint: Path | None = None) -> "Decoder":
         return Decoder(self, data)
 
     def cost(self, data: Task, points: int, queries: int) -> float:
         context = points * LAYOUTS[self.layout].tokens_per_point
-        # A head's softmax takes about as long as 32 more dimensions of its matrix products.
-        attention = 4 * context * (self.width + 32 * self.heads)
-        return self.layers * (context + queries) * (24 * self.width**2 + attention)
+        return self.stack_cost(context, context + queries)
 
 
-def _block(settings: DecoderModel) -> Block:
-    width, is_gpt2 = settings.width, settings.kind == "gpt2"
-    mixer = SoftmaxAttention(width, settings.heads, bias=is_gpt2)
-    if not is_gpt2:
-        return Block(mixer, width, 4 * width, "gelu").start_as_identity()
-    block = Block(mixer, width, 4 * width, "gelu_tanh", affine=True)
-    for linear in (mixer.qkv, mixer.mix, block.up, block.down):
-        depth = 2 * settings.layers if linear in (mixer.mix, block.down) else 1
-        nn.init.normal_(linear.weight, std=0.02 * depth**-0.5)
-        nn.init.zeros_(linear.bias)
-    return block
+def _gpt2_blocks(settings: DecoderModel) -> nn.ModuleList:
+    """GPT-2's first weights. Other mixers than softmax keep their own, but for their output."""
+    blocks = nn.ModuleList()
+    for name in settings.mixer_by_layer:
+        mixer = settings.new_mixer(name, bias=True)
+        block = settings.new_block(mixer, as_gpt2=True)
+        into_stream = 0.02 * (2 * settings.layers) ** -0.5
+        spreads = {mixer.qkv: 0.02} if isinstance(mixer, SoftmaxAttention) else {}
+        spreads[mixer.mix] = into_stream
+        if block.has_mlp:
+            spreads |= {block.up: 0.02, block.down: into_stream}
+        for linear, spread in spreads.items():
+            nn.init.normal_(linear.weight, std=spread)
+            if linear.bias is not None:
+                nn.init.zeros_(linear.bias)
+        blocks.append(block)
+    return blocks
 
 
 class Decoder(Transformer):
@@ -108,7 +123,8 @@ class Decoder(Transformer):
         if self.longest_context is not None:
             count = (self.longest_context + 1) * self.tokens_per_point
             self.positions = position_embedding(count, settings.width, settings.position_init)
-        self.layers = nn.ModuleList(_block(settings) for _ in range(settings.layers))
+        self.layers = _gpt2_blocks(settings) if settings.kind == "gpt2" else settings.blocks()
+        self.can_be_graphed = settings.can_be_graphed
         self.norm = nn.LayerNorm(settings.width, elementwise_affine=settings.kind == "gpt2")
         self.out = nn.Linear(settings.width, self.labels.width)
 

@@ -4,12 +4,11 @@ Every token sees the whole context, and none sees a query. A decoder spends most
 short prefixes, and this spends it all on one long context, so it nears the ceiling far sooner.
 """
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, Self
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -19,13 +18,14 @@ from icl_lab.errors import InputError
 from icl_lab.models.block import Block
 from icl_lab.models.mixers.averaging import AveragingAttention
 from icl_lab.models.mixers.base import Unordered
-from icl_lab.models.points.transformer import Transformer, TransformerModel
+from icl_lab.models.points.transformer import Transformer
 from icl_lab.models.projections import projections
+from icl_lab.models.settings import ModelSettings, check_shape
 
 LARGEST_INPUT = 1e8  # the gate squares an input, the norm squares it again, and that must fit fp32
 
 
-class SetModel(TransformerModel):
+class SetModel(ModelSettings):
     is_causal = False
     training = {
         "batch_size": 16,
@@ -42,6 +42,9 @@ class SetModel(TransformerModel):
         description="Reads its context in no order, a token a point, by linear attention. It is "
         "not causal, and learns far sooner than a decoder.",
     )
+    width: int = Field(32, ge=1, description="The width of the residual stream.")
+    layers: int = Field(4, ge=1, le=256, description="Blocks.")
+    heads: int = Field(2, ge=1, description="Heads in a layer. They divide the width.")
     query_share: float = Field(
         0.4,
         ge=0,
@@ -51,9 +54,10 @@ class SetModel(TransformerModel):
         "only near the length that is left.",
     )
 
-    @classmethod
-    def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {"width": 32}
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        check_shape(self.width, self.heads, self.layers)
+        return self
 
     @property
     def label(self) -> str:
@@ -69,6 +73,9 @@ class SetModel(TransformerModel):
 
     def build(self, data: Task, blueprint: Path | None = None) -> "SetTransformer":
         return SetTransformer(self, data)
+
+    def state_size(self, data: Task) -> int:
+        return self.layers * self.width**2 // self.heads
 
     def cost(self, data: Task, points: int, queries: int) -> float:
         return self.layers * (points + queries) * (20 + 4 / self.heads) * self.width**2

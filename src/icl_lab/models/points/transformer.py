@@ -1,26 +1,13 @@
 """What the built-in models of points share: a stack of blocks, with the same named sites."""
 
-from typing import Self
-
-from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.points.network import PointNetwork
-from icl_lab.models.settings import ModelSettings, check_shape
+from icl_lab.models.settings import ModelSettings
 from icl_lab.models.sites import Place, Site, places_in, residual_sites
-
-
-class TransformerModel(ModelSettings):
-    width: int = Field(64, ge=1, description="The width of the residual stream.")
-    layers: int = Field(4, ge=1, le=256, description="Transformer blocks.")
-    heads: int = Field(2, ge=1, description="Attention heads in a layer. They divide the width.")
-
-    @model_validator(mode="after")
-    def _check_shape(self) -> Self:
-        check_shape(self.width, self.heads, self.layers)
-        return self
+from icl_lab.models.stack import hidden_matrices
 
 
 class Transformer(PointNetwork):
@@ -28,7 +15,7 @@ class Transformer(PointNetwork):
     tokens_per_point = 1
     can_be_graphed = True
 
-    def __init__(self, settings: TransformerModel, task: Task) -> None:
+    def __init__(self, settings: ModelSettings, task: Task) -> None:
         super().__init__(task, mixer_as=".")
         self.longest_context = settings.longest_context(task)
         self.embedding = Site()  # [batch, tokens, width]
@@ -57,4 +44,4 @@ class Transformer(PointNetwork):
             )
 
     def hidden_matrices(self) -> list[nn.Parameter]:
-        return [weight for weight in self.layers.parameters() if weight.ndim == 2]
+        return hidden_matrices(self.layers)

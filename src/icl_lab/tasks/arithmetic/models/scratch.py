@@ -4,7 +4,7 @@ A context is encoded once for all its queries. It never sees them, and they neve
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,11 +17,11 @@ from icl_lab.config.settings import AddedLater
 from icl_lab.core.prompts import Answers, Prompts
 from icl_lab.errors import InputError
 from icl_lab.models.block import Block
-from icl_lab.models.mixers.base import Biased
-from icl_lab.models.mixers.softmax import SoftmaxAttention
+from icl_lab.models.mixers.base import Biased, Causal, Structure
 from icl_lab.models.network import Network, States
 from icl_lab.models.settings import check_shape
 from icl_lab.models.sites import Place, Site, places_in, residual_sites
+from icl_lab.models.stack import MLP, SOFTMAX, Mlp, StackSettings, hidden_matrices
 from icl_lab.tasks.arithmetic.data import ArithmeticData
 from icl_lab.tasks.arithmetic.models.layouts import Tokens, attention_bias, causal, slot_table
 from icl_lab.tasks.arithmetic.models.settings import ArithmeticModel
@@ -32,7 +32,7 @@ MAX_CONTEXT = 64
 QUERIES_IN_PASS = 16
 
 
-class ScratchModel(ArithmeticModel):
+class ScratchModel(StackSettings, ArithmeticModel):
     training = {"steps": 4000, "batch_size": 64, "muon_lr": 0.01, "weight_decay": 0.05}
 
     kind: Literal["encoder_decoder", "decoder"] = "encoder_decoder"
@@ -42,12 +42,12 @@ class ScratchModel(ArithmeticModel):
         "decimal place of all its numbers, with the two places before; or one digit or word. "
         "`decoder` makes `columns` the default.",
     )
-    width: int = Field(64, ge=1, description="The width of the residual stream.")
     layers: int = Field(3, ge=1, le=256, description="Blocks of the encoder, or of `decoder`.")
     decoder_layers: int = Field(
         2, ge=1, le=256, description="`encoder_decoder` only. Its decoder's blocks."
     )
-    heads: int = Field(4, ge=1, description="Attention heads in a layer. They divide the width.")
+    heads: int = Field(4, ge=1, description="Heads in a layer. They divide the width.")
+    mlp: Mlp = Field("gated", description=f"{MLP} A gated one learns products much sooner.")
     digit_order: Annotated[Literal["lowest_first", "highest_first"], AddedLater] = Field(
         "lowest_first",
         description="The order of z's digits, in the context and in the answer. Carries travel up "
@@ -59,7 +59,7 @@ class ScratchModel(ArithmeticModel):
         return {"layout": "columns", "layers": 4} if values.get("kind") == "decoder" else {}
 
     def unused(self) -> set[str]:
-        return {"decoder_layers"} if self.kind == "decoder" else set()
+        return super().unused() | ({"decoder_layers"} if self.kind == "decoder" else set())
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -67,21 +67,44 @@ class ScratchModel(ArithmeticModel):
             raise InputError(
                 "a decoder writes z a symbol a token: take the layout columns or symbols"
             )
-        check_shape(self.width, self.heads, self.layers + self.decoder_layers)
+        if self.position_encoding == "learned":
+            raise InputError(
+                "a token of arithmetic always has a learned place in its example: take the "
+                "position_encoding rotary, relative or none for its place in the prompt"
+            )
+        if self.kind == "encoder_decoder":
+            if self.mixer != (SOFTMAX,) or self.conv or self.encoding != "none":
+                raise InputError(
+                    "mixer, conv and position_encoding are for causal models: take the kind decoder"
+                )
+            check_shape(self.width, self.heads, self.layers + self.decoder_layers)
         return self
 
     @property
     def label(self) -> str:
-        layers = self.layers if self.kind == "decoder" else f"({self.layers}+{self.decoder_layers})"
+        shape = self.shape_label
+        if self.kind == "encoder_decoder":
+            shape = f"{self.width} wide, ({self.layers}+{self.decoder_layers})×{self.heads}"
         order = ", highest digit first" if self.digit_order == "highest_first" else ""
-        return f"{self.kind}, {self.layout}{order}, {self.width} wide, {layers}×{self.heads}"
+        return f"{self.kind}, {self.layout}{order}, {shape}{self.stack_label}"
+
+    def context_tokens(self, data: ArithmeticData) -> int:
+        spelling = spelling_of(data, self.digit_order)
+        return data.shots * len(slot_table(self.layout, data.dim, spelling))
+
+    def state_size(self, data: ArithmeticData) -> int | None:
+        if self.kind == "decoder":
+            return super().state_size(data)
+        # Keys and values of the context and EOS, in the encoder and in cross-attention.
+        return (
+            2 * self.width * (self.context_tokens(data) + 1) * (self.layers + self.decoder_layers)
+        )
 
     def cost(self, data: ArithmeticData, points: int, queries: int) -> float:
         spelling = spelling_of(data, self.digit_order)
         tokens = (points + queries) * len(slot_table(self.layout, data.dim, spelling))
         written = 0 if self.kind == "decoder" else self.decoder_layers * queries * spelling.z_places
-        attention = 4 * tokens * (self.width + 32 * self.heads)
-        return (self.layers * tokens + 1.5 * written) * (24 * self.width**2 + attention)
+        return self.stack_cost(tokens, 1) * (tokens + 1.5 * written / self.layers)
 
     def check_tasks(self, data: ArithmeticData, tasks: TaskSet) -> None:
         if data.notation == "words" and self.digit_order == "highest_first":
@@ -114,7 +137,8 @@ class Scratch(Network):
         super().__init__(data, mixer_as=".attention.")
         self.head_count, self.digits = settings.heads, data.digits
         self.spelling = spelling_of(data, settings.digit_order)
-        self.can_be_graphed = data.notation != "words"  # which are spelled on the host
+        # Words are spelled on the host.
+        self.can_be_graphed = settings.can_be_graphed and data.notation != "words"
         self.tokens = Tokens(settings.layout, data.dim, self.spelling, settings.width)
         self.embedding = Site()  # [batch, tokens, width]
         self.out = nn.Linear(settings.width, self.spelling.symbols)
@@ -166,20 +190,21 @@ class Scratch(Network):
                 )
 
     def hidden_matrices(self) -> list[nn.Parameter]:
-        return [w for part in self.modules() if isinstance(part, Block) for w in part.parameters()]
+        return hidden_matrices(part for part in self.modules() if isinstance(part, Block))
 
 
-def _blocks(settings: ScratchModel, count: int, reads_encoder: bool = False) -> nn.ModuleList:
-    """Their MLPs are gated, which learns products much sooner than a plain MLP does."""
-    width, blocks = settings.width, nn.ModuleList()
-    for _ in range(count):
-        mixer = SoftmaxAttention(width, settings.heads, one_qkv=False)
-        cross = SoftmaxAttention(width, settings.heads, one_qkv=False) if reads_encoder else None
-        blocks.append(Block(mixer, width, 3 * width, "swiglu", cross=cross).start_as_identity())
+def _blocks(
+    settings: ScratchModel, mixers: Sequence[str], reads_encoder: bool = False
+) -> nn.ModuleList:
+    blocks = nn.ModuleList()
+    for name in mixers:
+        mixer = settings.new_mixer(name, one_qkv=False)
+        cross = settings.new_mixer(SOFTMAX, one_qkv=False) if reads_encoder else None
+        blocks.append(settings.new_block(mixer, cross=cross).start_as_identity())
     return blocks
 
 
-def _through(blocks: nn.ModuleList, h: Tensor, *structures: Biased) -> list[Tensor]:
+def _through(blocks: nn.ModuleList, h: Tensor, *structures: Structure) -> list[Tensor]:
     """The input and each block's output. The last is normed, as it is in T5."""
     states = [h]
     for block in blocks:
@@ -206,10 +231,10 @@ class EncoderDecoder(Scratch):
         super().__init__(settings, data)
         width = settings.width
         self.eos = nn.Parameter(torch.randn(width))
-        self.encoder = _blocks(settings, settings.layers)
+        self.encoder = _blocks(settings, settings.mixer_by_layer)
         self.previous = nn.Embedding(self.spelling.symbols + 1, width)
         self.answer_places = nn.Parameter(torch.randn(self.spelling.z_places, width))
-        self.decoder = _blocks(settings, settings.decoder_layers, reads_encoder=True)
+        self.decoder = _blocks(settings, [SOFTMAX] * settings.decoder_layers, reads_encoder=True)
 
     def _encode(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[list[Tensor], Tensor]:
         """The states at each layer, and the number of each token's example. EOS counts as one."""
@@ -273,7 +298,7 @@ class DecoderOnly(Scratch):
 
     def __init__(self, settings: ScratchModel, data: ArithmeticData) -> None:
         super().__init__(settings, data)
-        self.layers = _blocks(settings, settings.layers)
+        self.layers = _blocks(settings, settings.mixer_by_layer)
 
     def _run(
         self, x: Tensor, y: Tensor, queries: Tensor, answers: Tensor | None, count: int
@@ -287,7 +312,8 @@ class DecoderOnly(Scratch):
         numbers = self._numbered(0, shots, whole), self._numbered(shots, queries.shape[1], count)
         examples = torch.cat(numbers)
         bias = causal(attention_bias(examples, examples, shots, self.head_count))
-        return _through(self.layers, self.embedding(torch.cat([context, asked], 1)), Biased(bias))
+        structure = Causal(queries.shape[1], query_tokens=count, bias=bias)
+        return _through(self.layers, self.embedding(torch.cat([context, asked], 1)), structure)
 
     def logits(self, x: Tensor, y: Tensor, queries: Tensor, answers: Tensor) -> Tensor:
         """[batch, shots + queries, places, symbols]."""

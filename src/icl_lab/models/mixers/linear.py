@@ -1,0 +1,139 @@
+"""Linear attention, Mamba-2, DeltaNet and gated DeltaNet: four ways to feed one recurrence."""
+
+import math
+from abc import abstractmethod
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from icl_lab.models.mixers.base import Causal, Mixer, Structure, in_full_precision
+from icl_lab.models.mixers.positions import rotate
+from icl_lab.models.mixers.recurrence import Inputs, recur
+from icl_lab.models.projections import by_head, projections
+from icl_lab.models.sites import Site
+
+
+class MatrixMixer(Mixer):
+    """Its state is a square matrix for each head, and each head's output is RMS-normalised."""
+
+    def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
+        super().__init__()
+        self.head_count, self.rotary = heads, rotary
+        self.pattern = Site()  # [batch, heads, tokens, seen tokens]: signed, and not normalised
+        self.heads = Site()
+        self.mix = nn.Linear(width, width, False)
+
+    @abstractmethod
+    def inputs(self, h: Tensor) -> Inputs: ...
+
+    def finish(self, read: Tensor, inputs: Inputs, h: Tensor) -> Tensor:
+        """From what the heads read of their states to their outputs."""
+        return _normalised(read)
+
+    def forward(self, h: Tensor, structure: Structure) -> Tensor:
+        assert isinstance(structure, Causal)
+        inputs = self.inputs(h).map(lambda part: part.to(self.mix.weight.dtype))
+        if self.rotary:
+            positions = structure.positions(h.shape[1], h.device)
+            inputs = inputs._replace(q=rotate(inputs.q, positions), k=rotate(inputs.k, positions))
+        with in_full_precision(h):  # rounding would build up in the state
+            read = self._read(inputs, structure)
+        return structure.kept(self.join(self.finish(read, inputs, h)))
+
+    def _read(self, inputs: Inputs, structure: Causal) -> Tensor:
+        if not self.pattern.is_hooked:
+            return recur(inputs, structure)
+        # The outputs are linear in the values, so one-hot values give each token's weight.
+        v = inputs.v
+        one_hot = torch.eye(v.shape[2], dtype=v.dtype, device=v.device).expand(*v.shape[:3], -1)
+        return self.pattern(recur(inputs._replace(v=one_hot), structure)) @ v
+
+    def _qkv(self, linear: nn.Linear, h: Tensor) -> list[Tensor]:
+        return [by_head(part, self.head_count) for part in projections(linear, h, 3)]
+
+
+def _normalised(heads: Tensor) -> Tensor:
+    return heads * (heads.square().mean(-1, keepdim=True) + 1e-6).rsqrt()
+
+
+class LinearAttention(MatrixMixer):
+    def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
+        super().__init__(width, heads, rotary)
+        self.qkv = nn.Linear(width, 3 * width, False)
+
+    def inputs(self, h: Tensor) -> Inputs:
+        return Inputs(*self._qkv(self.qkv, h))
+
+
+class Decay(nn.Module):
+    """Mamba-2's: each token chooses a step for each head, and the state decays by exp(−rate·step).
+    Rates start from 1 to 16 and steps from 0.001 to 0.1, so heads span short and long memories."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.to_step = nn.Linear(width, heads, False)
+        steps = torch.empty(heads).uniform_(math.log(1e-3), math.log(0.1)).exp()
+        self.step_bias = _undecayed(steps.expm1().log())  # the inverse of softplus
+        self.log_rate = _undecayed(torch.empty(heads).uniform_(1, 16).log())
+
+    def forward(self, h: Tensor) -> tuple[Tensor, Tensor]:
+        """The steps and the logs of the decays, each [batch, heads, tokens, 1]."""
+        steps = F.softplus(self.to_step(h) + self.step_bias)
+        return steps.mT[..., None], (-self.log_rate.exp() * steps).mT[..., None]
+
+
+def _undecayed(values: Tensor) -> nn.Parameter:
+    weight = nn.Parameter(values)
+    weight._no_weight_decay = True  # type: ignore[attr-defined]
+    return weight
+
+
+class Mamba2(MatrixMixer):
+    """In Mamba's own letters, q is C, k is B times the step, v is x and `skip` is D."""
+
+    def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
+        super().__init__(width, heads, rotary)
+        self.qk = nn.Linear(width, 2 * width // heads, False)  # shared by the heads
+        self.v, self.gate = nn.Linear(width, width, False), nn.Linear(width, width, False)
+        self.decay = Decay(width, heads)
+        self.skip = _undecayed(torch.ones(heads))
+
+    def inputs(self, h: Tensor) -> Inputs:
+        q, k = (F.silu(part)[:, None] for part in projections(self.qk, h, 2))
+        steps, log_decay = self.decay(h)
+        return Inputs(q, k * steps, by_head(F.silu(self.v(h)), self.head_count), log_decay)
+
+    def finish(self, read: Tensor, inputs: Inputs, h: Tensor) -> Tensor:
+        gate = by_head(F.silu(self.gate(h)), self.head_count)
+        return _normalised((read + self.skip[:, None, None] * inputs.v) * gate)
+
+
+class DeltaNet(MatrixMixer):
+    def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
+        super().__init__(width, heads, rotary)
+        self.qkv = nn.Linear(width, 3 * width, False)
+        self.to_beta = nn.Linear(width, heads, False)
+
+    def inputs(self, h: Tensor) -> Inputs:
+        """With keys of length 1 and β under 1, a write never makes the state blow up."""
+        q, k, v = (F.silu(part).to(h.dtype) for part in self._qkv(self.qkv, h))
+        beta = self.to_beta(h).sigmoid().mT[..., None]
+        return Inputs(_unit_length(q), _unit_length(k), v, beta=beta)
+
+
+def _unit_length(vectors: Tensor) -> Tensor:
+    return vectors * (vectors.square().sum(-1, keepdim=True) + 1e-6).rsqrt()
+
+
+class GatedDeltaNet(DeltaNet):
+    def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
+        super().__init__(width, heads, rotary)
+        self.gate = nn.Linear(width, width, False)
+        self.decay = Decay(width, heads)
+
+    def inputs(self, h: Tensor) -> Inputs:
+        return super().inputs(h)._replace(log_decay=self.decay(h)[1])
+
+    def finish(self, read: Tensor, inputs: Inputs, h: Tensor) -> Tensor:
+        return _normalised(read) * by_head(F.silu(self.gate(h)), self.head_count)

@@ -1,0 +1,247 @@
+"""The keys that choose a causal model's blocks, for every kind of task."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, field_serializer, model_validator
+from torch import nn
+
+from icl_lab.config.settings import AddedLater
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.errors import InputError, unknown
+from icl_lab.models.block import Block
+from icl_lab.models.convolution import ShortConvolution
+from icl_lab.models.mixers.base import Mixer
+from icl_lab.models.mixers.linear import DeltaNet, GatedDeltaNet, LinearAttention, Mamba2
+from icl_lab.models.mixers.own import OwnMixer
+from icl_lab.models.mixers.recurrence import CHUNK
+from icl_lab.models.mixers.rnn import RecurrentNetwork
+from icl_lab.models.mixers.softmax import SoftmaxAttention
+from icl_lab.models.settings import ModelSettings, check_shape
+from icl_lab.plugins import registry
+from icl_lab.plugins.registry import MIXER
+
+SOFTMAX = "softmax"
+MATRIX_MIXERS: dict[str, type[LinearAttention | Mamba2 | DeltaNet]] = {
+    "linear": LinearAttention,
+    "mamba2": Mamba2,
+    "delta": DeltaNet,
+    "gated_delta": GatedDeltaNet,
+}
+RNNS: dict[str, type[nn.LSTM | nn.GRU]] = {"lstm": nn.LSTM, "gru": nn.GRU}
+BUILT_IN_MIXERS = (SOFTMAX, *MATRIX_MIXERS, *RNNS)
+# The others call a solver, cuDNN or a user's code, which may not record as a CUDA graph.
+GRAPHED_MIXERS = {SOFTMAX, "linear", "mamba2"}
+MIXERS_WITH_POSITIONS = {"rotary": {SOFTMAX, *MATRIX_MIXERS}, "relative": {SOFTMAX}}
+MLP_EXPANSION = {"plain": 4, "gated": 3, "none": 0}
+MOST_CHECKED_TOKENS = 200
+
+MLP = "Each block's MLP. `plain` has a GELU, and `gated` is SwiGLU."
+Mlp = Annotated[Literal["plain", "gated", "none"], AddedLater]
+
+
+def _known_mixer(written: str) -> str:
+    if written.casefold() in BUILT_IN_MIXERS:
+        return written.casefold()
+    if not (name := registry.own_name(MIXER, written)):
+        raise unknown("mixer", written, [*BUILT_IN_MIXERS, *registry.names(MIXER)])
+    return name
+
+
+class StackSettings(ModelSettings):
+    width: int = Field(64, ge=1, description="The width of the residual stream.")
+    layers: int = Field(4, ge=1, le=256, description="Blocks.")
+    heads: int = Field(2, ge=1, description="Heads in a layer. They divide the width.")
+    mixer: Annotated[tuple[Annotated[str, AfterValidator(_known_mixer)], ...], AddedLater] = Field(
+        (SOFTMAX,),
+        min_length=1,
+        description="What moves information between tokens: `softmax`, `linear`, `mamba2`, "
+        "`delta`, `gated_delta`, `lstm`, `gru` or your own. One name, or one for each layer.",
+    )
+    conv: Annotated[int, AddedLater] = Field(
+        0, ge=0, le=64, description="The length of a causal convolution before each mixer, or 0."
+    )
+    position_encoding: Annotated[
+        Literal["auto", "learned", "rotary", "relative", "none"], AddedLater
+    ] = Field(
+        "auto",
+        description="`learned` is added to each token. `rotary` acts in every built-in mixer but "
+        "`lstm` and `gru`, and `relative` in `softmax` alone. `auto` is the model's own choice.",
+    )
+    mlp: Mlp = Field("plain", description=MLP)
+    mlp_width: Annotated[int | None, AddedLater] = Field(
+        None,
+        ge=1,
+        le=2**17,
+        description="The MLP's hidden units. `null` is 4 times the width, or 3 times if gated.",
+    )
+
+    @field_serializer("mixer")
+    def _one_name_alone(self, names: tuple[str, ...]) -> str | list[str]:
+        return names[0] if len(names) == 1 else list(names)
+
+    @model_validator(mode="after")
+    def _check_stack(self) -> Self:
+        check_shape(self.width, self.heads if self.has_heads else 1, self.layers)
+        if len(self.mixer) not in (1, self.layers):
+            raise InputError(f"mixer lists {len(self.mixer)} names for {self.layers} layers")
+        if len(set(self.mixer)) == 1:  # so that both spellings are one run
+            self.__dict__["mixer"] = self.mixer[:1]
+        if self.conv == 1:
+            raise InputError("a conv of 1 would see no other token: take 0, or 2 and over")
+        if self.encoding == "rotary" and self.width // self.heads % 2:
+            raise InputError(
+                f"rotary positions need an even width / heads, not {self.width // self.heads}"
+            )
+        return self
+
+    # What the keys come to
+
+    @property
+    def mixer_by_layer(self) -> tuple[str, ...]:
+        return self.mixer * self.layers if len(self.mixer) == 1 else self.mixer
+
+    @property
+    def has_heads(self) -> bool:
+        return not set(self.mixer) <= RNNS.keys()
+
+    @property
+    def usual_encoding(self) -> str:
+        """What `position_encoding: auto` means for this model."""
+        return "none"
+
+    @property
+    def encoding(self) -> str:
+        """The positions that the model really has."""
+        asked = self.usual_encoding if self.position_encoding == "auto" else self.position_encoding
+        takers = MIXERS_WITH_POSITIONS.get(asked, set(self.mixer))
+        return asked if takers & set(self.mixer) else "none"
+
+    @property
+    def hidden_units(self) -> int:
+        if self.mlp == "none":
+            return 0
+        return self.mlp_width or MLP_EXPANSION[self.mlp] * self.width
+
+    @property
+    def can_be_graphed(self) -> bool:
+        return set(self.mixer) <= GRAPHED_MIXERS
+
+    def unused(self) -> set[str]:
+        is_idle = {
+            "heads": not self.has_heads,
+            "mlp_width": self.mlp == "none",
+            "position_encoding": self.position_encoding not in ("auto", self.encoding),
+        }
+        return {key for key in is_idle if is_idle[key]}
+
+    def identity(self) -> dict[str, Any]:
+        """By what the keys come to, so that two ways to write a model are one run."""
+        keys = super().identity()
+        keys.pop("position_encoding", None)
+        if self.encoding != self.usual_encoding:
+            keys["position_encoding"] = self.encoding
+        if self.hidden_units == MLP_EXPANSION[self.mlp] * self.width:
+            keys.pop("mlp_width", None)
+        return keys
+
+    @property
+    def shape_label(self) -> str:
+        return f"{self.width} wide, {self.layers}×{self.heads if self.has_heads else 1}"
+
+    @property
+    def stack_label(self) -> str:
+        """The keys that are not at their defaults, each after a comma."""
+        usual_mlp = type(self).model_fields["mlp"].default
+        positions, mlp = (name.replace("none", "no") for name in (self.encoding, self.mlp))
+        parts = {
+            "/".join(self.mixer): self.mixer != (SOFTMAX,),
+            f"conv {self.conv}": self.conv > 0,
+            f"{positions} positions": self.encoding != self.usual_encoding,
+            f"{mlp} MLP": self.mlp != usual_mlp,
+            f"MLP of {self.mlp_width}": bool(self.mlp_width and self.hidden_units),
+        }
+        return "".join(f", {text}" for text, is_shown in parts.items() if is_shown)
+
+    # A user's own mixers
+
+    @property
+    def own_mixers(self) -> list[str]:
+        return [name for name in dict.fromkeys(self.mixer) if name not in BUILT_IN_MIXERS]
+
+    def current_code(self) -> dict[str, str]:
+        return registry.code_of(MIXER, self.own_mixers)
+
+    def check(self, data: Any) -> None:
+        super().check(data)
+        tokens = min(self.context_tokens(data) + 1, MOST_CHECKED_TOKENS)
+        with Stream(SHARED_SEED, "causal").seeding_torch():
+            for name in self.own_mixers:
+                OwnMixer(registry.find(MIXER, name), self.width, self.heads).check_causal(tokens)
+
+    # Its blocks
+
+    def new_mixer(self, name: str, bias: bool = False, one_qkv: bool = True) -> Mixer:
+        """`bias` and `one_qkv` are those of softmax attention."""
+        if name == SOFTMAX:
+            return SoftmaxAttention(self.width, self.heads, bias, one_qkv, self.encoding)
+        if name in MATRIX_MIXERS:
+            return MATRIX_MIXERS[name](self.width, self.heads, self.encoding == "rotary")
+        if name in RNNS:
+            return RecurrentNetwork(RNNS[name], self.width)
+        return OwnMixer(registry.find(MIXER, name), self.width, self.heads)
+
+    def new_block(self, mixer: Mixer, as_gpt2: bool = False, cross: Mixer | None = None) -> Block:
+        plain: Literal["gelu", "gelu_tanh"] = "gelu_tanh" if as_gpt2 else "gelu"
+        return Block(
+            mixer,
+            self.width,
+            self.hidden_units,
+            "swiglu" if self.mlp == "gated" else plain,
+            affine=as_gpt2,
+            cross=cross,
+            conv=ShortConvolution(self.width, self.conv) if self.conv else None,
+        )
+
+    def blocks(self) -> nn.ModuleList:
+        """Without biases or gains. Each starts as the identity."""
+        return nn.ModuleList(
+            self.new_block(self.new_mixer(name)).start_as_identity() for name in self.mixer_by_layer
+        )
+
+    # Its sizes
+
+    def context_tokens(self, data: Any) -> int:
+        """The tokens in a training context."""
+        return data.context_points
+
+    def state_size(self, data: Any) -> int | None:
+        if self.own_mixers:
+            return None
+        sizes = dict.fromkeys(MATRIX_MIXERS, self.width**2 // self.heads)
+        sizes |= {"lstm": 2 * self.width, "gru": self.width}
+        sizes[SOFTMAX] = 2 * self.width * self.context_tokens(data)  # its keys and values
+        of_conv = max(self.conv - 1, 0) * self.width
+        return sum(sizes[name] + of_conv for name in self.mixer_by_layer)
+
+    def stack_cost(self, context_tokens: int, tokens: int) -> float:
+        """Roughly the floating-point operations of `tokens` that each see so long a context."""
+        width, heads = self.width, self.heads
+        # A head's softmax takes about as long as 32 more dimensions of its matrix products.
+        attention = 8 * width**2 + 4 * context_tokens * (width + 32 * heads)
+        recurrence = 8 * width**2 + 4 * width**2 / heads + 8 * CHUNK * (width + 32 * heads)
+        costs = dict.fromkeys(MATRIX_MIXERS, recurrence) | dict.fromkeys(RNNS, 18 * width**2)
+        mlp = (6 if self.mlp == "gated" else 4) * width * self.hidden_units
+        return tokens * sum(costs.get(name, attention) + mlp for name in self.mixer_by_layer)
+
+
+def hidden_matrices(blocks: Iterable[nn.Module]) -> list[nn.Parameter]:
+    """The weights that Muon suits: linear maps, and not tables, convolutions or decay rates."""
+    return [
+        weight
+        for block in blocks
+        for part in block.modules()
+        if isinstance(part, nn.Linear | nn.RNNBase)
+        for weight in part.parameters()
+        if weight.ndim == 2
+    ]
