@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from icl_lab.errors import InputError, WorkError
+from icl_lab.version import __version__
 
 if TYPE_CHECKING:
     from icl_lab.api import (
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
         train,
     )
 
-__version__ = "0.1.0"
 __all__ = [
     "Answers",
     "InputError",

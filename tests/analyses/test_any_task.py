@@ -1,5 +1,6 @@
 """The general analyses, on every kind of task and on a user's model."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -266,3 +267,12 @@ def test_snapshots_are_log_spaced_or_listed_from_the_first_weights(tiny, tmp_pat
     assert folder.kept_steps() == [0, 5, 8]
     torch.testing.assert_close(folder.weights(0), dict(config.new_network().state_dict()))
     assert [one.name for one in charts_of(findings, "attention")] == ["base-step0", "base-step8"]
+
+
+def test_the_task_on_the_architecture_page_has_an_exact_ceiling():
+    page, names = (WAVE.parents[1] / "docs/architecture.md").read_text("utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    task = names["OffsetTask"].parse({"spread": 3})
+    analysis = parse_analysis({"kind": "context_length", "lengths": [0, 1], "queries": 5})
+    found = [row["value"] for row in analysis.summarise(analysis.score_ceiling(task), task)]
+    assert found == pytest.approx([9 / (9 + 3), 0], abs=0.1)  # x's sum has a variance of 3

@@ -33,7 +33,7 @@ class TaskVector(SuiteAnalysis):
     takes_any_predictor = False
 
     kind: Literal["task_vector"] = "task_vector"
-    contexts: int = Field(200, ge=2, le=10**6, description="Tasks, each with its own vector.")
+    contexts: int = Field(200, ge=2, le=10**4, description="Tasks, each with its own vector.")
     queries: int = Field(10, ge=1, le=1000, description="Queries that a vector is tested on.")
     donors: int = Field(16, ge=1, le=1000, description="Prompts that a vector is the mean of.")
 
@@ -52,16 +52,11 @@ class TaskVector(SuiteAnalysis):
 
     def score_suite(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
         model, rows = with_sites(predictor), list[Row]()
-        # Another task's vector is that of the task before, and the first takes the second's.
-        singles = (p.rows(slice(n, n + 1)) for p in suite.batches() for n in range(len(p.x)))
-        first, second = ((one, self._vectors(model, one)) for one in (next(singles), next(singles)))
-        rows += self._tested(model, suite, *first, second[1])
-        rows += self._tested(model, suite, *second, first[1])
-        previous = second[1]
-        for prompt in singles:
-            vectors = self._vectors(model, prompt)
-            rows += self._tested(model, suite, prompt, vectors, previous)
-            previous = vectors
+        prompts = [batch.rows([row]) for batch in suite.batches() for row in range(len(batch.x))]
+        vectors = [self._vectors(model, prompt) for prompt in prompts]
+        for index, prompt in enumerate(prompts):
+            another = vectors[index - 1 if index else 1]
+            rows += self._tested(model, suite, prompt, vectors[index], another)
         table = pd.DataFrame(rows).astype({"layer": "Int64"})
         return table.assign(context=table.groupby(["given", "layer"], dropna=False).cumcount())
 

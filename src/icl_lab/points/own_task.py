@@ -61,7 +61,7 @@ class OwnTask(DrawnTask):
             found = instance.references() if hasattr(instance, "references") else {}
         if not isinstance(found, Mapping) or not all(map(callable, found.values())):
             raise self.plugin.refusal("must give its references as a dict of functions")
-        return {str(name).casefold().replace(" ", "_"): one for name, one in found.items()}
+        return {str(name).casefold().replace(" ", ""): one for name, one in found.items()}
 
     def current_code(self) -> dict[str, str]:
         return self.plugin.code

@@ -6,12 +6,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-import icl_lab
 from icl_lab.report.differences import differences
 from icl_lab.report.findings import Findings
 from icl_lab.report.grids import Grid
 from icl_lab.report.text import plain
 from icl_lab.report.verdicts import judged_claims
+from icl_lab.version import __version__
 
 CLOSE = 0.02
 
@@ -53,7 +53,7 @@ def render(findings: Findings, **parts: Any) -> str:
         differences=list(differences(findings.study.plan)),
         closeness=_closeness(findings),
         machines=_machines(findings),
-        version=icl_lab.__version__,
+        version=__version__,
         **parts,
     )
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import pandas as pd
 
-import icl_lab
 from icl_lab.config.files import read_yaml, to_yaml
 from icl_lab.config.overrides import flatten
 from icl_lab.errors import DamagedError, InputError, describe, located
@@ -26,6 +25,7 @@ from icl_lab.training.distributed import ALONE, Team
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.loop import follow, train
 from icl_lab.training.trainer import Trainer
+from icl_lab.version import __version__
 
 
 @dataclass(frozen=True)
@@ -193,7 +193,7 @@ def _environment(hardware: Hardware, precision: str, team: Team) -> dict[str, An
         "precision": precision,
         "system": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
-        "icl_lab": icl_lab.__version__,
+        "icl_lab": __version__,
         "torch": version("torch"),
         "numpy": version("numpy"),
     }
