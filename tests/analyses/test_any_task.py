@@ -3,6 +3,7 @@
 import re
 import runpy
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,10 @@ from icl_lab.analyses.kinds import for_task, parse_analysis
 from icl_lab.analyses.references import Reference
 from icl_lab.config.overrides import assign
 from icl_lab.core.prompts import ask
+from icl_lab.core.spaces import Classes
+from icl_lab.core.suites import ReferencePredictor
 from icl_lab.models.predictor import ModelPredictor
+from icl_lab.points.drawn_task import DrawnTask
 from icl_lab.report.drawing import charts_of
 from icl_lab.report.findings import Findings
 from icl_lab.runs.config import RunConfig
@@ -276,3 +280,26 @@ def test_the_task_on_the_architecture_page_has_an_exact_ceiling():
     analysis = parse_analysis({"kind": "context_length", "lengths": [0, 1], "queries": 5})
     found = [row["value"] for row in analysis.summarise(analysis.score_ceiling(task), task)]
     assert found == pytest.approx([9 / (9 + 3), 0], abs=0.1)  # x's sum has a variance of 3
+
+
+def test_a_built_in_tasks_reference_without_logits_is_refused_before_training():
+    class Labels(ReferencePredictor):
+        def predict(self, x, y, queries):
+            return icl_lab.Answers(queries[..., 0].gt(0).float())
+
+    class Sides(DrawnTask):
+        kind: str = "sides"
+        y_space: ClassVar = Classes(2)
+
+        def draw(self, count, points, of_functions, of_points):
+            x = of_points.normal(count, points, self.dim)
+            return x, x[..., 0] > 0, x[..., 0] > 0, torch.zeros(count, 2, 3)
+
+        def references(self):
+            return {**super().references(), "mine": Labels()}
+
+    config = RunConfig.parse({"data": Sides()})
+    assert config.data.usual_references == ("mine", "majority")
+    assert config.batch_at(1).parameters.shape == (32, 6)
+    with pytest.raises(icl_lab.InputError, match=r"reference mine of sides .*from_logits"):
+        config.check_model()

@@ -89,7 +89,8 @@ class ContextLength(SuiteAnalysis):
             limits = (0, 1.1 * max(0.8, part.models["value"].max())) if metric == LOG_LOSS else None
             if metric != DISTANCE:
                 panels += part.panels("suite", limits=limits)
-        yield self._chart(f"The same contexts and queries at each length. {BANDS}", panels, found)
+        caption = f"The same contexts and queries at each length. {BANDS}"
+        yield self._chart(f"{caption} A reference may lie off the scale.", panels, found)
 
         if DISTANCE in found.metrics:
             panels = [

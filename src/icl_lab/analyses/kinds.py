@@ -48,7 +48,13 @@ def for_task(analysis: Analysis, task: Task) -> Analysis:
     """The analysis in that task's own form, if it has one. It may refuse the task."""
     if not isinstance(task, analysis.task_type):
         wanted = analysis.task_type.model_fields["kind"].default
-        raise InputError(f"{analysis.kind} tests runs on {wanted} data, and this is {task.kind}")
+        fitting = [
+            kind for kind, cls in analysis_kinds().items() if isinstance(task, cls.task_type)
+        ]
+        raise InputError(
+            f"{analysis.kind} tests runs on {wanted} data, and this is {task.kind}, "
+            f"which takes {', '.join(fitting)}"
+        )
     for cls in analysis_classes().get(analysis.kind, [])[1:]:
         if isinstance(task, cls.task_type):
             with reading_stored():  # its plug-ins are recorded already

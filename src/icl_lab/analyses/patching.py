@@ -26,6 +26,10 @@ from icl_lab.models.sites import RESIDUAL, Place
 from icl_lab.runs.config import RunConfig
 
 QUERIES = 50
+PAIRED_NOTE = (
+    " In this model's layout the query's token also holds the last example, so even its embedding "
+    "carries some of the task. `layout: interleaved` keeps the two apart."
+)
 FOLLOWS, KEEPS = Metric.share("follows_donor"), Metric.share("keeps_own")
 
 
@@ -78,7 +82,8 @@ class Patching(Analysis):
         for run, part in found.with_suites().where(metric=FOLLOWS.name).split("predictor"):
             rows = part.models.assign(predictor="patched: " + part.models["tokens"])
             panels = replace(part, models=rows).panels("suite", limits=WHOLE_RANGE)
-            yield Curves(caption, panels, "layer", LAYER, name=run, title=run)
+            note = PAIRED_NOTE if found.configs[run].model.form == "paired" else ""
+            yield Curves(caption + note, panels, "layer", LAYER, name=run, title=run)
 
 
 def _patch_everywhere(

@@ -84,6 +84,9 @@ class Task(Settings):
         """The hashes of the plug-ins that it names."""
         return {}
 
+    def check(self) -> None:
+        """The last check before training. It may draw prompts, and run plug-ins."""
+
     # Its tests
 
     @abstractmethod

@@ -9,10 +9,11 @@ from pydantic import Field
 from torch import Tensor
 
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS, Metric, squared_error
-from icl_lab.core.prompts import MAX_POINTS, Prompts
+from icl_lab.core.prompts import MAX_POINTS, Prompts, ask
 from icl_lab.core.spaces import Classes, Reals, Space
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import IDEAL, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.errors import InputError
 from icl_lab.points.task import TEST_BATCH, PointTask, test_batches
 
 
@@ -27,8 +28,8 @@ class DrawnTask(PointTask):
     def draw(
         self, count: int, points: int, of_functions: Stream, of_points: Stream
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """For `count` functions, in fp32: x [count, points, dim], the labels as shown and the clean
-        labels [count, points], and the true parameters [count, any]."""
+        """For `count` functions: x [count, points, dim], the labels as shown and the clean
+        labels [count, points], and the true parameters [count, ...]."""
 
     def ceiling(self) -> ReferencePredictor | None:
         """The Bayes predictor, if it is known."""
@@ -43,15 +44,35 @@ class DrawnTask(PointTask):
         return Reals()
 
     def sample(self, count: int, stream: Stream) -> Prompts:
-        x, shown, clean, parameters = self.draw(count, self.points, stream, stream)
-        return Prompts.split(x, shown, clean, self.context_points, parameters)
+        return self._prompts(count, self.context_points, 1, stream, stream)
+
+    def _prompts(self, count: int, points: int, queries: int, *streams: Stream) -> Prompts:
+        drawn, total = self.draw(count, points + queries, *streams), points + queries
+        x, shown, clean, parameters = (part.float() for part in drawn)
+        shapes = [list(part.shape) for part in (x, shown, clean)]
+        if shapes != (expected := [[count, total, self.dim], [count, total], [count, total]]):
+            raise InputError(f"{self.kind} draws x and labels of shapes {shapes}, not {expected}")
+        return Prompts.split(x, shown, clean, points, parameters.reshape(count, -1))
+
+    def check(self) -> None:
+        """Its own references take a small test, so that a mistake in one shows before training."""
+        (suite,) = self.suites(SuiteSpec("check", 2, 2))
+        for name in self._added_references():
+            answers = ask(self.references()[name], next(suite.batches()))
+            expected = self.y_space.logit_shape()
+            has_logits = answers.logits is not None and answers.logits.shape[2:] == expected
+            if answers.predictions.shape != (2, 2) or not (expected is None or has_logits):
+                raise InputError(
+                    f"the reference {name} of {self.kind} must give an answer for each query, and "
+                    "for classes `Answers.from_logits`: [batch, queries] for two, and else "
+                    "[batch, queries, classes]"
+                )
 
     def _batches(self, spec: SuiteSpec, functions: str = "functions") -> Iterator[Prompts]:
         points = self.context_points if spec.points is None else spec.points
         for step, keep in test_batches(spec.contexts):
             streams = (Stream(SHARED_SEED, f"{spec.name}/{s}", step) for s in (functions, "points"))
-            x, shown, clean, parameters = self.draw(TEST_BATCH, points + spec.queries, *streams)
-            yield Prompts.split(x, shown, clean, points, parameters).rows(keep)
+            yield self._prompts(TEST_BATCH, points, spec.queries, *streams).rows(keep)
 
     def _mean_square(self) -> float:
         drawn = self._batches(SuiteSpec("mean square", 2000, 20))
@@ -72,6 +93,10 @@ class DrawnTask(PointTask):
         ceiling = self.ceiling()
         return {IDEAL: ceiling, **super().references()} if ceiling else super().references()
 
+    def _added_references(self) -> list[str]:
+        baselines = PointTask.references(self)
+        return [name for name, one in self.references().items() if one != baselines.get(name)]
+
     @property
     def usual_references(self) -> tuple[str, ...]:
-        return (self.null,)
+        return *(name for name in self._added_references() if name != IDEAL), self.null

@@ -113,10 +113,6 @@ class OwnTask(DrawnTask):
         own = {name: _OwnReference(self, name) for name in self.own_references if name != CEILING}
         return {**super().references(), **own}
 
-    @property
-    def usual_references(self) -> tuple[str, ...]:
-        return (*(name for name in self.own_references if name != CEILING), self.null)
-
 
 @dataclass(frozen=True)
 class _OwnReference(ReferencePredictor):

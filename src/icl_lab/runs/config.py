@@ -126,6 +126,7 @@ class RunConfig(UsesPlugins):
             tensorboard.check_installed()
         if self.code:
             self.batch_at(1)  # so that an error in a user's sampler shows before any work
+        self.data.check()
         self.model.check(self.data)
 
     def site_map(self) -> SiteMap:
