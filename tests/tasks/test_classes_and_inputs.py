@@ -71,7 +71,7 @@ def test_baselines_give_each_class_its_own_chance():
     majority, tree = (references[name].predict(x, y, x) for name in ("majority", "tree"))
     assert majority.probabilities[0, 0].tolist() == pytest.approx([1 / 7, 2 / 7, 1 / 7, 3 / 7])
     assert tree.predictions.equal(y)
-    assert tree.probabilities[0, 2].tolist() == [0, 1, 0, 0]
+    assert tree.probabilities[0, 2].tolist() == pytest.approx([1 / 7, 5 / 7, 1 / 7, 0])
 
 
 def test_a_guess_among_five_classes_has_a_log_loss_of_log_five(predictor_of):

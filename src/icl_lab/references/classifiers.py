@@ -45,8 +45,10 @@ class Baseline(ReferencePredictor):
                     warnings.filterwarnings("ignore", "The number of unique classes")
                     classifier.fit(x[row].double().numpy(), y[row].long().numpy())
                 found = classifier.predict_proba(queries[row].double().numpy())
-                chances[row] = 0  # for any class that the context lacks
-                chances[row][:, counts[row] > 0] = torch.from_numpy(found).clamp(0, 1)
+                # A class that the context lacks keeps the chance that `majority` gives it.
+                is_seen = counts[row] > 0
+                left = 1 - chances[row, 0, ~is_seen].sum()
+                chances[row][:, is_seen] = left * torch.from_numpy(found).clamp(0, 1)
         return Answers.from_probabilities(chances[..., 1] if self.classes == 2 else chances)
 
     def cost(self, points: int) -> float:
