@@ -26,7 +26,14 @@ def as_published(paper, published):
     cells = cells.assign(value=cells["paper_cell"].map(published))
     # train1's test tasks are among its training tasks.
     own_tasks = cells[cells["paper_cell"].str.contains("table2.train1")].assign(split="validation")
-    return pd.concat([cells, own_tasks, results.dropna(subset="reference_for")])
+    # The least that held-out tasks can score: they are at least a tenth of a probe's prompts.
+    probes = cells[cells["paper_cell"].str.contains("table3")]
+    held_out = probes.assign(
+        experiment="probe-controls", split="held out", value=1 - 10 * (1 - probes["value"])
+    )
+    overlaps = cells[cells["paper_cell"].str.endswith("4x4.top5")]
+    beyond = overlaps.assign(metric="overlap_beyond_chance", value=overlaps["value"] - 5 / 16)
+    return pd.concat([cells, own_tasks, held_out, beyond, results.dropna(subset="reference_for")])
 
 
 def values_of(claim, variant, test, results):
@@ -42,7 +49,7 @@ def values_of(claim, variant, test, results):
 
 
 @pytest.mark.parametrize(
-    ("paper", "printed"), [("blended", "B1 B2 B3 B4 B5"), ("arithmetic", "A1 A2 A3 A5")]
+    ("paper", "printed"), [("blended", "B1 B2 B3 B4 B5 B6"), ("arithmetic", "A1 A2 A3 A4 A5")]
 )
 def test_the_papers_own_numbers_pass_its_rules(paper, printed):
     plan, checked = plan_of(f"{paper}/cpu"), set()
@@ -78,3 +85,12 @@ def test_studies_that_claim_one_model_train_the_same(study, run, other, its_run)
         for name, wanted in ((study, run), (other, its_run))
     )
     assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    "study",
+    ["blended/vanilla-under-noise", "arithmetic/four-digit-cells", "arithmetic/probe-cells"],
+)
+def test_a_study_with_no_claims_is_accepted(study):
+    plan = plan_of(study)
+    assert {member.name for _, member in plan.tests()} == {m.name for m in plan.members}

@@ -59,12 +59,14 @@ def render(findings: Findings, **parts: Any) -> str:
 
 
 def _closeness(findings: Findings) -> dict[str, Any] | None:
-    pooled = findings.pooled.dropna(subset="value")
-    gaps = [
-        round(abs(value - published), 9)
-        for value, values in zip(pooled["value"], pooled["published"], strict=True)
-        for published in values
-    ]
+    """A cell that several tables answer, as other readings of a paper do, counts in the first."""
+    plan, pooled = findings.study.plan, findings.pooled.dropna(subset="value")
+    measured: dict[str, float] = {}
+    for table in plan.tables.values():
+        for cell in table.cells():
+            if cell.id in plan.published and len(picked := cell.pick(pooled)):
+                measured.setdefault(cell.id, picked["value"].iloc[0])
+    gaps = [round(abs(value - plan.published[cell]), 9) for cell, value in measured.items()]
     if not gaps:
         return None
     close = sum(gap <= CLOSE for gap in gaps)

@@ -1,4 +1,4 @@
-# The decoder that learns the paper's four digits from scratch, and its recipe.
+# The decoder that learns the paper's four digits from scratch, and the recipe of long-operands.
 extends: published.yaml
 
 base:
@@ -7,10 +7,10 @@ base:
     digits: 4
     shots: 4
     queries: 6
-    curriculum_steps: 1500
+    curriculum_steps: 8000
     test: {coefficients: [[5], [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]]}
   model: {kind: decoder, layout: columns, layers: 6, width: 64}
-  train: {steps: 6000, batch_size: 128, muon_lr: 0.01, validations: 6, validation_contexts: 300, snapshots: 1}
+  train: {steps: 32000, batch_size: 16, muon_lr: 0.007, validations: 16, validation_contexts: 300, snapshots: 1}
 
 analyses:
   exact_match:

@@ -11,17 +11,17 @@ base:  # train3-4shot of four-digits.yaml
     coefficients: [&no5 [0, 1, 2, 3, 4, 6, 7, 8, 9], *no5]
     shots: 4
     queries: 6
-    curriculum_steps: 1500
+    curriculum_steps: 8000
     test: {coefficients: [[5], [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]]}
   model: {kind: decoder, layout: columns, layers: 6, width: 64}
-  train: {steps: 6000, batch_size: 128, muon_lr: 0.01, validations: 6, validation_contexts: 300, snapshots: 1}
+  train: {steps: 32000, batch_size: 16, muon_lr: 0.007, validations: 16, validation_contexts: 300, snapshots: 1}
 
 sweep:
   data.digits: [1, 2, 3, 4]
   seed: [0, 1, 2]
 
 runs:
-  1-decoder: &one {data: {digits: 1, curriculum_steps: 0}, train: &short {steps: 4000, validations: 4}}
+  1-decoder: &one {data: {digits: 1, curriculum_steps: 0}, train: &short {steps: 6000, batch_size: 64, muon_lr: 0.01, validations: 6}}
   1-encoder-decoder: {<<: *one, model: &encoder {kind: encoder_decoder, layers: 4}}
   1-symbols: {<<: *one, model: {layout: symbols}}
   1-highest-first: {<<: *one, model: {digit_order: highest_first}}

@@ -1,7 +1,7 @@
 extends: published.yaml
 title: Table 3 at the paper's size of probe
 about: >-
-  The 256-wide encoder-decoders of probes.yaml at each number of shots, on one-digit operands.
+  The 128-wide encoder-decoders of probes.yaml at each number of shots, on one-digit operands.
 profile: wide
 
 base:
@@ -10,7 +10,7 @@ base:
     digits: 1
     queries: 4
     test: {coefficients: [[5], &all [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]]}
-  model: {width: 256}
+  model: {width: 128}
   train: {steps: 3000, validations: 3}
 
 runs:

@@ -18,8 +18,8 @@ sweep: {seed: [0, 1, 2]}
 runs:
   train2-64: {data: &train2 {coefficients: [&no5 [0, 1, 2, 3, 4, 6, 7, 8, 9], *all]}}
   train3-64: {data: &train3 {coefficients: [*no5, *no5]}}
-  train2-256: {data: *train2, model: &wide {width: 256}, train: &few {validations: 3}}
-  train3-256: {data: *train3, model: *wide, train: *few}
+  train2-128: {data: *train2, model: &wide {width: 128}, train: &few {validations: 3}}
+  train3-128: {data: *train3, model: *wide, train: *few}
 
 analyses:
   exact_match:
@@ -34,7 +34,7 @@ analyses:
   read-outs:
     <<: *probe
     title: The task in the decoder, as it starts the answer
-    runs: ["*-256"]
+    runs: ["*-128"]
     states: [decoder]
     layers: [1, 2]
     references: [ceiling]
@@ -51,8 +51,8 @@ claims:  # the rule of claims.yaml
     variants:
       train2, 64 wide: {model: train2-64}
       train3, 64 wide: {model: train3-64}
-      train2, 256 wide: {model: train2-256}
-      train3, 256 wide: {model: train3-256}
+      train2, 128 wide: {model: train2-128}
+      train3, 128 wide: {model: train3-128}
     where: {experiment: probe-controls, metric: probe_accuracy, split: held out}
     tests:
       the probe's accuracy on held-out tasks: {of: &model {predictor: "{model}"}, above: 0.5}

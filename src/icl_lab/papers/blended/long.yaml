@@ -1,4 +1,4 @@
-# Tables 2 to 7 and 9 and Figure 5, on models that are as good as the paper's.
+# Tables 2 to 7 and 9 and Figure 5, on well-trained models.
 extends: _heads.yaml
 profile: long
 caveat: "Tables 2 to 7 and Figure 5 are of set models, which are not causal. The paper's is GPT-2."
@@ -6,9 +6,9 @@ caveat: "Tables 2 to 7 and Figure 5 are of set models, which are not causal. The
 sweep: {seed: [0, 1, 2]}
 
 runs:
-  s1-vanilla: &set
+  s1-vanilla: &set  # as in best.yaml
     model: {kind: set, layers: 8, query_share: 0.3}
-    train: {steps: 3000, batch_size: 64, lr: 0.005, muon_lr: 0.01, weight_decay: 0.03, validations: 4}
+    train: {steps: 8000, lr: 0.005, muon_lr: 0.006, weight_decay: 0.03, validations: 4}
   s1-blended: *set
   s1-dirichlet: *set
   s1-noisy: *set

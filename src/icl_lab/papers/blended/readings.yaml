@@ -13,7 +13,7 @@ sweep: {seed: [0, 1, 2]}
 
 base:  # the set models of long.yaml
   model: {kind: set, layers: 8, query_share: 0.3}
-  train: {steps: 3000, batch_size: 64, lr: 0.005, muon_lr: 0.01, weight_decay: 0.03, validations: 4}
+  train: {steps: 8000, lr: 0.005, muon_lr: 0.006, weight_decay: 0.03, validations: 4}
 
 runs:
   s1-shares: {data: &shares {regime: blended, blend_concentration: 2}}
@@ -30,3 +30,84 @@ analyses:
   stacked-s2: {<<: *stacked, title: "Stacked noise, setting 2", runs: [s2-*]}
   ambiguity: {runs: [s1-vanilla, s1-blended, s1-dirichlet, s1-shares]}
   mixture: {runs: [s1-vanilla, s1-blended, s1-dirichlet, s1-shares]}
+
+tables:  # beside those of published.yaml, which are the text as written
+  table2-shares:
+    title: "Table 2, with shares for each prompt"
+    cell: "blended.table2.{row}.{column}"
+    where: {experiment: seen, metric: accuracy}
+    rows:
+      blended: {label: "blended, c = 2", where: {predictor: s1-shares}}
+    columns:
+      LC: {where: {family: LC}}
+      CC: {where: {family: CC}}
+
+  table3-shares:
+    title: "Table 3, with shares for each prompt"
+    cell: "blended.table3.{row}.{column}"
+    where: {experiment: seen, metric: accuracy}
+    rows:
+      blended: {label: "blended, c = 2", where: {predictor: s2-shares}}
+    columns:
+      LC: {where: {family: LC}}
+      QC: {where: {family: QC}}
+      R: {where: {family: R}}
+
+  table5-shares:
+    title: "Table 5, with shares for each prompt"
+    cell: "blended.table5.{row}.{column}"
+    where: {experiment: ambiguity, metric: share_choosing_LC}
+    rows:
+      blended: {label: "blended, c = 2", where: {predictor: s1-shares}}
+    columns:
+      replace0: {label: 0 replaced, where: {replaced: 0}}
+      replace2: {label: 2 replaced, where: {replaced: 2}}
+      replace5: {label: 5 replaced, where: {replaced: 5}}
+      replace10: {label: 10 replaced, where: {replaced: 10}}
+
+  table7-stacked:
+    title: "Table 7, with stacked noise"
+    cell: "blended.table7.{column}.{row}"
+    where: {experiment: stacked-*, metric: accuracy}
+    rows:
+      vanilla-flip10: {label: "10%: vanilla", where: {flip: 0.1, predictor: "*-vanilla"}}
+      blended-flip10: {label: "10%: blended", where: {flip: 0.1, predictor: "*-blended"}}
+      noisy-flip10: {label: "10%: noisy", where: {flip: 0.1, predictor: "*-noisy"}}
+      vanilla-flip20: {label: "20%: vanilla", where: {flip: 0.26, predictor: "*-vanilla"}}
+      blended-flip20: {label: "20%: blended", where: {flip: 0.26, predictor: "*-blended"}}
+      noisy-flip20: {label: "20%: noisy", where: {flip: 0.26, predictor: "*-noisy"}}
+      vanilla-flip30: {label: "30%: vanilla", where: {flip: 0.404, predictor: "*-vanilla"}}
+      blended-flip30: {label: "30%: blended", where: {flip: 0.404, predictor: "*-blended"}}
+      noisy-flip30: {label: "30%: noisy", where: {flip: 0.404, predictor: "*-noisy"}}
+    columns: &tests
+      setting1-LC: {label: "Setting 1, LC", where: {predictor: s1-*, family: LC}}
+      setting1-CC: {label: "Setting 1, CC", where: {predictor: s1-*, family: CC}}
+      setting2-QC: {label: "Setting 2, QC", where: {predictor: s2-*, family: QC}}
+      setting2-LC: {label: "Setting 2, LC", where: {predictor: s2-*, family: LC}}
+      setting2-R: {label: "Setting 2, R", where: {predictor: s2-*, family: R}}
+
+  table7-shares:
+    title: "Table 7, with shares for each prompt, and 30% of prompts noisy"
+    cell: "blended.table7.{column}.{row}"
+    where: {experiment: noise-*, metric: accuracy}
+    rows:
+      blended-flip10: {label: "10%: blended, c = 2", where: {flip: 0.1, predictor: "*-shares"}}
+      noisy-flip10: {label: "10%: 30% of prompts noisy", where: {flip: 0.1, predictor: "*-noisy30"}}
+      blended-flip20: {label: "20%: blended, c = 2", where: {flip: 0.2, predictor: "*-shares"}}
+      noisy-flip20: {label: "20%: 30% of prompts noisy", where: {flip: 0.2, predictor: "*-noisy30"}}
+      blended-flip30: {label: "30%: blended, c = 2", where: {flip: 0.3, predictor: "*-shares"}}
+      noisy-flip30: {label: "30%: 30% of prompts noisy", where: {flip: 0.3, predictor: "*-noisy30"}}
+    columns: *tests
+
+  table7-both:
+    title: "Table 7, with stacked noise, shares for each prompt, and 30% of prompts noisy"
+    cell: "blended.table7.{column}.{row}"
+    where: {experiment: stacked-*, metric: accuracy}
+    rows:
+      blended-flip10: {label: "10%: blended, c = 2", where: {flip: 0.1, predictor: "*-shares"}}
+      noisy-flip10: {label: "10%: 30% of prompts noisy", where: {flip: 0.1, predictor: "*-noisy30"}}
+      blended-flip20: {label: "20%: blended, c = 2", where: {flip: 0.26, predictor: "*-shares"}}
+      noisy-flip20: {label: "20%: 30% of prompts noisy", where: {flip: 0.26, predictor: "*-noisy30"}}
+      blended-flip30: {label: "30%: blended, c = 2", where: {flip: 0.404, predictor: "*-shares"}}
+      noisy-flip30: {label: "30%: 30% of prompts noisy", where: {flip: 0.404, predictor: "*-noisy30"}}
+    columns: *tests

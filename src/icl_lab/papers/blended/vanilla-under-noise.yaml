@@ -7,8 +7,7 @@ about: >-
 
 base:
   data: {kind: functions}
-  model: {layout: interleaved, layers: 6, heads: 4}
-  train: {steps: 24000, muon_lr: 0.005, decay_share: 0.2, snapshots: 8, validations: 8}
+  train: {steps: 40000, muon_lr: 0.005, decay_share: 0.2, snapshots: 8, validations: 8}
 
 runs:
   s1-vanilla: {data: {families: [LC, CC]}}
