@@ -109,7 +109,7 @@ def test_a_bad_prompt_is_named_by_its_line_before_any_answer(icl, model, line, c
         ("train empty.yaml", "--out DIR is missing"),
         ("run empty.yaml --out .", "holds other files"),
         ("reproduce blend --out out", "did you mean 'blended'?"),
-        ("reproduce blended --profile huge --out out", "choose from smoke, demo, cpu, paper"),
+        ("reproduce blended --profile huge --out out", "choose from smoke, demo, cpu, long, paper"),
         ("reproduce blended --out out --set data.families=[XX]", "unknown family 'XX'"),
         ("predict out empty.yaml", "out is no folder"),
         ("predict bayes:bad.yaml empty.yaml", "bad.yaml: data: unknown key 'dims'"),

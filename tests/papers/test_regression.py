@@ -3,7 +3,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from icl_lab.papers import PROFILES, study_file
+from icl_lab.papers import study_file
 from icl_lab.references.regressors import REGRESSORS
 from icl_lab.studies.study_file import read_study
 from icl_lab.tasks.regression.families import LONG_NAMES
@@ -24,7 +24,7 @@ def test_smoke_has_every_family_shift_and_baseline_in_its_report(icl, in_browser
     assert page["overflow"] == 0
 
 
-@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("profile", ["smoke", "demo", "cpu", "paper"])
 def test_only_smoke_is_marked_as_meaningless(profile):
     assert bool(read_study(study_file("regression", profile)).caveat) == (profile == "smoke")
 

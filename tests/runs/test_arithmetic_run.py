@@ -109,9 +109,9 @@ def test_sample_train_and_predict(icl, tiny_sums, tmp_path):
         ("base: {data: {kind: arithmetic}, model: {kind: gpt2}}", "unknown kind 'gpt2'"),
         (
             "base: {data: {kind: arithmetic}}\nanalyses: [{kind: accuracy}]",
-            "data of base is arithmetic",
+            "on functions data, and this is arithmetic",
         ),
-        ("analyses: [{kind: probe}]", "data of base is functions"),
+        ("analyses: [{kind: exact_match}]", "on arithmetic data, and this is functions"),
     ],
 )
 def test_bad_input_exits_with_2_before_any_work(icl, tmp_path, study, cause):
