@@ -127,7 +127,7 @@ add, calls = Gradients.add, []
 def noting(self, prompts):
     calls.append(loss := add(self, prompts))
     weights = self.losses.module.network.named_parameters()
-    path = Path(f"{sys.argv[1]}-{len(calls)}-{os.environ['RANK']}")
+    path = Path(f"{sys.argv[1]}-{os.environ['RANK']}/{len(calls)}")  # a folder has one writer
     files.write_tensors(path, {"loss": loss} | {name: weight.grad for name, weight in weights})
     return loss
 Gradients.add = noting
@@ -162,7 +162,7 @@ def test_two_processes_go_on_from_a_checkpoint_with_the_gradients_of_one(tiny, t
     loss, gradients = plain_gradients(network, config.batch_at(5))
     expected = {"loss": loss} | dict(zip(dict(network.named_parameters()), gradients, strict=True))
     for rank in (0, 1):
-        found = files.read_tensors(tmp_path / f"seen-1-{rank}")
+        found = files.read_tensors(tmp_path / f"seen-{rank}/1")
         torch.testing.assert_close(found, expected, atol=1e-6, rtol=1e-4)
     alone = Run(config, RunFolder(tmp_path / "alone"))
     alone.train(CPU)
