@@ -25,8 +25,9 @@ from icl_lab.references.sampler import (
 )
 from icl_lab.tasks.regression.data import LINEAR_IN_W, RegressionData
 from icl_lab.tasks.regression.families import LONG_NAMES, Squares
+from icl_lab.tasks.regression.ridge import ridge
 
-MAX_SUPPORTS = 5000  # of a sparse function
+CHEAP_SUPPORTS, MAX_SUPPORTS = 100, 5000  # of a sparse function
 NUMBERS_IN_PASS = 2**22
 # The least noise that is assumed, as a share of the labels' root mean square.
 EXACT_NOISE, SAMPLED_NOISE = 1e-4, 0.02
@@ -52,6 +53,15 @@ class PosteriorMean(ReferencePredictor):
         return bool(data.pool) or all(
             name in exact or f"prior {name}" in code for name in data.families
         )
+
+    @property
+    def is_costly(self) -> bool:
+        """If it is sampled, or tries many supports."""
+        data = self.data
+        supports = (
+            math.comb(data.dim, min(data.sparsity, data.dim)) if "sparse" in data.families else 1
+        )
+        return not data.pool and (bool(data.own_families) or supports > CHEAP_SUPPORTS)
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         data, parts, failures = self.data, [], []
@@ -95,15 +105,12 @@ def _of_weights(
 ) -> Part:
     """Ridge regression on each set of `kept` coordinates."""
     supports = torch.tensor(list(combinations(range(x.shape[-1]), kept)))
-    gram = (x.mT @ x)[:, supports[:, :, None], supports[:, None]]  # [batch, supports, kept, kept]
-    precision = gram / noise**2 + torch.eye(kept) / scale**2
-    pull = (y[:, None] @ x)[:, 0, supports] / noise**2
-    w = torch.linalg.solve(precision, pull[..., None])[..., 0]
-    misfit = y.square().sum(1, keepdim=True) / noise**2 - (w * pull).sum(-1)
-    log_evidence = -(misfit + (precision * scale**2).logdet()) / 2 - math.log(len(supports))
-    whole = w.new_zeros(*w.shape[:2], x.shape[-1]).scatter(-1, supports.expand_as(w), w)
-    log_evidence, mean = _pooled(log_evidence, whole)
-    return log_evidence, mean @ queries.mT
+    work = len(x) * (min(x.shape[1:]) + kept + queries.shape[1] + 2) * (kept + 1)
+    parts = []
+    for some in supports.split(max(1, NUMBERS_IN_PASS // work)):
+        misfit, means = ridge(x, y, queries, some, scale, noise)
+        parts.append(_pooled(-misfit / 2 - math.log(len(supports)), means))
+    return _pooled(*(torch.cat(part, 1) for part in zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)
