@@ -64,7 +64,7 @@ def lines_named(figure, panel, name):
 def read_curve(figure, panel, name):
     """A row for each point of a model's curve: x, y, and the two ends of its band."""
     (line,) = (line for line in lines_named(figure, panel, name) if line.get_marker() == "o")
-    (band,) = (
+    band = next(  # the ideal learner's comes later, in its run's colour
         band for band in panel.collections if same_color(band.get_facecolor()[0, :3], line.get_c())
     )
     outline = np.concatenate([path.vertices for path in band.get_paths()])
@@ -303,6 +303,8 @@ def test_every_result_is_in_a_table_and_every_cell_is_a_result(study, icl, blank
             for cell, unit, named in cells_of(experiment, table, results):
                 assert len(named), (experiment, cell)
                 shown.update(named.index)
+                numbers, _, count = cell.partition("n = ")
+                assert not count or set(named["n"]) == {number(count.rstrip(")"))}
                 for estimate in named[ESTIMATE].to_numpy():
-                    assert_rounds_to(cell, estimate, unit)
+                    assert_rounds_to(numbers, estimate, unit)
         assert shown == set(results.index)

@@ -8,8 +8,11 @@ import pytest
 
 import icl_lab
 from icl_lab.errors import InputError
+from icl_lab.runs.run import Run
 from icl_lab.store import files
+from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.study import Study
+from icl_lab.training.hardware import Hardware
 
 DAMAGES = {
     "cut": lambda lines: lines[:20],
@@ -92,3 +95,12 @@ def test_no_whole_table_of_any_analysis_passes_for_damaged(smoke, arithmetic_smo
         copy = shutil.copytree(folder, tmp_path / folder.name)
         shutil.rmtree(copy / "checksums")
         assert Study.open(copy).damaged_scores() == {}
+
+
+def test_another_runs_checkpoint_is_refused(tiny, tmp_path):
+    first, second = (Run(tiny({"seed": n}), RunFolder(tmp_path / str(n))) for n in range(2))
+    for run in (first, second):
+        run.train(Hardware("cpu", 1), must_pause=lambda step: step == 2)
+    shutil.copy(first.folder.checkpoint_path, second.folder.checkpoint_path)
+    with pytest.raises(InputError, match="another run's"):
+        second.train(Hardware("cpu", 1))

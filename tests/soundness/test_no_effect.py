@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import icl_lab
 from icl_lab.config.files import parse_yaml
 from icl_lab.errors import InputError
 from icl_lab.studies.study_file import read_study
@@ -39,6 +40,32 @@ def test_options_keep_their_case(run_study):
     small, large = losses.set_index("model.options.K")["value"][[1, 50]]
     assert large > 5 * small
     assert f"large & {large:.3f}" in Path("out/tables/t.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    ("parameters", "base", "path", "expected"),
+    [
+        ("k=1, K=1", {"k": 2}, "K", {"k": 2, "K": 3}),
+        ("size=1", {}, "Size", {"size": 3}),
+        ("**options", {"K": 2}, "k", {"K": 3}),
+    ],
+)
+def test_an_option_is_spelled_as_its_class_spells_it(icl, parameters, base, path, expected):
+    Path("mine.py").write_text(SCALED.replace("dim, **options", f"dim, {parameters}"))
+    study = {"plugins": ["mine.py"], "base": {"model": {"kind": "scaled", "options": base}}}
+    (member,) = read_study(study, {f"model.options.{path}": 3}).members
+    assert member.config.model.options == expected
+
+
+def test_a_hook_on_a_site_that_is_never_reached_is_refused(icl):
+    idle = "super().__init__()\n        self.idle = icl_lab.Site()"
+    Path("mine.py").write_text(SCALED.replace("super().__init__()", idle))
+    run = {"plugins": ["mine.py"], "model": {"kind": "scaled"}}
+    model = icl_lab.train(
+        run | {"train": {"steps": 1, "validation_contexts": 2}}, "out", quiet=True
+    )
+    with pytest.raises(InputError, match=r"the site model\.idle is not reached"):
+        model.with_hooks({"model.idle": lambda value: 0 * value}).predict([], [], [[1, 2, 3]])
 
 
 def test_an_option_that_nothing_reads_is_reported(run_study):
@@ -119,7 +146,7 @@ def table(where, column=None):
         (table({"metric": "accuracy"}, {"family": "LCC"}), "did you mean 'LC'?", True),
         (table({"data.dim": 4}) | {"sweep": {"data.dim": [2, 3]}}, "choose from 2, 3", True),
         (table({"data.dim": "2"}) | {"sweep": {"data.dim": [2, 3]}}, "without quotes", True),
-        (table({"metric": "acuracy"}), "did you mean 'accuracy'?", False),
+        (table({"metric": "acuracy"}), "did you mean 'accuracy'?", True),
         (table({"metric": "accuracy"}, {"flip": 0.2}), "no result has flip 0.2", False),
         (table({"metric": "accuracy"}, {"layer": 0}), "no such result has a layer", False),
     ],

@@ -105,6 +105,10 @@ class Analysis(UsesPlugins):
         """What decides a run's scores, beside the run itself."""
         return self.identity()
 
+    def metric_names(self, task: Any) -> list[str] | None:
+        """Those of a model's results, if they are known before any work."""
+        return None
+
     def against(self, scores: pd.DataFrame, reference: pd.DataFrame, task: Any) -> Iterator[Row]:
         """Results that take a model and one of its references."""
         return iter(())
@@ -202,6 +206,15 @@ class Analysis(UsesPlugins):
         """The test as a run's reference takes it, or None if that run has no such reference."""
         exists = reference.kind == CEILING or reference.exists_for(config)
         return self if exists and self.offers(reference, config.data) else None
+
+    def for_costly_references(self) -> Self:
+        """The test on as many of its first contexts as a costly reference takes."""
+        return self
+
+    def is_costly(self, reference: Reference, config: RunConfig) -> bool:
+        """A user's predictor, or a language model, may be of any cost."""
+        predictor = reference.of_task(config)
+        return predictor is None or predictor.is_costly
 
     def check_reference(self, reference: Reference, config: RunConfig) -> None:
         if predictor := reference.of_task(config):

@@ -27,7 +27,11 @@ class SuiteAnalysis(Analysis):
     families: tuple[str, ...] = Field((), description=FAMILIES)
     queries: int = Field(200, ge=1, le=10**5, description="Queries on each context.")
     reference_contexts: int = Field(
-        200, ge=2, le=10**6, description="References take only so many of the first contexts."
+        200,
+        ge=2,
+        le=10**6,
+        description="Costly references take only so many of the first contexts: the sampled Bayes "
+        "ones, `kernel`, `network`, `boosting` and your own. The others take every context.",
     )
     other_assumed_noise: tuple[Annotated[float, Field(ge=1e-6, lt=0.5)], ...] = Field(
         (), description="For `functions`: rates beside 0.01 at which to try the ideal learner too."
@@ -96,6 +100,11 @@ class SuiteAnalysis(Analysis):
         config.data.family_names(self.families)
         config.data.check_families(self.families)
 
+    def check_model(self, config: RunConfig) -> None:
+        super().check_model(config)
+        if self.families:
+            config.data.check_code(self.families)
+
     def key(self, config: RunConfig) -> Any:
         task = config.data
         keys = self.identity() | {"families": task.family_names(self.families)}
@@ -118,8 +127,21 @@ class SuiteAnalysis(Analysis):
     def taken_by(self, reference: Reference, config: RunConfig) -> Self | None:
         if not super().taken_by(reference, config):
             return None
-        taken = self.model_copy(update={"contexts": min(self.contexts, self.reference_contexts)})
-        return taken.where_ceiling_exists(config) if reference.kind == CEILING else taken
+        return self.where_ceiling_exists(config) if reference.kind == CEILING else self
+
+    def for_costly_references(self) -> Self:
+        return self.model_copy(update={"contexts": min(self.contexts, self.reference_contexts)})
+
+    def is_costly(self, reference: Reference, config: RunConfig) -> bool:
+        if reference.kind != CEILING:
+            return super().is_costly(reference, config)
+        suites = (
+            one for one in self.suites(config.data) if one.has_ceiling(config.code | self.code)
+        )
+        return any(suite.ceiling and suite.ceiling.is_costly for suite in suites)
+
+    def suite_metrics(self, task: Any) -> list[str]:
+        return [metric.name for suite in self.suites(task) for metric in suite.metrics]
 
     def where_ceiling_exists(self, config: RunConfig) -> Self | None:
         suites = list(self.suites(config.data))

@@ -70,6 +70,9 @@ class ContextLength(SuiteAnalysis):
                 tables.append(scores.assign(context_points=length))
         return pd.concat(tables)
 
+    def metric_names(self, task: Task) -> list[str]:
+        return [*self.suite_metrics(task), DISTANCE.name]
+
     def against(self, scores: pd.DataFrame, reference: pd.DataFrame, task: Task) -> Iterator[Row]:
         """`distance` is total variation: for two classes, the gap in the chance of label 1."""
         if not isinstance(task.y_space, Classes):

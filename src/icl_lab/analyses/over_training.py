@@ -22,6 +22,9 @@ class OverTraining(SuiteAnalysis):
     def tested_steps(self) -> Steps:
         return self.snapshots or "all"
 
+    def metric_names(self, task: Task) -> list[str]:
+        return self.suite_metrics(task)
+
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
         for suite, part in self.by_suite(scores, task):
             yield mean_row(suite.metric, part[suite.metric.name], **suite.conditions)

@@ -17,7 +17,7 @@ from icl_lab.analyses.charts import Chart, Experiment, by_conditions
 from icl_lab.analyses.references import Reference
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.config.settings import AddedLater
-from icl_lab.core.metrics import SAMPLER, Metric, Scores, as_table
+from icl_lab.core.metrics import SAMPLER, UNANSWERED, Metric, Scores, as_table, unanswered
 from icl_lab.core.prompts import Answers, Predictor, Prompts
 from icl_lab.core.suites import IDEAL, SuiteSpec
 from icl_lab.core.task import Task
@@ -31,21 +31,30 @@ from icl_lab.runs.predictors import Answerer, Opened
 from icl_lab.runs.task_kinds import default_tasks
 
 OF_SUITES = ("family", "split")
-TAKEN = ("context", "step", *OF_SUITES)  # columns of its scores
+TAKEN = ("context", "step", UNANSWERED, *OF_SUITES)  # columns of its scores
 
 
 @dataclass
 class _Watched:
-    """Keeps a sampler's diagnostics, which a user's function would drop."""
+    """Notes a sampler's diagnostics and unanswered queries, which a user's function would drop."""
 
     predictor: Predictor
     calls: list[dict[str, Tensor]] = field(default_factory=list)
+    missing: list[Tensor] = field(default_factory=list)  # of each call, each context's share
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         answers = self.predictor.predict(x, y, queries)
+        self.missing.append(unanswered(answers).get(UNANSWERED, torch.zeros(len(x)).double()))
         if answers.diagnostics:
             self.calls.append(answers.diagnostics)
         return answers
+
+    def unanswered(self, contexts: int) -> Scores:
+        if not any(shares.any() for shares in self.missing):
+            return {}
+        seen = torch.cat(self.missing)
+        width = 1 if len(seen) % contexts else contexts
+        return {UNANSWERED: seen.view(-1, width).mean(0).expand(contexts)}
 
     def marks(self, contexts: int) -> Scores:
         """Whether any call marked each context. Calls that do not line up with them mark all."""
@@ -73,6 +82,7 @@ class OwnAnalysis(Analysis):
     @model_validator(mode="after")
     def _record_declarations(self) -> Self:
         if not is_stored():
+            self.__dict__["options"] = self.plugin.spelled(self.options)
             self.__dict__["by"] = self.plugin.by
             self.__dict__["declared"] = {
                 one.name: (*map(str, one.bounds), one.unit) for one in self.plugin.metrics
@@ -106,6 +116,11 @@ class OwnAnalysis(Analysis):
             inspect.signature(self.plugin.function).bind("predictor", "prompts", **self.options)
         except TypeError as error:
             raise self.plugin.refusal(f"does not fit its options: {error}") from None
+
+    def check_model(self, config: RunConfig) -> None:
+        super().check_model(config)
+        if self.families:
+            config.data.check_code(self.families)
 
     def key(self, config: RunConfig) -> Any:
         return [self.identity(), config.data.suites_key(self.families)]
@@ -147,8 +162,8 @@ class OwnAnalysis(Analysis):
         checked = [self._checked(part, count) for part in parts]
         if not checked or len({tuple(where.values()) for where, _ in checked}) < len(checked):
             raise self.plugin.refusal(f"must give each value of {', '.join(self.by)} once")
-        marks = watched.marks(count)
-        return [as_table(scores, marks).assign(**where) for where, scores in checked]
+        marks, missing = watched.marks(count), watched.unanswered(count)
+        return [as_table(scores | missing, marks).assign(**where) for where, scores in checked]
 
     def _checked(self, found: Any, count: int) -> tuple[Row, Scores]:
         """The conditions and the scores in one dict that the function gave."""

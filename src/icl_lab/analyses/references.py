@@ -9,6 +9,7 @@ from torch import nn
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.streams import Stream
 from icl_lab.core.suites import CEILING, IDEAL, ReferencePredictor
+from icl_lab.models.network import Network
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.references.external import external_predictor
 from icl_lab.runs.config import RunConfig
@@ -32,6 +33,7 @@ class Reference:
     written: str
     other_noise: float | None = None  # an assumed noise rate, to compare with the usual one
     is_external: bool = False
+    device: str = "cpu"  # for one that `is_network`
 
     @property
     def kind(self) -> str:
@@ -40,6 +42,11 @@ class Reference:
     @property
     def name(self) -> str:
         return self.written + (f" at {self.other_noise:g}" if self.other_noise else "")
+
+    @property
+    def is_network(self) -> bool:
+        """It is the run's own network, and so computes where that does."""
+        return self.kind in (UNTRAINED, RANDOM_WEIGHTS)
 
     def of_task(self, config: RunConfig) -> ReferencePredictor | None:
         """The predictor, if it is one of the task's own."""
@@ -58,7 +65,7 @@ class Reference:
 
     def knowledge(self, config: RunConfig) -> Any:
         """All that it is told of a run. Runs that agree in this share its scores."""
-        if self.kind in (UNTRAINED, RANDOM_WEIGHTS):
+        if self.is_network:
             return config.id
         return config.data.known_to(self.kind)
 
@@ -66,15 +73,15 @@ class Reference:
         if self.kind == OUTSIDE:
             return external_predictor(self.written, config.data)
         if self.kind == UNTRAINED:
-            return ModelPredictor(config.new_network())
+            return ModelPredictor(config.new_network().to(self.device))
         if self.kind == RANDOM_WEIGHTS:
-            return _with_random_weights(config)
+            return ModelPredictor(_with_random_weights(config).to(self.device))
         predictor = self.of_task(config)
         assert predictor, f"{self.name} is no predictor"
         return predictor
 
 
-def _with_random_weights(config: RunConfig) -> ModelPredictor:
+def _with_random_weights(config: RunConfig) -> Network:
     """The untrained network, with random weights where it starts at zero. Its states then depend
     on the whole prompt, which an untrained one's do not."""
     network = config.new_network()
@@ -82,4 +89,4 @@ def _with_random_weights(config: RunConfig) -> ModelPredictor:
         for part in network.modules():
             if isinstance(part, nn.Linear) and not part.weight.any():
                 part.reset_parameters()
-    return ModelPredictor(network)
+    return network

@@ -48,7 +48,7 @@ class Results:
 
         return all_figures(self._findings)
 
-    def load(self, run: str, seed: int | None = None) -> Predictor:
+    def load(self, run: str, seed: int | None = None, *, device: str = "cpu") -> Predictor:
         """One of the study's models, by its name in `table`. By default, its first seed."""
         study = self._findings.study
         names = select("run", (member.name for member in study.plan.members), [run])
@@ -58,4 +58,4 @@ class Results:
         if seed is not None and seed not in by_seed:
             raise InputError(f"{run} has no seed {seed}, only {', '.join(map(str, by_seed))}")
         member = by_seed[next(iter(by_seed)) if seed is None else seed]
-        return Predictor(open_predictor(str(study.run(member).folder.path)))
+        return Predictor(open_predictor(str(study.run(member).folder.path), device=device))

@@ -32,6 +32,7 @@ def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -
     if count < 1 or step < 1:
         raise InputError(f"count and step are at least 1, not {count} and {step}")
     config = read_run_file(run, {} if seed is None else {"seed": seed})
+    config.data.check_code()
     steps = range(step, step - (-count // config.train.batch_size))
     batches = [vars(config.batch_at(one)) for one in steps]
     if len({batch["x"].shape for batch in batches}) > 1:
@@ -40,12 +41,13 @@ def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -
     return Prompts(**{key: torch.cat([batch[key] for batch in batches])[:count] for key in keys})
 
 
-def load(name: str | Path, *, kind: str | None = None) -> Predictor:
+def load(name: str | Path, *, kind: str | None = None, device: str = "cpu") -> Predictor:
     """Any PREDICTOR of `icl predict`: a run's folder, "bayes:run.yaml", "knn", "hf:MODEL", ...
 
     `kind` is that of its prompts, for a predictor that takes several and would otherwise guess.
+    `device` is where a network computes. Its answers are on the CPU.
     """
-    return Predictor(open_predictor(str(name)).only(kind))
+    return Predictor(open_predictor(str(name), device=device).only(kind))
 
 
 def train(

@@ -155,6 +155,7 @@ def predict(
         list[Path] | None,
         Option(metavar="FILE.py", help="A file with your own model or predictor. May be repeated."),
     ] = None,
+    device: Device = "cpu",
 ) -> None:
     """Write one answer a prompt, as JSON Lines."""
     from icl_lab.plugins.loading import load_listed
@@ -162,7 +163,7 @@ def predict(
     from icl_lab.runs.predictors import open_predictor
 
     load_listed(plugin, Path())
-    opened = open_predictor(predictor, assumed_noise).only(kind)
+    opened = open_predictor(predictor, assumed_noise, device).only(kind)
     for line in answer_lines(opened, prompts, _say):
         print(line, flush=True)
 

@@ -7,15 +7,17 @@ from icl_lab.config.files import MAX_DEPTH, parse_yaml
 from icl_lab.errors import InputError, located
 
 
-def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """Mappings merge key by key, whatever their case; any other value replaces the old one."""
+def merge(base: Mapping[str, Any], over: Mapping[str, Any], exact: bool = False) -> dict[str, Any]:
+    """Mappings merge key by key; any other value replaces the old one. Case counts only if `exact`,
+    as it does under `options`."""
     merged = dict(base)
     spelling = {key.casefold(): key for key in base}
     for written, value in over.items():
-        key = written if written in base else spelling.get(written.casefold(), written)
+        key = written if exact or written in base else spelling.get(written.casefold(), written)
         old = merged.get(key)
         both = isinstance(old, Mapping) and isinstance(value, Mapping)
-        merged[key] = merge(merged[key], value) if both else value
+        is_users = exact or key.casefold() == "options"
+        merged[key] = merge(merged[key], value, is_users) if both else value
     return merged
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from icl_lab.config.settings import explain
 from icl_lab.core.spaces import LARGEST
@@ -15,13 +15,16 @@ from icl_lab.errors import InputError
 MAX_LINE_BYTES = 16 * 2**20
 
 Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
+# `(x > 0).tolist()` gives true and false.
+Label = Annotated[Number, BeforeValidator(lambda y: int(y) if isinstance(y, bool) else y)]
+FORM = "expected one JSON object on each line (JSON Lines)"
 
 
 class GivenPrompt(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
     x: list[list[Number]]
-    y: list[Number]
+    y: list[Label]
     queries: list[list[Number]]
 
 
@@ -45,13 +48,16 @@ def parse_line(text: bytes) -> dict[str, Any]:
     if len(text) > MAX_LINE_BYTES:
         raise InputError(f"longer than {MAX_LINE_BYTES // 2**20} MiB")
     try:
-        return json.loads(text.decode("utf-8-sig"), object_pairs_hook=_object)
+        keys = json.loads(text.decode("utf-8-sig"), object_pairs_hook=_object)
     except json.JSONDecodeError as error:
-        raise InputError(f"expected one JSON object: {error.msg}, column {error.pos + 1}") from None
+        raise InputError(f"{FORM}: {error.msg}, column {error.pos + 1}") from None
     except UnicodeDecodeError:
         raise InputError("not UTF-8 text") from None
     except (ValueError, RecursionError) as error:
         raise InputError(str(error)) from None
+    if not isinstance(keys, dict):
+        raise InputError(f"{FORM}, not {keys!r:.60}")
+    return keys
 
 
 def read_prompt(keys: Any, dim: int | None) -> Prompt:

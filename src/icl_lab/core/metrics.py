@@ -12,6 +12,7 @@ from icl_lab.statistics.intervals import POSITIVE, UNBOUNDED, UNIT, Bounds
 
 PERCENT = "%"
 SAMPLER = "sampler_"  # starts the columns that hold a sampler's diagnostics
+UNANSWERED = "share unanswered"  # a column of scores, in the batches that have such queries
 
 Scores = dict[str, Tensor]  # each [batch]
 
@@ -98,8 +99,14 @@ def score_contexts(
         scores = {metric.name: metric.score(prompts, answers) for metric in metrics if metric.score}
         if more:
             scores |= more(answers)
-        tables.append(as_table(scores, answers.diagnostics))
+        tables.append(as_table(scores | unanswered(answers), answers.diagnostics))
     return number_contexts(tables)
+
+
+def unanswered(answers: Answers) -> Scores:
+    """A query without an answer scores as wrong, so that has to be said beside the score."""
+    is_missing = ~answers.predictions.isfinite()
+    return {UNANSWERED: is_missing.double().mean(1)} if is_missing.any() else {}
 
 
 def as_table(scores: Scores, diagnostics: Scores) -> pd.DataFrame:

@@ -32,6 +32,11 @@ class ReferencePredictor(Predictor):
         """Of one context, roughly, as a network's floating-point operations."""
         return 1e6
 
+    @property
+    def is_costly(self) -> bool:
+        """If so it takes only an analysis's `reference_contexts`, and else every context."""
+        return False
+
 
 @dataclass(frozen=True)
 class SuiteSpec:

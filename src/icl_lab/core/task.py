@@ -87,6 +87,9 @@ class Task(Settings):
     def check(self) -> None:
         """The last check before training. It may draw prompts, and run plug-ins."""
 
+    def check_code(self, families: tuple[str, ...] = ()) -> None:
+        """Refuse plug-ins that break what the lab assumes: its own, or else those in `families`."""
+
     # Its tests
 
     @abstractmethod

@@ -47,12 +47,13 @@ def _tokenizer_and_limit(name: str, _stamp: str) -> tuple[Any, int]:
 
 
 @lru_cache(maxsize=1)
-def _model(name: str, _stamp: str) -> tuple[Any, str | None]:
+def _model(name: str, _stamp: str, device: str) -> tuple[Any, str | None]:
     """With its `_cache_keyword`."""
     with loading(name, WHAT) as transformers:
         auto = transformers.AutoModelForCausalLM
         model = auto.from_pretrained(name, dtype=torch.float32, trust_remote_code=False).eval()
-    return model, _cache_keyword(model)
+    keyword = _cache_keyword(model)
+    return model.to(device), keyword
 
 
 def _cache_keyword(model: Any) -> str | None:
@@ -75,9 +76,9 @@ class LanguageModel:
     """Points are classified by the odds of the next text being " 1" and " 0". Whole numbers are
     arithmetic, where it writes the rest of the line greedily."""
 
-    def __init__(self, name: str) -> None:
-        self.name, self.source = name, (name, stamp(name))
-        self.tokenizer, self.limit = _tokenizer_and_limit(*self.source)
+    def __init__(self, name: str, device: str = "cpu") -> None:
+        self.name, self.source = name, (name, stamp(name), device)
+        self.tokenizer, self.limit = _tokenizer_and_limit(*self.source[:2])
 
     def _tokens(self, text: str) -> list[int]:
         return self.tokenizer(text, verbose=False)["input_ids"]
@@ -117,7 +118,7 @@ class LanguageModel:
             logits = _after_shared_start(model, keyword, rows)
         else:
             logits = [_next_logits(model, row) for row in rows]
-        pairs = torch.stack(logits).gather(1, torch.tensor(choices))
+        pairs = torch.stack(logits).cpu().gather(1, torch.tensor(choices))
         return pairs[:, 1] - pairs[:, 0]
 
     def _written(self, prompts: list[str]) -> Tensor:
@@ -130,7 +131,7 @@ class LanguageModel:
         written: list[int] = []
         while len(written) < MAX_DIGITS + 3 and re.fullmatch(r" ?-?\d*", text):
             if keyword:
-                unseen = torch.tensor([written[-1:] or tokens])
+                unseen = torch.tensor([written[-1:] or tokens], device=model.device)
                 output = model(unseen, use_cache=True, logits_to_keep=1, **{keyword: cache})
                 logits, cache = output.logits[0, -1], output[keyword]
             else:
@@ -145,7 +146,8 @@ class LanguageModel:
 
 
 def _next_logits(model: Any, tokens: list[int]) -> Tensor:
-    return model(torch.tensor([tokens]), use_cache=False, logits_to_keep=1).logits[0, -1].clone()
+    row = torch.tensor([tokens], device=model.device)
+    return model(row, use_cache=False, logits_to_keep=1).logits[0, -1].clone()
 
 
 def _after_shared_start(model: Any, keyword: str, rows: list[list[int]]) -> list[Tensor]:
@@ -154,7 +156,8 @@ def _after_shared_start(model: Any, keyword: str, rows: list[list[int]]) -> list
     shared = next((i for i in range(shortest) if len({row[i] for row in rows}) > 1), shortest)
     shared, cache = min(shared, shortest - 1), None
     if shared:
-        cache = model(torch.tensor([rows[0][:shared]]), use_cache=True, logits_to_keep=1)[keyword]
+        common = torch.tensor([rows[0][:shared]], device=model.device)
+        cache = model(common, use_cache=True, logits_to_keep=1)[keyword]
     logits = []
     for start in range(0, len(rows), QUERIES_IN_PASS):
         rests = [torch.tensor(row[shared:]) for row in rows[start : start + QUERIES_IN_PASS]]
@@ -162,6 +165,6 @@ def _after_shared_start(model: Any, keyword: str, rows: list[list[int]]) -> list
             own.batch_repeat_interleave(len(rests))
         # On the right, where no real token looks.
         padded = torch.nn.utils.rnn.pad_sequence(rests, batch_first=True)
-        outputs = model(padded, **{keyword: own}).logits
+        outputs = model(padded.to(model.device), **{keyword: own}).logits
         logits += [one[len(rest) - 1].clone() for one, rest in zip(outputs, rests, strict=True)]
     return logits

@@ -32,6 +32,10 @@ class ModelPredictor:
         with torch.no_grad(), hooked(self.network, self.hooks):
             yield
 
+    def _on_device(self, part: Tensor) -> Tensor:
+        """In fp32 first, since MPS has no fp64."""
+        return (part.float() if part.is_floating_point() else part).to(self.network.device)
+
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         rows, columns = self.network.pass_shape(x.shape[1], queries.shape[1])
         if self.in_one_pass:
@@ -44,10 +48,10 @@ class ModelPredictor:
                 for column in range(0, queries.shape[1], columns):
                     some = slice(row, row + rows), slice(column, column + columns)
                     parts = x[some[0]], y[some[0]], queries[some]
-                    answers = self.network.answer(*(part.to(self.network.device) for part in parts))
-                    predictions[some] = answers.predictions
+                    answers = self.network.answer(*map(self._on_device, parts))
+                    predictions[some] = answers.predictions.cpu()
                     if logits is not None and answers.logits is not None:
-                        logits[some] = answers.logits
+                        logits[some] = answers.logits.cpu()
         return Answers(predictions, logits)
 
     def activations(self, sites: Sequence[str], prompts: Prompts) -> dict[str, Tensor]:
@@ -61,7 +65,7 @@ class ModelPredictor:
         passes: dict[str, dict[int, list[Tensor]]] = defaultdict(lambda: defaultdict(list))
         with self._running():
             for parts in zip(x.split(rows), y.split(rows), query.split(rows), strict=True):
-                found = self.network.states(*(part.to(self.network.device) for part in parts))
+                found = self.network.states(*map(self._on_device, parts))
                 for state, by_layer in found.items():
                     for layer, values in by_layer.items():
                         passes[state][layer].append(values.cpu())

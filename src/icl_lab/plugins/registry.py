@@ -3,6 +3,7 @@
 A stored folder only names its plug-ins. Opening it never runs any code that it points to.
 """
 
+import inspect
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -54,6 +55,15 @@ class Plugin:
     def has_changed(self, stored: Mapping[str, str]) -> bool:
         """Since a run recorded it, under this release or under 0.1."""
         return not any(code.items() <= stored.items() for code in (self.code, self.release_code))
+
+    def spelled(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """An option that its function does not name as written is one that differs only in case:
+        a parameter, or else an earlier option."""
+        parameters = inspect.signature(self.function).parameters
+        spelling, found = {name.casefold(): name for name in parameters}, {}
+        for key, value in options.items():
+            found[key if key in parameters else spelling.setdefault(key.casefold(), key)] = value
+        return found
 
     def refusal(self, cause: str) -> InputError:
         """For what it returned, where there is no traceback to point into it."""

@@ -82,9 +82,11 @@ class OwnFamily(Family):
             return torch.stack([torch.atleast_1d(torch.as_tensor(one)).float() for one in drawn])
 
     def true_parameters(self, drawn: Tensor, dim: int) -> Tensor:
-        if self.plugin.prior:
-            drawn = self._from_prior(drawn[:, None], dim)
-        return drawn.flatten(1)
+        return self.as_given(drawn[:, None], dim).flatten(1)
+
+    def as_given(self, parameters: Tensor, dim: int) -> Tensor:
+        """A new tensor [batch, functions, ...] of what the user's function takes."""
+        return self._from_prior(parameters, dim) if self.plugin.prior else parameters.clone()
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
         found = self._called(parameters, x)
@@ -113,18 +115,21 @@ class OwnFamily(Family):
         )
 
     def _called(self, parameters: Tensor, x: Tensor) -> Tensor:
-        """[batch, functions], and then whatever shape the user's function gives."""
+        """[batch, functions], and then whatever shape the user's function gives. It gets a copy of
+        x, which other families label too."""
         function = self.plugin.function
         with users_code(function):
+            given = self.as_given(parameters, x.shape[-1])
             if self.plugin.prior is None:  # never sampled in bulk, so it may be any Python
-                rows = zip(parameters.clone(), x.clone(), strict=True)
+                rows = zip(given, x, strict=True)
                 each = [
-                    torch.as_tensor(function(one, points)) for some, points in rows for one in some
+                    torch.as_tensor(function(one, points.clone()))
+                    for some, points in rows
+                    for one in some
                 ]
                 found = torch.stack(each).unflatten(0, parameters.shape[:2])
             else:
-                drawn = self._from_prior(parameters, x.shape[-1])
-                found = torch.vmap(torch.vmap(function, (0, None)))(drawn, x)
+                found = torch.vmap(torch.vmap(function, (0, None)))(given, x.clone())
         if found.isnan().any():
             raise self.plugin.refusal("gives NaN")
         return found.to(torch.float32, copy=True)

@@ -1,5 +1,6 @@
 """A task whose functions come from named families, on inputs of a named distribution."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Self
 
@@ -9,12 +10,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from icl_lab.config.settings import AddedLater
-from icl_lab.core.streams import Stream
+from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
-from icl_lab.plugins.registry import FAMILY, INPUTS, code_of, reading_stored
-from icl_lab.points.family import distinct_names
+from icl_lab.plugins.registry import FAMILY, INPUTS, code_of, find, reading_stored
+from icl_lab.points import family_checks
+from icl_lab.points.family import Family, OwnFamily, distinct_names
 from icl_lab.points.inputs import BUILT_IN_INPUTS, InputsName, draw_inputs
-from icl_lab.points.task import PointTask
+from icl_lab.points.task import NOT_REPEATABLE, PointTask
 
 
 class FamilyTask(PointTask):
@@ -53,6 +55,21 @@ class FamilyTask(PointTask):
     def current_code(self) -> dict[str, str]:
         own_inputs = [] if self.inputs in BUILT_IN_INPUTS else [self.inputs]
         return code_of(FAMILY, self.own_families) | code_of(INPUTS, own_inputs)
+
+    @abstractmethod
+    def family(self, name: str) -> Family: ...
+
+    def check_code(self, families: tuple[str, ...] = ()) -> None:
+        if not self.current_code() and set(self.family_names(families)) <= set(self.long_names):
+            return
+        shape = family_checks.FUNCTIONS, family_checks.POINTS
+        x, again = (self.draw_x(Stream(SHARED_SEED, "check/x"), *shape) for _ in range(2))
+        if not torch.equal(x, again):
+            raise find(INPUTS, self.inputs).refusal(NOT_REPEATABLE)
+        names = [name for name in self.family_names(families) if name not in self.families]
+        for family in map(self.family, names if families else self.families):
+            if isinstance(family, OwnFamily):
+                family_checks.check_family(family, x, self.y_space.is_discrete)
 
     def family_names(self, written: tuple[str, ...]) -> tuple[str, ...]:
         with reading_stored():  # so that it takes no plug-in. `check_families` looks for those

@@ -16,7 +16,7 @@ from icl_lab.errors import InputError
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import PREDICTOR, TASK, Plugin, find, is_stored
 from icl_lab.points.drawn_task import DrawnTask
-from icl_lab.points.task import MAX_CLASSES
+from icl_lab.points.task import MAX_CLASSES, NOT_REPEATABLE
 from icl_lab.references.external import OwnPredictor
 
 
@@ -30,6 +30,7 @@ class OwnTask(DrawnTask):
     def _read_the_class(self) -> Self:
         if is_stored():
             return self
+        self.__dict__["options"] = self.plugin.spelled(self.options)
         plugin, instance = self.plugin, self.instance()
         classes = getattr(instance, "classes", None)
         if classes is not None and not (isinstance(classes, int) and 2 <= classes <= MAX_CLASSES):
@@ -65,6 +66,11 @@ class OwnTask(DrawnTask):
 
     def current_code(self) -> dict[str, str]:
         return self.plugin.code
+
+    def check_code(self, families: tuple[str, ...] = ()) -> None:
+        first, again = (vars(self.sample(8, Stream(SHARED_SEED, "check"))) for _ in range(2))
+        if not all(part is None or torch.equal(part, again[key]) for key, part in first.items()):
+            raise self.plugin.refusal(NOT_REPEATABLE)
 
     @property
     def y_space(self) -> Space:
@@ -118,6 +124,10 @@ class OwnTask(DrawnTask):
 class _OwnReference(ReferencePredictor):
     task: OwnTask
     name: str
+
+    @property
+    def is_costly(self) -> bool:
+        return True  # for all that the lab knows
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         plugin = Plugin(PREDICTOR, self.name, self.task.functions()[self.name])

@@ -17,6 +17,10 @@ from icl_lab.references.regressors import REGRESSORS, ZERO, Regressor
 
 TEST_BATCH = 25
 MAX_CLASSES = 1000
+NOT_REPEATABLE = (
+    "is not repeatable: the same seed gave other numbers. Draw with the generator that it is "
+    "handed, and not with np.random, random or torch"
+)
 
 
 def test_batches(contexts: int) -> Iterator[tuple[int, slice]]:

@@ -51,5 +51,9 @@ class Baseline(ReferencePredictor):
                 chances[row][:, is_seen] = left * torch.from_numpy(found).clamp(0, 1)
         return Answers.from_probabilities(chances[..., 1] if self.classes == 2 else chances)
 
+    @property
+    def is_costly(self) -> bool:
+        return self.name == "kernel"
+
     def cost(self, points: int) -> float:
         return 1e6 if self.name == MAJORITY else 2e8

@@ -40,12 +40,12 @@ def label_spaces(name: str) -> tuple[Space, ...]:
     return (Integers(), Classes()) if name.startswith(HF) else (Classes(), Reals(), Integers())
 
 
-def external_predictor(name: str, task: Task) -> Predictor:
+def external_predictor(name: str, task: Task, device: str = "cpu") -> Predictor:
     if not name.startswith(HF):
         return OwnPredictor(registry.find(PREDICTOR, name), task.y_space)
     if task.y_space not in label_spaces(name):
         raise InputError(f"{name} answers arithmetic and two classes, not {task.label}")
-    return LanguageModel(name.removeprefix(HF))
+    return LanguageModel(name.removeprefix(HF), device)
 
 
 @dataclass(frozen=True)

@@ -49,13 +49,19 @@ class Regressor(ReferencePredictor):
             case "averaging":
                 found = (queries @ x.mT @ y[..., None])[..., 0] / x.shape[1]
             case "knn":
-                nearest = torch.cdist(queries, x).topk(min(3, x.shape[1]), largest=False).indices
+                # The faster way subtracts squares, which loses near points among large numbers.
+                distances = torch.cdist(queries, x, compute_mode="donot_use_mm_for_euclid_dist")
+                nearest = distances.topk(min(3, x.shape[1]), largest=False).indices
                 found = y[:, None].take_along_dim(nearest, -1).mean(-1)
             case "network":
                 found = _by_network(x.float(), y.float(), queries.float()).double()
             case _:
                 found = torch.stack([self._fitted(*row) for row in zip(x, y, queries, strict=True)])
         return Answers(found)
+
+    @property
+    def is_costly(self) -> bool:
+        return self.name in ("network", "boosting")
 
     def cost(self, points: int) -> float:
         return {"lasso": 1e7, "tree": 1e7, "network": 1e8, "boosting": 3e8}.get(self.name, 1e6)

@@ -61,10 +61,11 @@ def _at_some_steps(analysis: Analysis, found: Experiment) -> Iterator[Chart]:
 
 
 def drawn(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing]:
+    runs = list(dict.fromkeys(member.name for member in findings.study.plan.members))
     for chart in charts:
         match chart:
             case Curves():
-                figure = curves.draw(chart)
+                figure = curves.draw(chart, runs)
             case Dots():
                 figure = dots.draw(chart, findings.marked)
             case Heatmaps():
@@ -73,7 +74,9 @@ def drawn(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing]:
                 figure = clouds.draw(chart)
         if chart.title:
             figure.suptitle(chart.title, fontweight="bold", fontsize=10)
-        yield Drawing(figure, chart.caption, chart.name)
+        notes = style.references_note(chart.panels) if isinstance(chart, Curves | Dots) else ""
+        caption = " ".join([chart.caption, *(f"For {note}." for note in notes.splitlines())])
+        yield Drawing(figure, caption, chart.name)
 
 
 def _drawings(findings: Findings, experiment: str) -> Iterator[Drawing]:

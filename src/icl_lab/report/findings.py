@@ -13,7 +13,13 @@ from icl_lab.analyses.charts import Experiment, with_references
 from icl_lab.store import files
 from icl_lab.store.run_folder import Status
 from icl_lab.studies.plan import Member
-from icl_lab.studies.results import WORKING_COLUMNS, measure, pool_seeds, with_paper_cells
+from icl_lab.studies.results import (
+    UNANSWERED_SHARE,
+    WORKING_COLUMNS,
+    measure,
+    pool_seeds,
+    with_paper_cells,
+)
 from icl_lab.studies.study import Study
 from icl_lab.studies.verdicts import Verdict, judge
 
@@ -68,7 +74,10 @@ class Findings:
         by_form: dict[type[Analysis], list[Member]] = defaultdict(list)
         for member in plan.tested_by(experiment):
             by_form[type(plan.analysis_for(experiment, member))].append(member)
-        models, references = self.of(experiment), self.references(experiment)
+        models, references = (
+            rows[rows["declared"] != UNANSWERED_SHARE]  # which the tables show
+            for rows in (self.of(experiment), self.references(experiment))
+        )
         for members in by_form.values():
             configs = {member.name: member.config for member in members}
             names = [*configs, *plan.analyses[experiment].made_predictors()]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from icl_lab.core.metrics import Metric
 from icl_lab.references.classifiers import BASELINES
 from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
-from icl_lab.studies.results import NEVER_LEARNED, SAMPLER_FAILED
+from icl_lab.studies.results import LEFT_UNANSWERED, NEVER_LEARNED, SAMPLER_FAILED
 from icl_lab.studies.tables import Cell, Table
 
 PAPERS_MARK = "‡"
@@ -20,6 +20,7 @@ WARNINGS = {
     "": "",
     NEVER_LEARNED: f"This model {NEVER_LEARNED}, so its test score says nothing.",
     SAMPLER_FAILED: f"This reference {SAMPLER_FAILED}.",
+    LEFT_UNANSWERED: f"This predictor {LEFT_UNANSWERED}, which count as wrong.",
 }
 
 
@@ -33,6 +34,7 @@ class Entry:
     warning: str = ""  # on the measured value
     papers_warning: str = ""
     references: tuple[str, ...] = ()  # such as "ceiling 99.0"
+    references_warnings: tuple[str, ...] = ()
 
     @property
     def marks(self) -> tuple[str, str]:
@@ -64,36 +66,58 @@ class Grid:
             )
             if mark
         ]
-        beside = [text for _, entries in self.rows for e in entries for text in e.references]
-        if any(text.endswith(DAGGER) for text in beside):
-            notes.append(f"{DAGGER} {WARNINGS[SAMPLER_FAILED]}")
+        for _, entries in self.rows:
+            notes += [f"{DAGGER} {text}" for one in entries for text in one.references_warnings]
         return sorted(set(notes))
 
 
-def _entry(result: Any, seed_count: int, published: float | None = None) -> Entry:
+class _Most(NamedTuple):
+    """The most that any result of a table rests on."""
+
+    contexts: int
+    seeds: int
+
+    @classmethod
+    def of(cls, results: pd.DataFrame) -> "_Most":
+        return cls(max(results["n"], default=0), max(map(len, results["seeds"]), default=0))
+
+
+def _entry(result: Any, most: _Most, published: float | None = None) -> Entry:
+    """It notes its contexts and its seeds, where they are fewer than others' in its table."""
     metric = result["declared"]
     if pd.isna(result["value"]):
-        return Entry("undefined")
+        return Entry("undefined", warning=WARNINGS[result["flag"]])
     low, high = (text.number(result[end], metric) for end in ("ci_low", "ci_high"))
-    seeds = len(result["seeds"])
+    notes = [f"n = {result['n']:,}"] if result["n"] < most.contexts else []
+    if 0 < len(result["seeds"]) < most.seeds:
+        notes.append(_count([len(result["seeds"])], "seed"))
     return Entry(
         text.number(result["value"], metric),
         f"{low} to {high}",
         "" if published is None else text.as_published(published, metric),
         "" if published is None else text.number(result["value"] - published, metric, "+"),
-        "" if seeds in (0, seed_count) else _count([seeds], "seed"),
+        ", ".join(notes),
         WARNINGS[result["flag"]],
     )
 
 
-def _beside(findings: Findings, result: Any) -> tuple[str, ...]:
-    """The three references and the nulls, each with half of its interval's width."""
-    return tuple(
-        f"{one.predictor.replace('_', ' ')} {text.number(one.value, one.declared)} "
-        f"±{text.number((one.ci_high - one.ci_low) / 2, one.declared)}{DAGGER * bool(one.flag)}"
-        for one in findings.beside(result).dropna(subset="value").itertuples()
-        if one.predictor in reference_names() and one.predictor not in BASELINES[1:]
-    )
+def _with_references(entry: Entry, findings: Findings, result: Any) -> Entry:
+    """The three references and the nulls, each with half of its interval's width, and with its
+    count of contexts if that is not the model's."""
+    texts, warnings = [], []
+    for one in findings.beside(result).dropna(subset="value").itertuples():
+        if one.predictor not in reference_names() or one.predictor in BASELINES[1:]:
+            continue
+        value, margin = (
+            text.number(number, one.declared)
+            for number in (one.value, (one.ci_high - one.ci_low) / 2)
+        )
+        words = f"{one.predictor.replace('_', ' ')} {value} ±{margin}"
+        if one.flag:
+            words += DAGGER
+            warnings.append(WARNINGS[one.flag])
+        texts.append(words if one.n == result["n"] else f"{words} (n = {one.n:,})")
+    return replace(entry, references=tuple(texts), references_warnings=tuple(warnings))
 
 
 def _count(counts: Any, thing: str) -> str:
@@ -120,18 +144,16 @@ def study_grids(findings: Findings) -> Iterator[Grid]:
 def _study_grid(findings: Findings, name: str, table: Table) -> Grid | None:
     picks = [(cell, cell.pick(findings.pooled)) for cell in table.cells()]
     shown = pd.concat([picked for _, picked in picks])
-    seed_count = max(map(len, shown["seeds"]), default=0)
+    most = _Most.of(shown)
     entries, paper = {}, findings.study.plan.paper
     flags = paper.flags if paper else {}
     for cell, picked in picks:
         if len(picked):
             published = findings.study.plan.published.get(cell.id)
-            entry = _entry(picked.iloc[0], seed_count, published)
+            entry = _entry(picked.iloc[0], most, published)
             warning = " ".join(text for ids, text in flags.items() if matches(cell.id, ids))
-            beside = _beside(findings, picked.iloc[0])
-            entries[cell.row, cell.column] = replace(
-                entry, papers_warning=warning, references=beside
-            )
+            entry = _with_references(entry, findings, picked.iloc[0])
+            entries[cell.row, cell.column] = replace(entry, papers_warning=warning)
         elif reason := _why_missing(findings, cell):
             entries[cell.row, cell.column] = Entry(reason)
     if not entries:
@@ -173,13 +195,13 @@ def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
 
     for number, (keys, indices) in enumerate(groups.items(), 1):
         part = results.loc[indices]
-        metrics, seed_count = list(dict.fromkeys(part["declared"])), max(map(len, part["seeds"]))
+        metrics, most = list(dict.fromkeys(part["declared"])), _Most.of(part)
         if part.duplicated([*keys, "metric"]).any():  # seeds that are kept apart
             part, keys = part.assign(seed=part["seeds"].str[0]), (*keys, "seed")
         rows: dict[tuple[str, ...], dict[Metric, Entry]] = {}
         for _, result in part.iterrows():
             labels = tuple(text.plain(result[key]) for key in keys)
-            rows.setdefault(labels, {})[result["declared"]] = _entry(result, seed_count)
+            rows.setdefault(labels, {})[result["declared"]] = _entry(result, most)
         yield Grid(
             f"{experiment}-results" + (f"-{number}" if number > 1 else ""),
             analysis.title or experiment,

@@ -124,6 +124,7 @@ class RunConfig(UsesPlugins):
         """Refuse tasks that the model cannot take whole. This may load a tokenizer."""
         if self.train.tensorboard:
             tensorboard.check_installed()
+        self.data.check_code()
         if self.code:
             self.batch_at(1)  # so that an error in a user's sampler shows before any work
         self.data.check()

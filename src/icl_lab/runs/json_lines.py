@@ -12,6 +12,7 @@ from icl_lab.runs.predictors import Answerer, Opened
 
 
 def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
+    config.data.check_code()
     batches = map(config.batch_at, count(1))
     lines = (line for batch in batches for line in config.data.prompt_lines(batch))
     return islice(lines, total)

@@ -21,6 +21,7 @@ from icl_lab.references.regressors import REGRESSORS
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import locate
 from icl_lab.runs.task_kinds import default_tasks
+from icl_lab.training.hardware import Hardware
 
 BAYES = "bayes"  # a run file's ideal learner
 NO_ASSUMED_NOISE = "--assumed-noise is only for bayes:RUN.yaml with families of functions"
@@ -64,31 +65,34 @@ class Opened:
         return replace(self, answerers=[by_kind[kind.casefold()]])
 
 
-def open_predictor(name: str, assumed_noise: float | None = None) -> Opened:
-    """A folder of that name comes before anything else."""
+def open_predictor(name: str, assumed_noise: float | None = None, device: str = "cpu") -> Opened:
+    """A folder of that name comes before anything else. `device` is for a network."""
+    hardware = Hardware.choose(device)
     is_folder = Path(name).is_dir() or Path(name.rpartition("@")[0] or name).exists()
     scheme, colon, path = name.partition(":")
     scheme = scheme.casefold()
     if assumed_noise is not None and (is_folder or scheme != BAYES):
         raise InputError(NO_ASSUMED_NOISE)
     if is_folder:
-        return _of_run(name)
+        return _of_run(name, hardware.device)
+    if scheme + colon != HF and hardware.device_was_named and hardware.device != "cpu":
+        raise InputError(f"{name} runs on the CPU: a device is for a trained run or hf:MODEL")
     is_drive = len(scheme) == 1  # of a Windows path
     if colon and not is_drive and scheme + colon not in (HF, PYTHON):
         return _of_run_file(scheme, Path(path), assumed_noise)
-    return _by_name(name)
+    return _by_name(name, hardware.device)
 
 
-def _of_run(name: str) -> Opened:
+def _of_run(name: str, device: str) -> Opened:
     run, step = locate(name)
-    config, predictor = run.config, run.predictor(step)
+    config, predictor = run.config, run.predictor(step, device)
     kind = config.model.kind
     if f"{MODEL} {kind}" in config.code and find(MODEL, kind).has_changed(config.code):
         warnings.warn(f"the code of {kind} has changed since {name} was trained", stacklevel=2)
     return Opened([Answerer(config.data, predictor)], config.data.dim)
 
 
-def _by_name(name: str) -> Opened:
+def _by_name(name: str, device: str) -> Opened:
     if name.casefold().partition("=")[0] in BASELINES + REGRESSORS:
         found = [(task, task.reference(name.casefold())) for task in default_tasks()]
         if answerers := [Answerer(task, baseline) for task, baseline in found if baseline]:
@@ -105,7 +109,7 @@ def _by_name(name: str) -> Opened:
         for task in default_tasks()
         if task.y_space == space
     ]
-    return Opened([Answerer(task, external_predictor(external, task)) for task in tasks])
+    return Opened([Answerer(task, external_predictor(external, task, device)) for task in tasks])
 
 
 def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
@@ -124,6 +128,7 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
                 f"{task.label} has no {name}: a family gives no prior, or has no exact posterior"
             )
         reference.check()
+        task.check_code()
     if assumed_noise is not None:
         if not 1e-6 <= assumed_noise < 0.5:
             raise InputError(f"--assumed-noise is from 1e-6 to under 0.5, not {assumed_noise}")

@@ -33,7 +33,10 @@ class Predictor:
         if is_single := parts[2].ndim == 2:
             parts = [part[None] for part in parts]
         answerer, prompt = self._opened.route(*self._shaped(*parts))
-        answers = answerer.predictor.predict(*prompt)
+        if self._model and self._model.hooks and prompt[2].shape[1]:
+            answers = _predict_through_hooks(self._model, *prompt)
+        else:
+            answers = answerer.predictor.predict(*prompt)
         if not is_single:
             return answers
         logits = None if answers.logits is None else answers.logits[0]
@@ -62,7 +65,8 @@ class Predictor:
 
     def with_hooks(self, hooks: Mapping[str, Hook]) -> "Predictor":
         """A predictor in which each hook is handed its site's activation, and returns another or
-        None. It takes a batch in one pass. This one is left as it is."""
+        None. Those are on the CPU, wherever the model is. It takes a batch in one pass. This one is
+        left as it is."""
         if not self._model:
             raise InputError("only a trained model has sites")
         for name in hooks.keys() - self.sites:
@@ -77,11 +81,33 @@ class Predictor:
         seen: list[Tensor] = []
         self.with_hooks({site: lambda value: seen.append(value.clone())}).predict(x, y, queries)
         if not seen:
-            raise InputError(f"the site {site} is not reached on this prompt")
+            raise _not_reached(site)
         return seen[-1]
 
 
+def _not_reached(site: str) -> InputError:
+    return InputError(f"the site {site} is not reached on this prompt")
+
+
+def _predict_through_hooks(model: ModelPredictor, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+    """A hook that is never called would read as a site that does not matter."""
+    waiting = set(model.hooks)
+
+    def noted(site: str, value: Tensor) -> Tensor | None:
+        waiting.discard(site)
+        return model.hooks[site](value)
+
+    answers = model.with_hooks({site: partial(noted, site) for site in waiting}).predict(
+        x, y, queries
+    )
+    if waiting:
+        raise _not_reached(min(waiting))
+    return answers
+
+
 def _in_turn(first: Hook | None, second: Hook, value: Tensor) -> Tensor:
+    if isinstance(value, Tensor) and not value.is_cpu:
+        return _in_turn(first, second, value.cpu()).to(value.dtype).to(value.device)
     for hook in filter(None, [first, second]):
         value = value if (replaced := hook(value)) is None else replaced
     return value

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import pandas as pd
+import torch
 from torch import Tensor
 
 from icl_lab.errors import DamagedError, InputError, WorkError
@@ -95,6 +96,19 @@ class RunFolder(Folder):
         earlier = self.metrics().query("step < @step")
         rows = rows.assign(step=step)[["step", *rows.columns]]
         files.write_table(self.path / METRICS, pd.concat([earlier, rows]) if len(earlier) else rows)
+
+    def write_checkpoint(self, state: Mapping[str, Tensor]) -> None:
+        files.write_tensors(self.checkpoint_path, {**state, "run": torch.tensor(self._number())})
+
+    def checkpoint(self) -> dict[str, Tensor]:
+        """Another run's would fit a model of the same shape. Those of release 0.1 name no run."""
+        state = files.read_tensors(self.checkpoint_path)
+        if "run" in state and int(state["run"]) != self._number():
+            raise DamagedError(f"{self.checkpoint_path}: this file is another run's")
+        return state
+
+    def _number(self) -> int:
+        return int(self.read_marker()["id"], 16)
 
     def write_snapshot(self, step: int, weights: Mapping[str, Tensor]) -> None:
         files.write_tensors(self.path / "snapshots" / f"{step}.safetensors", weights)

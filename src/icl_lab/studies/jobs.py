@@ -87,10 +87,15 @@ class ReferenceJob:
 
     def perform(self, hardware: Hardware) -> None:
         hardware.activate()
-        self.scores.compute()
+        self.scores.compute(hardware.device)
 
 
 Job = TrainJob | ScoreJob | ReferenceJob
+
+
+def has_network(job: Job) -> bool:
+    """Such a job takes an accelerator if there is one. The others take the CPU."""
+    return not isinstance(job, ReferenceJob) or job.scores.reference.is_network
 
 
 def jobs_left(study: Study) -> list[Job]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from icl_lab.errors import describe
-from icl_lab.studies.jobs import Job, ReferenceJob, TrainJob
+from icl_lab.studies.jobs import Job, TrainJob, has_network
 from icl_lab.training.hardware import Hardware
 
 # A small model leaves most of a GPU idle. Several train at once, each on a CUDA stream of its own,
@@ -23,7 +23,7 @@ class Lane:
     takes_references: bool = True
 
     def takes(self, job: Job) -> bool:
-        return self.takes_references if isinstance(job, ReferenceJob) else self.takes_models
+        return self.takes_models if has_network(job) else self.takes_references
 
     def next_turn(self, waiting: Sequence[Job]) -> list[Job]:
         """What one of its workers does next: one job, or some small runs side by side."""
@@ -53,7 +53,7 @@ def accelerator_lanes(jobs: Sequence[Job], hardware: Hardware) -> list[Lane]:
     if hardware.device == "cuda":
         devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     workers = 1
-    are_small = all(_is_small(job) for job in jobs if not isinstance(job, ReferenceJob))
+    are_small = all(_is_small(job) for job in jobs if has_network(job))
     if are_small and hardware.device.startswith("cuda"):
         workers = max(1, min(MOST_WORKERS_ON_A_GPU, hardware.threads // (2 * len(devices))))
     lanes = [

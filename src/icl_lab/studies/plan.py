@@ -12,7 +12,6 @@ from icl_lab.analyses.kinds import AnyAnalysis, for_task
 from icl_lab.analyses.references import Reference, reference_names
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
-from icl_lab.core.task import Task
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.registry import is_stored
 from icl_lab.runs.config import RunConfig
@@ -26,6 +25,9 @@ CONDITION_ORDER = (  # noqa: SIM905
     "family flip context_points against step labels replaced category queries shown layer head top "
     "rank group split state task shots tokens shift place"
 ).split()
+
+# Metrics that any analysis may have, which say how far its answers can be trusted.
+DIAGNOSTICS = ("unanswered", "sampler_failed", "sampler_assumed_noise")
 
 
 class Member(Settings):
@@ -75,6 +77,8 @@ class Plan(Presentation):
     members: tuple[Member, ...]
     analyses: dict[str, AnyAnalysis] = {}
     slurm: SlurmSettings = Field(SlurmSettings(), exclude=True)  # it decides no result
+    # Plans stored without this key gave `reference_contexts` to the cheap references too.
+    limits_every_reference: bool = True
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -88,13 +92,14 @@ class Plan(Presentation):
         for title, patterns in self.curves.items():
             with located(f"curves.{title}"):
                 select("run", (member.name for member in self.members), patterns)
+        known = self._known_values() if self.tables and not self.paper else {}
         for name, table in self.tables.items():
             with located(f"tables.{name}"):
                 self._check_columns({key for cell in table.cells() for key, _ in cell.conditions})
                 # A paper's table keeps the cells of runs that a smaller profile leaves out.
                 for cell in () if self.paper else table.cells():
                     self._check_names(dict(cell.conditions))
-                    self._check_values(cell.conditions)
+                    self._check_values(cell.conditions, known)
         for name, claim in self.claims.items():
             for variant, (title, comparison) in product(claim.variants, claim.comparisons()):
                 with located(f"claims.{name}: {title}"):
@@ -153,18 +158,23 @@ class Plan(Presentation):
         ):
             select(key, names, [str(pattern) for pattern in listed(where.get(key, []))])
 
-    def _check_values(self, conditions: Conditions) -> None:
-        """Those that are known before any work. The report checks the rest."""
+    def _known_values(self) -> dict[str, list[Any]]:
+        """Of the columns whose values are known before any work. The report checks the rest."""
         known = {key: [m.swept[key] for m in self.members if m.swept] for key in self.swept_keys}
-        if all(hasattr(member.config.data, "families") for member in self.members):
-            tests: list[tuple[Settings, Task]]
-            tests = [(self.analysis_for(name, one), one.config.data) for name, one in self.tests()]
-            tests += [(member.config.data, member.config.data) for member in self.members]
+        tasks = [member.config.data for member in self.members]
+        tests = [(self.analysis_for(name, one), one.config.data) for name, one in self.tests()]
+        if all(hasattr(task, "families") for task in tasks):
             known["family"] = [
                 name
-                for holder, task in tests
+                for holder, task in [*tests, *zip(tasks, tasks, strict=True)]
                 for name in task.family_names(getattr(holder, "families", ()))
             ]
+        metrics = [test.metric_names(task) for test, task in tests]
+        if tests and None not in metrics and all(a.tests_models for a in self.analyses.values()):
+            known["metric"] = [*(name for names in metrics for name in names or ()), *DIAGNOSTICS]
+        return known
+
+    def _check_values(self, conditions: Conditions, known: Mapping[str, list[Any]]) -> None:
         for key, wanted in conditions:
             if key in known and not any(fits(value, wanted) for value in known[key]):
                 raise no_match(key, wanted, known[key])
@@ -204,8 +214,11 @@ class Plan(Presentation):
             # A reference is the same at every step.
             analysis = self.analysis_for(experiment, member).model_copy(update={"snapshots": ()})
             for reference in analysis.reference_list(member.config.data):
-                if taken := analysis.taken_by(reference, member.config):
-                    yield member, reference, taken
+                if not (taken := analysis.taken_by(reference, member.config)):
+                    continue
+                if self.limits_every_reference or taken.is_costly(reference, member.config):
+                    taken = taken.for_costly_references()
+                yield member, reference, taken
 
     @property
     def codes(self) -> list[dict[str, str]]:

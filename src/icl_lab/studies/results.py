@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.rows import Row, grouped, share_row
+from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
+from icl_lab.core.metrics import UNANSWERED, Metric
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.statistics.intervals import Estimate, across_seeds
@@ -19,7 +20,9 @@ from icl_lab.studies.study import Study
 
 NEVER_LEARNED = "never learned its training tasks"
 SAMPLER_FAILED = "was sampled badly on over 5% of the contexts"
+LEFT_UNANSWERED = "left some queries unanswered"
 FAILED_SHARE = 0.05
+UNANSWERED_SHARE = Metric.share("unanswered")
 # Columns that results.csv does without. `label` tells apart references that share a name, and
 # `declared` holds the whole `Metric`.
 WORKING_COLUMNS = ["sample", "label", "declared"]
@@ -35,8 +38,8 @@ def measure(study: Study) -> pd.DataFrame:
         tables = _Tables(study)
         for row in _model_rows(study, experiment, tables):
             models = {(run, row["seed"]) for run in analysis.runs_behind(row["predictor"])}
-            flag = NEVER_LEARNED if models & unlearned else ""
-            rows.append({"experiment": experiment, "flag": flag} | row)
+            flag = NEVER_LEARNED if models & unlearned else row.get("flag", "")
+            rows.append({"experiment": experiment} | row | {"flag": flag})
         rows += [{"experiment": experiment} | r for r in _reference_rows(study, experiment, tables)]
     conditions = [name for name in plan.conditions if any(name in row for row in rows)]
     columns = ["experiment", "predictor", "reference_for", "seed", *plan.swept_keys, *conditions]
@@ -87,7 +90,8 @@ def _model_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]
         parts = grouped(tables[path], "step") if analysis.tested_steps else [({}, tables[path])]
         for snapshot, scores in parts:
             comparable[seed, snapshot.get("step")][member.name] = scores
-            yield from (source | snapshot | row for row in analysis.summarise(scores, task))
+            rows = _with_unanswered(analysis, scores, analysis.summarise(scores, task))
+            yield from (source | snapshot | row for row in rows)
             for name, theirs in references[member.name]:
                 for row in (
                     analysis.against(scores, tables[theirs], task) if theirs.exists() else ()
@@ -111,9 +115,26 @@ def _reference_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[
             name = stored.reference.name
             label = name if namesakes[name] == 1 else f"{name} of {run}"
             source = {"predictor": name, "label": label, "scores": tables.relative(path)}
-            rows = _with_diagnostics(stored.analysis, tables[path], stored.config.data)
+            scores = tables[path]
+            if stored.reference.is_external and "answer" in scores:  # of one query a context
+                scores = scores.assign(**{UNANSWERED: scores["answer"].isna().astype(float)})
+            rows = _with_diagnostics(stored.analysis, scores, stored.config.data)
+            rows = _with_unanswered(stored.analysis, scores, rows)
             summaries[path] = [source | row for row in rows]
         yield from (row | {"reference_for": run} for row in summaries[path])
+
+
+def _with_unanswered(
+    analysis: Analysis, scores: pd.DataFrame, rows: Iterator[Row]
+) -> Iterator[Row]:
+    """Where queries went unanswered, their share is a result, and flags the others."""
+    parts = grouped(scores, *analysis.conditions) if UNANSWERED in scores else ()
+    gaps = [(where, part[UNANSWERED].fillna(0)) for where, part in parts if part[UNANSWERED].any()]
+    for row in rows:
+        has_gaps = any(all(row.get(key, v) == v for key, v in where.items()) for where, _ in gaps)
+        yield row | {"flag": LEFT_UNANSWERED} if has_gaps and not row.get("flag") else row
+    for where, shares in gaps:
+        yield mean_row(UNANSWERED_SHARE, shares, flag="", **where)
 
 
 def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame, task: Task) -> Iterator[Row]:

@@ -76,8 +76,9 @@ class ReferenceScores:
             prompts = next(self.config.data.validation_batches(2))
             predictor.check_prompt(prompts.x, prompts.y, prompts.queries)
 
-    def compute(self) -> None:
-        write_scores(self.path, self.analysis.score_reference(self.reference, self.config))
+    def compute(self, device: str = "cpu") -> None:
+        reference = replace(self.reference, device=device)
+        write_scores(self.path, self.analysis.score_reference(reference, self.config))
 
 
 @dataclass(frozen=True)
@@ -105,14 +106,17 @@ class Study:
             return cls(Plan(title=member.name, members=(member,)), run.folder)
 
     def in_stored_terms(self) -> "Study":
-        """Release 0.1 hashed plug-ins otherwise. Those that are unchanged by its hash keep that
-        hash in its folders, so that their runs are not trained again. The match is made once
-        and saved, so every later edit shows."""
+        """A folder of release 0.1 goes on by that release's rules, so that none of its work is
+        done again. Its cheap references stay limited. A plug-in that is unchanged by its hash
+        keeps that hash: the match is made once and saved, so every later edit shows."""
+        stored = Study.open(self.folder.path).plan if self.folder.exists() else None
         aliases = self.folder.read_aliases()
         if aliases is None and self.plan.code:
-            stored = Study.open(self.folder.path).plan.codes if self.folder.exists() else []
-            aliases = release_aliases(stored)
-        return replace(self, plan=self.plan.with_aliases(aliases or {}), aliases=aliases)
+            aliases = release_aliases(stored.codes if stored else [])
+        plan = self.plan.with_aliases(aliases or {})
+        if stored and stored.analyses and stored.limits_every_reference:
+            plan = plan.model_copy(update={"limits_every_reference": True})
+        return replace(self, plan=plan, aliases=aliases)
 
     def check_runs(self) -> None:
         for path in dict.fromkeys(self.run(member).folder.path for member in self.plan.members):
@@ -143,14 +147,23 @@ class Study:
 
     def check_models(self) -> None:
         """The last checks before work. Finished work needs no pretrained model's files."""
-        for member in self.plan.members:
-            if self.run(member).folder.recorded_status().state != "done" and not member.source:
-                with located(f"run {member.name}"):
-                    member.config.check_model()
-        for experiment, member in self.plan.tests():
-            if not self.scores(experiment, member).path.exists():
-                with located(f"analyses.{experiment}: run {member.name}"):
-                    self.plan.analysis_for(experiment, member).check_model(member.config)
+        # One seed stands for all those of a run that have work left.
+        untrained = {
+            member.name: member
+            for member in self.plan.members
+            if self.run(member).folder.recorded_status().state != "done" and not member.source
+        }
+        for name, member in untrained.items():
+            with located(f"run {name}"):
+                member.config.check_model()
+        unscored = {
+            (experiment, member.name): member
+            for experiment, member in self.plan.tests()
+            if not self.scores(experiment, member).path.exists()
+        }
+        for (experiment, name), member in unscored.items():
+            with located(f"analyses.{experiment}: run {name}"):
+                self.plan.analysis_for(experiment, member).check_model(member.config)
         for experiment in self.plan.analyses:
             for _, scores in self.reference_scores(experiment):
                 if scores.reference.kind == OUTSIDE and not scores.path.exists():

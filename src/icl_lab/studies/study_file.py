@@ -90,7 +90,8 @@ def read_study(
         presentation = {key: getattr(study, key) for key in Presentation.model_fields}
         analyses = _analyses(study, for_analyses)
         slurm = assign({"slurm": study.slurm.model_dump()}, for_slurm)
-        return Plan.parse({**presentation, **slurm, "members": members, "analyses": analyses})
+        work = {"members": members, "analyses": analyses, "limits_every_reference": False}
+        return Plan.parse({**presentation, **slurm, **work})
 
 
 def _read_with_ancestors(source: Source, depth: int = 0) -> tuple[Keys, str]:

@@ -57,12 +57,20 @@ class Hardware:
                 ctypes.CDLL("libc.so.6").mallopt(trim_or_mmap_threshold, 1 << 30)
 
     def precision_for(self, wanted: str) -> str:
+        is_ampere = (
+            self.device.startswith("cuda") and torch.cuda.get_device_capability(self.device)[0] >= 8
+        )
+        if wanted == "tf32" and not is_ampere:
+            raise InputError(
+                f"train.precision tf32 would have no effect on {self.device}: it needs an NVIDIA "
+                "GPU from Ampere on"
+            )
         if wanted != "auto":
             return wanted
-        if self.device.startswith("cuda"):
-            is_native = torch.cuda.get_device_capability(self.device)[0] >= 8
-        else:  # emulated bf16 is several times slower than fp32
-            is_native = self.device == "cpu" and "avx512_bf16" in _cpu_info().get("flags", "")
+        # Emulated bf16 is several times slower than fp32.
+        is_native = is_ampere or (
+            self.device == "cpu" and "avx512_bf16" in _cpu_info().get("flags", "")
+        )
         return "bf16" if is_native else "fp32"
 
     @property

@@ -8,7 +8,6 @@ import torch
 
 from icl_lab.core.prompts import Prompts
 from icl_lab.errors import DamagedError, WorkError
-from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
 from icl_lab.training.trainer import Trainer
 
@@ -54,8 +53,7 @@ def train(
             folder.finish(weights, Status("done", trainer.step, seconds, kept_step=kept_step))
             return
         if is_pausing or now - checkpointed >= settings.checkpoint_seconds:
-            state = trainer.state() | {"seconds": torch.tensor(seconds)}
-            files.write_tensors(folder.checkpoint_path, state)
+            folder.write_checkpoint(trainer.state() | {"seconds": torch.tensor(seconds)})
             checkpointed = now
         if is_pausing:
             folder.write_status(Status("waiting", trainer.step, seconds))
@@ -77,7 +75,7 @@ def _resume(trainer: Trainer, folder: RunFolder) -> float:
     seconds = 0.0
     if folder.checkpoint_path.exists():
         try:
-            checkpoint = files.read_tensors(folder.checkpoint_path)
+            checkpoint = folder.checkpoint()
         except DamagedError as error:
             raise DamagedError(f"{error}. Delete it, and this run starts again") from None
         trainer.restore(checkpoint)

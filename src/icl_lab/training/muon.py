@@ -25,6 +25,11 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     return x.mT if is_tall else x
 
 
+def decays(weight: Tensor) -> bool:
+    """State-space models mark the weights that must not decay, such as Mamba's A and D."""
+    return not getattr(weight, "_no_weight_decay", False)
+
+
 class Muon(torch.optim.Optimizer):
     def __init__(
         self, matrices: Iterable[nn.Parameter], lr: float, weight_decay: float, dtype: torch.dtype
@@ -51,7 +56,8 @@ class Muon(torch.optim.Optimizer):
             directions = torch._foreach_lerp(gradients, momenta, MOMENTUM)  # Nesterov
             updates = orthogonalise(torch.stack(directions).to(self.dtype))
             rate = group["lr"] * max(1, updates.shape[1] / updates.shape[2]) ** 0.5
-            torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+            if decaying := list(filter(decays, matrices)):
+                torch._foreach_mul_(decaying, 1 - group["lr"] * group["weight_decay"])
             updates = updates.to(matrices[0].dtype).contiguous()
             if isinstance(rate, Tensor):  # as a CUDA graph needs it, which `alpha` cannot be
                 torch._foreach_sub_(matrices, (updates * rate).unbind())

@@ -54,14 +54,20 @@ class TrainSettings(Settings):
     )
     lr: float = Field(3e-3, gt=0, le=1e30, description="Adam's peak rate.")
     muon_lr: float = Field(0.02, gt=0, le=1e30, description="Muon's peak rate.")
-    weight_decay: float = Field(0.01, ge=0, description="Decoupled, as in AdamW.")
+    weight_decay: float = Field(
+        0.01,
+        ge=0,
+        description="Decoupled, as in AdamW. A parameter with `_no_weight_decay` set has none.",
+    )
     warmup_steps: int = Field(50, ge=0, description="Steps over which the rates rise from zero.")
     decay_share: float = Field(
         0.6, ge=0, le=1, description="The last share of the steps, over which the rates fall to 0."
     )
     clip: float | None = Field(1.0, gt=0, description="The largest gradient norm, or `null`.")
-    precision: Literal["auto", "fp32", "bf16"] = Field(
-        "auto", description="`auto` takes bf16 only on hardware that computes it natively."
+    precision: Literal["auto", "fp32", "tf32", "bf16"] = Field(
+        "auto",
+        description="`auto` takes bf16 only on hardware that computes it natively. `tf32` is fp32 "
+        "with faster matrix products in training, on NVIDIA GPUs from Ampere on.",
     )
     compile: bool = Field(
         False,

@@ -2,7 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from itertools import groupby
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +16,7 @@ from icl_lab.models.network import Network
 from icl_lab.training.cuda_graph import GraphedStep
 from icl_lab.training.distributed import ALONE, Team
 from icl_lab.training.gradients import Gradients
-from icl_lab.training.muon import Muon
+from icl_lab.training.muon import Muon, decays
 from icl_lab.training.settings import TrainSettings
 
 # A loss can blow up and stay finite, since every block normalises its input.
@@ -35,6 +37,7 @@ class Trainer:
         self.network, self.settings, self.team = network, settings, team
         self.device, self.seed = network.device, seed
         self.dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+        self.is_tf32 = precision == "tf32"
         self.gradients = Gradients(network, settings, self.dtype, team)
         self.step = 0
         self.first_loss, self.unread_losses = math.inf, list[Tensor]()
@@ -43,9 +46,12 @@ class Trainer:
         matrices = network.hidden_matrices() if settings.optimizer == "muon" else []
         for_muon = set(matrices)
         rest = [weight for weight in network.parameters() if weight not in for_muon]
-        adam = torch.optim.AdamW(
-            rest, settings.lr, weight_decay=settings.weight_decay, fused=self.device.type == "cuda"
-        )
+        # Neighbours are grouped, since a checkpoint knows each weight by its place in the order.
+        groups = [
+            {"params": list(weights), "weight_decay": settings.weight_decay if is_decayed else 0}
+            for is_decayed, weights in groupby(rest, decays)
+        ]
+        adam = torch.optim.AdamW(groups, settings.lr, fused=self.device.type == "cuda")
         self.optimizers: dict[str, torch.optim.Optimizer] = {"adam": adam}
         if matrices:
             self.optimizers["muon"] = Muon(
@@ -64,6 +70,12 @@ class Trainer:
         """Take one step on `prompts`."""
         self.step += 1
         self._set_rates()
+        with _in_tf32() if self.is_tf32 else nullcontext():
+            self._take_step(prompts)
+        if self.device.type == "cpu" or len(self.unread_losses) == UNREAD_LOSSES:
+            self.settle()
+
+    def _take_step(self, prompts: Prompts) -> None:
         if self.graph:
             self.unread_losses.append(self.graph(prompts))
         else:
@@ -72,8 +84,6 @@ class Trainer:
             with Stream(self.seed, dropout, self.step).seeding_torch(self.device):
                 self.unread_losses.append(self.gradients.add(prompts))
             self._update_weights()
-        if self.device.type == "cpu" or len(self.unread_losses) == UNREAD_LOSSES:
-            self.settle()
 
     def _set_rates(self) -> None:
         for name, optimizer in self.optimizers.items():
@@ -146,6 +156,17 @@ class Trainer:
                 index, key = path.split("/")
                 by_index[int(index)][key] = value
             optimizer.load_state_dict(optimizer.state_dict() | {"state": by_index})
+
+
+@contextmanager
+def _in_tf32() -> Iterator[None]:
+    """The setting is the whole process's, where other runs and every test stay in fp32."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 def _under(folder: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:

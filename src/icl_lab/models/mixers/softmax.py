@@ -11,6 +11,8 @@ from icl_lab.models.sites import Site
 
 # Tokens in each band of the unfused kernel. Shorter bands skip more masked scores, in more calls.
 BAND = 128
+# It keeps every band's weights for the backward pass, so its memory grows with the tokens' square.
+MOST_UNFUSED_TOKENS = 1024
 
 
 class SoftmaxAttention(Mixer):
@@ -93,7 +95,8 @@ def _with_separate_queries(q: Tensor, k: Tensor, v: Tensor, queries: int) -> Ten
 
 def causal(q: Tensor, k: Tensor, v: Tensor, stride: int = 1) -> Tensor:
     """Each token sees itself and those before it. `q` holds every `stride`th token."""
-    is_fused = not (q.dtype == torch.bfloat16 and q.is_cpu)  # there its backward pass is slow
+    is_slow = q.dtype == torch.bfloat16 and q.is_cpu  # the fused kernel's backward pass
+    is_fused = not is_slow or k.shape[2] > MOST_UNFUSED_TOKENS
     if is_fused and stride == 1:
         return F.scaled_dot_product_attention(q, k, v, is_causal=True)
     future = q.new_full((k.shape[2], k.shape[2]), -torch.inf).triu(1)[::stride]

@@ -3,26 +3,33 @@
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
 from icl_lab.models.points.network import PointNetwork
+from icl_lab.models.points.own_checks import check_model
 from icl_lab.models.settings import ModelSettings
 from icl_lab.models.sites import Place, places_in
 from icl_lab.plugins.loading import users_code
-from icl_lab.plugins.registry import MODEL, Plugin, find
+from icl_lab.plugins.registry import MODEL, Plugin, find, is_stored
 
 
 class OwnModel(ModelSettings):
     training = {"optimizer": "adam"}
 
     options: dict[str, Any] = Field({}, description="Keyword arguments for its class.")
+
+    @model_validator(mode="after")
+    def _spell_options(self) -> Self:
+        if self.options and not is_stored():
+            self.__dict__["options"] = find(MODEL, self.kind).spelled(self.options)
+        return self
 
     @property
     def label(self) -> str:
@@ -38,22 +45,11 @@ class OwnModel(ModelSettings):
         return find(MODEL, self.kind).code
 
     def check(self, data: Task) -> None:
-        """That it is causal. Its weights are disturbed, since a new model may ignore its input."""
-        stream = Stream(SHARED_SEED, "causal")
-        with stream.seeding_torch(), torch.no_grad():
-            network, prompts = self.build(data).eval(), data.sample(2, stream)
-            for weight in network.parameters():
-                weight.add_(0.1 * torch.randn_like(weight))
-            before = network(prompts.x, prompts.y, prompts.queries)
-            classes = network.labels.width
-            others = 1 - prompts.y if classes == 1 else (prompts.y + 1) % classes
-            for point in range(0, data.context_points, max(1, (data.context_points + 1) // 8)):
-                y = torch.cat([prompts.y[:, :point], others[:, point:]], 1)
-                after = network(prompts.x, y, prompts.queries)
-                if not after[:, : point + 1].allclose(before[:, : point + 1], atol=1e-5):
-                    raise network.plugin.refusal(
-                        "lets a prediction see its own label or a later one"
-                    )
+        networks = []
+        for _ in range(2):
+            with Stream(SHARED_SEED, "check").seeding_torch():
+                networks.append(self.build(data))
+        check_model(*networks)
 
 
 class OwnNetwork(PointNetwork):
@@ -70,13 +66,22 @@ class OwnNetwork(PointNetwork):
         count = queries.shape[1]
         xs = torch.cat([x.repeat_interleave(count, 0), queries.flatten(0, 1)[:, None]], 1)
         ys = F.pad(y, (0, 1)).repeat_interleave(count, 0)
+        if self.training:
+            outputs = self.outputs(xs, ys)
+        else:  # a model that is random here too still gives the same scores each time
+            with Stream(SHARED_SEED, "evaluation").seeding_torch(xs.device):
+                outputs = self.outputs(xs, ys)
+        outputs = outputs.unflatten(0, (len(x), count))
+        return torch.cat([outputs[:, 0, :-1], outputs[:, :, -1]], 1)
+
+    def outputs(self, xs: Tensor, ys: Tensor) -> Tensor:
+        """Of the user's own `forward`."""
         with users_code(self.plugin.function):
             outputs = self.model(xs, ys)
         expected = [*ys.shape, *(self.labels.logit_shape() or ())]
         if (shape := list(getattr(outputs, "shape", ()))) != expected:
             raise self.plugin.refusal(f"gives shape {shape}, and must give {expected}")
-        outputs = outputs.unflatten(0, (len(x), count))
-        return torch.cat([outputs[:, 0, :-1], outputs[:, :, -1]], 1)
+        return outputs
 
     def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
         prompts = max(1, 4 * self.tokens_in_pass() // (points + 1))

@@ -1,6 +1,7 @@
 """Results against a number: a curve for each model in the band of its interval, and a thin line
-for each reference."""
+in a fainter band for each reference."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -17,9 +18,9 @@ from icl_lab.report.text import plain
 MOST_TICKS = 9
 
 
-def draw(chart: Curves) -> Figure:
+def draw(chart: Curves, runs: Sequence[str]) -> Figure:
     everything = pd.concat([panel.models for panel in chart.panels])
-    models, others = style.looks(everything["predictor"]), Styles()
+    models, others = style.looks(everything["predictor"], runs), Styles()
     columns = min(chart.columns, len(chart.panels))
     size = (3.5, 2.9) if len(chart.panels) <= 2 else (2.9, 2.4)
     figure, axes = style.panels(len(chart.panels), columns, size)
@@ -39,7 +40,8 @@ def draw(chart: Curves) -> Figure:
         by_label.setdefault(label, []).append((panel_axes, panel))
     for alike in by_label.values():
         _shared_y_axis(alike)
-    style.legend(figure, models | others, style.has_published(everything))
+    note = style.references_note(chart.panels)
+    style.legend(figure, models | others, style.has_published(everything), note)
     return figure
 
 
@@ -49,10 +51,10 @@ def _curves(axes: Any, results: pd.DataFrame, x: str, looks: Styles) -> None:
         places, (values, lows, highs) = part[x].to_numpy(float), style.estimates(part)
         colour = looks[name]["color"]
         if part[x].isna().all():
-            axes.axhline(values[0], **looks[name])
+            axes.axhline(values[0], **looks[name] | {"marker": ""})
             axes.axhspan(lows[0], highs[0], color=colour, alpha=0.18, linewidth=0)
             continue
-        axes.plot(places, values, marker="o", **looks[name])
+        axes.plot(places, values, **looks[name])
         axes.fill_between(places, lows, highs, color=colour, alpha=0.18, linewidth=0)
         if style.has_published(part):
             axes.plot(*style.published_points(places, part), color=colour, **style.PUBLISHED)
@@ -71,11 +73,16 @@ def _reference_lines(axes: Any, references: pd.DataFrame, x: str, models: Styles
             if (is_of_one_run or of_name["label"].nunique() > 1) and run in models:
                 look = look | {"color": models[run]["color"]}
             part = part[part["reference_for"] == run]
+            band = {"color": look["color"], "alpha": 0.09, "linewidth": 0}
             if x not in part or part[x].isna().all():
-                axes.axhline(style.estimates(part)[0, 0], **look)
+                value, low, high = style.estimates(part)[:, 0]
+                axes.axhline(value, **look)
+                axes.axhspan(low, high, **band)
             else:
                 part = part.sort_values(x)
-                axes.plot(part[x].to_numpy(float), style.estimates(part)[0], **look)
+                places, (values, lows, highs) = part[x].to_numpy(float), style.estimates(part)
+                axes.plot(places, values, **look)
+                axes.fill_between(places, lows, highs, **band)
     return entries
 
 

@@ -31,17 +31,20 @@ def draw(chart: Dots, marked: Callable[[str], str]) -> Figure:
         axes.set_yticks(range(len(names)), list(map(marked, names)))
         if panel.limits:
             axes.set_xlim(panel.limits)
-    style.legend(figure, entries, style.has_published(everything))
+    note = style.references_note(chart.panels)
+    style.legend(figure, entries, style.has_published(everything), note)
     return figure
 
 
 def _reference_marks(axes: Any, references: pd.DataFrame, names: list[str]) -> Styles:
-    """On the row of each run. Returns the legend's entries."""
+    """On the row of each run, over a faint bar for its interval. Returns the legend's entries."""
     entries = {}
     for name, part in style.drawn_references(references[references["reference_for"].isin(names)]):
         mark, _, colour = style.reference_look(name, references["predictor"])
         look = {"marker": mark, "color": colour, "ls": "", "markerfacecolor": "none"}
         entries[name] = look | {"markersize": 11 if name == CEILING else 5}
         rows = list(map(names.index, part["reference_for"]))
-        axes.plot(style.estimates(part)[0], rows, **entries[name])
+        values, lows, highs = style.estimates(part)
+        axes.hlines(rows, lows, highs, color=colour, alpha=0.15, linewidth=5, zorder=1)
+        axes.plot(values, rows, **entries[name])
     return entries

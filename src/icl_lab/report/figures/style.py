@@ -1,5 +1,7 @@
 """What all figures share."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +17,8 @@ from icl_lab.core.suites import CEILING, IDEAL, SELECTOR
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Black is the ceiling's.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5b21b6")
 DASHES = ("-", "--", ":", "-.")
+MARKERS = ("o", "s", "^", "v", "P")  # five, so that with the dashes 140 runs all differ
+LEGEND_ROW_INCHES = 0.19
 GREY = "#6b7280"
 PUBLISHED: dict[str, Any] = {"marker": "D", "markerfacecolor": "none", "markersize": 6, "ls": ""}
 MEASURED: dict[str, Any] = {"color": COLOURS[0], "marker": "o", "ls": ""}
@@ -55,6 +59,7 @@ RC: dict[Any, Any] = {
     "axes.axisbelow": True,
     "grid.color": "#e5e7eb",
     "legend.frameon": False,
+    "legend.title_fontsize": 8,
     "lines.linewidth": 1.4,
     "lines.markersize": 3.5,
     "text.parse_math": False,  # a name with $ in it stays text
@@ -86,26 +91,53 @@ def panels(
     return figure, axes[:count]
 
 
-def looks(names: Iterable[str]) -> Styles:
-    """A colour and a dash for each name. A reference looks the same in every figure."""
+def looks(names: Iterable[str], runs: Sequence[str] = ()) -> Styles:
+    """A colour, a dash and a marker for each name. A reference looks the same in every figure, and
+    so does each of a study's `runs`. Other names take the first looks that are left."""
     names = list(dict.fromkeys(names))
-    found = {
-        name: {"color": _LOOKS[name][2], "ls": _LOOKS[name][1]} for name in names if name in _LOOKS
-    }
-    for i, name in enumerate(name for name in names if name not in _LOOKS):
+    taken = {name: runs.index(name) for name in names if name in runs}
+    left = (number for number in itertools.count() if number not in taken.values())
+    found = {}
+    for name in names:
+        if name in _LOOKS:
+            found[name] = {"color": _LOOKS[name][2], "ls": _LOOKS[name][1], "marker": MARKERS[0]}
+            continue
+        rounds, colour = divmod(taken[name] if name in taken else next(left), len(COLOURS))
         found[name] = {
-            "color": COLOURS[i % len(COLOURS)],
-            "ls": DASHES[i // len(COLOURS) % len(DASHES)],
+            "color": COLOURS[colour],
+            "ls": DASHES[rounds % len(DASHES)],
+            "marker": MARKERS[rounds % len(MARKERS)],
         }
-    return {name: found[name] for name in names}
+    return found
 
 
-def legend(figure: Figure, styles: Styles, has_published: bool = False) -> None:
+def legend(figure: Figure, styles: Styles, has_published: bool = False, note: str = "") -> None:
+    """The figure grows by the legend's further rows, so that its panels keep their size."""
     if has_published:
         styles = styles | {"the paper": {"color": GREY, **PUBLISHED}}
     handles = [Line2D([], [], **style) for style in styles.values()]
     columns = max(1, int(figure.get_figwidth() / (0.7 + 0.07 * max(map(len, styles)))))
-    figure.legend(handles, list(styles), loc="outside lower center", ncols=columns)
+    further_rows = (len(styles) - 1) // columns + len(note.splitlines())
+    figure.set_figheight(figure.get_figheight() + LEGEND_ROW_INCHES * further_rows)
+    figure.legend(
+        handles, list(styles), loc="outside lower center", ncols=columns, title=note or None
+    )
+
+
+def references_note(panels: Sequence[Panel]) -> str:
+    """Names the references that rest on other contexts than the models, or are flagged."""
+    beside = (panel.references for panel in panels if panel.references is not None)
+    rows = pd.concat([*(panel.models for panel in panels), *beside])
+    if "reference_for" not in rows:
+        return ""
+    is_model = rows["reference_for"].isna()
+    contexts, notes = rows[is_model]["n"].max(), defaultdict(list)
+    for name, part in drawn_references(rows[~is_model]):
+        if is_model.any() and part["n"].max() != contexts:
+            notes[f"n = {part['n'].max():,.0f}, against the models' {contexts:,.0f}"].append(name)
+        for flag in filter(None, part["flag"].dropna().unique()):
+            notes[flag].append(name)
+    return "\n".join(f"{', '.join(names)}: {note}" for note, names in notes.items())
 
 
 def estimates(results: pd.DataFrame) -> Any:

@@ -51,6 +51,10 @@ class _Sampled(ReferencePredictor):
                 f"and the Bayes sampler takes at most {MAX_UNKNOWNS:,}"
             )
 
+    @property
+    def is_costly(self) -> bool:
+        return True
+
     def cost(self, points: int) -> float:
         return SAMPLER_COST * sum(self._unknowns()) * (points + 30)
 

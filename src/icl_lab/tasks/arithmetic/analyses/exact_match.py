@@ -69,6 +69,9 @@ class ExactMatch(ArithmeticAnalysis):
             tables.append(scores.assign(split=split, new_coefficients=new))
         return pd.concat(tables)
 
+    def metric_names(self, task: ArithmeticTask) -> list[str]:
+        return ["accuracy"]
+
     def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
         for where, part in grouped(scores, "split"):
             yield share_row("accuracy", part["correct"], **where)

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from icl_lab.core.prompts import Answers, Prompts
 from icl_lab.errors import InputError
-from icl_lab.models.hub import loading
+from icl_lab.models.hub import is_whole_text, loading
 from icl_lab.models.network import Network, States
 from icl_lab.models.sites import Place, Site, SiteMap
 from icl_lab.tasks.arithmetic.data import ArithmeticData
@@ -149,7 +149,7 @@ class _Text:
             body = (
                 [token for token in row[: row.index(end)] if token != start] if end in row else None
             )
-            if body is None or special & set(body) or max(body, default=0) >= len(self.tokenizer):
+            if body is None or special & set(body) or not is_whole_text(self.tokenizer, body):
                 texts.append(None)
             else:
                 texts.append(

@@ -62,6 +62,9 @@ class Accuracy(SuiteAnalysis):
             suite = task.suite(self.spec(), family, flip)
             yield replace(suite, conditions={"family": family, "flip": flip})
 
+    def metric_names(self, task: FunctionTask) -> list[str]:
+        return [*self.suite_metrics(task), "share_won"]
+
     def compare(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
         for where, accuracies in _side_by_side(scores, self.mix):
             yield mean_row(ACCURACY, accuracies.max(axis=1), predictor=MIX, **where)

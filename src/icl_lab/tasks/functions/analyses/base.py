@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from icl_lab.analyses.by_suite import SuiteAnalysis
-from icl_lab.core.metrics import accuracy, as_table, number_contexts, share_among
+from icl_lab.core.metrics import accuracy, as_table, number_contexts, share_among, unanswered
 from icl_lab.core.prompts import Predictor, Prompts, ask
 from icl_lab.tasks.functions.families import FamilyNames
 from icl_lab.tasks.functions.task import FunctionTask
@@ -41,5 +41,5 @@ class PairAnalysis(SuiteAnalysis):
                 "confidence_agreeing": share_among(sure, agree),
                 "confidence_differing": share_among(sure, ~agree),
             }
-            tables.append(as_table(scores, answers.diagnostics))
+            tables.append(as_table(scores | unanswered(answers), answers.diagnostics))
         return number_contexts(tables)

@@ -79,6 +79,9 @@ class Error(SuiteAnalysis):
         kept = partial(_kept_answers, task.mean_square(suite.conditions["family"]))
         return score_contexts(predictor, suite.batches(), suite.metrics, kept)
 
+    def metric_names(self, task: RegressionTask) -> list[str]:
+        return [*self.suite_metrics(task), DISTANCE.name]
+
     def against(
         self, scores: pd.DataFrame, reference: pd.DataFrame, task: RegressionTask
     ) -> Iterator[Row]:
