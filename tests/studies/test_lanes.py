@@ -1,7 +1,11 @@
+from contextlib import nullcontext
+
 import torch
 
-from icl_lab.studies.jobs import ReferenceJob, jobs_left
-from icl_lab.studies.lanes import accelerator_lanes
+from icl_lab.runs.run import Run
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.jobs import ReferenceJob, TrainJob, jobs_left
+from icl_lab.studies.lanes import accelerator_lanes, perform
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
 from icl_lab.training.hardware import Hardware
@@ -14,17 +18,37 @@ def jobs_of(base, folder):
 
 def test_models_take_every_gpu_and_references_the_other_cores(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    jobs = jobs_of({}, tmp_path)
+    jobs = jobs_of({"train": {"cuda_graph": True}}, tmp_path)
     lanes = accelerator_lanes(jobs, Hardware("cuda", 12))
     shape = [(lane.hardware.device, lane.workers) for lane in lanes]
     assert shape == [("cuda:0", 3), ("cuda:1", 3), ("cpu", 6)]
     assert [job.config.seed for job in lanes[1].next_turn(jobs)] == [0, 1, 2, 3, 4, 5]
     assert [type(job) for job in lanes[2].next_turn(jobs)] == [ReferenceJob]
     assert not lanes[0].next_turn(jobs[8:])  # its tests wait for their runs
+    assert len(lanes[0].next_turn(jobs_of({}, tmp_path))) == 1
 
 
 def test_a_large_model_has_a_gpu_to_itself(tmp_path):
-    jobs = jobs_of({"model": {"width": 512, "layers": 12}}, tmp_path)
+    jobs = jobs_of({"model": {"width": 512, "layers": 12}, "train": {"cuda_graph": True}}, tmp_path)
     gpu, cpu = accelerator_lanes(jobs, Hardware("cuda:1", 12))
     assert (gpu.hardware.device, gpu.workers, cpu.workers) == ("cuda:1", 1, 11)
     assert len(gpu.next_turn(jobs)) == 1
+
+
+def test_runs_side_by_side_end_as_they_do_alone_and_one_may_fail(tiny, tmp_path, monkeypatch):
+    """On a CPU, with no streams."""
+    monkeypatch.setattr(torch.cuda, "Stream", lambda device: None)
+    monkeypatch.setattr(torch.cuda, "stream", nullcontext)
+    configs = [tiny(), tiny({"train.lr": 1e20}), tiny({"seed": 1, "train.steps": 5})]
+    runs = [Run(config, RunFolder(tmp_path / config.id)) for config in configs]
+    errors = perform([TrainJob("", run) for run in runs], Hardware("cpu", 1))
+    assert ["diverged" in error for error in errors] == [False, True, False]
+    for run in runs[::2]:
+        alone = Run(run.config, RunFolder(tmp_path / f"alone-{run.config.id}"))
+        alone.train(Hardware("cpu", 1))
+        assert run.folder.status().digest == alone.folder.status().digest
+
+
+def test_a_cuda_graph_on_a_cpu_is_a_warning(tiny, capsys):
+    assert tiny({"train.cuda_graph": True}).new_trainer(Hardware("cpu", 1)).graph is None
+    assert "train.cuda_graph has no effect on cpu" in capsys.readouterr().err

@@ -21,7 +21,9 @@ GPU = Hardware("cuda", 1)
     ],
 )
 def test_a_replayed_step_is_the_plain_step(request, run, changes):
-    config = request.getfixturevalue(run)(changes | {"train.warmup_steps": 4})
+    config = request.getfixturevalue(run)(
+        changes | {"train.warmup_steps": 4, "train.cuda_graph": True}
+    )
     graphed, plain = (config.new_trainer(GPU, "fp32") for _ in range(2))
     plain.graph = None
     for step in range(1, 9):
@@ -35,7 +37,7 @@ def test_a_replayed_step_is_the_plain_step(request, run, changes):
 
 
 def test_a_graphed_run_resumes(tiny):
-    config = tiny()
+    config = tiny({"train.cuda_graph": True})
     whole, first, second = (config.new_trainer(GPU, "fp32") for _ in range(3))
     for step in range(1, 9):
         whole.advance(config.batch_at(step))
@@ -50,12 +52,12 @@ def test_runs_side_by_side_score_as_on_a_cpu_and_one_may_fail(tiny_keys, tmp_pat
         "base": tiny_keys,
         "runs": {"a": {}, "b": {"seed": 1}, "diverges": {"train": {"lr": 1e20}}},
         "analyses": [{"kind": "accuracy", "contexts": 20, "references": ["majority"]}],
-        "set": {"train.precision": "fp32"},
     }
     tables = []
     for device in ("cuda", "cpu"):
+        keys = {"train.precision": "fp32", "train.cuda_graph": device == "cuda"}
         with pytest.raises(icl_lab.WorkError, match="train diverges"):
-            icl_lab.run(study, tmp_path / device, device=device, threads=2, quiet=True)
+            icl_lab.run(study, tmp_path / device, set=keys, device=device, threads=2, quiet=True)
         tables.append(pd.read_csv(tmp_path / device / "results.csv").query("metric == 'log_loss'"))
     assert set(tables[0]["predictor"]) == {"a", "b", "majority"}
     pd.testing.assert_series_equal(tables[0]["value"], tables[1]["value"], atol=1e-3)

@@ -60,6 +60,8 @@ def _steps(hardware: Hardware) -> Iterator[Row]:
         variants["the same model and batch, bf16"] = assign(AS_RUN, {"train.precision": "bf16"})
     if hardware.device.startswith("cuda"):
         fastest = {"precision": "auto", "compile": True, "device_batches": True}
+        graphed = {"precision": "auto", "cuda_graph": True}
+        variants["the same, as a CUDA graph"] = assign(AS_RUN, {"train": graphed})
         variants["the same, compiled"] = assign(AS_RUN, {"train": fastest})
     variants["the default run"] = {}
     usual, *found = steps.in_turns([steps.USUAL, *variants.values()], hardware)

@@ -9,8 +9,8 @@ from icl_lab.errors import describe
 from icl_lab.studies.jobs import Job, TrainJob, has_network
 from icl_lab.training.hardware import Hardware
 
-# A small model leaves most of a GPU idle. Several train at once, each on a CUDA stream of its own,
-# and several processes draw their batches.
+# A small model leaves most of a GPU idle. So several processes share it and, with CUDA graphs,
+# each trains several runs at once, on a CUDA stream apiece.
 SMALL_STEP = 1e11  # floating-point operations
 MOST_WORKERS_ON_A_GPU, MOST_RUNS_IN_A_WORKER = 6, 6
 
@@ -30,13 +30,13 @@ class Lane:
         first = next((job for job in waiting if self.takes(job) and job.is_ready()), None)
         if first is None:
             return []
-        if not self.hardware.device.startswith("cuda") or not _is_small_run(first):
+        if not self.hardware.device.startswith("cuda") or not _trains_side_by_side(first):
             return [first]
-        return [job for job in waiting if _is_small_run(job)][:MOST_RUNS_IN_A_WORKER]
+        return [job for job in waiting if _trains_side_by_side(job)][:MOST_RUNS_IN_A_WORKER]
 
 
-def _is_small_run(job: Job) -> bool:
-    return isinstance(job, TrainJob) and _is_small(job)
+def _trains_side_by_side(job: Job) -> bool:
+    return isinstance(job, TrainJob) and job.config.train.cuda_graph and _is_small(job)
 
 
 def _is_small(job: Job) -> bool:

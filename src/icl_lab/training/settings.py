@@ -27,6 +27,7 @@ class TrainSettings(Settings):
             "recipe",
             "micro_batch_size",
             "compile",
+            "cuda_graph",
             "validations",
             "validation_contexts",
             "snapshots",
@@ -73,6 +74,11 @@ class TrainSettings(Settings):
         False,
         description="Train through `torch.compile`, and on CUDA as a CUDA graph. It needs a C++ "
         "compiler, and up to a minute at each start.",
+    )
+    cuda_graph: bool = Field(
+        False,
+        description="On CUDA: record a whole step once and replay it, with no time to compile. A "
+        "study then trains several such runs at once on each GPU.",
     )
     device_batches: Annotated[bool, AddedLater] = Field(
         False,

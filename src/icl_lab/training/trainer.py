@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import Stream
-from icl_lab.errors import DivergedError
+from icl_lab.errors import DivergedError, warn
 from icl_lab.models.network import Network
 from icl_lab.training.cuda_graph import GraphedStep
 from icl_lab.training.distributed import ALONE, Team
@@ -60,8 +60,18 @@ class Trainer:
 
         self.graph: GraphedStep | None = None
         self.rates_on_device: dict[str, Tensor] = {}  # a graph would keep a number as recorded
-        is_plain = self.gradients.is_one_pass and not settings.compile
-        if self.device.type == "cuda" and network.can_be_graphed and is_plain:
+        if settings.cuda_graph:
+            self._prepare_graph()
+
+    def _prepare_graph(self) -> None:
+        """A run that began on a GPU may go on anywhere, so an obstacle is no error."""
+        if self.device.type != "cuda":
+            warn(f"train.cuda_graph has no effect on {self.device.type}")
+        elif self.settings.compile or not self.gradients.is_one_pass:
+            warn("train.cuda_graph has no effect with compile, micro-batches or torchrun")
+        elif not self.network.can_be_graphed:
+            warn("train.cuda_graph has no effect: this model's step cannot be recorded")
+        else:
             self.graph = GraphedStep(self._graphed_step, self.device)
             for name in self.optimizers:
                 self.rates_on_device[name] = torch.zeros((), device=self.device)
