@@ -18,6 +18,7 @@ from icl_lab.runs.predictors import open_predictor
 from icl_lab.runs.public_predictor import Predictor
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.best_over import DIVERGED, losers
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.executor import Executor, Local
 from icl_lab.studies.slurm.executor import Slurm
@@ -122,6 +123,9 @@ def run(
     for caution in report.cautions + (report.empty_lines if planned.plan.paper else []):
         if caution not in early_cautions:
             warn(caution)
+    for member in losers(planned):  # that a rate is too high is a finding of its sweep
+        if failures.get(f"train {member.label}", "").startswith(DIVERGED):
+            del failures[f"train {member.label}"]
     if failures:
         lines = [f"  {label}: {cause}" for label, cause in failures.items()]
         raise WorkError("\n".join(["the report lacks what failed:", *lines]))

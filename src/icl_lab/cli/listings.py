@@ -58,12 +58,13 @@ def _preview(study: Study, hardware: Hardware, source: Path) -> None:
     seconds = seconds_by_job(jobs, each)
     timed = zip(jobs, seconds, strict=True)
     training = {job.config.id: time for job, time in timed if isinstance(job, TrainJob)}
-    rows = [["run", "seed", "data", "model", "steps", "time left"]]
+    rows = [["run", "seed", "data", "model", "parameters", "state size", "steps", "time left"]]
     for member in study.plan.members:
         config = member.config
         left = duration(training[config.id]) if config.id in training else "done"
-        cells = member.name, config.seed, config.data.label, config.model.label, config.train.steps
-        rows.append([*map(str, cells), left])
+        sizes = ["-" if size is None else f"{size:,}" for size in config.sizes()]
+        cells = member.full_name, config.seed, config.data.label, config.model.label
+        rows.append([*map(str, cells), *sizes, str(config.train.steps), left])
     print(f"From {source}\n")
     _print_columns(rows)
     tests = len(jobs) - len(training)
@@ -81,7 +82,7 @@ def show_status(study: Study) -> None:
         status = folder.status()
         step = f"{status.step}/{config.train.steps}"
         rows.append(
-            [member.name, str(config.seed), status.state, step, str(folder.path), status.error]
+            [member.full_name, str(config.seed), status.state, step, str(folder.path), status.error]
         )
     _print_columns(rows)
     if scored := [study.scores(*test).path.exists() for test in study.plan.tests()]:

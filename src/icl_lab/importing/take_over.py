@@ -79,6 +79,7 @@ def _run(folder: Path, out: Path) -> list[str]:
     points = validate(network, config.data, config.train.validation_contexts)
     with run.folder.held():
         run.record(made_with=[])
+        run.record_sizes(network)
         for step, snapshot in snapshots.items():
             run.folder.write_snapshot(step, snapshot)
         run.folder.add_metrics(steps, points)

@@ -12,9 +12,20 @@ from icl_lab.core.prompts import Answers
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import ReferencePredictor
 from icl_lab.errors import InputError
+from icl_lab.references.gaussian_process import gaussian_process
 
 ZERO = "zero"
-REGRESSORS = (ZERO, "least_squares", "knn", "averaging", "lasso", "network", "tree", "boosting")
+REGRESSORS = (
+    ZERO,
+    "least_squares",
+    "knn",
+    "averaging",
+    "lasso",
+    "network",
+    "tree",
+    "boosting",
+    "gaussian_process",
+)
 HIDDEN, ADAM_STEPS, ADAM_RATE = 100, 100, 5e-3  # of `network`
 
 
@@ -53,6 +64,8 @@ class Regressor(ReferencePredictor):
                 distances = torch.cdist(queries, x, compute_mode="donot_use_mm_for_euclid_dist")
                 nearest = distances.topk(min(3, x.shape[1]), largest=False).indices
                 found = y[:, None].take_along_dim(nearest, -1).mean(-1)
+            case "gaussian_process":
+                found = gaussian_process(x, y, queries)
             case "network":
                 found = _by_network(x.float(), y.float(), queries.float()).double()
             case _:
@@ -64,6 +77,8 @@ class Regressor(ReferencePredictor):
         return self.name in ("network", "boosting")
 
     def cost(self, points: int) -> float:
+        if self.name == "gaussian_process":
+            return 1e6 + 200 * points**3
         return {"lasso": 1e7, "tree": 1e7, "network": 1e8, "boosting": 3e8}.get(self.name, 1e6)
 
     def _fitted(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:

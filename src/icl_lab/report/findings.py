@@ -12,12 +12,14 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import Experiment, with_references
 from icl_lab.store import files
 from icl_lab.store.run_folder import Status
+from icl_lab.studies.best_over import at_best, candidates
 from icl_lab.studies.plan import Member
 from icl_lab.studies.results import (
     UNANSWERED_SHARE,
     WORKING_COLUMNS,
     measure,
     pool_seeds,
+    with_model_columns,
     with_paper_cells,
 )
 from icl_lab.studies.study import Study
@@ -30,6 +32,10 @@ DAGGER = "†"
 class Findings:
     study: Study
 
+    def __post_init__(self) -> None:
+        self.candidates = candidates(self.study)
+        self.study = at_best(self.study)
+
     @cached_property
     def _measured(self) -> pd.DataFrame:
         return measure(self.study)
@@ -38,7 +44,7 @@ class Findings:
     def by_seed(self) -> pd.DataFrame:
         """The rows of results.csv."""
         table = with_paper_cells(self._measured.drop(columns=WORKING_COLUMNS), self.study.plan)
-        return table.assign(profile=self.study.plan.profile)
+        return with_model_columns(table.assign(profile=self.study.plan.profile), self.study)
 
     @cached_property
     def verdicts(self) -> list[Verdict]:

@@ -45,6 +45,8 @@ def render(findings: Findings, **parts: Any) -> str:
     return environment.get_template("report.html").render(
         plan=findings.study.plan,
         statuses=findings.statuses,
+        sizes=[findings.study.run(member).sizes() for member, _ in findings.statuses],
+        candidates=findings.candidates,
         missing=findings.missing,
         missing_references=findings.missing_references,
         has_references=findings.pooled["reference_for"].notna().any(),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
@@ -31,6 +31,14 @@ MAX_BATCH_NUMBERS = 10**8
 NEVER_IDLE = {"noise"}  # whoever writes it wants noise, even at its default rate
 
 _SITE_MAPS: dict[str, SiteMap] = {}  # finding one takes building a network
+_SIZES: dict[str, "Sizes"] = {}  # and so does this
+
+
+class Sizes(NamedTuple):
+    """Each is None where it is not known."""
+
+    parameters: int | None = None
+    state_size: int | None = None  # the numbers that it keeps of a training context
 
 
 class RunConfig(UsesPlugins):
@@ -135,6 +143,18 @@ class RunConfig(UsesPlugins):
         if key not in _SITE_MAPS:
             _SITE_MAPS[key] = self.model.site_map(self.data)
         return _SITE_MAPS[key]
+
+    def sizes(self, network: Network | None = None) -> Sizes:
+        """A pretrained model's parameters are counted only from its `network`."""
+        if network is not None:
+            count = sum(weight.numel() for weight in network.parameters())
+            return Sizes(count, self.model.state_size(self.data))
+        if self.model.is_pretrained:
+            return Sizes()
+        key = digest([self.model.identity(), self.data.identity(), self.code])
+        if key not in _SIZES:
+            _SIZES[key] = self.sizes(self.new_network())
+        return _SIZES[key]
 
     def batch_at(self, step: int, device: str = "cpu") -> Prompts:
         """On the CPU, unless `train.device_batches` has it made on `device`."""

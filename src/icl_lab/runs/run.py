@@ -14,10 +14,11 @@ import pandas as pd
 from icl_lab.config.files import read_yaml, to_yaml
 from icl_lab.config.overrides import flatten
 from icl_lab.errors import DamagedError, InputError, describe, located
+from icl_lab.models.network import Network
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.plugins.registry import reading_stored
 from icl_lab.runs import tensorboard
-from icl_lab.runs.config import NEVER_IDLE, RunConfig
+from icl_lab.runs.config import NEVER_IDLE, RunConfig, Sizes
 from icl_lab.runs.validation import validate
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
@@ -96,6 +97,7 @@ class Run:
             hardware, precision = self._begin(hardware, team)
             team.gather((hardware.threads, precision))
             trainer = config.new_trainer(hardware, precision, team)
+            self.record_sizes(trainer.network)
             trainer.network.save_blueprint(folder.blueprint_path)
             batch_at = partial(config.batch_at, device=hardware.device)
             try:
@@ -138,6 +140,17 @@ class Run:
         idle = self.config.data.unused() & NEVER_IDLE  # so that this file is a run file too
         content = to_yaml(self.config.model_dump(mode="json", exclude={"data": idle}))
         files.write_bytes(self.folder.config_path, content.encode())
+
+    def record_sizes(self, network: Network) -> None:
+        marker = self.folder.read_marker() | self.config.sizes(network)._asdict()
+        self.folder.write_marker(**marker)
+
+    def sizes(self) -> Sizes:
+        """As recorded. Where they are not, they are counted, unless that would take a plug-in."""
+        marker = self.folder.read_marker() if self.folder.exists() else {}
+        if "parameters" in marker:
+            return Sizes(marker["parameters"], marker.get("state_size"))
+        return Sizes() if self.config.code else self.config.sizes()
 
     def final_metrics(self) -> pd.DataFrame:
         """The validation of the weights that were kept. Empty until the run is done."""

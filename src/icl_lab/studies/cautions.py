@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from icl_lab.config.overrides import flatten
 from icl_lab.config.settings import digest
 from icl_lab.runs.run import Run
+from icl_lab.studies.best_over import doubts
 from icl_lab.studies.study import Study, StudyFolder
 
 # They shape what a run records as it trains, but not its weights, and so not its id.
@@ -21,7 +22,7 @@ NAMES_SHOWN = 4
 
 def cautions(study: Study) -> list[str]:
     found = [*_half_swept_rates(study), *_recorded_otherwise(study), *_seeds_left_out(study)]
-    return list(dict.fromkeys([*found, *_same_weights(study)]))
+    return list(dict.fromkeys([*found, *_same_weights(study), *doubts(study)]))
 
 
 def _listed(names: list[str]) -> str:
@@ -39,7 +40,7 @@ def _half_swept_rates(study: Study) -> Iterator[str]:
     if any(len(some) > 1 for some in rates.values()):
         yield (
             "some runs differ in train.lr alone, which is Adam's rate. Muon trains the blocks' "
-            "matrices at train.muon_lr: vary that too, or set train.optimizer to adam"
+            "matrices at train.muon_lr: vary train.lr_scale, which moves both"
         )
 
 

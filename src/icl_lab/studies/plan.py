@@ -35,12 +35,21 @@ class Member(Settings):
 
     name: str
     swept: dict[str, Any] = {}
+    candidate: dict[str, Any] = {}  # its values of `best_over`. A run's candidates share a name
     config: RunConfig
     source: Path | None = Field(None, exclude=True)  # the folder of a run that is trained already
 
     @property
+    def candidate_label(self) -> str:
+        return " ".join(f"{path}={value}" for path, value in self.candidate.items())
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name} ({self.candidate_label})" if self.candidate else self.name
+
+    @property
     def label(self) -> str:
-        return f"{self.name}, seed {self.config.seed}"
+        return f"{self.full_name}, seed {self.config.seed}"
 
 
 class Paper(Settings):
@@ -209,7 +218,7 @@ class Plan(Presentation):
         """Each run with each of its references, which all its seeds share, and its test."""
         first_seeds: dict[str, Member] = {}
         for member in self.tested_by(experiment):
-            first_seeds.setdefault(member.name, member)
+            first_seeds.setdefault(member.full_name, member)
         for member in first_seeds.values():
             # A reference is the same at every step.
             analysis = self.analysis_for(experiment, member).model_copy(update={"snapshots": ()})

@@ -13,6 +13,7 @@ from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
 from icl_lab.core.metrics import UNANSWERED, Metric
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
+from icl_lab.runs.config import Sizes
 from icl_lab.statistics.intervals import Estimate, across_seeds
 from icl_lab.store import files
 from icl_lab.studies.plan import Plan
@@ -28,6 +29,7 @@ UNANSWERED_SHARE = Metric.share("unanswered")
 WORKING_COLUMNS = ["sample", "label", "declared"]
 FIXED_COLUMNS = ["experiment", "predictor", "reference_for", "seed", "against", "metric", "flag"]
 FIXED_COLUMNS += [*Estimate._fields, "run", "scores", "seeds", "profile", *WORKING_COLUMNS]
+FIXED_COLUMNS += Sizes._fields
 
 
 def measure(study: Study) -> pd.DataFrame:
@@ -166,6 +168,19 @@ def with_paper_cells(results: pd.DataFrame, plan: Plan) -> pd.DataFrame:
     cells = pd.Series([answered.get(index, [""]) for index in results.index], dtype=object)
     results.insert(results.columns.get_loc("n") + 1, "paper_cell", cells)
     return results.explode("paper_cell", ignore_index=True)
+
+
+def with_model_columns(results: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Add each model's sizes, and the values that `best_over` chose for it."""
+    facts = {
+        (member.name, member.config.seed): study.run(member).sizes()._asdict() | member.candidate
+        for member in study.plan.members
+    }
+    of_rows = [
+        facts.get(key, {}) for key in zip(results["predictor"], results["seed"], strict=True)
+    ]
+    keys = dict.fromkeys(key for one in facts.values() for key in one)
+    return results.assign(**{key: _objects([one.get(key) for one in of_rows]) for key in keys})
 
 
 def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:

@@ -20,6 +20,7 @@ from icl_lab.plugins.loading import load_listed
 from icl_lab.plugins.registry import find
 from icl_lab.runs.config import RunConfig, refuse_ignored_keys
 from icl_lab.runs.run import Run
+from icl_lab.studies.matching import with_parameters
 from icl_lab.studies.no_effect import check_named_runs, check_sweep
 from icl_lab.studies.plan import Member, Plan, Presentation
 from icl_lab.studies.slurm.settings import SlurmSettings
@@ -38,6 +39,18 @@ class StudyFile(Presentation):
         {}, description="Paths with lists of values. Every combination is a run."
     )
     runs: dict[str, Keys | None] = Field({}, description="Named runs, as changes to the base.")
+    best_over: dict[str, list[Any]] = Field(
+        {},
+        description="Paths under `train` or `model` with lists of values. Every run is trained at "
+        "each combination, and reported at the one of least validation loss.",
+    )
+    match_parameters: int | None = Field(
+        None,
+        ge=1,
+        le=10**9,
+        description="Resize every model to within 5% of so many parameters: by `model.mlp_width`, "
+        "or without an MLP by `model.width`.",
+    )
     trained: dict[str, str] = Field(
         {},
         description="Named folders of finished or imported runs, which are copied in and tested.",
@@ -140,6 +153,8 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
             raise InputError(f"sweep.{key}: the list is empty")
     swept_seeds = sweep.pop("seed", [])
     kinds_of_run = math.prod(map(len, sweep.values())) + len(study.runs)
+    best_over = _best_over(study, overridden)
+    kinds_of_run *= math.prod(map(len, best_over.values()))
     if kinds_of_run * (seed_count or len(swept_seeds) or 1) > MAX_RUNS:
         raise InputError(f"this study has more than {MAX_RUNS:,} runs")
 
@@ -156,11 +171,15 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
         names = [*(name for name, _, _ in variations), *study.trained]
         repeated = set(select("run", names, study.repeat))
 
-    configs = []
+    configs, everything = [], []  # the first candidate of each run, and all of them
+    varied: set[str] = set()
     for name, changes, swept in variations:
         with located(f"run {name}"):
             keys = assign(assign(assign({}, study.base or {}), changes), overrides)
-            configs.append(config := RunConfig.parse(keys))
+            candidates = _candidates(study, best_over, changes, overrides)
+            configs.append(config := candidates[0][1])
+            everything += [one for _, one in candidates]
+            varied.update(path for values, _ in candidates for path in values)
             seeds = [RunConfig.parse(merge(keys, {"seed": seed})).seed for seed in swept_seeds]
         if len(set(seeds)) < len(seeds):
             raise InputError("sweep.seed: a seed is listed twice")
@@ -170,10 +189,58 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
             seeds = [*seeds, *range(max(seeds) + 1, max(seeds) + seed_count)][:seed_count]
         resolved = flatten(config.model_dump(mode="json"))
         shown = {key: _as_text(resolved.get(key, value)) for key, value in swept.items()}
-        for seed in seeds if name in repeated else seeds[:1]:
-            yield Member(name=name, swept=shown, config=config.model_copy(update={"seed": seed}))
-    refuse_ignored_keys(configs)
+        for (chosen, one), seed in product(candidates, seeds if name in repeated else seeds[:1]):
+            seeded = one.model_copy(update={"seed": seed})
+            yield Member(name=name, swept=shown, candidate=chosen, config=seeded)
+    refuse_ignored_keys(everything)
     check_sweep(sweep, configs)
+    for path in sorted(best_over.keys() - varied):
+        raise InputError(f"best_over.{path} would have no effect: its values give the same runs")
+    if study.match_parameters and not configs:
+        raise InputError("match_parameters would have no effect: every run is under `trained`")
+
+
+def _best_over(study: StudyFile, overridden: set[str]) -> dict[str, list[Any]]:
+    paths = {usual_spelling(path): values for path, values in study.best_over.items()}
+    for path, values in paths.items():
+        if not path.casefold().startswith(("train.", "model.")):
+            raise InputError(
+                f"best_over.{path}: only keys of train and model can be chosen on validation"
+            )
+        if not values:
+            raise InputError(f"best_over.{path}: the list is empty")
+    return {path: values for path, values in paths.items() if path.casefold() not in overridden}
+
+
+def _candidates(
+    study: StudyFile, best_over: dict[str, list[Any]], changes: Keys, overrides: Keys
+) -> list[tuple[Keys, RunConfig]]:
+    """One run's different configs, each with the values of `best_over` that set it apart."""
+    found: dict[str, tuple[Keys, RunConfig]] = {}
+    for combination in product(*best_over.values()):
+        values = dict(zip(best_over, combination, strict=True))
+        keys: Keys = {}
+        for layer in (study.base or {}, values, changes, overrides):
+            keys = assign(keys, layer)
+        if study.match_parameters:
+            keys = with_parameters(keys, study.match_parameters)
+        config = RunConfig.parse(keys)
+        found.setdefault(config.id, ({key: _as_text(values[key]) for key in values}, config))
+    validations = {
+        (
+            one.model.kind,
+            one.model.trained_context(one.data.context_points),
+            one.train.validation_contexts,
+        )
+        for _, one in found.values()
+    }
+    if len(validations) > 1:
+        raise InputError(
+            "best_over compares validation losses, so its candidates need the same model.kind, "
+            "model.query_share and train.validation_contexts"
+        )
+    varied = [key for key in best_over if len({values[key] for values, _ in found.values()}) > 1]
+    return [({key: values[key] for key in varied}, config) for values, config in found.values()]
 
 
 def _trained(study: StudyFile, taken: set[str]) -> Iterator[Member]:

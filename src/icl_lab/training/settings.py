@@ -55,6 +55,9 @@ class TrainSettings(Settings):
     )
     lr: float = Field(3e-3, gt=0, le=1e30, description="Adam's peak rate.")
     muon_lr: float = Field(0.02, gt=0, le=1e30, description="Muon's peak rate.")
+    lr_scale: Annotated[float, AddedLater] = Field(
+        1.0, gt=0, le=1e6, description="Multiplies both rates, so that one sweep tunes the two."
+    )
     weight_decay: float = Field(
         0.01,
         ge=0,
@@ -132,10 +135,10 @@ class TrainSettings(Settings):
         return super().identity() | self.model_dump(include=choosing)
 
     def rate_factor(self, step: int) -> float:
-        """The share of the peak rates at `step`, counted from 1."""
+        """What multiplies `lr` and `muon_lr` at `step`, counted from 1."""
         rise = step / self.warmup_steps if self.warmup_steps else 1
         fall = (self.steps - step + 1) / (self.decay_share * self.steps) if self.decay_share else 1
-        return min(rise, 1, fall)
+        return self.lr_scale * min(rise, 1, fall)
 
     def snapshot_steps(self) -> set[int]:
         """The steps whose weights are kept."""

@@ -4,7 +4,7 @@ their weights, and sampled for a user's family."""
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 import torch
 from torch import Tensor
@@ -23,11 +23,13 @@ from icl_lab.references.sampler import (
     Particles,
     sample,
 )
-from icl_lab.tasks.regression.data import LINEAR_IN_W, RegressionData
-from icl_lab.tasks.regression.families import LONG_NAMES, Squares
+from icl_lab.tasks.regression.boolean import Boolean
+from icl_lab.tasks.regression.data import LINEAR_IN_W, OUTLIER, RegressionData
+from icl_lab.tasks.regression.families import BOOLEAN, LONG_NAMES, Squares
 from icl_lab.tasks.regression.ridge import ridge
 
 CHEAP_SUPPORTS, MAX_SUPPORTS = 100, 5000  # of a sparse function
+MAX_BOOLEAN_FUNCTIONS = 20_000
 NUMBERS_IN_PASS = 2**22
 # The least noise that is assumed, as a share of the labels' root mean square.
 EXACT_NOISE, SAMPLED_NOISE = 1e-4, 0.02
@@ -50,6 +52,10 @@ class PosteriorMean(ReferencePredictor):
         data, exact = self.data, set(LINEAR_IN_W)
         if math.comb(data.dim, min(data.sparsity, data.dim)) > MAX_SUPPORTS:
             exact.remove("sparse")
+        for name in BOOLEAN:
+            family = data.family(name)
+            if isinstance(family, Boolean) and family.function_count() <= MAX_BOOLEAN_FUNCTIONS:
+                exact.add(name)
         return bool(data.pool) or all(
             name in exact or f"prior {name}" in code for name in data.families
         )
@@ -64,16 +70,37 @@ class PosteriorMean(ReferencePredictor):
         return not data.pool and (bool(data.own_families) or supports > CHEAP_SUPPORTS)
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        """An outlier says nothing, so it is left out. Contexts of one length then go together."""
+        if not self.data.outliers:
+            return self._posterior(x, y, queries)
+        is_example = (x != OUTLIER).any(-1) | (y != OUTLIER)
+        means, diagnostics = queries.new_empty(queries.shape[:2]).double(), dict[str, Tensor]()
+        for length in is_example.sum(1).unique().tolist():
+            rows = is_example.sum(1) == length
+            kept, shape = is_example & rows[:, None], (int(rows.sum()), length)
+            found = self._posterior(x[kept].unflatten(0, shape), y[kept].view(shape), queries[rows])
+            means[rows] = found.predictions
+            for name, values in found.diagnostics.items():
+                diagnostics.setdefault(name, values.new_zeros(len(x)))[rows] = values
+        return Answers(means, None, diagnostics)
+
+    def _posterior(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         data, parts, failures = self.data, [], []
+        levels = data.noise_levels or (data.noise,)
         is_sampled = not data.pool and bool(data.own_families)
         size = max(map(data.mean_square, data.families)) ** 0.5
         least = size * (SAMPLED_NOISE if is_sampled else EXACT_NOISE)
-        for name, share in zip(data.families, data.shares.tolist(), strict=True):
+        shares = zip(data.families, data.shares.tolist(), strict=True)
+        for (name, share), level in product(shares, levels):
             scale = data.scale * data.shrinkage(name)
-            noise = max(data.noise * data.shrinkage(name), least)
+            noise = max(level * data.shrinkage(name), least)
             if data.pool:
                 part = _of_pool(
                     _Curves(data.family(name), scale), data.pool_of(name), noise, x, y, queries
+                )
+            elif isinstance(family := data.family(name), Boolean):
+                part = _of_pool(
+                    _Curves(family, scale), family.every_function(), noise, x, y, queries
                 )
             elif name in LONG_NAMES:
                 kept = min(data.sparsity, data.dim) if name == "sparse" else data.dim
@@ -91,7 +118,7 @@ class PosteriorMean(ReferencePredictor):
         log_weights, means = (torch.cat(part, 1) for part in zip(*parts, strict=True))
         diagnostics = {}
         if is_sampled:
-            assumed = torch.full((len(x),), least > data.noise)
+            assumed = torch.full((len(x),), least > min(levels))
             diagnostics = {"failed": torch.stack(failures).any(0), "assumed_noise": assumed}
         return Answers((log_weights.softmax(1)[:, None] @ means)[:, 0], None, diagnostics)
 

@@ -1,14 +1,15 @@
 """The settings and the sampler of regression."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from icl_lab.config.settings import Settings
+from icl_lab.config.settings import AddedLater, Settings
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.spaces import Reals, Signs
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -18,10 +19,21 @@ from icl_lab.points.family import Family, OwnFamily
 from icl_lab.points.family_task import FamilyTask, of_chosen_family
 from icl_lab.points.inputs import BUILT_IN_INPUTS
 from icl_lab.tasks.regression import families as built_in
-from icl_lab.tasks.regression.families import LONG_NAMES, SIGN, RegressionNames
+from icl_lab.tasks.regression.boolean import Conjunction, SparseParity
+from icl_lab.tasks.regression.families import (
+    BOOLEAN,
+    CONJUNCTION,
+    LONG_NAMES,
+    PARITY,
+    SIGN,
+    SIGN_LABELLED,
+    RegressionNames,
+)
 
 MAX_PARAMETERS, MAX_POOL_NUMBERS = 10**6, 10**8
 OPTION_OF = {"sparse": "sparsity", "relu": "hidden", "tree": "depth"}
+OPTION_OF |= dict.fromkeys(BOOLEAN, "sparsity")
+OUTLIER = 1.0  # each coordinate of an outlier, and its label
 LINEAR_IN_W = ("linear", "sparse", "quadratic")  # so that the scale is part of w
 
 
@@ -40,8 +52,8 @@ class RegressionData(FamilyTask):
     families: RegressionNames = Field(
         ("linear",),
         min_length=1,
-        description="Any of linear, sparse, sign, quadratic, relu and tree, or your own. "
-        "A prompt has one function.",
+        description="Any of linear, sparse, sign, quadratic, relu, tree, sparse_parity and "
+        "conjunction, or your own. A prompt has one function.",
     )
     scale: float = Field(1.0, ge=1e-6, le=1e6, description="Multiplies every function.")
     noise: float = Field(
@@ -50,7 +62,24 @@ class RegressionData(FamilyTask):
     renormalise: bool = Field(
         False, description="With `noise` only. Shrinks the labels to the variance they had without."
     )
-    sparsity: int = Field(3, ge=1, description="`sparse` only. The weights that are not zero.")
+    noise_levels: Annotated[tuple[Annotated[float, Field(ge=0, le=1e6)], ...], AddedLater] = Field(
+        (), description="In place of `noise`: each prompt has one of these, with equal chances."
+    )
+    outliers: Annotated[float, AddedLater] = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="The chance that an example is replaced by x = (1, ..., 1) and y = 1, which "
+        "says nothing of the function. Queries never are.",
+    )
+    skew_each_prompt: Annotated[bool, AddedLater] = Field(
+        False, description="With `inputs: skewed` only. Each prompt has its own random axes."
+    )
+    sparsity: int = Field(
+        3,
+        ge=1,
+        description="`sparse`, `sparse_parity` and `conjunction` only. The coordinates that count.",
+    )
     hidden: int = Field(100, ge=1, description="`relu` only. Its hidden units.")
     depth: int = Field(4, ge=1, le=16, description="`tree` only. Its depth.")
     pool: int | None = Field(
@@ -66,7 +95,11 @@ class RegressionData(FamilyTask):
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         dim = values.get("dim", 5)
-        return {"dim": dim, "points": 2 * dim + 1 if isinstance(dim, int) and dim > 0 else 11}
+        defaults = {"dim": dim, "points": 2 * dim + 1 if isinstance(dim, int) and dim > 0 else 11}
+        names = values.get("families")
+        if isinstance(names, list | tuple) and all(str(one).casefold() in BOOLEAN for one in names):
+            defaults["inputs"] = "signs"
+        return defaults
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
@@ -76,15 +109,21 @@ class RegressionData(FamilyTask):
         ):
             if ramp and ramp.start > end:
                 raise InputError(f"{key}_ramp starts at {ramp.start}, and {key} is {end}")
+        if self.noise and self.noise_levels:
+            raise InputError("give noise or noise_levels, not both")
+        if self.outliers and self.inputs == "signs":
+            raise InputError("with inputs of ±1, an outlier could not be told from an example")
+        if self.outliers and self.examples:
+            raise InputError("outliers are drawn afresh at each step, so they take no `examples`")
         for name in () if is_stored() else self.families:
             self.check_family(name)
         return self
 
     def check_family(self, name: str) -> None:
-        if name == "sparse" and self.sparsity > self.dim:
+        if OPTION_OF.get(name) == "sparsity" and self.sparsity > self.dim:
             raise InputError(f"sparsity is {self.sparsity}, and dim is {self.dim}")
-        if name == SIGN and (self.scale != 1 or self.renormalise):
-            raise InputError("the labels of sign are ±1, so it takes no scale or renormalise")
+        if name in SIGN_LABELLED and (self.scale != 1 or self.renormalise):
+            raise InputError(f"the labels of {name} are ±1, so it takes no scale or renormalise")
         count = self.family(name).parameter_count(self.dim)
         if count > MAX_PARAMETERS:
             raise InputError(f"a function of {name} would have over {MAX_PARAMETERS:,} parameters")
@@ -92,7 +131,9 @@ class RegressionData(FamilyTask):
             raise InputError(f"this pool would hold over {MAX_POOL_NUMBERS:,} numbers")
 
     def unused(self) -> set[str]:
-        keys = {key for name, key in OPTION_OF.items() if name not in self.families}
+        keys = set(OPTION_OF.values()) - {OPTION_OF.get(name) for name in self.families}
+        if self.inputs != "skewed":
+            keys.add("skew_each_prompt")
         return keys if self.noise else keys | {"renormalise"}
 
     @property
@@ -107,7 +148,7 @@ class RegressionData(FamilyTask):
 
     @property
     def y_space(self) -> Reals:
-        return Signs() if self.families == (SIGN,) else Reals()
+        return Signs() if set(self.families) <= set(SIGN_LABELLED) else Reals()
 
     def family(self, name: str, active_dim: int | None = None) -> Family:
         known = {
@@ -117,6 +158,8 @@ class RegressionData(FamilyTask):
             "quadratic": built_in.SQUARES,
             "relu": built_in.ReluNetwork(self.hidden),
             "tree": built_in.Tree(self.depth),
+            PARITY: SparseParity(self.sparsity, active_dim or self.dim),
+            CONJUNCTION: Conjunction(self.sparsity, active_dim or self.dim),
         }
         return known[name] if name in known else OwnFamily(find(FAMILY, name))
 
@@ -124,16 +167,38 @@ class RegressionData(FamilyTask):
         """Of a family's clean labels, over all its functions. Errors are divided by it."""
         # Each closed form rests on the mean square of x alone, but for quadratic's.
         known_inputs = ("normal",) if name == "quadratic" else BUILT_IN_INPUTS
-        if name in (SIGN, "tree"):
+        if name in (*SIGN_LABELLED, "tree"):
             return self.scale**2
         if name in LONG_NAMES and self.inputs in known_inputs:
             return self.scale**2 * (min(self.sparsity, self.dim) if name == "sparse" else self.dim)
         family, stream = self.family(name), Stream(SHARED_SEED, "mean square")
-        values = family.value(family.draw(2000, self.dim, stream), self.draw_x(stream, 2000, 20))
+        functions = family.draw(2000, self.dim, stream)
+        values = family.value(functions, self.on_own_axes(self.draw_x(stream, 2000, 20), stream))
         return self.scale**2 * max(float(values.square().mean()), 1e-12)
 
     def shrinkage(self, name: str) -> float:
         return (1 + self.noise**2 / self.mean_square(name)) ** -0.5 if self.renormalise else 1
+
+    def on_own_axes(self, x: Tensor, stream: Stream) -> Tensor:
+        """[batch, points, dim], with each prompt rotated at random if `skew_each_prompt` asks."""
+        if not self.skew_each_prompt or self.inputs != "skewed":
+            return x
+        q, r = torch.linalg.qr(stream.normal(len(x), self.dim, self.dim))
+        return x @ (
+            q * r.diagonal(dim1=1, dim2=2).sign()[:, None]
+        )  # without the signs, not uniform
+
+    def with_outliers(self, prompts: Prompts, stream: Stream) -> Prompts:
+        if not self.outliers:
+            return prompts
+        # Points first, so that a longer context starts with the outliers of a shorter one.
+        is_outlier = self.outliers > stream.uniform(*reversed(prompts.y.shape)).T
+        return replace(
+            prompts,
+            x=prompts.x.masked_fill(is_outlier[..., None], OUTLIER),
+            y=prompts.y.masked_fill(is_outlier, OUTLIER),
+            clean_y=prompts.clean_y.masked_fill(is_outlier, OUTLIER),
+        )
 
     def pool_of(self, name: str) -> Tensor:
         assert self.pool
@@ -149,7 +214,12 @@ class RegressionData(FamilyTask):
         else:
             functions = family.draw(len(x), self.dim, stream)
         clean, shrinkage = self.scale * family.value(functions, x), self.shrinkage(name)
-        shown = shrinkage * (clean + self.noise * stream.normal(*clean.shape))
+        noise: float | Tensor = self.noise
+        if self.noise_levels:
+            noise = torch.tensor(self.noise_levels)[
+                stream.integers(len(self.noise_levels), len(x), 1)
+            ]
+        shown = shrinkage * (clean + noise * stream.normal(*clean.shape))
         parameters = family.true_parameters(functions, self.dim)
         if name in LINEAR_IN_W:
             parameters = shrinkage * self.scale * parameters
@@ -165,15 +235,21 @@ class RegressionData(FamilyTask):
             x, shown, clean, parameters = map(torch.cat, zip(*rows, strict=True))
         else:
             x, shown, clean, parameters = self._drawn(size, stream, dim)
-        return Prompts.split(x, shown, clean, points - 1, parameters).first_query()
+        prompts = Prompts.split(x, shown, clean, points - 1, parameters).first_query()
+        return self.with_outliers(prompts, stream)
 
     def sample(self, count: int, stream: Stream) -> Prompts:
-        x, shown, clean, parameters = self._drawn(count, stream, self.dim)
-        return Prompts.split(x, shown, clean, self.context_points, parameters)
+        return self.sample_with(count, 1, stream)
+
+    def sample_with(self, count: int, queries: int, stream: Stream) -> Prompts:
+        longer = self.model_copy(update={"points": self.context_points + queries})
+        x, shown, clean, parameters = longer._drawn(count, stream, self.dim)
+        prompts = Prompts.split(x, shown, clean, self.context_points, parameters)
+        return self.with_outliers(prompts, stream)
 
     def _drawn(self, count: int, stream: Stream, active_dim: int) -> tuple[Tensor, ...]:
         """x, the shown and the clean labels, and the parameters, at the full length."""
-        x = self.draw_x(stream, count, self.points)
+        x = self.on_own_axes(self.draw_x(stream, count, self.points), stream)
         x[..., active_dim:] = 0
         chosen = stream.categorical(self.shares.expand(count, -1), 1)[:, 0]
         by_family = [self.labelled(name, x, stream, active_dim) for name in self.families]

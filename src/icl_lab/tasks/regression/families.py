@@ -11,7 +11,8 @@ from torch.nn import functional as F
 
 from icl_lab.points.family import Family, Linear, distinct_names
 
-SIGN = "sign"
+SIGN, PARITY, CONJUNCTION = SIGN_LABELLED = "sign", "sparse_parity", "conjunction"
+BOOLEAN = PARITY, CONJUNCTION
 LONG_NAMES = {
     "linear": "linear_regression",
     "sparse": "sparse_linear_regression",
@@ -19,6 +20,8 @@ LONG_NAMES = {
     "quadratic": "quadratic_regression",
     "relu": "relu_2nn_regression",
     "tree": "decision_tree",
+    PARITY: PARITY,
+    CONJUNCTION: CONJUNCTION,
 }
 RegressionNames = Annotated[tuple[str, ...], AfterValidator(partial(distinct_names, LONG_NAMES))]
 

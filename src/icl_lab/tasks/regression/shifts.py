@@ -44,7 +44,7 @@ class Shift:
         changes: dict[str, dict[str, Any]] = {
             "new_tasks": {"pool": None},
             "scale_w": {"scale": data.scale * self.size},
-            "noise": {"noise": self.size, "renormalise": True},
+            "noise": {"noise": self.size, "noise_levels": (), "renormalise": True},
         }
         pool = data.pool if family in data.families else None
         alone = {"families": (family,), "weights": (), "pool": pool}
@@ -88,15 +88,17 @@ class Shift:
         tested = self.distribution(data, family)
         length = data.context_points if spec.points is None else spec.points
         for step, keep in test_batches(spec.contexts):
-            of_x, of_queries, of_shift, of_labels = (
+            of_x, of_queries, of_axes, of_shift, of_outliers, of_labels = (
                 Stream(SHARED_SEED, f"{spec.name}/{family}/{part}", step)
-                for part in ("x", "queries", "shift", functions)
+                for part in ("x", "queries", "axes", "shift", "outliers", functions)
             )
             context = data.draw_x(of_x, length, TEST_BATCH).transpose(0, 1)
             queries = data.draw_x(of_queries, TEST_BATCH, spec.queries)
-            x = torch.cat(self.inputs(context, queries, of_shift), 1)
+            x = data.on_own_axes(torch.cat([context, queries], 1), of_axes)
+            x = torch.cat(self.inputs(x[:, :length], x[:, length:], of_shift), 1)
             shown, clean, parameters = tested.labelled(family, x, of_labels)
-            yield Prompts.split(x, shown, clean, length, parameters).rows(keep)
+            prompts = Prompts.split(x, shown, clean, length, parameters)
+            yield data.with_outliers(prompts, of_outliers).rows(keep)
 
 
 NO_SHIFT = Shift("none")

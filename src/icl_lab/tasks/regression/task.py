@@ -10,10 +10,13 @@ from torch import Tensor
 from icl_lab.core.metrics import ACCURACY, squared_error
 from icl_lab.core.prompts import Answers, Prompts
 from icl_lab.core.suites import IDEAL, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.references.classifiers import MAJORITY
 from icl_lab.references.regressors import ZERO
 from icl_lab.tasks.regression.bayes import PosteriorMean, ridge_for
+from icl_lab.tasks.regression.boolean import MeanLabel
 from icl_lab.tasks.regression.data import OPTION_OF, RegressionData
-from icl_lab.tasks.regression.families import SIGN
+from icl_lab.tasks.regression.descent import GRADIENT_DESCENT, GradientDescent
+from icl_lab.tasks.regression.families import BOOLEAN, SIGN_LABELLED
 from icl_lab.tasks.regression.shifts import NO_SHIFT, Shift
 
 
@@ -38,8 +41,9 @@ class RegressionTask(RegressionData):
     def suite(self, spec: SuiteSpec, family: str, shift: Shift = NO_SHIFT) -> Suite:
         batches = partial(shift.prompts, spec, self, family)
         ceiling = PosteriorMean(shift.distribution(self, family))
-        if family == SIGN:
-            return Suite({"family": family}, batches, (SIGN_ACCURACY,), ceiling, has_null=False)
+        if family in SIGN_LABELLED:
+            has_null = self.null == MAJORITY
+            return Suite({"family": family}, batches, (SIGN_ACCURACY,), ceiling, has_null)
         error = squared_error(cache(partial(self.mean_square, family)))
         return Suite({"family": family}, batches, (error,), ceiling)
 
@@ -67,11 +71,25 @@ class RegressionTask(RegressionData):
         return [self.model_copy(update=schedule).identity()]
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        return {IDEAL: PosteriorMean(self), "ridge": ridge_for(self), **super().references()}
+        own: dict[str, ReferencePredictor] = {IDEAL: PosteriorMean(self), "ridge": ridge_for(self)}
+        own[GRADIENT_DESCENT] = GradientDescent(self)
+        if set(self.families) & set(BOOLEAN):
+            own[MAJORITY] = MeanLabel()
+        return {**own, **super().references()}
+
+    def reference(self, name: str) -> ReferencePredictor | None:
+        if name.partition("=")[0] == GRADIENT_DESCENT:
+            return GradientDescent.named(name, self)
+        return super().reference(name)
+
+    @property
+    def null(self) -> str:
+        """A conjunction is mostly false, so a model can beat a coin without learning anything."""
+        return MAJORITY if set(self.families) <= set(BOOLEAN) else ZERO
 
     @property
     def usual_references(self) -> tuple[str, ...]:
-        return IDEAL, ZERO, "least_squares", "knn", "averaging"
+        return IDEAL, self.null, "least_squares", "knn", "averaging"
 
     def known_to(self, reference: str) -> Any:
         return None

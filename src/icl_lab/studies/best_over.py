@@ -1,0 +1,85 @@
+"""Taking each run at its best candidate. Only validation losses are read here, never a test."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any
+
+from icl_lab.core.metrics import LOSS
+from icl_lab.studies.plan import Member
+from icl_lab.studies.study import Study
+
+DIVERGED = "diverged"  # the start of such a run's error
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One run at one set of `best_over` values, with all its seeds."""
+
+    members: list[Member]
+    loss: float | None  # the seeds' mean. It is infinite if one diverged, and None until known
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.members[0].candidate
+
+
+def candidates(study: Study) -> dict[str, list[Candidate]]:
+    """By run, the best first. Of equals, the one that was listed first comes first."""
+    seeds: dict[str, dict[str, list[Member]]] = defaultdict(lambda: defaultdict(list))
+    for member in study.plan.members:
+        if member.candidate:
+            seeds[member.name][member.candidate_label].append(member)
+    return {
+        name: sorted(
+            (Candidate(members, _loss(study, members)) for members in by_values.values()),
+            key=lambda one: (one.loss is None or math.isinf(one.loss), one.loss or 0),
+        )
+        for name, by_values in seeds.items()
+    }
+
+
+def _loss(study: Study, members: list[Member]) -> float | None:
+    runs = [study.run(member) for member in members]
+    statuses = [run.folder.recorded_status() for run in runs]
+    if any(status.error.startswith(DIVERGED) for status in statuses):
+        return math.inf
+    if any(status.state != "done" for status in statuses):
+        return None
+    finals = (run.final_metrics() for run in runs)
+    return fmean(final[final["metric"] == LOSS.name]["value"].item() for final in finals)
+
+
+def losers(study: Study) -> list[Member]:
+    """The models of every candidate but each run's best."""
+    others = (one for ranked in candidates(study).values() for one in ranked[1:])
+    return [member for one in others for member in one.members]
+
+
+def at_best(study: Study) -> Study:
+    """The study as it is reported, with one candidate for each run."""
+    left_out = {member.label for member in losers(study)}
+    members = tuple(member for member in study.plan.members if member.label not in left_out)
+    return replace(study, plan=study.plan.model_copy(update={"members": members}))
+
+
+def doubts(study: Study) -> Iterator[str]:
+    """Why a run's best candidate may not be the best that it can do."""
+    edges: dict[str, list[str]] = defaultdict(list)
+    for name, ranked in candidates(study).items():
+        best = ranked[0]
+        if best.loss is None or math.isinf(best.loss):
+            continue
+        if unknown := sum(one.loss is None for one in ranked):
+            yield f"{name} is at its best so far: {unknown} of its candidates have not finished"
+            continue
+        for key, value in best.values.items():
+            tried = {one.values[key] for one in ranked}
+            is_numeric = all(type(one) in (int, float) for one in tried)
+            if is_numeric and len(tried) > 1 and value in (min(tried), max(tried)):
+                side = "lowest" if value == min(tried) else "highest"
+                edges[f"the best {key} is the {side} that was tried, {value:g}"].append(name)
+    for edge, names in edges.items():
+        yield f"{edge}, for {'; '.join(names)}. A value beyond the sweep's edge may do better"

@@ -1,0 +1,84 @@
+"""Boolean functions of the signs of a few coordinates. Their labels are ±1."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import torch
+from torch import Tensor
+
+from icl_lab.core.prompts import Answers
+from icl_lab.core.suites import ReferencePredictor
+from icl_lab.points.family import Family
+
+
+@dataclass(frozen=True)
+class Boolean(Family):
+    """A function's numbers are a sign for each coordinate, and then a priority for each. It reads
+    the `kept` coordinates of the highest priority."""
+
+    kept: int
+    among: int  # the first so many dimensions, which under a curriculum are not all
+
+    @abstractmethod
+    def sign_choices(self) -> list[float]:
+        """The signs that make different functions."""
+
+    @abstractmethod
+    def holds(self, literals: Tensor, signs: Tensor) -> Tensor:
+        """From [batch, functions, dim] and [batch, points, dim], to [batch, functions, points]."""
+
+    def parameter_count(self, dim: int) -> int:
+        return 2 * dim
+
+    def true_parameters(self, drawn: Tensor, dim: int) -> Tensor:
+        """The sign with which each coordinate is read, or 0."""
+        signs, priorities = drawn.chunk(2, -1)
+        kept = priorities[..., : self.among].topk(min(self.kept, self.among)).indices
+        literals = torch.where(signs > 0, 1.0, min(self.sign_choices()))
+        return torch.zeros_like(literals).scatter(-1, kept, literals.gather(-1, kept))
+
+    def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
+        literals = self.true_parameters(parameters, x.shape[-1])
+        return torch.where(self.holds(literals, torch.where(x > 0, 1.0, -1.0)), 1.0, -1.0)
+
+    def function_count(self) -> int:
+        return math.comb(self.among, self.kept) * len(self.sign_choices()) ** self.kept
+
+    def every_function(self) -> Tensor:
+        """[functions, parameters]. All are equally likely."""
+        supports = torch.tensor(list(combinations(range(self.among), self.kept)))
+        signs = torch.tensor(list(product(self.sign_choices(), repeat=self.kept)))
+        rows = supports.repeat_interleave(len(signs), 0), signs.repeat(len(supports), 1)
+        literals = torch.zeros(len(rows[0]), self.among).scatter(1, *rows)
+        return torch.cat([literals, literals.abs()], 1)
+
+
+class SparseParity(Boolean):
+    """The product of the signs."""
+
+    def sign_choices(self) -> list[float]:
+        return [1.0]
+
+    def holds(self, literals: Tensor, signs: Tensor) -> Tensor:
+        negatives = literals @ ((1 - signs) / 2).mT
+        return negatives % 2 == 0
+
+
+class Conjunction(Boolean):
+    """+1 where every one of the coordinates has its own wanted sign."""
+
+    def sign_choices(self) -> list[float]:
+        return [-1.0, 1.0]
+
+    def holds(self, literals: Tensor, signs: Tensor) -> Tensor:
+        return literals @ signs.mT == literals.abs().sum(-1, keepdim=True)
+
+
+class MeanLabel(ReferencePredictor):
+    """Its sign is the context's majority label, which is the null where labels are lopsided."""
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        mean = y.double().sum(1, keepdim=True) / max(y.shape[1], 1)
+        return Answers(mean.expand(-1, queries.shape[1]))
