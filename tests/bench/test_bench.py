@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import torch
 
-from icl_lab.bench import quick, race, steps, timings, usual
+from icl_lab.bench import mixers, quick, race, steps, timings, usual
 from icl_lab.bench.usual import AS_RUN, Usual
 from icl_lab.config.overrides import merge
 from icl_lab.importing.weights import IN_BLOCK
@@ -119,6 +119,7 @@ def test_the_command_prints_and_keeps_every_ratio(icl, tiny_keys, monkeypatch):
     monkeypatch.setattr(timings, "our_study", study)
     monkeypatch.setattr(timings, "SECONDS", 0)
     monkeypatch.setattr(quick, "TEST", (2, 2))
+    monkeypatch.setattr(mixers, "rows", lambda hardware: ())  # they have their own test
     monkeypatch.setattr(race, "RECIPE", tiny_keys)
     monkeypatch.setattr(race, "KEPT_CURVES", Path("kept.csv"))
     curves([0.0, 0.0, 0.5], [0.0, 0.5]).to_csv("kept.csv", index=False)

@@ -119,7 +119,7 @@ def test_a_config_inherits_names_what_is_not_carried_over_and_trains(icl):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("family: gpt2", "family: lstm", "model.family"),
+        ("family: gpt2", "family: s4", "model.family"),
         ("n_head: 2", "n_head: 2, rotary: true", "rotary"),
         ("task: linear_regression", "task: fourier", "fourier"),
         ("task_kwargs: {}", "task_kwargs: {depth: 3}", "depth"),

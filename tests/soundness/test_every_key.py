@@ -20,6 +20,8 @@ VALUES = {
     "data.coefficients": [[[1, 2], [3, 4]]],
     "data.tasks": [[[1, 2], [3, 4]]],
     "data.examples": [20],
+    "data.noise_levels": [[0.1, 1]],
+    "data.outliers": [0.5],
     "data.dim_ramp": [{"start": 1, "every": 5}],
     "data.points_ramp": [{"start": 2, "every": 5}],
     "model.positions": [200],
@@ -34,6 +36,7 @@ SETTINGS = [
     {"data.families": ["sparse", "relu", "tree"]},
     {"data.families": ["linear", "quadratic"]},
     {"data.examples": 20},
+    {"data.inputs": "skewed"},
     {"model.layout": "interleaved"},
 ]
 EXEMPT = {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from icl_lab.bench import quick, race, usual
+from icl_lab.bench import mixers, quick, race, usual
 from icl_lab.errors import InputError
 from icl_lab.store import files
 from icl_lab.store.folder import Folder
@@ -35,7 +35,7 @@ def bench(hardware: Hardware, out: Path | None, is_full: bool, say: Callable[[st
         print(LINE.format("measure", "against", "icl-lab", "ratio", "").rstrip(), flush=True)
         found = []
         racing = race.rows(hardware, out, say) if is_full and out else ()
-        for row in chain(quick.rows(hardware), racing):
+        for row in chain(quick.rows(hardware), mixers.rows(hardware), racing):
             figures = (f"{_figure(value)} {row.unit}" for value in (row.against, row.found))
             line = LINE.format(row.measure, *figures, _figure(row.ratio), row.note)
             print(line.rstrip(), flush=True)

@@ -53,7 +53,7 @@ def _once(work: Callable[[], object], device: str) -> Cost:
     return Cost(time.perf_counter() - start, peak_megabytes(device))
 
 
-def _typical(work: Callable[[], object], device: str) -> Cost:
+def typical(work: Callable[[], object], device: str) -> Cost:
     """The median of at least three times, after one that warms up."""
     work()
     times: list[float] = []
@@ -84,7 +84,7 @@ def our_queries(hardware: Hardware) -> Cost:
     """On the usual recipe's model."""
     config = read_run_file(AS_RUN)
     predictor = ModelPredictor(config.new_trainer(hardware).network)
-    return _typical(partial(ask, predictor, _one_context(config)), hardware.device)
+    return typical(partial(ask, predictor, _one_context(config)), hardware.device)
 
 
 def our_tests(sizes: list[tuple[int, int]], hardware: Hardware) -> list[Cost]:

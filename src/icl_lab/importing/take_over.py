@@ -53,6 +53,11 @@ def _run(folder: Path, out: Path) -> list[str]:
             raise InputError("it has no train_step")
     with located(folder / "config.yaml"), state_path.open("rb") as file:
         keys, notes = translate(content)
+        if keys["model"].get("position_encoding"):
+            raise InputError(
+                "only the weights of GPT-2 with positions can be imported. To train this model "
+                "afresh, give the path of its config.yaml"
+            )
         keys["pool_is_lost"] = bool(keys["data"].pop("pool", None))
         notes += [POOL_NOTE] * keys["pool_is_lost"]
         if (steps := last + 1) != keys["train"]["steps"]:  # it counts from 0

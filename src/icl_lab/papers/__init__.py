@@ -8,7 +8,7 @@ PROFILES = ("smoke", "demo", "cpu", "long", "paper")
 
 
 def study_file(paper: str, profile: str) -> Path:
-    folders = {path.parent.name: path.parent for path in Path(__file__).parent.glob("*/paper.yaml")}
+    folders = {path.parent.name: path.parent for path in Path(__file__).parent.glob("*/smoke.yaml")}
     if paper.casefold() not in folders:
         raise unknown("paper", paper, sorted(folders))
     files = {name: folders[paper.casefold()] / f"{name}.yaml" for name in PROFILES}
@@ -21,7 +21,7 @@ def study_file(paper: str, profile: str) -> Path:
 def own_or_packaged(path: Path) -> Path:
     """`path` if it is there, and else the packaged study that `PAPER/NAME` names."""
     folder = Path(__file__).parent / str(path.parent).casefold()
-    if path.exists() or len(path.parts) != 2 or not (folder / "paper.yaml").exists():
+    if path.exists() or len(path.parts) != 2 or not (folder / "smoke.yaml").exists():
         return path
     studies = {file.stem: file for file in sorted(folder.glob("[!_]*.yaml"))}
     if (name := path.name.casefold().removesuffix(".yaml")) not in studies:

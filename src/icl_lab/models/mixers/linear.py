@@ -38,10 +38,10 @@ class MatrixMixer(Mixer):
             positions = structure.positions(h.shape[1], h.device)
             inputs = inputs._replace(q=rotate(inputs.q, positions), k=rotate(inputs.k, positions))
         with in_full_precision(h):  # rounding would build up in the state
-            read = self._read(inputs, structure)
+            read = self.read(inputs, structure)
         return structure.kept(self.join(self.finish(read, inputs, h)))
 
-    def _read(self, inputs: Inputs, structure: Causal) -> Tensor:
+    def read(self, inputs: Inputs, structure: Causal) -> Tensor:
         if not self.pattern.is_hooked:
             return recur(inputs, structure)
         # The outputs are linear in the values, so one-hot values give each token's weight.

@@ -1,0 +1,89 @@
+"""Steps of the chunked mixers: against transformers' CPU path, and at ten times the length.
+
+The other side is the same model, with transformers' function in place of our recurrence.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from icl_lab.bench.quick import Row, lower
+from icl_lab.bench.timings import Cost, afresh, peak_megabytes, typical
+from icl_lab.models.block import Block
+from icl_lab.models.mixers.base import Causal, Structure
+from icl_lab.models.mixers.linear import GatedDeltaNet, Mamba2
+from icl_lab.models.mixers.recurrence import Inputs
+from icl_lab.runs.config import read_run_file
+from icl_lab.training.hardware import Hardware
+from icl_lab.training.trainer import Trainer
+
+TOKENS, BATCH, WIDTH, HEADS = 256, 8, 64, 2
+THEIR_CHUNK = 64  # their default for the delta rule. Their Mamba-2 has 256
+
+
+class TheirMamba2(Mamba2):
+    def forward(self, h: Tensor, structure: Structure) -> Tensor:
+        from transformers.models.mamba2.modeling_mamba2 import mamba2_chunk_scan
+
+        c, b = F.silu(self.qk(h))[:, :, None].chunk(2, -1)
+        x = F.silu(self.v(h)).unflatten(-1, (self.head_count, -1))
+        steps = F.softplus(self.decay.to_step(h) + self.decay.step_bias)
+        read = mamba2_chunk_scan(x, steps, -self.decay.log_rate.exp(), b, c, THEIR_CHUNK)
+        read = read[0] if isinstance(read, tuple) else read
+        inputs = Inputs(c, b, x.transpose(1, 2))
+        return self.join(self.finish(read.reshape(x.shape).transpose(1, 2), inputs, h))
+
+
+class TheirGatedDeltaNet(GatedDeltaNet):
+    def read(self, inputs: Inputs, structure: Causal) -> Tensor:
+        from transformers.models.qwen3_next.modeling_qwen3_next import torch_chunk_gated_delta_rule
+
+        q, k, v, log_decay, beta = inputs.map(lambda part: part.transpose(1, 2))
+        assert log_decay is not None
+        assert beta is not None
+        read, _ = torch_chunk_gated_delta_rule(
+            q, k, v, log_decay[..., 0], beta[..., 0], THEIR_CHUNK
+        )
+        return read.transpose(1, 2) * q.shape[-1] ** 0.5  # they divide q by √d
+
+
+THEIRS: dict[str, type[TheirMamba2 | TheirGatedDeltaNet]] = {
+    "mamba2": TheirMamba2,
+    "gated_delta": TheirGatedDeltaNet,
+}
+
+
+def step(mixer: str, tokens: int, is_theirs: bool, hardware: Hardware) -> Cost:
+    """The memory is what training adds to the peak."""
+    model = {"mixer": mixer, "mlp": "none", "width": WIDTH, "heads": HEADS}
+    config = read_run_file({"data": {"points": tokens}, "model": model})
+    hardware.activate()
+    network = config.new_network()
+    for block in network.modules() if is_theirs else ():
+        if isinstance(block, Block):
+            block.mixer = THEIRS[mixer](WIDTH, HEADS)
+            block.start_as_identity()
+    trainer, prompts = Trainer(network, config.train, "fp32"), config.data.batch(BATCH, 0, 1)
+    trainer.advance(prompts.first_points(1))  # so that the optimisers' state is not counted
+    before = peak_megabytes("cpu")
+    seconds, peak = typical(lambda: trainer.advance(prompts), "cpu")
+    return Cost(seconds, peak - before)
+
+
+def rows(hardware: Hardware) -> Iterator[Row]:
+    if hardware.device != "cpu":
+        return
+    one = replace(hardware, threads=1)
+    for mixer in THEIRS:
+        theirs, ours = (afresh(step, mixer, TOKENS, side, one) for side in (True, False))
+        note = "against transformers' recurrence in the same model"
+        yield lower(f"a step: {mixer}, {TOKENS} tokens", theirs.seconds, ours.seconds, "s", note)
+        longer = afresh(step, mixer, 10 * TOKENS, False, one)
+        for what, short, long, unit in zip(
+            ("time", "memory"), ours, longer, ("s", "MB"), strict=True
+        ):
+            ratio = long / short if short else float("nan")
+            measure = f"ten times the length: {mixer}, {what}"
+            yield Row(measure, short, long, unit, ratio, "against a tenth")

@@ -1,0 +1,28 @@
+import pytest
+import torch
+
+from icl_lab.bench import mixers, timings
+from icl_lab.models.mixers.base import Causal
+from icl_lab.models.stack import MATRIX_MIXERS
+from icl_lab.training.hardware import Hardware
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("name", mixers.THEIRS)
+def test_both_sides_compute_the_same_function(name):
+    torch.manual_seed(0)
+    ours, theirs, h = MATRIX_MIXERS[name](8, 2), mixers.THEIRS[name](8, 2), torch.randn(2, 150, 8)
+    theirs.load_state_dict(ours.state_dict())
+    torch.testing.assert_close(theirs(h, Causal(1)), ours(h, Causal(1)), atol=1e-3, rtol=1e-3)
+
+
+def test_each_mixer_has_its_three_rows(monkeypatch):
+    monkeypatch.setattr(mixers, "afresh", lambda timing, *arguments: timing(*arguments))
+    monkeypatch.setattr(timings, "SECONDS", 0)
+    for name, small in {"TOKENS": 2, "BATCH": 1, "WIDTH": 4}.items():
+        monkeypatch.setattr(mixers, name, small)
+    rows = list(mixers.rows(Hardware.choose("cpu", 1)))
+    assert [row.unit for row in rows] == ["s", "s", "MB"] * 2
+    assert rows[0].ratio == rows[0].against / rows[0].found
+    assert rows[1].ratio == rows[1].found / rows[0].found
