@@ -21,7 +21,9 @@ from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study_file import StudyFile
 from icl_lab.studies.tables import Line, Table
 from icl_lab.tasks.arithmetic.task_sets import TestTasks
+from icl_lab.tasks.recall.data import Size
 from icl_lab.tasks.regression.data import Ramp
+from icl_lab.tokens.own_task import OwnTokenTask
 from icl_lab.training.settings import TrainSettings
 
 PAGE = Path(__file__).with_name("settings.md")
@@ -68,9 +70,11 @@ def lines() -> Iterator[str]:
             training = getattr(model, "training", {})
             about = f"Its defaults for `train`: {code(training)}." if training else ""
             yield from table(f"`model` of kind {kinds(model)}, for {takers}", model, about)
+    yield from table("Each size in `data.also`", Size)
     yield from table("`data.test`", TestTasks)
     yield from table("`data.dim_ramp` and `data.points_ramp`", Ramp)
     yield from table("`data` of [your own](own.md#a-task) kind", OwnTask, skip=["dim"])
+    yield from table("`data` of [your own](tokens.md#your-own-task) kind of tokens", OwnTokenTask)
     about = (
         f"For `functions` and `regression`. Its defaults for `train`: {code(OwnModel.training)}."
     )
@@ -96,9 +100,8 @@ def lines() -> Iterator[str]:
     for kind, cls in analysis_kinds().items():
         about = " ".join(str(sys.modules[cls.__module__].__doc__).split())
         if cls.needs:
-            about += (
-                f" It needs [sites](own.md#a-model) named {' and '.join(map(code, cls.needs))}."
-            )
+            needed = " and ".join(map(code, sorted(cls.needs)))
+            about += f" It needs [sites](own.md#a-model) named {needed}."
         offered = [code(name) for name in cls.extra_references]
         offered += (
             ["its task's", "[your own](own.md#a-predictor)"] if cls.takes_any_predictor else []

@@ -1,7 +1,7 @@
 """Where each head looks: its mean attention over short prompts of the training distribution."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,11 @@ from torch import Tensor
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import Chart, Experiment, Grid, Heatmaps
 from icl_lab.analyses.rows import Row
+from icl_lab.config.settings import AddedLater
 from icl_lab.core.prompts import Predictor
+from icl_lab.core.spaces import Tokens
 from icl_lab.core.task import Task
+from icl_lab.errors import InputError
 from icl_lab.models.predictor import with_sites
 from icl_lab.models.sites import PATTERN
 from icl_lab.runs.config import RunConfig
@@ -27,13 +30,23 @@ class Attention(Analysis):
     kind: Literal["attention"] = "attention"
     contexts: int = Field(200, ge=2, le=10**6, description="Prompts in the mean.")
     points: int = Field(8, ge=1, le=64, description="The most examples before the query.")
+    one_prompt: Annotated[bool, AddedLater] = Field(
+        False,
+        description="Show the first prompt alone and, in a token task, name its tokens. A mean "
+        "hides a head that looks by content, such as an induction head.",
+    )
+
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        if self.one_prompt and "contexts" in self.model_dump(exclude_defaults=True):
+            raise InputError("contexts would have no effect with one_prompt")
 
     def cost(self, config: RunConfig) -> float:
         return self.contexts * config.model.cost(config.data, self.points, 1)
 
     def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
         model, sums = with_sites(predictor), dict[str, Tensor]()
-        for prompts in task.validation_batches(self.contexts):
+        for prompts in task.validation_batches(1 if self.one_prompt else self.contexts):
             short = prompts.first_points(self.points).first_query()
             for site, pattern in model.activations(model.network.site_map.patterns, short).items():
                 sums[site] = pattern.abs().sum(0).cpu().double() + sums.get(site, 0)
@@ -42,6 +55,8 @@ class Attention(Analysis):
             head, token, seen = np.indices(total.shape).reshape(3, -1)
             weight = (total / total.sum(-1, keepdim=True)).flatten().numpy().round(5)
             columns = {"head": head, "token": token, "seen": seen, "weight": weight}
+            if self.one_prompt and isinstance(task.x_space, Tokens):
+                columns["shown"] = np.append(short.x, short.queries)[token]
             tables.append(pd.DataFrame({"site": site.removesuffix(f".{PATTERN}"), **columns}))
         return pd.concat(tables)
 
@@ -54,18 +69,28 @@ class Attention(Analysis):
             grids = [
                 Grid(
                     f"{site} head {head}".replace(".attention", ""),
-                    part.pivot(index="token", columns="seen", values="weight") ** 0.5,
+                    _weights(part) ** 0.5,
                     (0, 1),
                 )
                 for (site, head), part in scores.groupby(["site", "head"], sort=False)
             ]
             caption = (
-                "Mean attention of the first seed, on a square-root scale from 0 to 1. A row is a "
-                "token, and the columns are the tokens that it sees. The query comes last. A "
+                f"{'Attention on one prompt' if self.one_prompt else 'Mean attention'}, for the "
+                "first seed. A row is a token, and the columns are the tokens that it sees. The "
+                "query comes last. A "
                 "recurrent mixer's weights are signed, so it shows their sizes as shares of a row."
             )
             if len(grids) > MAX_HEADS:
                 caption += f" These are the first {MAX_HEADS} of {len(grids)} heads."
-            yield Heatmaps(
-                caption, grids[:MAX_HEADS], numbers=False, name=run, title=run, columns=8
-            )
+            axis = "token" if "shown" in scores else "position"
+            labels = f"{axis} seen", f"{axis} that looks", "square root of the weight"
+            yield Heatmaps(caption, grids[:MAX_HEADS], *labels, numbers=False, name=run, title=run)
+
+
+def _weights(of_head: pd.DataFrame) -> pd.DataFrame:
+    """By position or, where the tokens are known, under their names."""
+    weights = of_head.pivot(index="token", columns="seen", values="weight")
+    if "shown" not in of_head:
+        return weights
+    names = [str(token) for token in of_head.groupby("token")["shown"].first()]
+    return weights.set_axis(names).set_axis(names, axis="columns")

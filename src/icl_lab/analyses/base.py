@@ -44,6 +44,7 @@ class Analysis(UsesPlugins):
     # get a curve each when it is drawn over training.
     conditions: ClassVar[tuple[str, ...]] = ()
     curves_by: ClassVar[tuple[str, ...]] = ()
+    draws_its_steps: ClassVar[bool] = False  # so `charts` is asked even with `snapshots`
     # Its references: whether a task's and a user's apply, those that it adds, and its defaults if
     # they are not just the added ones and the task's usual ones.
     takes_any_predictor: ClassVar[bool] = True
@@ -132,6 +133,8 @@ class Analysis(UsesPlugins):
 
     def check(self, config: RunConfig) -> None:
         """Refuse a run that it cannot test. A subclass adds its own reasons."""
+        changed = set(self.model_dump(exclude_defaults=True))
+        config.data.check_analysis(self.kind, changed)
         if self.needs and (lacking := sorted(self.needs - config.site_map().roles)):
             raise InputError(
                 f"{self.kind} needs {SITES_NEEDED[lacking[0]]}, "

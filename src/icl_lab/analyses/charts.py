@@ -71,6 +71,22 @@ class Heatmaps(Chart):
 
 
 @dataclass(frozen=True)
+class PhaseGrid:
+    title: str
+    names: pd.DataFrame  # of each cell's phase, or NaN where it has none
+    unsure: pd.DataFrame  # the cells that are drawn pale
+
+
+@dataclass(frozen=True)
+class Phases(Chart):
+    """Cells that are coloured by a name, and not by a number."""
+
+    grids: Sequence[PhaseGrid]
+    x_label: str
+    y_label: str
+
+
+@dataclass(frozen=True)
 class Cloud:
     """Points in three dimensions. Each has a class, or −1 for black."""
 
@@ -215,12 +231,14 @@ def over_training(
             continue
         for run, of_run in rows.groupby("predictor", sort=False):
             panels.append(Panel(f"{run}: {title}", of_run.assign(predictor=_titles(of_run, lines))))
-    steps = sorted(set(models["step"]) - {0})
-    is_log_spaced = len(steps) > 3 and steps[len(steps) // 2] < steps[-1] / 4
     caption = f"Each snapshot on the same contexts. {BANDS}{_cut_short(len(panels))}"
-    yield Curves(
-        caption, panels[:MAX_PANELS], "step", x_scale="symlog" if is_log_spaced else "linear"
-    )
+    yield Curves(caption, panels[:MAX_PANELS], "step", x_scale=step_scale(models))
+
+
+def step_scale(rows: pd.DataFrame) -> Literal["linear", "symlog"]:
+    steps = sorted(set(rows["step"]) - {0})
+    is_log_spaced = len(steps) > 3 and steps[len(steps) // 2] < steps[-1] / 4
+    return "symlog" if is_log_spaced else "linear"
 
 
 def _lone_seeds(rows: pd.DataFrame) -> list[int | None]:

@@ -63,7 +63,7 @@ class Patching(Analysis):
         places = model.network.places(task.context_points)
         if self.decoder:
             places += model.network.decoder_places()
-        for pairs in task.pairs(SuiteSpec(self.kind, self.contexts, QUERIES)):
+        for pairs in task.donor_pairs(SuiteSpec(self.kind, self.contexts, QUERIES)):
             table = pd.concat(_patch_everywhere(model, places, *pair) for pair in pairs.batches)
             contexts = table.groupby(["layer", "tokens"]).cumcount().to_numpy()
             tables.append(table.assign(context=contexts, **pairs.conditions).set_axis(contexts))

@@ -95,8 +95,11 @@ def task(cls: Own) -> Own:
     clean y if y is noisy. Labels are real, unless the attribute `classes` counts them.
     `references()`, if it is there, gives functions as for `predictor`, by name. The one named
     `ceiling` is taken for the Bayes predictor.
+
+    A task of tokens has instead `vocabulary`, their count, and `sequence(generator)`, which draws
+    one. Its references take a sequence, and give the chances of what follows each of its tokens.
     """
-    for method in ("parameters", "sample"):
+    for method in ["sequence"] if hasattr(cls, "sequence") else ["parameters", "sample"]:
         if not callable(getattr(cls, method, None)):
             raise InputError(f"a task is a class with a method `{method}`")
     return _registered(TASK, cls, task_kinds())

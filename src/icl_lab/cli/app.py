@@ -42,7 +42,11 @@ DryRun = Annotated[bool, Option("--dry-run", help="Print the runs and a cost est
 @app.command()
 def reproduce(
     paper: Annotated[
-        str, Argument(metavar="PAPER", help="A packaged paper: blended, arithmetic or regression.")
+        str,
+        Argument(
+            metavar="PAPER",
+            help="A packaged paper: blended, arithmetic, regression, markov, recall or burstiness.",
+        ),
     ],
     profile: Annotated[str, Option(help="smoke, demo, cpu, paper or, for blended, long.")] = "demo",
     out: Out = None,

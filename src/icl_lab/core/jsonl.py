@@ -8,6 +8,7 @@ import torch
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from icl_lab.config.settings import explain
+from icl_lab.core.prompts import asking_every_token
 from icl_lab.core.spaces import LARGEST
 from icl_lab.core.task import Prompt
 from icl_lab.errors import InputError
@@ -38,7 +39,7 @@ def numbered_lines(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
 def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     keys: dict[str, object] = {}
     for key, value in pairs:
-        if key.casefold() in keys and key.casefold() in GivenPrompt.model_fields:
+        if key.casefold() in keys and key.casefold() in ("tokens", *GivenPrompt.model_fields):
             raise InputError(f"the key {key!r} is repeated")
         keys[key.casefold()] = value
     return keys
@@ -79,3 +80,18 @@ def read_prompt(keys: Any, dim: int | None) -> Prompt:
         for points in (line.x, line.queries)
     )
     return x, torch.tensor([line.y], dtype=torch.float64), queries
+
+
+class GivenTokens(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    tokens: list[Number]
+
+
+def read_tokens(keys: Any) -> Prompt:
+    """A line of tokens as a batch of one, in float64."""
+    try:
+        line = GivenTokens.model_validate(keys)
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+    return asking_every_token(torch.tensor([line.tokens], dtype=torch.float64))

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 MAX_POINTS = 10_000  # in a context
+UNSCORED = -1  # the target of a token that has none
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Prompts:
     parameters: Tensor | None = None
 
     def _map(self, change: Callable[[Tensor], Tensor]) -> "Prompts":
-        return Prompts(
+        return type(self)(
             **{key: change(part) for key, part in vars(self).items() if part is not None}
         )
 
@@ -51,6 +52,11 @@ class Prompts:
         """From rows of labelled points: the first `points` are the context, the rest queries."""
         context = x[:, :points], y[:, :points], clean_y[:, :points]
         return cls(*context, x[:, points:], clean_y[:, points:], parameters=parameters)
+
+
+def asking_every_token(tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Sequences [batch, tokens] as x, y and queries: the context is empty, and each token asks."""
+    return tokens[:, :0, None], tokens[:, :0], tokens[..., None]
 
 
 @dataclass(frozen=True)

@@ -132,3 +132,20 @@ class Classes(LabelSpace):
 
     def decode(self, outputs: Tensor) -> Answers:
         return Answers.from_logits(outputs)
+
+
+@dataclass(frozen=True)
+class Tokens(Classes):
+    """A vocabulary of `count` tokens. Each has a logit, even where there are only two."""
+
+    def logit_shape(self) -> tuple[int, ...]:
+        return (self.count,)
+
+    def parse(self, key: str, numbers: Tensor) -> Tensor:
+        if len(strays := self.strays(numbers).nonzero()):
+            row, index = strays[0].tolist()
+            raise InputError(
+                f"{key}.{index} is {numbers[row, index]:g}, "
+                f"and a token is a whole number from 0 to {self.count - 1}"
+            )
+        return numbers.long()

@@ -31,6 +31,10 @@ class Task(Settings):
     models: ClassVar[tuple[type[Settings], ...]]  # the first is the default
     own_model: ClassVar[type[Settings] | None] = None  # for a user's kind, if it takes any
     training: ClassVar[dict[str, Any]] = {}  # its own defaults for the `train` section
+    # Whether its references' names are taken even in a study without it. Those of a task that came
+    # after a release are not, since stored runs and plug-ins may have them.
+    reserves_reference_names: ClassVar[bool] = True
+    trains_on_queries_alone: ClassVar[bool] = False  # and not on each point of the context too
     validation_queries: ClassVar[int] = 50
     validation_caption: ClassVar[str] = (
         "Loss on fresh prompts, and the score after a whole context. Bands are 95% intervals."
@@ -96,7 +100,15 @@ class Task(Settings):
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]: ...
 
     @abstractmethod
-    def pairs(self, spec: SuiteSpec) -> Iterator[Pairs]: ...
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]: ...
+
+    def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
+        """Refuse an analysis, or a key of one, that would mean nothing on these prompts."""
+
+    def repeats(self, prompts: Prompts) -> Tensor | None:
+        """If inputs can recur in a prompt: a number for each point and query, which is equal where
+        they are the same input. [batch, points + queries]"""
+        return None
 
     def family_names(self, written: tuple[str, ...]) -> tuple[str, ...]:
         """The families that an analysis lists, as `suites` takes them."""

@@ -84,7 +84,7 @@ class DrawnTask(PointTask):
             metrics = (squared_error(cache(self._mean_square)),)
         yield Suite({"family": self.kind}, partial(self._batches, spec), metrics, self.ceiling())
 
-    def pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
         both = zip(self._batches(spec, "donors"), self._batches(spec), strict=True)
         yield Pairs({"family": self.kind}, both)
 

@@ -12,8 +12,17 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.charts import Chart, Clouds, Curves, Dots, Experiment, Heatmaps, over_training
-from icl_lab.report.figures import clouds, curves, dots, heatmaps, overview, style, training
+from icl_lab.analyses.charts import (
+    Chart,
+    Clouds,
+    Curves,
+    Dots,
+    Experiment,
+    Heatmaps,
+    Phases,
+    over_training,
+)
+from icl_lab.report.figures import clouds, curves, dots, heatmaps, overview, phases, style, training
 from icl_lab.report.figures.style import Drawing
 from icl_lab.report.findings import Findings
 from icl_lab.studies.study import Study
@@ -40,7 +49,7 @@ def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
     for analysis, found in findings.experiments(experiment):
         if not (found.scores if analysis.tests_models else len(found.references)):
             continue
-        if not analysis.snapshots:
+        if not analysis.snapshots or analysis.draws_its_steps:
             yield from analysis.charts(found)
         elif len(found.models):
             yield from over_training(found, analysis.conditions, analysis.curves_by)
@@ -70,6 +79,8 @@ def drawn(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing]:
                 figure = dots.draw(chart, findings.marked)
             case Heatmaps():
                 figure = heatmaps.draw(chart)
+            case Phases():
+                figure = phases.draw(chart)
             case Clouds():
                 figure = clouds.draw(chart)
         if chart.title:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import count, islice
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from icl_lab.core import jsonl
 from icl_lab.core.task import Prompt
@@ -18,15 +18,17 @@ def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
     return islice(lines, total)
 
 
+def _read(keys: dict[str, Any], opened: Opened) -> Prompt:
+    return jsonl.read_tokens(keys) if opened.takes_tokens else jsonl.read_prompt(keys, opened.dim)
+
+
 def answer_lines(opened: Opened, file: BinaryIO, warn: Callable[[str], None]) -> Iterator[str]:
     """A file is checked whole before any answer. A pipe is answered line by line."""
 
     def prompts() -> Iterator[tuple[int, Answerer, Prompt]]:
         for number, text in jsonl.numbered_lines(file):
             with located(f"{getattr(file, 'name', '<stdin>')}: line {number}"):
-                answerer, prompt = opened.route(
-                    *jsonl.read_prompt(jsonl.parse_line(text), opened.dim)
-                )
+                answerer, prompt = opened.route(*_read(jsonl.parse_line(text), opened))
             yield number, answerer, prompt
 
     if file.seekable():

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from icl_lab.core.prompts import MAX_POINTS, Predictor
+from icl_lab.core.spaces import Tokens
 from icl_lab.core.suites import IDEAL, ReferencePredictor
 from icl_lab.core.task import Prompt, Task
 from icl_lab.errors import InputError, located, unknown
@@ -36,6 +37,10 @@ class Answerer(NamedTuple):
 class Opened:
     answerers: list[Answerer]  # a prompt goes to the first whose task can have made it
     dim: int | None = None  # if it minds
+
+    @property
+    def takes_tokens(self) -> bool:
+        return isinstance(self.answerers[0].task.x_space, Tokens)
 
     def route(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Answerer, Prompt]:
         """Who answers a user's batch of float64 numbers, and that batch, checked, in its dtypes."""

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers
+from icl_lab.core.prompts import Answers, asking_every_token
 from icl_lab.core.spaces import LARGEST
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.predictor import ModelPredictor
@@ -42,6 +42,19 @@ class Predictor:
         logits = None if answers.logits is None else answers.logits[0]
         diagnostics = {key: values[0] for key, values in answers.diagnostics.items()}
         return Answers(answers.predictions[0], logits, diagnostics)
+
+    def predict_tokens(self, tokens: Array) -> Answers:
+        """For a token task: what follows each of `tokens` [batch, tokens], from it and those before
+        it. For one sequence, leave out the batch axis."""
+        if not self._opened.takes_tokens:
+            raise InputError("this predictor takes labelled points: call `predict`")
+        numbers = _numbers("tokens", tokens)
+        if numbers.ndim not in (1, 2):
+            raise InputError(f"expected tokens [batch, tokens], not {list(numbers.shape)}")
+        x, y, queries = asking_every_token(torch.atleast_2d(numbers))
+        if numbers.ndim == 1:
+            return self.predict(x[0], y[0], queries[0])
+        return self.predict(x, y, queries)
 
     def _shaped(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if queries.ndim == 3 and x.shape == y.shape == (len(queries), 0):  # an empty list

@@ -11,6 +11,7 @@ from icl_lab.errors import unknown
 from icl_lab.plugins import registry
 from icl_lab.plugins.registry import TASK
 from icl_lab.points.own_task import OwnTask
+from icl_lab.tokens.own_task import OwnTokenTask, is_of_tokens
 
 
 @cache
@@ -37,4 +38,5 @@ def parse_task(given: Any) -> Task:
         return kinds[kind].model_validate(given)
     if not (name := registry.own_name(TASK, written_value(given, "kind"))):
         raise unknown("kind", kind, [*kinds, *registry.names(TASK)])
-    return OwnTask.model_validate(merge(given, {"kind": name}))
+    own = OwnTokenTask if is_of_tokens(name, given) else OwnTask
+    return own.model_validate(merge(given, {"kind": name}))

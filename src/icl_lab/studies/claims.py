@@ -33,7 +33,7 @@ class Comparison(Settings):
 
 class Claim(Settings):
     says: str = Field("", description="The claim, in one sentence.")
-    variants: dict[str, dict[str, str]] = Field(
+    variants: dict[str, dict[str, str | int]] = Field(
         {"": {}},
         min_length=1,
         description="Each gets its own verdict. Its values stand for `{key}` in what is picked.",
@@ -70,12 +70,14 @@ class Claim(Settings):
         return [{key: _filled(one, values) for key, one in side.items()} for side in merged]
 
 
-def _filled(wanted: Any, values: Mapping[str, str]) -> Any:
+def _filled(wanted: Any, values: Mapping[str, str | int]) -> Any:
     def value_of(placeholder: re.Match[str]) -> str:
         if placeholder[1] not in values:
             raise unknown("key of the variant", placeholder[1], values)
-        return values[placeholder[1]]
+        return str(values[placeholder[1]])
 
     if isinstance(wanted, list):
         return [_filled(one, values) for one in wanted]
+    if isinstance(wanted, str) and wanted[1:-1] in values and wanted[0] + wanted[-1] == "{}":
+        return values[wanted[1:-1]]  # so that a number stays a number
     return re.sub(r"\{(\w+)\}", value_of, wanted) if isinstance(wanted, str) else wanted

@@ -96,7 +96,8 @@ class Plan(Presentation):
         for name in self.analyses:
             with located(f"analyses.{name}"):
                 self._check_analysis(name)
-        if clashes := {member.name.casefold() for member in self.members} & set(reference_names()):
+        taken = set(reference_names()).union(*(m.config.data.references() for m in self.members))
+        if clashes := {member.name.casefold() for member in self.members} & taken:
             raise InputError(f"{clashes.pop()!r} is the name of a reference: rename that run")
         for title, patterns in self.curves.items():
             with located(f"curves.{title}"):

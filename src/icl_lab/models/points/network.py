@@ -23,6 +23,9 @@ class PointNetwork(Network):
         return self.labels.decode(outputs[:, -queries.shape[1] :])
 
     def losses(self, prompts: Prompts) -> Tensor:
-        """Each prompt's mean over all its points, against the clean labels."""
+        """Each prompt's mean over the points that are trained on, against the clean labels."""
         truth = torch.cat([prompts.clean_y, prompts.targets], 1)
-        return self.labels.loss(self(prompts.x, prompts.y, prompts.queries).float(), truth).mean(1)
+        losses = self.labels.loss(self(prompts.x, prompts.y, prompts.queries).float(), truth)
+        if self.task.trains_on_queries_alone:
+            losses = losses[:, prompts.x.shape[1] :]
+        return losses.mean(1)

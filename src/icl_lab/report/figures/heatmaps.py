@@ -34,7 +34,8 @@ def draw(chart: Heatmaps) -> Figure:
         axes.set_title(grid.title, size=9 if has_axes else 7)
         axes.set(xticks=[], yticks=[], xlabel=chart.x_label)
         if has_axes:
-            _ticks(axes, grid, MOST_NUMBERED if has_numbers else 5)
+            has_names = isinstance(grid.values.index[0], str)  # a gap in those cannot be guessed
+            _ticks(axes, grid, MOST_NUMBERED if has_numbers or has_names else 5)
             axes.set_ylabel("" if index % chart.columns else chart.y_label)
         if has_numbers:
             _numbers(axes, grid)

@@ -57,7 +57,7 @@ class ArithmeticTask(ArithmeticData):
         batches = partial(data.test_batches, name, tasks, spec.contexts, spec.queries)
         return Suite({"split": split}, batches, (ACCURACY,), Enumeration(self, tasks))
 
-    def pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
         """With one query. A donor has a training or test task, and its recipient a training one."""
         splits: dict[str, TaskSet] = {"trained": self}
         if self.test:

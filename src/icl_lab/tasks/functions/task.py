@@ -31,7 +31,7 @@ class FunctionTask(FunctionData):
         batches = partial(Trial(spec, self).pure, family, flip)
         return Suite({"family": family}, batches, (ACCURACY, LOG_LOSS), ceiling)
 
-    def pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
         trial = Trial(spec, self)
         for family in self.families:
             donors, recipients = (trial.mixed((family, family), share) for share in (0, 1))

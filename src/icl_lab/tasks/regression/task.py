@@ -47,7 +47,7 @@ class RegressionTask(RegressionData):
         error = squared_error(cache(partial(self.mean_square, family)))
         return Suite({"family": family}, batches, (error,), ceiling)
 
-    def pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
         for family in self.families:
             donors = NO_SHIFT.prompts(spec, self, family, functions="donors")
             recipients = NO_SHIFT.prompts(spec, self, family)

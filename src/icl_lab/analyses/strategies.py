@@ -1,0 +1,160 @@
+"""Which reference a model's answers lie nearest, at each snapshot: as curves, and as a phase
+diagram over the runs. The distance is total variation for classes and tokens, the squared
+difference for real answers, and the share of differing answers for whole numbers."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import pandas as pd
+from pydantic import Field
+from torch import Tensor
+
+from icl_lab.analyses.base import Steps
+from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.charts import (
+    BANDS,
+    MAX_PANELS,
+    Chart,
+    Curves,
+    Experiment,
+    Panel,
+    PhaseGrid,
+    Phases,
+    over_training,
+    step_scale,
+)
+from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.core.metrics import Metric, as_table, number_contexts, unanswered
+from icl_lab.core.prompts import UNSCORED, Answers, Predictor, Prompts, ask
+from icl_lab.core.spaces import Classes, Tokens
+from icl_lab.core.suites import Suite
+from icl_lab.core.task import Task
+from icl_lab.errors import InputError
+from icl_lab.runs.config import RunConfig
+from icl_lab.statistics.intervals import POSITIVE
+
+# Of each context, the answers to its first queries are stored: so many, in so many numbers.
+MOST_QUERIES, MOST_NUMBERS = 20, 100
+MOST_CLASSES = 1024
+ANSWER = "answer_"
+
+DISTANCE = Metric.share("distance")
+SQUARED_DISTANCE = Metric("squared_distance", POSITIVE, higher_is_better=False)
+
+
+class Strategies(SuiteAnalysis):
+    conditions = ("family", "split", "against")
+    draws_its_steps = True
+
+    kind: Literal["strategies"] = "strategies"
+    contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
+    queries: int = Field(
+        MOST_QUERIES, ge=1, le=MOST_QUERIES, description="Queries on each context."
+    )
+
+    @property
+    def tested_steps(self) -> Steps:
+        return self.snapshots or "all"
+
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        task = config.data
+        if sum(bool(self.taken_by(one, config)) for one in self.reference_list(task)) < 2:
+            raise InputError("strategies needs two references or more to choose among")
+        if isinstance(task.y_space, Classes) and task.y_space.count > MOST_CLASSES:
+            raise InputError(f"strategies stores whole answers, of up to {MOST_CLASSES:,} chances")
+
+    def score_suite(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
+        assert suite.metric.score
+        tables = []
+        for prompts in suite.batches():
+            answers = ask(predictor, prompts)
+            scores = {suite.metric.name: suite.metric.score(prompts, answers)}
+            kept = _kept_answers(prompts, answers, task).flatten(1).round(decimals=5)
+            scores |= {f"{ANSWER}{number}": column for number, column in enumerate(kept.T)}
+            tables.append(as_table(scores | unanswered(answers), answers.diagnostics))
+        return number_contexts(tables)
+
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+        for suite, part in self._parts(scores, task):
+            yield mean_row(suite.metric, part[suite.metric.name], **suite.conditions)
+
+    def against(self, scores: pd.DataFrame, reference: pd.DataFrame, task: Task) -> Iterator[Row]:
+        index = [key for key in (*self.conditions, "context") if key in scores]
+        ours, theirs = (table.set_index(index).filter(like=ANSWER) for table in (scores, reference))
+        ours, theirs = ours.align(theirs, join="inner")
+        space, metric = task.y_space, DISTANCE
+        if isinstance(space, Classes):  # half the sum over the classes
+            gaps = (ours - theirs).abs() * space.count / 2
+        elif space.is_discrete:
+            gaps = ours != theirs
+        else:
+            gaps, metric = (ours - theirs) ** 2, SQUARED_DISTANCE
+        distances = gaps.mean(axis=1, skipna=False).rename("gap").reset_index(index[:-1])
+        for where, part in grouped(distances, *index[:-1]):
+            yield mean_row(metric, part["gap"], **where)
+
+    def _parts(self, scores: pd.DataFrame, task: Task) -> Iterator[tuple[Suite, pd.DataFrame]]:
+        for suite in self.suites(task):
+            part = scores
+            for key, value in suite.conditions.items():
+                part = part[part[key] == value]
+            if len(part):
+                yield suite, part
+
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        rows = found.with_suites().models
+        if "against" not in rows:  # the references have no scores yet
+            return
+        distances = rows.dropna(subset=["against", "value"])
+        grids = [
+            nearest_grid(suite, part) for suite, part in distances.groupby("suite", sort=False)
+        ]
+        caption = (
+            "The reference that each model's answers lie nearest, on average. A cell is pale where "
+            "the interval of that distance overlaps the next one's. Nearest need not be near."
+        )
+        yield Phases(caption, grids, "step", "run", name="phases")
+
+        panels = [
+            Panel(f"{run}: {suite}", part.assign(predictor=part["against"]))
+            for (run, suite), part in distances.groupby(["predictor", "suite"], sort=False)
+        ]
+        caption = f"How far a model's answers lie from each reference's. {BANDS}"
+        for start in range(0, len(panels), MAX_PANELS):
+            name = "distances" + (f"-{start // MAX_PANELS + 1}" if start else "")
+            some = panels[start : start + MAX_PANELS]
+            yield Curves(caption, some, "step", x_scale=step_scale(distances), name=name)
+
+        scores = found.where(metric=found.metrics[0].name)
+        yield from over_training(scores, ("family", "split"), ())
+
+
+def _kept_answers(prompts: Prompts, answers: Answers, task: Task) -> Tensor:
+    """[batch, kept queries] or, with a chance for each class, [batch, kept queries, classes]."""
+    space, chances = task.y_space, answers.probabilities
+    if not isinstance(space, Classes):
+        return answers.predictions[:, :MOST_QUERIES].double()
+    assert chances is not None
+    kept = min(MOST_QUERIES, max(1, MOST_NUMBERS // space.count))
+    if not isinstance(space, Tokens):
+        return chances[:, :kept]
+    # Evenly spaced among the scored tokens and ending at the last, repeated if there are too few.
+    kept = min(kept, task.queries)
+    scored_so_far = (prompts.targets != UNSCORED).cumsum(1)
+    ranks = -(-scored_so_far[:, -1:] * scored_so_far.new_tensor(range(1, kept + 1)) // kept)
+    places = (scored_so_far[:, None] < ranks[..., None]).sum(-1)
+    return chances.take_along_dim(places[..., None], 1)
+
+
+def nearest_grid(title: str, distances: pd.DataFrame) -> PhaseGrid:
+    cells = []
+    for (run, step), part in distances.groupby(["predictor", "step"], sort=False):
+        nearest, *others = part.sort_values("value", kind="stable").itertuples()
+        is_unsure = any(other.ci_low <= nearest.ci_high for other in others)
+        cells.append({"run": run, "step": step, "name": nearest.against, "unsure": is_unsure})
+    table, runs = pd.DataFrame(cells), distances["predictor"].unique()
+    names, unsure = (
+        table.pivot(index="run", columns="step", values=key).loc[runs] for key in ("name", "unsure")
+    )
+    return PhaseGrid(title, names, unsure)

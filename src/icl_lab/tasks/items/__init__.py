@@ -1,0 +1,1 @@
+"""Bursty labelled items, which can be answered from the context or from the weights."""

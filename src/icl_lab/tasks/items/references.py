@@ -1,0 +1,126 @@
+"""The two strategies that fit the training prompts, and the Bayes predictor that has them both."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
+from math import comb, exp, factorial, inf, log
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from icl_lab.core.prompts import Answers
+from icl_lab.core.suites import ReferencePredictor
+from icl_lab.tasks.items.data import ItemData
+
+MAX_SHOTS = 12  # for the Bayes predictor, which sums over the ways to cut a context into bursts
+
+
+@dataclass(frozen=True)
+class ItemReference(ReferencePredictor):
+    data: ItemData
+
+    @abstractmethod
+    def chances(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+        """Of each label, after one context: x [points, dim] in float64, and y [points]."""
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        found = torch.empty(*queries.shape[:2], self.data.labels, dtype=torch.float64)
+        for row, query in np.ndindex(*found.shape[:2]):
+            asked = queries[row, query].double()
+            found[row, query] = self.chances(x[row].double(), y[row].long(), asked)
+        logits = found.log()
+        return Answers.from_logits(logits if self.data.labels > 2 else logits.diff()[..., 0])
+
+    def by_label(self, log_weights: Tensor, labels: Tensor) -> Tensor:
+        totals = torch.zeros(self.data.labels, dtype=torch.float64)
+        return totals.index_add(0, labels, log_weights.softmax(0))
+
+    @property
+    def class_labels(self) -> Tensor:
+        return torch.arange(self.data.classes) % self.data.labels
+
+    def log_likelihoods(self, items: Tensor) -> Tensor:
+        """Of each item under each class, less a constant: [items, classes]."""
+        shrink = (1 + self.data.spread**2) ** -0.5
+        variance = (self.data.spread * shrink) ** 2 / self.data.dim
+        return -torch.cdist(items, shrink * self.data.means.double()).square() / (2 * variance)
+
+
+class Uniform(ItemReference):
+    def chances(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+        return torch.full((self.data.labels,), 1 / self.data.labels, dtype=torch.float64)
+
+
+class InWeights(ItemReference):
+    """Knows every class and its label, and ignores the context."""
+
+    def chances(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+        posterior = self.data.shares.log() + self.log_likelihoods(query[None])[0]
+        return self.by_label(posterior, self.class_labels)
+
+
+class InContext(ItemReference):
+    """Knows no class. It copies each item's label by the chance that the two share a class."""
+
+    def chances(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+        if not len(x):
+            return Uniform(self.data).chances(x, y, query)
+        correlation = 1 / (1 + self.data.spread**2)  # between two items of one unknown class
+        variance = (1 - correlation**2) / self.data.dim
+        return self.by_label(-(query - correlation * x).square().sum(1) / (2 * variance), y)
+
+
+class Bayes(ItemReference):
+    """Of the training prompts. A context that cannot be bursty says nothing of the query."""
+
+    def exists(self, code: Mapping[str, str]) -> bool:
+        return self.data.shots <= MAX_SHOTS
+
+    def cost(self, points: int) -> float:
+        return 1e7 + 1e3 * self.data.classes * comb(self.data.shots, self.data.burst)
+
+    def chances(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+        data, prior = self.data, self.data.shares.log()
+        # Each of these is the log chance of the context and of the query's class, [classes].
+        joints = []
+        fits = self.log_likelihoods(x).where(y[:, None] == self.class_labels, -inf)
+        if data.bursty_share and len(x) == data.shots:
+            joints.append(log(data.bursty_share) + self._if_bursty(fits, prior))
+        if data.bursty_share < 1:
+            joints.append(log(1 - data.bursty_share) + (prior + fits).logsumexp(1).sum() + prior)
+        joint = torch.stack(joints).logsumexp(0) if joints else prior
+        if joint.isinf().all():
+            joint = prior
+        return self.by_label(joint + self.log_likelihoods(query[None])[0], self.class_labels)
+
+    def _if_bursty(self, fits: Tensor, prior: Tensor) -> Tensor:
+        """From each item's log likelihood under each class, [shots, classes]."""
+        shots, size = self.data.shots, self.data.burst
+        bursts = list(combinations(range(shots), size))
+        by_class = prior + torch.stack([fits[list(burst)].sum(0) for burst in bursts])
+        of_burst = dict(zip(bursts, by_class.logsumexp(1).tolist(), strict=True))
+
+        def without(items: tuple[int, ...], burst: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(item for item in items if item not in burst)
+
+        @cache
+        def of_all_cuts(items: tuple[int, ...]) -> float:
+            """The log of the sum, over the ways to cut `items` into bursts, of their chance."""
+            if not items:
+                return 0.0
+            firsts = [(items[0], *others) for others in combinations(items[1:], size - 1)]
+            return _log_sum([of_burst[one] + of_all_cuts(without(items, one)) for one in firsts])
+
+        # Any burst may be the query's, and the rest may be cut in any way.
+        rests = [of_all_cuts(without(tuple(range(shots)), burst)) for burst in bursts]
+        count = shots // size
+        cases = count * factorial(shots) // (factorial(size) ** count * factorial(count))
+        return (by_class + by_class.new_tensor(rests)[:, None]).logsumexp(0) - log(cases)
+
+
+def _log_sum(logs: list[float]) -> float:
+    most = max(logs)
+    return most if most == -inf else most + log(sum(exp(one - most) for one in logs))

@@ -1,0 +1,107 @@
+"""Bursty items as a task: its model, its tests and its references."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from icl_lab.core.metrics import ACCURACY
+from icl_lab.core.prompts import Prompts
+from icl_lab.core.suites import IDEAL, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.core.task import Task
+from icl_lab.errors import InputError
+from icl_lab.models.points.decoder import Decoder, DecoderModel
+from icl_lab.tasks.items.data import ItemData
+from icl_lab.tasks.items.references import Bayes, InContext, InWeights, Uniform
+from icl_lab.tokens.prompts import UNIFORM
+from icl_lab.tokens.task import drawn_batches, shortfall_in_training
+
+IN_CONTEXT, IN_WEIGHTS = "in_context", "in_weights"
+EMBEDDING_SPREAD = 0.5
+
+
+class ItemModel(DecoderModel):
+    layers: int = Field(2, ge=1, le=256, description="Blocks.")
+    layout: Literal["paired", "interleaved", "shared"] = Field(
+        "interleaved",
+        description="How items become tokens. With `paired`, a token holds the item before it too, "
+        "so the model needs no previous-token head.",
+    )
+
+    @property
+    def usual_encoding(self) -> str:
+        is_tuned_in_two_tokens = self.kind == "tuned" and self.layout != "paired"
+        return "rotary" if is_tuned_in_two_tokens else super().usual_encoding
+
+    def build(self, data: Task, blueprint: Path | None = None) -> Decoder:
+        """An item or a label has a length of 1, where torch's first weights expect each of its
+        numbers to be of that size. So the embeddings start larger."""
+        network = super().build(data)
+        for weight in network.layout.parameters():
+            nn.init.normal_(weight, std=EMBEDDING_SPREAD if weight.ndim == 2 else 0)
+        return network
+
+
+class ItemTask(ItemData):
+    models = (ItemModel,)
+    training = {"precision": "fp32"}
+    trains_on_queries_alone = True
+    reserves_reference_names = False
+    validation_caption = (
+        "Loss on fresh prompts, and accuracy on those and on the three tests. "
+        "Bands are 95% intervals."
+    )
+
+    kind: Literal["items"] = "items"
+
+    def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
+        samplers = {
+            "training": self.sample,
+            "new classes": self.new_classes,
+            "shifted labels": self.shifted_labels,
+            "absent class": self.absent_class,
+        }
+        for split, draw in samplers.items():
+            batches = partial(drawn_batches, draw, f"{spec.name}/{split}", spec.contexts)
+            yield Suite({"split": split}, batches, (ACCURACY,))
+
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+        batches = drawn_batches(self.new_classes, spec.name, spec.contexts)
+        yield Pairs({"split": "new classes"}, ((self.with_next_labels(p), p) for p in batches))
+
+    def suites_key(self, families: tuple[str, ...]) -> Any:
+        """The tests have bursts even if training has none."""
+        return self.burst
+
+    def validation_batches(self, count: int) -> Iterator[Prompts]:
+        return drawn_batches(self.sample, "validation loss", count)
+
+    def shortfall(self, points: pd.DataFrame) -> str:
+        return shortfall_in_training(self, points)
+
+    def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
+        if kind in ("context_length", "task_vector"):
+            raise InputError(f"{kind} needs contexts of other lengths, which would cut the bursts")
+        if "queries" in changed_keys:
+            raise InputError("queries would have no effect: a prompt of items has one")
+
+    def repeats(self, prompts: Prompts) -> Tensor:
+        """Items count as the same if their labels are."""
+        return torch.cat([prompts.y, prompts.targets], 1).long()
+
+    def references(self) -> Mapping[str, ReferencePredictor]:
+        strategies = {IN_CONTEXT: InContext(self), IN_WEIGHTS: InWeights(self)}
+        return {IDEAL: Bayes(self), **strategies, UNIFORM: Uniform(self)}
+
+    @property
+    def usual_references(self) -> tuple[str, ...]:
+        return IN_CONTEXT, IN_WEIGHTS, UNIFORM
+
+    @property
+    def null(self) -> str:
+        return UNIFORM

@@ -1,0 +1,1 @@
+"""Markov chains: each sequence comes from a chain of its own, or from one of a pool."""

@@ -1,0 +1,70 @@
+"""Markov chains as a task: its suites, its metric and its references."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from icl_lab.core.metrics import Metric
+from icl_lab.core.prompts import Answers, Prompts
+from icl_lab.core.suites import IDEAL, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.statistics.intervals import POSITIVE
+from icl_lab.tasks.markov.chains import histories_in
+from icl_lab.tasks.markov.data import MarkovData
+from icl_lab.tasks.markov.references import NGrams, Retrieval
+from icl_lab.tasks.markov.stationary_bayes import StationaryBayes
+from icl_lab.tokens.prompts import UNIFORM, Uniform, tokens_of
+from icl_lab.tokens.task import drawn_batches
+
+N_GRAM_NAMES = {0: "unigram", 1: "bigram", 2: "trigram"}  # by order
+
+
+class MarkovTask(MarkovData):
+    validation_caption = (
+        "Loss on fresh sequences, and the KL divergence from the true row after the last token. "
+        "Bands are 95% intervals."
+    )
+
+    kind: Literal["markov"] = "markov"
+
+    def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
+        kl = Metric("kl", POSITIVE, "nats", higher_is_better=False, decimals=4, score=self._kl)
+        length = self.length if spec.points is None else spec.points + 1
+        splits = {"pool": self.pool, "new chains": None} if self.pool else {"new chains": None}
+        for split, pool in splits.items():
+            tested = self.model_copy(update={"length": length, "pool": pool})
+            batches = partial(drawn_batches, tested.sample, f"{spec.name}/{split}", spec.contexts)
+            yield Suite({"split": split}, batches, (kl,), tested.bayes())
+
+    def _kl(self, prompts: Prompts, answers: Answers) -> Tensor:
+        """From the true chances of the token after the last, to the predicted ones."""
+        assert prompts.parameters is not None
+        assert answers.logits is not None
+        table = self.chains_of(prompts.parameters).table(prompts.x.shape[1] + 1)
+        truth = table[torch.arange(len(table)), self.repeats(prompts)[:, -1]]
+        predicted = answers.logits[:, -1].double().log_softmax(-1)
+        return (truth * (truth.log() - predicted)).sum(-1).clamp_min(0)
+
+    def repeats(self, prompts: Prompts) -> Tensor:
+        return histories_in(tokens_of(prompts), self.states, self.order)
+
+    def bayes(self) -> ReferencePredictor:
+        if self.pool:
+            return Retrieval(self)
+        return NGrams(self, self.order) if self.start == "uniform" else StationaryBayes(self)
+
+    def references(self) -> Mapping[str, ReferencePredictor]:
+        found = {IDEAL: self.bayes(), UNIFORM: Uniform(self.states)}
+        for order in range(self.order + 1):
+            found[N_GRAM_NAMES.get(order, f"{order + 1}-gram")] = NGrams(self, order)
+        if self.pool:
+            found["retrieval"] = Retrieval(self)
+            found["unigram_retrieval"] = Retrieval(self, by_unigrams=True)
+        return found
+
+    @property
+    def usual_references(self) -> tuple[str, ...]:
+        """The ideal learner is one of these or, with a stationary start, very near one."""
+        return tuple(name for name in self.references() if name != IDEAL)

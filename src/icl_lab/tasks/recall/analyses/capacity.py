@@ -1,0 +1,75 @@
+"""Recall at any numbers of pairs and any lengths, whether or not the model trained on them."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import pandas as pd
+from pydantic import Field
+
+from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment
+from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.core.suites import CEILING, Suite
+from icl_lab.errors import InputError
+from icl_lab.runs.config import RunConfig
+from icl_lab.tasks.recall.data import Size
+from icl_lab.tasks.recall.task import ANY_VALUE, RecallTask
+from icl_lab.tokens.metrics import ACCURACY
+from icl_lab.tokens.task import MAX_TOKENS
+
+
+class Capacity(SuiteAnalysis):
+    task_type = RecallTask
+    conditions = ("pairs", "length")
+    curves_by = ("pairs", "length")
+    extra_references = (CEILING,)
+    usual_references = (CEILING, ANY_VALUE)
+
+    kind: Literal["capacity"] = "capacity"
+    contexts: int = Field(200, ge=2, le=10**6, description="Test sequences of each size.")
+    pairs: tuple[Annotated[int, Field(ge=1, le=MAX_TOKENS // 3)], ...] = Field(
+        (), description="Numbers of pairs. Empty means those of training."
+    )
+    lengths: tuple[Annotated[int, Field(ge=3, le=MAX_TOKENS)], ...] = Field(
+        (),
+        description="Lengths to test each number of pairs at. Empty means training's own lengths, "
+        "or with `pairs` as many tokens for each pair as in training.",
+    )
+
+    def sizes(self, task: RecallTask) -> list[Size]:
+        if self.lengths:
+            counts = self.pairs or [size.pairs for size in task.sizes]
+            sizes = [(pairs, length) for pairs in counts for length in self.lengths]
+        elif self.pairs:
+            sizes = [(pairs, pairs * task.size.tokens // task.pairs) for pairs in self.pairs]
+        else:
+            sizes = [(size.pairs, size.tokens) for size in task.sizes]
+        return [Size.parse({"pairs": pairs, "length": n}) for pairs, n in sorted(set(sizes))]
+
+    def suites(self, task: RecallTask) -> Iterator[Suite]:
+        for size in self.sizes(task):
+            yield task.suite(self.spec(), size, {"pairs": size.pairs, "length": size.tokens})
+
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        task = config.data
+        assert isinstance(task, RecallTask)
+        limit = config.model.longest_context(task)
+        for size in self.sizes(task):
+            task.check_size(size)
+            if limit is not None and size.tokens > limit + 1:
+                raise InputError(
+                    f"a test has {size.tokens} tokens, and the model has positions for {limit + 1}"
+                )
+
+    def summarise(self, scores: pd.DataFrame, task: RecallTask) -> Iterator[Row]:
+        for where, part in grouped(scores, *self.conditions):
+            yield mean_row(ACCURACY, part[ACCURACY.name], **where)
+
+    def charts(self, found: Experiment) -> Iterator[Chart]:
+        x = "length" if self.lengths else "pairs"
+        titled = found.assign(
+            title=lambda rows: [f"{n} pairs" if self.lengths else "" for n in rows["pairs"]]
+        )
+        caption = f"The share of keys that are answered with their own value. {BANDS}"
+        yield Curves(caption, titled.panels("title", limits=WHOLE_RANGE), x, x_scale="log")

@@ -1,0 +1,35 @@
+"""Associative recall as a task: its suites and its references."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any, Literal
+
+from icl_lab.core.suites import IDEAL, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.tasks.recall.data import RecallData, Size
+from icl_lab.tasks.recall.references import AnyValue, Lookup
+from icl_lab.tokens.metrics import ACCURACY, LOG_LOSS
+from icl_lab.tokens.prompts import UNIFORM, Uniform
+from icl_lab.tokens.task import drawn_batches
+
+ANY_VALUE = "any_value"
+
+
+class RecallTask(RecallData):
+    kind: Literal["recall"] = "recall"
+
+    def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
+        for pairs, tokens in dict.fromkeys((size.pairs, size.tokens) for size in self.sizes):
+            conditions = {"split": f"{pairs} pairs in {tokens} tokens"}
+            yield self.suite(spec, Size(pairs=pairs, length=tokens), conditions)
+
+    def suite(self, spec: SuiteSpec, size: Size, conditions: dict[str, Any]) -> Suite:
+        name = f"{spec.name}/{size.pairs}/{size.tokens}"
+        batches = partial(drawn_batches, partial(self.draw, size), name, spec.contexts)
+        return Suite(conditions, batches, (ACCURACY, LOG_LOSS), Lookup(self))
+
+    def references(self) -> Mapping[str, ReferencePredictor]:
+        return {IDEAL: Lookup(self), ANY_VALUE: AnyValue(self), UNIFORM: Uniform(self.vocabulary)}
+
+    @property
+    def usual_references(self) -> tuple[str, ...]:
+        return IDEAL, ANY_VALUE

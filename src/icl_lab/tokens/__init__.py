@@ -1,0 +1,1 @@
+"""What tasks of token sequences share: their prompts, metrics and lines, and users' own."""

@@ -1,0 +1,180 @@
+"""A user's own task of tokens: a class with a vocabulary, which draws one sequence at a time."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from icl_lab.config.settings import written_value
+from icl_lab.core.prompts import UNSCORED, Prompts
+from icl_lab.core.spaces import Tokens
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.suites import CEILING, IDEAL, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.errors import InputError
+from icl_lab.plugins.loading import users_code
+from icl_lab.plugins.registry import TASK, Plugin, find, is_stored
+from icl_lab.tokens.metrics import ACCURACY, LOG_LOSS
+from icl_lab.tokens.prompts import UNIFORM, TokenPrompts, TokenReference, Uniform, tokens_of
+from icl_lab.tokens.task import MAX_TOKENS, MAX_VOCABULARY, TokenTask, drawn_batches
+
+
+def is_of_tokens(name: str, given: Any) -> bool:
+    """Whether a user's kind of task is one of these. A stored one is read without its plug-in."""
+    if is_stored():
+        return bool(written_value(given, "vocabulary"))
+    return hasattr(find(TASK, name).function, "sequence")
+
+
+class OwnTokenTask(TokenTask):
+    options: dict[str, Any] = Field({}, description="Keyword arguments for its class.")
+    # Read from the class and stored, so that a folder opens without the plug-in.
+    vocabulary: int = 0
+    length: int = 0
+    own_references: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _read_the_class(self) -> Self:
+        if is_stored():
+            return self
+        self.__dict__["options"] = self.plugin.spelled(self.options)
+        instance = self.instance()
+        vocabulary = getattr(instance, "vocabulary", None)
+        if not (isinstance(vocabulary, int) and 2 <= vocabulary <= MAX_VOCABULARY):
+            raise self.plugin.refusal(
+                f"has vocabulary {vocabulary!r}: give 2 to {MAX_VOCABULARY:,}"
+            )
+        tokens, _ = self._sequence(instance, Stream(SHARED_SEED, "shape"))
+        found = {
+            "vocabulary": vocabulary,
+            "length": len(tokens),
+            "own_references": tuple(self.functions()),
+        }
+        for key in self.model_fields_set & found.keys():
+            if getattr(self, key) != found[key]:
+                raise InputError(
+                    f"{key} is set by the class {self.kind}, to {found[key]}. "
+                    "Hand it settings under `options`"
+                )
+        self.__dict__.update(found)
+        return self
+
+    @property
+    def plugin(self) -> Plugin:
+        return find(TASK, self.kind)
+
+    def instance(self) -> Any:
+        with users_code(self.plugin.function):
+            return self.plugin.function(**self.options)
+
+    def functions(self) -> dict[str, Any]:
+        """Its own references, by name."""
+        instance = self.instance()
+        with users_code(self.plugin.function):
+            found = instance.references() if hasattr(instance, "references") else {}
+        if not isinstance(found, Mapping) or not all(map(callable, found.values())):
+            raise self.plugin.refusal("must give its references as a dict of functions")
+        return {str(name).casefold().replace(" ", "_"): one for name, one in found.items()}
+
+    def current_code(self) -> dict[str, str]:
+        return self.plugin.code
+
+    @property
+    def label(self) -> str:
+        return self.kind
+
+    @property
+    def y_space(self) -> Tokens:
+        return Tokens(self.vocabulary)
+
+    @property
+    def context_points(self) -> int:
+        return 0
+
+    @property
+    def queries(self) -> int:
+        return self.length
+
+    def _sequence(self, instance: Any, stream: Stream) -> tuple[Tensor, Tensor]:
+        """Tokens and their targets. Where it gives tokens alone, each one's target is the next."""
+        with users_code(self.plugin.function):
+            given = instance.sequence(stream.generator)
+            if isinstance(given, tuple) and len(given) == 2:
+                tokens = torch.asarray(given[0], dtype=torch.float64, copy=True)
+                targets = torch.tensor([UNSCORED if t is None else float(t) for t in given[1]])
+            else:
+                whole = torch.asarray(given, dtype=torch.float64, copy=True)
+                tokens, targets = whole[:-1], whole[1:]
+        if tokens.ndim != 1 or tokens.shape != targets.shape or len(tokens) > MAX_TOKENS:
+            raise self.plugin.refusal(
+                f"must give a list of up to {MAX_TOKENS:,} tokens, or that and a target for each"
+            )
+        scored = targets[targets != UNSCORED]
+        if not len(scored):
+            raise self.plugin.refusal("gives a sequence in which nothing is scored")
+        used = torch.cat([tokens, scored])
+        if len(strays := used[Tokens(instance.vocabulary).strays(used)]):
+            raise self.plugin.refusal(
+                f"gives the token {strays[0]:g}, and has a vocabulary of {instance.vocabulary}"
+            )
+        return tokens.long(), targets.long()
+
+    def sample(self, count: int, stream: Stream) -> Prompts:
+        instance = self.instance()
+        rows = [self._sequence(instance, stream) for _ in range(count)]
+        if lengths := {len(tokens) for tokens, _ in rows} - {self.length}:
+            raise self.plugin.refusal(
+                f"gives sequences of {self.length} and of {min(lengths)} tokens to answer: "
+                "pad them to one length, with None as the padding's targets"
+            )
+        tokens, targets = map(torch.stack, zip(*rows, strict=True))
+        return TokenPrompts.of(tokens, targets, context=0)
+
+    def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
+        batches = partial(drawn_batches, self.sample, spec.name, spec.contexts)
+        ceiling = _OwnReference(self, CEILING) if CEILING in self.own_references else None
+        yield Suite({"family": self.kind}, batches, (LOG_LOSS, ACCURACY), ceiling)
+
+    def references(self) -> Mapping[str, ReferencePredictor]:
+        """Tests are of the training distribution, so its ceiling is its ideal learner too."""
+        own = {IDEAL if n == CEILING else n: _OwnReference(self, n) for n in self.own_references}
+        return {UNIFORM: Uniform(self.vocabulary), **own}
+
+    @property
+    def usual_references(self) -> tuple[str, ...]:
+        return tuple(self.references())
+
+
+@dataclass(frozen=True)
+class _OwnReference(TokenReference):
+    task: OwnTokenTask
+    name: str
+
+    def chances(self, tokens: Tensor, first: int) -> Tensor:
+        function = self.task.functions()[self.name]
+        found = torch.empty(*tokens.shape, self.task.vocabulary, dtype=torch.float64)
+        for row in range(len(tokens) if tokens.numel() else 0):
+            with users_code(function):
+                given = torch.asarray(function(tokens[row].numpy().copy()), dtype=torch.float64)
+            if given.shape != found.shape[1:]:
+                raise self._refusal(f"gives shape {list(given.shape)}, not {list(found.shape[1:])}")
+            if not ((given >= 0).all() and ((given.sum(-1) - 1).abs() < 1e-3).all()):
+                raise self._refusal("must give chances that add up to 1 after each token")
+            found[row] = given
+        return found[:, first:]
+
+    def check(self) -> None:
+        """It is handed a whole sequence, so it could read its answers there and score too well."""
+        tokens = tokens_of(self.task.sample(4, Stream(SHARED_SEED, "look ahead")))
+        whole = self.chances(tokens, 0)
+        for length in {max(1, self.task.length * quarter // 4) for quarter in (1, 2, 3)}:
+            if not torch.allclose(
+                self.chances(tokens[:, :length], 0), whole[:, :length], atol=1e-5
+            ):
+                raise self._refusal("looks ahead: its answers change with the tokens after them")
+
+    def _refusal(self, cause: str) -> InputError:
+        return self.task.plugin.refusal(f"has the reference {self.name}, which {cause}")

@@ -1,0 +1,111 @@
+"""A task whose prompts are sequences of tokens, with an answer after each."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+
+import pandas as pd
+from torch import Tensor
+
+from icl_lab.core.prompts import UNSCORED, Prompts
+from icl_lab.core.spaces import Reals, Tokens
+from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.suites import Pairs, SuiteSpec
+from icl_lab.core.task import Prompt, Task
+from icl_lab.errors import InputError
+from icl_lab.models.tokens import TokenModel
+from icl_lab.points.task import TEST_BATCH, test_batches
+from icl_lab.tokens.prompts import UNIFORM, targets_of, tokens_of
+
+MAX_TOKENS = 10_000  # in a sequence
+MAX_VOCABULARY = 65_536
+MAX_CHANCES = 50_000_000  # in the answer to one sequence: its tokens × the vocabulary
+
+# A model has not learned when it surely keeps over this share of the null's loss or errors.
+LEARNED_SHARE = 0.9
+
+
+class TokenTask(Task):
+    models = (TokenModel,)
+    training = {"precision": "fp32"}
+    reserves_reference_names = False
+    validation_caption = "Loss on fresh sequences, and the test score. Bands are 95% intervals."
+
+    @property
+    @abstractmethod
+    def y_space(self) -> Tokens: ...
+
+    @property
+    def x_space(self) -> Tokens:
+        return self.y_space
+
+    @property
+    def dim(self) -> int:
+        return 1
+
+    @property
+    def null(self) -> str:
+        return UNIFORM
+
+    def validation_batches(self, count: int) -> Iterator[Prompts]:
+        return drawn_batches(self.sample, "validation loss", count)
+
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+        raise InputError(f"{self.kind} has no labels to change while its inputs stay the same")
+
+    def repeats(self, prompts: Prompts) -> Tensor:
+        return tokens_of(prompts)
+
+    def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
+        if kind in ("patching", "task_vector"):
+            raise InputError(f"{kind} needs labelled points, and {self.kind} has tokens")
+        if "queries" in changed_keys:
+            raise InputError(f"queries would have no effect: {self.kind} fixes what is scored")
+        if self.queries == 1:
+            return
+        if kind in ("context_length", "probe"):
+            raise InputError(f"{kind} needs one query after a context, which {self.kind} lacks")
+        if "ablation" in changed_keys:
+            raise InputError(f"heads can only be zeroed on {self.kind}, which has many queries")
+
+    def shortfall(self, points: pd.DataFrame) -> str:
+        return shortfall_in_training(self, points)
+
+    def parse_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> Prompt:
+        length, vocabulary = x.shape[1] + queries.shape[1], self.y_space.count
+        if length > (most := min(MAX_TOKENS, MAX_CHANCES // vocabulary)):
+            raise InputError(f"a sequence of {length} tokens is too long: at most {most:,}")
+        context = self.y_space.parse("x", x[..., 0])
+        asked = self.y_space.parse("queries" if x.shape[1] else "tokens", queries[..., 0])
+        return context[..., None], y, asked[..., None]
+
+    def prompt_lines(self, prompts: Prompts) -> Iterator[str]:
+        rows = zip(tokens_of(prompts).tolist(), targets_of(prompts).tolist(), strict=True)
+        for row, (tokens, targets) in enumerate(rows):
+            line = {"tokens": tokens, "targets": [None if t == UNSCORED else t for t in targets]}
+            if prompts.parameters is not None:
+                line["parameters"] = Reals().to_json(prompts.parameters[row])
+            yield json.dumps(line)
+
+
+def drawn_batches(
+    draw: Callable[[int, Stream], Prompts], stream_name: str, count: int
+) -> Iterator[Prompts]:
+    """`count` test prompts, which are the same for every predictor."""
+    for step, keep in test_batches(count):
+        yield draw(TEST_BATCH, Stream(SHARED_SEED, stream_name, step)).rows(keep)
+
+
+def shortfall_in_training(task: Task, points: pd.DataFrame) -> str:
+    """`Task.shortfall` on the first suite alone, which is of the training distribution."""
+    suite = next(task.validation_suites(0))
+    found = {point.metric: point for point in points.itertuples() if point.on == suite.name}
+    metric, own, null = suite.metric, found[suite.metric.name], found[task.null].value
+    if metric.higher_is_better:
+        has_learned = 1 - own.ci_high <= LEARNED_SHARE * (1 - null)
+    else:
+        has_learned = own.ci_low <= LEARNED_SHARE * null
+    if has_learned:
+        return ""
+    ours, theirs = metric.scale * own.value, metric.scale * null
+    return f"{metric.label} is {ours:.3g}, against {theirs:.3g} for {task.null}"
