@@ -59,3 +59,9 @@ def test_a_byte_that_is_no_text_makes_no_answer(language_model, monkeypatch, wri
 
 def test_a_token_beyond_the_vocabulary_is_no_text():
     assert not is_whole_text(transformers.ByT5Tokenizer(), [58, 384])
+
+
+def test_a_fine_tuned_byt5_that_writes_a_stray_byte_gives_no_answer(tiny_sums, byt5):
+    text = tiny_sums(byt5).new_network().text
+    seven, stray, end = ord("7") + 3, 0xFF + 3, text.tokenizer.eos_token_id
+    assert text.decode(torch.tensor([[seven, end, 0], [seven, stray, end]])) == ["7", None]

@@ -68,6 +68,12 @@ def test_a_hook_on_a_site_that_is_never_reached_is_refused(icl):
         model.with_hooks({"model.idle": lambda value: 0 * value}).predict([], [], [[1, 2, 3]])
 
 
+def test_a_hook_that_gives_no_tensor_is_refused(tiny_keys, tmp_path):
+    model = icl_lab.train(tiny_keys, tmp_path, threads=1, quiet=True)
+    with pytest.raises(InputError, match="a hook must give None, or a tensor"):
+        model.with_hooks({"embedding": lambda value: 0}).predict([], [], [[1, 2, 3]])
+
+
 def test_an_option_that_nothing_reads_is_reported(run_study):
     code, messages = run_study(with_scaled({"sweep": {"model.options.J": [1, 50]}}))
     assert (code, "very same weights" in messages) == (0, True)

@@ -137,3 +137,10 @@ def test_an_error_in_a_worker_points_at_the_users_line(icl):
     sent = cloudpickle.loads(plugins_in_memory())[PREDICTOR, "mine"].function
     with pytest.raises(InputError, match=r"mine\.py, line 4: ZeroDivision"), users_code(sent):
         sent(0, 0, 0)
+
+
+def test_a_module_that_a_function_has_imported_is_read_afresh(icl):
+    text = "def used(x):\n    import late\n    return late.BY"
+    for value in (1, 22):
+        Path("late.py").write_text(f"BY = {value}")
+        assert loaded(text).function(0, 0, 0) == value

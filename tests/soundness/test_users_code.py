@@ -170,3 +170,47 @@ def test_a_marked_parameter_does_not_decay(optimizer):
     trainer = config.new_trainer(Hardware("cpu", 1))
     trainer.advance(config.batch_at(1))
     assert [bool((one == 1).all()) for one in trainer.network.model.weights] == [False, True, False]
+
+
+def test_a_task_may_keep_its_parameters_on_itself():
+    @icl_lab.task
+    class Keeps:
+        def parameters(self, generator):
+            self.w = generator.normal(size=1)
+            return self.w
+
+        def sample(self, generator, w, points):
+            x = generator.normal(size=(points, 1))
+            return x, x @ self.w
+
+    prompts = icl_lab.sample({"data": {"kind": "Keeps"}}, 4)
+    torch.testing.assert_close(prompts.y, prompts.x[..., 0] * prompts.parameters)
+
+
+def test_sorted_inputs_are_refused_and_a_family_of_one_label_is_mentioned(capsys):
+    @icl_lab.inputs
+    def grid(generator, count, dim):
+        return np.sort(generator.normal(size=(count, dim)), 0)
+
+    with pytest.raises(InputError, match="gives points in an order"):
+        icl_lab.sample({"data": {"inputs": "grid"}}, 1)
+    own_family(lambda w, x: (x @ w).sigmoid())
+    icl_lab.sample({"data": {"families": ["mine"]}}, 1)
+    assert "all of 512 points the label 1" in capsys.readouterr().err
+
+
+def test_a_model_that_cannot_be_trained_is_refused():
+    config = own_model(lambda m, xs, ys: m.out(xs[..., :1])[..., 0].tanh().add_(1))
+    with pytest.raises(InputError, match=f"{HERE}the model mine cannot be trained"):
+        config.check_model()
+
+
+def test_a_random_analysis_draws_the_same_for_every_predictor(run_study):
+    @icl_lab.analysis
+    def draws(predictor, prompts):
+        count = len(prompts.x)
+        return {"drawn": torch.rand(count) + torch.tensor(np.random.rand(count)) + random.random()}
+
+    assert run_study({"analyses.accuracy": {"kind": "draws", "references": ["majority"]}})[0] == 0
+    values = icl_lab.Results("out").table["value"]
+    assert (len(values), values.nunique()) == (2, 1)

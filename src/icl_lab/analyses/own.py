@@ -1,11 +1,14 @@
 """A user's own analysis: their function scores each context, and the lab does the rest."""
 
 import inspect
+import random
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Annotated, Any, Self
 
+import numpy as np
 import pandas as pd
 import torch
 from pydantic import Field, model_validator
@@ -19,6 +22,7 @@ from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.config.settings import AddedLater
 from icl_lab.core.metrics import SAMPLER, UNANSWERED, Metric, Scores, as_table, unanswered
 from icl_lab.core.prompts import Answers, Predictor, Prompts
+from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import IDEAL, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
@@ -64,6 +68,20 @@ class _Watched:
             width = 1 if len(seen) % contexts else contexts
             found[key] = seen.view(-1, width).any(0).expand(contexts)
         return found
+
+
+@contextmanager
+def _seeded(stream: Stream) -> Iterator[None]:
+    """A function that changes its prompts at random must give every predictor the same ones."""
+    before = np.random.get_state(), random.getstate()
+    np.random.seed(seed := int(stream.integers(2**32, 1)))
+    random.seed(seed)
+    try:
+        with stream.seeding_torch():
+            yield
+    finally:
+        np.random.set_state(before[0])
+        random.setstate(before[1])
 
 
 class OwnAnalysis(Analysis):
@@ -145,7 +163,9 @@ class OwnAnalysis(Analysis):
         for suite in task.suites(SuiteSpec("own", self.contexts, self.queries, self.families)):
             start = 0
             for prompts in suite.batches():
-                for table in self._scored(predictor, task, prompts):
+                with _seeded(Stream(SHARED_SEED, f"own analysis/{suite.name}", start)):
+                    scored = self._scored(predictor, task, prompts)
+                for table in scored:
                     table.insert(0, "context", table.index + start)
                     tables.append(table.assign(**suite.conditions))
                 start += len(prompts.x)
@@ -170,7 +190,7 @@ class OwnAnalysis(Analysis):
         plugin, found = self.plugin, dict(found) if isinstance(found, Mapping) else {}
         where = {key: found.pop(key, None) for key in self.by}
         for key, value in where.items():
-            if not isinstance(value, str | Real):
+            if not isinstance(value, str | Real) or pd.isna(value):
                 raise plugin.refusal(f"must give a number or text for {key} in each dict")
         with users_code(plugin.function):
             scores = {str(k): torch.as_tensor(v).detach().cpu().double() for k, v in found.items()}

@@ -13,6 +13,8 @@ from icl_lab.errors import InputError
 from icl_lab.plugins.fingerprint import is_library, users_file
 from icl_lab.plugins.sources import LOADING
 
+_IMPORTED_AT_FIRST: dict[str, set[str]] = {}  # by folder: before its first file was loaded
+
 
 @contextmanager
 def users_code(function: object = None) -> Iterator[None]:
@@ -30,6 +32,9 @@ def users_code(function: object = None) -> Iterator[None]:
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         if own and f"{own[-1].filename}, line " not in cause:
             cause = f"{own[-1].filename}, line {own[-1].lineno}: {cause}\n    {own[-1].line}"
+        elif not own and not isinstance(error, InputError) and hasattr(function, "__code__"):
+            code = function.__code__  # the error is in what it returned
+            cause = f"{code.co_filename}, line {code.co_firstlineno}: from {code.co_name}: {cause}"
         raise InputError(cause) from error
 
 
@@ -54,6 +59,8 @@ def load_file(path: Path) -> ModuleType:
     module = ModuleType(LOADING)
     module.__file__ = str(path)
     # It and the modules beside it are listed only while it runs, so each load reads them afresh.
+    # That holds for those too that its functions have imported since an earlier load.
+    _forget_modules(folder, _IMPORTED_AT_FIRST.setdefault(folder, set(sys.modules)))
     before, sys.modules[module.__name__] = set(sys.modules), module
     # Cached bytecode would hide an edit that keeps a file's size, within the same second.
     skipped_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
@@ -62,11 +69,15 @@ def load_file(path: Path) -> ModuleType:
             exec(compile(source, str(path), "exec"), module.__dict__)
     finally:
         sys.dont_write_bytecode = skipped_bytecode
-        for name, one in users_modules().items():
-            if name not in before and Path(users_file(one) or "").resolve().is_relative_to(folder):
-                del sys.modules[name]
+        _forget_modules(folder, before)
         sys.modules.pop(module.__name__, None)
     return module
+
+
+def _forget_modules(folder: str, kept: set[str]) -> None:
+    for name, module in users_modules().items():
+        if name not in kept and Path(users_file(module) or "").resolve().is_relative_to(folder):
+            del sys.modules[name]
 
 
 def load_listed(files: Any, folder: Path) -> None:

@@ -44,6 +44,9 @@ def check_family(family: OwnFamily, x: Tensor, has_classes: bool) -> None:
                 f"gives whole numbers up to {values.max():g}, which look like classes, and all "
                 "but 0 would become label 1. Set data.classes, or give a margin with both signs"
             )
+    if has_classes and len(labels.unique()) == 1:
+        cause = f"gave all of {labels.numel()} points the label {labels[0, 0]:g}"
+        warn(str(plugin.refusal(f"{cause}. With two classes, the label is its number's sign")))
     if _edits_its_inputs(family, drawn, x):
         warn(
             str(

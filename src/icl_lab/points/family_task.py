@@ -66,6 +66,15 @@ class FamilyTask(PointTask):
         x, again = (self.draw_x(Stream(SHARED_SEED, "check/x"), *shape) for _ in range(2))
         if not torch.equal(x, again):
             raise find(INPUTS, self.inputs).refusal(NOT_REPEATABLE)
+        first, second = (half.flatten(0, 1) for half in x.chunk(2))
+        error = ((first.var(0) + second.var(0)) / len(first)).sqrt()
+        if (
+            self.inputs not in BUILT_IN_INPUTS
+            and ((first - second).mean(0).abs() > 7 * error).any()
+        ):
+            raise find(INPUTS, self.inputs).refusal(
+                "gives points in an order. They must be independent: one draw makes many prompts"
+            )
         names = [name for name in self.family_names(families) if name not in self.families]
         for family in map(self.family, names if families else self.families):
             if isinstance(family, OwnFamily):

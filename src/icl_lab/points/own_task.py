@@ -1,6 +1,7 @@
 """A user's own kind of task: a class that draws a function's parameters, and labelled points."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -98,8 +99,12 @@ class OwnTask(DrawnTask):
         self, count: int, points: int, of_functions: Stream, of_points: Stream
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         instance = self.instance()
-        functions = [self._parameters(instance, of_functions) for _ in range(count)]
-        rows = [self._points(instance, one, of_points, points) for one in functions]
+        instances = [copy(instance) for _ in range(count)]  # one may keep its parameters on itself
+        functions = [self._parameters(one, of_functions) for one in instances]
+        rows = [
+            self._points(*pair, of_points, points)
+            for pair in zip(instances, functions, strict=True)
+        ]
         with users_code(self.plugin.function):
             x, shown, clean = map(torch.stack, zip(*rows, strict=True))
             parameters = torch.stack([torch.asarray(one).float().flatten() for one in functions])

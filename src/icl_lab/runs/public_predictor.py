@@ -120,9 +120,15 @@ def _predict_through_hooks(model: ModelPredictor, x: Tensor, y: Tensor, queries:
 
 def _in_turn(first: Hook | None, second: Hook, value: Tensor) -> Tensor:
     if isinstance(value, Tensor) and not value.is_cpu:
-        return _in_turn(first, second, value.cpu()).to(value.dtype).to(value.device)
+        return _in_turn(first, second, value.cpu()).to(value.device)
     for hook in filter(None, [first, second]):
-        value = value if (replaced := hook(value)) is None else replaced
+        if (replaced := hook(value)) is None:
+            continue
+        if isinstance(value, Tensor):
+            if not isinstance(replaced, Tensor) or replaced.ndim != value.ndim:
+                raise InputError(f"a hook must give None, or a tensor like its {list(value.shape)}")
+            replaced = replaced.to(value.dtype)
+        value = replaced
     return value
 
 

@@ -27,6 +27,8 @@ def check_model(network: "OwnNetwork", twin: "OwnNetwork") -> None:
     task, stream = network.task, Stream(SHARED_SEED, "causal")
     rows = max(2, min(MOST_ROWS, POINTS_IN_PASS // (task.context_points + 1)))
     prompts, others = task.sample(rows, stream), task.sample(rows, stream)
+    if not list(network.parameters()):
+        raise network.plugin.refusal("has no parameters to train")
     trial = _Trial(network, prompts, others, stream)
     trial.disturb_weights()
     for is_training in (False, True):
@@ -34,6 +36,7 @@ def check_model(network: "OwnNetwork", twin: "OwnNetwork") -> None:
         trial.check_repeatable()
         trial.check_prompts_apart()
         trial.check_causal()
+    trial.check_gradients()
     network.eval()
     trial.check_stored_whole(twin)
     trial.warn_of_oddities()
@@ -129,12 +132,23 @@ class _Trial:
             return (self.ys + 1) % labels.count
         return -self.ys if isinstance(labels, Signs) else torch.where(self.ys > 0, -1, 1) - self.ys
 
+    def check_gradients(self) -> None:
+        with torch.enable_grad():
+            total = self.run(self.xs, self.ys).sum()
+            try:
+                total.backward()
+            except RuntimeError as error:
+                raise self.refusal(f"cannot be trained: {error}") from None
+
     def check_stored_whole(self, twin: "OwnNetwork") -> None:
         """A trained model is built again, and given its stored weights."""
         twin.eval()
-        with Stream(0, "dropout").seeding_torch():
-            twin.outputs(self.xs.clone(), self.ys.clone())
-        twin.load_state_dict(self.state)
+        try:
+            twin.load_state_dict(self.state)
+        except RuntimeError as error:
+            raise self.refusal(
+                f"cannot load its own weights: {error} Give a buffer that grows persistent=False"
+            ) from None
         with Stream(0, "dropout").seeding_torch():
             outputs = twin.outputs(self.xs.clone(), self.ys.clone())
         if self.differs(self.run(self.xs, self.ys), outputs).any():
