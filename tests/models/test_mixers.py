@@ -278,3 +278,13 @@ def test_a_users_mixer_that_cannot_work_is_refused_before_training(cls, cause):
     icl_lab.mixer(cls)
     with pytest.raises(InputError, match=f"the mixer {cls.__name__} .*{cause}"):
         config_of(mixer=cls.__name__).check_model()
+
+
+def test_a_run_warns_when_its_mixer_has_changed(tmp_path):
+    icl_lab.mixer(RunningMean)
+    model = {"width": 4, "layers": 1, "mixer": "RunningMean"}
+    run = {"data": POINTS, "model": model, "train": {"steps": 1, "validation_contexts": 2}}
+    icl_lab.train(run, tmp_path, threads=1, quiet=True)
+    icl_lab.mixer(type("RunningMean", (SeesAhead,), {}))
+    with pytest.warns(UserWarning, match="the code of RunningMean has changed"):
+        icl_lab.load(tmp_path)

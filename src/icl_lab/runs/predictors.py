@@ -15,7 +15,7 @@ from icl_lab.core.task import Prompt, Task
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.models.language import LanguageModel
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.plugins.registry import MODEL, find
+from icl_lab.plugins.registry import MIXER, MODEL, find
 from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import HF, PYTHON, external_name, external_predictor, label_spaces
 from icl_lab.references.regressors import REGRESSORS
@@ -91,9 +91,9 @@ def open_predictor(name: str, assumed_noise: float | None = None, device: str = 
 def _of_run(name: str, device: str) -> Opened:
     run, step = locate(name)
     config, predictor = run.config, run.predictor(step, device)
-    kind = config.model.kind
-    if f"{MODEL} {kind}" in config.code and find(MODEL, kind).has_changed(config.code):
-        warnings.warn(f"the code of {kind} has changed since {name} was trained", stacklevel=2)
+    for role, _, own in (key.partition(" ") for key in config.code):
+        if role in (MODEL, MIXER) and find(role, own).has_changed(config.code):
+            warnings.warn(f"the code of {own} has changed since {name} was trained", stacklevel=2)
     return Opened([Answerer(config.data, predictor)], config.data.dim)
 
 
