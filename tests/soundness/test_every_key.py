@@ -24,6 +24,8 @@ VALUES = {
     "data.outliers": [0.5],
     "data.dim_ramp": [{"start": 1, "every": 5}],
     "data.points_ramp": [{"start": 2, "every": 5}],
+    "data.length": [70],
+    "data.also": [[{"pairs": size} for size in range(2, 12)]],
     "model.positions": [200],
     "model.mixer": ["linear", "gru", ["softmax", "delta"]],
 }
@@ -37,7 +39,9 @@ SETTINGS = [
     {"data.families": ["linear", "quadratic"]},
     {"data.examples": 20},
     {"data.inputs": "skewed"},
+    {"data.length": 80},
     {"model.layout": "interleaved"},
+    {"model.position_encoding": "learned"},
 ]
 EXEMPT = {
     "data.kind",
