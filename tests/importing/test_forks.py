@@ -84,7 +84,7 @@ def imported(icl, model, training):
         (
             {},
             {"task": "sparse_parity", "task_kwargs": {"k": 2}, "data": "sparse_parity_sampler"},
-            {"data.families": ["sparse_parity"], "data.sparsity": 2, "data.inputs": "signs"},
+            {"data.families": ["sparse-parity"], "data.sparsity": 2, "data.inputs": "signs"},
             "",
         ),
         (

@@ -82,13 +82,13 @@ def test_the_gaussian_process_is_scikit_learns_at_the_likeliest_settings():
 
 def boolean_functions(family):
     for i, j in combinations(range(4), 2):
-        if family == "sparse_parity":
+        if family == "sparse-parity":
             yield lambda x, i=i, j=j: x[:, i] * x[:, j]
-        for a, b in product([-1, 1], repeat=2) if family == "conjunction" else ():
+        for a, b in product([-1, 1], repeat=2) if family == "sparse-conjunction" else ():
             yield lambda x, i=i, j=j, a=a, b=b: 2.0 * ((x[:, i] == a) & (x[:, j] == b)) - 1
 
 
-@pytest.mark.parametrize("family", ["sparse_parity", "conjunction"])
+@pytest.mark.parametrize("family", ["sparse-parity", "sparse-conjunction"])
 def test_a_boolean_family_is_uniform_over_its_functions_and_its_ceiling_counts_them(family):
     task = task_of(families=[family], dim=4, sparsity=2, points=4)
     prompts, functions = task.sample_with(30, 16, Stream(0, "t")), list(boolean_functions(family))
@@ -104,7 +104,7 @@ def test_a_boolean_family_is_uniform_over_its_functions_and_its_ceiling_counts_t
 
 
 def test_answering_false_throughout_is_not_learning_conjunctions():
-    task = task_of(families=["conjunction"], dim=6, points=41)
+    task = task_of(families=["sparse-conjunction"], dim=6, points=41)
     suite = next(task.validation_suites(200))
     assert suite.has_null
     null = suite.score(task.reference(task.null))["accuracy"].mean()
@@ -155,9 +155,9 @@ def test_training_and_tests_have_the_noise_levels_outliers_and_skew():
     [
         ({"noise": 1, "noise_levels": [1, 2]}, "not both"),
         ({"skew_each_prompt": True}, "skew_each_prompt would have no effect"),
-        ({"families": ["sparse_parity"], "outliers": 0.5}, "could not be told"),
-        ({"families": ["conjunction"], "dim": 2}, "sparsity is 3, and dim is 2"),
-        ({"families": ["sparse_parity"], "scale": 2}, "sparse_parity are ±1"),
+        ({"families": ["sparse-parity"], "outliers": 0.5}, "could not be told"),
+        ({"families": ["sparse-conjunction"], "dim": 2}, "sparsity is 3, and dim is 2"),
+        ({"families": ["sparse-parity"], "scale": 2}, "sparse-parity are ±1"),
     ],
 )
 def test_keys_that_cannot_work_are_refused(keys, cause):

@@ -14,6 +14,7 @@ from icl_lab.core.task import Task
 from icl_lab.errors import InputError, unknown
 from icl_lab.plugins import registry
 from icl_lab.plugins.registry import ANALYSIS, reading_stored
+from icl_lab.plugins.reserved import RESERVED_ANALYSES
 
 
 @cache
@@ -37,11 +38,19 @@ def parse_analysis(given: Any) -> Analysis:
     kinds = analysis_kinds()
     if (kind := given_value(given, "kind")) is None:
         raise InputError(f"an analysis needs a kind: one of {', '.join(kinds)}")
-    if kind in kinds:
+    if kind in kinds and not _is_users(given):
         return kinds[kind].parse(given)
     if not (name := registry.own_name(ANALYSIS, written_value(given, "kind"))):
         raise unknown("kind", kind, [*kinds, *registry.names(ANALYSIS)])
     return OwnAnalysis.parse(merge(given, {"kind": name}))
+
+
+def _is_users(given: Any) -> bool:
+    """A user's analysis wins over a built-in one of its name that came in a later release."""
+    name = written_value(given, "kind")
+    if registry.is_stored():
+        return f"{ANALYSIS} {name}" in given.get("code", {})
+    return name.casefold() not in RESERVED_ANALYSES and bool(registry.lookup(ANALYSIS, name))
 
 
 def for_task(analysis: Analysis, task: Task) -> Analysis:
@@ -55,7 +64,9 @@ def for_task(analysis: Analysis, task: Task) -> Analysis:
             f"{analysis.kind} tests runs on {wanted} data, and this is {task.kind}, "
             f"which takes {', '.join(fitting)}"
         )
-    for cls in analysis_classes().get(analysis.kind, [])[1:]:
+    if isinstance(analysis, OwnAnalysis):
+        return analysis
+    for cls in analysis_classes()[analysis.kind][1:]:
         if isinstance(task, cls.task_type):
             with reading_stored():  # its plug-ins are recorded already
                 return cls.parse(analysis.model_dump(exclude_defaults=True))

@@ -23,7 +23,7 @@ VERSION = 1  # raise it with any change to a reference's answers
 
 @cache
 def reference_names() -> tuple[str, ...]:
-    """Those that no run and no plug-in may take, whatever its task."""
+    """Those that mean the same whatever the task."""
     tasks = (task for task in default_tasks() if task.reserves_reference_names)
     of_tasks = (name for task in tasks for name in task.references())
     return tuple(dict.fromkeys([CEILING, *of_tasks, *CONTROLS]))

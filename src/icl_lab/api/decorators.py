@@ -7,9 +7,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 from torch.distributions import Distribution
 
-from icl_lab.analyses.kinds import analysis_kinds
 from icl_lab.analyses.own import TAKEN
-from icl_lab.analyses.references import reference_names
 from icl_lab.config.settings import kinds_of
 from icl_lab.core.metrics import Metric
 from icl_lab.errors import InputError
@@ -25,6 +23,7 @@ from icl_lab.plugins.registry import (
     Plugin,
     register,
 )
+from icl_lab.plugins.reserved import RESERVED_ANALYSES, RESERVED_REFERENCES
 from icl_lab.points.family_task import FamilyTask
 from icl_lab.points.inputs import BUILT_IN_INPUTS
 from icl_lab.runs.task_kinds import default_tasks, task_kinds
@@ -78,7 +77,7 @@ def mixer(cls: Own) -> Own:
 def predictor(function: Own) -> Own:
     """Make `function(x, y, queries)` a predictor. It takes one context, and gives a number for each
     query: the answer or, for two classes, the chance of label 1. With more, it gives them all."""
-    return _registered(PREDICTOR, function, [*reference_names(), *MADE_BY_ANALYSES])
+    return _registered(PREDICTOR, function, [*RESERVED_REFERENCES, *MADE_BY_ANALYSES])
 
 
 def inputs(function: Own) -> Own:
@@ -125,7 +124,7 @@ def analysis(function: Any = None, *, by: Any = (), metrics: Any = ()) -> Any:
         raise InputError("metrics takes a list of icl_lab.Metric")
 
     def decorate(function: Own) -> Own:
-        return _registered(ANALYSIS, function, analysis_kinds(), by=by, metrics=metrics)
+        return _registered(ANALYSIS, function, RESERVED_ANALYSES, by=by, metrics=metrics)
 
     return decorate if function is None else decorate(function)
 

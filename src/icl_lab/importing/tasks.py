@@ -8,10 +8,11 @@ from pydantic import Field
 from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.tasks.regression.data import OPTION_OF
-from icl_lab.tasks.regression.families import CONJUNCTION, LONG_NAMES, PARITY
+from icl_lab.tasks.regression.families import BOOLEAN, LONG_NAMES, PARITY
 
 MIXER, DIVERSITY, FILTERED = "two_task_mixer", "noisy_lr_task_diversity", "filter_"
-TASKS = {long: short for short, long in LONG_NAMES.items() if short != CONJUNCTION} | {
+TASKS = {long: short for short, long in LONG_NAMES.items() if short not in BOOLEAN} | {
+    "sparse_parity": PARITY,
     "noisy_linear_regression": "linear",
     DIVERSITY: "linear",
     f"{FILTERED}linear_regression": "linear",

@@ -149,7 +149,8 @@ def distinct_names(long_names: Mapping[str, str], written: tuple[str, ...]) -> t
     known = {one.casefold(): short for short, long in long_names.items() for one in (short, long)}
     names: list[str] = []
     for one in written:
-        if not (name := known.get(one.casefold()) or registry.own_name(FAMILY, one)):
+        name = known.get(one.casefold()) or registry.own_name(FAMILY, one)
+        if not (name := name or known.get(one.casefold().replace("_", "-"))):
             raise unknown(
                 "family", one, [*long_names, *long_names.values(), *registry.names(FAMILY)]
             )

@@ -15,7 +15,7 @@ from icl_lab.core.task import Prompt, Task
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.models.language import LanguageModel
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.plugins.registry import MIXER, MODEL, find
+from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, find, lookup
 from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import HF, PYTHON, external_name, external_predictor, label_spaces
 from icl_lab.references.regressors import REGRESSORS
@@ -98,7 +98,8 @@ def _of_run(name: str, device: str) -> Opened:
 
 
 def _by_name(name: str, device: str) -> Opened:
-    if name.casefold().partition("=")[0] in BASELINES + REGRESSORS:
+    is_built_in = name.casefold().partition("=")[0] in BASELINES + REGRESSORS
+    if is_built_in and not lookup(PREDICTOR, name):
         found = [(task, task.reference(name.casefold())) for task in default_tasks()]
         if answerers := [Answerer(task, baseline) for task, baseline in found if baseline]:
             return Opened(answerers)

@@ -9,11 +9,12 @@ from pydantic import Field, model_validator
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.kinds import AnyAnalysis, for_task
-from icl_lab.analyses.references import Reference, reference_names
+from icl_lab.analyses.references import Reference
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.registry import is_stored
+from icl_lab.plugins.reserved import RESERVED_REFERENCES
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.claims import Claim
 from icl_lab.studies.slurm.settings import SlurmSettings
@@ -96,7 +97,8 @@ class Plan(Presentation):
         for name in self.analyses:
             with located(f"analyses.{name}"):
                 self._check_analysis(name)
-        taken = set(reference_names()).union(*(m.config.data.references() for m in self.members))
+        tested = {one.name for name in self.analyses for _, one, _ in self.references_in(name)}
+        taken = {*RESERVED_REFERENCES, *tested}
         if clashes := {member.name.casefold() for member in self.members} & taken:
             raise InputError(f"{clashes.pop()!r} is the name of a reference: rename that run")
         for title, patterns in self.curves.items():

@@ -28,7 +28,7 @@ runs:
   classes-lstm: {<<: *classes, model.mixer: lstm}
   classes-gru: {<<: *classes, model.mixer: gru}
   parity-softmax: &parity
-    data: {kind: regression, families: [sparse_parity], dim: 6, sparsity: 2, points: 21}
+    data: {kind: regression, families: [sparse-parity], dim: 6, sparsity: 2, points: 21}
     train: {batch_size: 32}
   parity-linear: {<<: *parity, model.mixer: linear}
   parity-mamba2: {<<: *parity, model.mixer: mamba2}

@@ -52,8 +52,8 @@ class RegressionData(FamilyTask):
     families: RegressionNames = Field(
         ("linear",),
         min_length=1,
-        description="Any of linear, sparse, sign, quadratic, relu, tree, sparse_parity and "
-        "conjunction, or your own. A prompt has one function.",
+        description="Any of linear, sparse, sign, quadratic, relu, tree, sparse-parity and "
+        "sparse-conjunction, or your own. A prompt has one function.",
     )
     scale: float = Field(1.0, ge=1e-6, le=1e6, description="Multiplies every function.")
     noise: float = Field(
@@ -78,7 +78,7 @@ class RegressionData(FamilyTask):
     sparsity: int = Field(
         3,
         ge=1,
-        description="`sparse`, `sparse_parity` and `conjunction` only. The coordinates that count.",
+        description="The three `sparse` families only. The coordinates that count.",
     )
     hidden: int = Field(100, ge=1, description="`relu` only. Its hidden units.")
     depth: int = Field(4, ge=1, le=16, description="`tree` only. Its depth.")

@@ -11,7 +11,8 @@ from torch.nn import functional as F
 
 from icl_lab.points.family import Family, Linear, distinct_names
 
-SIGN, PARITY, CONJUNCTION = SIGN_LABELLED = "sign", "sparse_parity", "conjunction"
+# A family added after the first release has a hyphen, so that no user's function has its name.
+SIGN, PARITY, CONJUNCTION = SIGN_LABELLED = "sign", "sparse-parity", "sparse-conjunction"
 BOOLEAN = PARITY, CONJUNCTION
 LONG_NAMES = {
     "linear": "linear_regression",
