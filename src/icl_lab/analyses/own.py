@@ -18,7 +18,7 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.by_suite import FAMILIES, code_of_families
 from icl_lab.analyses.charts import Chart, Experiment, by_conditions
 from icl_lab.analyses.references import Reference
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
 from icl_lab.config.settings import AddedLater
 from icl_lab.core.metrics import SAMPLER, UNANSWERED, Metric, Scores, as_table, unanswered
 from icl_lab.core.prompts import Answers, Predictor, Prompts
@@ -68,6 +68,14 @@ class _Watched:
             width = 1 if len(seen) % contexts else contexts
             found[key] = seen.view(-1, width).any(0).expand(contexts)
         return found
+
+
+def _as_read_back(condition: str | float) -> str | float:
+    """Scores are kept as CSV, where "1.1" and "1.10" are one value."""
+    try:
+        return float(condition)
+    except ValueError:
+        return condition
 
 
 @contextmanager
@@ -180,8 +188,12 @@ class OwnAnalysis(Analysis):
             found = self.plugin.function(held, prompts, **self.options)
             parts = list(found) if self.by and isinstance(found, Iterator | list) else [found]
         checked = [self._checked(part, count) for part in parts]
-        if not checked or len({tuple(where.values()) for where, _ in checked}) < len(checked):
-            raise self.plugin.refusal(f"must give each value of {', '.join(self.by)} once")
+        distinct = {tuple(map(_as_read_back, where.values())) for where, _ in checked}
+        if not checked or len(distinct) < len(checked):
+            raise self.plugin.refusal(
+                f"must give each value of {', '.join(self.by)} once. Text that spells a number "
+                "counts as that number"
+            )
         marks, missing = watched.marks(count), watched.unanswered(count)
         return [as_table(scores | missing, marks).assign(**where) for where, scores in checked]
 
@@ -212,8 +224,11 @@ class OwnAnalysis(Analysis):
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
         for where, part in grouped(scores, *self.conditions):
             for name in part.columns.difference([*TAKEN, *self.by], sort=False):
-                if not name.startswith(SAMPLER):
-                    yield mean_row(self.metric(name), part[name], **where)
+                if name.startswith(SAMPLER):
+                    continue
+                yield mean_row(self.metric(name), part[name], **where)
+                if (is_missing := ~np.isfinite(part[name])).any():  # why that mean is undefined
+                    yield share_row(f"{name}_missing", is_missing, **where)
 
     def charts(self, found: Experiment) -> Iterator[Chart]:
         return by_conditions(found, self.by)

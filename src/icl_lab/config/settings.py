@@ -64,6 +64,11 @@ class Settings(BaseModel):
         """The keys that the other keys leave without effect."""
         return set()
 
+    def ineffective(self) -> set[str]:
+        """Keys that change nothing at these values, but stay in `identity`: runs stored with them
+        must keep their names, so they get a warning and no refusal."""
+        return set()
+
     def identity(self) -> dict[str, Any]:
         """The values that decide results."""
         neutral = {

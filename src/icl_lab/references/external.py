@@ -8,7 +8,7 @@ from torch import Tensor
 from icl_lab.core.prompts import Answers, Predictor
 from icl_lab.core.spaces import Classes, Integers, Reals, Space
 from icl_lab.core.task import Task
-from icl_lab.errors import InputError
+from icl_lab.errors import InputError, warn
 from icl_lab.models.language import LanguageModel, stamp
 from icl_lab.plugins import registry
 from icl_lab.plugins.loading import load_attribute, users_code
@@ -80,3 +80,29 @@ class OwnPredictor:
         if each and ((found.sum(-1) - 1).abs() > 1e-3).any():
             raise self.plugin.refusal("must give chances that add up to 1 for each query")
         return Answers.from_probabilities(found)
+
+    def warn_if_unsteady(self, x: Tensor, y: Tensor) -> None:
+        """Tests take any number of queries at once, and their scores are stored and reused."""
+        queries = x.flip(0)  # another context's points
+        try:
+            first, again, alone = (
+                self.predict(x, y, asked) for asked in (queries, queries, queries[:, :1])
+            )
+        except InputError:  # which its own job will report, while the others go on
+            return
+        if not _agree(first, again):
+            cause = "answers one prompt in two ways: seed it, or its scores cannot be repeated"
+        elif not _agree(first, alone):
+            cause = "lets an answer depend on the other queries, which no model can see"
+        else:
+            return
+        warn(str(self.plugin.refusal(cause)))
+
+
+def _agree(answers: Answers, others: Answers) -> bool:
+    """On the queries that `others` has."""
+    ours, theirs = (
+        one.predictions if one.probabilities is None else one.probabilities
+        for one in (answers, others)
+    )
+    return ours[:, : theirs.shape[1]].allclose(theirs, rtol=1e-3, atol=1e-4, equal_nan=True)

@@ -53,10 +53,8 @@ class Regressor(ReferencePredictor):
         if self.name == ZERO or not (x.shape[1] and queries.shape[1]):
             return Answers(queries.new_zeros(queries.shape[:2]))
         match self.name:
-            case (
-                "least_squares"
-            ):  # of least norm. Singular values under fp32's precision count as 0
-                found = (queries @ torch.linalg.pinv(x, rtol=1e-6) @ y[..., None])[..., 0]
+            case "least_squares":
+                found = (queries @ _pseudoinverse(x) @ y[..., None])[..., 0]
             case "averaging":
                 found = (queries @ x.mT @ y[..., None])[..., 0] / x.shape[1]
             case "knn":
@@ -101,6 +99,17 @@ class Regressor(ReferencePredictor):
 
 
 @torch.enable_grad()
+def _pseudoinverse(x: Tensor) -> Tensor:
+    """Of [batch, points, dim], for the solution of least norm. Singular values under fp32's
+    precision count as zero. They are counted with each coordinate at unit scale, or a large
+    coordinate would hide a small one."""
+    scales = x.norm(dim=1, keepdim=True).clamp_min(torch.finfo(x.dtype).tiny)
+    rank = torch.linalg.matrix_rank(x / scales, rtol=1e-6)
+    u, singular, vh = torch.linalg.svd(x, full_matrices=False)
+    is_kept = torch.arange(singular.shape[1]) < rank[:, None]
+    return vh.mT * torch.where(is_kept, 1 / singular, 0)[:, None] @ u.mT
+
+
 def _by_network(x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
     """A two-layer ReLU network for each context, all from the same first weights."""
     stream, layers = Stream(SHARED_SEED, "network baseline"), []

@@ -13,7 +13,7 @@ from icl_lab.config.settings import Settings, digest, given_value, kinds_of, of_
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import DeviceStream, Stream
 from icl_lab.core.task import Task
-from icl_lab.errors import InputError, located, unknown
+from icl_lab.errors import InputError, located, unknown, warn
 from icl_lab.models.network import Network
 from icl_lab.models.settings import ModelSettings
 from icl_lab.models.sites import SiteMap
@@ -197,6 +197,12 @@ def refuse_ignored_keys(configs: Iterable[RunConfig]) -> None:
         if all(key in section.unused() for section in sections):
             purpose = type(sections[0]).model_fields[key].description
             raise InputError(f"{path} would have no effect with the other settings. {purpose}")
+    for key in sorted(set().union(*(config.data.ineffective() for config in configs))):
+        tasks = [config.data for config in configs if key in type(config.data).model_fields]
+        default = type(tasks[0]).model_fields[key].default
+        is_set = any(getattr(task, key) != default for task in tasks)
+        if is_set and all(key in task.ineffective() | task.unused() for task in tasks):
+            warn(f"data.{key} has no effect with the other settings")
 
 
 def read_run_file(source: Source, overrides: Mapping[str, Any] | None = None) -> RunConfig:

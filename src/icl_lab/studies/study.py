@@ -10,6 +10,7 @@ from icl_lab.config.settings import digest
 from icl_lab.errors import DamagedError, InputError, located, warn
 from icl_lab.models.language import LanguageModel
 from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, reading_stored, release_aliases
+from icl_lab.references.external import OwnPredictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store import files
@@ -72,9 +73,12 @@ class ReferenceScores:
 
     def check(self) -> None:
         """That it can be loaded, and that a language model has room for a training prompt."""
-        if isinstance(predictor := self.reference.build(self.config), LanguageModel):
-            prompts = next(self.config.data.validation_batches(2))
+        predictor = self.reference.build(self.config)
+        prompts = next(self.config.data.validation_batches(2))
+        if isinstance(predictor, LanguageModel):
             predictor.check_prompt(prompts.x, prompts.y, prompts.queries)
+        elif isinstance(predictor, OwnPredictor) and prompts.x.shape[1]:
+            predictor.warn_if_unsteady(prompts.x, prompts.y)
 
     def compute(self, device: str = "cpu") -> None:
         reference = replace(self.reference, device=device)

@@ -44,6 +44,8 @@ class Trainer:
         self.best_step, self.best_loss, self.best_weights = 0, math.inf, dict[str, Tensor]()
 
         matrices = network.hidden_matrices() if settings.optimizer == "muon" else []
+        if settings.optimizer == "muon" and not matrices:
+            warn("train.muon_lr has no effect: the model has no hidden matrices, so Adam takes all")
         for_muon = set(matrices)
         rest = [weight for weight in network.parameters() if weight not in for_muon]
         # Neighbours are grouped, since a checkpoint knows each weight by its place in the order.

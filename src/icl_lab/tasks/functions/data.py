@@ -53,6 +53,16 @@ class FunctionData(FamilyTask):
         keys = set() if self.regime == "noisy" else {"noise", "noisy_share"}
         return keys if self.regime == "blended" else keys | {"blend_concentration"}
 
+    def ineffective(self) -> set[str]:
+        keys = set()
+        if len(self.families) == 1:
+            keys |= {"weights"}
+            if self.regime == "blended":
+                keys |= {"regime", "blend_concentration"}
+        if self.regime == "noisy" and 0 in (self.noise, self.noisy_share):
+            keys |= {"noisy_share" if self.noise == 0 else "noise"}
+        return keys
+
     @property
     def label(self) -> str:
         classes = [f"{self.classes}classes"] if self.classes > 2 else []

@@ -136,6 +136,14 @@ class RegressionData(FamilyTask):
             keys.add("skew_each_prompt")
         return keys if self.noise else keys | {"renormalise"}
 
+    def ineffective(self) -> set[str]:
+        keys = {"weights"} if len(self.families) == 1 else set()
+        if self.dim_ramp and self.dim_ramp.start == self.dim:
+            keys.add("dim_ramp")
+        if self.points_ramp and self.points_ramp.start == self.points:
+            keys.add("points_ramp")
+        return keys
+
     @property
     def label(self) -> str:
         inputs = [self.inputs] if self.inputs != "normal" else []
