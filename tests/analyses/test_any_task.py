@@ -178,7 +178,7 @@ def test_every_general_analysis_gives_results_and_charts(tiny_keys, tmp_path, ch
         ({"data": {"classes": 3}}, {"kind": "mixture"}, "needs two classes"),
         ({}, {"kind": "probe", "references": ["ceiling"]}, "unknown reference 'ceiling'"),
         ({}, {"kind": "context_length", "references": ["zero"]}, "unknown reference 'zero'"),
-        ({"data": {"kind": "markov"}}, {"kind": "heads"}, "unknown kind 'markov'"),
+        ({"data": {"kind": "martingale"}}, {"kind": "heads"}, "unknown kind 'martingale'"),
     ],
 )
 def test_what_cannot_apply_is_refused_with_its_reason(base, analysis, cause):
