@@ -1,5 +1,6 @@
 """A hash of a user's code as it is in memory, with all of their own that it refers to."""
 
+import dis
 import hashlib
 import re
 import sys
@@ -35,7 +36,11 @@ def users_file(module: ModuleType) -> str | None:
 def fingerprint(thing: Any, package: str, sources: Iterable[str]) -> str:
     """Of `thing` in memory, and of the `sources` behind it, so that an edit has two chances to
     show. A library counts by its name alone, unless it is `package`, where the code comes from."""
-    return _hash([*_FullWalk(package).words(thing), *sources])
+    walk = _FullWalk(package)
+    words = list(walk.words(thing))
+    if walk.caches:  # one may have been met before the function that fills it
+        words = list(_FullWalk(package, walk.caches).words(thing))
+    return _hash([*words, *sources])
 
 
 def release_fingerprint(thing: Any, package: str) -> str:
@@ -111,6 +116,10 @@ class _Walk:
 
 
 class _FullWalk(_Walk):
+    def __init__(self, package: str, caches: Iterable[int] = ()) -> None:
+        super().__init__(package)
+        self.caches = set(caches)  # the ids of global dicts that the code itself stores into
+
     def words(self, thing: Any) -> Iterator[str]:
         if id(thing) in self.seen:  # which of the things before it, too
             yield str(list(self.seen).index(id(thing)))
@@ -123,11 +132,15 @@ class _FullWalk(_Walk):
             case torch.jit.ScriptFunction() | torch.jit.ScriptModule():
                 graph = re.sub(r"#.*|___torch_mangle_\d+\.", "", str(thing.inlined_graph))
                 return [graph, thing.state_dict() if isinstance(thing, torch.nn.Module) else None]
+            case dict() if id(thing) in self.caches:
+                return [item for item in thing.items() if not _is_cached(*item)]
             case CodeType():
                 more = [thing.co_varnames, thing.co_argcount, thing.co_exceptiontable]
             case property():
                 more = [thing.fset]
             case FunctionType() if self._is_users(thing.__module__):
+                filled = map(thing.__globals__.get, _stored_into(thing.__code__))
+                self.caches |= {id(one) for one in filled if isinstance(one, dict)}
                 more = [vars(thing)]
             case type() | FunctionType() if not self._is_users(thing.__module__):
                 more = [str(thing.__module__).partition(".")[0]]
@@ -136,6 +149,26 @@ class _FullWalk(_Walk):
             case _:
                 more = []
         return [*super()._parts(thing), *more]
+
+
+def _stored_into(code: CodeType) -> set[str]:
+    """Each global NAME of a `NAME[key] = value`, where the two start at one place in the source."""
+    names, targets = {}, set()
+    for step in dis.get_instructions(code):
+        if step.positions and step.positions.col_offset is not None:
+            start = step.positions.lineno, step.positions.col_offset
+            if step.opname == "LOAD_GLOBAL":
+                names[start] = step.argval
+            elif step.opname == "STORE_SUBSCR":
+                targets.add(start)
+    return {name for start, name in names.items() if start in targets}
+
+
+def _is_cached(key: Any, value: Any) -> bool:
+    """Arrays under a size or a device. What goes by a name, or is no array, may be a setting."""
+    parts = value if isinstance(value, tuple) else (value,)
+    are_arrays = all(isinstance(part, torch.Tensor | np.ndarray) for part in parts)
+    return are_arrays and not isinstance(key, str)
 
 
 def _names(code: CodeType) -> set[str]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from icl_lab.errors import InputError, unknown
 from icl_lab.plugins import registry
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import FAMILY, Plugin
+from icl_lab.points.arrays import copied
 
 
 class Family(ABC):
@@ -79,7 +80,13 @@ class OwnFamily(Family):
             return super().draw(count, dim, stream)
         with users_code(self.plugin.function):
             drawn = [self.plugin.draw(stream.generator, dim) for _ in range(count)]
-            return torch.stack([torch.atleast_1d(torch.as_tensor(one)).float() for one in drawn])
+        try:
+            return torch.stack([torch.atleast_1d(copied(one)).float() for one in drawn])
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise replace(self.plugin, function=self.plugin.draw).refusal(
+                "must draw one array of numbers, of the same shape each time. Join several parts "
+                f"with np.append, and slice them in the function ({error})"
+            ) from None
 
     def true_parameters(self, drawn: Tensor, dim: int) -> Tensor:
         return self.as_given(drawn[:, None], dim).flatten(1)
@@ -122,17 +129,22 @@ class OwnFamily(Family):
             given = self.as_given(parameters, x.shape[-1])
             if self.plugin.prior is None:  # never sampled in bulk, so it may be any Python
                 rows = zip(given, x, strict=True)
-                each = [
-                    torch.as_tensor(function(one, points.clone()))
-                    for some, points in rows
-                    for one in some
-                ]
+                each = [self._of_drawn(one, points) for some, points in rows for one in some]
                 found = torch.stack(each).unflatten(0, parameters.shape[:2])
             else:
                 found = torch.vmap(torch.vmap(function, (0, None)))(given, x.clone())
         if found.isnan().any():
             raise self.plugin.refusal("gives NaN")
         return found.to(torch.float32, copy=True)
+
+    def _of_drawn(self, parameters: Tensor, x: Tensor) -> Tensor:
+        try:
+            return copied(self.plugin.function(parameters, x.clone()))
+        except (IndexError, TypeError) as error:
+            if (parameters % 1 == 0).all():
+                advice = "What `draw` gives arrives as a tensor of floats: index with its .long()"
+                error.args = (f"{error}. {advice}",)
+            raise
 
     def _from_prior(self, normal: Tensor, dim: int) -> Tensor:
         assert self.plugin.prior

@@ -1,5 +1,9 @@
 """What the lab assumes of a user's family, tried on a few functions before any work."""
 
+import pickle
+import random
+
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,6 +18,7 @@ FUNCTIONS, POINTS = 16, 32
 def check_family(family: OwnFamily, x: Tensor, has_classes: bool) -> None:
     """`x` is [FUNCTIONS, POINTS, dim]."""
     plugin, dim = family.plugin, x.shape[-1]
+    has_random_constant = _draws_on_first_use(family, x, has_classes)
     drawn, again = (family.draw(FUNCTIONS, dim, Stream(SHARED_SEED, "check")) for _ in range(2))
     if not _are_same(*(family.true_parameters(one, dim) for one in (drawn, again))):
         raise plugin.refusal(
@@ -47,12 +52,34 @@ def check_family(family: OwnFamily, x: Tensor, has_classes: bool) -> None:
     if has_classes and len(labels.unique()) == 1:
         cause = f"gave all of {labels.numel()} points the label {labels[0, 0]:g}"
         warn(str(plugin.refusal(f"{cause}. With two classes, the label is its number's sign")))
+    if has_random_constant:
+        cause = (
+            "draws from torch, np.random or random on first use. A constant that it keeps from "
+            "that differs in each process, so training and tests would have different functions. "
+            "Draw it from np.random.default_rng(0)"
+        )
+        warn(str(plugin.refusal(cause)))
     if _edits_its_inputs(family, drawn, x):
         warn(
             str(
                 plugin.refusal("changes x in place. It is handed a copy, so nothing else sees that")
             )
         )
+
+
+def _draws_on_first_use(family: OwnFamily, x: Tensor, has_classes: bool) -> bool:
+    """Whether its first call moves a global generator, without seeding torch's, and no other."""
+    label = family.label if has_classes else family.value
+    seed, states = torch.initial_seed(), [_global_random_state()]
+    for _ in range(2):
+        label(family.draw(1, x.shape[-1], Stream(SHARED_SEED, "check")), x[:1])
+        states.append(_global_random_state())
+    return states[0] != states[1] == states[2] and seed == torch.initial_seed()
+
+
+def _global_random_state() -> bytes:
+    of_numpy = np.random.get_state()
+    return pickle.dumps((torch.get_rng_state().numpy(), of_numpy, random.getstate()))
 
 
 def _are_same(first: Tensor, second: Tensor) -> bool:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor
@@ -13,12 +14,16 @@ from icl_lab.core.prompts import Answers
 from icl_lab.core.spaces import Classes, Reals, Space
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import CEILING, ReferencePredictor
-from icl_lab.errors import InputError
+from icl_lab.errors import InputError, warn
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import PREDICTOR, TASK, Plugin, find, is_stored
+from icl_lab.points import independence
+from icl_lab.points.arrays import copied
 from icl_lab.points.drawn_task import DrawnTask
 from icl_lab.points.task import MAX_CLASSES, NOT_REPEATABLE
 from icl_lab.references.external import OwnPredictor
+
+_TRIED: set[str] = set()  # tasks, with their options and code, whose independence has been tested
 
 
 class OwnTask(DrawnTask):
@@ -32,10 +37,12 @@ class OwnTask(DrawnTask):
         if is_stored():
             return self
         self.__dict__["options"] = self.plugin.spelled(self.options)
-        plugin, instance = self.plugin, self.instance()
+        instance = self.instance()
         classes = getattr(instance, "classes", None)
+        if isinstance(classes, np.integer):
+            classes = int(classes)
         if classes is not None and not (isinstance(classes, int) and 2 <= classes <= MAX_CLASSES):
-            raise plugin.refusal(f"has classes {classes!r}: give 2 to {MAX_CLASSES:,}, or None")
+            raise self._refusal(f"has classes {classes!r}: give 2 to {MAX_CLASSES:,}, or None")
         stream = Stream(SHARED_SEED, "shape")
         x = self._points(instance, self._parameters(instance, stream), stream, 2)[0]
         found = {"dim": x.shape[1], "classes": classes, "own_references": tuple(self.functions())}
@@ -52,6 +59,11 @@ class OwnTask(DrawnTask):
     def plugin(self) -> Plugin:
         return find(TASK, self.kind)
 
+    def _refusal(self, cause: str) -> InputError:
+        """With the file and line of its `sample`."""
+        sample = getattr(self.plugin.function, "sample", self.plugin.function)
+        return replace(self.plugin, function=sample).refusal(cause)
+
     def instance(self) -> Any:
         with users_code(self.plugin.function):
             return self.plugin.function(**self.options)
@@ -62,7 +74,7 @@ class OwnTask(DrawnTask):
         with users_code(self.plugin.function):
             found = instance.references() if hasattr(instance, "references") else {}
         if not isinstance(found, Mapping) or not all(map(callable, found.values())):
-            raise self.plugin.refusal("must give its references as a dict of functions")
+            raise self._refusal("must give its references as a dict of functions")
         return {str(name).casefold().replace(" ", ""): one for name, one in found.items()}
 
     def current_code(self) -> dict[str, str]:
@@ -71,7 +83,27 @@ class OwnTask(DrawnTask):
     def check_code(self, families: tuple[str, ...] = ()) -> None:
         first, again = (vars(self.sample(8, Stream(SHARED_SEED, "check"))) for _ in range(2))
         if not all(part is None or torch.equal(part, again[key]) for key, part in first.items()):
-            raise self.plugin.refusal(NOT_REPEATABLE)
+            raise self._refusal(NOT_REPEATABLE)
+        if (key := repr((self.options, self.current_code()))) not in _TRIED:
+            self._warn_of_dependence()
+            _TRIED.add(key)
+
+    def _warn_of_dependence(self) -> None:
+        instance, stream = self.instance(), Stream(SHARED_SEED, "check/independence")
+        samples = []
+        for _ in range(independence.FUNCTIONS):
+            one = copy(instance)
+            parameters = self._parameters(one, stream)
+            for _ in range(2):
+                points = self._points(one, parameters, stream, independence.POINTS)
+                samples.append(torch.column_stack(points))
+        if independence.are_dependent(torch.stack(samples[::2]), torch.stack(samples[1::2])):
+            cause = (
+                "gives points that are not independent, given the parameters. Tests draw more "
+                "points than training does and ask for the last ones, so their scores may mislead. "
+                "Do not sort or standardise in sample, and draw what points share in parameters"
+            )
+            warn(str(self._refusal(cause)))
 
     @property
     def y_space(self) -> Space:
@@ -85,11 +117,11 @@ class OwnTask(DrawnTask):
         """One function's x, its labels as shown, and its clean labels."""
         with users_code(self.plugin.function):
             given = instance.sample(stream.generator, parameters, count)
-            parts = [torch.asarray(part, copy=True).float() for part in given]
+            parts = [copied(part).float() for part in given]
         shapes = [list(part.shape) for part in parts]
         has_x = bool(shapes) and len(shapes[0]) == 2 and shapes[0][0] == count
         if not has_x or shapes[1:] not in ([[count]], [[count], [count]]):
-            raise self.plugin.refusal(
+            raise self._refusal(
                 f"gives shapes {shapes} for {count} points: sample must give x [{count}, dim] "
                 f"and y [{count}], and may add the clean y"
             )
@@ -107,14 +139,12 @@ class OwnTask(DrawnTask):
         ]
         with users_code(self.plugin.function):
             x, shown, clean = map(torch.stack, zip(*rows, strict=True))
-            parameters = torch.stack([torch.asarray(one).float().flatten() for one in functions])
+            parameters = torch.stack([copied(one).float().flatten() for one in functions])
         if not all(part.isfinite().all() for part in (x, shown, clean, parameters)):
-            raise self.plugin.refusal("gives NaN or infinity")
+            raise self._refusal("gives NaN or infinity")
         labels = torch.cat([shown, clean])
         if self.classes and len(strays := labels[Classes(self.classes).strays(labels)]):
-            raise self.plugin.refusal(
-                f"gives the label {strays[0]:g}, and has {self.classes} classes"
-            )
+            raise self._refusal(f"gives the label {strays[0]:g}, and has {self.classes} classes")
         return x, shown, clean, parameters
 
     def ceiling(self) -> ReferencePredictor | None:

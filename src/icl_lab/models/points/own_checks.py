@@ -1,11 +1,12 @@
 """What the lab assumes of a user's model, tried in training and in evaluation before any work."""
 
+import re
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from icl_lab.core.prompts import Prompts
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
 MOST_ROWS, POINTS_IN_PASS = 16, 8192
 MOST_PLACES = 512  # of a longer prompt, half of these are its first places, and half are drawn
 TOLERANCE = 1e-5  # of the largest output, for kernels such as the FFT that round across places
+# Names of autograd's nodes.
+RESHAPING = re.compile(
+    r"(Select|Slice|Squeeze|Unsqueeze|(Unsafe)?View|Transpose|Permute|Clone)Back"
+)
+TO_CHANCES = re.compile(r"(Sigmoid|Softmax)Back")
 
 
 @torch.no_grad()
@@ -37,6 +43,8 @@ def check_model(network: "OwnNetwork", twin: "OwnNetwork") -> None:
         trial.check_prompts_apart()
         trial.check_causal()
     trial.check_gradients()
+    trial.warn_of_graph()
+    trial.warn_of_counters()
     network.eval()
     trial.check_stored_whole(twin)
     trial.warn_of_oddities()
@@ -46,15 +54,53 @@ def _as_given(prompts: Prompts) -> tuple[Tensor, Tensor]:
     return torch.cat([prompts.x, prompts.queries], 1), F.pad(prompts.y, (0, 1))
 
 
+def _leaves(outputs: Tensor) -> list[Tensor]:
+    """The tensors that `outputs` has a gradient for."""
+    waiting: list[Any] = [outputs.grad_fn]
+    seen = set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            seen.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+    return [node.variable for node in seen if hasattr(node, "variable")]
+
+
+def _are_chances(outputs: Tensor) -> bool:
+    """By its last operation, since a new model's logits may well lie between 0 and 1."""
+    node = outputs.grad_fn
+    while node and RESHAPING.match(node.name()):
+        node = node.next_functions[0][0]
+    return bool(node and TO_CHANCES.match(node.name()))
+
+
+def _plain_numbers(model: nn.Module) -> dict[str, str]:
+    return {
+        f"{prefix}.{name}".lstrip("."): repr(value)
+        for prefix, module in model.named_modules()
+        for name, value in vars(module).items()
+        if isinstance(value, int | float)
+    }
+
+
 class _Trial:
     def __init__(
         self, network: "OwnNetwork", prompts: Prompts, others: Prompts, stream: Stream
     ) -> None:
         self.network, self.stream, self.refusal = network, stream, network.plugin.refusal
         (self.xs, self.ys), (self.other_xs, self.other_ys) = _as_given(prompts), _as_given(others)
-        with stream.seeding_torch():
-            network.outputs(self.xs.clone(), self.ys.clone())  # which makes any lazy weights
+        is_lazy = any(map(nn.parameter.is_lazy, network.parameters()))
+        first, second = self._random_state_after_pass(), self._random_state_after_pass()
+        self.draws_on_first_use = not (is_lazy or torch.equal(first, second))
         self.state = deepcopy(network.state_dict())
+
+    def _random_state_after_pass(self) -> Tensor:
+        """The first pass also makes any lazy weights."""
+        with Stream(SHARED_SEED, "first use").seeding_torch():
+            self.network.outputs(self.xs.clone(), self.ys.clone())
+            return torch.get_rng_state()
+
+    def warn(self, cause: str) -> None:
+        warn(str(self.refusal(cause)))
 
     @property
     def mode(self) -> str:
@@ -140,6 +186,33 @@ class _Trial:
             except RuntimeError as error:
                 raise self.refusal(f"cannot be trained: {error}") from None
 
+    def warn_of_graph(self) -> None:
+        with torch.enable_grad():
+            outputs = self.run(self.xs, self.ys)
+        known = set(map(id, self.network.parameters()))
+        if any(isinstance(one, nn.Parameter) and id(one) not in known for one in _leaves(outputs)):
+            self.warn(
+                "uses weights that are not among its parameters, so they are neither trained nor "
+                "stored. Keep layers in an nn.ModuleList or nn.ModuleDict, not a plain list or dict"
+            )
+        if self.network.labels.is_discrete and _are_chances(outputs):
+            self.warn(
+                "ends in a sigmoid or a softmax, but its outputs are read as logits, so its scores "
+                "will be wrong. Leave that last step out"
+            )
+
+    def warn_of_counters(self) -> None:
+        """A counter may first show in the outputs after many steps."""
+        before = _plain_numbers(self.network.model)
+        with torch.enable_grad():
+            self.run(self.xs, self.ys)
+        after = _plain_numbers(self.network.model)
+        if changed := [name for name, value in after.items() if value != before.get(name)]:
+            self.warn(
+                f"changes its attribute {changed[0]} with each pass. That is not stored, and "
+                "starts again when a run is loaded or resumed. If outputs use it, make it a buffer"
+            )
+
     def check_stored_whole(self, twin: "OwnNetwork") -> None:
         """A trained model is built again, and given its stored weights."""
         twin.eval()
@@ -154,15 +227,20 @@ class _Trial:
         if self.differs(self.run(self.xs, self.ys), outputs).any():
             raise self.refusal(
                 "gives other outputs when it is built again with the same weights. Keep any random "
-                "constant in a buffer, or draw it from torch"
+                "constant in a buffer, or draw it from torch. Keep any counter in a buffer too"
             )
 
     def warn_of_oddities(self) -> None:
+        if self.draws_on_first_use:
+            self.warn(
+                "draws random numbers on its first pass alone. A constant that it keeps from those "
+                "may differ when a run is loaded: make it in __init__, as a buffer"
+            )
         before = self.run(self.xs, self.ys)
         if self.differs(before, self.run(self.xs, self.ys, seed=1)).any():
             advice = "F.dropout needs training=self.training"
-            warn(str(self.refusal(f"is random in evaluation too, under a fixed seed. {advice}")))
+            self.warn(f"is random in evaluation too, under a fixed seed. {advice}")
         half = (self.xs.shape[1] + 1) // 2
         xs = torch.cat([self.xs[:, :half], self.other_xs[:, half:]], 1)
         if self.differs(before, self.run(xs, self.ys))[:, :half].any():
-            warn(str(self.refusal("lets a prediction see later points' x, which no query can")))
+            self.warn("lets a prediction see later points' x, which no query can")
