@@ -134,7 +134,12 @@ def test_what_cannot_apply_is_refused_before_training(data, analysis, cause):
 def test_a_references_name_is_taken_only_beside_its_own_task():
     assert read_study({"runs": {"uniform": {}}}).members[0].name == "uniform"
     with pytest.raises(InputError, match="name of a reference"):
-        read_study({"runs": {"uniform": {"data": {"kind": "markov"}}}})
+        read_study(
+            {
+                "runs": {"uniform": {"data": {"kind": "markov"}}},
+                "analyses": [{"kind": "strategies"}],
+            }
+        )
 
 
 @pytest.mark.parametrize("paper", ["markov", "recall", "burstiness"])

@@ -1,23 +1,16 @@
-"""A user's own model, which is a torch module in the field's usual form."""
+"""The `model` section for a user's own model."""
 
-from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 from pydantic import Field, model_validator
-from torch import Tensor, nn
-from torch.nn import functional as F
 
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
-from icl_lab.models.points.network import PointNetwork
 from icl_lab.models.points.own_checks import check_model
+from icl_lab.models.points.own_network import OwnNetwork
 from icl_lab.models.settings import ModelSettings
-from icl_lab.models.sites import Place, places_in
-from icl_lab.plugins.loading import users_code
-from icl_lab.plugins.registry import MODEL, Plugin, find, is_stored
+from icl_lab.plugins.registry import MODEL, find, is_stored
 
 
 class OwnModel(ModelSettings):
@@ -38,7 +31,7 @@ class OwnModel(ModelSettings):
     def cost(self, data: Task, points: int, queries: int) -> float:
         return 4e5 * (points + 1) * queries  # a guess, which a dry run scales by a timed step
 
-    def build(self, data: Task, blueprint: Path | None = None) -> "OwnNetwork":
+    def build(self, data: Task, blueprint: Path | None = None) -> OwnNetwork:
         return OwnNetwork(find(MODEL, self.kind), data, self.options)
 
     def current_code(self) -> dict[str, str]:
@@ -50,61 +43,3 @@ class OwnModel(ModelSettings):
             with Stream(SHARED_SEED, "check").seeding_torch():
                 networks.append(self.build(data))
         check_model(*networks)
-
-
-class OwnNetwork(PointNetwork):
-    def __init__(self, plugin: Plugin, data: Task, options: dict[str, Any]) -> None:
-        super().__init__(data)
-        self.plugin = plugin
-        if self.labels.width > 1:
-            options = {**options, "classes": self.labels.width}
-        with users_code(plugin.function):
-            self.model: nn.Module = plugin.function(data.dim, **options)
-
-    def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
-        """Each query ends a prompt of its own, where its label is 0."""
-        count = queries.shape[1]
-        xs = torch.cat([x.repeat_interleave(count, 0), queries.flatten(0, 1)[:, None]], 1)
-        ys = F.pad(y, (0, 1)).repeat_interleave(count, 0)
-        if self.training:
-            outputs = self.outputs(xs, ys)
-        else:  # a model that is random here too still gives the same scores each time
-            with Stream(SHARED_SEED, "evaluation").seeding_torch(xs.device):
-                outputs = self.outputs(xs, ys)
-        outputs = outputs.unflatten(0, (len(x), count))
-        return torch.cat([outputs[:, 0, :-1], outputs[:, :, -1]], 1)
-
-    def outputs(self, xs: Tensor, ys: Tensor) -> Tensor:
-        """Of the user's own `forward`."""
-        with users_code(self.plugin.function):
-            outputs = self.model(xs, ys)
-        expected = [*ys.shape, *(self.labels.logit_shape() or ())]
-        if (shape := list(getattr(outputs, "shape", ()))) != expected:
-            raise self.plugin.refusal(f"gives shape {shape}, and must give {expected}")
-        return outputs
-
-    def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
-        prompts = max(1, 4 * self.tokens_in_pass() // (points + 1))
-        return max(1, prompts // max(queries, 1)), prompts
-
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
-        """Its limits are its own to raise."""
-
-    def hidden_matrices(self) -> list[nn.Parameter]:
-        """Any that is not as narrow as an input or an output."""
-        return [w for w in self.parameters() if w.ndim == 2 and min(w.shape) >= 32]
-
-    def places(self, points: int) -> list[Place]:
-        first = -self._query_tokens
-        return places_in(self.site_map.residuals, context=slice(first), queries=slice(first, None))
-
-    @cached_property
-    def _query_tokens(self) -> int:
-        """How many tokens end a row, from the first one that changes with the query's x."""
-        example, site = self.example(), next(iter(self.site_map.residuals.values()))
-        moved = replace(example, queries=example.queries + 1)
-        before, after = (self.activations([site], prompts)[site] for prompts in (example, moved))
-        has_changed = ~before.isclose(after, atol=1e-6).all(-1).all(0)  # [tokens]
-        if not has_changed.any():
-            raise self.plugin.refusal(f"has no token at {site} that depends on the query")
-        return len(has_changed) - int(has_changed.nonzero()[0])

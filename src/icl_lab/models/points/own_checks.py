@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,9 +13,7 @@ from icl_lab.core.prompts import Prompts
 from icl_lab.core.spaces import Classes, Signs
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import warn
-
-if TYPE_CHECKING:
-    from icl_lab.models.points.own import OwnNetwork
+from icl_lab.models.points.own_network import OwnNetwork
 
 MOST_ROWS, POINTS_IN_PASS = 16, 8192
 MOST_PLACES = 512  # of a longer prompt, half of these are its first places, and half are drawn
@@ -28,7 +26,7 @@ TO_CHANCES = re.compile(r"(Sigmoid|Softmax)Back")
 
 
 @torch.no_grad()
-def check_model(network: "OwnNetwork", twin: "OwnNetwork") -> None:
+def check_model(network: OwnNetwork, twin: OwnNetwork) -> None:
     """Both are new, and built under the same seed. Their weights are spoilt."""
     task, stream = network.task, Stream(SHARED_SEED, "causal")
     rows = max(2, min(MOST_ROWS, POINTS_IN_PASS // (task.context_points + 1)))
@@ -84,7 +82,7 @@ def _plain_numbers(model: nn.Module) -> dict[str, str]:
 
 class _Trial:
     def __init__(
-        self, network: "OwnNetwork", prompts: Prompts, others: Prompts, stream: Stream
+        self, network: OwnNetwork, prompts: Prompts, others: Prompts, stream: Stream
     ) -> None:
         self.network, self.stream, self.refusal = network, stream, network.plugin.refusal
         (self.xs, self.ys), (self.other_xs, self.other_ys) = _as_given(prompts), _as_given(others)
@@ -213,7 +211,7 @@ class _Trial:
                 "starts again when a run is loaded or resumed. If outputs use it, make it a buffer"
             )
 
-    def check_stored_whole(self, twin: "OwnNetwork") -> None:
+    def check_stored_whole(self, twin: OwnNetwork) -> None:
         """A trained model is built again, and given its stored weights."""
         twin.eval()
         try:
