@@ -19,7 +19,7 @@ from icl_lab.studies.claims import Claim, Comparison
 from icl_lab.studies.plan import Paper
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study_file import StudyFile
-from icl_lab.studies.tables import Line, Table
+from icl_lab.studies.tables import Attribution, Line, Table
 from icl_lab.tasks.arithmetic.task_sets import TestTasks
 from icl_lab.tasks.recall.data import Size
 from icl_lab.tasks.regression.data import Ramp
@@ -87,6 +87,7 @@ def lines() -> Iterator[str]:
     yield from table("Top level", StudyFile)
     yield from table("`slurm`", SlurmSettings, "[scale.md](scale.md) has an example.")
     yield from table("`paper`", Paper)
+    yield from table("Each cause in `paper.gaps`", Attribution)
     yield from table("A table", Table, "[files.md](files.md#a-study) has an example.")
     yield from table("A table's row or column", Line)
     yield from table("A claim", Claim, "[verdicts.md](verdicts.md) has an example.")

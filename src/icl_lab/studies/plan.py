@@ -18,7 +18,7 @@ from icl_lab.plugins.reserved import RESERVED_REFERENCES
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.claims import Claim
 from icl_lab.studies.slurm.settings import SlurmSettings
-from icl_lab.studies.tables import Table
+from icl_lab.studies.tables import Attribution, DisplayName, Table
 from icl_lab.studies.where import Conditions, Where, fits, listed, no_match
 
 # Published files have these conditions in this order. Any others follow them.
@@ -65,7 +65,18 @@ class Paper(Settings):
     stated: dict[str, Any] = Field({}, description="The paper's settings, as `--set` paths.")
     assumed: dict[str, Any] = Field({}, description="Settings taken where the paper gives none.")
     flags: dict[str, str] = Field({}, description="Warnings on cells, by id. An id may hold `*`.")
+    gaps: dict[str, Attribution] = Field(
+        {},
+        description="The causes of gaps over 3 percentage points, by cell id. An id may hold `*`, "
+        "and the last that fits a cell counts.",
+    )
     notes: tuple[str, ...] = Field((), description="How the paper was read where it is unclear.")
+
+    @model_validator(mode="after")
+    def _check_gaps(self) -> Self:
+        with located("gaps"):
+            select("published cell", self.published, self.gaps)
+        return self
 
 
 class Presentation(Settings):
@@ -75,6 +86,11 @@ class Presentation(Settings):
     about: str = Field("", description="A paragraph under that heading.")
     profile: str = Field("", description="A label for its size, in the report and in results.csv.")
     caveat: str = Field("", description="A warning, put on the report and each figure and table.")
+    names: dict[str, DisplayName] = Field(
+        {},
+        description="What figures and tables call a run, reference, metric, family, key, row or "
+        "column. Here alone, text between `$` and `$` is maths.",
+    )
     curves: dict[str, tuple[str, ...]] = Field(
         {}, description="Titled groups of runs, each drawn as one figure of validation curves."
     )

@@ -2,13 +2,48 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from icl_lab.config.settings import Settings
+from icl_lab.errors import InputError
+from icl_lab.plugins.registry import is_stored
 from icl_lab.studies.where import Conditions, Where, fits, pick
+
+
+def _with_sound_maths(name: str) -> str:
+    """Found now, and not when a figure is drawn after all the training."""
+    if "$" not in name or is_stored():
+        return name
+    if name.count("$") % 2:
+        raise InputError(f"{name!r} has a $ that opens maths, and none that closes it")
+    from matplotlib.mathtext import MathTextParser  # matplotlib is slow to load
+
+    for maths in name.split("$")[1::2]:
+        try:
+            MathTextParser("path").parse(f"${maths}$")
+        except ValueError:
+            raise InputError(f"${maths}$ is not maths that matplotlib can set") from None
+    return name
+
+
+DisplayName = Annotated[str, AfterValidator(_with_sound_maths)]
+
+
+class Attribution(Settings):
+    """Why some measurements lie far from their published cells."""
+
+    cause: Literal["training", "reading", "model"] = Field(
+        description="Too little training, how the paper's text was read, or another model."
+    )
+    shown_by: str = Field(
+        min_length=1,
+        description="The experiment that shows it: an analysis or a table of this study, which the "
+        "report links to, or another study's name.",
+    )
+    note: str = Field("", description="A sentence on what that experiment shows.")
 
 
 class Line(Settings):
