@@ -28,7 +28,7 @@ def publish(source: Path, target: Path, with_weights: list[str]) -> None:
     shutil.copy(source / "study.json", target)
 
     lacking_weights = set(with_weights)
-    for member in study.plan.members:
+    for member in study.plan.models:
         folder, names = study.run(member).folder.path, list(RECORDS)
         if member.name in lacking_weights:
             lacking_weights.remove(member.name)

@@ -26,7 +26,7 @@ def in_this_process(self, study, observer):
             job.perform(Hardware("cpu", 1))
         except Exception as error:
             failures[job.label] = describe(error)
-        observer.ended(job.label, failures.get(job.label, ""))
+        observer.ended(job, failures.get(job.label, ""))
     return failures
 
 

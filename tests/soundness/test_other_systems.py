@@ -13,10 +13,8 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
-from rich.progress import Progress
 
 import icl_lab
-from icl_lab.api.progress import Bars
 from icl_lab.cli.app import main
 from icl_lab.config.files import parse_yaml
 from icl_lab.errors import InputError, WorkError
@@ -171,11 +169,3 @@ def test_an_empty_run_file_is_mentioned(icl):
     Path("run.yaml").write_text("# nothing yet\n")
     code, _, messages = icl("sample", "run.yaml", "--count", 1)
     assert (code, "run.yaml is empty" in messages) == (0, True)
-
-
-def test_no_time_is_promised_from_a_sliver_of_the_work(monkeypatch):
-    bars, said = Bars(Progress()), []
-    for seconds, share in [(0, 0), (50, 1e-6), (60, 5e-5), (86, 0.100001)]:
-        monkeypatch.setattr("icl_lab.api.progress.time.monotonic", lambda now=seconds: now)
-        said.append(bars._time_left("all", share))
-    assert said == ["starting", *["too early to estimate"] * 2, "about 5.4 min left"]

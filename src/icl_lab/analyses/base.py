@@ -11,7 +11,7 @@ from icl_lab.analyses.charts import Chart, Experiment
 from icl_lab.analyses.references import Reference
 from icl_lab.analyses.rows import Row
 from icl_lab.config.settings import AddedLater
-from icl_lab.core.prompts import Predictor
+from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.suites import CEILING
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError, unknown
@@ -28,6 +28,7 @@ SITES_NEEDED = {
 }
 
 Steps = Literal["all"] | tuple[NonNegativeInt, ...]
+Test = tuple[dict[str, Any], Iterator[Prompts]]  # its conditions, and its batches
 
 
 class Analysis(UsesPlugins):
@@ -102,6 +103,10 @@ class Analysis(UsesPlugins):
     def cost(self, config: RunConfig) -> float:
         """Roughly the floating-point operations of `score`."""
 
+    def prompts(self, task: Any) -> Iterator[Test]:
+        """What `score` asks a predictor, so that others can score their own on the same."""
+        raise InputError(f"{self.kind} is no test of answers, so it has no prompts to write")
+
     def key(self, config: RunConfig) -> Any:
         """What decides a run's scores, beside the run itself."""
         return self.identity()
@@ -135,6 +140,8 @@ class Analysis(UsesPlugins):
         """Refuse a run that it cannot test. A subclass adds its own reasons."""
         changed = set(self.model_dump(exclude_defaults=True))
         config.data.check_analysis(self.kind, changed)
+        if not config.has_model and (self.needs or self.tested_steps):
+            raise InputError(f"{self.kind} tests a model's sites or snapshots, and `model` is none")
         if self.needs and (lacking := sorted(self.needs - config.site_map().roles)):
             raise InputError(
                 f"{self.kind} needs {SITES_NEEDED[lacking[0]]}, "

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Self
 import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
-from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.base import Analysis, Test
 from icl_lab.analyses.references import Reference
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.prompts import Predictor
@@ -62,6 +62,19 @@ class SuiteAnalysis(Analysis):
 
     def suites(self, task: Any) -> Iterator[Suite]:
         return task.suites(self.spec())
+
+    def prompts(self, task: Any) -> Iterator[Test]:
+        if self.needs:
+            return super().prompts(task)
+        return (
+            (suite.conditions | conditions, batches)
+            for suite in self.suites(task)
+            for conditions, batches in self.variations(suite, task)
+        )
+
+    def variations(self, suite: Suite, task: Any) -> Iterator[Test]:
+        """The forms in which a suite's prompts are shown, each with its further conditions."""
+        yield {}, suite.batches()
 
     def score_suite(self, predictor: Predictor, suite: Suite, task: Any) -> pd.DataFrame:
         return suite.score(predictor)

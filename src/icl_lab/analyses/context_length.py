@@ -3,16 +3,18 @@ each reference's."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 import pandas as pd
 from pydantic import Field, NonNegativeInt
 
+from icl_lab.analyses.base import Test
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import LOG_LOSS, Metric, Scores, score_contexts
-from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor
+from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor, Prompts
 from icl_lab.core.spaces import Classes
 from icl_lab.core.suites import CEILING, Suite
 from icl_lab.core.task import Task
@@ -59,15 +61,19 @@ class ContextLength(SuiteAnalysis):
         """Of the longest length. Each shorter context is the start of one of these."""
         return task.suites(self.spec(max([task.context_points, *self.longer])))
 
+    def variations(self, suite: Suite, task: Task) -> Iterator[Test]:
+        for length in self.lengths_for(task):
+            shortened = partial(Prompts.first_points, count=length)
+            yield {"context_points": length}, map(shortened, suite.batches())
+
     def score_suite(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
         limit = predictor.network.longest_context if isinstance(predictor, ModelPredictor) else None
         more = _chances if isinstance(task.y_space, Classes) else None
         tables = []
-        for length in self.lengths_for(task):
-            if limit is None or length <= limit:
-                batches = (full.first_points(length) for full in suite.batches())
+        for where, batches in self.variations(suite, task):
+            if limit is None or where["context_points"] <= limit:
                 scores = score_contexts(predictor, batches, suite.metrics, more)
-                tables.append(scores.assign(context_points=length))
+                tables.append(scores.assign(**where))
         return pd.concat(tables)
 
     def metric_names(self, task: Task) -> list[str]:

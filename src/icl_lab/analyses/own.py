@@ -14,7 +14,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.base import Analysis, Test
 from icl_lab.analyses.by_suite import FAMILIES, code_of_families
 from icl_lab.analyses.charts import Chart, Experiment, by_conditions
 from icl_lab.analyses.references import Reference
@@ -23,7 +23,7 @@ from icl_lab.config.settings import AddedLater
 from icl_lab.core.metrics import SAMPLER, UNANSWERED, Metric, Scores, as_table, unanswered
 from icl_lab.core.prompts import Answers, Predictor, Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
-from icl_lab.core.suites import IDEAL, SuiteSpec
+from icl_lab.core.suites import IDEAL, Suite, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
@@ -166,9 +166,16 @@ class OwnAnalysis(Analysis):
         error = super().not_offered(reference, task)
         return InputError(f"the data of these runs has no {reference.written}: {error}")
 
+    def _suites(self, task: Task) -> Iterator[Suite]:
+        return task.suites(SuiteSpec("own", self.contexts, self.queries, self.families))
+
+    def prompts(self, task: Task) -> Iterator[Test]:
+        """As its function is handed them."""
+        return ((suite.conditions, suite.batches()) for suite in self._suites(task))
+
     def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
         tables = []
-        for suite in task.suites(SuiteSpec("own", self.contexts, self.queries, self.families)):
+        for suite in self._suites(task):
             start = 0
             for prompts in suite.batches():
                 with _seeded(Stream(SHARED_SEED, f"own analysis/{suite.name}", start)):

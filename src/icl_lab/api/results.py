@@ -51,7 +51,7 @@ class Results:
     def load(self, run: str, seed: int | None = None, *, device: str = "cpu") -> Predictor:
         """One of the study's models, by its name in `table`. By default, its first seed."""
         study = self._findings.study
-        names = select("run", (member.name for member in study.plan.members), [run])
+        names = select("run", (member.name for member in study.plan.models), [run])
         if len(names) > 1:
             raise InputError(f"{run!r} fits several runs: {', '.join(names)}")
         by_seed = {m.config.seed: m for m in study.plan.members if m.name == names[0]}

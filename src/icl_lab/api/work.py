@@ -21,6 +21,7 @@ from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.best_over import DIVERGED, losers
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.executor import Executor, Local
+from icl_lab.studies.jobs import TrainJob
 from icl_lab.studies.slurm.executor import Slurm
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import SLURM, read_study
@@ -63,16 +64,20 @@ def train(
     """Train one model into the folder `out`, or go on from where it stands."""
     alone = Study.of_one(Run(read_run_file(run, set), RunFolder(Path(out)))).in_stored_terms()
     one, hardware = alone.run(alone.plan.members[0]), Hardware.choose(device, threads)
+    if not one.config.has_model:
+        raise InputError("`model: none` leaves nothing to train: it is for a study's references")
     one.check_folder()
     alone.check_runs()
     alone.check_models()
     for caution in cautions(alone):
         warn(caution)
-    steps = one.config.train.steps
+    job = TrainJob(f"train {Path(out).name}", one)
     with joined(hardware) as (team, own), bars(quiet or not team.is_leader) as shown:
         if alone.aliases and team.is_leader:
             one.folder.write_aliases(alone.aliases)
-        one.train(own, lambda step: shown.running({}, step / steps), team=team)
+        shown.log_validations(job)  # so that it knows where a resumed run stands
+        one.train(own, lambda _: shown.running([job], []), team=team)
+        shown.log_validations(job)
     with bars(quiet or not team.is_leader) as shown:
         if one.config.train.keep == "best":
             shown.say(

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +10,9 @@ import typer
 from typer import Argument, Option
 
 from icl_lab.errors import InputError, WorkError, warn
+from icl_lab.version import __version__
 
 app = typer.Typer(
-    help="Controlled experiments on in-context learning.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -36,7 +37,26 @@ Device = Annotated[
     str, Option(help="auto (CUDA if there is any, else the CPU), cpu, cuda, cuda:N or mps.")
 ]
 Executor = Annotated[str, Option(help="Where a study's jobs run: local or slurm.")]
+Plugins = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE.py", help="A file with plug-ins of your own. May be repeated."),
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the runs and a cost estimate, and stop.")]
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"icl-lab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the release.")
+    ] = False,
+) -> None:
+    """Controlled experiments on in-context learning."""
 
 
 @app.command()
@@ -120,16 +140,37 @@ def train(
 
 @app.command()
 def sample(
-    run_file: RunFile,
-    count: Annotated[int, Option(min=0, metavar="N", help="How many prompts.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE.yaml", help="A run file or, with --analysis, a study file.")
+    ],
+    count: Annotated[
+        int | None, Option(min=0, metavar="N", help="How many lines. Of a test, by default all.")
+    ] = None,
     seed: Annotated[int | None, Option(min=0, metavar="S", help="In place of the file's.")] = None,
+    analysis: Annotated[
+        str | None, Option(metavar="NAME", help="Write the prompts of this test of the study.")
+    ] = None,
+    assignments: Assignments = None,
 ) -> None:
-    """Write the prompts that a run trains on, in order, as JSON Lines."""
+    """Write the prompts that a run trains on, or those of a study's test, as JSON Lines."""
+    from icl_lab.config.overrides import parse_assignments
+    from icl_lab.papers import own_or_packaged
     from icl_lab.runs.config import read_run_file
     from icl_lab.runs.json_lines import sample_lines
+    from icl_lab.studies.sampling import lines_of_test
+    from icl_lab.studies.study_file import read_study
 
-    config = read_run_file(run_file, {} if seed is None else {"seed": seed})
-    for line in sample_lines(config, count):
+    values = parse_assignments(assignments or [])
+    if analysis is not None:
+        if seed is not None:
+            raise InputError("--seed would have no effect: a test is the same for every seed")
+        lines = lines_of_test(read_study(own_or_packaged(file), values), analysis)
+    elif count is None:
+        raise InputError("give --count N for a run's prompts, or --analysis NAME for a test's")
+    else:
+        config = read_run_file(file, values if seed is None else values | {"seed": seed})
+        lines = sample_lines(config, count)
+    for line in islice(lines, count):
         print(line)
 
 
@@ -139,7 +180,7 @@ def predict(
         str,
         Argument(
             metavar="PREDICTOR",
-            help="A run's folder, or FOLDER@STEP for a snapshot; bayes:RUN.yaml or "
+            help="A run's folder, or FOLDER@STEP for a snapshot; trained:NAME; bayes:RUN.yaml or "
             "selector:RUN.yaml; a baseline such as knn or least_squares; hf:MODEL; or "
             "python:module:attribute.",
         ),
@@ -155,10 +196,7 @@ def predict(
         str | None,
         Option(help="functions, regression or arithmetic, for a predictor that takes several."),
     ] = None,
-    plugin: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE.py", help="A file with your own model or predictor. May be repeated."),
-    ] = None,
+    plugin: Plugins = None,
     device: Device = "cpu",
 ) -> None:
     """Write one answer a prompt, as JSON Lines."""
@@ -196,6 +234,22 @@ def status(folder: Folder) -> None:
     from icl_lab.studies.study import Study
 
     listings.show_status(Study.open(folder))
+
+
+@app.command("list")
+def list_(
+    what: Annotated[
+        str | None,
+        Argument(help="tasks, families, models, analyses, references, studies or trained."),
+    ] = None,
+    plugin: Plugins = None,
+) -> None:
+    """Say what exists, a line each."""
+    from icl_lab.cli.catalogue import show_catalogue
+    from icl_lab.plugins.loading import load_listed
+
+    load_listed(plugin, Path())
+    show_catalogue(what)
 
 
 @app.command("import")

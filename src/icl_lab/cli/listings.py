@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from icl_lab.api.progress import duration
+from icl_lab.api.time_left import duration
 from icl_lab.errors import UnavailableError, warn
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.config import read_run_file
@@ -59,7 +59,7 @@ def _preview(study: Study, hardware: Hardware, source: Path) -> None:
     timed = zip(jobs, seconds, strict=True)
     training = {job.config.id: time for job, time in timed if isinstance(job, TrainJob)}
     rows = [["run", "seed", "data", "model", "parameters", "state size", "steps", "time left"]]
-    for member in study.plan.members:
+    for member in study.plan.models:
         config = member.config
         left = duration(training[config.id]) if config.id in training else "done"
         sizes = ["-" if size is None else f"{size:,}" for size in config.sizes()]
@@ -77,7 +77,7 @@ def _preview(study: Study, hardware: Hardware, source: Path) -> None:
 
 def show_status(study: Study) -> None:
     rows = [["run", "seed", "state", "step", "folder", ""]]
-    for member in study.plan.members:
+    for member in study.plan.models:
         folder, config = study.run(member).folder, member.config
         status = folder.status()
         step = f"{status.step}/{config.train.steps}"

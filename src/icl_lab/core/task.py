@@ -110,6 +110,10 @@ class Task(Settings):
         they are the same input. [batch, points + queries]"""
         return None
 
+    def built_in_families(self) -> Mapping[str, object]:
+        """By name, each with a docstring that says what it is."""
+        return {}
+
     def family_names(self, written: tuple[str, ...]) -> tuple[str, ...]:
         """The families that an analysis lists, as `suites` takes them."""
         if written:

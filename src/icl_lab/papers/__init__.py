@@ -5,6 +5,7 @@ from pathlib import Path
 from icl_lab.errors import unknown
 
 PROFILES = ("smoke", "demo", "cpu", "long", "paper")
+PARTS = ("claims", "experiments", "published")
 
 
 def study_file(paper: str, profile: str) -> Path:
@@ -16,6 +17,12 @@ def study_file(paper: str, profile: str) -> Path:
     if profile.casefold() not in profiles:
         raise unknown("profile", profile, profiles)
     return profiles[profile.casefold()]
+
+
+def packaged_studies() -> dict[str, Path]:
+    """By `PAPER/NAME`. A file that others only extend is no study of its own."""
+    files = sorted(Path(__file__).parent.glob("*/[!_]*.yaml"))
+    return {f"{file.parent.name}/{file.stem}": file for file in files if file.stem not in PARTS}
 
 
 def own_or_packaged(path: Path) -> Path:

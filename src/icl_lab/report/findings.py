@@ -135,7 +135,7 @@ class Findings:
 
     @cached_property
     def statuses(self) -> list[tuple[Member, Status]]:
-        return [(m, self.study.run(m).folder.status()) for m in self.study.plan.members]
+        return [(m, self.study.run(m).folder.status()) for m in self.study.plan.models]
 
     @cached_property
     def missing(self) -> list[tuple[str, Member, str]]:

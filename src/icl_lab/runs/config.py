@@ -8,12 +8,13 @@ import torch
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from icl_lab.config.files import Source, read_source
-from icl_lab.config.overrides import assign, merge
+from icl_lab.config.overrides import assign, flatten, merge
 from icl_lab.config.settings import Settings, digest, given_value, kinds_of, of_kind, written_value
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import DeviceStream, Stream
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError, located, unknown, warn
+from icl_lab.models.absent import NONE, NoModel
 from icl_lab.models.network import Network
 from icl_lab.models.settings import ModelSettings
 from icl_lab.models.sites import SiteMap
@@ -21,6 +22,7 @@ from icl_lab.plugins import registry
 from icl_lab.plugins.loading import load_listed
 from icl_lab.plugins.registry import MODEL, UsesPlugins
 from icl_lab.runs import tensorboard
+from icl_lab.runs.parents import START_FROM, Parent, with_paths_from
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.training.distributed import ALONE, Team
 from icl_lab.training.hardware import Hardware
@@ -48,10 +50,32 @@ class RunConfig(UsesPlugins):
     train: TrainSettings
     imported: str = ""  # the SHA-256 of weights that were trained elsewhere
     pool_is_lost: bool = False  # they were trained on a pool of tasks that was never saved
+    parent: str = ""  # the SHA-256 of the weights that `train.start_from` names
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         return {"data": None, "model": None, "train": None}
+
+    @classmethod
+    def parse(cls, given: Any) -> Self:
+        """With `train.start_from`, the keys of its parent are filled in."""
+        keys = {str(key).casefold(): value for key, value in (given or {}).items()}
+        name = _start_from(keys.get("train"))
+        if not name or registry.is_stored():
+            return super().parse(given)
+        with located("train.start_from"):
+            parent = Parent.named(name)
+            theirs, weights = parent.stored_keys(), parent.digest()
+        keys = merge({"model": theirs["model"]}, {k: v for k, v in keys.items() if v is not None})
+        keys = merge(keys, {"parent": weights, "train": {START_FROM: parent.lasting_name}})
+        config = super().parse({"data": theirs["data"]} | keys)
+        with registry.reading_stored():
+            before = flatten(super().parse(theirs).model.identity())
+        after = flatten(config.model.identity())
+        for key in before | after:
+            if before.get(key) != after.get(key):
+                raise InputError(f"train.start_from: model.{key} must stay as it is in {name}")
+        return config
 
     @field_validator("data", mode="before")
     @classmethod
@@ -65,6 +89,10 @@ class RunConfig(UsesPlugins):
         if "data" not in info.data:
             given = None
         kind, kinds = given_value(given, "kind"), kinds_of(task.models)
+        if isinstance(given, str) and given.casefold() == NONE:
+            return NoModel()
+        if kind == NONE and not _is_users_model(given, info):
+            return NoModel.model_validate(given)
         if kind and kind not in kinds and task.own_model:
             if not (name := registry.own_name(MODEL, written_value(given, "kind"))):
                 raise unknown("kind", kind, [*kinds, *registry.names(MODEL)])
@@ -103,17 +131,23 @@ class RunConfig(UsesPlugins):
     def _check_imported(self) -> Self:
         if self.pool_is_lost and not self.imported:
             raise InputError("pool_is_lost is only for `icl import` to write")
+        if bool(self.parent) != bool(self.train.start_from):
+            raise InputError("parent is the lab's own record of train.start_from: leave it out")
         return self
 
     def current_code(self) -> dict[str, str]:
         return self.data.current_code() | self.model.current_code()
 
     def unused(self) -> set[str]:
-        return {key for key in ("imported", "pool_is_lost") if not getattr(self, key)}
+        return {key for key in ("imported", "pool_is_lost", "parent") if not getattr(self, key)}
 
     @property
     def id(self) -> str:
         return digest(self.identity())
+
+    @property
+    def has_model(self) -> bool:
+        return not isinstance(self.model, NoModel)
 
     @property
     def folder_name(self) -> str:
@@ -137,6 +171,8 @@ class RunConfig(UsesPlugins):
             self.batch_at(1)  # so that an error in a user's sampler shows before any work
         self.data.check()
         self.model.check(self.data)
+        if self.parent and not self.model.is_pretrained:
+            self.first_network()
 
     def site_map(self) -> SiteMap:
         key = digest([self.model.identity(), self.data.identity(), self.code])
@@ -149,7 +185,7 @@ class RunConfig(UsesPlugins):
         if network is not None:
             count = sum(weight.numel() for weight in network.parameters())
             return Sizes(count, self.model.state_size(self.data))
-        if self.model.is_pretrained:
+        if self.model.is_pretrained or not self.has_model:
             return Sizes()
         key = digest([self.model.identity(), self.data.identity(), self.code])
         if key not in _SIZES:
@@ -158,21 +194,30 @@ class RunConfig(UsesPlugins):
 
     def batch_at(self, step: int, device: str = "cpu") -> Prompts:
         """On the CPU, unless `train.device_batches` has it made on `device`."""
+        # With its parent's seed, a run would see its parent's very prompts again.
+        seed = int(digest([self.seed, self.parent]), 16) if self.parent else self.seed
         if self.train.device_batches:
-            stream = DeviceStream(self.seed, "train", step, torch.device(device))
+            stream = DeviceStream(seed, "train", step, torch.device(device))
             return self.data.sample(self.train.batch_size, stream)
-        return self.data.batch(self.train.batch_size, self.seed, step)
+        return self.data.batch(self.train.batch_size, seed, step)
 
     def new_network(self, blueprint: Path | None = None) -> Network:
         """The untrained network, on the CPU, so that it is the same for every device."""
         with Stream(self.seed, "weights").seeding_torch():
             return self.model.build(self.data, blueprint)
 
+    def first_network(self) -> Network:
+        """As it is at step 0: untrained, or with its parent's weights."""
+        network = self.new_network()
+        if self.parent:
+            Parent.named(self.train.start_from).load_into(network, self.parent)
+        return network
+
     def new_trainer(self, hardware: Hardware, precision: str = "", team: Team = ALONE) -> Trainer:
         """At step 0. This process is set up to compute on `hardware`."""
         hardware.activate()
         precision = precision or hardware.precision_for(self.train.precision)
-        network = self.new_network().to(hardware.device)
+        network = self.first_network().to(hardware.device)
         return Trainer(network, self.train, precision, self.seed, team)
 
     def ignored_keys(self) -> set[str]:
@@ -188,9 +233,27 @@ class RunConfig(UsesPlugins):
         }
 
 
+def _start_from(train: Any) -> str:
+    keys = train.items() if isinstance(train, Mapping) else ()
+    names = (value for key, value in keys if str(key).casefold() == START_FROM)
+    return next((str(name) for name in names if isinstance(name, str | Path)), "")
+
+
+def _is_users_model(given: Any, info: ValidationInfo) -> bool:
+    """A user's model called `none` wins."""
+    name = written_value(given, "kind")
+    if registry.is_stored():
+        return f"{MODEL} {name}" in info.data.get("code", {})
+    return bool(registry.lookup(MODEL, name))
+
+
 def refuse_ignored_keys(configs: Iterable[RunConfig]) -> None:
     """A key that no run uses is a mistake. One that some runs of a sweep use is not."""
     configs = list(configs)
+    if not any(config.has_model for config in configs):
+        for config in configs:
+            if config.train.model_fields_set - config.data.training.keys():
+                raise InputError("train would have no effect with `model: none`")
     for path in sorted(set().union(*(config.ignored_keys() for config in configs))):
         name, key = path.split(".")
         sections = [getattr(config, name) for config in configs]
@@ -209,6 +272,6 @@ def read_run_file(source: Source, overrides: Mapping[str, Any] | None = None) ->
     content, name, folder = read_source(source)
     with located(f"{name} with --set" if overrides else name):
         load_listed(content.pop("plugins", None), folder)
-        config = RunConfig.parse(assign(content, overrides or {}))
+        config = RunConfig.parse(assign(with_paths_from(folder, content), overrides or {}))
         refuse_ignored_keys([config])
     return config

@@ -20,8 +20,9 @@ from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import HF, PYTHON, external_name, external_predictor, label_spaces
 from icl_lab.references.regressors import REGRESSORS
 from icl_lab.runs.config import read_run_file
-from icl_lab.runs.run import locate
+from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import default_tasks
+from icl_lab.store.locating import is_shipped, locate
 from icl_lab.training.hardware import Hardware
 
 BAYES = "bayes"  # a run file's ideal learner
@@ -78,7 +79,7 @@ def open_predictor(name: str, assumed_noise: float | None = None, device: str = 
     scheme = scheme.casefold()
     if assumed_noise is not None and (is_folder or scheme != BAYES):
         raise InputError(NO_ASSUMED_NOISE)
-    if is_folder:
+    if is_folder or is_shipped(name):
         return _of_run(name, hardware.device)
     if scheme + colon != HF and hardware.device_was_named and hardware.device != "cpu":
         raise InputError(f"{name} runs on the CPU: a device is for a trained run or hf:MODEL")
@@ -89,7 +90,8 @@ def open_predictor(name: str, assumed_noise: float | None = None, device: str = 
 
 
 def _of_run(name: str, device: str) -> Opened:
-    run, step = locate(name)
+    folder, step = locate(name)
+    run = Run.open(folder.path)
     config, predictor = run.config, run.predictor(step, device)
     for role, _, own in (key.partition(" ") for key in config.code):
         if role in (MODEL, MIXER) and find(role, own).has_changed(config.code):
@@ -105,8 +107,8 @@ def _by_name(name: str, device: str) -> Opened:
             return Opened(answerers)
     if not (external := external_name(name)):
         raise InputError(
-            f"{name} is no folder. A predictor is a run's folder, FOLDER@STEP, bayes:RUN.yaml, "
-            "selector:RUN.yaml, hf:MODEL, python:module:attribute, or one of "
+            f"{name} is no folder. A predictor is a run's folder, FOLDER@STEP, trained:NAME, "
+            "bayes:RUN.yaml, selector:RUN.yaml, hf:MODEL, python:module:attribute, or one of "
             + ", ".join(dict.fromkeys(BASELINES + REGRESSORS))
         )
     tasks = [

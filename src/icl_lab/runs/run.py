@@ -19,6 +19,7 @@ from icl_lab.models.predictor import ModelPredictor
 from icl_lab.plugins.registry import reading_stored
 from icl_lab.runs import tensorboard
 from icl_lab.runs.config import NEVER_IDLE, RunConfig, Sizes
+from icl_lab.runs.parents import Parent
 from icl_lab.runs.validation import validate
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
@@ -136,10 +137,17 @@ class Run:
         return hardware, precision
 
     def record(self, made_with: list[dict[str, Any]]) -> None:
-        self.folder.write_marker(id=self.config.id, made_with=made_with)
+        self.folder.write_marker(id=self.config.id, made_with=made_with, **self._parent_record())
         idle = self.config.data.unused() & NEVER_IDLE  # so that this file is a run file too
         content = to_yaml(self.config.model_dump(mode="json", exclude={"data": idle}))
         files.write_bytes(self.folder.config_path, content.encode())
+
+    def _parent_record(self) -> dict[str, Any]:
+        if not (name := self.config.train.start_from):
+            return {}
+        parent = Parent.named(name)
+        step = parent.folder.recorded_status().kept_step if parent.step is None else parent.step
+        return {"parent": {"name": name, "id": parent.folder.read_marker()["id"], "step": step}}
 
     def record_sizes(self, network: Network) -> None:
         marker = self.folder.read_marker() | self.config.sizes(network)._asdict()
@@ -187,14 +195,6 @@ class Run:
                 f"{self.folder.path}: its weights do not fit its model: {error}"
             ) from None
         return ModelPredictor(network.to(device))
-
-
-def locate(name: str) -> tuple[Run, int | None]:
-    """The run and the step that `FOLDER` or `FOLDER@STEP` names."""
-    folder, at, step = name.rpartition("@")
-    if at and step.isdecimal() and not Path(name).is_dir():
-        return Run.open(Path(folder)), int(step)
-    return Run.open(Path(name)), None
 
 
 def _environment(hardware: Hardware, precision: str, team: Team) -> dict[str, Any]:

@@ -26,6 +26,7 @@ class Status:
     kept_step: int = 0  # the step that they are from
     # The SHA-256 of a finished run's curves and snapshots, by path. Release 0.1 recorded none.
     checksums: dict[str, str] = field(default_factory=dict)
+    loss: float | None = None  # while it runs: the mean training loss of its latest steps
 
 
 class RunFolder(Folder):
@@ -141,6 +142,9 @@ class RunFolder(Folder):
 
     def weights(self, step: int | None = None) -> dict[str, Tensor]:
         """The final weights, or those kept at `step`."""
+        return files.read_tensors(self.weights_path(step))
+
+    def weights_path(self, step: int | None = None) -> Path:
         status, kept = self.status(), self._kept()
         if status.state == "done" and step is None:
             step = status.kept_step
@@ -152,4 +156,4 @@ class RunFolder(Folder):
             )
         if step not in kept:
             raise InputError(f"{self.path} has no snapshot at step {step}. Steps kept: {steps}")
-        return files.read_tensors(self._checked(kept[step]))
+        return self._checked(kept[step])

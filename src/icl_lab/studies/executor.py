@@ -1,6 +1,6 @@
 """Running a study's jobs on this machine's cores and GPUs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
@@ -18,10 +18,9 @@ POLL_SECONDS = 0.5
 
 
 class Observer(Protocol):
-    def running(self, progress: Mapping[str, float | None], overall: float) -> None:
-        """The share done of each running job, where it is known, and of all the work."""
+    def running(self, begun: Sequence[Job], waiting: Sequence[Job]) -> None: ...
 
-    def ended(self, label: str, error: str) -> None: ...
+    def ended(self, job: Job, error: str) -> None: ...
 
     def say(self, message: str) -> None: ...
 
@@ -54,13 +53,14 @@ class Local:
 def share_out(study: Study, hardware: Hardware) -> tuple[int, Hardware]:
     """Finished runs count too. Threads decide rounding, so they must not depend on whether the
     study was interrupted."""
-    return hardware.shared_by(len({member.config.id for member in study.plan.members}))
+    runs = len({member.config.id for member in study.plan.models})
+    return hardware.shared_by(runs or hardware.threads)
 
 
 def execute_in_lanes(
     jobs: Sequence[Job], lanes: Sequence[Lane], observer: Observer
 ) -> dict[str, str]:
-    waiting, total = list(jobs), sum(job.cost for job in jobs)
+    waiting = list(jobs)
     running: dict[Future[list[str]], tuple[Lane, list[Job]]] = {}
     failures: dict[str, str] = {}
     with ExitStack() as stack:
@@ -76,18 +76,14 @@ def execute_in_lanes(
                     running[pool.submit(perform, turn, lane.hardware)] = lane, turn
             if not running:
                 return failures
-            begun = [job for _, turn in running.values() for job in turn]
-            progress = {job.label: job.progress() for job in begun}
-            left = sum(job.cost for job in waiting)
-            left += sum(job.cost * (1 - (progress[job.label] or 0)) for job in begun)
-            observer.running(progress, 1 - left / total)
+            observer.running([job for _, turn in running.values() for job in turn], waiting)
 
             for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                 _, turn = running.pop(future)
                 for job, error in zip(turn, _errors(future, turn), strict=True):
                     if error:
                         failures[job.label] = error
-                    observer.ended(job.label, error)
+                    observer.ended(job, error)
 
 
 def _errors(future: Future[list[str]], turn: Sequence[Job]) -> list[str]:

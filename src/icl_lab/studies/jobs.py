@@ -102,7 +102,7 @@ def jobs_left(study: Study) -> list[Job]:
     """Training comes first, and the longest job first, so that the cores finish together.
     Members with the same config share their jobs."""
     training: dict[str, Job] = {}
-    for member in study.plan.members:
+    for member in study.plan.models:
         if not member.source:
             job: Job = TrainJob(f"train {member.label}", study.run(member))
             training.setdefault(member.config.id, job)

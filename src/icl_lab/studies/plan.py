@@ -113,6 +113,8 @@ class Plan(Presentation):
         for name in self.analyses:
             with located(f"analyses.{name}"):
                 self._check_analysis(name)
+        if not self.models and not self.analyses:
+            raise InputError("this study has neither a model nor an analysis")
         tested = {one.name for name in self.analyses for _, one, _ in self.references_in(name)}
         taken = {*RESERVED_REFERENCES, *tested}
         if clashes := {member.name.casefold() for member in self.members} & taken:
@@ -154,6 +156,10 @@ class Plan(Presentation):
         for member, reference, taken in self.references_in(name):
             with located(f"references: {reference.name} of {member.name}"):
                 taken.check_reference(reference, member.config)
+        referenced = {member.name for member, _, _ in self.references_in(name)}
+        for run, member in members.items():
+            if not member.config.has_model and run not in referenced:
+                raise InputError(f"run {run} has neither a model nor a reference to test")
 
     def _check_columns(self, keys: set[str]) -> None:
         known = [
@@ -208,6 +214,11 @@ class Plan(Presentation):
                 raise no_match(key, wanted, known[key])
 
     @property
+    def models(self) -> list[Member]:
+        """The members, but those of `model: none`, which only their references stand for."""
+        return [member for member in self.members if member.config.has_model]
+
+    @property
     def conditions(self) -> list[str]:
         used = (name for analysis in self.analyses.values() for name in analysis.all_conditions)
         return list(dict.fromkeys([*CONDITION_ORDER, *used]))
@@ -230,8 +241,9 @@ class Plan(Presentation):
     def tests(self) -> Iterator[tuple[str, Member]]:
         """Each experiment with each model that it tests."""
         for experiment, analysis in self.analyses.items():
-            for member in self.tested_by(experiment) if analysis.tests_models else ():
-                yield experiment, member
+            for member in self.tested_by(experiment):
+                if analysis.tests_models and member.config.has_model:
+                    yield experiment, member
 
     def references_in(self, experiment: str) -> Iterator[tuple[Member, Reference, Analysis]]:
         """Each run with each of its references, which all its seeds share, and its test."""

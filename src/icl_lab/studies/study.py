@@ -154,7 +154,7 @@ class Study:
         # One seed stands for all those of a run that have work left.
         untrained = {
             member.name: member
-            for member in self.plan.members
+            for member in self.plan.models
             if self.run(member).folder.recorded_status().state != "done" and not member.source
         }
         for name, member in untrained.items():

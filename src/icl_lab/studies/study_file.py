@@ -17,13 +17,13 @@ from icl_lab.config.names import matches, select
 from icl_lab.config.overrides import assign, flatten, merge, usual_spelling
 from icl_lab.errors import InputError, located, unknown, warn
 from icl_lab.plugins.loading import load_listed
-from icl_lab.plugins.registry import find
 from icl_lab.runs.config import RunConfig, refuse_ignored_keys
-from icl_lab.runs.run import Run
+from icl_lab.runs.parents import with_paths_from
 from icl_lab.studies.matching import with_parameters
 from icl_lab.studies.no_effect import check_named_runs, check_sweep
 from icl_lab.studies.plan import Member, Plan, Presentation
 from icl_lab.studies.slurm.settings import SlurmSettings
+from icl_lab.studies.trained import folders_by_name, trained_members
 
 MAX_RUNS = 5000
 MAX_EXTENDS = 8
@@ -51,9 +51,10 @@ class StudyFile(Presentation):
         description="Resize every model to within 5% of so many parameters: by `model.mlp_width`, "
         "or without an MLP by `model.width`.",
     )
-    trained: dict[str, str] = Field(
+    trained: dict[str, list[str]] = Field(
         {},
-        description="Named folders of finished or imported runs, which are copied in and tested.",
+        description="Finished models, which are copied in and tested: the folder of a run or of a "
+        "study, `trained:NAME`, a list of these, or names with any of those. Seeds are pooled.",
     )
     plugins: tuple[str, ...] = Field(
         (), description="Python files with your own families, models, predictors and analyses."
@@ -94,12 +95,17 @@ def read_study(
             target = targets.get("".join(key.casefold().partition(".")[:2]), for_runs)
             target.pop(usual_spelling(key), None)  # so that the later one is also applied later
             target[usual_spelling(key)] = value
-        members = list(_members(study, for_runs, seeds))
+        trained = trained_members(study.trained)
+        members = list(_members(study, for_runs, seeds, [member.name for member in trained]))
         if not study.paper:  # whose smaller profiles make many runs alike
             check_named_runs(members, study.runs)
         if seeds and not members:
             warn("--seeds has no effect: every run of this study is under `trained`")
-        members += _trained(study, {member.name.casefold() for member in members})
+        taken = {member.name.casefold() for member in members}
+        for member in trained:
+            if member.name.casefold() in taken:
+                raise InputError(f"trained.{member.name}: another run has this name")
+        members += trained
         presentation = {key: getattr(study, key) for key in Presentation.model_fields}
         analyses = _analyses(study, for_analyses)
         slurm = assign({"slurm": study.slurm.model_dump()}, for_slurm)
@@ -107,16 +113,22 @@ def read_study(
         return Plan.parse({**presentation, **slurm, **work})
 
 
+def title_of(source: Source) -> str:
+    return str(_read_with_ancestors(source)[0].get("title", ""))
+
+
 def _read_with_ancestors(source: Source, depth: int = 0) -> tuple[Keys, str]:
     """With its name. Each file's paths start from its own folder."""
     content, name, folder = read_source(source)
     if depth > MAX_EXTENDS:
         raise InputError(f"{name}: extends goes round in a circle, or over {MAX_EXTENDS} deep")
+    content = with_paths_from(folder, content)
     paper, trained, parent = map(content.get, ("paper", "trained", "extends"))
     if isinstance(paper, dict) and isinstance(paper.get("published"), str):
         paper["published"] = _read_published(folder / paper["published"])
-    if isinstance(trained, dict):
-        content["trained"] = {key: str(folder / str(path)) for key, path in trained.items()}
+    if trained is not None:
+        with located(name):
+            content["trained"] = folders_by_name(trained, folder)
     inherited = (
         _read_with_ancestors(folder / parent, depth + 1)[0] if isinstance(parent, str) else {}
     )
@@ -144,7 +156,9 @@ def _read_published(path: Path) -> dict[str, str]:
     return dict(pairs)
 
 
-def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Iterator[Member]:
+def _members(
+    study: StudyFile, overrides: Keys, seed_count: int | None, trained: list[str]
+) -> Iterator[Member]:
     overridden = set(map(str.casefold, overrides))
     sweep = {usual_spelling(key): values for key, values in study.sweep.items()}
     sweep = {key: values for key, values in sweep.items() if key.casefold() not in overridden}
@@ -168,7 +182,7 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
         if count > 1:
             raise InputError(f"two runs are named {name!r}: is a swept value listed twice?")
     with located("repeat"):
-        names = [*(name for name, _, _ in variations), *study.trained]
+        names = [*(name for name, _, _ in variations), *trained]
         repeated = set(select("run", names, study.repeat))
 
     configs, everything = [], []  # the first candidate of each run, and all of them
@@ -187,9 +201,10 @@ def _members(study: StudyFile, overrides: Keys, seed_count: int | None) -> Itera
             seeds = [config.seed]
         if seed_count:
             seeds = [*seeds, *range(max(seeds) + 1, max(seeds) + seed_count)][:seed_count]
+        is_repeated = name in repeated and config.has_model
         resolved = flatten(config.model_dump(mode="json"))
         shown = {key: _as_text(resolved.get(key, value)) for key, value in swept.items()}
-        for (chosen, one), seed in product(candidates, seeds if name in repeated else seeds[:1]):
+        for (chosen, one), seed in product(candidates, seeds if is_repeated else seeds[:1]):
             seeded = one.model_copy(update={"seed": seed})
             yield Member(name=name, swept=shown, candidate=chosen, config=seeded)
     refuse_ignored_keys(everything)
@@ -222,9 +237,9 @@ def _candidates(
         keys: Keys = {}
         for layer in (study.base or {}, values, changes, overrides):
             keys = assign(keys, layer)
-        if study.match_parameters:
-            keys = with_parameters(keys, study.match_parameters)
         config = RunConfig.parse(keys)
+        if study.match_parameters and config.has_model:
+            config = RunConfig.parse(with_parameters(keys, study.match_parameters))
         found.setdefault(config.id, ({key: _as_text(values[key]) for key in values}, config))
     validations = {
         (
@@ -241,20 +256,6 @@ def _candidates(
         )
     varied = [key for key in best_over if len({values[key] for values, _ in found.values()}) > 1]
     return [({key: values[key] for key in varied}, config) for values, config in found.values()]
-
-
-def _trained(study: StudyFile, taken: set[str]) -> Iterator[Member]:
-    for name, folder in study.trained.items():
-        with located(f"trained.{name}"):
-            run = Run.open(Path(folder))
-            if name.casefold() in taken:
-                raise InputError("another run has this name")
-            if (state := run.folder.status().state) != "done":
-                raise InputError(f"this run is {state}")
-            for role, _, plugin in (key.partition(" ") for key in run.config.code):
-                if role != "prior" and find(role, plugin).has_changed(run.config.code):
-                    raise InputError(f"the {role} {plugin} has changed since this run was trained")
-        yield Member(name=name, config=run.config, source=run.folder.path)
 
 
 def _sweep_name(swept: Keys) -> str:

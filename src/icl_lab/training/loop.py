@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from statistics import fmean
 
 import pandas as pd
 import torch
@@ -59,7 +60,8 @@ def train(
             folder.write_status(Status("waiting", trainer.step, seconds))
             return
         if now - reported >= STATUS_SECONDS:
-            folder.write_status(Status("running", trainer.step, seconds))
+            loss = fmean(trainer.latest_losses) if trainer.latest_losses else None
+            folder.write_status(Status("running", trainer.step, seconds, loss=loss))
             reported = now
 
 

@@ -34,6 +34,7 @@ class TrainSettings(Settings):
             "snapshot_spacing",
             "checkpoint_seconds",
             "tensorboard",
+            "start_from",  # the run's id has the parent's weights, wherever they lie
         }
     )
 
@@ -41,6 +42,12 @@ class TrainSettings(Settings):
         "tuned",
         description="A set of defaults for the keys below. `usual` is Adam at a constant 1e-3, "
         "batch 64, in fp32, with no decay and no clipping.",
+    )
+    start_from: str = Field(
+        "",
+        description="Start with the weights of a finished run or a snapshot: `FOLDER`, "
+        "`FOLDER@STEP` or `trained:NAME`. Its `model` is taken over, and so is its `data` if this "
+        "run has none. `steps` are then further steps.",
     )
     steps: int = Field(2000, ge=1, le=10**9, description="Optimiser steps, each on a new batch.")
     batch_size: int = Field(32, ge=1, le=65536, description="Prompts in a batch.")

@@ -1,7 +1,7 @@
 """A network with its optimisers: one step at a time, and all the state needed to resume."""
 
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from itertools import groupby
@@ -23,6 +23,7 @@ from icl_lab.training.settings import TrainSettings
 BLOW_UP = 100
 # Reading a loss waits for an accelerator, so there they are read so many at a time.
 UNREAD_LOSSES = 50
+LATEST_LOSSES = 50  # whose mean is shown as progress
 
 
 class Trainer:
@@ -41,6 +42,7 @@ class Trainer:
         self.gradients = Gradients(network, settings, self.dtype, team)
         self.step = 0
         self.first_loss, self.unread_losses = math.inf, list[Tensor]()
+        self.latest_losses = deque[float](maxlen=LATEST_LOSSES)
         self.best_step, self.best_loss, self.best_weights = 0, math.inf, dict[str, Tensor]()
 
         matrices = network.hidden_matrices() if settings.optimizer == "muon" else []
@@ -129,6 +131,7 @@ class Trainer:
             self._check_loss(step, loss)
             if step == 1:
                 self.first_loss = loss
+        self.latest_losses.extend(losses)
 
     def _check_loss(self, step: int, loss: float) -> None:
         if not math.isfinite(loss) or loss > BLOW_UP * self.first_loss:

@@ -60,7 +60,7 @@ class Slurm:
         return self.failures
 
     def _see_through(self, jobs: Sequence[Job], observer: Observer) -> None:
-        self.waiting, total = bundled(jobs), sum(job.cost for job in jobs)
+        self.waiting = bundled(jobs)
         plugins, last_readable = plugins_in_memory(), time.monotonic()
         for _ in _polls():
             try:
@@ -68,7 +68,7 @@ class Slurm:
                 self._submit(plugins, observer)
                 if not self.sent and not self.waiting:
                     return
-                self._show_progress(total, observer)
+                self._show_progress(observer)
                 last_readable = time.monotonic()
             except OSError as error:
                 # On NFS, a file that a node has just replaced has a stale handle for a moment.
@@ -88,11 +88,13 @@ class Slurm:
                 self._send_back(bundle, log, observer)
                 del self.sent[slurm_id]  # last, so that a failed read never loses the bundle
 
-    def _show_progress(self, total: float, observer: Observer) -> None:
+    def _show_progress(self, observer: Observer) -> None:
         bundles = [*self.waiting, *(bundle for bundle, _, _ in self.sent.values())]
-        shares = [(job, job.progress() or 0) for bundle in bundles for job in bundle.jobs]
-        left = sum(job.cost * (1 - share) for job, share in shares)
-        observer.running({job.label: share for job, share in shares if share}, 1 - left / total)
+        begun: list[Job] = []
+        waiting: list[Job] = []
+        for job in (job for bundle in bundles for job in bundle.jobs):
+            (begun if job.progress() else waiting).append(job)
+        observer.running(begun, waiting)
 
     def _take_ended(self, bundle: Bundle, task: Task, observer: Observer) -> None:
         failures = task.failures()
@@ -101,7 +103,7 @@ class Slurm:
 
     def _end_first(self, bundle: Bundle, error: str, observer: Observer) -> None:
         job = bundle.jobs.pop(0)
-        observer.ended(job.label, error)
+        observer.ended(job, error)
         if error:
             self.failures[job.label] = error
             bundle.jobs = [other for other in bundle.jobs if other.is_ready()]

@@ -36,6 +36,8 @@ LEARNED_SHARE = 0.9  # a model that is surely under this share of the ceiling ha
 
 
 class ArithmeticTask(ArithmeticData):
+    """Whole numbers z = ax + by, with new coefficients in each prompt."""
+
     models = (ScratchModel, PretrainedModel)
     training = {"keep": "best", "validation_contexts": 1000}
     validation_caption = (

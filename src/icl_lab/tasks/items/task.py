@@ -48,6 +48,8 @@ class ItemModel(DecoderModel):
 
 
 class ItemTask(ItemData):
+    """Noisy items of fixed classes, which a context or the weights can label."""
+
     models = (ItemModel,)
     training = {"precision": "fp32"}
     trains_on_queries_alone = True

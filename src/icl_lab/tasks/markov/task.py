@@ -22,6 +22,8 @@ N_GRAM_NAMES = {0: "unigram", 1: "bigram", 2: "trigram"}  # by order
 
 
 class MarkovTask(MarkovData):
+    """Tokens of a Markov chain, with a new chain in each sequence."""
+
     validation_caption = (
         "Loss on fresh sequences, and the KL divergence from the true row after the last token. "
         "Bands are 95% intervals."

@@ -15,6 +15,8 @@ ANY_VALUE = "any_value"
 
 
 class RecallTask(RecallData):
+    """Keys with their values, and then the keys again."""
+
     kind: Literal["recall"] = "recall"
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:

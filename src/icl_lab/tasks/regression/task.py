@@ -16,7 +16,7 @@ from icl_lab.tasks.regression.bayes import PosteriorMean, ridge_for
 from icl_lab.tasks.regression.boolean import MeanLabel
 from icl_lab.tasks.regression.data import OPTION_OF, RegressionData
 from icl_lab.tasks.regression.descent import GRADIENT_DESCENT, GradientDescent
-from icl_lab.tasks.regression.families import BOOLEAN, SIGN_LABELLED
+from icl_lab.tasks.regression.families import BOOLEAN, LONG_NAMES, SIGN_LABELLED
 from icl_lab.tasks.regression.shifts import NO_SHIFT, Shift
 
 
@@ -30,10 +30,15 @@ SIGN_ACCURACY = replace(ACCURACY, score=_right_signs)
 
 
 class RegressionTask(RegressionData):
+    """Real labels of points, from a new function in each prompt."""
+
     training = {"precision": "fp32"}  # bf16 has too few digits for an error of 0.001
     validation_queries = 10
 
     kind: Literal["regression"] = "regression"
+
+    def built_in_families(self) -> Mapping[str, object]:
+        return {name: self.family(name) for name in LONG_NAMES}
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         return (self.suite(spec, family) for family in self.tested_families(spec.families))

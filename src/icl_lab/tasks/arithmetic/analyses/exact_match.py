@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 import pandas as pd
 from pydantic import Field
 
+from icl_lab.analyses.base import Test
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Dots, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.core.prompts import Predictor
@@ -50,6 +51,11 @@ class ExactMatch(ArithmeticAnalysis):
     def cost(self, config: RunConfig) -> float:
         return 4 * self.contexts * config.prompt_cost(1)
 
+    def prompts(self, data: ArithmeticTask) -> Iterator[Test]:
+        for split, tasks in self._splits(data).items():
+            suite = data.suite(SuiteSpec(self.kind, self.contexts, 1), split, tasks)
+            yield {"split": split}, suite.batches()
+
     def score(self, predictor: Predictor, data: ArithmeticTask) -> pd.DataFrame:
         return self._score(data, predictor)
 
@@ -59,14 +65,14 @@ class ExactMatch(ArithmeticAnalysis):
     def _score(self, data: ArithmeticTask, predictor: Predictor | None = None) -> pd.DataFrame:
         """Without a predictor, each split is answered by its own ceiling."""
         seen, tables = [set(values) for values in zip(*data.members, strict=True)], []
-        for split, tasks in self._splits(data).items():
-            batches = data.suite(SuiteSpec(self.kind, self.contexts, 1), split, tasks).batches()
-            scores = exact_matches(predictor or Enumeration(data, tasks), batches)
+        for where, batches in self.prompts(data):
+            ceiling = Enumeration(data, self._splits(data)[where["split"]])
+            scores = exact_matches(predictor or ceiling, batches)
             new = [
                 sum(value not in known for value, known in zip(json.loads(task), seen, strict=True))
                 for task in scores["task"]
             ]
-            tables.append(scores.assign(split=split, new_coefficients=new))
+            tables.append(scores.assign(**where, new_coefficients=new))
         return pd.concat(tables)
 
     def metric_names(self, task: ArithmeticTask) -> list[str]:

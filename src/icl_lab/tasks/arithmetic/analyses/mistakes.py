@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field
 from torch import Tensor
 
+from icl_lab.analyses.base import Test
 from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
 from icl_lab.analyses.rows import Row, share_row
 from icl_lab.core.prompts import Predictor, ask
@@ -47,10 +48,14 @@ class Mistakes(ArithmeticAnalysis):
     def cost(self, config: RunConfig) -> float:
         return 2 * self.contexts * config.prompt_cost(QUERIES)
 
-    def score(self, predictor: Predictor, data: ArithmeticTask) -> pd.DataFrame:
+    def prompts(self, data: ArithmeticTask) -> Iterator[Test]:
         assert data.test
+        yield {}, data.test_batches(self.kind, data.test, self.contexts, QUERIES)
+
+    def score(self, predictor: Predictor, data: ArithmeticTask) -> pd.DataFrame:
         tasks, rows = self.tasks_for(data).table, []
-        for prompts in data.test_batches(self.kind, data.test, self.contexts, QUERIES):
+        _, batches = next(self.prompts(data))
+        for prompts in batches:
             assert prompts.tasks is not None
             answers = ask(predictor, prompts).predictions
             selected = TaskSelector(data).choose(prompts.x, prompts.y)

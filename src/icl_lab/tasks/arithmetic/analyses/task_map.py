@@ -7,6 +7,7 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
+from icl_lab.analyses.base import Test
 from icl_lab.analyses.charts import Chart, Experiment, Grid, Heatmaps
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.core.prompts import Predictor
@@ -27,15 +28,19 @@ class TaskMap(ArithmeticAnalysis):
         tasks = self.tasks_for(self.data_of(config))
         return 2 * len(tasks.members) * self.contexts * config.prompt_cost(1)
 
-    def score(self, predictor: Predictor, data: ArithmeticTask) -> pd.DataFrame:
-        trained, tables = set(data.members), []
+    def prompts(self, data: ArithmeticTask) -> Iterator[Test]:
+        trained = set(data.members)
         for task in self.tasks_for(data).members:
             batches = data.test_batches(
                 f"{self.kind}/{task}", TaskSet(tasks=(task,)), self.contexts
             )
-            split = "trained" if task in trained else "held out"
-            tables.append(exact_matches(predictor, batches).assign(split=split))
-        return pd.concat(tables)
+            yield {"split": "trained" if task in trained else "held out"}, batches
+
+    def score(self, predictor: Predictor, data: ArithmeticTask) -> pd.DataFrame:
+        return pd.concat(
+            exact_matches(predictor, batches).assign(**where)
+            for where, batches in self.prompts(data)
+        )
 
     def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
         for where, part in grouped(scores, *self.conditions):

@@ -9,13 +9,12 @@ import pandas as pd
 from icl_lab.analyses.charts import Chart, Cloud, Clouds, Experiment
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import ACCURACY, Metric
-from icl_lab.core.prompts import Predictor
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.plugins.registry import FAMILY, lookup
 from icl_lab.points.inputs import BUILT_IN_INPUTS
 from icl_lab.runs.config import RunConfig
-from icl_lab.tasks.functions.analyses.base import PairAnalysis
+from icl_lab.tasks.functions.analyses.base import PairAnalysis, PairTest
 from icl_lab.tasks.functions.task import FunctionTask
 from icl_lab.tasks.functions.trials import Trial
 
@@ -31,14 +30,9 @@ class Agreement(PairAnalysis):
         if len({config.data.dim for config in configs.values()}) > 1:
             raise InputError("agreement depends on data.dim: pick runs of one dimension")
 
-    def score(self, predictor: Predictor, task: FunctionTask) -> pd.DataFrame:
-        trial = Trial(self.spec(), task)
-        return pd.concat(
-            self.score_against_both(predictor, trial.mixed(self.families, share)).assign(
-                shown=shown
-            )
-            for shown, share in zip(self.families, (1, 0), strict=True)
-        )
+    def trials(self, task: FunctionTask) -> Iterator[PairTest]:
+        for shown, share in zip(self.families, (1, 0), strict=True):
+            yield {"shown": shown}, Trial(self.spec(), task).mixed(self.families, share)
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
         for where, part in grouped(scores, "shown"):

@@ -8,10 +8,9 @@ from pydantic import Field, NonNegativeInt
 
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, share_row
-from icl_lab.core.prompts import Predictor
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
-from icl_lab.tasks.functions.analyses.base import PairAnalysis
+from icl_lab.tasks.functions.analyses.base import PairAnalysis, PairTest
 from icl_lab.tasks.functions.task import FunctionTask
 from icl_lab.tasks.functions.trials import Trial
 
@@ -35,12 +34,9 @@ class Ambiguity(PairAnalysis):
     def passes(self, config: RunConfig) -> float:
         return len(self.replaced) / 2
 
-    def score(self, predictor: Predictor, task: FunctionTask) -> pd.DataFrame:
-        trial, tables = Trial(self.spec(), task), []
+    def trials(self, task: FunctionTask) -> Iterator[PairTest]:
         for count in dict.fromkeys(self.replaced):
-            scores = self.score_against_both(predictor, trial.ambiguous(self.families, count))
-            tables.append(scores.assign(replaced=count))
-        return pd.concat(tables)
+            yield {"replaced": count}, Trial(self.spec(), task).ambiguous(self.families, count)
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
         first, second = self.families

@@ -1,16 +1,23 @@
 """What the analyses of classification share."""
 
-from collections.abc import Iterable
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 from pydantic import Field
 from torch import Tensor
 
+from icl_lab.analyses.base import Test
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.core.metrics import accuracy, as_table, number_contexts, share_among, unanswered
 from icl_lab.core.prompts import Predictor, Prompts, ask
 from icl_lab.tasks.functions.families import FamilyNames
 from icl_lab.tasks.functions.task import FunctionTask
+
+# Its conditions, and its batches, each with the second function's targets.
+PairTest = tuple[dict[str, Any], Iterator[tuple[Prompts, Tensor]]]
 
 
 class PairAnalysis(SuiteAnalysis):
@@ -22,7 +29,25 @@ class PairAnalysis(SuiteAnalysis):
         ("LC", "CC"), min_length=2, max_length=2, description="The two families."
     )
 
-    def score_against_both(
+    @abstractmethod
+    def trials(self, task: FunctionTask) -> Iterator[PairTest]: ...
+
+    def prompts(self, task: FunctionTask) -> Iterator[Test]:
+        """Each prompt twice: with the first function's targets, and with the second's."""
+        first, second = self.families
+        for where, pairs in self.trials(task):
+            yield where | {"targets_of": first}, (prompts for prompts, _ in pairs)
+        for where, pairs in self.trials(task):
+            batches = (replace(prompts, targets=targets) for prompts, targets in pairs)
+            yield where | {"targets_of": second}, batches
+
+    def score(self, predictor: Predictor, task: FunctionTask) -> pd.DataFrame:
+        return pd.concat(
+            self._score_against_both(predictor, pairs).assign(**where)
+            for where, pairs in self.trials(task)
+        )
+
+    def _score_against_both(
         self, predictor: Predictor, batches: Iterable[tuple[Prompts, Tensor]]
     ) -> pd.DataFrame:
         """A row for each context of two functions: accuracy against each, and their own agreement.

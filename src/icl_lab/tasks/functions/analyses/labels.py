@@ -9,6 +9,7 @@ from typing import Literal
 import pandas as pd
 from torch import Tensor
 
+from icl_lab.analyses.base import Test
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
 from icl_lab.analyses.rows import Row, grouped, mean_row
@@ -37,13 +38,17 @@ class Labels(SuiteAnalysis):
     def passes(self, config: RunConfig) -> float:
         return len(CHANGES)
 
-    def score_suite(self, predictor: Predictor, suite: Suite, task: FunctionTask) -> pd.DataFrame:
-        tables = []
+    def variations(self, suite: Suite, task: FunctionTask) -> Iterator[Test]:
         for name, change in CHANGES.items():
             stream = Stream(SHARED_SEED, f"{self.kind}/{name}/{suite.name}")
             batches = (replace(p, y=change(p.y, task.classes, stream)) for p in suite.batches())
-            tables.append(score_contexts(predictor, batches, suite.metrics).assign(labels=name))
-        return pd.concat(tables)
+            yield {"labels": name}, batches
+
+    def score_suite(self, predictor: Predictor, suite: Suite, task: FunctionTask) -> pd.DataFrame:
+        return pd.concat(
+            score_contexts(predictor, batches, suite.metrics).assign(**where)
+            for where, batches in self.variations(suite, task)
+        )
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
         for where, part in grouped(scores, *self.conditions):

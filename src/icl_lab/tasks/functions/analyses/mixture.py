@@ -8,11 +8,10 @@ import pandas as pd
 from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
 from icl_lab.analyses.rows import Row, mean_row, share_row
 from icl_lab.core.metrics import Metric
-from icl_lab.core.prompts import Predictor
 from icl_lab.core.spaces import Classes
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
-from icl_lab.tasks.functions.analyses.base import PairAnalysis
+from icl_lab.tasks.functions.analyses.base import PairAnalysis, PairTest
 from icl_lab.tasks.functions.task import FunctionTask
 from icl_lab.tasks.functions.trials import Trial
 
@@ -34,8 +33,8 @@ class Mixture(PairAnalysis):
     def passes(self, config: RunConfig) -> float:
         return 1 / 2
 
-    def score(self, predictor: Predictor, task: FunctionTask) -> pd.DataFrame:
-        return self.score_against_both(predictor, Trial(self.spec(), task).mixed(self.families))
+    def trials(self, task: FunctionTask) -> Iterator[PairTest]:
+        yield {}, Trial(self.spec(), task).mixed(self.families)
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
         first, second = (scores[f"accuracy_{family}"] for family in self.families)

@@ -6,6 +6,7 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
+from icl_lab.analyses.base import Test
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import Chart, Cloud, Clouds, Experiment
 from icl_lab.analyses.rows import Row
@@ -32,6 +33,9 @@ class Picture(SuiteAnalysis):
 
     def passes(self, config: RunConfig) -> float:
         return 1 / self.contexts
+
+    def variations(self, suite: Suite, task: FunctionTask) -> Iterator[Test]:
+        yield {}, iter([next(suite.batches()).rows(slice(1))])
 
     def score_suite(self, predictor: Predictor, suite: Suite, task: FunctionTask) -> pd.DataFrame:
         prompts = next(suite.batches()).rows(slice(1))

@@ -1,0 +1,74 @@
+"""`train.start_from`: the run whose weights another one starts with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from icl_lab.config.files import read_yaml
+from icl_lab.errors import InputError
+from icl_lab.store import files
+from icl_lab.store.locating import from_folder, is_shipped, locate
+from icl_lab.store.run_folder import RunFolder
+
+START_FROM = "start_from"
+
+
+@dataclass(frozen=True)
+class Parent:
+    name: str
+    folder: RunFolder
+    step: int | None
+
+    @classmethod
+    def named(cls, name: str) -> "Parent":
+        folder, step = locate(name)
+        folder.read_marker()
+        return cls(name, folder, step)
+
+    @property
+    def lasting_name(self) -> str:
+        """One that means the same from any working directory."""
+        if is_shipped(self.name):
+            return self.name
+        return str(self.folder.path.resolve()) + ("" if self.step is None else f"@{self.step}")
+
+    def stored_keys(self) -> dict[str, Any]:
+        return read_yaml(self.folder.config_path)
+
+    def digest(self) -> str:
+        """Of its weights. They, and not their path, are part of the new run's id."""
+        return files.sha256(self.folder.weights_path(self.step))
+
+    def load_into(self, network: nn.Module, expected_digest: str) -> None:
+        if self.digest() != expected_digest:
+            raise InputError(f"{self.name} no longer holds the weights that this run starts from")
+        weights = self.folder.weights(self.step)
+        _check_shapes(weights, network.state_dict(), self.name)
+        network.load_state_dict(weights)
+
+
+def _check_shapes(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor], name: str) -> None:
+    for key in {**theirs, **ours}:
+        there, here = (list(one[key].shape) if key in one else "absent" for one in (theirs, ours))
+        if there != here:
+            raise InputError(
+                f"train.start_from: the weights of {name} do not fit this run's data: "
+                f"{key} is {there} there and {here} here"
+            )
+
+
+def with_paths_from(folder: Path, keys: Any, is_path: bool = False) -> Any:
+    """A file's keys, with each `start_from` made to start from that file's folder."""
+    if isinstance(keys, Mapping):
+        return {
+            key: value
+            if key.casefold() == "options"  # a user's own
+            else with_paths_from(folder, value, key.casefold().rpartition(".")[2] == START_FROM)
+            for key, value in keys.items()
+        }
+    if isinstance(keys, list):
+        return [with_paths_from(folder, value, is_path) for value in keys]
+    return from_folder(folder, keys) if is_path and isinstance(keys, str) and keys else keys

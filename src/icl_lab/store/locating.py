@@ -1,0 +1,39 @@
+"""Where the run that a user names lies: FOLDER, FOLDER@STEP, or trained:NAME."""
+
+from pathlib import Path
+
+from icl_lab.errors import InputError, unknown
+from icl_lab.store.run_folder import RunFolder
+
+TRAINED = "trained:"
+SHIPPED = Path(__file__).parent.parent / "trained"
+
+
+def shipped_folders() -> dict[str, Path]:
+    """The models that come with the lab, by name."""
+    folders = sorted(marker.parent for marker in SHIPPED.glob("*/*/run.json"))
+    return {folder.relative_to(SHIPPED).as_posix(): folder for folder in folders}
+
+
+def is_shipped(name: str) -> bool:
+    return name.casefold().startswith(TRAINED)
+
+
+def locate(name: str) -> tuple[RunFolder, int | None]:
+    """The folder, and the step if `name` has one."""
+    if is_shipped(name) and not Path(name).is_dir():
+        written, folders = name[len(TRAINED) :].strip(), shipped_folders()
+        if "@" in written:
+            raise InputError(f"{name}: a shipped model has its final weights alone")
+        if written.casefold() not in folders:
+            raise unknown("trained model", written, folders)
+        return RunFolder(folders[written.casefold()]), None
+    folder, at, step = name.rpartition("@")
+    if at and step.isdecimal() and not Path(name).is_dir():
+        return RunFolder(Path(folder)), int(step)
+    return RunFolder(Path(name)), None
+
+
+def from_folder(folder: Path, name: str) -> str:
+    """`name` as a file in `folder` means it."""
+    return name if is_shipped(name) else str(folder / name)

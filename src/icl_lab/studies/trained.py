@@ -1,0 +1,121 @@
+"""A study's `trained` key: models that are finished already, from runs, studies or the package."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from icl_lab.config.overrides import flatten
+from icl_lab.errors import InputError, located
+from icl_lab.plugins.registry import find
+from icl_lab.runs.run import Run
+from icl_lab.store.locating import TRAINED, from_folder, is_shipped, locate
+from icl_lab.studies.best_over import at_best
+from icl_lab.studies.plan import Member
+from icl_lab.studies.study import Study, StudyFolder
+
+UNNAMED = ""  # the key of folders that were listed without a name
+
+
+def folders_by_name(given: Any, folder: Path) -> dict[str, list[str]]:
+    """From a folder, a list of them, or names with either. Paths start from `folder`."""
+    named = given if isinstance(given, Mapping) else {UNNAMED: given}
+    found = {}
+    for name, one_or_many in named.items():
+        paths = one_or_many if isinstance(one_or_many, list) else [one_or_many]
+        if not paths or not all(isinstance(path, str | int | Path) for path in paths):
+            raise InputError(f"{_place(name)}: expected a folder or a list of folders")
+        found[name] = [from_folder(folder, str(path)) for path in paths]
+    return found
+
+
+def trained_members(folders: Mapping[str, list[str]]) -> list[Member]:
+    """Models of one name are the seeds of one run."""
+    by_name: dict[str, list[Member]] = {}
+    for given_name, paths in folders.items():
+        with located(_place(given_name)):
+            for member in _named([one for path in paths for one in _members_at(path)], given_name):
+                _check_usable(member)
+                _add_seed(by_name.setdefault(member.name.casefold(), []), member)
+    return [member for seeds in by_name.values() for member in seeds]
+
+
+def _place(name: str) -> str:
+    return f"trained.{name}" if name else "trained"
+
+
+def _members_at(path: str) -> Iterator[Member]:
+    """A study's runs keep their names. A lone run has none yet, unless it is shipped."""
+    folder, step = locate(path)
+    if step is not None:
+        raise InputError(f"{path}: give the folder alone, and the step as an analysis's snapshots")
+    if not StudyFolder(folder.path).exists():
+        if not folder.exists():
+            raise InputError(f"{path} is not the folder of a run or of a study")
+        name = path[len(TRAINED) :].strip().casefold() if is_shipped(path) else UNNAMED
+        yield Member(name=name, config=Run.open(folder.path).config, source=folder.path)
+        return
+    study = at_best(Study.open(folder.path))
+    if not study.plan.models:
+        raise InputError(f"{path} is a study without a model")
+    for member in study.plan.models:
+        source = study.run(member).folder.path
+        yield Member(name=member.name, swept=member.swept, config=member.config, source=source)
+
+
+def _named(members: list[Member], given_name: str) -> Iterator[Member]:
+    """A given name stands for one run, or comes before each name of a study's several."""
+    has_several = len({member.name for member in members} - {UNNAMED}) > 1
+    for member in members:
+        if given_name:
+            name = f"{given_name}/{member.name}" if has_several and member.name else given_name
+        elif not (name := member.name):
+            first = next(other for other in members if not _differences(member, other))
+            name = first.name or _source(first).resolve().name
+        yield member.model_copy(update={"name": name})
+
+
+def _source(member: Member) -> Path:
+    assert member.source
+    return member.source
+
+
+def _differences(one: Member, other: Member) -> list[str]:
+    """The keys, but the seed, in which two models differ. Test tasks are no part of a run's id."""
+    ours, theirs = (
+        flatten(member.config.identity()) | {"data.test": getattr(member.config.data, "test", None)}
+        for member in (one, other)
+    )
+    return [key for key in ours | theirs if key != "seed" and ours.get(key) != theirs.get(key)]
+
+
+def _check_usable(member: Member) -> None:
+    config, folder = member.config, _run(member).folder
+    if (state := folder.status().state) != "done":
+        raise InputError(f"this run is {state}: {folder.path}")
+    for role, _, plugin in (key.partition(" ") for key in config.code):
+        if role != "prior" and find(role, plugin).has_changed(config.code):
+            raise InputError(f"the {role} {plugin} has changed since this run was trained")
+
+
+def _run(member: Member) -> Run:
+    return Run(member.config, locate(str(_source(member)))[0])
+
+
+def _add_seed(seeds: list[Member], member: Member) -> None:
+    """The same weights, found twice, count once."""
+    for earlier in seeds:
+        both = f"{earlier.source} and {member.source}"
+        if differing := _differences(earlier, member):
+            raise InputError(
+                f"{both} would be seeds of the run {member.name!r}, but differ in "
+                f"{', '.join(differing)}. Name each, as in `trained: {{a: FOLDER, b: FOLDER}}`"
+            )
+        if earlier.config.seed == member.config.seed:
+            digests = {_run(one).folder.recorded_status().digest for one in (earlier, member)}
+            if len(digests) > 1:
+                raise InputError(
+                    f"{both} are both seed {member.config.seed} of {member.name!r}, with other "
+                    "weights. They are not two seeds: leave one out"
+                )
+            return
+    seeds.append(member.model_copy(update={"name": seeds[0].name}) if seeds else member)
