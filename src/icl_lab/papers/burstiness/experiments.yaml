@@ -15,9 +15,11 @@ analyses:
 
 # Each profile's variants give the fewest classes, the most, and the last step.
 claims:
+  # With `burst: 1` the context still has one item of the query's class. The variant without any
+  # such item, and its runs, were added after the first one's result was seen.
   I1:
     says: Few classes without bursts are learned in the weights.
-    where: {experiment: accuracy, metric: accuracy, step: "{last}", predictor: "classes={few} burst=1"}
+    where: {experiment: accuracy, metric: accuracy, step: "{last}", predictor: "{run}"}
     tests:
       accuracy on an absent class: {of: {split: absent class}, above: 0.8}
       accuracy on new classes: {of: {split: new classes}, below: 0.3}

@@ -16,6 +16,6 @@ set:
   analyses.*.contexts: 8
 
 claims:
-  I1: &sizes {variants: {4 steps: {few: 4, many: 16, last: 4}}}
-  I2: *sizes
+  I1: {variants: {4 steps: {run: classes=4 burst=1, last: 4}}}
+  I2: &sizes {variants: {4 steps: {few: 4, many: 16, last: 4}}}
   I3: *sizes

@@ -3,7 +3,7 @@ extends: experiments.yaml
 profile: cpu
 
 base:
-  data: {vocabulary: 128, pairs: 64, also: [{pairs: 4}, {pairs: 8}, {pairs: 16}, {pairs: 32}]}
+  data: {vocabulary: 160, pairs: 64, also: [{pairs: 4}, {pairs: 8}, {pairs: 16}, {pairs: 32}]}
   train: {steps: 1000, batch_size: 16, validations: 2, validation_contexts: 50, snapshots: 1}
 
 sweep:
