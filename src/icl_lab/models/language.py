@@ -2,8 +2,8 @@
 
 import copy
 import inspect
-import re
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,18 +16,14 @@ from icl_lab.core.prompts import Answers
 from icl_lab.core.spaces import MAX_DIGITS
 from icl_lab.errors import InputError
 from icl_lab.models.hub import is_whole_text, loading
+from icl_lab.models.wording import TextPredictor, Wording
 
-QUERIES_IN_PASS = 16
+ROWS_IN_PASS = 16
+MAX_LABELS = 1024  # each is tokenized after each prompt
+MAX_WRITTEN = MAX_DIGITS + 3  # tokens
 WHAT = "a causal language model"
 
-
-def prompt_text(x: Sequence[Sequence[float]], y: Sequence[float]) -> str:
-    """A line for each example, such as `0.53, -1.20 -> 1`."""
-    return "".join(f"{query_text(point)} {int(label)}\n" for point, label in zip(x, y, strict=True))
-
-
-def query_text(point: Sequence[float]) -> str:
-    return ", ".join(f"{n:z.2f}" if isinstance(n, float) else str(n) for n in point) + " ->"
+Row = tuple[int, ...]  # of the model's tokens
 
 
 def stamp(name: str) -> str:
@@ -72,22 +68,24 @@ def _cache_keyword(model: Any) -> str | None:
     return keyword if is_plain and kinds <= {DynamicLayer, DynamicSlidingWindowLayer} else None
 
 
-class LanguageModel:
-    """Points are classified by the odds of the next text being " 1" and " 0". Whole numbers are
-    arithmetic, where it writes the rest of the line greedily."""
+class LanguageModel(TextPredictor):
+    """A class or a token is chosen by the chance that its text comes next. A number is written
+    greedily."""
 
-    def __init__(self, name: str, device: str = "cpu") -> None:
-        self.name, self.source = name, (name, stamp(name), device)
+    def __init__(self, name: str, wording: Wording, device: str = "cpu") -> None:
+        if len(wording.labels) > MAX_LABELS:
+            raise InputError(f"hf:{name} chooses among at most {MAX_LABELS:,} classes or tokens")
+        self.name, self.wording, self.source = name, wording, (name, stamp(name), device)
         self.tokenizer, self.limit = _tokenizer_and_limit(*self.source[:2])
 
-    def _tokens(self, text: str) -> list[int]:
-        return self.tokenizer(text, verbose=False)["input_ids"]
+    def _tokens(self, text: str) -> Row:
+        return tuple(self.tokenizer(text, verbose=False)["input_ids"])
 
     def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
-        room = 2 if x.is_floating_point() else MAX_DIGITS + 3  # for the answer
-        for points, labels, asked in zip(x.tolist(), y.tolist(), queries.tolist(), strict=True):
-            context = prompt_text(points, labels)
-            longest = max((len(self._tokens(context + query_text(q))) for q in asked), default=0)
+        wording = self.wording
+        room = max((len((wording.gap + one).encode()) for one in wording.labels), default=MAX_WRITTEN)
+        for prompts in map(wording.prompts, x, y, queries):
+            longest = max((len(self._tokens(prompt)) for prompt in prompts), default=0)
             if longest + room > self.limit:
                 raise InputError(
                     f"a prompt of {longest} tokens and its answer are too long: "
@@ -97,39 +95,63 @@ class LanguageModel:
     @torch.no_grad()
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         self.check_prompt(x, y, queries)
-        answer = self._log_odds if x.is_floating_point() else self._written
-        found = torch.empty(queries.shape[:2], dtype=torch.float64)
+        labels = self.wording.labels
+        found = torch.empty(*queries.shape[:2], len(labels) or 1, dtype=torch.float64)
         for row in range(len(x) if queries.shape[1] else 0):
-            context = prompt_text(x[row].tolist(), y[row].tolist())
-            found[row] = answer([context + query_text(query) for query in queries[row].tolist()])
-        return Answers.from_logits(found) if x.is_floating_point() else Answers(found)
+            prompts = self.wording.prompts(x[row], y[row], queries[row])
+            if labels:
+                found[row] = self._log_chances(prompts)
+            else:
+                found[row, :, 0] = found.new_tensor(list(map(self._number_after, prompts)))
+        if not labels:
+            return Answers(found[..., 0])
+        return Answers.from_logits(self.wording.logits(found))
 
-    def _log_odds(self, prompts: list[str]) -> Tensor:
-        """What all the prompts start with is encoded once, if the model has a plain cache."""
-        rows, choices = [], []
-        for prompt in prompts:
-            zero, one = (self._tokens(f"{prompt} {label}") for label in (0, 1))
-            if zero[:-1] != one[:-1]:
-                raise InputError(f"the tokenizer of {self.name} does not end 0 and 1 in one token")
-            rows.append(zero[:-1])
-            choices.append([zero[-1], one[-1]])
+    def _log_chances(self, prompts: list[str]) -> Tensor:
+        """[prompts, labels]: that the label's text comes next, and is not the start of a longer
+        label, as 1 is of 12."""
+        choices = [self._choices(prompt) for prompt in prompts]
+        # Each row after which a label goes on, with the tokens by which one does.
+        onward: dict[Row, set[int]] = {}
+        for start, rests in choices:
+            for rest in rests:
+                for place, token in enumerate(rest):
+                    onward.setdefault(start + rest[:place], set()).add(token)
+        steps: dict[Row, dict[int, float]] = {}
+        for row, logits in zip(onward, self._logits_after(list(onward)), strict=True):
+            tokens = list(onward[row])
+            logs = logits.cpu().double().log_softmax(-1)[tokens]
+            steps[row] = dict(zip(tokens, logs.tolist(), strict=True))
+
+        found = torch.empty(len(prompts), len(self.wording.labels), dtype=torch.float64)
+        for query, (start, rests) in enumerate(choices):
+            for label, rest in enumerate(rests):
+                written = sum(steps[start + rest[:at]][token] for at, token in enumerate(rest))
+                longer = {other[len(rest)] for other in rests if _goes_on(other, rest)}
+                lost = sum(math.exp(steps[start + rest][token]) for token in longer)
+                found[query, label] = written + math.log1p(-min(lost, 1 - 1e-12))
+        return found
+
+    def _choices(self, prompt: str) -> tuple[Row, list[Row]]:
+        """The tokens that the prompt and each label start with, and those that each goes on by.
+        They are tokenized whole, since a label's first token may take in the prompt's end."""
+        rows = [self._tokens(prompt + self.wording.gap + one) for one in self.wording.labels]
+        shared = _shared_length(rows)
+        if not shared or len(set(rows)) < len(rows):
+            raise InputError(f"the tokenizer of {self.name} cannot tell the labels from one another")
+        return rows[0][:shared], [row[shared:] for row in rows]
+
+    def _logits_after(self, rows: list[Row]) -> Iterator[Tensor]:
         model, keyword = _model(*self.source)
         if keyword:
-            logits = _after_shared_start(model, keyword, rows)
-        else:
-            logits = [_next_logits(model, row) for row in rows]
-        pairs = torch.stack(logits).cpu().gather(1, torch.tensor(choices))
-        return pairs[:, 1] - pairs[:, 0]
-
-    def _written(self, prompts: list[str]) -> Tensor:
-        return torch.tensor([self._number_after(prompt) for prompt in prompts], dtype=torch.float64)
+            return _after_shared_start(model, keyword, rows)
+        return (_next_logits(model, row) for row in rows)
 
     def _number_after(self, prompt: str) -> float:
-        """NaN unless the rest of the line is exactly a number."""
         model, keyword = _model(*self.source)
-        tokens, cache, text = self._tokens(prompt), None, ""
+        tokens, cache, text = list(self._tokens(prompt)), None, ""
         written: list[int] = []
-        while len(written) < MAX_DIGITS + 3 and re.fullmatch(r" ?-?\d*", text):
+        while len(written) < MAX_WRITTEN and self.wording.is_unfinished(text):
             if keyword:
                 unseen = torch.tensor([written[-1:] or tokens], device=model.device)
                 output = model(unseen, use_cache=True, logits_to_keep=1, **{keyword: cache})
@@ -140,31 +162,40 @@ class LanguageModel:
             if not is_whole_text(self.tokenizer, written):
                 return torch.nan
             text = self.tokenizer.decode(written).replace(self.tokenizer.eos_token or "\n", "\n")
-        line, ended, _ = text.partition("\n")
-        is_number = re.fullmatch(rf"0|-?[1-9][0-9]{{0,{MAX_DIGITS - 1}}}", line.strip())
-        return int(line) if ended and is_number else torch.nan
+        return self.wording.read(text)
 
 
-def _next_logits(model: Any, tokens: list[int]) -> Tensor:
+def _goes_on(row: Row, start: Row) -> bool:
+    return len(row) > len(start) and row[: len(start)] == start
+
+
+def _shared_length(rows: Sequence[Row]) -> int:
+    """Of what they all start with, less a token where that is a whole row."""
+    first, last, most = min(rows), max(rows), min(map(len, rows)) - 1
+    return next((place for place in range(most) if first[place] != last[place]), most)
+
+
+def _next_logits(model: Any, tokens: Sequence[int]) -> Tensor:
     row = torch.tensor([tokens], device=model.device)
     return model(row, use_cache=False, logits_to_keep=1).logits[0, -1].clone()
 
 
-def _after_shared_start(model: Any, keyword: str, rows: list[list[int]]) -> list[Tensor]:
-    """The logits of the token after each row."""
-    shortest = min(map(len, rows))
-    shared = next((i for i in range(shortest) if len({row[i] for row in rows}) > 1), shortest)
-    shared, cache = min(shared, shortest - 1), None
-    if shared:
-        common = torch.tensor([rows[0][:shared]], device=model.device)
-        cache = model(common, use_cache=True, logits_to_keep=1)[keyword]
-    logits = []
-    for start in range(0, len(rows), QUERIES_IN_PASS):
-        rests = [torch.tensor(row[shared:]) for row in rows[start : start + QUERIES_IN_PASS]]
+def _after_shared_start(model: Any, keyword: str, rows: list[Row]) -> Iterator[Tensor]:
+    """The logits of the token after each row. What the rows that are left all start with is
+    encoded once, and a row that starts another is read from that one's pass."""
+    cache, cached = None, 0
+    for start in range(0, len(rows), ROWS_IN_PASS):
+        if (shared := _shared_length(rows[start:])) > cached:
+            common = torch.tensor([rows[start][cached:shared]], device=model.device)
+            cache = model(common, use_cache=True, logits_to_keep=1, **{keyword: cache})[keyword]
+            cached = shared
+        rests = [row[cached:] for row in rows[start : start + ROWS_IN_PASS]]
+        passed = [rest for rest in rests if not any(_goes_on(other, rest) for other in rests)]
         if own := copy.deepcopy(cache):
-            own.batch_repeat_interleave(len(rests))
+            own.batch_repeat_interleave(len(passed))
         # On the right, where no real token looks.
-        padded = torch.nn.utils.rnn.pad_sequence(rests, batch_first=True)
+        padded = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, passed)), batch_first=True)
         outputs = model(padded.to(model.device), **{keyword: own}).logits
-        logits += [one[len(rest) - 1].clone() for one, rest in zip(outputs, rests, strict=True)]
-    return logits
+        for rest in rests:
+            within = next(at for at, other in enumerate(passed) if other[: len(rest)] == rest)
+            yield outputs[within, len(rest) - 1]

@@ -1,51 +1,101 @@
-"""Predictors from outside the lab: a user's function, or a pretrained language model."""
+"""Predictors from outside the lab: a user's function, or a language model, here or served."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from icl_lab.config.settings import digest
 from icl_lab.core.prompts import Answers, Predictor
 from icl_lab.core.spaces import Classes, Integers, Reals, Space
 from icl_lab.core.task import Task
-from icl_lab.errors import InputError, warn
+from icl_lab.errors import InputError, located, warn
 from icl_lab.models.language import LanguageModel, stamp
+from icl_lab.models.template import Template, read_template
+from icl_lab.models.wording import Wording
 from icl_lab.plugins import registry
 from icl_lab.plugins.loading import load_attribute, users_code
 from icl_lab.plugins.registry import PREDICTOR, Plugin
+from icl_lab.references.replies import users_cache
+from icl_lab.references.served import ServedModel
+from icl_lab.references.server import Server
 
-HF, PYTHON = "hf:", "python:"
+HF, OPENAI, PYTHON = SCHEMES = "hf:", "openai:", "python:"
 
 
 def external_name(written: str) -> str | None:
     """Its name in the results, if `written` is one of these. A `python:` one is loaded."""
-    scheme, _, address = written.partition(":")
-    scheme = f"{scheme.casefold()}:"
+    scheme, colon, address = written.partition(":")
+    scheme = scheme.casefold() + colon
     if scheme == PYTHON and not registry.is_stored():
         function = load_attribute(address)
         registry.register(Plugin(PREDICTOR, PYTHON + address, function))
-    return scheme + address if scheme in (HF, PYTHON) else registry.own_name(PREDICTOR, written)
+    return scheme + address if scheme in SCHEMES else registry.own_name(PREDICTOR, written)
 
 
-def external_code(name: str) -> dict[str, str]:
-    """Empty for a reference that is not external."""
-    if name.startswith(HF):
-        return {f"{PREDICTOR} {name}": stamp(name.removeprefix(HF))}
-    plugin = registry.lookup(PREDICTOR, name)
-    return plugin.code if plugin else {}
+def is_language_model(name: str) -> bool:
+    return name.casefold().startswith((HF, OPENAI))
+
+
+def model_and_template(name: str) -> tuple[str, str]:
+    """Of `hf:MODEL@FILE.yaml`. The file's name may be empty, and a model's may hold an @."""
+    address = name.partition(":")[2]
+    model, at, file = address.rpartition("@")
+    return (model, file) if at and file.casefold().endswith((".yaml", ".yml")) else (address, "")
+
+
+def template_files(keys: Any) -> Iterator[str]:
+    """Those that the language models anywhere in a study file's `keys` name."""
+    if isinstance(keys, Mapping | list | tuple):
+        for part in keys.values() if isinstance(keys, Mapping) else keys:
+            yield from template_files(part)
+    elif isinstance(keys, str) and is_language_model(keys) and model_and_template(keys)[1]:
+        yield model_and_template(keys)[1]
+
+
+def external_code(name: str, template: Template | None = None) -> dict[str, str]:
+    """All that decides its answers, beside its name. Empty for a reference that is not external."""
+    if not is_language_model(name):
+        plugin = registry.lookup(PREDICTOR, name)
+        return plugin.code if plugin else {}
+    if name.startswith(OPENAI):
+        template = template or Template()
+        code = digest([Server(template.server).id, template.identity()])
+    else:
+        code = stamp(model_and_template(name)[0])
+        code = digest([code, template.identity() | {"server": None}]) if template else code
+    return {f"{PREDICTOR} {name}": code}
 
 
 def label_spaces(name: str) -> tuple[Space, ...]:
     """A prompt of no stated kind is tried as each of these in turn."""
-    return (Integers(), Classes()) if name.startswith(HF) else (Classes(), Reals(), Integers())
+    if is_language_model(name):
+        return Integers(), Classes(), Reals()
+    return Classes(), Reals(), Integers()
 
 
-def external_predictor(name: str, task: Task, device: str = "cpu") -> Predictor:
-    if not name.startswith(HF):
+def external_predictor(
+    name: str,
+    task: Task,
+    device: str = "cpu",
+    template: Template | None = None,
+    cache: Path | None = None,
+) -> Predictor:
+    """A study hands in the template that it has stored, and its own folder for answers."""
+    if not is_language_model(name):
         return OwnPredictor(registry.find(PREDICTOR, name), task.y_space)
-    if task.y_space not in label_spaces(name):
-        raise InputError(f"{name} answers arithmetic and two classes, not {task.label}")
-    return LanguageModel(name.removeprefix(HF), device)
+    model, file = model_and_template(name)
+    if not model.strip():
+        raise InputError(f"{name} names no model")
+    template = template or (read_template(Path(file)) if file else Template())
+    with located(name):
+        wording = Wording(template, task.y_space)
+    if name.startswith(HF):
+        return LanguageModel(model, wording, device)
+    return ServedModel(model, wording, cache or users_cache())
 
 
 @dataclass(frozen=True)
