@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pandas as pd
@@ -16,8 +17,9 @@ from icl_lab.core.suites import CEILING
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.sites import HEADS, PATTERN, RESIDUAL
+from icl_lab.models.template import Template, read_template
 from icl_lab.plugins.registry import PREDICTOR, UsesPlugins
-from icl_lab.references.external import external_code, external_name
+from icl_lab.references.external import external_code, external_name, template_files
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 
@@ -32,7 +34,7 @@ Test = tuple[dict[str, Any], Iterator[Prompts]]  # its conditions, and its batch
 
 
 class Analysis(UsesPlugins):
-    incidental = frozenset({"runs", "title", "about", "references"})
+    incidental = frozenset({"runs", "title", "about", "references", "templates"})
 
     # Raise it with any change to `score`, so that stored scores are computed again.
     version: ClassVar[int] = 1
@@ -65,6 +67,8 @@ class Analysis(UsesPlugins):
     snapshots: Annotated[Steps, AddedLater] = Field(
         (), description="Test the weights kept at these steps, or `all`, and not the final ones."
     )
+    # By reference. They are read from their files and stored, so that a folder needs no other file.
+    templates: dict[str, Template] = {}
 
     @field_validator("snapshots", mode="before")
     @classmethod
@@ -184,7 +188,22 @@ class Analysis(UsesPlugins):
     # Its references
 
     def current_code(self) -> dict[str, str]:
-        return {key: v for name in self.references or () for key, v in external_code(name).items()}
+        codes = (external_code(name, self.templates.get(name)) for name in self.references or ())
+        return {key: value for code in codes for key, value in code.items()}
+
+    def with_templates(self, paths: Mapping[str, Path]) -> Self:
+        """With those that its language models name. `paths` says where a study file's lie."""
+        if self.templates:
+            raise InputError("templates is no key: name one in references, as hf:MODEL@FILE.yaml")
+        templates = {
+            name: read_template(paths.get(file, Path(file)))
+            for name in self.references or ()
+            for file in template_files(name)
+        }
+        if not templates:
+            return self
+        read = self.model_copy(update={"templates": templates})
+        return read.model_copy(update={"code": read.current_code()})
 
     def identity(self) -> dict[str, Any]:
         """A reference's code decides its own scores alone."""
@@ -199,7 +218,14 @@ class Analysis(UsesPlugins):
 
     def reference_list(self, task: Task) -> list[Reference]:
         names = self.default_references(task) if self.references is None else self.references
-        return [Reference(name, is_external=f"{PREDICTOR} {name}" in self.code) for name in names]
+        return [
+            Reference(
+                name,
+                is_external=f"{PREDICTOR} {name}" in self.code,
+                template=self.templates.get(name),
+            )
+            for name in names
+        ]
 
     def offers(self, reference: Reference, task: Task) -> bool:
         if reference.written in self.extra_references:

@@ -1,7 +1,8 @@
 """A reference as a study names it, and the predictor that this name means for a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from torch import nn
@@ -11,6 +12,7 @@ from icl_lab.core.streams import Stream
 from icl_lab.core.suites import CEILING, IDEAL, ReferencePredictor
 from icl_lab.models.network import Network
 from icl_lab.models.predictor import ModelPredictor
+from icl_lab.models.template import Template
 from icl_lab.references.external import external_predictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.task_kinds import default_tasks
@@ -35,6 +37,8 @@ class Reference:
     other_noise: float | None = None  # an assumed noise rate, to compare with the usual one
     is_external: bool = False
     device: str = "cpu"  # for one that `is_network`
+    template: Template | None = field(default=None, compare=False)  # of a language model
+    answers: Path | None = None  # the folder of a served model's
 
     @property
     def kind(self) -> str:
@@ -72,7 +76,7 @@ class Reference:
 
     def build(self, config: RunConfig) -> Predictor:
         if self.kind == OUTSIDE:
-            return external_predictor(self.written, config.data)
+            return external_predictor(self.written, config.data, "cpu", self.template, self.answers)
         if self.kind == UNTRAINED:
             return ModelPredictor(config.new_network().to(self.device))
         if self.kind == RANDOM_WEIGHTS:

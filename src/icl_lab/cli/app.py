@@ -181,8 +181,8 @@ def predict(
         Argument(
             metavar="PREDICTOR",
             help="A run's folder, or FOLDER@STEP for a snapshot; trained:NAME; bayes:RUN.yaml or "
-            "selector:RUN.yaml; a baseline such as knn or least_squares; hf:MODEL; or "
-            "python:module:attribute.",
+            "selector:RUN.yaml; a baseline such as knn or least_squares; hf:MODEL or "
+            "openai:MODEL, with @TEMPLATE.yaml for your own wording; or python:module:attribute.",
         ),
     ],
     prompts: Annotated[
@@ -194,7 +194,10 @@ def predict(
     ] = None,
     kind: Annotated[
         str | None,
-        Option(help="functions, regression or arithmetic, for a predictor that takes several."),
+        Option(
+            help="functions, regression or arithmetic, for a predictor that takes several. "
+            "A language model takes any kind of task, or a RUN.yaml."
+        ),
     ] = None,
     plugin: Plugins = None,
     device: Device = "cpu",

@@ -83,7 +83,9 @@ class LanguageModel(TextPredictor):
 
     def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
         wording = self.wording
-        room = max((len((wording.gap + one).encode()) for one in wording.labels), default=MAX_WRITTEN)
+        room = max(
+            (len((wording.gap + one).encode()) for one in wording.labels), default=MAX_WRITTEN
+        )
         for prompts in map(wording.prompts, x, y, queries):
             longest = max((len(self._tokens(prompt)) for prompt in prompts), default=0)
             if longest + room > self.limit:
@@ -137,8 +139,9 @@ class LanguageModel(TextPredictor):
         They are tokenized whole, since a label's first token may take in the prompt's end."""
         rows = [self._tokens(prompt + self.wording.gap + one) for one in self.wording.labels]
         shared = _shared_length(rows)
-        if not shared or len(set(rows)) < len(rows):
-            raise InputError(f"the tokenizer of {self.name} cannot tell the labels from one another")
+        special = set(self.tokenizer.all_special_ids)  # an unknown word, or an added end of text
+        if not shared or len(set(rows)) < len(rows) or any(row[-1] in special for row in rows):
+            raise InputError(f"the tokenizer of {self.name} does not end each label in its own way")
         return rows[0][:shared], [row[shared:] for row in rows]
 
     def _logits_after(self, rows: list[Row]) -> Iterator[Tensor]:

@@ -88,6 +88,14 @@ class Template(Settings):
             raise InputError("it cannot show {y}, which is the answer")
         return text
 
+    @model_validator(mode="after")
+    def _check_query_shows_x(self) -> Self:
+        if self.example and self.query is not None:
+            has_x = len(placeholders(self.example)) > 1
+            if has_x != bool(placeholders(self.query)):
+                raise InputError("example and query must both show x or, for tokens, neither")
+        return self
+
     @field_validator("labels")
     @classmethod
     def _check_labels(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
@@ -111,7 +119,9 @@ def pieces(text: str) -> Pieces:
     except ValueError:
         raise InputError(f"a brace has no partner: {PLACEHOLDERS}") from None
     for _, name, spec, conversion in parts:
-        if name is not None and (spec or conversion or not re.fullmatch(r"y|x([1-9]\d{0,5})?", name)):
+        if name is not None and (
+            spec or conversion or not re.fullmatch(r"y|x([1-9]\d{0,5})?", name)
+        ):
             shown = name + (f"!{conversion}" if conversion else "") + (f":{spec}" if spec else "")
             raise InputError(f"{{{shown:.40}}} is no placeholder: {PLACEHOLDERS}")
     return [(plain, name) for plain, name, _, _ in parts]

@@ -31,7 +31,9 @@ class Wording:
         count = space.count if isinstance(space, Classes) else 0
         if template.labels and len(template.labels) != count:
             wanted = f"takes {count}" if count else "has numbers for answers"
-            raise InputError(f"the template has {len(template.labels)} labels, and this task {wanted}")
+            raise InputError(
+                f"the template has {len(template.labels)} labels, and this task {wanted}"
+            )
         self.labels = template.labels or tuple(map(str, range(count)))  # none for numbers
         self._numbers = {label.casefold(): number for number, label in enumerate(self.labels)}
         for key, part in (("example", self._start), ("query", self._query)):
@@ -52,7 +54,9 @@ class Wording:
         for key, part in (("example", self._start), ("query", self._query)):
             names = {name for _, name in part if name}
             if extra := names - wanted - {"x"}:
-                raise InputError(f"the template's {key} has {{{min(extra)}}}, and x has width {dim}")
+                raise InputError(
+                    f"the template's {key} has {{{min(extra)}}}, and x has width {dim}"
+                )
             if names and "x" not in names and (lacking := wanted - names):
                 raise InputError(f"the template's {key} lacks {{{min(lacking)}}}")
 
@@ -105,11 +109,18 @@ class Wording:
         rest, ending = text[len(answer) :], self.ending.casefold()
         line, line_ended, _ = rest.partition("\n")
         is_ended = rest.startswith(ending) or (line_ended and ending.startswith(line.rstrip()))
-        if not (answer and is_ended):
+        if not (answer and is_ended) or self._runs_into_prose(line):
             return math.nan
         if self.labels:
             return self._numbers[answer]
         return float(answer) if abs(float(answer)) <= LARGEST else math.nan
+
+    def _runs_into_prose(self, line: str) -> bool:
+        """Tokens with only spaces between them have no ending that tells "0 1 1" from "0 or 1"."""
+        between = self.ending + "".join(plain for plain, _ in self._start)
+        if not (self.is_of_tokens and between.isspace() and line.strip()):
+            return False
+        return not any(label.startswith(line.split()[0]) for label in self._numbers)
 
     def logits(self, log_chances: Tensor) -> Tensor:
         """From [batch, queries, labels], to the shape that `Answers` has for this task."""

@@ -47,6 +47,11 @@ def model_and_template(name: str) -> tuple[str, str]:
     return (model, file) if at and file.casefold().endswith((".yaml", ".yml")) else (address, "")
 
 
+def template_of(name: str) -> Template:
+    file = model_and_template(name)[1]
+    return read_template(Path(file)) if file else Template()
+
+
 def template_files(keys: Any) -> Iterator[str]:
     """Those that the language models anywhere in a study file's `keys` name."""
     if isinstance(keys, Mapping | list | tuple):
@@ -87,10 +92,10 @@ def external_predictor(
     """A study hands in the template that it has stored, and its own folder for answers."""
     if not is_language_model(name):
         return OwnPredictor(registry.find(PREDICTOR, name), task.y_space)
-    model, file = model_and_template(name)
+    model = model_and_template(name)[0]
     if not model.strip():
         raise InputError(f"{name} names no model")
-    template = template or (read_template(Path(file)) if file else Template())
+    template = template or template_of(name)
     with located(name):
         wording = Wording(template, task.y_space)
     if name.startswith(HF):

@@ -7,7 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers
+from icl_lab.core.prompts import Answers, Predictor
+from icl_lab.core.task import Prompt
 from icl_lab.errors import WorkError, warn
 from icl_lab.models.wording import TextPredictor, Wording
 from icl_lab.references.replies import Replies
@@ -101,4 +102,16 @@ class ServedModel(TextPredictor):
         for token, log in () if self._has_prefixes else reply.likeliest:
             if (at := self._by_label.get(token.strip().casefold())) is not None and log > NEVER:
                 chances[at] += math.exp(min(log, 0))
-        return [math.log(chance) for chance in chances] if all(chances) else [math.nan] * len(chances)
+        return (
+            [math.log(chance) for chance in chances] if all(chances) else [math.nan] * len(chances)
+        )
+
+
+def fetch_together(asked: Iterable[tuple[Predictor, Prompt]]) -> None:
+    """So that prompts of one query each are still sent several at a time."""
+    requests: dict[ServedModel, list[Request]] = {}
+    for predictor, prompt in asked:
+        if isinstance(predictor, ServedModel):
+            requests.setdefault(predictor, []).extend(predictor.requests(*prompt))
+    for model, its_own in requests.items():
+        model.fetch(its_own)

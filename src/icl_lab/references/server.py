@@ -134,7 +134,7 @@ class Server:
                 is_cut_short=choice.get("finish_reason") in ("length", "content_filter"),
                 likeliest=[
                     (_without(token, key), float(log))
-                    for token, log in _likeliest(choice.get("logprobs") or {})
+                    for token, log in _likeliest(choice.get("logprobs") or {}, text or "")
                     if log is not None
                 ],
             )
@@ -164,16 +164,22 @@ class Server:
         return WorkError(f"the server at {self.host} {cause}. Its answers so far are kept")
 
 
-def _likeliest(logprobs: Any) -> list[tuple[str, Any]]:
+def _likeliest(logprobs: Any, text: str) -> list[tuple[str, Any]]:
     if "content" in logprobs:  # as for chat. llama.cpp gives this form for completions too
         places = [
-            (one["token"], [(top["token"], top["logprob"]) for top in one.get("top_logprobs") or ()])
+            (
+                one["token"],
+                [(top["token"], top["logprob"]) for top in one.get("top_logprobs") or ()],
+            )
             for one in logprobs["content"] or ()
         ]
     else:
         tokens, tops = logprobs.get("tokens") or (), logprobs.get("top_logprobs") or ()
-        places = [(token, list((top or {}).items())) for token, top in zip(tokens, tops, strict=False)]
-    return next((top for token, top in places if token.strip()), [])
+        places = [
+            (token, list((top or {}).items())) for token, top in zip(tokens, tops, strict=False)
+        ]
+    first, top = next(((token, top) for token, top in places if token.strip()), ("", []))
+    return top if text.lstrip().startswith(first.strip()) else []  # and not of hidden reasoning
 
 
 def _without(text: str, secrets: Sequence[str]) -> str:

@@ -6,9 +6,13 @@ from typing import Any, BinaryIO
 
 from icl_lab.core import jsonl
 from icl_lab.core.task import Prompt
-from icl_lab.errors import located
+from icl_lab.errors import InputError, located
+from icl_lab.models.wording import TextPredictor
+from icl_lab.references.served import ServedModel, fetch_together
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.predictors import Answerer, Opened
+
+LINES_FETCHED = 256  # of a file, whose requests to a served model are sent together
 
 
 def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
@@ -19,6 +23,8 @@ def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
 
 
 def _read(keys: dict[str, Any], opened: Opened) -> Prompt:
+    if opened.for_task and not opened.takes_tokens and "tokens" in keys and "x" not in keys:
+        raise InputError("a language model needs the vocabulary of tokens: give --kind RUN.yaml")
     return jsonl.read_tokens(keys) if opened.takes_tokens else jsonl.read_prompt(keys, opened.dim)
 
 
@@ -36,8 +42,17 @@ def answer_lines(opened: Opened, file: BinaryIO, warn: Callable[[str], None]) ->
         for _ in prompts():
             pass
         file.seek(start)
-    for number, (task, predictor), prompt in prompts():
-        answers = predictor.predict(*prompt)
-        if answers.diagnostics.get("failed"):
-            warn(f"line {number}: the sampler failed, so this answer is not the Bayes answer")
-        yield task.answer_line(answers)
+    is_served = isinstance(opened.answerers[0].predictor, ServedModel)
+    lines, asked, unanswered = prompts(), 0, 0
+    while some := list(islice(lines, LINES_FETCHED if is_served and file.seekable() else 1)):
+        fetch_together((answerer.predictor, prompt) for _, answerer, prompt in some)
+        for number, (task, predictor), prompt in some:
+            answers = predictor.predict(*prompt)
+            if answers.diagnostics.get("failed"):
+                warn(f"line {number}: the sampler failed, so this answer is not the Bayes answer")
+            if isinstance(predictor, TextPredictor):
+                asked += answers.predictions.numel()
+                unanswered += int(answers.predictions.isnan().sum())
+            yield task.answer_line(answers)
+    if unanswered:
+        warn(f"{unanswered} of {asked} queries are null: the model's text was no answer")

@@ -1,23 +1,33 @@
 """What a PREDICTOR names."""
 
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from torch import Tensor
 
 from icl_lab.core.prompts import MAX_POINTS, Predictor
-from icl_lab.core.spaces import Tokens
+from icl_lab.core.spaces import Reals, Tokens
 from icl_lab.core.suites import IDEAL, ReferencePredictor
 from icl_lab.core.task import Prompt, Task
 from icl_lab.errors import InputError, located, unknown
-from icl_lab.models.language import LanguageModel
 from icl_lab.models.predictor import ModelPredictor
+from icl_lab.models.wording import TextPredictor, Wording
 from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, find, lookup
 from icl_lab.references.classifiers import BASELINES
-from icl_lab.references.external import HF, PYTHON, external_name, external_predictor, label_spaces
+from icl_lab.references.external import (
+    HF,
+    SCHEMES,
+    external_name,
+    external_predictor,
+    is_language_model,
+    label_spaces,
+    template_of,
+)
 from icl_lab.references.regressors import REGRESSORS
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
@@ -38,6 +48,7 @@ class Answerer(NamedTuple):
 class Opened:
     answerers: list[Answerer]  # a prompt goes to the first whose task can have made it
     dim: int | None = None  # if it minds
+    for_task: Callable[[Task], Predictor] | None = None  # if it can take any task, given one
 
     @property
     def takes_tokens(self) -> bool:
@@ -56,19 +67,41 @@ class Opened:
                 answerer = candidate
                 break
         prompt, predictor = answerer.task.parse_prompt(x, y, queries), answerer.predictor
+        is_guessed = self.for_task and len(self.answerers) > 1
+        if is_guessed and answerer.task.y_space == Reals() and not (y % 1).any():
+            raise InputError(
+                "these labels may be classes or real numbers: give --kind regression, or "
+                "--kind RUN.yaml for over two classes"
+            )
         if isinstance(predictor, ModelPredictor):
             predictor.network.check_prompt(*prompt)
-        elif isinstance(predictor, ReferencePredictor | LanguageModel):
+        elif isinstance(predictor, ReferencePredictor | TextPredictor):
             predictor.check_prompt(*prompt)
         return answerer, prompt
 
     def only(self, kind: str | None) -> "Opened":
         if kind is None:
+            if not self.answerers:
+                raise InputError(
+                    "this template is for tokens or many classes: give --kind RUN.yaml"
+                )
             return self
+        if self.for_task:
+            return self._of_any_task(str(kind), self.for_task)
         by_kind = {one.task.kind.casefold(): one for one in self.answerers}
         if kind.casefold() not in by_kind:
             raise unknown("kind of prompt for this predictor", kind.casefold(), by_kind)
         return replace(self, answerers=[by_kind[kind.casefold()]])
+
+    def _of_any_task(self, kind: str, for_task: Callable[[Task], Predictor]) -> "Opened":
+        """`kind` is a built-in one at its default settings, or a run file."""
+        by_kind = {task.kind: task for task in default_tasks()}
+        if task := by_kind.get(kind.casefold()):
+            return replace(self, answerers=[Answerer(task, for_task(task))])
+        if not Path(kind).suffix and not Path(kind).is_file():
+            raise unknown("kind of prompt", kind, [*by_kind, "RUN.yaml"])
+        task = read_run_file(Path(kind)).data
+        return replace(self, answerers=[Answerer(task, for_task(task))], dim=task.dim)
 
 
 def open_predictor(name: str, assumed_noise: float | None = None, device: str = "cpu") -> Opened:
@@ -84,7 +117,7 @@ def open_predictor(name: str, assumed_noise: float | None = None, device: str = 
     if scheme + colon != HF and hardware.device_was_named and hardware.device != "cpu":
         raise InputError(f"{name} runs on the CPU: a device is for a trained run or hf:MODEL")
     is_drive = len(scheme) == 1  # of a Windows path
-    if colon and not is_drive and scheme + colon not in (HF, PYTHON):
+    if colon and not is_drive and scheme + colon not in SCHEMES:
         return _of_run_file(scheme, Path(path), assumed_noise)
     return _by_name(name, hardware.device)
 
@@ -108,8 +141,8 @@ def _by_name(name: str, device: str) -> Opened:
     if not (external := external_name(name)):
         raise InputError(
             f"{name} is no folder. A predictor is a run's folder, FOLDER@STEP, trained:NAME, "
-            "bayes:RUN.yaml, selector:RUN.yaml, hf:MODEL, python:module:attribute, or one of "
-            + ", ".join(dict.fromkeys(BASELINES + REGRESSORS))
+            "bayes:RUN.yaml, selector:RUN.yaml, hf:MODEL, openai:MODEL, python:module:attribute, "
+            "or one of " + ", ".join(dict.fromkeys(BASELINES + REGRESSORS))
         )
     tasks = [
         task
@@ -117,7 +150,20 @@ def _by_name(name: str, device: str) -> Opened:
         for task in default_tasks()
         if task.y_space == space
     ]
+    if is_language_model(external):
+        return _of_language_model(external, tasks, device)
     return Opened([Answerer(task, external_predictor(external, task, device)) for task in tasks])
+
+
+def _of_language_model(name: str, tasks: list[Task], device: str) -> Opened:
+    """Until it is told a kind of prompt, it takes those of `tasks` that its template fits."""
+    template, fitting = template_of(name), []
+    for task in tasks:
+        with suppress(InputError):
+            Wording(template, task.y_space)
+            fitting.append(task)
+    for_task = partial(external_predictor, name, device=device, template=template)
+    return Opened([Answerer(task, for_task(task)) for task in fitting], for_task=for_task)
 
 
 def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:

@@ -8,9 +8,11 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.references import OUTSIDE, VERSION, Reference
 from icl_lab.config.settings import digest
 from icl_lab.errors import DamagedError, InputError, located, warn
-from icl_lab.models.language import LanguageModel
+from icl_lab.models.wording import TextPredictor
 from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, reading_stored, release_aliases
-from icl_lab.references.external import OwnPredictor
+from icl_lab.references.external import OPENAI, OwnPredictor, external_code
+from icl_lab.references.served import ServedModel
+from icl_lab.references.server import BASE_URL
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store import files
@@ -71,18 +73,30 @@ class ReferenceScores:
         name = f"{analysis.kind}-{reference.kind}-{digest(key)}-v{analysis.version}.{VERSION}.csv"
         return files.plain_or_compressed(self.directory / name)
 
+    def placed(self, device: str = "cpu") -> Reference:
+        """The reference, told where it computes and where a served model's answers are kept."""
+        name, template = self.reference.written, self.reference.template
+        # A job on another machine has that machine's environment.
+        if (
+            name.startswith(OPENAI)
+            and external_code(name, template).items() - self.analysis.code.items()
+        ):
+            raise InputError(f"{BASE_URL} is not what it was when the study was started")
+        return replace(self.reference, device=device, answers=self.directory.with_name("answers"))
+
     def check(self) -> None:
-        """That it can be loaded, and that a language model has room for a training prompt."""
-        predictor = self.reference.build(self.config)
+        """That it can be loaded, and that a language model can read a training prompt."""
+        predictor = self.placed().build(self.config)
         prompts = next(self.config.data.validation_batches(2))
-        if isinstance(predictor, LanguageModel):
+        if isinstance(predictor, TextPredictor):
             predictor.check_prompt(prompts.x, prompts.y, prompts.queries)
         elif isinstance(predictor, OwnPredictor) and prompts.x.shape[1]:
             predictor.warn_if_unsteady(prompts.x, prompts.y)
+        if isinstance(predictor, ServedModel):
+            predictor.server.check()
 
     def compute(self, device: str = "cpu") -> None:
-        reference = replace(self.reference, device=device)
-        write_scores(self.path, self.analysis.score_reference(reference, self.config))
+        write_scores(self.path, self.analysis.score_reference(self.placed(device), self.config))
 
 
 @dataclass(frozen=True)

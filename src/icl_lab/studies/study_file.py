@@ -17,6 +17,7 @@ from icl_lab.config.names import matches, select
 from icl_lab.config.overrides import assign, flatten, merge, usual_spelling
 from icl_lab.errors import InputError, located, unknown, warn
 from icl_lab.plugins.loading import load_listed
+from icl_lab.references.external import template_files
 from icl_lab.runs.config import RunConfig, refuse_ignored_keys
 from icl_lab.runs.parents import with_paths_from
 from icl_lab.studies.matching import with_parameters
@@ -84,7 +85,8 @@ def read_study(
     """Check all that can be checked before any work. `overrides` win over everything."""
     if seeds is not None and seeds < 1:
         raise InputError(f"seeds is at least 1, not {seeds}")
-    content, name = _read_with_ancestors(source)
+    templates: dict[str, Path] = {}
+    content, name = _read_with_ancestors(source, templates)
     with located(f"{name} with --set" if overrides else name):
         study = StudyFile.parse(content)
         for_runs: Keys = {}
@@ -107,18 +109,21 @@ def read_study(
                 raise InputError(f"trained.{member.name}: another run has this name")
         members += trained
         presentation = {key: getattr(study, key) for key in Presentation.model_fields}
-        analyses = _analyses(study, for_analyses)
+        analyses = _analyses(study, for_analyses, templates)
         slurm = assign({"slurm": study.slurm.model_dump()}, for_slurm)
         work = {"members": members, "analyses": analyses, "limits_every_reference": False}
         return Plan.parse({**presentation, **slurm, **work})
 
 
 def title_of(source: Source) -> str:
-    return str(_read_with_ancestors(source)[0].get("title", ""))
+    return str(_read_with_ancestors(source, {})[0].get("title", ""))
 
 
-def _read_with_ancestors(source: Source, depth: int = 0) -> tuple[Keys, str]:
-    """With its name. Each file's paths start from its own folder."""
+def _read_with_ancestors(
+    source: Source, templates: dict[str, Path], depth: int = 0
+) -> tuple[Keys, str]:
+    """With its name. Each file's paths start from its own folder: `templates` gets those of the
+    templates that it names."""
     content, name, folder = read_source(source)
     if depth > MAX_EXTENDS:
         raise InputError(f"{name}: extends goes round in a circle, or over {MAX_EXTENDS} deep")
@@ -130,8 +135,11 @@ def _read_with_ancestors(source: Source, depth: int = 0) -> tuple[Keys, str]:
         with located(name):
             content["trained"] = folders_by_name(trained, folder)
     inherited = (
-        _read_with_ancestors(folder / parent, depth + 1)[0] if isinstance(parent, str) else {}
+        _read_with_ancestors(folder / parent, templates, depth + 1)[0]
+        if isinstance(parent, str)
+        else {}
     )
+    templates.update({file: folder / file for file in template_files(content)})
     with located(name):
         load_listed(content.pop("plugins", None), folder)
     return merge(inherited, content), name
@@ -290,7 +298,9 @@ def analysis_targets(analyses: Mapping[str, Analysis], path: str) -> tuple[list[
     return [], parts[-1]
 
 
-def _analyses(study: StudyFile, overrides: Keys) -> dict[str, Analysis]:
+def _analyses(
+    study: StudyFile, overrides: Keys, templates: Mapping[str, Path]
+) -> dict[str, Analysis]:
     analyses = {}
     for name, keys in study.analyses.items():
         with located(ANALYSES + name):
@@ -307,4 +317,7 @@ def _analyses(study: StudyFile, overrides: Keys) -> dict[str, Analysis]:
             having = [name for name in names if field in type(analyses[name]).model_fields]
             for name in having or names:
                 analyses[name] = parse_analysis(assign(analyses[name].model_dump(), {key: value}))
+    for name, analysis in analyses.items():
+        with located(f"{ANALYSES}{name}: references"):
+            analyses[name] = analysis.with_templates(templates)
     return analyses

@@ -1,0 +1,41 @@
+"""How many requests a study would send to served models. Counting them sends none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from icl_lab.core.prompts import Answers
+from icl_lab.references.external import OPENAI
+from icl_lab.references.served import ServedModel
+from icl_lab.studies.jobs import Job, ReferenceJob
+
+
+@dataclass(frozen=True)
+class _Counter:
+    """Takes a test in a served model's place. Its answers are blank, and their scores dropped."""
+
+    model: ServedModel
+    unsent: set[Path]
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        self.unsent.update(self.model.unanswered(self.model.requests(x, y, queries)))
+        wording = self.model.wording
+        if not wording.labels:
+            return Answers(torch.zeros(queries.shape[:2], dtype=torch.float64))
+        even = torch.zeros(*queries.shape[:2], len(wording.labels), dtype=torch.float64)
+        return Answers.from_logits(wording.logits(even))
+
+
+def requests_left(jobs: Sequence[Job]) -> dict[str, int]:
+    """By server: the different requests that have no answer on disk yet."""
+    unsent: dict[str, set[Path]] = {}
+    for job in jobs:
+        if isinstance(job, ReferenceJob) and job.scores.reference.written.startswith(OPENAI):
+            model = job.scores.placed().build(job.config)
+            assert isinstance(model, ServedModel)
+            counter = _Counter(model, unsent.setdefault(model.server.host, set()))
+            job.scores.analysis.score(counter, job.config.data)
+    return {host: len(paths) for host, paths in unsent.items()}
