@@ -1,5 +1,7 @@
 """Tiny language models of each kind of cache, with random weights, against plain passes."""
 
+import json
+
 import pytest
 import torch
 import transformers
@@ -54,6 +56,54 @@ def test_a_byte_that_is_no_text_makes_no_answer(language_model, monkeypatch, wri
     tokens = iter(byte + 3 for byte in written)
     monkeypatch.setattr(language, "_next_logits", lambda *_: torch.eye(384)[next(tokens)])
     (found,) = icl_lab.load("hf:tiny").predict([[1, 2]], [3], [[3, 4]]).predictions
+    assert found.isnan() if answer is None else found == answer
+
+
+def chance_of(model, tokenizer, prompt, text):
+    tokens = tokenizer(prompt + text, return_tensors="pt")["input_ids"]
+    chances = model(tokens, use_cache=False).logits[0, :-1].double().softmax(-1)
+    return chances.gather(1, tokens[0, 1:, None])[-len(text) :].prod()
+
+
+@pytest.mark.parametrize("kind", ["llama", "mistral", "mamba"])
+def test_each_of_12_tokens_has_the_chance_of_its_own_text(language_model, kind, tmp_path):
+    model, tokenizer, _ = language_model(kind)
+    zero, one = tokenizer("01")["input_ids"]
+    # So that 10 and 11 take a share of 1 that would show.
+    model.lm_head.bias = torch.nn.Parameter(8.0 * torch.eye(384)[[zero, one]].sum(0))
+    (tmp_path / "run.yaml").write_text("data: {kind: markov, states: 12}")
+    tokens = [3, 11, 0, 10, 1, 7, 7, 2, 11, 5]  # two rows each, so more than one pass
+    answers = icl_lab.load("hf:tiny", kind=tmp_path / "run.yaml").predict_tokens(tokens)
+    for place in (0, 4, 9):
+        prompt = "".join(f"{token} " for token in tokens[: place + 1])
+        with torch.no_grad():
+            chances = torch.stack([chance_of(model, tokenizer, prompt, str(n)) for n in range(12)])
+        chances[1] -= chances[10] + chances[11]
+        expected = (chances / chances.sum()).log()
+        assert answers.logits[place].tolist() == pytest.approx(expected.tolist(), abs=1e-3)
+
+
+def test_named_classes_in_a_users_wording(language_model, tmp_path):
+    model, tokenizer, _ = language_model("llama")
+    template = {"intro": "Sort.\n", "example": "({x}) is {y}. ", "labels": ["low", "high"]}
+    (tmp_path / "t.yaml").write_text(json.dumps(template))
+    answers = icl_lab.load(f"hf:tiny@{tmp_path}/t.yaml").predict([[1]], [1], [[-2]])
+    prompt = "Sort.\n(1.00) is high. (-2.00) is "
+    low, high = (chance_of(model, tokenizer, prompt, label) for label in template["labels"])
+    assert float(answers.logits) == pytest.approx(float((high / low).log()), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("written", "answer"), [(b" -1.25; ", -1.25), (b" 3\n", 3), (b" 1.2.", None), (b" 1;x", None)]
+)
+def test_a_real_number_is_written_up_to_the_templates_ending(
+    language_model, monkeypatch, tmp_path, written, answer
+):
+    language_model("mamba")
+    tokens = iter(byte + 3 for byte in written)
+    monkeypatch.setattr(language, "_next_logits", lambda *_: torch.eye(384)[next(tokens)])
+    (tmp_path / "t.yaml").write_text('example: "{x}: {y}; "')
+    (found,) = icl_lab.load(f"hf:tiny@{tmp_path}/t.yaml").predict([[1]], [0.5], [[3]]).predictions
     assert found.isnan() if answer is None else found == answer
 
 

@@ -75,7 +75,8 @@ class Template(Settings):
         names = placeholders(text)
         if names.count("y") != 1 or names[-1] != "y":
             raise InputError("it needs one {y}, after every {x}")
-        if not (ending := around_answer(text)[1]) or ending[0].isalnum():
+        ending = around_answer(text)[1]
+        if not ending or ending[0].isalnum() or ending.startswith("\\n"):
             raise InputError(
                 '{y} must be followed by what ends an answer, such as "\\n" in double quotes'
             )

@@ -109,9 +109,9 @@ class Server:
         from openai import APIStatusError
 
         def post(request: Request) -> str:
-            endpoint = client.chat.completions if "messages" in request else client.completions
-            named = {key: request[key] for key in ("model", "messages", "prompt") if key in request}
-            return endpoint.with_raw_response.create(**named, extra_body=request).text
+            """As text: the client's typed methods would let a malformed reply through."""
+            path = "/chat/completions" if "messages" in request else "/completions"
+            return client.post(path, body=request, cast_to=str)
 
         bare = {key: value for key, value in request.items() if key not in LOGPROB_KEYS}
         if bare != request and not self._refuses_logprobs:
