@@ -1,6 +1,10 @@
 """The real SmolLM2-135M, against Hugging Face's own plain passes."""
 
 import json
+import os
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -61,3 +65,41 @@ def test_it_takes_the_same_test_as_a_small_model(icl, tiny_keys):
         "base": 2,
         f"hf:{NAME}": 2,
     }
+
+
+@pytest.fixture
+def served(monkeypatch, tmp_path):
+    """The same model behind `transformers serve`, on loopback."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{port}/v1")
+    monkeypatch.setenv("NO_PROXY", ",".join(["127.0.0.1", os.environ.get("NO_PROXY", "")]))
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", "--device", "cpu"]
+    command += ["--dtype", "float32", "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))  # after the server has found its model
+        try:
+            assert any("Uvicorn running" in line for line in server.stderr)
+            yield
+        finally:
+            server.kill()
+
+
+@pytest.mark.usefixtures("served")
+def test_behind_a_real_server_it_gives_the_same_answers(tmp_path):
+    template = {
+        "example": "f({x}) = {y}\n",
+        "server": {"api": "completions", "request": {"max_tokens": 6}},
+    }
+    (tmp_path / "t.yaml").write_text(json.dumps(template))
+    there, here = (icl_lab.load(f"{kind}:{NAME}@{tmp_path}/t.yaml") for kind in ("openai", "hf"))
+    for prompt in (
+        ([[12, 7], [45, 3], [81, 9]], [12, 45, 81], [[36, 2], [58, 1]]),
+        ([[0.5], [-1.5], [2.5], [-0.5]], [1, 0, 1, 0], [[1.5], [-2.5]]),
+    ):
+        assert (
+            there.predict(*prompt).predictions.tolist()
+            == here.predict(*prompt).predictions.tolist()
+        )
