@@ -13,6 +13,7 @@ from icl_lab.analyses.own import OwnAnalysis
 from icl_lab.config.settings import Settings
 from icl_lab.core.task import Task
 from icl_lab.models.points.own import OwnModel
+from icl_lab.models.template import ServerSettings, Template
 from icl_lab.points.own_task import OwnTask
 from icl_lab.runs.task_kinds import default_tasks, task_kinds
 from icl_lab.studies.claims import Claim, Comparison
@@ -92,6 +93,9 @@ def lines() -> Iterator[str]:
     yield from table("A table's row or column", Line)
     yield from table("A claim", Claim, "[verdicts.md](verdicts.md) has an example.")
     yield from table("A claim's test or control", Comparison)
+    yield from ("## Template files", "")
+    yield from table("A template", Template, "[language.md](language.md) has examples.")
+    yield from table("`server`", ServerSettings)
     yield from ("## Analyses", "")
     for heading, cls, keys in (
         ("Every analysis", Analysis, SHARED_BY_ANALYSES),

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from icl_lab import api
+from icl_lab.models.template import read_template
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.config import read_run_file
 from icl_lab.studies.study_file import read_study
@@ -41,6 +42,9 @@ def examples(tmp_path):
 
 def test_every_example_file_is_accepted(examples, tmp_path):
     for name, content in examples:
+        if re.search(r"^(example|server):", content, re.MULTILINE):
+            read_template(tmp_path / name)
+            continue
         is_study = re.search(r"^(base|extends):", content, re.MULTILINE)
         (read_study if is_study else read_run_file)(tmp_path / name)
 

@@ -377,3 +377,11 @@ def test_without_the_extra_a_study_is_refused_before_any_work(icl, study, monkey
     code, _, messages = icl(*study("openai:m"))
     assert (code, "openai extra" in messages, Path("out").exists()) == (2, True, False)
     assert "12 requests" in icl(*study("openai:m"), "--dry-run")[1]
+
+
+def test_prose_is_flagged_where_wrong_answers_are_sorted(server, icl, study):
+    server.reply = lambda _: said("Hello!")
+    test = {"coefficients": [[5], [1]]}
+    data = {"kind": "arithmetic", "digits": 1, "coefficients": [[1, 2], [1]], "test": test}
+    assert icl(*study("openai:m", data=data, analysis={"kind": "mistakes"}))[0] == 0
+    assert results("unanswered")["value"].tolist() == [1]

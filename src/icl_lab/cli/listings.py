@@ -15,7 +15,7 @@ from icl_lab.studies.cautions import cautions
 from icl_lab.studies.estimate import seconds_by_job
 from icl_lab.studies.executor import share_out
 from icl_lab.studies.jobs import TrainJob, jobs_left
-from icl_lab.studies.requests import requests_left
+from icl_lab.studies.requests import asks_language_model, requests_left
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
 from icl_lab.training.hardware import Hardware
@@ -74,8 +74,10 @@ def _preview(study: Study, hardware: Hardware, source: Path) -> None:
         f"\nEstimated time: roughly {duration(max([sum(seconds) / workers, *seconds]))} "
         f"on {hardware.device}, as {workers} × {each.threads} (processes × threads)."
     )
+    if any(map(asks_language_model, jobs)):
+        print("That time leaves out the language models.")
     for host, count in requests_left(jobs).items():
-        print(f"{count} requests to send to {host}, which that time leaves out.")
+        print(f"{count} requests to send to {host}.")
 
 
 def show_status(study: Study) -> None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from icl_lab.core.prompts import Answers
-from icl_lab.references.external import OPENAI
+from icl_lab.references.external import OPENAI, is_language_model
 from icl_lab.references.served import ServedModel
 from icl_lab.studies.jobs import Job, ReferenceJob
 
@@ -27,6 +27,10 @@ class _Counter:
             return Answers(torch.zeros(queries.shape[:2], dtype=torch.float64))
         even = torch.zeros(*queries.shape[:2], len(wording.labels), dtype=torch.float64)
         return Answers.from_logits(wording.logits(even))
+
+
+def asks_language_model(job: Job) -> bool:
+    return isinstance(job, ReferenceJob) and is_language_model(job.scores.reference.written)
 
 
 def requests_left(jobs: Sequence[Job]) -> dict[str, int]:

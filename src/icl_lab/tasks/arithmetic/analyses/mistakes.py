@@ -11,9 +11,11 @@ from torch import Tensor
 from icl_lab.analyses.base import Test
 from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
 from icl_lab.analyses.rows import Row, share_row
+from icl_lab.core.metrics import UNANSWERED
 from icl_lab.core.prompts import Predictor, ask
 from icl_lab.core.suites import SELECTOR
 from icl_lab.errors import InputError
+from icl_lab.models.wording import TextPredictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.arithmetic.analyses.base import ArithmeticAnalysis
 from icl_lab.tasks.arithmetic.references import BLIND, TaskSelector
@@ -53,11 +55,12 @@ class Mistakes(ArithmeticAnalysis):
         yield {}, data.test_batches(self.kind, data.test, self.contexts, QUERIES)
 
     def score(self, predictor: Predictor, data: ArithmeticTask) -> pd.DataFrame:
-        tasks, rows = self.tasks_for(data).table, []
+        tasks, rows, unanswered = self.tasks_for(data).table, [], []
         _, batches = next(self.prompts(data))
         for prompts in batches:
             assert prompts.tasks is not None
             answers = ask(predictor, prompts).predictions
+            unanswered += answers.isnan().double().mean(1).tolist()
             selected = TaskSelector(data).choose(prompts.x, prompts.y)
             for index, true in enumerate(prompts.tasks):
                 is_wrong = answers[index] != prompts.targets[index]
@@ -69,6 +72,8 @@ class Mistakes(ArithmeticAnalysis):
                 )
                 rows.append((str(true.tolist()), len(given), str(best[:1].tolist()), category))
         table = pd.DataFrame(rows, columns=["task", "wrong", "fitted", "category"])
+        if isinstance(predictor, TextPredictor) and any(unanswered):
+            table[UNANSWERED] = unanswered
         return table.reset_index(names="context")
 
     def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
