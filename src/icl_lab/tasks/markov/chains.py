@@ -6,6 +6,7 @@ history: the chances of the next token.
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -46,16 +47,16 @@ class Chains:
         return joint / joint.sum(-1, keepdim=True)
 
     def walk(self, length: int, stream: Stream) -> Tensor:
-        """One sequence from each chain, [chains, length]."""
+        """One sequence from each chain, [chains, length]. NumPy is faster at such small steps."""
         count, histories = self.start.shape
-        draws = torch.from_numpy(stream.generator.random((length, count, 1)))
-        edges = [self.table(seen).cumsum(-1)[..., :-1] for seen in range(self.order + 1)]
-        chain, history, tokens = torch.arange(count), torch.zeros(count, dtype=torch.long), []
+        draws = stream.generator.random((length, count, 1))
+        edges = [self.table(seen).cumsum(-1)[..., :-1].numpy() for seen in range(self.order + 1)]
+        chain, history, tokens = np.arange(count), np.zeros(count, dtype=np.int64), []
         for seen in range(length):
             token = (draws[seen] >= edges[min(seen, self.order)][chain, history]).sum(-1)
             history = (history * self.states + token) % histories
             tokens.append(token)
-        return torch.stack(tokens, 1)
+        return torch.from_numpy(np.stack(tokens, 1))
 
 
 def histories_in(tokens: Tensor, states: int, order: int) -> Tensor:
