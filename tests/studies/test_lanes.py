@@ -4,10 +4,11 @@ import torch
 
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.studies.jobs import ReferenceJob, TrainJob, jobs_left
-from icl_lab.studies.lanes import accelerator_lanes, perform
+from icl_lab.studies.jobs import ReferenceJob, TrainJob, has_network, jobs_left
+from icl_lab.studies.lanes import Lane, accelerator_lanes, perform
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
+from icl_lab.tasks.functions import bayes
 from icl_lab.training.hardware import Hardware
 
 
@@ -23,7 +24,7 @@ def test_models_take_every_gpu_and_references_the_other_cores(tmp_path, monkeypa
     shape = [(lane.hardware.device, lane.workers) for lane in lanes]
     assert shape == [("cuda:0", 3), ("cuda:1", 3), ("cpu", 6)]
     assert [job.config.seed for job in lanes[1].next_turn(jobs)] == [0, 1, 2, 3, 4, 5]
-    assert [type(job) for job in lanes[2].next_turn(jobs)] == [ReferenceJob]
+    assert {type(job) for job in lanes[2].next_turn(jobs)} == {ReferenceJob}
     assert not lanes[0].next_turn(jobs[8:])  # its tests wait for their runs
     assert len(lanes[0].next_turn(jobs_of({}, tmp_path))) == 1
 
@@ -52,3 +53,23 @@ def test_runs_side_by_side_end_as_they_do_alone_and_one_may_fail(tiny, tmp_path,
 def test_a_cuda_graph_on_a_cpu_is_a_warning(tiny, capsys):
     assert tiny({"train.cuda_graph": True}).new_trainer(Hardware("cpu", 1)).graph is None
     assert "train.cuda_graph has no effect on cpu" in capsys.readouterr().err
+
+
+def test_references_in_one_turn_sample_each_posterior_once_and_score_as_alone(
+    tmp_path, monkeypatch
+):
+    sampled, sample, cpu = [], bayes.sample, Hardware("cpu", 1)
+    monkeypatch.setattr(bayes, "sample", lambda *given: sampled.append(given) or sample(*given))
+    analysis = {"kind": "accuracy", "contexts": 3, "queries": 5}
+    plan = read_study({"base": {"data": {"points": 4}}, "analyses": [analysis]})
+    jobs = [job for job in jobs_left(Study(plan, StudyFolder(tmp_path))) if not has_network(job)]
+    turn = max((Lane(cpu, 1).next_turn(jobs[start:]) for start in range(len(jobs))), key=len)
+    assert {job.scores.reference.kind for job in turn} == {"ideal", "selector", "ceiling"}
+
+    assert perform(turn, cpu) == [""] * 3
+    assert len(sampled) == 4  # each family's posterior, on each family's contexts
+    together = [job.scores.path.read_bytes() for job in turn]
+    for job in turn:
+        job.perform(cpu)
+    assert len(sampled) == 4 + 10
+    assert [job.scores.path.read_bytes() for job in turn] == together

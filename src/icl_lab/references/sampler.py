@@ -68,11 +68,12 @@ class Likelihood(ABC):
         [batch, blocks]. This default is for one block."""
 
         def score(block: Tensor) -> Tensor:
-            fit = self.log_likelihood([block], target.x, target.y, target.noise)
+            fit = self.log_likelihood([block.contiguous()], target.x, target.y, target.noise)
             return fit * target.power[:, None]
 
         (block,) = particles
-        particles[0], step = walk(block, score, steps[:, 0], stream)
+        moved, step = walk(block, score, steps[:, 0], stream)
+        particles[0] = moved.contiguous()
         return step[:, None]
 
 
@@ -122,6 +123,8 @@ def _next_power(fit: Tensor, power: Tensor, halvings: int) -> Tensor:
         return weights.square().sum(-1).mean(-1) <= 2 / fit.shape[-1]
 
     low, high = power, torch.ones_like(power)
+    if is_gentle(high).all():
+        return high
     for _ in range(halvings):
         middle = (low + high) / 2
         gentle = is_gentle(middle)
@@ -143,15 +146,19 @@ def walk(
     """Metropolis moves that turn a particle towards a fresh draw from the prior (preconditioned
     Crank-Nicolson). They keep the prior, so that the likelihood alone decides on them."""
     _, count, size = block.shape
-    moves, current, accepted = min(3 * size, MAX_MOVES), score(block), torch.zeros(len(block))
+    # [batch, size, particles]: along a block's few unknowns, no operation would be vectorised.
+    block = block.mT.clone(memory_format=torch.contiguous_format)
+    moves, current, accepted = min(3 * size, MAX_MOVES), score(block.mT), torch.zeros(len(block))
     for _ in range(moves):
         # Of many lengths, since a posterior may be narrow in one mode and wide in another.
-        turn = (step[:, None, None] * 3 ** (2 * stream.uniform(count, 1) - 1)).clamp_max_(1)
-        proposal = (block * (1 - turn.square()).sqrt_()).addcmul_(turn, stream.normal(count, size))
-        proposed = score(proposal)
+        turn = (step[:, None, None] * 3 ** (2 * stream.uniform(count) - 1)).clamp_max_(1)
+        fresh = stream.normal(count, size).T.contiguous()
+        proposal = (block * (1 - turn.square()).sqrt_()).addcmul_(turn, fresh)
+        proposed = score(proposal.mT)
         is_taken = proposed - current > stream.uniform(count).log_()
-        block = torch.where(is_taken[..., None], proposal, block)
+        taken = is_taken.float()
+        block.lerp_(proposal, taken[:, None])  # as exact as `where`, and several times as fast
         current = torch.where(is_taken, proposed, current)
-        accepted += is_taken.sum(1)
+        accepted += taken.sum(1)
     rate = accepted / (moves * count)
-    return block, (step * ((rate + 0.02) / ACCEPTANCE).clamp(0.3, 2)).clamp_max(3)
+    return block.mT, (step * ((rate + 0.02) / ACCEPTANCE).clamp(0.3, 2)).clamp_max(3)

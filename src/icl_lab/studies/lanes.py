@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from icl_lab.core.suites import THE_THREE
 from icl_lab.errors import describe
-from icl_lab.studies.jobs import Job, TrainJob, has_network
+from icl_lab.references.sharing import sharing_posteriors
+from icl_lab.studies.jobs import Job, ReferenceJob, TrainJob, has_network
 from icl_lab.training.hardware import Hardware
 
 # A small model leaves most of a GPU idle. So several processes share it and, with CUDA graphs,
@@ -26,13 +28,23 @@ class Lane:
         return self.takes_models if has_network(job) else self.takes_references
 
     def next_turn(self, waiting: Sequence[Job]) -> list[Job]:
-        """What one of its workers does next: one job, or some small runs side by side."""
+        """What one of its workers does next: one job, some references in a row, or some small
+        runs side by side."""
         first = next((job for job in waiting if self.takes(job) and job.is_ready()), None)
         if first is None:
             return []
+        if test := _sampled_test(first):
+            return [job for job in waiting if _sampled_test(job) == test]
         if not self.hardware.device.startswith("cuda") or not _trains_side_by_side(first):
             return [first]
         return [job for job in waiting if _trains_side_by_side(job)][:MOST_RUNS_IN_A_WORKER]
+
+
+def _sampled_test(job: Job) -> tuple[object, ...] | None:
+    """What the references that share their posteriors have in common: a test, and a run."""
+    if isinstance(job, ReferenceJob) and job.scores.reference.kind in THE_THREE:
+        return job.scores.analysis, job.config.id
+    return None
 
 
 def _trains_side_by_side(job: Job) -> bool:
@@ -69,6 +81,9 @@ def perform(jobs: Sequence[Job], hardware: Hardware) -> list[str]:
     if len(jobs) == 1:
         jobs[0].perform(hardware)
         return [""]
+    if _sampled_test(jobs[0]):
+        with sharing_posteriors():
+            return [_failure(job, hardware) for job in jobs]
     errors = [""] * len(jobs)
     training = {
         index: (job.run.steps(hardware), torch.cuda.Stream(hardware.device))
@@ -85,3 +100,11 @@ def perform(jobs: Sequence[Job], hardware: Hardware) -> list[str]:
             if is_over:
                 del training[index]
     return errors
+
+
+def _failure(job: Job, hardware: Hardware) -> str:
+    try:
+        job.perform(hardware)
+    except Exception as error:  # the others go on
+        return describe(error)
+    return ""

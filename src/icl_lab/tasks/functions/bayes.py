@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -21,8 +22,10 @@ from icl_lab.references.sampler import (
     PARTICLES,
     ROUNDS,
     Particles,
+    Posterior,
     sample,
 )
+from icl_lab.references.sharing import shared
 from icl_lab.tasks.functions.data import FunctionData
 from icl_lab.tasks.functions.hypothesis import Hypothesis, hypotheses_of
 
@@ -30,7 +33,8 @@ ASSUMED_NOISE = 0.01
 RETRY = 4  # times as many particles, for a second try at a context
 MIN_EFFECTIVE = 10  # the sampler has failed too if fewer particles than this carry the weight
 MAX_UNKNOWNS = 2000
-NUMBERS_IN_PASS = 2**19  # which fit a core's cache
+NUMBERS_IN_PASS = 640_000  # few enough for the cache, yet a whole batch of the usual test prompts
+QUERIES_IN_PASS = 32
 SAMPLER_COST = 1.6e6  # for one context point and one unknown
 
 
@@ -62,6 +66,13 @@ class _Sampled(ReferencePredictor):
 def _passes(x: Tensor, y: Tensor, queries: Tensor, count: int) -> Iterator[tuple[Tensor, ...]]:
     rows = max(1, NUMBERS_IN_PASS // (ISLANDS * count * max(x.shape[1], 16)))
     return zip(*(part.float().split(rows) for part in (x, y, queries)), strict=True)
+
+
+def _posterior(hypothesis: Hypothesis, x: Tensor, y: Tensor, noise: float, count: int) -> Posterior:
+    afresh = partial(sample, hypothesis, x, y, noise, count)
+    if len(hypothesis.families) > 1:  # no other reference needs a blend's
+        return afresh()
+    return shared((hypothesis.families, hypothesis.classes, noise, count), x, y, afresh)
 
 
 @dataclass(frozen=True)
@@ -100,7 +111,7 @@ class Bayes(_Sampled):
             noise = {0.0: self.assumed_noise, 1.0: 1 - self.assumed_noise}.get(
                 hypothesis.noise, hypothesis.noise
             )
-            posterior = sample(hypothesis, x, y, noise, count)
+            posterior = _posterior(hypothesis, x, y, noise, count)
             true, sampled = (
                 hypothesis.log_likelihood(posterior.particles, x, y, rate).view(len(x), ISLANDS, -1)
                 for rate in (hypothesis.noise, noise)
@@ -145,13 +156,16 @@ def _chances(
     classes = samples[0][0].classes
     labels = [1] if classes == 2 else range(classes)
     total = torch.zeros(len(labels), len(points), ISLANDS, points.shape[1])
-    for start in range(0, points.shape[1], CHECK_POINTS):
-        some = slice(start, start + CHECK_POINTS)
+    # For each hypothesis, [batch, islands, all its particles], with zeros for the other island's.
+    by_island = (weights.movedim(2, 0)[:, :, None] * torch.eye(ISLANDS)[..., None]).flatten(3)
+    for start in range(0, points.shape[1], QUERIES_IN_PASS):
+        some = slice(start, start + QUERIES_IN_PASS)
         for index, (hypothesis, particles) in enumerate(samples):
+            if not by_island[index].any():  # the contexts rule it out
+                continue
             for of_label, label in zip(total, labels, strict=True):
                 chances = hypothesis.chances(particles, points[:, some], label)
-                chances = chances.unflatten(1, (ISLANDS, -1)).mul_(weights[:, :, index, :, None])
-                of_label[..., some] += chances.sum(2)
+                of_label[..., some] += by_island[index] @ chances
     return total.movedim(0, -1)
 
 
@@ -173,7 +187,7 @@ class Selector(_Sampled):
         errors, labels = [], []
         for family in map(self.data.family, self.data.families):
             hypothesis = Hypothesis((family,), self.data.classes)
-            (found,) = sample(hypothesis, x, y, ASSUMED_NOISE, self.particles).particles
+            (found,) = _posterior(hypothesis, x, y, ASSUMED_NOISE, self.particles).particles
             fewest, best = family.labels(found, x).ne_(y[:, None]).sum(-1).min(1)
             errors.append(fewest)
             labels.append(family.label(found[torch.arange(len(x)), best], queries))

@@ -13,11 +13,30 @@ from icl_lab.plugins.registry import FAMILY, find
 from icl_lab.points.family import Family, Linear, OwnFamily, distinct_names
 
 
+def _dot(w: Tensor, x: Tensor) -> Tensor:
+    """w·x, [batch, functions, points]. A sampler's many functions go last in memory, where they
+    fill the processor's vectors however few the points are."""
+    functions = w.shape[1]
+    if functions == 1:
+        return w @ x.mT
+    if functions % 512:
+        return (x @ w.mT).mT
+    # Rows of such a length evict one another from the cache, which takes three times as long.
+    return (x @ F.pad(w.mT, (0, 16))).mT[:, :functions]
+
+
 def _quadratic(a: Tensor, x: Tensor) -> Tensor:
     dim = x.shape[-1]
     if a.shape[1] > dim:  # the points' products are then the smaller tensor
-        return a @ (x[..., None] * x[..., None, :]).flatten(2).mT
+        return _dot(a, (x[..., None] * x[..., None, :]).flatten(2))
     return (x[:, None] @ a.unflatten(-1, (dim, dim)) * x[:, None]).sum(-1)
+
+
+class Halfspace(Linear):
+    """w·x"""
+
+    def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
+        return _dot(parameters, x)
 
 
 class Checkerboard(Family):
@@ -28,7 +47,7 @@ class Checkerboard(Family):
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
         w1, w2 = parameters.chunk(2, -1)
-        return (w1 @ x.mT).mul_(w2 @ x.mT)
+        return _dot(w1, x).mul_(_dot(w2, x))
 
 
 class Quadratic(Family):
@@ -49,12 +68,12 @@ class Residual(Family):
 
     def true_parameters(self, drawn: Tensor, dim: int) -> Tensor:
         """The axis, one-hot, and τ."""
-        axis = F.one_hot(drawn[..., :-1].argmax(-1), dim).to(drawn.dtype)
+        axis = F.one_hot(drawn[..., :-1].contiguous().argmax(-1), dim).to(drawn.dtype)
         return torch.cat([axis, drawn[..., -1:]], -1)
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
         axis, threshold = self.true_parameters(parameters, x.shape[-1]).split([x.shape[-1], 1], -1)
-        return (axis @ x.mT).sub_(threshold)
+        return _dot(axis, x).sub_(threshold)
 
 
 class GeneralQuadratic(Family):
@@ -66,7 +85,7 @@ class GeneralQuadratic(Family):
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
         dim = x.shape[-1]
         a, w, b = parameters.split([dim * dim, dim, 1], -1)
-        return _quadratic(a, x).add_(w @ x.mT).add_(b)
+        return _quadratic(a, x).add_(_dot(w, x)).add_(b)
 
 
 @dataclass(frozen=True)
@@ -99,7 +118,7 @@ class LargestOf(Family):
 
 
 BUILT_IN: dict[str, tuple[str, Family]] = {  # by short name: the long name, and the family
-    "LC": ("linear_classification", Linear()),
+    "LC": ("linear_classification", Halfspace()),
     "CC": ("checkerboard_classification", Checkerboard()),
     "QC": ("quadratic_classification", Quadratic()),
     "R": ("residual_classification", Residual()),

@@ -56,58 +56,80 @@ class Hypothesis(Likelihood):
 
     def chances(self, particles: Particles, x: Tensor, label: int) -> Tensor:
         """That the clean label is `label`: [batch, particles, points]."""
-        fits = [labels.eq_(label) for labels in self.labels(particles, x)]
-        return blend(fits, self.shares_of(particles))
+        fits = self.labels(particles, x)
+        if (self.classes, label) != (2, 1):
+            fits = [labels.eq_(label) for labels in fits]
+        return blend(fits, self.shares_of(particles)) if len(fits) > 1 else fits[0]
 
     def log_likelihood(self, particles: Particles, x: Tensor, y: Tensor, noise: float) -> Tensor:
         """Without noise it is -inf where no function gives some label."""
         fits = [labels.eq_(y[:, None]) for labels in self.labels(particles, x)]
-        return self._log_chance(blend(fits, self.shares_of(particles)), noise).sum(-1)
+        if len(fits) > 1:
+            return self._shown(fits, self.shares_of(particles), noise).log_().sum(-1)
+        right = fits[0].sum(-1)
+        return right.xlogy(1 - noise) + (x.shape[1] - right).xlogy(noise / (self.classes - 1))
 
-    def _log_chance(self, clean: Tensor, noise: float) -> Tensor:
-        """Of the label shown, from the chance that the clean label is that one."""
+    def _shown(self, fits: Sequence[Tensor], shares: Tensor, noise: float) -> Tensor:
+        """The chance of each label shown, from which of the functions give it."""
         from_another = noise / (self.classes - 1)
-        return (clean.clamp(0, 1) * (1 - self.classes * from_another)).add_(from_another).log_()
+        clean = blend(fits, shares).clamp_(0, 1)
+        return clean.mul_(1 - self.classes * from_another).add_(from_another)
+
+    def _gain(self, index: int, others: list[Tensor], shares: Tensor, noise: float) -> Tensor:
+        """What the log likelihood gains from each label that function `index` gets right, given
+        which labels the `others` do. It broadcasts to [batch, particles, points]."""
+        from_another = noise / (self.classes - 1)
+        adds = (shares[..., None] * (1 - self.classes * from_another)).unbind(2)
+        without = torch.tensor(from_another)
+        for fits, add in zip(others, adds[:index] + adds[index + 1 :], strict=True):
+            without = (fits * add).add_(without)
+        return (without + adds[index]).div_(without).log_()
 
     def rejuvenate(
         self, particles: Particles, target: Target, steps: Tensor, stream: Stream
     ) -> Tensor:
         """Each block in turn, with the others fixed."""
         x, y, noise, steps = target.x, target.y[:, None], target.noise, steps.clone()
-        shares, is_blend = self.shares_of(particles), len(self.families) > 1
-        fits = [labels.eq_(y) for labels in self.labels(particles, x)] if is_blend else []
+        shares, power = self.shares_of(particles), target.power[:, None, None]
+        indices = range(len(self.families))
+
+        @cache
+        def fits(index: int, has_moved: bool) -> Tensor:
+            return self.families[index].labels(particles[index], x).eq_(y)
+
         for index, family in enumerate(self.families):
-            # The log likelihood gains this much from each label that this function gets right.
-            own = shares[..., index, None]
-            others = blend(fits, shares).addcmul_(fits[index], -own) if is_blend else 0 * y
-            gain = self._log_chance(others + own, noise).sub_(self._log_chance(others, noise))
-            gain *= target.power[:, None, None]
+            others = [fits(other, other < index) for other in indices if other != index]
+            gain = self._gain(index, others, shares, noise)
             if self.classes == 2:  # up to a constant it is linear in the labels, which is faster
-                score = partial(_gain_of_ones, family, x, gain.mul_(2 * y - 1))
+                score = partial(_gain_of_ones, family, x, gain * (power * (2 * y - 1)))
             else:
-                score = partial(_gain_of_fits, family, x, y, gain)
+                score = partial(_gain_of_fits, family, x, y, gain * power.expand_as(y))
             particles[index], steps[:, index] = walk(
                 particles[index], score, steps[:, index], stream
             )
-            if is_blend:
-                fits[index] = family.labels(particles[index], x).eq_(y)
 
         if self.concentration is not None:
+            moved = [fits(index, True) for index in indices]
 
             def score_shares(block: Tensor) -> Tensor:
-                clean = blend(fits, self.shares_of([block]))
-                return self._log_chance(clean, noise).sum(-1) * target.power[:, None]
+                shown = self._shown(moved, self.shares_of([block]), noise)
+                return shown.log_().sum(-1) * target.power[:, None]
 
             particles[-1], steps[:, -1] = walk(particles[-1], score_shares, steps[:, -1], stream)
         return steps
 
 
 def _gain_of_ones(family: Family, x: Tensor, gain: Tensor, block: Tensor) -> Tensor:
-    return family.labels(block, x).mul_(gain).sum(-1)
+    return _total(family.labels(block, x), gain)
 
 
 def _gain_of_fits(family: Family, x: Tensor, y: Tensor, gain: Tensor, block: Tensor) -> Tensor:
-    return family.labels(block, x).eq_(y).mul_(gain).sum(-1)
+    return _total(family.labels(block, x).eq_(y), gain)
+
+
+def _total(marks: Tensor, gain: Tensor) -> Tensor:
+    """Of the gains at the marked points. Where all particles share them, it is one product."""
+    return (gain @ marks.mT)[:, 0] if gain.shape[1] == 1 else marks.mul_(gain).sum(-1)
 
 
 def blend(of_each: Sequence[Tensor], shares: Tensor) -> Tensor:
