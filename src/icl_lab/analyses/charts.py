@@ -33,7 +33,7 @@ class Chart:
     caption: str
     name: str = field(default="", kw_only=True)  # tells apart the charts of one experiment
     title: str = field(default="", kw_only=True)
-    columns: int = field(default=4, kw_only=True)  # the most panels in a row
+    columns: int = field(default=3, kw_only=True)  # the most panels in a row
 
 
 @dataclass(frozen=True)
@@ -141,6 +141,18 @@ class Experiment:
     @property
     def everyone(self) -> pd.DataFrame:
         return with_references(self.models, self.references)
+
+
+def alone(chart: Chart) -> Iterator[tuple[str, Chart]]:
+    """Each panel as a chart of its own, with a name for it."""
+    key = next(key for key in ("panels", "grids", "clouds") if hasattr(chart, key))
+    parts = getattr(chart, key)
+    titles = [part.title for part in parts]
+    for part in parts:
+        name = part.title
+        if isinstance(part, Panel) and (not name or titles.count(name) > 1):
+            name = ", ".join(filter(None, [name, part.label or part.models["metric"].iloc[0]]))
+        yield name, replace(chart, **{key: [part]})
 
 
 def with_references(models: pd.DataFrame, references: pd.DataFrame) -> pd.DataFrame:

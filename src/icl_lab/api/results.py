@@ -42,11 +42,12 @@ class Results:
         """The rows of claims.csv."""
         return claim_tables(self._findings)["claims"]
 
-    def figures(self) -> dict[str, "Figure"]:
-        """The report's figures, drawn afresh, by name."""
+    def figures(self, *, panels: bool = False) -> dict[str, "Figure"]:
+        """The report's figures by name, drawn afresh in matplotlib's current style. With `panels`,
+        each of their panels as a figure of a column's width, named FIGURE/PANEL."""
         from icl_lab.report.drawing import all_figures  # matplotlib is slow to load
 
-        return all_figures(self._findings)
+        return all_figures(self._findings, panels)
 
     def load(self, run: str, seed: int | None = None, *, device: str = "cpu") -> Predictor:
         """One of the study's models, by its name in `table`. By default, its first seed."""

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,15 +19,38 @@ from icl_lab.analyses.charts import (
     Dots,
     Experiment,
     Heatmaps,
+    Panel,
     Phases,
+    alone,
     over_training,
 )
-from icl_lab.report.figures import clouds, curves, dots, heatmaps, overview, phases, style, training
-from icl_lab.report.figures.style import Drawing
+from icl_lab.report import svg
+from icl_lab.report.figures import (
+    clouds,
+    curves,
+    dots,
+    heatmaps,
+    layout,
+    opening,
+    overview,
+    phases,
+    training,
+    values,
+)
+from icl_lab.report.figures.style import Style, settings
 from icl_lab.report.findings import Findings
+from icl_lab.report.summary import Finding, opening_findings
 from icl_lab.studies.study import Study
 
 MOST_PICTURED_STEPS = 6
+OPENING_PANELS = 6
+
+
+@dataclass(frozen=True)
+class Drawing:
+    figure: Figure
+    caption: str
+    suffix: str = ""  # tells apart the drawings of one experiment
 
 
 @dataclass(frozen=True)
@@ -36,18 +59,22 @@ class Saved:
     caption: str
     inches: float
     pdf: bytes
-    svg: bytes
+    source: str  # a data URL
+    words: str  # all that is written in it
 
 
-def draw_experiments(findings: Findings | Study, names: Sequence[str]) -> dict[str, list[Saved]]:
-    """Another process is handed the study, which is far smaller than its findings."""
+def draw_experiments(
+    findings: Findings | Study, names: Sequence[str], rc: Mapping[Any, Any]
+) -> dict[str, list[Saved]]:
+    """Another process is handed the study, which is far smaller than its findings, and `rc`, since
+    it would not know of a style that was set in Python."""
     findings = Findings(findings) if isinstance(findings, Study) else findings
-    return {name: save(findings, _drawings(findings, name)) for name in names}
+    return {name: save(findings, drawn(findings, charts_of(findings, name)), rc) for name in names}
 
 
 def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
     for analysis, found in findings.experiments(experiment):
-        if not (found.scores if analysis.tests_models else len(found.references)):
+        if not found.scores and found.models.empty:
             continue
         if not analysis.snapshots or analysis.draws_its_steps:
             yield from analysis.charts(found)
@@ -66,71 +93,114 @@ def _at_some_steps(analysis: Analysis, found: Experiment) -> Iterator[Chart]:
         scores = {run: part for run, part in at_step.items() if len(part)}
         for chart in analysis.charts(replace(found, scores=scores)):
             title = ", ".join(filter(None, [chart.title, f"step {step:,}"]))
-            yield replace(chart, name=figure_name(chart.name, f"step{step}"), title=title)
+            name = "-".join(filter(None, [chart.name, f"step{step}"]))
+            yield replace(chart, name=name, title=title)
+
+
+def _style(findings: Findings) -> Style:
+    plan, pooled = findings.study.plan, findings.pooled
+    runs = list(dict.fromkeys(member.name for member in plan.members))
+    together = [{member.name for member in plan.tested_by(name)} for name in plan.analyses]
+    references = pooled["predictor"][pooled["reference_for"].notna()].unique()
+    return Style(findings.names, runs, together, references)
 
 
 def drawn(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing]:
-    runs = list(dict.fromkeys(member.name for member in findings.study.plan.members))
+    style = _style(findings)
     for chart in charts:
         match chart:
             case Curves():
-                figure = curves.draw(chart, runs)
+                figure = curves.draw(chart, style)
             case Dots():
-                figure = dots.draw(chart, findings.marked)
+                figure = dots.draw(chart, style, findings.marked)
             case Heatmaps():
-                figure = heatmaps.draw(chart)
+                figure = heatmaps.draw(chart, style)
             case Phases():
-                figure = phases.draw(chart)
+                figure = phases.draw(chart, style)
             case Clouds():
-                figure = clouds.draw(chart)
+                figure = clouds.draw(chart, style)
         if chart.title:
-            figure.suptitle(chart.title, fontweight="bold", fontsize=10)
-        notes = style.references_note(chart.panels) if isinstance(chart, Curves | Dots) else ""
+            title = style.text(chart.title, 0.85 * figure.get_figwidth())
+            figure.suptitle(title, fontweight="bold", fontsize="medium")
+            layout.grow(figure, len(title.splitlines()))
+        notes = values.references_note(chart.panels) if isinstance(chart, Curves | Dots) else ""
         caption = " ".join([chart.caption, *(f"For {note}." for note in notes.splitlines())])
         yield Drawing(figure, caption, chart.name)
 
 
-def _drawings(findings: Findings, experiment: str) -> Iterator[Drawing]:
-    return drawn(findings, charts_of(findings, experiment))
+def overview_drawings(findings: Findings) -> Iterator[Drawing]:
+    if measured := [gap for gap in findings.gaps if gap.result is not None]:
+        yield Drawing(overview.draw(measured, _style(findings)), overview.CAPTION)
 
 
-def training_drawings(findings: Findings) -> Iterator[Drawing]:
-    return drawn(findings, training.charts(findings))
+def opening_drawings(findings: Findings, found: Sequence[Finding]) -> Iterator[Drawing]:
+    """For several findings. A lone one is shown by its experiment's own figure."""
+    parts: list[tuple[Curves | Dots, Panel]] = []
+    for finding in found if len(found) > 1 else ():
+        experiment = findings.study.plan.analyses[finding.experiment]
+        charts = [
+            c for c in charts_of(findings, finding.experiment) if isinstance(c, Curves | Dots)
+        ]
+        for case in finding.cases[: OPENING_PANELS // len(found)]:
+            showing = (
+                (chart, panel)
+                for chart in charts
+                for panel in chart.panels
+                if case.results.index[0] in panel.models.index
+            )
+            if part := next(showing, None):
+                title = [experiment.title or finding.experiment, part[1].title]
+                parts.append((part[0], replace(part[1], title="\n".join(filter(None, title)))))
+    if parts:
+        yield Drawing(opening.draw(parts, _style(findings), findings.marked), opening.CAPTION)
 
 
-def all_figures(findings: Findings) -> dict[str, Figure]:
-    parts = [("overview", overview.draw(findings)), ("training", training_drawings(findings))]
-    parts[1:1] = [(name, _drawings(findings, name)) for name in findings.study.plan.analyses]
-    with rc_context(style.RC):
-        return {
-            figure_name(name, drawing.suffix): _with_caveat(drawing.figure, findings)
-            for name, drawings in parts
-            for drawing in drawings
-        }
+def all_figures(findings: Findings, panels: bool = False) -> dict[str, Figure]:
+    """With `panels`, each panel of the experiments and of training alone, as FIGURE/PANEL."""
+    charts = {name: charts_of(findings, name) for name in findings.study.plan.analyses}
+    figures = {}
+    with rc_context(settings()):
+        parts = [] if panels else [("overview", overview_drawings(findings))]
+        for name, some in [*charts.items(), ("training", training.charts(findings))]:
+            parts.append((name, drawn(findings, _panels_alone(some) if panels else some)))
+        if not panels and "summary" not in charts:
+            parts.append(("summary", opening_drawings(findings, opening_findings(findings))))
+        for name, drawings in parts:
+            for drawing in drawings:
+                figures[figure_name(name, drawing.suffix)] = _with_caveat(drawing.figure, findings)
+    return figures
+
+
+def _panels_alone(charts: Iterable[Chart]) -> Iterator[Chart]:
+    for chart in charts:
+        for name, one in alone(chart):
+            yield replace(one, name=f"{chart.name}/{name}")
 
 
 def figure_name(experiment: str, suffix: str) -> str:
-    return "-".join(filter(None, [experiment, suffix]))
+    return experiment + ("-" if suffix and not suffix.startswith("/") else "") + suffix
 
 
 def _with_caveat(figure: Figure, findings: Findings) -> Figure:
     if caveat := findings.study.plan.caveat:
-        figure.text(0, 1, caveat, color="#b91c1c", size=7, va="bottom")
+        words = Style(findings.names).text(caveat, 1.1 * figure.get_figwidth())
+        figure.text(0, 1, words, color="#b91c1c", size="small", va="bottom")
     return figure
 
 
-def save(findings: Findings, drawings: Iterator[Drawing]) -> list[Saved]:
-    """`drawings` are drawn only here, under the report's style."""
+def save(findings: Findings, drawings: Iterator[Drawing], rc: Mapping[Any, Any]) -> list[Saved]:
+    """`drawings` are drawn only here, under `rc`."""
     saved = []
-    with rc_context(style.RC), warnings.catch_warnings():
+    with rc_context(dict(rc)), warnings.catch_warnings():
         # A name in a script that the font lacks is still whole in the page's text.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for drawing in drawings:
             figure = _with_caveat(drawing.figure, findings)
             box = _laid_out(figure)
             pdf = _as_bytes(figure, box, "pdf", CreationDate=None)
-            svg = _as_bytes(figure, box, "svg", Date=None)
-            saved.append(Saved(drawing.suffix, drawing.caption, figure.get_figwidth(), pdf, svg))
+            image = _as_bytes(figure, box, "svg", Date=None).decode()
+            shown = svg.data_url(image), svg.words(image)
+            saved.append(Saved(drawing.suffix, drawing.caption, box.width, pdf, *shown))
     return saved
 
 
@@ -139,7 +209,7 @@ def _laid_out(figure: Figure) -> Bbox:
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)
-    return figure.get_tightbbox().padded(0.1)
+    return figure.get_tightbbox().padded(0.03)
 
 
 def _as_bytes(figure: Figure, box: Bbox, kind: str, **metadata: Any) -> bytes:

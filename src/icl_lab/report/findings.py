@@ -10,6 +10,8 @@ import pandas as pd
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import Experiment, with_references
+from icl_lab.report.gaps import Gap, gaps
+from icl_lab.report.names import Names
 from icl_lab.store import files
 from icl_lab.store.run_folder import Status
 from icl_lab.studies.best_over import at_best, candidates
@@ -35,6 +37,7 @@ class Findings:
     def __post_init__(self) -> None:
         self.candidates = candidates(self.study)
         self.study = at_best(self.study)
+        self.names = Names(self.study.plan.names)
 
     @cached_property
     def _measured(self) -> pd.DataFrame:
@@ -61,6 +64,10 @@ class Findings:
                     published[index].append(plan.published[cell.id])
         return pooled.assign(published=pd.Series(published, dtype=object))
 
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        return gaps(self.study.plan, self.pooled)
+
     def of(self, experiment: str) -> pd.DataFrame:
         """The models' results."""
         results = self.pooled[self.pooled["experiment"] == experiment]
@@ -71,8 +78,12 @@ class Findings:
         results = self.pooled[self.pooled["experiment"] == experiment]
         return results[results["reference_for"].notna()]
 
-    def with_references(self, experiment: str) -> pd.DataFrame:
-        return with_references(self.of(experiment), self.references(experiment))
+    def subjects(self, experiment: str) -> pd.DataFrame:
+        """The models' results. The references of a run that has no model stand in its place."""
+        models, references = self.of(experiment), self.references(experiment)
+        awaited = [member.name for name, member, _ in self.missing if name == experiment]
+        is_alone = ~references["reference_for"].isin([*models["predictor"], *awaited])
+        return with_references(models, references[is_alone]) if is_alone.any() else models
 
     def experiments(self, experiment: str) -> Iterator[tuple[Analysis, Experiment]]:
         """Its results, apart for each form that its runs' tasks give the analysis."""
@@ -82,13 +93,14 @@ class Findings:
             by_form[type(plan.analysis_for(experiment, member))].append(member)
         models, references = (
             rows[rows["declared"] != UNANSWERED_SHARE]  # which the tables show
-            for rows in (self.of(experiment), self.references(experiment))
+            for rows in (self.subjects(experiment), self.references(experiment))
         )
+        references = references[references["reference_for"].isin(models["predictor"])]
         for members in by_form.values():
             configs = {member.name: member.config for member in members}
             names = [*configs, *plan.analyses[experiment].made_predictors()]
             found = Experiment(
-                models[models["predictor"].isin(names)],
+                models[models["predictor"].isin(names) | models["reference_for"].isin(names)],
                 references[references["reference_for"].isin(names)],
                 {name: table for name, table in scores.items() if name in configs},
                 configs,

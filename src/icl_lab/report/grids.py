@@ -1,17 +1,19 @@
 """Results laid out as tables, ready for both HTML and LaTeX."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from icl_lab.analyses.references import reference_names
-from icl_lab.config.names import matches
+from icl_lab.analyses.charts import with_references
 from icl_lab.core.metrics import Metric
-from icl_lab.references.classifiers import BASELINES
 from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
+from icl_lab.report.gaps import LARGE, Gap, papers_warning
+from icl_lab.report.summary import cases, main_results
 from icl_lab.studies.results import LEFT_UNANSWERED, NEVER_LEARNED, SAMPLER_FAILED
 from icl_lab.studies.tables import Cell, Table
 
@@ -22,23 +24,24 @@ WARNINGS = {
     SAMPLER_FAILED: f"This reference {SAMPLER_FAILED}.",
     LEFT_UNANSWERED: f"This predictor {LEFT_UNANSWERED}, which count as wrong.",
 }
+MOST_COLUMNS = 8  # of an experiment's main table, beyond which each number is at its largest alone
 
 
 @dataclass(frozen=True)
 class Entry:
     value: str = ""
     interval: str = ""
-    published: str = ""
-    difference: str = ""
+    published: str = ""  # with the gap to it
     note: str = ""
     warning: str = ""  # on the measured value
     papers_warning: str = ""
-    references: tuple[str, ...] = ()  # such as "ceiling 99.0"
-    references_warnings: tuple[str, ...] = ()
 
     @property
     def marks(self) -> tuple[str, str]:
         return DAGGER * bool(self.warning), PAPERS_MARK * bool(self.papers_warning)
+
+
+Row = tuple[list[str], list[Entry]]  # its labels, and its cells
 
 
 @dataclass(frozen=True)
@@ -49,26 +52,21 @@ class Grid:
     basis: str  # the unit, and what the intervals rest on
     headings: list[str]  # of the rows' labels
     columns: list[str]
-    rows: list[tuple[list[str], list[Entry]]]
+    rows: list[Row]
+    references: list[Row] = field(default_factory=list)  # under a rule
 
     @property
-    def has_published(self) -> bool:
-        return any(entry.published for _, entries in self.rows for entry in entries)
+    def entries(self) -> list[Entry]:
+        return [entry for _, entries in self.rows + self.references for entry in entries]
 
     @property
     def footnotes(self) -> list[str]:
-        notes = [
-            f"{mark} {warning}"
-            for _, entries in self.rows
-            for entry in entries
-            for mark, warning in zip(
-                entry.marks, (entry.warning, entry.papers_warning), strict=True
-            )
-            if mark
-        ]
-        for _, entries in self.rows:
-            notes += [f"{DAGGER} {text}" for one in entries for text in one.references_warnings]
-        return sorted(set(notes))
+        return sorted({f"{DAGGER} {one.warning}" for one in self.entries if one.warning})
+
+    @property
+    def papers_footnotes(self) -> list[str]:
+        warnings = {entry.papers_warning for entry in self.entries} - {""}
+        return [f"{PAPERS_MARK} {warning}" for warning in sorted(warnings)]
 
 
 class _Most(NamedTuple):
@@ -82,56 +80,34 @@ class _Most(NamedTuple):
         return cls(max(results["n"], default=0), max(map(len, results["seeds"]), default=0))
 
 
-def _entry(result: Any, most: _Most, published: float | None = None) -> Entry:
+def _entry(result: Any, most: _Most) -> Entry:
     """It notes its contexts and its seeds, where they are fewer than others' in its table."""
-    metric = result["declared"]
+    metric, warning = result["declared"], WARNINGS[result["flag"]]
     if pd.isna(result["value"]):
-        return Entry("undefined", warning=WARNINGS[result["flag"]])
-    low, high = (text.number(result[end], metric) for end in ("ci_low", "ci_high"))
+        return Entry("undefined", warning=warning)
+    value, low, high = (text.number(result[key], metric) for key in ("value", "ci_low", "ci_high"))
     notes = [f"n = {result['n']:,}"] if result["n"] < most.contexts else []
     if 0 < len(result["seeds"]) < most.seeds:
-        notes.append(_count([len(result["seeds"])], "seed"))
-    return Entry(
-        text.number(result["value"], metric),
-        f"{low} to {high}",
-        "" if published is None else text.as_published(published, metric),
-        "" if published is None else text.number(result["value"] - published, metric, "+"),
-        ", ".join(notes),
-        WARNINGS[result["flag"]],
-    )
+        notes.append(text.count([len(result["seeds"])], "seed"))
+    return Entry(value, f"{low} to {high}", note=", ".join(notes), warning=warning)
 
 
-def _with_references(entry: Entry, findings: Findings, result: Any) -> Entry:
-    """The three references and the nulls, each with half of its interval's width, and with its
-    count of contexts if that is not the model's."""
-    texts, warnings = [], []
-    for one in findings.beside(result).dropna(subset="value").itertuples():
-        if one.predictor not in reference_names() or one.predictor in BASELINES[1:]:
-            continue
-        value, margin = (
-            text.number(number, one.declared)
-            for number in (one.value, (one.ci_high - one.ci_low) / 2)
-        )
-        words = f"{one.predictor.replace('_', ' ')} {value} ±{margin}"
-        if one.flag:
-            words += DAGGER
-            warnings.append(WARNINGS[one.flag])
-        texts.append(words if one.n == result["n"] else f"{words} (n = {one.n:,})")
-    return replace(entry, references=tuple(texts), references_warnings=tuple(warnings))
+def _row(labels: Sequence[str], entries: Sequence[Entry]) -> Row:
+    """A note that all its numbers have stands once, after its first label."""
+    notes = {entry.note for entry in entries if entry.interval}
+    if len(notes) != 1 or not (note := notes.pop()):
+        return list(labels), list(entries)
+    return [f"{labels[0]} ({note})", *labels[1:]], [replace(one, note="") for one in entries]
 
 
-def _count(counts: Any, thing: str) -> str:
-    distinct = sorted(set(counts))
-    return " or ".join(f"{count:,}" for count in distinct) + f" {thing}" + "s" * (distinct != [1])
-
-
-def _basis(results: pd.DataFrame) -> str:
+def _basis(results: pd.DataFrame, with_unit: bool = True) -> str:
     if results.empty:
         return ""
-    counts = results["n"].unique()
-    contexts = _count(counts, "context") if len(counts) < 4 else f"up to {max(counts):,} contexts"
-    seeds = set(results["seeds"].map(len)) - {0}
-    return f"with 95% intervals over {contexts}" + f"; {_count(seeds, 'seed')}" * bool(seeds)
+    units = " and ".join(dict.fromkeys(metric.label for metric in results["declared"]))
+    contexts = text.count([results["n"].max()], "context")
+    seeds = max(map(len, results["seeds"]))
+    basis = f"95% intervals over {contexts}" + f" and {text.count([seeds], 'seed')}" * (seeds > 1)
+    return f"{f'Mean {units}' if with_unit else 'Means'}, with {basis}" + "; 1 seed" * (seeds == 1)
 
 
 def study_grids(findings: Findings) -> Iterator[Grid]:
@@ -142,37 +118,83 @@ def study_grids(findings: Findings) -> Iterator[Grid]:
 
 
 def _study_grid(findings: Findings, name: str, table: Table) -> Grid | None:
-    picks = [(cell, cell.pick(findings.pooled)) for cell in table.cells()]
+    plan, picks = findings.study.plan, [(c, c.pick(findings.pooled)) for c in table.cells()]
     shown = pd.concat([picked for _, picked in picks])
-    most = _Most.of(shown)
-    entries, paper = {}, findings.study.plan.paper
-    flags = paper.flags if paper else {}
+    most, entries, results = _Most.of(shown), {}, {}
     for cell, picked in picks:
         if len(picked):
-            published = findings.study.plan.published.get(cell.id)
-            entry = _entry(picked.iloc[0], most, published)
-            warning = " ".join(text for ids, text in flags.items() if matches(cell.id, ids))
-            entry = _with_references(entry, findings, picked.iloc[0])
-            entries[cell.row, cell.column] = replace(entry, papers_warning=warning)
+            result = results[cell.row, cell.column] = picked.iloc[0]
+            entry = replace(_entry(result, most), papers_warning=papers_warning(plan, cell.id))
+            if cell.id in plan.published and entry.interval:
+                value, metric = plan.published[cell.id], result["declared"]
+                gap = text.number(result["value"] - value, metric, "+")
+                entry = replace(entry, published=f"{text.as_published(value, metric)} ({gap})")
+            entries[cell.row, cell.column] = entry
         elif reason := _why_missing(findings, cell):
             entries[cell.row, cell.column] = Entry(reason)
     if not entries:
         return None
-    rows = [key for key in table.rows if any(key == row for row, _ in entries)]
+    filled = {row for row, _ in entries}
+    labels = {key: line.label or key for key, line in table.rows.items() if key in filled}
     columns = [key for key in table.columns if any(key == column for _, column in entries)]
-    units = " and ".join(dict.fromkeys(metric.label for metric in shown["declared"]))
     return Grid(
         name,
         table.title or name,
         table.about,
-        f"{units[:1].upper()}{units[1:]}, {_basis(shown)}" if units else "",
+        _basis(shown),
         [""],
         [table.columns[key].label or key for key in columns],
         [
-            ([table.rows[row].label or row], [entries.get((row, key), Entry()) for key in columns])
-            for row in rows
+            _row([label], [entries.get((row, key), Entry()) for key in columns])
+            for row, label in labels.items()
+        ],
+        [
+            _row(
+                [label], [_entry(found[key], most) if key in found else Entry() for key in columns]
+            )
+            for label, found in _reference_rows(findings, results, labels)
         ],
     )
+
+
+def _reference_rows(
+    findings: Findings, results: dict[tuple[str, str], Any], labels: dict[str, str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each with its label, and its results by column. The rows of a table that have the very same
+    results of a reference share its row, which names them unless they are all."""
+    beside: dict[str, dict[str, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
+    in_table = set(map(_identity, results.values()))
+    for (row, column), result in results.items():
+        for _, one in findings.beside(result).iterrows():
+            if _identity(one) not in in_table:
+                beside[text.predictor(one)][row].setdefault(column, one)
+    everyone = {row for by_row in beside.values() for row in by_row}
+    for name, by_row in beside.items():
+        groups: list[tuple[list[str], dict[str, Any]]] = []
+        for row, own in by_row.items():
+            for rows, found in groups:
+                if all(_identity(found[key]) == _identity(own[key]) for key in found.keys() & own):
+                    rows.append(row)
+                    found |= own
+                    break
+            else:
+                groups.append(([row], own))
+        for rows, found in groups:
+            others = [labels[row] for row in everyone - set(rows)]
+            whose = _in_short([labels[row] for row in rows], others)
+            yield (f"{name} for {whose}" if others else name), found
+
+
+def _identity(result: Any) -> str:
+    """A reference's result is repeated for each run that it stands beside."""
+    return str(result.drop(["reference_for", "published"]).tolist())
+
+
+def _in_short(labels: list[str], others: list[str]) -> str:
+    """Their common start up to a colon, if none of the `others` has it."""
+    start = os.path.commonprefix(labels).rpartition(":")[0]  # noqa: RUF071
+    is_telling = len(labels) > 1 and start and not any(one.startswith(start) for one in others)
+    return start if is_telling else " / ".join(labels)
 
 
 def _why_missing(findings: Findings, cell: Cell) -> str:
@@ -182,14 +204,51 @@ def _why_missing(findings: Findings, cell: Cell) -> str:
     return ""
 
 
+def main_grid(findings: Findings, experiment: str) -> Grid | None:
+    """The main metric as a paper would have it: predictors down, and conditions across."""
+    columns = [
+        (dict(zip(keys, values, strict=False)), one)
+        for keys, part in main_results(findings, experiment)
+        for values, one in (part.groupby(keys, sort=False) if keys else [((), part)])
+    ]
+    if len(columns) > MOST_COLUMNS:
+        columns = [(case.conditions, case.results) for case in cases(findings, experiment)]
+    if not 0 < len(columns) <= 2 * MOST_COLUMNS:
+        return None
+    shown = pd.concat([part for _, part in columns])
+    most, has_one_metric = _Most.of(shown), shown["metric"].nunique() == 1
+    models: dict[str, dict[int, Entry]] = defaultdict(dict)
+    references: dict[str, dict[int, Entry]] = defaultdict(dict)
+    for place, (_, part) in enumerate(columns):
+        for _, result in part.iterrows():
+            models[text.predictor(result)][place] = _entry(result, most)
+            for _, one in findings.beside(result).iterrows():
+                one["predictor"] = one["label"]
+                references[text.predictor(one)].setdefault(place, _entry(one, most))
+    same = {k: v for k, v in columns[0][0].items() if all(c.get(k) == v for c, _ in columns)}
+    headings = []
+    for conditions, part in columns:
+        own = text.conditions({k: v for k, v in conditions.items() if k not in same})
+        unit = "" if has_one_metric and own else part["declared"].iloc[0].label
+        headings.append(", ".join(filter(None, [own, unit])))
+    rows, reference_rows = (
+        [
+            _row([name], [found.get(place, Entry()) for place in range(len(columns))])
+            for name, found in group.items()
+        ]
+        for group in (models, references)
+    )
+    title = findings.study.plan.analyses[experiment].title or experiment
+    basis = "; ".join(filter(None, [_basis(shown), text.conditions(same)]))
+    return Grid(f"{experiment}-main", title, "", basis, [""], headings, rows, reference_rows)
+
+
 def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
     """All of an experiment's numbers: a table for each set of conditions that its metrics have."""
-    results, analysis = (
-        findings.with_references(experiment),
-        findings.study.plan.analyses[experiment],
-    )
+    results = with_references(findings.of(experiment), findings.references(experiment))
+    analysis = findings.study.plan.analyses[experiment]
     groups: dict[tuple[str, ...], list[Any]] = {}
-    for index, result in results.iterrows():
+    for index, result in zip(results.index, results.to_dict("records"), strict=True):
         conditions = [key for key in analysis.all_conditions if result.get(key) is not None]
         groups.setdefault(("predictor", *conditions), []).append(index)
 
@@ -198,16 +257,50 @@ def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
         metrics, most = list(dict.fromkeys(part["declared"])), _Most.of(part)
         if part.duplicated([*keys, "metric"]).any():  # seeds that are kept apart
             part, keys = part.assign(seed=part["seeds"].str[0]), (*keys, "seed")
-        rows: dict[tuple[str, ...], dict[Metric, Entry]] = {}
-        for _, result in part.iterrows():
-            labels = tuple(text.plain(result[key]) for key in keys)
-            rows.setdefault(labels, {})[result["declared"]] = _entry(result, most)
+        models: dict[tuple[str, ...], dict[Metric, Entry]] = defaultdict(dict)
+        references: dict[tuple[str, ...], dict[Metric, Entry]] = defaultdict(dict)
+        for result in part.to_dict("records"):
+            labels = text.predictor(result), *(text.plain(result[key]) for key in keys[1:])
+            group = models if result["reference_for"] is None else references
+            group[labels][result["declared"]] = _entry(result, most)
+        rows, reference_rows = (
+            [_row(k, [found.get(m, Entry()) for m in metrics]) for k, found in group.items()]
+            for group in (models, references)
+        )
         yield Grid(
             f"{experiment}-results" + (f"-{number}" if number > 1 else ""),
             analysis.title or experiment,
             "",
-            f"Measured {_basis(part)}",
+            _basis(part, with_unit=False),
             [key.replace("_", " ") for key in keys],
             [metric.label for metric in metrics],
-            [(list(k), [found.get(m, Entry()) for m in metrics]) for k, found in rows.items()],
+            rows,
+            reference_rows,
         )
+
+
+def gaps_grid(gaps: Sequence[Gap]) -> Grid:
+    """A row for each published cell, in their order."""
+    rows = []
+    for gap in gaps:
+        labels = [gap.table.partition(":")[0], gap.label]
+        if gap.result is None:
+            rows.append((labels, [Entry(), Entry("not measured"), Entry(), Entry()]))
+            continue
+        metric = gap.result["declared"]
+        published = text.as_published(gap.published, metric) + PAPERS_MARK * bool(gap.warning)
+        shown_by = gap.attribution.shown_by if gap.attribution and gap.is_large else ""
+        entries = [
+            Entry(published, papers_warning=gap.warning),
+            _entry(gap.result, _Most(0, 0)),
+            Entry(text.number(gap.size, metric, "+")),
+            Entry(gap.cause, note=shown_by),
+        ]
+        rows.append((labels, entries))
+    basis = (
+        "Shares are in percent, with 95% intervals. A gap is the measured value minus the "
+        f"published one. One of over {100 * LARGE:g} percentage points has its cause, and in "
+        "brackets the experiment that shows it"
+    )
+    columns = ["published", "measured", "gap", "put down to"]
+    return Grid("gaps", "Every published cell", "", basis, ["", "cell"], columns, rows)

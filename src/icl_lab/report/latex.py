@@ -9,12 +9,15 @@ from dataclasses import dataclass
 
 from icl_lab.report.grids import Entry, Grid
 from icl_lab.report.latex_text import latex, width_in_ems
+from icl_lab.report.names import NO_NAMES, Names
+from icl_lab.report.text import file_stem
 
 # In points: a little under an article's text, at the table's sizes of type.
 PAGE_WIDTH, PAGE_HEIGHT, COLUMN_GAP, LINE_HEIGHT = 340, 530, 8, 9.5
-EM = {"": 8.5, r"\scriptsize ": 8.1, r"\scriptsize\itshape ": 8.4, r"\tiny ": 7.0}
+SMALL = r"\scriptsize "
+EM = {"": 8.5, SMALL: 8.1}
 CAPTION_LINE, CAPTION_HEIGHT, RULES_HEIGHT = 60, 12, 45  # the first in characters
-LABELS_WIDTH, HEADING_WIDTH, REFERENCE_WIDTH = 190, 80, 130
+LABELS_WIDTH, HEADING_WIDTH, NOTE_WIDTH = 190, 80, 90
 FLOATS_AT_ONCE = 10  # LaTeX stops when too many tables wait for a page
 
 
@@ -42,6 +45,13 @@ def _wrapped(text: str, most: float, size: str = "") -> _Cell:
     return _Cell([size + latex(line) for line in lines], width)
 
 
+def _named(label: str, names: Names) -> _Cell | None:
+    """One that has maths is never broken. Its width is a guess, on the wide side."""
+    if not names.has_maths(label):
+        return None
+    return _Cell([names.latex(label)], 1.2 * EM[""] * width_in_ems(names.plain(label)))
+
+
 def _label(text: str, room: float) -> _Cell:
     """LaTeX breaks a long one itself: between words, or inside a word that is wider than `room`."""
     cell = _wrapped(text, room)
@@ -58,41 +68,46 @@ def _label(text: str, room: float) -> _Cell:
 
 def _entry(entry: Entry, is_narrow: bool) -> _Cell:
     """If `is_narrow`, the interval stands under the value, not beside it."""
-    parts = [_wrapped(entry.value + entry.marks[0], REFERENCE_WIDTH)]
+    parts = [_wrapped(entry.value + entry.marks[0], NOTE_WIDTH)]
     if entry.interval:
         bounds = f"[{entry.interval}]".replace(" to ", ", ")
-        parts.append(_wrapped(bounds, PAGE_WIDTH, r"\scriptsize "))
+        parts.append(_wrapped(bounds, PAGE_WIDTH, SMALL))
         if not is_narrow:
             value, interval = parts
             parts = [_Cell([f"{value} {{{interval}}}"], value.width + 3 + interval.width)]
-    if entry.published:
-        published = f"paper: {entry.published}{entry.marks[1]}"
-        parts.append(_wrapped(published, REFERENCE_WIDTH, r"\scriptsize\itshape "))
-    parts += [_wrapped(reference, REFERENCE_WIDTH, r"\tiny ") for reference in entry.references]
     if entry.note:
-        parts.append(_wrapped(entry.note, REFERENCE_WIDTH, r"\scriptsize "))
+        parts.append(_wrapped(f"({entry.note})", NOTE_WIDTH, SMALL))
     return _Cell([line for part in parts for line in part.lines], max(p.width for p in parts))
 
 
-def _rows(grid: Grid, is_narrow: bool) -> list[list[_Cell]]:
+def _rows(grid: Grid, names: Names, is_narrow: bool) -> list[list[_Cell]]:
     """The headings, and then the body."""
-    texts = [grid.headings, *(labels for labels, _ in grid.rows)]
+    body = grid.rows + grid.references
+    values = [[_named(c, names) or _wrapped(names.plain(c), HEADING_WIDTH) for c in grid.columns]]
+    values += [[_entry(entry, is_narrow) for entry in entries] for _, entries in body]
+    texts = [grid.headings, *(labels for labels, _ in body)]
     ems = [  # a heading may take a line for each word
-        max(map(width_in_ems, [*heading.split(), *column, ""]))
+        max(map(width_in_ems, [*names.plain(heading).split(), *map(names.plain, column), ""]))
         for heading, *column in zip(*texts, strict=True)
     ]
-    rooms = _label_rooms(ems)
-    labels = [[_label(text, room) for text, room in zip(row, rooms, strict=True)] for row in texts]
-    values = [[_wrapped(heading, HEADING_WIDTH) for heading in grid.columns]]
-    values += [[_entry(entry, is_narrow) for entry in entries] for _, entries in grid.rows]
+    # The labels give way, down to half of their usual width, if the table is then in one piece.
+    left = int(PAGE_WIDTH - sum(_widths(values)))
+    rooms = _label_rooms(ems, left if is_narrow and left > LABELS_WIDTH / 2 else LABELS_WIDTH)
+    labels = [
+        [
+            _named(text, names) or _label(names.plain(text), room)
+            for text, room in zip(row, rooms, strict=True)
+        ]
+        for row in texts
+    ]
     return [first + rest for first, rest in zip(labels, values, strict=True)]
 
 
-def _label_rooms(ems: Sequence[float]) -> list[float]:
+def _label_rooms(ems: Sequence[float], together: int) -> list[float]:
     """The width of each column of labels. The widest give way until all fit."""
-    for most in range(LABELS_WIDTH, 0, -1):
+    for most in range(together, 0, -1):
         rooms = [min(EM[""] * width, most) for width in ems]
-        if sum(room + COLUMN_GAP for room in rooms) <= LABELS_WIDTH:
+        if sum(room + COLUMN_GAP for room in rooms) <= together:
             break
     return rooms
 
@@ -115,18 +130,19 @@ def _spans(sizes: Sequence[float], room: float) -> Iterator[slice]:
     yield slice(start, None)
 
 
-def latex_table(grid: Grid, caveat: str) -> str:
-    parts = grid.title, grid.basis, *grid.footnotes, caveat
+def latex_table(grid: Grid, caveat: str = "", names: Names = NO_NAMES) -> str:
+    """Its label is tab:NAME, and that of a later part tab:NAME:2."""
+    parts = grid.title, grid.basis, *grid.footnotes, *grid.papers_footnotes, caveat
     caption = ". ".join(part.rstrip(".") for part in parts if part)
-    rows, labels = _rows(grid, is_narrow=False), len(grid.headings)
+    rows, labels = _rows(grid, names, is_narrow=False), len(grid.headings)
     if sum(_widths(rows)) > PAGE_WIDTH:
-        rows = _rows(grid, is_narrow=True)
+        rows = _rows(grid, names, is_narrow=True)
     widths, tabulars = _widths(rows), []
     room = PAGE_HEIGHT - RULES_HEIGHT - CAPTION_HEIGHT * (1 + len(caption) // CAPTION_LINE)
     for columns in _spans(widths[labels:], PAGE_WIDTH - sum(widths[:labels])):
         head, *body = (row[:labels] + row[labels:][columns] for row in rows)
         for span in _spans(list(map(_height, body)), room - _height(head)):
-            tabulars.append(_tabular(head, body[span], labels))
+            tabulars.append(_tabular(head, body[span], labels, len(grid.rows) - span.start))
 
     lines = [r"% Needs \usepackage{booktabs}"]
     for number, tabular in enumerate(tabulars, 1):
@@ -134,7 +150,8 @@ def latex_table(grid: Grid, caveat: str) -> str:
         lines += [
             r"\begin{table}",
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{latex(caption)}.{part}}}",
+            rf"\caption{{{names.latex(caption)}.{part}}}",
+            rf"\label{{tab:{file_stem(grid.name)}{f':{number}' * (number > 1)}}}",
             *tabular,
             r"\end{table}",
         ]
@@ -143,8 +160,12 @@ def latex_table(grid: Grid, caveat: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _tabular(head: list[_Cell], body: list[list[_Cell]], labels: int) -> list[str]:
+def _tabular(
+    head: list[_Cell], body: list[list[_Cell]], labels: int, first_reference: int
+) -> list[str]:
     heading, *rows = (" & ".join(map(str, row)) + r" \\" for row in [head, *body])
+    if 0 < first_reference < len(rows):
+        rows.insert(first_reference, r"\midrule")
     return [
         rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(head) - labels)}}}",
         r"\toprule",

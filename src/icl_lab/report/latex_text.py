@@ -1,5 +1,6 @@
-"""Any text in a form that plain pdflatex sets, and roughly how wide it comes out."""
+"""Any text in a form that plain pdflatex sets, roughly how wide it comes out, and the way back."""
 
+import re
 import unicodedata
 
 _GREEK = {
@@ -76,6 +77,23 @@ def _character(character: str) -> str:
         return rf"\{_ACCENTS[marks[0]]}{{{base}}}"
     plain = unicodedata.normalize("NFKC", character)  # such as the micro sign, or an ellipsis
     return latex(plain) if plain != character else f"{{[}}U+{ord(character):04X}{{]}}"
+
+
+def unicode_maths(maths: str) -> str:
+    """For the page, which has nothing to set maths with. An unknown command keeps its name."""
+    symbols = {code.strip("$"): symbol for symbol, code in (_MATH | _GREEK | _SCRIPTS).items()}
+    symbols |= {r"\epsilon": "ε", r"\ne": "≠", r"\le": "≤", r"\ge": "≥", r"\|": "‖"}
+
+    def script(found: re.Match[str]) -> str:
+        small = [symbols.get(f"{found[1]}{{{one}}}", "") for one in found[2].strip("{}")]
+        return "".join(small) if all(small) else found[0]
+
+    maths = re.sub(r"\\(math[a-z]+|text[a-z]*|left|right)\b|\\[,;!]", "", maths)
+    maths = re.sub(r"\\hat *\{?(\w)\}?", "\\1\u0302", maths)
+    maths = re.sub(r"\\frac\{(.*?)\}\{(.*?)\}", r"(\1)/(\2)", maths)
+    maths = re.sub(r"([_^])(\{[^{}]*\}|.)", script, maths)
+    maths = re.sub(r"\\([A-Za-z]+|.)", lambda found: symbols.get(found[0], found[1]), maths)
+    return re.sub("[{}]", "", maths)
 
 
 def width_in_ems(text: str) -> float:

@@ -1,36 +1,32 @@
 """The report's HTML page: one file, with its figures inside it."""
 
 from dataclasses import dataclass
-from statistics import median
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from icl_lab.report.differences import differences
+from icl_lab.report.drawing import Saved
 from icl_lab.report.findings import Findings
+from icl_lab.report.gaps import CAUSES, closeness
+from icl_lab.report.glossary import Explainer
 from icl_lab.report.grids import Grid
-from icl_lab.report.text import plain
+from icl_lab.report.summary import Finding
+from icl_lab.report.text import file_stem, plain
 from icl_lab.report.verdicts import judged_claims
 from icl_lab.version import __version__
-
-CLOSE = 0.02
-
-
-@dataclass(frozen=True)
-class Image:
-    source: str  # a data URL
-    caption: str
-    inches: float
 
 
 @dataclass(frozen=True)
 class Section:
+    name: str
     title: str
     about: str
-    images: list[Image]
+    finding: Finding | None
+    images: list[Saved]
+    main: Grid | None
     grids: list[Grid]
     missing: list[str]
-    is_tabled: bool  # its main numbers already stand beside the paper's
 
 
 def render(findings: Findings, **parts: Any) -> str:
@@ -41,7 +37,8 @@ def render(findings: Findings, **parts: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["plain"] = plain
+    environment.filters |= {"plain": plain, "named": findings.names.plain, "anchor": file_stem}
+    attributions = (gap.attribution for gap in findings.gaps if gap.is_large and gap.attribution)
     return environment.get_template("report.html").render(
         plan=findings.study.plan,
         statuses=findings.statuses,
@@ -49,30 +46,28 @@ def render(findings: Findings, **parts: Any) -> str:
         candidates=findings.candidates,
         missing=findings.missing,
         missing_references=findings.missing_references,
-        has_references=findings.pooled["reference_for"].notna().any(),
         judged=judged_claims(findings),
         shortfalls=findings.shortfalls,
         differences=list(differences(findings.study.plan)),
-        closeness=_closeness(findings),
+        closeness=closeness(findings.gaps),
+        attributions=[(CAUSES[one.cause], one) for one in dict.fromkeys(attributions)],
         machines=_machines(findings),
+        new_terms=Explainer(_subjects(findings)).new_terms,
         version=__version__,
         **parts,
     )
 
 
-def _closeness(findings: Findings) -> dict[str, Any] | None:
-    """A cell that several tables answer, as other readings of a paper do, counts in the first."""
-    plan, pooled = findings.study.plan, findings.pooled.dropna(subset="value")
-    measured: dict[str, float] = {}
-    for table in plan.tables.values():
-        for cell in table.cells():
-            if cell.id in plan.published and len(picked := cell.pick(pooled)):
-                measured.setdefault(cell.id, picked["value"].iloc[0])
-    gaps = [round(abs(value - plan.published[cell]), 9) for cell, value in measured.items()]
-    if not gaps:
-        return None
-    close = sum(gap <= CLOSE for gap in gaps)
-    return {"count": len(gaps), "close": close, "within": 100 * CLOSE, "median": 100 * median(gaps)}
+def _subjects(findings: Findings) -> set[str]:
+    """What a term of the glossary may need a study to have."""
+    plan, pooled = findings.study.plan, findings.pooled
+    references = pooled["predictor"][pooled["reference_for"].notna()].unique()
+    return {
+        *(f"task {member.config.data.kind}" for member in plan.members),
+        *(f"model {member.config.model.kind}" for member in plan.members),
+        *(f"analysis {analysis.kind}" for analysis in plan.analyses.values()),
+        *(f"reference {name.partition('=')[0]}" for name in references),
+    }
 
 
 def _machines(findings: Findings) -> list[str]:

@@ -5,8 +5,10 @@ from itertools import product
 
 import pandas as pd
 
-from icl_lab.errors import InputError
+from icl_lab.core.metrics import LOSS
+from icl_lab.errors import InputError, unknown
 from icl_lab.report.findings import Findings
+from icl_lab.report.text import plain
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.tables import Cell
 from icl_lab.studies.where import Conditions, Wanted, column_of, fits, listed, no_match
@@ -63,6 +65,22 @@ def unmatched_values(findings: Findings) -> Iterator[str]:
         for one in listed(wanted):
             if not any(fits(value, one) for value in values):
                 yield f"{owner}: {no_match(key, one, values)}"
+
+
+def unused_names(findings: Findings) -> Iterator[str]:
+    """Display names of things that the study lacks."""
+    plan, pooled = findings.study.plan, findings.pooled
+    if not plan.names or plan.paper or findings.missing or findings.missing_references:
+        return
+    known = {member.name for member in plan.members}
+    for key in {"predictor", "metric", *plan.conditions, *plan.swept_keys} & set(pooled.columns):
+        known |= {key, key.rpartition(".")[2], *map(plain, pooled[key].dropna().unique())}
+    for table in plan.tables.values():
+        known |= {line.label or key for key, line in [*table.rows.items(), *table.columns.items()]}
+    known |= {LOSS.name, "step"}  # of the training curves
+    for name in plan.names:
+        if name not in known and name.replace(" ", "_") not in known:
+            yield f"names: {unknown('name', name, sorted(known))}"
 
 
 def _is_planned(plan: Plan, cell: Cell) -> bool:

@@ -2,10 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from icl_lab.analyses.references import reference_names
 from icl_lab.config.settings import digest
 from icl_lab.core.metrics import Metric
+
+NAMED_ALONE = ("family", "split", "category", "group")
 
 
 def number(value: float, metric: Metric, sign: str = "") -> str:
@@ -27,6 +31,32 @@ def plain(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:g}"
     return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def count(counts: Iterable[int], thing: str) -> str:
+    distinct = sorted(set(counts))
+    return " or ".join(f"{one:,}" for one in distinct) + f" {thing}" + "s" * (distinct != [1])
+
+
+def listed(words: Sequence[str], most: int | None = None) -> str:
+    if most and len(words) > most + 1:
+        words = [*words[:most], f"{len(words) - most} others"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def predictor(result: Any) -> str:
+    """A run's name as it was written, and a built-in reference's as words."""
+    name, of, run = result["predictor"].partition(" of ")
+    is_built_in = result["reference_for"] is not None and name in reference_names()
+    return str((name.replace("_", " ") if is_built_in else name) + of + run)
+
+
+def conditions(values: Mapping[str, Any]) -> str:
+    """Such as "LC, layer 2"."""
+    return ", ".join(
+        plain(value) if key in NAMED_ALONE else f"{key.replace('_', ' ')} {plain(value)}"
+        for key, value in values.items()
+    )
 
 
 def spreadsheet_safe(value: Any) -> Any:

@@ -57,7 +57,7 @@ def sentence(verdict: Verdict) -> str:
     order = (FAILS, UNCLEAR, HOLDS)
     worst = min(tests, key=lambda test: (order.index(test.outcome), _slack(test)))
     line, counts = _line(worst), Counter(test.outcome for test in tests)
-    unit = (" points" if worst.is_difference else "%") * worst.metric.is_fraction
+    unit = (" percentage points" if worst.is_difference else "%") * worst.metric.is_fraction
     found = f"{line['name']} is {line['value'].rstrip(DAGGER)}{unit} ({line['interval']})"
     found += f", where the rule asks for {line['rule']}"
     if len(tests) > 1:

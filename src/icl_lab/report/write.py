@@ -1,6 +1,5 @@
 """Writing a study's results, figures, tables and page into its folder."""
 
-import base64
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +7,21 @@ from pathlib import Path
 import pandas as pd
 
 from icl_lab.report import page, text
-from icl_lab.report.drawing import Saved, draw_experiments, figure_name, save, training_drawings
-from icl_lab.report.figures import overview
+from icl_lab.report.drawing import (
+    Saved,
+    draw_experiments,
+    drawn,
+    figure_name,
+    opening_drawings,
+    overview_drawings,
+    save,
+)
+from icl_lab.report.figures import style, training
 from icl_lab.report.findings import Findings
-from icl_lab.report.grids import Grid, experiment_grids, study_grids
+from icl_lab.report.grids import Grid, experiment_grids, gaps_grid, main_grid, study_grids
 from icl_lab.report.latex import latex_table
-from icl_lab.report.picks import empty_lines, refuse_crowded_cells, unmatched_values
+from icl_lab.report.picks import empty_lines, refuse_crowded_cells, unmatched_values, unused_names
+from icl_lab.report.summary import Finding, finding, opening_findings
 from icl_lab.report.verdicts import claim_tables
 from icl_lab.store import files
 from icl_lab.studies.cautions import cautions
@@ -32,32 +40,42 @@ class Report:
 
 def write_report(study: Study, cores: int = 1) -> Report:
     study.refuse_damaged_scores()
-    findings, exports = Findings(study), _Exports(study.folder.path, study.plan.caveat)
+    findings, rc = Findings(study), style.settings()
     refuse_crowded_cells(findings)
     warnings = list(dict.fromkeys([*cautions(study), *unmatched_values(findings)]))
+    warnings += unused_names(findings)
     empty = list(empty_lines(findings))
     names = list(study.plan.analyses)
     shares = max(1, min(cores, len(names) // EXPERIMENTS_A_PROCESS))
     with worker_pool(shares) as pool:
-        others = [pool.submit(draw_experiments, study, names[i::shares]) for i in range(1, shares)]
+        others = [
+            pool.submit(draw_experiments, study, names[i::shares], rc) for i in range(1, shares)
+        ]
         if names or (study.folder.path / "results.csv").exists():
             for name, table in {"results": findings.by_seed, **claim_tables(findings)}.items():
                 # As objects, since `map` would turn whole numbers beside gaps into floats.
                 cells = [list(map(text.spreadsheet_safe, row)) for row in table.itertuples(False)]
                 safe = pd.DataFrame(cells, columns=table.columns, dtype=object)
                 files.write_table(study.folder.path / f"{name}.csv", safe)
-        first = save(findings, overview.draw(findings))
-        last = save(findings, training_drawings(findings))
-        figures = draw_experiments(findings, names[::shares])
+        found = opening_findings(findings)
+        opening = save(findings, opening_drawings(findings, found), rc)
+        overview = save(findings, overview_drawings(findings), rc)
+        curves = save(findings, drawn(findings, training.charts(findings)), rc)
+        figures = draw_experiments(findings, names[::shares], rc)
         for other in others:
             figures |= other.result()
+    # In this order, so that of two files with one name the user's keeps it.
+    exports = _Exports(findings)
     html = page.render(
         findings,
         cautions=warnings + empty,
-        overview=exports.figures("overview", first),
+        overview=exports.figures("overview", overview),
         grids=exports.tables(study_grids(findings)),
         sections=[_section(findings, name, figures[name], exports) for name in names],
-        curves=exports.figures("training", last),
+        curves=exports.figures("training", curves),
+        gaps=exports.tables([gaps_grid(findings.gaps)] if overview else []),
+        found=found,
+        opening=exports.figures("summary", opening) or _showing(found, figures),
     )
     path = study.folder.path / "report.html"
     files.write_bytes(path, html.encode())
@@ -72,16 +90,26 @@ def _section(
     missing = [f"{m.label}: {why}" for name, m, why in findings.missing if name == experiment]
     images = exports.figures(experiment, figures)
     grids = exports.tables(experiment_grids(findings, experiment))
-    title, is_tabled = analysis.title or experiment, findings.of(experiment)["published"].any()
-    return page.Section(title, analysis.about, images, grids, missing, is_tabled)
+    main = main_grid(findings, experiment)
+    exports.tables([main] if main else [])
+    found = finding(findings, experiment) if analysis.takes_any_predictor else None
+    title = analysis.title or experiment
+    return page.Section(experiment, title, analysis.about, found, images, main, grids, missing)
+
+
+def _showing(found: list[Finding], figures: dict[str, list[Saved]]) -> list[Saved]:
+    """The first finding's own figure or, in a study of pictures alone, the first of those."""
+    own = figures[found[0].experiment] if found else [one for v in figures.values() for one in v]
+    return own[:1]
 
 
 class _Exports:
     """The files in figures/ and tables/. A list of them is kept, so that those of an earlier
     plan can be removed without touching any that the user has put there."""
 
-    def __init__(self, folder: Path, caveat: str) -> None:
-        self.folder, self.caveat = folder, caveat
+    def __init__(self, findings: Findings) -> None:
+        self.folder, self.caveat = findings.study.folder.path, findings.study.plan.caveat
+        self.names = findings.names
         self.written: list[str] = []
 
     def _write(self, subfolder: str, name: str, suffix: str, content: bytes) -> None:
@@ -94,16 +122,14 @@ class _Exports:
     def tables(self, grids: Iterable[Grid]) -> list[Grid]:
         grids = list(grids)
         for grid in grids:
-            self._write("tables", grid.name, ".tex", latex_table(grid, self.caveat).encode())
+            table = latex_table(grid, self.caveat, self.names)
+            self._write("tables", grid.name, ".tex", table.encode())
         return grids
 
-    def figures(self, name: str, figures: Iterable[Saved]) -> list[page.Image]:
-        images = []
+    def figures(self, name: str, figures: list[Saved]) -> list[Saved]:
         for figure in figures:
             self._write("figures", figure_name(name, figure.suffix), ".pdf", figure.pdf)
-            source = f"data:image/svg+xml;base64,{base64.b64encode(figure.svg).decode()}"
-            images.append(page.Image(source, figure.caption, figure.inches))
-        return images
+        return figures
 
     def remove_stale(self) -> None:
         listing = self.folder / ".exports.json"

@@ -1,1 +1,1 @@
-"""A file for each kind of chart, and the two figures that every report has."""
+"""A file for each kind of chart, and for each figure that is of a whole study."""

@@ -1,96 +1,115 @@
 """Results against a number: a curve for each model in the band of its interval, and a thin line
 in a fainter band for each reference."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from typing import Any
 
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from icl_lab.analyses.charts import Curves, Panel
 from icl_lab.analyses.references import RANDOM_WEIGHTS, UNTRAINED
-from icl_lab.core.suites import IDEAL, SELECTOR, THE_THREE
-from icl_lab.report.figures import style
-from icl_lab.report.figures.style import Styles
+from icl_lab.core.suites import IDEAL, THE_THREE
+from icl_lab.report.figures import layout, values
+from icl_lab.report.figures.style import (
+    GREY,
+    PUBLISHED,
+    THE_PAPER,
+    Look,
+    Style,
+    character_inches,
+)
 from icl_lab.report.text import plain
 
-MOST_TICKS = 9
+X_LABELS = {"context_points": "examples in the context", "step": "training step"}
 
 
-def draw(chart: Curves, runs: Sequence[str]) -> Figure:
-    everything = pd.concat([panel.models for panel in chart.panels])
-    models, others = style.looks(everything["predictor"], runs), Styles()
-    columns = min(chart.columns, len(chart.panels))
-    size = (3.5, 2.9) if len(chart.panels) <= 2 else (2.9, 2.4)
-    figure, axes = style.panels(len(chart.panels), columns, size)
-    by_label: dict[str, list[tuple[Any, Panel]]] = {}
-    for index, (panel_axes, panel) in enumerate(zip(axes, chart.panels, strict=True)):
-        _curves(panel_axes, panel.models, chart.x, models)
-        if panel.references is not None:
-            others |= _reference_lines(panel_axes, panel.references, chart.x, models)
-        places = sorted(panel.models[chart.x].dropna().unique())
-        _x_axis(panel_axes, chart, places)
-        if chart.shaded and places[-1] > chart.shaded[0]:
-            panel_axes.axvspan(chart.shaded[0], places[-1], color="#f3f4f6", zorder=0)
-            others[chart.shaded[1]] = {"color": "#e5e7eb", "linewidth": 7}
-        label = style.value_label(panel)
-        is_first = index % columns == 0 or label != style.value_label(chart.panels[index - 1])
-        panel_axes.set(title=panel.title, ylabel=label if is_first else "")
-        by_label.setdefault(label, []).append((panel_axes, panel))
+def draw(chart: Curves, style: Style) -> Figure:
+    figure, all_axes = layout.panels(len(chart.panels), chart.columns)
+    looks = style.looks(name for panel in chart.panels for name in panel.models["predictor"])
+    entries, by_label, before = dict(looks), defaultdict(list), ""
+    for axes, panel in zip(all_axes, chart.panels, strict=True):
+        entries |= draw_panel(axes, chart, panel, style, looks)
+        label = values.value_label(panel)
+        if label == before and not axes.get_subplotspec().is_first_col():
+            axes.set_ylabel("")
+        by_label[before := label].append((axes, panel))
     for alike in by_label.values():
-        _shared_y_axis(alike)
-    note = style.references_note(chart.panels)
-    style.legend(figure, models | others, style.has_published(everything), note)
+        shared_y_axis(alike)
+    layout.legend(figure, style, entries, values.references_note(chart.panels))
     return figure
 
 
-def _curves(axes: Any, results: pd.DataFrame, x: str, looks: Styles) -> None:
-    """With the paper's values. A result that has no `x` is a level line."""
-    for name, part in results.sort_values(x).groupby("predictor", sort=False):
-        places, (values, lows, highs) = part[x].to_numpy(float), style.estimates(part)
-        colour = looks[name]["color"]
-        if part[x].isna().all():
-            axes.axhline(values[0], **looks[name] | {"marker": ""})
-            axes.axhspan(lows[0], highs[0], color=colour, alpha=0.18, linewidth=0)
-            continue
-        axes.plot(places, values, **looks[name])
-        axes.fill_between(places, lows, highs, color=colour, alpha=0.18, linewidth=0)
-        if style.has_published(part):
-            axes.plot(*style.published_points(places, part), color=colour, **style.PUBLISHED)
+def draw_panel(
+    axes: Any, chart: Curves, panel: Panel, style: Style, looks: dict[str, Look]
+) -> dict[str, Look]:
+    """Returns the legend's entries, beside the models'."""
+    entries: dict[str, Look] = {}
+    for name, part in panel.models.sort_values(chart.x).groupby("predictor", sort=False):
+        _line(axes, part, chart.x, looks[name] | {"label": style.text(name)}, 0.18)
+        if values.has_published(part):
+            points = values.published_points(part[chart.x], part)
+            label = style.text(f"{THE_PAPER}: {name}")
+            axes.plot(*points, color=looks[name]["color"], label=label, **PUBLISHED)
+            entries[THE_PAPER] = {"color": GREY, **PUBLISHED}
+    if panel.references is not None:
+        entries = _reference_lines(axes, panel.references, chart.x, style, looks) | entries
+    places = sorted(panel.models[chart.x].dropna().unique())
+    _x_axis(axes, chart, places)
+    if chart.shaded and places[-1] > chart.shaded[0]:
+        shade = {"color": GREY, "alpha": 0.1}
+        axes.axvspan(chart.shaded[0], places[-1], zorder=0, linewidth=0, **shade)
+        entries[chart.shaded[1]] = shade | {"linewidth": 7}
+    x_label = chart.x_label or chart.x.replace("_", " ")
+    if style.names.plain(x_label) == x_label:  # a display name wins
+        x_label = X_LABELS.get(chart.x, x_label)
+    layout.label(axes, style, panel.title, x_label, values.value_label(panel))
+    return entries
 
 
-def _reference_lines(axes: Any, references: pd.DataFrame, x: str, models: Styles) -> Styles:
+def _line(axes: Any, results: pd.DataFrame, x: str, look: Look, band_alpha: float) -> None:
+    """In the band of its interval. A result that has no `x` is a level line."""
+    middles, lows, highs = values.estimates(results)
+    band = {"color": look["color"], "alpha": band_alpha, "linewidth": 0}
+    if x not in results or results[x].isna().all():
+        axes.axhline(middles[0], **look | {"marker": ""})
+        axes.axhspan(lows[0], highs[0], **band)
+    else:
+        places = results[x].to_numpy(float)
+        axes.plot(places, middles, **look)
+        axes.fill_between(places, lows, highs, **band)
+
+
+def _reference_lines(
+    axes: Any, references: pd.DataFrame, x: str, style: Style, models: dict[str, Look]
+) -> dict[str, Look]:
     """In its run's colour if each run has its own. Returns the legend's entries."""
     entries = {}
-    for name, of_name in style.drawn_references(references):
-        _, dash, colour = style.reference_look(name, references["predictor"])
-        is_of_one_run = name in (IDEAL, UNTRAINED, RANDOM_WEIGHTS)
-        colour = style.GREY if is_of_one_run or name == SELECTOR else colour
-        entries[name] = {"ls": dash, "color": colour, "linewidth": 0.9}
+    for name, of_name in values.drawn_references(references):
+        _, dash, colour = style.reference(name)
+        entries[name] = {"ls": dash, "color": colour, "lw": 0.7 * rcParams["lines.linewidth"]}
+        has_several = of_name["label"].nunique() > 1
         for _, part in of_name.groupby("label", sort=False):
-            run, look = part["reference_for"].iloc[0], entries[name]
-            if (is_of_one_run or of_name["label"].nunique() > 1) and run in models:
-                look = look | {"color": models[run]["color"]}
+            run = part["reference_for"].iloc[0]
+            look = entries[name] | {
+                "label": style.text(f"{name} of {run}" if has_several else name)
+            }
+            if (has_several or name in (IDEAL, UNTRAINED, RANDOM_WEIGHTS)) and run in models:
+                look["color"] = models[run]["color"]
             part = part[part["reference_for"] == run]
-            band = {"color": look["color"], "alpha": 0.09, "linewidth": 0}
-            if x not in part or part[x].isna().all():
-                value, low, high = style.estimates(part)[:, 0]
-                axes.axhline(value, **look)
-                axes.axhspan(low, high, **band)
-            else:
-                part = part.sort_values(x)
-                places, (values, lows, highs) = part[x].to_numpy(float), style.estimates(part)
-                axes.plot(places, values, **look)
-                axes.fill_between(places, lows, highs, **band)
+            _line(axes, part.sort_values(x) if x in part else part, x, look, 0.09)
     return entries
 
 
 def _x_axis(axes: Any, chart: Curves, places: list[float]) -> None:
-    axes.set_xlabel(chart.x_label or chart.x.replace("_", " "))
+    longest = max((len(plain(place)) for place in places), default=1)
+    room = (layout.panel_inches(axes)[0] - 0.5) / character_inches()
+    most_ticks = max(2, min(9, int(room / (longest + 1))))
     if chart.x_scale == "linear":
         if all(place % 1 == 0 for place in places):
-            axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+            axes.xaxis.set_major_locator(MaxNLocator(most_ticks, integer=True, steps=[1, 2, 5, 10]))
         return
     if chart.x_scale == "log":
         axes.set_xscale("log")
@@ -99,15 +118,15 @@ def _x_axis(axes: Any, chart: Curves, places: list[float]) -> None:
         axes.set_xscale("symlog", linthresh=first, linscale=0.3)
     # From the largest down, each place that is far enough from the last one to be labelled.
     along = axes.xaxis.get_transform().transform(places)
-    gap, ticks = (along[-1] - along[0]) / MOST_TICKS, {along[-1]: places[-1]}
+    gap, ticks = (along[-1] - along[0]) / most_ticks, {along[-1]: places[-1]}
     for position, place in zip(along[::-1], places[::-1], strict=True):
         if min(ticks) - position >= gap:
             ticks[position] = place
-    axes.set_xticks(list(ticks.values()), map(plain, ticks.values()), size=8)
+    axes.set_xticks(list(ticks.values()), map(plain, ticks.values()))
     axes.minorticks_off()
 
 
-def _shared_y_axis(alike: list[tuple[Any, Panel]]) -> None:
+def shared_y_axis(alike: list[tuple[Any, Panel]]) -> None:
     """For the panels of one quantity."""
     (axes, first), *rest = alike
     for other, _ in rest:
@@ -124,8 +143,8 @@ def _shared_y_axis(alike: list[tuple[Any, Panel]]) -> None:
             for _, panel in alike
             if panel.references is not None
         ]
-        values = [1.0, *pd.concat(shown)["value"].dropna()]
+        levels = [1.0, *pd.concat(shown)["value"].dropna()]
         axes.set_yscale("log")
-        axes.set_ylim(max(1e-4, min(min(values) / 4, 0.1)), 3 * max(values))
+        axes.set_ylim(max(1e-4, min(min(levels) / 4, 0.1)), 3 * max(levels))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")

@@ -1,50 +1,72 @@
 """A row for each model: its result with its interval, its references and the paper's value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.figure import Figure
 
-from icl_lab.analyses.charts import Dots
+from icl_lab.analyses.charts import Dots, Panel
 from icl_lab.core.suites import CEILING
-from icl_lab.report.figures import style
-from icl_lab.report.figures.style import Styles
+from icl_lab.report.figures import layout, values
+from icl_lab.report.figures.style import GREY, PUBLISHED, THE_PAPER, Look, Style, line_inches
 
 
-def draw(chart: Dots, marked: Callable[[str], str]) -> Figure:
-    everything = pd.concat([panel.models for panel in chart.panels])
-    names, entries = list(everything["predictor"].unique()), {"measured": style.MEASURED}
-    size = (3.6 if len(chart.panels) <= 2 else 2.5, 0.8 + 0.24 * len(names))
-    columns = 5 if len(chart.panels) == 5 else chart.columns
-    figure, all_axes = style.panels(len(chart.panels), columns, size, sharey=True)
+def draw(chart: Dots, style: Style, marked: Callable[[str], str]) -> Figure:
+    names = list(dict.fromkeys(name for one in chart.panels for name in one.models["predictor"]))
+    count, entries = len(chart.panels), dict[str, Look]()
+    columns = count if count <= 5 else chart.columns
+    figure, all_axes = layout.panels(count, columns, height(names), sharey=True)
     for axes, panel in zip(all_axes, chart.panels, strict=True):
-        if panel.references is not None:
-            entries |= _reference_marks(axes, panel.references, names)
-        results = panel.models
-        rows = [names.index(name) for name in results["predictor"]]
-        axes.errorbar(
-            style.estimates(results)[0], rows, xerr=style.error_bars(results), **style.MEASURED
-        )
-        axes.plot(*style.published_points(rows, results)[::-1], color=style.GREY, **style.PUBLISHED)
-        axes.set(title=panel.title, xlabel=style.value_label(panel), ylim=(len(names) - 0.5, -0.5))
-        axes.set_yticks(range(len(names)), list(map(marked, names)))
-        if panel.limits:
-            axes.set_xlim(panel.limits)
-    note = style.references_note(chart.panels)
-    style.legend(figure, entries, style.has_published(everything), note)
+        entries |= draw_panel(axes, panel, style, names, marked)
+    layout.legend(figure, style, entries, values.references_note(chart.panels))
     return figure
 
 
-def _reference_marks(axes: Any, references: pd.DataFrame, names: list[str]) -> Styles:
+def height(names: Sequence[str]) -> float:
+    return line_inches() * (5 + 1.1 * len(names))
+
+
+def draw_panel(
+    axes: Any, panel: Panel, style: Style, names: list[str], marked: Callable[[str], str]
+) -> dict[str, Look]:
+    """Returns the legend's entries. The models need none, since their rows are named."""
+    results, looks = panel.models, style.looks(names)
+    rows = [names.index(name) for name in results["predictor"]]
+    middles, lows, highs = values.estimates(results)
+    colours = [looks[name]["color"] for name in results["predictor"]]
+    axes.hlines(rows, lows, highs, colours, zorder=3)
+    size = 0.7 * rcParams["lines.markersize"]
+    for middle, row, colour in zip(middles, rows, colours, strict=True):
+        label = style.text(names[row])
+        axes.plot(middle, row, "o", color=colour, markersize=size, label=label, zorder=3)
+    entries = {}
+    if panel.references is not None:
+        entries = _reference_marks(axes, panel.references, style, names)
+    if values.has_published(results):
+        entries[THE_PAPER] = {"color": GREY, **PUBLISHED}
+        points = values.published_points(rows, results)[::-1]
+        axes.plot(*points, label=THE_PAPER, **entries[THE_PAPER])
+    layout.label(axes, style, panel.title, values.value_label(panel))
+    axes.set_yticks(range(len(names)), [style.text(marked(name), 1.7) for name in names])
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    if panel.limits:
+        axes.set_xlim(panel.limits)
+    return entries
+
+
+def _reference_marks(
+    axes: Any, references: pd.DataFrame, style: Style, names: list[str]
+) -> dict[str, Look]:
     """On the row of each run, over a faint bar for its interval. Returns the legend's entries."""
     entries = {}
-    for name, part in style.drawn_references(references[references["reference_for"].isin(names)]):
-        mark, _, colour = style.reference_look(name, references["predictor"])
+    for name, part in values.drawn_references(references[references["reference_for"].isin(names)]):
+        mark, _, colour = style.reference(name)
         look = {"marker": mark, "color": colour, "ls": "", "markerfacecolor": "none"}
-        entries[name] = look | {"markersize": 11 if name == CEILING else 5}
+        entries[name] = look | {"markersize": 10 if name == CEILING else 4.5}
         rows = list(map(names.index, part["reference_for"]))
-        values, lows, highs = style.estimates(part)
+        middles, lows, highs = values.estimates(part)
         axes.hlines(rows, lows, highs, color=colour, alpha=0.15, linewidth=5, zorder=1)
-        axes.plot(values, rows, **entries[name])
+        axes.plot(middles, rows, label=style.text(name), **entries[name])
     return entries

@@ -3,62 +3,74 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rcParams
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from icl_lab.analyses.charts import Grid, Heatmaps
-from icl_lab.report.figures import style
+from icl_lab.report.figures import layout
+from icl_lab.report.figures.style import COLOURS, Style, character_inches, line_inches
 from icl_lab.report.text import plain
 
-MOST_NUMBERED = 28  # cells on a side, beyond which numbers do not fit
-IN_CELL: dict[str, Any] = {"size": 7, "ha": "center", "va": "center", "in_layout": False}
+MOST_NUMBERED = 16  # cells on a side, beyond which numbers do not fit
+IN_CELL: dict[str, Any] = {"size": "small", "ha": "center", "va": "center", "in_layout": False}
+LUMINANCE = (0.3, 0.59, 0.11)
 
 
-def draw(chart: Heatmaps) -> Figure:
+def draw(chart: Heatmaps, style: Style) -> Figure:
     down, across = np.max([grid.values.shape for grid in chart.grids], axis=0)
     has_numbers = chart.numbers and max(down, across) <= MOST_NUMBERED
-    has_axes = bool(chart.x_label)
-    size = (2.2, 2.2) if has_axes else (1.35, 1.35)
-    if has_numbers:
-        size = (max(2.6, 0.5 + 0.32 * across), 0.9 + 0.23 * down)
-    figure, all_axes = style.panels(len(chart.grids), chart.columns, size)
-    for index, (axes, grid) in enumerate(zip(all_axes, chart.grids, strict=True)):
+    has_names = any(isinstance(grid.values.index[0], str) for grid in chart.grids)
+    names_all = has_numbers or has_names  # a gap in names cannot be guessed
+    characters = across * (4 if has_numbers else 1.8 if has_names else 0) + 8
+    columns, page = min(chart.columns, len(chart.grids)), 2 * rcParams["figure.figsize"][0]
+    while columns > 1 and columns * characters * character_inches() > page:
+        columns = columns // 2 if columns % 2 == 0 else columns - 1
+    height = line_inches() * (5 + down) if has_numbers else min(0.42 * page, page / columns)
+    figure, all_axes = layout.panels(len(chart.grids), columns, height)
+    for axes, grid in zip(all_axes, chart.grids, strict=True):
         low, high = grid.limits
-        colours = colormaps["RdBu_r" if low < 0 else "Blues"].with_extremes(bad="#e5e7eb")
-        values = grid.values.to_numpy(float)
+        colours = colormaps["RdBu_r" if low < 0 else rcParams["image.cmap"]]
         image = axes.imshow(
-            values, colours, vmin=low, vmax=high, aspect="auto", interpolation="none"
+            grid.values.to_numpy(float),
+            colours.with_extremes(bad="#e5e7eb"),
+            vmin=low,
+            vmax=high,
+            aspect="auto",
+            origin="upper",
+            interpolation="none",
         )
         axes.grid(False)
-        axes.set_title(grid.title, size=9 if has_axes else 7)
-        axes.set(xticks=[], yticks=[], xlabel=chart.x_label)
-        if has_axes:
-            has_names = isinstance(grid.values.index[0], str)  # a gap in those cannot be guessed
-            _ticks(axes, grid, MOST_NUMBERED if has_numbers or has_names else 5)
-            axes.set_ylabel("" if index % chart.columns else chart.y_label)
+        y_label = chart.y_label if axes.get_subplotspec().is_first_col() else ""
+        layout.label(axes, style, grid.title, chart.x_label, y_label)
+        _ticks(axes, grid, style, 30 if names_all else 5)
         if has_numbers:
-            _numbers(axes, grid)
+            _numbers(axes, grid, image)
         for row, column in np.argwhere(grid.framed) if grid.framed is not None else ():
             corner = column - 0.45, row - 0.45
-            axes.add_artist(Rectangle(corner, 0.9, 0.9, fill=False, color=style.COLOURS[1]))
+            axes.add_artist(Rectangle(corner, 0.9, 0.9, fill=False, color=COLOURS[1]))
     if chart.colour_label:
-        rows = -(-len(all_axes) // chart.columns)
-        figure.colorbar(image, ax=all_axes, label=chart.colour_label, shrink=0.8 / rows)
+        shrink = 0.8 * height / figure.get_figheight()
+        figure.colorbar(image, ax=all_axes, label=style.text(chart.colour_label), shrink=shrink)
     return figure
 
 
-def _ticks(axes: Any, grid: Grid, most: int) -> None:
+def _ticks(axes: Any, grid: Grid, style: Style, most: int) -> None:
     for axis, labels in ((axes.xaxis, grid.values.columns), (axes.yaxis, grid.values.index)):
         places = range(0, len(labels), -(-len(labels) // most))
-        axis.set_ticks(places, [plain(labels[place]) for place in places], size=7)
+        texts = [style.text(plain(labels[place])) for place in places]
+        room = (layout.panel_inches(axes)[0] - 0.7) / character_inches()
+        is_crowded = axis is axes.xaxis and len(texts) * (0.8 * max(map(len, texts)) + 0.3) > room
+        axis.set_ticks(places, texts, size="small", rotation=90 if is_crowded else 0)
+    axes.minorticks_off()
 
 
-def _numbers(axes: Any, grid: Grid) -> None:
-    high = grid.limits[1]
-    for (row, column), value in np.ndenumerate(grid.values.to_numpy(float)):
+def _numbers(axes: Any, grid: Grid, image: Any) -> None:
+    high, cells = grid.limits[1], grid.values.to_numpy(float)
+    is_dark = image.to_rgba(cells)[..., :3] @ LUMINANCE < 0.5
+    for (row, column), value in np.ndenumerate(cells):
         decimals = 0 if high >= 100 or abs(value) >= 9.95 else 1 if high >= 3 else 2
-        colour = "white" if abs(value) > 0.6 * high else "black"
+        colour = "white" if is_dark[row, column] else "black"
         if grid.faint is not None and grid.faint.iloc[row, column]:
             colour = "#9ca3af"
         label = "–" if np.isnan(value) else f"{value:z.{decimals}f}"

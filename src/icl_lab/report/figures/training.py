@@ -33,7 +33,7 @@ def charts(findings: Findings) -> Iterator[Curves]:
             members[0].config.data.validation_caption,
             name if name in plan.curves else "",
         )
-        yield Curves(caption, panels, "step", name=name, title=title, columns=5)
+        yield Curves(caption, panels, "step", name=name, title=title)
 
 
 def _groups(plan: Plan) -> dict[str, list[Member]]:

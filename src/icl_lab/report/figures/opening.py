@@ -1,0 +1,48 @@
+"""The figure that opens a report: for each finding, the panels of its experiment that show it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from matplotlib import rcParams
+from matplotlib.figure import Figure
+
+from icl_lab.analyses.charts import Curves, Dots, Panel
+from icl_lab.core.suites import CEILING
+from icl_lab.report.figures import curves, dots, layout, values
+from icl_lab.report.figures.style import Look, Style
+
+CAPTION = (
+    "The findings above, in their order. Bars and bands are 95% intervals. Each experiment's own "
+    "figure has its other cases and references."
+)
+
+
+def draw(
+    parts: Sequence[tuple[Curves | Dots, Panel]], style: Style, marked: Callable[[str], str]
+) -> Figure:
+    rows = [list(panel.models["predictor"].unique()) for _, panel in parts]
+    heights = [dots.height(r) for r, (one, _) in zip(rows, parts, strict=True) if type(one) is Dots]
+    height = max([0.85 * rcParams["figure.figsize"][1], *heights])
+    figure, all_axes = layout.panels(len(parts), 2, height)
+    on_curves = [panel for chart, panel in parts if isinstance(chart, Curves)]
+    looks = style.looks(name for panel in on_curves for name in panel.models["predictor"])
+    entries: dict[str, Look] = dict(looks)
+    panels = [_with_the_ceiling_alone(panel) for _, panel in parts]
+    for axes, (chart, _), panel, names in zip(all_axes, parts, panels, rows, strict=True):
+        if isinstance(chart, Curves):
+            found = curves.draw_panel(axes, chart, panel, style, looks)
+            curves.shared_y_axis([(axes, panel)])
+        else:
+            found = dots.draw_panel(axes, panel, style, names, marked)
+        entries |= found
+    layout.legend(figure, style, entries, values.references_note(panels))
+    return figure
+
+
+def _with_the_ceiling_alone(panel: Panel) -> Panel:
+    """And without the paper's values, which come after. A lone model keeps its references."""
+    references = panel.references
+    if references is not None and panel.models["predictor"].nunique() > 1:
+        references = references[references["predictor"] == CEILING]
+    models = panel.models.drop(columns="published")
+    return replace(panel, models=models, references=references)
