@@ -149,8 +149,11 @@ def opening_drawings(findings: Findings, found: Sequence[Finding]) -> Iterator[D
                 if case.results.index[0] in panel.models.index
             )
             if part := next(showing, None):
-                title = [experiment.title or finding.experiment, part[1].title]
-                parts.append((part[0], replace(part[1], title="\n".join(filter(None, title)))))
+                chart, panel = part
+                title = experiment.title or finding.experiment
+                if panel.title.casefold() not in title.casefold().split():
+                    title = f"{title}\n{panel.title}".strip()
+                parts.append((chart, replace(panel, title=title)))
     if parts:
         yield Drawing(opening.draw(parts, _style(findings), findings.marked), opening.CAPTION)
 

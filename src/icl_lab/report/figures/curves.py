@@ -35,6 +35,7 @@ def draw(chart: Curves, style: Style) -> Figure:
         label = values.value_label(panel)
         if label == before and not axes.get_subplotspec().is_first_col():
             axes.set_ylabel("")
+            axes.tick_params(labelleft=False)
         by_label[before := label].append((axes, panel))
     for alike in by_label.values():
         shared_y_axis(alike)

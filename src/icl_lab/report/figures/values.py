@@ -46,6 +46,7 @@ def drawn_references(references: pd.DataFrame) -> Any:
 def references_note(panels: Sequence[Panel]) -> str:
     """Names the references that rest on other contexts than their models, or are flagged."""
     notes: dict[str, dict[str, None]] = defaultdict(dict)
+    everyone = set()
     for panel in panels:
         rows = pd.concat([panel.models, panel.references])
         if "reference_for" not in rows:
@@ -54,8 +55,12 @@ def references_note(panels: Sequence[Panel]) -> str:
         contexts = rows["n"][is_model if is_model.any() else ~is_model].max()
         whose = "the models'" if is_model.any() else "the others'"
         for name, part in drawn_references(rows[~is_model]):
+            everyone.add(name)
             if part["n"].max() != contexts:
                 notes[f"n = {part['n'].max():,.0f}, against {whose} {contexts:,.0f}"][name] = None
             for flag in filter(None, part["flag"].dropna().unique()):
                 notes[flag][name] = None
-    return "\n".join(f"{', '.join(names)}: {note}" for note, names in notes.items())
+    return "\n".join(
+        f"{'all references' if 2 < len(names) == len(everyone) else ', '.join(names)}: {note}"
+        for note, names in notes.items()
+    )
