@@ -11,7 +11,7 @@ from icl_lab.report.grids import Entry, Grid
 from icl_lab.report.latex import latex_table
 from icl_lab.report.latex_text import latex
 
-ENTRY = Entry("−0.000123", "−0.000456 to 0.000789", "95.65", references=("ceiling 99.0 ±0.1",) * 4)
+ENTRY = Entry("−0.000123", "−0.000456 to 0.000789", "95.65", note="n = 1,000, 2 seeds")
 
 
 @pytest.fixture

@@ -21,17 +21,21 @@ def test_the_report_opens_whole_with_no_network(smoke, in_browser, width):
     assert re.search(r"train\.steps\s+300,000\s+6", page["text"])
 
 
-def test_a_table_shows_the_measured_value_beside_the_published_one(smoke):
-    result = pd.read_csv(smoke / "results.csv").query("paper_cell == 'blended.table2.vanilla.CC'")
-    value, low, high = 100 * result[["value", "ci_low", "ci_high"]].iloc[0]
-    lines = (smoke / "tables/table2.tex").read_text().splitlines()
-    cell = next(line for line in lines if line.startswith("vanilla")).split(" & ")[2]
-    expected = [f"{value:.1f}", f"{low:.1f}", f"{high:.1f}", "95.65"]
-    assert re.findall(r"[\d.]+", cell)[:4] == expected
+def test_a_table_has_a_mean_and_its_interval_in_a_cell_and_references_as_rows(smoke):
     results = pd.read_csv(smoke / "results.csv").query("experiment == 'seen' and family == 'CC'")
+    own = results.query("paper_cell == 'blended.table2.vanilla.CC'")
     beside = results.query("reference_for == 's1-vanilla' and metric == 'accuracy'")
     assert list(beside["predictor"]) == ["ceiling", "ideal", "selector", "majority"]
-    assert all(f"{row.predictor} {100 * row.value:.1f} " in cell for row in beside.itertuples())
+    table = (smoke / "tables/table2.tex").read_text()
+    assert r"\label{tab:table2}" in table
+    for name, result in zip(
+        ["vanilla", *beside["predictor"]], [*own.iloc, *beside.iloc], strict=True
+    ):
+        cell = next(line for line in table.splitlines() if line.startswith(name)).split(" & ")[2]
+        expected = [f"{100 * result[key]:.1f}" for key in ("value", "ci_low", "ci_high")]
+        assert re.findall(r"[\d.]+", cell) == expected
+    gap = f"{100 * own['value'].iloc[0] - 95.65:+.1f}".replace("-", "−")
+    assert f"paper 95.65 ({gap})" in (smoke / "report.html").read_text("utf-8")
 
 
 @pytest.mark.usefixtures("blank_figures")

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.colors import same_color
-from matplotlib.container import ErrorbarContainer
 
 import icl_lab
 
@@ -79,12 +78,9 @@ def row_names(figure):
 
 def read_dots(figure, panel):
     """By the name of its row, each dot and the two ends of its bar."""
-    (dots,) = (part for part in panel.containers if isinstance(part, ErrorbarContainer))
-    line, _, (bars,) = dots.lines
-    return {
-        row_names(figure)[y]: [x, *bar[:, 0]]
-        for (x, y), bar in zip(line.get_xydata(), bars.get_segments(), strict=True)
-    }
+    bars = {bar[0, 1]: bar[:, 0] for bar in panel.collections[0].get_segments()}
+    dots = [line.get_xydata()[0] for line in panel.lines if line.get_marker() == "o"]
+    return {row_names(figure)[y]: [x, *bars[y]] for x, y in dots}
 
 
 def assert_close(found, expected):
@@ -166,7 +162,7 @@ def test_patching_has_a_curve_for_each_set_of_tokens(path, title, where):
 )
 def test_dots_their_bars_and_the_references_marks_are_the_results(path, by, where):
     figure, rows = shown_and_stored(path, **where)
-    panels = {panel.get_title(): panel for panel in figure.axes}
+    panels = {panel.get_title().replace("\n", " "): panel for panel in figure.axes}
     for title, part in rows.query("predictor != 'ideal at 0.1'").groupby(by):  # only in the tables
         models = part[part["reference_for"].isna()]
         dots = read_dots(figure, panels[title])
@@ -254,16 +250,16 @@ def without_latex(cell):
 
 def tables_in_page(folder):
     experiments = (folder / "report.html").read_text().partition('<h2 id="experiments">')[2]
-    for section in experiments.split("<h3>")[1:]:
+    for section in experiments.split('<h3 id="experiment-')[1:]:
         for table in re.findall('<table class="numbers">(.*?)</table>', section, re.DOTALL):
             rows = [
                 [
-                    html.unescape(re.sub("<.*?>", "", cell)).replace("−", "-")
-                    for cell in re.findall(r"<t[hd]\b.*?>(.*?)</t[hd]>", row, re.DOTALL)
+                    html.unescape(re.sub("<.*?>", "", cell)).replace("−", "-").strip()
+                    for cell in re.split(r"<t[hd]\b.*?>", row)[1:]
                 ]
                 for row in table.split("<tr>")[1:]
             ]
-            yield section.partition("</h3>")[0], rows
+            yield section.partition('"')[0], rows
 
 
 def cells_of(experiment, table, results):
@@ -274,15 +270,17 @@ def cells_of(experiment, table, results):
     metrics = set(results["metric"])
     first_metric = next(place for place, key in enumerate(keys) if key in metrics)
     for row in rows:
-        name, _, runs = row[0].partition(" of ")
-        named = results[results["predictor"] == name]
+        label, _, note = row[0].partition(" (")
+        name, _, runs = label.partition(" of ")
+        named = results[results["predictor"].str.replace("_", " ") == name.replace("_", " ")]
         if runs:
             named = named[named["reference_for"].isin(runs.split(", "))]
         for key, label in zip(keys[1:first_metric], row[1:], strict=False):
             named = named[named[key] == (number(label) if named[key].dtype == float else label)]
         for heading, metric, cell in list(zip(headings, keys, row, strict=True))[first_metric:]:
             if cell:
-                yield cell, 100 if "(%)" in heading else 1, named[named["metric"] == metric]
+                unit = 100 if "(%)" in heading else 1
+                yield f"{cell} {note}".strip(), unit, named[named["metric"] == metric]
 
 
 def assert_rounds_to(cell, estimate, unit):

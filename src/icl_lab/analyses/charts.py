@@ -152,7 +152,8 @@ def alone(chart: Chart) -> Iterator[tuple[str, Chart]]:
         name = part.title
         if isinstance(part, Panel) and (not name or titles.count(name) > 1):
             name = ", ".join(filter(None, [name, part.label or part.models["metric"].iloc[0]]))
-        yield name, replace(chart, **{key: [part]})
+        only: dict[str, Any] = {key: [part]}
+        yield name, replace(chart, **only)
 
 
 def with_references(models: pd.DataFrame, references: pd.DataFrame) -> pd.DataFrame:

@@ -43,7 +43,7 @@ class Case:
 
     @property
     def metric(self) -> Metric:
-        return self.results["declared"].iloc[0]  # type: ignore[no-any-return]
+        return self.results["declared"].iloc[0]
 
 
 @dataclass(frozen=True)

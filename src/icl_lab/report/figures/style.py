@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from matplotlib import cycler, rcParams, rcParamsDefault
+from matplotlib import rcParams, rcParamsDefault
 
 from icl_lab.analyses.references import RANDOM_WEIGHTS, RAW_PROMPT, UNTRAINED
 from icl_lab.core.suites import CEILING, IDEAL, SELECTOR
@@ -42,7 +42,7 @@ _STYLE_GROUPS = ("axes", "font", "grid", "image", "legend", "lines", "text", "xt
 _OWN_STYLE = {
     "font.size": 8,
     "axes.titlesize": "medium",
-    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -119,7 +119,7 @@ class Style:
         names = list(dict.fromkeys(names))
         taken = {self._runs[name] for name in names if name in self._runs}
         left = (number for number in itertools.count() if number not in taken)
-        found = {}
+        found: dict[str, Look] = {}
         for name in names:
             kind = name if name in self._references else name.partition(" of ")[0]
             if name not in self._runs and kind in self._references:
