@@ -12,7 +12,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import icl_lab
 from icl_lab.analyses.by_suite import SuiteAnalysis
-from icl_lab.report.figures import style
+from icl_lab.report.figures import layout, style
+from icl_lab.report.names import NO_NAMES
 
 REGRESSION = {
     "data": {"kind": "regression", "dim": 3},
@@ -134,17 +135,21 @@ def test_the_evidence_still_weighs_supports_among_large_numbers(icl, size):
 
 def test_a_run_looks_the_same_in_every_figure():
     runs = [f"run {number}" for number in range(100)]
-    everyone = style.looks(runs, runs)
-    assert style.looks(["other", "run 9", "run 0"], runs)["run 9"] == everyone["run 9"]
+    looks = style.Style(NO_NAMES, runs).looks
+    everyone = looks(runs)
+    assert looks(["other", "run 9", "run 0"])["run 9"] == everyone["run 9"]
     assert len({str(look) for look in everyone.values()}) == len(runs)
 
 
 def test_a_long_legend_leaves_the_plot_alone():
     heights = []
     for count in (2, 40):
-        figure, (axes,) = style.panels(1)
-        with rc_context(style.RC):
-            style.legend(figure, style.looks(f"a run with lr=0.{n:03}" for n in range(count)))
+        with rc_context(style.settings()):
+            figure, (axes,) = layout.panels(1)
+            plain = style.Style(NO_NAMES)
+            layout.legend(
+                figure, plain, plain.looks(f"a run with lr=0.{n:03}" for n in range(count))
+            )
         FigureCanvasAgg(figure).draw()
         assert not figure.legends[0].get_window_extent().overlaps(axes.get_window_extent())
         heights.append(axes.get_window_extent().height)
