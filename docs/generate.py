@@ -1,4 +1,4 @@
-"""Writes settings.md from the settings' own descriptions: python docs/generate.py"""
+"""Writes settings.md and glossary.md from the package's own texts: python docs/generate.py"""
 
 import json
 import sys
@@ -15,6 +15,7 @@ from icl_lab.core.task import Task
 from icl_lab.models.points.own import OwnModel
 from icl_lab.models.template import ServerSettings, Template
 from icl_lab.points.own_task import OwnTask
+from icl_lab.report.glossary import glossary
 from icl_lab.runs.task_kinds import default_tasks, task_kinds
 from icl_lab.studies.claims import Claim, Comparison
 from icl_lab.studies.plan import Paper
@@ -27,7 +28,6 @@ from icl_lab.tasks.regression.data import Ramp
 from icl_lab.tokens.own_task import OwnTokenTask
 from icl_lab.training.settings import TrainSettings
 
-PAGE = Path(__file__).with_name("settings.md")
 SHARED_BY_ANALYSES = ("runs", "title", "about", "references", "snapshots")
 SHARED_ON_POINTS = ("reference_contexts", "other_assumed_noise")
 
@@ -54,7 +54,7 @@ def kinds(cls: type[Settings]) -> str:
     return " or ".join(map(code, get_args(cls.model_fields["kind"].annotation)))
 
 
-def lines() -> Iterator[str]:
+def settings_lines() -> Iterator[str]:
     yield from ("# Settings", "", "<!-- Written by docs/generate.py. -->", "")
     yield from ("Every key of run and study files. [files.md](files.md) has examples.", "")
     yield from ("## Run files", "", "`seed` (0) decides the first weights and the batches.")
@@ -122,5 +122,21 @@ def lines() -> Iterator[str]:
     yield from table("[Your own](own.md) kind", OwnAnalysis, about, SHARED_BY_ANALYSES)
 
 
+def glossary_lines() -> Iterator[str]:
+    source = "src/icl_lab/report/glossary.yaml"
+    yield from ("# Glossary", "", f"<!-- Written by docs/generate.py, from {source}. -->", "")
+    yield from ("A report explains those of these terms that it uses, in the same words.", "")
+    for topic, terms in glossary().items():
+        yield from (f"## {topic}", "", "| term | meaning |", "|---|---|")
+        yield from (f"| {term.name} | {term.means} |" for term in terms)
+        yield ""
+
+
+def pages() -> dict[Path, str]:
+    lines = {"settings.md": settings_lines(), "glossary.md": glossary_lines()}
+    return {Path(__file__).with_name(name): "\n".join(page) for name, page in lines.items()}
+
+
 if __name__ == "__main__":
-    PAGE.write_text("\n".join(lines()), encoding="utf-8")
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

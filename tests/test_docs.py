@@ -16,9 +16,9 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_page_of_settings_is_current():
-    generator = runpy.run_path(str(ROOT / "docs/generate.py"))
-    assert generator["PAGE"].read_text("utf-8") == "\n".join(generator["lines"]())
+def test_the_settings_and_the_glossary_are_current():
+    pages = runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]()
+    assert {path: path.read_text("utf-8") for path in pages} == pages
 
 
 def test_every_table_of_results_is_current():

@@ -1,6 +1,7 @@
 """Which figures a report has, and their bytes."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -151,7 +152,7 @@ def opening_drawings(findings: Findings, found: Sequence[Finding]) -> Iterator[D
             if part := next(showing, None):
                 chart, panel = part
                 title = experiment.title or finding.experiment
-                if panel.title.casefold() not in title.casefold().split():
+                if panel.title.casefold() not in re.findall(r"\w+", title.casefold()):
                     title = f"{title}\n{panel.title}".strip()
                 parts.append((chart, replace(panel, title=title)))
     if parts:

@@ -166,7 +166,11 @@ def _claim(findings: Findings, case: Case, ranked: pd.DataFrame) -> str:
         return _against_references(findings, ranked, measure)
     splits = (k for k in range(1, len(ranked)) if _is_ahead(ranked[:k], ranked[k:]))
     if not (split := next(splits, 0)):
-        return f"the intervals set no one apart in {measure}"
+        if not _is_ahead(ranked[:1], ranked[-1:]):
+            return f"the intervals set no one apart from the rest in {measure}"
+        first, last = (_name(ranked.iloc[end], names) for end in (0, -1))
+        better = best.replace("est", "er")
+        return f"{first} has a {better} {measure} than {last}, and others overlap in between"
     is_few = split <= len(ranked) - split
     group, word = (ranked[:split], best) if is_few else (ranked[split:], worst)
     who = text.listed(sorted(_name(row, names) for _, row in group.iterrows()), MOST_NAMED)
@@ -194,7 +198,10 @@ def _against_references(findings: Findings, lone: pd.DataFrame, measure: str) ->
 
 
 def _name(result: Any, names: Names) -> str:
+    """A run's is in quotes, since it may be an ordinary word such as "noisy"."""
     name = names.plain(text.predictor(result))
+    if result["reference_for"] is None:
+        name = f"“{name}”"
     return f"{'the ' * (name == CEILING)}{name}{DAGGER * bool(result['flag'])}"
 
 
@@ -204,11 +211,13 @@ def _value(result: Any) -> str:
     if metric.spans_decades and result["ci_high"] < ROUNDING:
         return f"under {ROUNDING:g}"
     margin = metric.scale * max(result["ci_high"] - value, value - result["ci_low"])
+    unit = metric.unit if metric.is_fraction or not metric.unit else f" {metric.unit}"
+    if not math.isfinite(margin):
+        return f"{text.number(value, metric)}{unit} (no interval)"
     decimals = 1 if metric.is_fraction else metric.decimals
     if decimals is None:
         decimals = max(0, 1 - math.floor(math.log10(margin))) if margin else 3
     margin = math.ceil(round(margin * 10**decimals, 6)) / 10**decimals
-    unit = metric.unit if metric.is_fraction or not metric.unit else f" {metric.unit}"
     shown = f"{metric.scale * value:z.{decimals}f}\u00a0±\u00a0{margin:.{decimals}f}"
     return shown.replace("-", "−") + unit
 

@@ -7,13 +7,15 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from icl_lab.report import text
 from icl_lab.report.figures import layout, values
 from icl_lab.report.figures.style import GREY, PUBLISHED, THE_PAPER, Look, Style, line_inches
 from icl_lab.report.gaps import CAUSES, UNEXPLAINED, Gap
 
 CAPTION = (
     "Each row is a cell of the paper's tables. The dot is the measurement, with its 95% interval, "
-    "and the diamond is the published value. A dot's colour says what its gap is put down to."
+    "and the diamond is the published value. The number on the right is the gap between them, and "
+    "a dot's colour says what it is put down to. A share is close within 3 percentage points."
 )
 LOOKS = {  # by cause. Their shapes differ too, for print
     "": (GREY, "o"),
@@ -23,6 +25,7 @@ LOOKS = {  # by cause. Their shapes differ too, for print
     UNEXPLAINED: ("#d55e00", "o"),
 }
 ONE_COLUMN = 16  # rows
+LABELS_ROOM = 1.2  # times the usual width
 
 
 def draw(gaps: list[Gap], style: Style) -> Figure:
@@ -38,6 +41,7 @@ def draw(gaps: list[Gap], style: Style) -> Figure:
     lines = max(len(some) + len({gap.table for gap in some}) for _, some in parts)
     height = line_inches() * (3 + 0.85 * lines)
     figure, all_axes = layout.panels(len(parts), 2, height, sharex=len(by_unit) == 1)
+    figure.set_figwidth(LABELS_ROOM * figure.get_figwidth())
     entries = {THE_PAPER: {"color": GREY, **PUBLISHED, "markersize": 4}}
     for axes, (unit, some) in zip(all_axes, parts, strict=True):
         rows = _labelled_rows(axes, some, style)
@@ -70,6 +74,8 @@ def _labelled_rows(axes: Any, gaps: list[Gap], style: Style) -> list[int]:
             # As plain text, since a hundred ticks take far longer to draw.
             marked = gap.label + " †" * bool(gap.result["flag"]) + " ‡" * bool(gap.warning)
             axes.text(-0.02, row, style.text(marked), size="small", **place)
+            size = text.number(gap.size, gap.result["declared"], "+")
+            axes.text(1.02, row, size, size="small", **place | {"ha": "left"})
         row += 1
     axes.set_yticks([])
     axes.hlines(rows, 0, 1, GREY, transform=place["transform"], alpha=0.15, linewidth=0.5)
