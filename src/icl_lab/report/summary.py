@@ -137,7 +137,8 @@ def _where(some: Sequence[Case], names: Names) -> str:
         form = PHRASES.get(key, "")
         if "{:" in form and not isinstance(values[0], str):
             return form.format(values[0])
-        words = text.listed([names.plain(text.plain(value)) for value in values])
+        each = [names.plain(text.plain(value)) for value in values]
+        words = text.listed([f"“{one}”" for one in each] if key == "split" else each)
         if "{}" in form:
             return form.format(words)
         return f"at {names.plain(key.replace('_', ' '))} {words}"

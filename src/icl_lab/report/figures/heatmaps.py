@@ -72,6 +72,6 @@ def _numbers(axes: Any, grid: Grid, image: Any) -> None:
         decimals = 0 if high >= 100 or abs(value) >= 9.95 else 1 if high >= 3 else 2
         colour = "white" if is_dark[row, column] else "black"
         if grid.faint is not None and grid.faint.iloc[row, column]:
-            colour = "#9ca3af"
+            colour = "#c4c9d1" if is_dark[row, column] else "#6b7280"
         label = "–" if np.isnan(value) else f"{value:z.{decimals}f}"
         axes.text(column, row, label, color=colour, **IN_CELL)

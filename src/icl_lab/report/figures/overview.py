@@ -42,6 +42,7 @@ def draw(gaps: list[Gap], style: Style) -> Figure:
     height = line_inches() * (3 + 0.85 * lines)
     figure, all_axes = layout.panels(len(parts), 2, height, sharex=len(by_unit) == 1)
     figure.set_figwidth(LABELS_ROOM * figure.get_figwidth())
+    figure.set_layout_engine("constrained", wspace=0.06)
     entries = {THE_PAPER: {"color": GREY, **PUBLISHED, "markersize": 4}}
     for axes, (unit, some) in zip(all_axes, parts, strict=True):
         rows = _labelled_rows(axes, some, style)
