@@ -12,6 +12,9 @@ from torch.nn import functional as F
 from icl_lab.plugins.registry import FAMILY, find
 from icl_lab.points.family import Family, Linear, OwnFamily, distinct_names
 
+# Up to here, a checkerboard is faster as one quadratic form than as a product of two linear ones.
+MOST_DIM_TO_EXPAND = 4
+
 
 def _dot(w: Tensor, x: Tensor) -> Tensor:
     """w·x, [batch, functions, points]. A sampler's many functions go last in memory, where they
@@ -47,7 +50,9 @@ class Checkerboard(Family):
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
         w1, w2 = parameters.chunk(2, -1)
-        return _dot(w1, x).mul_(_dot(w2, x))
+        if parameters.shape[1] == 1 or x.shape[-1] > MOST_DIM_TO_EXPAND:
+            return _dot(w1, x).mul_(_dot(w2, x))
+        return _quadratic((w1.mT[:, :, None] * w2.mT[:, None]).flatten(1, 2).mT, x)
 
 
 class Quadratic(Family):
