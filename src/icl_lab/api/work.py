@@ -63,7 +63,7 @@ def train(
 ) -> Predictor:
     """Train one model into the folder `out`, or go on from where it stands."""
     alone = Study.of_one(Run(read_run_file(run, set), RunFolder(Path(out)))).in_stored_terms()
-    one, hardware = alone.run(alone.plan.members[0]), Hardware.choose(device, threads)
+    one, offered = alone.run(alone.plan.members[0]), Hardware.choose(device, threads)
     if not one.config.has_model:
         raise InputError("`model: none` leaves nothing to train: it is for a study's references")
     one.check_folder()
@@ -72,9 +72,12 @@ def train(
     for caution in cautions(alone):
         warn(caution)
     job = TrainJob(f"train {Path(out).name}", one)
+    hardware = one.config.hardware_alone(device, threads)
     with joined(hardware) as (team, own), bars(quiet or not team.is_leader) as shown:
         if alone.aliases and team.is_leader:
             one.folder.write_aliases(alone.aliases)
+        if hardware != offered and not one.folder.exists():
+            shown.say("A run this small takes one core. --threads gives it more")
         shown.log_validations(job)  # so that it knows where a resumed run stands
         one.train(own, lambda _: shown.running([job], []), team=team)
         shown.log_validations(job)
@@ -86,7 +89,9 @@ def train(
         for line in one.summary():
             shown.say(line)
         shown.say(f"Trained: {out}")
-    return load(out)
+    predictor = load(out)
+    torch.set_num_threads(offered.threads)  # for what the caller computes next
+    return predictor
 
 
 def run(

@@ -43,7 +43,7 @@ def preview_run(
     run = Run(read_run_file(file, values), RunFolder(out or NOWHERE))
     study = Study.of_one(run).in_stored_terms()
     study.run(study.plan.members[0]).check_folder()
-    _preview(study, Hardware.choose(device, threads), file)
+    _preview(study, run.config.hardware_alone(device, threads), file)
 
 
 def _preview(study: Study, hardware: Hardware, source: Path) -> None:

@@ -1,6 +1,7 @@
 """A run file: everything that decides one model's weights."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -25,7 +26,7 @@ from icl_lab.runs import tensorboard
 from icl_lab.runs.parents import START_FROM, Parent, with_paths_from
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.training.distributed import ALONE, Team
-from icl_lab.training.hardware import Hardware
+from icl_lab.training.hardware import LEAST_STEP_FOR_THREADS, Hardware
 from icl_lab.training.settings import TrainSettings
 from icl_lab.training.trainer import Trainer
 
@@ -161,6 +162,14 @@ class RunConfig(UsesPlugins):
     def step_cost(self) -> float:
         """The backward pass is two forward ones."""
         return 3 * self.train.batch_size * self.prompt_cost(self.data.queries)
+
+    def hardware_alone(self, device: str, threads: int | None) -> Hardware:
+        """For training outside a study. Threads decide rounding, so their default follows from the
+        run's size and never from the machine's load. The cost of a user's code is unknown."""
+        hardware = Hardware.choose(device, threads)
+        if threads or hardware.device != "cpu" or self.code or self.model.is_pretrained:
+            return hardware
+        return replace(hardware, threads=1) if self.step_cost < LEAST_STEP_FOR_THREADS else hardware
 
     def check_model(self) -> None:
         """Refuse tasks that the model cannot take whole. This may load a tokenizer."""

@@ -11,6 +11,10 @@ import torch
 
 from icl_lab.errors import InputError
 
+# Floating-point operations. The threads of a smaller step mostly wait for one another: they gain
+# little on idle cores, and take several times as long as one thread beside a busy process.
+LEAST_STEP_FOR_THREADS = 1e10
+
 
 @dataclass(frozen=True)
 class Hardware:
