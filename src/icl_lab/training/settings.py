@@ -19,6 +19,15 @@ USUAL_RECIPE = {
     "clip": None,
     "precision": "fp32",
 }
+QUICK_RECIPE = {
+    "batch_size": 16,
+    "lr": 0.01,
+    "muon_lr": 0.012,
+    "weight_decay": 0.05,
+    "warmup_steps": 10,
+    "decay_share": 0.9,
+    "precision": "fp32",  # at such widths, bf16 is slower
+}
 
 
 class TrainSettings(Settings):
@@ -38,10 +47,11 @@ class TrainSettings(Settings):
         }
     )
 
-    recipe: Literal["tuned", "usual"] = Field(
+    recipe: Literal["tuned", "usual", "quick"] = Field(
         "tuned",
         description="A set of defaults for the keys below. `usual` is Adam at a constant 1e-3, "
-        "batch 64, in fp32, with no decay and no clipping.",
+        "batch 64, in fp32, with no decay and no clipping. `quick` is for models about 32 wide: "
+        "batch 16, in fp32, with Adam at 0.01, Muon at 0.012 and a longer decay.",
     )
     start_from: str = Field(
         "",
@@ -124,6 +134,8 @@ class TrainSettings(Settings):
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        if values.get("recipe") == "quick":
+            return dict(QUICK_RECIPE)
         return dict(USUAL_RECIPE) if values.get("recipe") == "usual" else {}
 
     @model_validator(mode="after")
