@@ -3,6 +3,7 @@
 A table stands between `<!-- table: NAME -->` and `<!-- end -->`, and NAME is a function here.
 """
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -170,6 +171,24 @@ def arithmetic_verdicts() -> Rows:
     return _verdicts("arithmetic")
 
 
+def bench() -> Rows:
+    folder = ROOT / "results/bench"
+    if not (folder / "bench.csv").exists():
+        yield ["No run of the benchmark is kept yet"]
+        return
+    machine = "{processor}, torch {torch}, transformers {transformers}".format_map(
+        json.loads((folder / "bench.json").read_text())
+    )
+    yield [f"measure, on {machine}", "against", "icl-lab", "ratio", "note"]
+    for row in pd.read_csv(folder / "bench.csv").fillna({"note": ""}).to_dict("records"):
+        figures = (f"{_figure(row[side])} {row['unit']}" for side in ("against", "found"))
+        yield [row["measure"], *figures, _figure(row["ratio"]), row["note"]]
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 TABLES: dict[str, Callable[[], Rows]] = {
     table.__name__: table
     for table in (
@@ -184,6 +203,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
         future_work,
         blended_verdicts,
         arithmetic_verdicts,
+        bench,
     )
 }
 

@@ -1,14 +1,27 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
 
-from icl_lab.bench import mixers, quick, race, steps, timings, usual
+from icl_lab.bench import (
+    goal,
+    mixers,
+    quick,
+    race,
+    references,
+    steps,
+    threads,
+    timings,
+    usual,
+    usual_curves,
+)
 from icl_lab.bench.usual import AS_RUN, Usual
 from icl_lab.config.overrides import merge
+from icl_lab.errors import InputError
 from icl_lab.importing.weights import IN_BLOCK
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import read_run_file
@@ -60,27 +73,37 @@ def test_and_takes_the_same_steps_to_the_same_answers(tiny):
 
 def curves(slow, fast):
     rows = [
-        (race.usual_config(rate).id, rate, 100 * step, 0.99, accuracy)
-        for rate, curve in zip(race.USUAL_RATES, (slow, fast), strict=True)
+        (usual_curves.config_at(rate).id, rate, 100 * step, 0.99, accuracy)
+        for rate, curve in zip(usual_curves.RATES, (slow, fast), strict=True)
         for step, accuracy in enumerate(curve, 1)
     ]
     return pd.DataFrame(rows, columns=["run", "rate", "step", "LC", "CC"])
 
 
 @pytest.mark.parametrize(
-    ("slow", "fast", "found", "is_decided"),
+    ("slow", "fast", "found"),
     [
-        ([0.5, 0.9, 0.93], [0.5, 0.92, 0.9], (200, True), True),
-        ([0.5, 0.9], [0.5, 0.92], (200, True), True),
-        ([0.5, 0.9, 0.9], [0.5, 0.9, 0.9], (300, False), True),
-        ([0.5, 0.9], [0.5, 0.9, 0.9], (200, False), False),
-        ([0.5], [0.5, 0.9, 0.93], (100, False), False),  # the first rate might yet win
+        ([0.5, 0.9, 0.93], [0.5, 0.92, 0.9], (200, True)),
+        ([0.5, 0.9], [0.5, 0.92], (200, True)),
+        ([0.5, 0.9, 0.9], [0.5, 0.9, 0.9], (300, False)),
+        ([0.5, 0.9], [0.5, 0.9, 0.9], (200, False)),
+        ([0.5], [0.5, 0.9, 0.93], (100, False)),  # the first rate might yet win
     ],
 )
-def test_the_usual_recipe_is_given_its_better_rate(slow, fast, found, is_decided):
-    assert race.usual_steps(curves(slow, fast)) == found
-    assert race.is_decided(curves(slow, fast), 250) == is_decided
-    assert not race.is_decided(curves(slow, fast).assign(run="stale"), 250)
+def test_the_usual_recipe_is_given_its_better_rate(slow, fast, found):
+    assert usual_curves.steps_to_goal(curves(slow, fast)) == found
+
+
+def test_the_kept_curves_are_of_todays_settings_and_others_are_refused(tmp_path, monkeypatch):
+    usual_curves.kept().assign(run="stale").to_csv(tmp_path / "stale.csv", index=False)
+    monkeypatch.setattr(usual_curves, "KEPT", tmp_path / "stale.csv")
+    with pytest.raises(InputError, match="other settings"):
+        usual_curves.kept()
+
+
+@pytest.mark.parametrize("name", race.RACERS)
+def test_only_the_causal_race_needs_a_causal_model(name):
+    assert read_run_file(race.RACERS[name][0]).model.is_causal == ("causal" in name)
 
 
 def test_a_racer_that_falls_short_has_no_time(tiny_keys, monkeypatch):
@@ -88,18 +111,33 @@ def test_a_racer_that_falls_short_has_no_time(tiny_keys, monkeypatch):
     assert race.seconds_to_goal(tiny_keys, 0, CPU) == math.inf
 
 
-def test_the_usual_recipe_stops_once_it_has_lost_and_goes_on_later(
-    tiny_keys, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(race, "AS_RUN", merge(tiny_keys, AS_RUN))
-    monkeypatch.setattr(race, "USUAL_TRAINING", {"steps": 100, "validations": 50})
-    first = race.usual_curves(3, CPU, tmp_path)
-    assert list(first["step"]) == [2, 4, 2, 4]
-    assert pd.read_csv(tmp_path / "usual.csv").equals(
-        first.rename_axis(columns=None).reset_index(drop=True)
-    )
-    race.train_usual(run := race.usual_run(1e-3, tmp_path), 5, CPU)
-    assert (run.folder.status().state, run.folder.status().step) == ("waiting", 6)
+def test_the_usual_recipe_stops_when_asked_and_goes_on_later(icl, tiny_keys, monkeypatch):
+    monkeypatch.setattr(usual_curves, "AS_RUN", merge(tiny_keys, AS_RUN))
+    monkeypatch.setattr(usual_curves, "TRAINING", {"steps": 100, "validations": 50})
+    monkeypatch.setattr(usual_curves, "worker_pool", ThreadPoolExecutor)
+    assert icl("bench", "--usual-steps", 3)[0] == 2
+    for most, reached in ((3, [2, 4]), (5, [2, 4, 6])):
+        assert icl("bench", "--usual-steps", most, "--out", "out", "--threads", 1)[0] == 0
+        assert list(pd.read_csv("out/usual.csv")["step"]) == 2 * reached
+
+
+def test_the_plain_references_score_as_ours_do(monkeypatch):
+    few = {"analyses.*.reference_contexts": 2, "analyses.*.queries": 20, "data.points": 17}
+    monkeypatch.setattr(references, "SAMPLE", references.SAMPLE | few)
+    monkeypatch.setattr(references, "ANALYSES", ("noise-s1",))
+    row = references.compare(CPU)
+    assert row.ratio == row.against / row.found
+    assert float(row.note.split()[-1]) < 0.06
+
+
+def test_the_rows_of_threads_say_what_a_run_takes_by_default(tiny_keys, monkeypatch):
+    monkeypatch.setattr(threads, "SHORT_RUN", tiny_keys)
+    monkeypatch.setattr(threads, "TURNS", 1)
+    monkeypatch.setattr(threads, "busy_process", nullcontext)
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)  # slow on busy cores
+    busy, idle = threads.compare()
+    assert (busy.ratio, idle.ratio) == (busy.found / busy.against, idle.against / idle.found)
+    assert busy.note.endswith("by default it takes 1")
 
 
 def test_the_command_prints_and_keeps_every_ratio(icl, tiny_keys, monkeypatch):
@@ -119,20 +157,24 @@ def test_the_command_prints_and_keeps_every_ratio(icl, tiny_keys, monkeypatch):
     monkeypatch.setattr(timings, "our_study", study)
     monkeypatch.setattr(timings, "SECONDS", 0)
     monkeypatch.setattr(quick, "TEST", (2, 2))
-    monkeypatch.setattr(mixers, "rows", lambda hardware: ())  # they have their own test
-    monkeypatch.setattr(race, "RECIPE", tiny_keys)
-    monkeypatch.setattr(race, "KEPT_CURVES", Path("kept.csv"))
-    curves([0.0, 0.0, 0.5], [0.0, 0.5]).to_csv("kept.csv", index=False)
+    for module in (mixers, threads, references):  # they have their own tests
+        monkeypatch.setattr(module, "rows", lambda hardware: ())
+    monkeypatch.setattr(race, "RACERS", dict.fromkeys(race.RACERS, (tiny_keys, (1,))))
+    monkeypatch.setattr(usual_curves, "KEPT", Path("kept.csv"))
+    curves([0.0, 0.0, 0.5], [0.0, 0.0, 0.0]).to_csv("kept.csv", index=False)
     monkeypatch.setattr(race, "CONTEXTS", 4)
-    monkeypatch.setattr(race, "GOAL", {"LC": 0.01, "CC": 0.01})
+    for family in goal.GOAL:
+        monkeypatch.setitem(goal.GOAL, family, 0.01)
 
-    assert icl("bench", "--full")[0] == 2
     code, table, _ = icl("bench", "--full", "--out", "out", "--device", "cpu", "--threads", 2)
     assert code == 0
     kept = pd.read_csv("out/bench.csv", index_col="measure")
-    assert [line[:44].rstrip() for line in table.splitlines()[1:]] == list(kept.index)
+    assert [line[:48].rstrip() for line in table.splitlines()[1:]] == list(kept.index)
     assert (kept["ratio"]["a study on two cores"], kept["ratio"]["ten times the runs"]) == (2, 10)
     step, racing = kept.loc["a step: the same model and batch, fp32"], kept.iloc[-1]
     assert step["ratio"] == pytest.approx(step["against"] / step["found"])
-    assert racing["note"].startswith("one seed's 200 steps")
+    assert racing["note"].startswith("the usual recipe takes 300 steps")
     assert racing["ratio"] == pytest.approx(racing["against"] / racing["found"])
+
+    curves([0.0], [0.0]).to_csv("kept.csv", index=False)
+    assert next(race.rows(CPU, print)).note.startswith("a lower bound")

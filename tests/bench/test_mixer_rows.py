@@ -1,7 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 
-from icl_lab.bench import mixers, timings
+from icl_lab.bench import mixers, steps
 from icl_lab.models.mixers.base import Causal
 from icl_lab.models.stack import MATRIX_MIXERS
 from icl_lab.training.hardware import Hardware
@@ -18,8 +20,9 @@ def test_both_sides_compute_the_same_function(name):
 
 
 def test_each_mixer_has_its_three_rows(monkeypatch):
-    monkeypatch.setattr(mixers, "afresh", lambda timing, *arguments: timing(*arguments))
-    monkeypatch.setattr(timings, "SECONDS", 0)
+    monkeypatch.setattr(steps, "worker_pool", ThreadPoolExecutor)
+    monkeypatch.setattr(steps, "TURN_SECONDS", 0)
+    monkeypatch.setattr(steps, "TURNS", 1)
     for name, small in {"TOKENS": 2, "BATCH": 1, "WIDTH": 4}.items():
         monkeypatch.setattr(mixers, name, small)
     rows = list(mixers.rows(Hardware.choose("cpu", 1)))

@@ -8,13 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from icl_lab.bench import mixers, quick, race, usual
-from icl_lab.errors import InputError
+from icl_lab.bench import mixers, quick, race, references, threads, usual, usual_curves
 from icl_lab.store import files
 from icl_lab.store.folder import Folder
 from icl_lab.training.hardware import Hardware
 
-LINE = "{:<44}{:>12}{:>12}{:>8}  {}"
+LINE = "{:<48}{:>12}{:>12}{:>8}  {}"
 
 
 class BenchFolder(Folder):
@@ -22,8 +21,6 @@ class BenchFolder(Folder):
 
 
 def bench(hardware: Hardware, out: Path | None, is_full: bool, say: Callable[[str], None]) -> None:
-    if is_full and out is None:
-        raise InputError("--full needs --out DIR, since it may have hours of training to keep")
     usual.check_installed()
     machine = {"processor": hardware.processor, "device": hardware.device}
     machine |= {package: version(package) for package in ("torch", "transformers")}
@@ -34,14 +31,22 @@ def bench(hardware: Hardware, out: Path | None, is_full: bool, say: Callable[[st
         say("The first column of figures is the usual recipe's, unless its row says otherwise.")
         print(LINE.format("measure", "against", "icl-lab", "ratio", "").rstrip(), flush=True)
         found = []
-        racing = race.rows(hardware, out, say) if is_full and out else ()
-        for row in chain(quick.rows(hardware), mixers.rows(hardware), racing):
+        parts = [part.rows(hardware) for part in (quick, mixers, threads, references)]
+        for row in chain(*parts, race.rows(hardware, say) if is_full else ()):
             figures = (f"{_figure(value)} {row.unit}" for value in (row.against, row.found))
             line = LINE.format(row.measure, *figures, _figure(row.ratio), row.note)
             print(line.rstrip(), flush=True)
             found.append(row)
             if out:
                 files.write_table(out / "bench.csv", pd.DataFrame(found))
+
+
+def train_usual(hardware: Hardware, out: Path, steps: int, say: Callable[[str], None]) -> None:
+    with BenchFolder(out).held():
+        BenchFolder(out).write_marker(processor=hardware.processor, device=hardware.device)
+        say(f"Training the usual recipe for up to {steps:,} steps at each rate")
+        usual_curves.train(steps, hardware, out)
+    say(f"To race against {out / usual_curves.KEPT.name}, copy it over {usual_curves.KEPT}")
 
 
 def _figure(value: float) -> str:

@@ -5,12 +5,13 @@ The other side is the same model, with transformers' function in place of our re
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from torch import Tensor
 from torch.nn import functional as F
 
-from icl_lab.bench.quick import Row, lower
-from icl_lab.bench.timings import Cost, afresh, peak_megabytes, typical
+from icl_lab.bench.rows import Row, higher, lower
+from icl_lab.bench.steps import Side, in_turns
 from icl_lab.models.block import Block
 from icl_lab.models.mixers.base import Causal, Structure
 from icl_lab.models.mixers.linear import GatedDeltaNet, Mamba2
@@ -55,8 +56,7 @@ THEIRS: dict[str, type[TheirMamba2 | TheirGatedDeltaNet]] = {
 }
 
 
-def step(mixer: str, tokens: int, is_theirs: bool, hardware: Hardware) -> Cost:
-    """The memory is what training adds to the peak."""
+def side(mixer: str, tokens: int, is_theirs: bool, hardware: Hardware) -> Side:
     model = {"mixer": mixer, "mlp": "none", "width": WIDTH, "heads": HEADS}
     config = read_run_file({"data": {"points": tokens}, "model": model})
     hardware.activate()
@@ -67,9 +67,7 @@ def step(mixer: str, tokens: int, is_theirs: bool, hardware: Hardware) -> Cost:
             block.start_as_identity()
     trainer, prompts = Trainer(network, config.train, "fp32"), config.data.batch(BATCH, 0, 1)
     trainer.advance(prompts.first_points(1))  # so that the optimisers' state is not counted
-    before = peak_megabytes("cpu")
-    seconds, peak = typical(lambda: trainer.advance(prompts), "cpu")
-    return Cost(seconds, peak - before)
+    return Side(lambda _: prompts, trainer.advance, "cpu")
 
 
 def rows(hardware: Hardware) -> Iterator[Row]:
@@ -77,13 +75,10 @@ def rows(hardware: Hardware) -> Iterator[Row]:
         return
     one = replace(hardware, threads=1)
     for mixer in THEIRS:
-        theirs, ours = (afresh(step, mixer, TOKENS, side, one) for side in (True, False))
+        shapes = (TOKENS, True), (TOKENS, False), (10 * TOKENS, False)
+        theirs, ours, longer = in_turns([partial(side, mixer, *shape) for shape in shapes], one)
         note = "against transformers' recurrence in the same model"
         yield lower(f"a step: {mixer}, {TOKENS} tokens", theirs.seconds, ours.seconds, "s", note)
-        longer = afresh(step, mixer, 10 * TOKENS, False, one)
-        for what, short, long, unit in zip(
-            ("time", "memory"), ours, longer, ("s", "MB"), strict=True
-        ):
-            ratio = long / short if short else float("nan")
-            measure = f"ten times the length: {mixer}, {what}"
-            yield Row(measure, short, long, unit, ratio, "against a tenth")
+        measure, note = f"ten times the length: {mixer}", "against a tenth"
+        yield higher(f"{measure}, time", ours.seconds, longer.seconds, "s", note)
+        yield higher(f"{measure}, memory", ours.megabytes, longer.megabytes, "MB", note)

@@ -1,11 +1,12 @@
 """The quick form: throughput and memory."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from icl_lab.bench import steps, timings
+from icl_lab.bench.rows import Row, higher, lower
 from icl_lab.bench.timings import Cost, afresh
 from icl_lab.bench.usual import AS_RUN
 from icl_lab.config.overrides import assign
@@ -13,24 +14,11 @@ from icl_lab.training.hardware import Hardware
 
 TEST = (100, 500)  # contexts and queries
 ACCURACY = {"kind": "accuracy", "contexts": 100, "queries": 100, "references": []}
-TWO_RUNS = {"base": {"train": {"steps": 1000, "validations": 2}}, "analyses": [ACCURACY]}
+TWO_RUNS = {"base": {"train": {"steps": 150, "validations": 1}}, "analyses": [ACCURACY]}
 SHORT_RUNS = {
     "base": {"train": {"steps": 5, "validations": 1, "validation_contexts": 10}},
     "analyses": [ACCURACY],
 }
-
-
-class Row(NamedTuple):
-    measure: str
-    against: float
-    found: float
-    unit: str
-    ratio: float  # how many times less is found; for ten times the work, how many times more
-    note: str = ""
-
-
-def lower(measure: str, against: float, found: float, unit: str, note: str = "") -> Row:
-    return Row(measure, against, found, unit, against / found if found else math.nan, note)
 
 
 def rows(hardware: Hardware) -> Iterator[Row]:
@@ -44,14 +32,15 @@ def rows(hardware: Hardware) -> Iterator[Row]:
             afresh(timings.our_study, TWO_RUNS, 2, replace(hardware, threads=threads)).seconds
             for threads in (1, 2)
         )
-        yield lower("a study on two cores", alone, both, "s", "against one core")
+        note = "against one core; two short runs, with start-up and the report"
+        yield lower("a study on two cores", alone, both, "s", note)
     contexts, queries = TEST
     for what, larger in (
         ("contexts", (10 * contexts, queries)),
         ("queries", (contexts, 10 * queries)),
     ):
         yield _tenfold(what, *afresh(timings.our_tests, [TEST, larger], one))
-    yield _tenfold("runs", *(afresh(timings.our_study, SHORT_RUNS, n, one) for n in (2, 20)))
+    yield _tenfold("runs", *(afresh(timings.our_study, SHORT_RUNS, n, one) for n in (1, 10)))
 
 
 def _steps(hardware: Hardware) -> Iterator[Row]:
@@ -64,7 +53,8 @@ def _steps(hardware: Hardware) -> Iterator[Row]:
         variants["the same, as a CUDA graph"] = assign(AS_RUN, {"train": graphed})
         variants["the same, compiled"] = assign(AS_RUN, {"train": fastest})
     variants["the default run"] = {}
-    usual, *found = steps.in_turns([steps.USUAL, *variants.values()], hardware)
+    sides = [partial(steps.our_side, keys) for keys in variants.values()]
+    usual, *found = steps.in_turns([steps.usual_side, *sides], hardware)
     for name, ours in zip(variants, found, strict=True):
         share = f"making its batch takes {ours.batch_seconds / ours.seconds:.1%}"
         yield lower(f"a step: {name}", usual.seconds, ours.seconds, "s", share)
@@ -75,5 +65,4 @@ def _tenfold(what: str, small: Cost, large: Cost) -> Row:
     note = (
         f"against a tenth; this process's peak moves by {large.megabytes - small.megabytes:+.0f} MB"
     )
-    ratio = large.seconds / small.seconds
-    return Row(f"ten times the {what}", small.seconds, large.seconds, "s", ratio, note)
+    return higher(f"ten times the {what}", small.seconds, large.seconds, "s", note)

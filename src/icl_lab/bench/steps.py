@@ -13,13 +13,13 @@ import torch
 
 from icl_lab.bench.timings import peak_megabytes
 from icl_lab.bench.usual import AS_RUN, Usual
+from icl_lab.core.prompts import Prompts
 from icl_lab.runs.config import read_run_file
 from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
 
-TURNS = 15
+TURNS = 7
 TURN_SECONDS = 0.5  # at least
-USUAL = None  # in place of a run file's keys
 
 
 class Step(NamedTuple):
@@ -29,17 +29,15 @@ class Step(NamedTuple):
 
 
 class Side:
-    def __init__(self, keys: Mapping[str, Any] | None, hardware: Hardware) -> None:
-        config, self.device = read_run_file(AS_RUN if keys is None else keys), hardware.device
-        self.batch_at, self.steps = partial(config.batch_at, device=self.device), count(1)
-        self.settle: Callable[[], None] = lambda: None
-        if keys is None:
-            torch.set_num_threads(hardware.threads)
-            self.advance: Callable[..., object] = Usual(config, self.device).advance
-        else:
-            trainer = config.new_trainer(hardware)
-            self.advance, self.settle = trainer.advance, trainer.settle
-        self.megabytes = peak_megabytes(self.device)
+    def __init__(
+        self,
+        batch_at: Callable[[int], Prompts],
+        advance: Callable[[Prompts], object],
+        device: str,
+        settle: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.batch_at, self.advance, self.device, self.settle = batch_at, advance, device, settle
+        self.steps, self.megabytes = count(1), peak_megabytes(device)
         for _ in range(3):  # to warm up
             self.advance(self.batch_at(next(self.steps)))
 
@@ -56,11 +54,23 @@ class Side:
         return Step(seconds / taken, making / taken, peak_megabytes(self.device) - self.megabytes)
 
 
+def usual_side(hardware: Hardware) -> Side:
+    torch.set_num_threads(hardware.threads)
+    config, device = read_run_file(AS_RUN), hardware.device
+    return Side(partial(config.batch_at, device=device), Usual(config, device).advance, device)
+
+
+def our_side(keys: Mapping[str, Any], hardware: Hardware) -> Side:
+    config, device = read_run_file(keys), hardware.device
+    trainer = config.new_trainer(hardware)
+    return Side(partial(config.batch_at, device=device), trainer.advance, device, trainer.settle)
+
+
 _sides: list[Side] = []  # in a worker, its own
 
 
-def _begin(keys: Mapping[str, Any] | None, hardware: Hardware) -> int:
-    _sides.append(Side(keys, hardware))
+def _begin(new_side: Callable[[Hardware], Side], hardware: Hardware) -> int:
+    _sides.append(new_side(hardware))
     return len(_sides) - 1
 
 
@@ -68,14 +78,15 @@ def _turn(side: int) -> Step:
     return _sides[side].turn()
 
 
-def in_turns(sides: Sequence[Mapping[str, Any] | None], hardware: Hardware) -> list[Step]:
+def in_turns(sides: Sequence[Callable[[Hardware], Side]], hardware: Hardware) -> list[Step]:
     """Each side's medians."""
     with ExitStack() as stack:
         pools = [stack.enter_context(worker_pool(1)) for _ in sides]
-        begun = [
-            (pool, pool.submit(_begin, keys, hardware).result())
-            for pool, keys in zip(pools, sides, strict=True)
+        starting = [
+            pool.submit(_begin, new_side, hardware)
+            for pool, new_side in zip(pools, sides, strict=True)
         ]
+        begun = [(pool, start.result()) for pool, start in zip(pools, starting, strict=True)]
         turns = [[pool.submit(_turn, side).result() for pool, side in begun] for _ in range(TURNS)]
     by_side = zip(*turns, strict=True)
     return [Step(*map(median, zip(*steps, strict=True))) for steps in by_side]

@@ -31,7 +31,13 @@ Assignments = Annotated[
 ]
 Seeds = Annotated[int | None, Option(min=1, metavar="N", help="How many seeds to train.")]
 Threads = Annotated[
-    int | None, Option(min=1, max=4096, metavar="N", help="Cores to use; by default, all.")
+    int | None,
+    Option(
+        min=1,
+        max=4096,
+        metavar="N",
+        help="Cores to use; by default all, but one for a small run of `icl train`.",
+    ),
 ]
 Device = Annotated[
     str, Option(help="auto (CUDA if there is any, else the CPU), cpu, cuda, cuda:N or mps.")
@@ -269,9 +275,16 @@ def import_(
 
 @app.command()
 def bench(
-    full: Annotated[
-        bool, Option("--full", help="Also race to a fixed quality. It needs --out.")
-    ] = False,
+    full: Annotated[bool, Option("--full", help="Also race to a fixed quality.")] = False,
+    usual_steps: Annotated[
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="Only train the usual recipe, to the race's goal or for N steps, and write its "
+            "curves into --out. That takes hours.",
+        ),
+    ] = None,
     out: Out = None,
     threads: Threads = None,
     device: Device = "auto",
@@ -280,7 +293,13 @@ def bench(
     from icl_lab.bench import command
     from icl_lab.training.hardware import Hardware
 
-    command.bench(Hardware.choose(device, threads), out, full, _say)
+    hardware = Hardware.choose(device, threads)
+    if usual_steps is None:
+        command.bench(hardware, out, full, _say)
+    elif full:
+        raise InputError("--usual-steps measures nothing, so it does not go with --full")
+    else:
+        command.train_usual(hardware, _given(out), usual_steps, _say)
 
 
 def _say(message: str) -> None:

@@ -1,0 +1,72 @@
+"""`icl train` of the default run against `--threads 1`: on idle cores, and on busy ones."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from icl_lab import api
+from icl_lab.bench.rows import Row, higher, lower
+from icl_lab.bench.timings import afresh
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.workers import worker_pool
+from icl_lab.training.hardware import Hardware
+
+SHORT_RUN = {"train": {"steps": 20, "validations": 1, "validation_contexts": 10}}
+TURNS = 3
+
+
+class Training(NamedTuple):
+    seconds: float
+    threads: int  # that it took
+
+
+def rows(hardware: Hardware) -> Iterator[Row]:
+    if hardware.device == "cpu" and hardware.threads > 1:
+        yield from afresh(compare)
+
+
+def compare() -> list[Row]:
+    train(2)  # to warm up
+    one, two = in_turns(1, 2)
+    with busy_process():
+        busy_one, busy_default = in_turns(1, None)
+    note = f"against --threads 1; by default it takes {busy_default.threads}"
+    return [
+        higher(
+            "icl train beside a busy process", busy_one.seconds, busy_default.seconds, "s", note
+        ),
+        lower("icl train --threads 2, on idle cores", one.seconds, two.seconds, "s", note),
+    ]
+
+
+def in_turns(*threads: int | None) -> list[Training]:
+    turns = [[train(count) for count in threads] for _ in range(TURNS)]
+    return [
+        Training(median(one.seconds for one in side), side[0].threads)
+        for side in zip(*turns, strict=True)
+    ]
+
+
+def train(threads: int | None) -> Training:
+    with tempfile.TemporaryDirectory() as out:
+        start = time.perf_counter()
+        api.train(SHORT_RUN, out, threads=threads, device="cpu", quiet=True)
+        seconds = time.perf_counter() - start
+        return Training(seconds, RunFolder(Path(out)).read_marker()["made_with"][-1]["threads"])
+
+
+@contextmanager
+def busy_process() -> Iterator[None]:
+    with worker_pool(1) as pool, tempfile.TemporaryDirectory() as folder:
+        pool.submit(_spin_while_there_is, Path(folder, "nothing")).result()  # it has started
+        pool.submit(_spin_while_there_is, Path(folder))
+        yield
+
+
+def _spin_while_there_is(path: Path) -> None:
+    while path.exists():
+        sum(range(100_000))
