@@ -16,10 +16,10 @@ from icl_lab.runs.config import read_run_file
 from icl_lab.runs.validation import validate
 from icl_lab.training.hardware import Hardware
 
-# Each racer's run file and seeds. The recipes were tuned on 0 and 4 to 6.
+# Each racer's run file and seeds. Its recipe was tuned on other seeds.
 RACERS: dict[str, tuple[Source, tuple[int, ...]]] = {
     "any model": (Path(__file__).with_name("race.yaml"), (1, 2, 3)),
-    "a causal model": (Path(__file__).with_name("causal.yaml"), (1,)),
+    "a causal model": (Path(__file__).with_name("causal.yaml"), (2,)),
 }
 # Validation takes as long as many steps, and these recipes near the goal only as their rates fall.
 CHECKED_SHARES = (0.9, 1.0)
