@@ -78,3 +78,23 @@ def test_a_users_missing_scores_are_counted(tiny):
     scores = pd.DataFrame({"context": range(4), "size": [1, 2, 3, None]})
     rows = parse_analysis({"kind": "holes"}).summarise(scores, tiny().data)
     assert {row["metric"]: row["value"] for row in rows}["size_missing"] == 0.25
+
+
+def test_two_families_that_never_differ_make_no_ambiguous_context(tiny):
+    def constant(w, x):
+        return x[:, 0].square() + 1
+
+    prior = {"prior": lambda dim: torch.distributions.Normal(torch.zeros(dim), 1.0)}
+
+    @icl_lab.family(**prior)
+    def always(w, x):
+        return constant(w, x)
+
+    @icl_lab.family(**prior)
+    def ever(w, x):
+        return constant(w, x)
+
+    ambiguity = parse_analysis({"kind": "ambiguity", "families": ["always", "ever"]})
+    _, batches = next(ambiguity.prompts(tiny().data))
+    with pytest.raises(icl_lab.InputError, match="always and ever hardly ever both agree and"):
+        next(iter(batches))
