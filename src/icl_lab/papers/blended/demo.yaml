@@ -40,8 +40,8 @@ analyses:
     kind: mixture
     title: "Figure 5: contexts that mix LC and CC"
     about: >-
-      Target: over 60% on both functions. LC or CC: under 60% on the other one, and over 20 points
-      ahead of it. The paper finds over 40% of the contexts in Target for the blended model.
+      Target: over 60% on both functions. LC or CC: under 60% on the other one, and over 20
+      percentage points ahead of it. The paper finds over 40% of the contexts in Target for the blended model.
     runs: [s1-vanilla, s1-blended]
     contexts: 200
   pictures:
