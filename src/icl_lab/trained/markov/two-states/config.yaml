@@ -1,0 +1,54 @@
+code: {}
+seed: 0
+data:
+  kind: markov
+  states: 2
+  order: 1
+  length: 100
+  concentration: 1.0
+  start: uniform
+  pool: null
+model:
+  kind: tuned
+  width: 32
+  layers: 2
+  heads: 2
+  mixer: softmax
+  conv: 3
+  position_encoding: auto
+  mlp: plain
+  mlp_width: null
+train:
+  recipe: tuned
+  start_from: ''
+  steps: 1500
+  batch_size: 16
+  micro_batch_size: null
+  optimizer: muon
+  lr: 0.003
+  muon_lr: 0.02
+  lr_scale: 1.0
+  weight_decay: 0.01
+  warmup_steps: 50
+  decay_share: 0.6
+  clip: 1.0
+  precision: fp32
+  compile: false
+  cuda_graph: false
+  device_batches: false
+  keep: last
+  validations: 10
+  validation_contexts: 200
+  snapshots:
+  - 0
+  - 10
+  - 30
+  - 100
+  - 250
+  - 500
+  snapshot_spacing: even
+  checkpoint_seconds: 30.0
+  tensorboard: false
+imported: ''
+pool_is_lost: false
+parent: ''

@@ -1,0 +1,63 @@
+code: {}
+seed: 0
+data:
+  kind: regression
+  dim: 5
+  points: 11
+  families:
+  - linear
+  weights: []
+  inputs: normal
+  scale: 1.0
+  noise: 0.0
+  renormalise: false
+  sparsity: 3
+  hidden: 100
+  depth: 4
+  pool: null
+  examples: null
+  dim_ramp: null
+  points_ramp: null
+model:
+  kind: tuned
+  width: 64
+  layers: 4
+  heads: 4
+  mixer: softmax
+  conv: 0
+  position_encoding: auto
+  mlp: plain
+  mlp_width: null
+  layout: paired
+  position_init: sinusoidal
+  positions: null
+train:
+  recipe: tuned
+  steps: 4000
+  batch_size: 64
+  micro_batch_size: null
+  optimizer: muon
+  lr: 0.003
+  muon_lr: 0.01
+  weight_decay: 0.01
+  warmup_steps: 50
+  decay_share: 0.6
+  clip: 1.0
+  precision: fp32
+  compile: false
+  device_batches: false
+  keep: last
+  validations: 10
+  validation_contexts: 200
+  snapshots:
+  - 0
+  - 30
+  - 100
+  - 300
+  - 1000
+  - 2000
+  snapshot_spacing: even
+  checkpoint_seconds: 30.0
+  tensorboard: false
+imported: ''
+pool_is_lost: false
