@@ -1,6 +1,7 @@
 # A first real result: the three regimes of setting 1.
 extends: published.yaml
 profile: demo
+names: {s1-vanilla: vanilla, s1-blended: blended, s1-noisy: noisy}
 
 base:
   data: {kind: functions, families: [LC, CC], dim: 3, points: 100}

@@ -3,6 +3,7 @@ title: Markov chains in context
 about: >-
   After Edelman et al. (2024), a small model passes from unigram to bigram statistics. After Park et
   al. (2024), a model that trains on a finite pool of chains either retrieves one or infers a new one.
+names: {pool-4: 4 chains, pool-16: 16 chains, pool-32: 32 chains, pool-256: 256 chains}
 
 base:
   data: {kind: markov}

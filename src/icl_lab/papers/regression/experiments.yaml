@@ -3,6 +3,7 @@ title: In-context regression
 about: >-
   The benchmark of Garg, Tsipras, Liang and Valiant (2022): a model for each family of functions,
   beside the usual baselines, and the linear model under shifts that it never trained on.
+names: {linear-small: small model, linear-tiny: tiny model}
 
 base:
   data: {kind: regression}
