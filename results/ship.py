@@ -1,0 +1,26 @@
+"""Copies a finished run into the package: python results/ship.py RUN_FOLDER PAPER/NAME
+
+It becomes a run that kept no snapshots, so an analysis over training takes its final weights alone.
+"""
+
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from icl_lab.runs.run import Run
+from icl_lab.store.locating import SHIPPED
+from icl_lab.store.run_folder import METRICS, WEIGHTS, RunFolder
+
+
+def ship(source: Path, name: str) -> None:
+    status = Run.open(source).folder.recorded_status()
+    target = RunFolder(SHIPPED / name)
+    target.path.mkdir(parents=True, exist_ok=True)
+    for file in ("config.yaml", "run.json", METRICS, WEIGHTS):
+        shutil.copy(source / file, target.path)
+    target.write_status(replace(status, checksums={METRICS: status.checksums[METRICS]}))
+
+
+if __name__ == "__main__":
+    ship(Path(sys.argv[1]), sys.argv[2])
