@@ -173,9 +173,6 @@ def arithmetic_verdicts() -> Rows:
 
 def bench() -> Rows:
     folder = ROOT / "results/bench"
-    if not (folder / "bench.csv").exists():
-        yield ["No run of the benchmark is kept yet"]
-        return
     machine = "{processor}, torch {torch}, transformers {transformers}".format_map(
         json.loads((folder / "bench.json").read_text())
     )
