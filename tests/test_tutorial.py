@@ -22,6 +22,7 @@ def test_the_tutorial_runs_and_shows_what_it_says(tmp_path):
     cells = json.loads(NOTEBOOK.read_text("utf-8"))["cells"]
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     code = re.sub(r'"steps": \d+', '"steps": 2', code).replace('"contexts": 300', '"contexts": 30')
+    code = code.replace('"seed": [0, 1]', '"seed": [0]')
     (tmp_path / "tutorial.py").write_text(code, "utf-8")
     subprocess.run([sys.executable, "tutorial.py"], cwd=tmp_path, check=True)
 

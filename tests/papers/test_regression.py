@@ -44,11 +44,20 @@ def test_the_paper_profile_builds_the_published_sizes_and_takes_a_step():
 
 @pytest.mark.slow
 def test_task_diversity_sets_each_model_against_both_references(icl):
-    small = ["train.steps=2", "model.width=8", "analyses.*.contexts=50", "analyses.*.lengths=[10]"]
+    small = [
+        "train.steps=2",
+        "model.width=8",
+        "analyses.*.contexts=50",
+        "analyses.error.lengths=[10]",
+    ]
     flags = [part for setting in small for part in ("--set", setting)]
     assert icl("run", "regression/diversity", "--out", "out", *flags)[0] == 0
     results = pd.read_csv("out/results.csv")
-    assert set(results["against"].dropna()) == {"ideal", "ridge", "zero"}
+    against = results.dropna(subset="against").groupby("experiment")["against"].agg(set)
+    assert against.to_dict() == {
+        "diversity": {"ideal", "ridge", "zero"},
+        "strategies": {"ideal", "ridge"},
+    }
     smallest = results.query("reference_for == 'pool=4' and metric == 'error'")
     error = smallest.set_index(["shift", "predictor"])["value"]
     assert error["none", "ideal"] < error["none", "ridge"]

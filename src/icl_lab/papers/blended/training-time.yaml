@@ -57,4 +57,6 @@ analyses:
   training-s1: {<<: *unseen, title: "R over training, beside Mix", contest: [], contexts: 300, snapshots: all}
   flips-over-training:
     {<<: *flipped, title: Flipped labels over training, flips: [0, 0.1, 0.2, 0.3], contexts: 200, snapshots: all}
+  strategies:
+    {kind: strategies, title: "Does it select a known function on R?", runs: *three, families: [R]}
   mixture-over-training: {<<: *mixture, title: Mixed contexts over training, contexts: 300, snapshots: all}

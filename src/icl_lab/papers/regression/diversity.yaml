@@ -19,3 +19,6 @@ analyses:
     shifts: [none, new_tasks]
     references: [ideal, ridge, zero]
     reference_contexts: 1000
+  strategies:
+    kind: strategies
+    title: Which of the two each model is nearest, over training
