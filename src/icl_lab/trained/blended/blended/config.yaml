@@ -1,0 +1,49 @@
+code: {}
+seed: 0
+data:
+  kind: functions
+  dim: 3
+  points: 100
+  families:
+  - LC
+  - CC
+  weights: []
+  inputs: normal
+  classes: 2
+  regime: blended
+  blend_concentration: null
+  noisy_share: 1.0
+model:
+  kind: set
+  width: 32
+  layers: 8
+  heads: 2
+  query_share: 0.3
+train:
+  recipe: tuned
+  start_from: ''
+  steps: 8000
+  batch_size: 16
+  micro_batch_size: null
+  optimizer: muon
+  lr: 0.005
+  muon_lr: 0.006
+  lr_scale: 1.0
+  weight_decay: 0.03
+  warmup_steps: 10
+  decay_share: 0.9
+  clip: 1.0
+  precision: fp32
+  compile: false
+  cuda_graph: false
+  device_batches: false
+  keep: last
+  validations: 4
+  validation_contexts: 200
+  snapshots: 4
+  snapshot_spacing: even
+  checkpoint_seconds: 30.0
+  tensorboard: false
+imported: ''
+pool_is_lost: false
+parent: ''
