@@ -31,14 +31,20 @@ def published(paper: str) -> "pd.Series[float]":
     return pd.read_csv(path, index_col="paper_cell")["value"]
 
 
-def score(study: str, **where: object) -> str:
-    """The mean over seeds of one measurement, in percent."""
+def picked(study: str, **where: object) -> pd.DataFrame:
+    """One measurement, with a row for each seed."""
     rows = results(study)
     for column, value in where.items():
         rows = rows[rows[column] == value]
     rows = rows.drop_duplicates(subset=list(rows.columns.drop("paper_cell")))
     if rows.empty or rows["seed"].duplicated().any():
         raise ValueError(f"{len(rows)} rows of {study} have {where}")
+    return rows
+
+
+def score(study: str, **where: object) -> str:
+    """The mean over seeds, in percent."""
+    rows = picked(study, **where)
     return f"{100 * rows['value'].mean():.1f}" + "†" * int(rows["flag"].notna().any())
 
 
@@ -152,6 +158,30 @@ def future_work() -> Rows:
             link = ""
 
 
+def estimate(study: str, digits: int = 1, scale: int = 100, **where: object) -> str:
+    """One measurement of one seed, with its interval."""
+    (row,) = picked(study, **where).itertuples()
+    value, low, high = (f"{scale * x:.{digits}f}" for x in (row.value, row.ci_low, row.ci_high))
+    return f"{value} ({low} to {high})"
+
+
+def trained() -> Rows:
+    yield ["model", "test", "its score", "the ceiling", "its ideal learner", "the null"]
+    for model, family in product(("blended/vanilla", "blended/blended"), ("LC", "CC", "R")):
+        of = partial(estimate, "trained", experiment="classes", metric="accuracy", family=family)
+        others = (
+            of(predictor=name, reference_for=model) for name in ("ceiling", "ideal", "majority")
+        )
+        yield [f"`{model}`", f"accuracy on {family} (%)", of(predictor=model), *others]
+    for model, metric, test, points, null in (
+        ("regression/linear", "error", "error after 10 examples", 10, "zero"),
+        ("markov/two-states", "kl", "KL after 100 tokens, in nats", 99, "uniform"),
+    ):
+        of = partial(estimate, "trained", 4, 1, metric=metric, context_points=points)
+        best = of(predictor="ceiling")
+        yield [f"`{model}`", test, of(predictor=model), best, "the ceiling", of(predictor=null)]
+
+
 def _verdicts(paper: str) -> Rows:
     yield ["claim", "the paper says", "verdict"]
     for name, rows in pd.read_csv(ROOT / "results" / paper / "claims.csv").groupby("claim"):
@@ -198,6 +228,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
         arithmetic_probe,
         arithmetic_task_counts,
         future_work,
+        trained,
         blended_verdicts,
         arithmetic_verdicts,
         bench,

@@ -35,6 +35,8 @@ def test_time_left_follows_a_runs_own_steps_and_is_not_promised_from_a_sliver(jo
     assert clock.of_each([begun, waiting]) is None
     clock.note_running(job("begun", 1000, Status("running", 100, 10)))
     assert clock.of_each([begun, waiting]) == pytest.approx([90, 200])
+    clock.started["waiting"] = clock.started["begun"] - 1000  # overdue, with no step to go by
+    assert clock.of_each([waiting]) == pytest.approx([800], abs=60)
 
 
 def test_a_terminal_shows_each_running_models_loss_and_time_left(job):

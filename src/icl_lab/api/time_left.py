@@ -73,5 +73,7 @@ class TimeLeft:
                 left.append(seconds * (self.cost(job) / done - 1))
             else:
                 now = time.monotonic()
-                left.append(max(0, whole - (now - self.started.get(job.label, now))))
+                spent = now - self.started.get(job.label, now)
+                # An overdue job, such as a language model's, is given as long again.
+                left.append(abs(whole - spent))
         return left
