@@ -182,6 +182,17 @@ def trained() -> Rows:
         yield [f"`{model}`", test, of(predictor=model), best, "the ceiling", of(predictor=null)]
 
 
+def language() -> Rows:
+    names = "hf:HuggingFaceTB/SmolLM2-135M", "ceiling"
+    yield ["accuracy (%), with its 95% interval", "SmolLM2-135M", "the ceiling", "the null"]
+    of = partial(estimate, "blended/language", metric="accuracy")
+    for family in ("LC", "CC"):
+        scores = (of(predictor=name, family=family) for name in (*names, "majority"))
+        yield [f"{family}, after 32 examples: 40 contexts of 10 queries", *scores]
+    scores = (of(predictor=name, experiment="exact_match") for name in (*names, "blind"))
+    yield ["one-digit arithmetic, after 4 examples: 200 prompts", *scores]
+
+
 def _verdicts(paper: str) -> Rows:
     yield ["claim", "the paper says", "verdict"]
     for name, rows in pd.read_csv(ROOT / "results" / paper / "claims.csv").groupby("claim"):
@@ -229,6 +240,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
         arithmetic_task_counts,
         future_work,
         trained,
+        language,
         blended_verdicts,
         arithmetic_verdicts,
         bench,

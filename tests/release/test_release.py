@@ -93,7 +93,8 @@ def assert_same_behaviour(model, name, stage):
 
 
 def assert_same_table(found, recorded):
-    """A later release may add columns."""
+    """A later release may add columns. Its sentences give a gap in "percentage points"."""
+    recorded = recorded.replace(r"(?<=\d) points \(", " percentage points (", regex=True)
     pd.testing.assert_frame_equal(found[recorded.columns], recorded, check_dtype=False, **CLOSE)
 
 

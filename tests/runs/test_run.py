@@ -5,7 +5,8 @@ import torch
 
 from icl_lab.core.prompts import ask
 from icl_lab.errors import DivergedError, InputError
-from icl_lab.runs.run import Run, locate
+from icl_lab.runs.run import Run
+from icl_lab.store.locating import locate
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.training.hardware import Hardware, is_available
 
@@ -19,8 +20,8 @@ def trained(config, path, hardware=CPU):
 
 
 def open_predictor(name):
-    run, step = locate(name)
-    return run.predictor(step)
+    folder, step = locate(name)
+    return Run.open(folder.path).predictor(step)
 
 
 def interrupted(config, path, at_step):

@@ -102,6 +102,7 @@ def test_references_alone_score_as_beside_a_model_and_nothing_is_trained(
         ({"analyses": [{"kind": "over_training"}]}, "`model` is none"),
         ({"analyses": [{"kind": "patching"}]}, "`model` is none"),
         ({"analyses": [{"kind": "probe"}]}, "model"),
+        ({"base": {"model": {"kind": None}}}, "unknown kind 'null'"),
         ({"set": {"train.steps": 5}, "analyses": [ACCURACY]}, "train would have no effect"),
     ],
 )

@@ -86,7 +86,8 @@ class Settings(BaseModel):
 def written_value(given: Any, key: str) -> str:
     """From keys that are not parsed yet, and may be in any case. Empty if it is not there."""
     keys = given.items() if isinstance(given, Mapping) else ()
-    return next((str(value) for k, value in keys if str(k).casefold() == key), "")
+    value = next((value for name, value in keys if str(name).casefold() == key), "")
+    return "null" if value is None else str(value)  # not "None": `none` is a kind of model
 
 
 def given_value(given: Any, key: str) -> str | None:
