@@ -73,6 +73,14 @@ def test_it_goes_on_with_other_data_resumes_and_outlives_its_parent(parent, tmp_
     assert icl_lab.load(tmp_path / "whole").predict([], [], [[0, 1]]).predictions.numel() == 1
 
 
+def test_a_key_of_data_changes_that_key_alone(parent):
+    child = read_run_file({"data": {"regime": "blended"}, "train": {"start_from": str(parent)}})
+    assert (child.data.regime, child.data.dim, child.data.points) == ("blended", 2, 12)
+    keys = {"data": {"noise": 0.5}, "train": {"start_from": "trained:regression/linear"}}
+    data = read_run_file(keys).data
+    assert (data.kind, data.dim, data.noise) == ("regression", 5, 0.5)
+
+
 def test_a_study_sweeps_its_parents(parent):
     plan = read_study({"sweep": {"train.start_from": [f"{parent}@2", f"{parent}@4"]}})
     snapshots = [parent / f"snapshots/{step}.safetensors" for step in (2, 4)]

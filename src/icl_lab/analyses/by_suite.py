@@ -31,7 +31,8 @@ class SuiteAnalysis(Analysis):
         ge=2,
         le=10**6,
         description="Costly references take only so many of the first contexts: the sampled Bayes "
-        "ones, `kernel`, `network`, `boosting` and your own. The others take every context.",
+        "ones, `kernel`, `network`, `boosting`, language models and your own. The others take "
+        "every context.",
     )
     other_assumed_noise: tuple[Annotated[float, Field(ge=1e-6, lt=0.5)], ...] = Field(
         (), description="For `functions`: rates beside 0.01 at which to try the ideal learner too."

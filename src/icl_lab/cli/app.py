@@ -71,7 +71,8 @@ def reproduce(
         str,
         Argument(
             metavar="PAPER",
-            help="A packaged paper: blended, arithmetic, regression, markov, recall or burstiness.",
+            help="A packaged paper: blended, arithmetic, regression, markov, recall, burstiness "
+            "or architectures.",
         ),
     ],
     profile: Annotated[str, Option(help="smoke, demo, cpu, paper or, for blended, long.")] = "demo",

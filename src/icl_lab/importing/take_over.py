@@ -66,7 +66,7 @@ def _run(folder: Path, out: Path) -> list[str]:
         config = RunConfig.parse(
             keys | {"imported": hashlib.file_digest(file, "sha256").hexdigest()}
         )
-    notes.append("optimizer_state_dict is not carried over: this run is not trained further")
+    notes.append("optimizer_state_dict is not carried over: this run cannot be resumed")
 
     run, network = Run(config, RunFolder(out)), config.new_network()
     run.check_folder()

@@ -67,9 +67,12 @@ class RunConfig(UsesPlugins):
         with located("train.start_from"):
             parent = Parent.named(name)
             theirs, weights = parent.stored_keys(), parent.digest()
-        keys = merge({"model": theirs["model"]}, {k: v for k, v in keys.items() if v is not None})
+        inherited = {"model": theirs["model"]}
+        if given_value(keys.get("data"), "kind") in (None, theirs["data"]["kind"].casefold()):
+            inherited["data"] = theirs["data"]
+        keys = merge(inherited, {key: value for key, value in keys.items() if value is not None})
         keys = merge(keys, {"parent": weights, "train": {START_FROM: parent.lasting_name}})
-        config = super().parse({"data": theirs["data"]} | keys)
+        config = super().parse(keys)
         with registry.reading_stored():
             before = flatten(super().parse(theirs).model.identity())
         after = flatten(config.model.identity())

@@ -56,8 +56,8 @@ class TrainSettings(Settings):
     start_from: str = Field(
         "",
         description="Start with the weights of a finished run or a snapshot: `FOLDER`, "
-        "`FOLDER@STEP` or `trained:NAME`. Its `model` is taken over, and so is its `data` if this "
-        "run has none. `steps` are then further steps.",
+        "`FOLDER@STEP` or `trained:NAME`. Its `model` is taken over, and so is each key of its "
+        "`data` that this run does not set. `steps` are then further steps.",
     )
     steps: int = Field(2000, ge=1, le=10**9, description="Optimiser steps, each on a new batch.")
     batch_size: int = Field(32, ge=1, le=65536, description="Prompts in a batch.")
