@@ -43,6 +43,7 @@ def test_the_paper_profile_builds_the_published_sizes_and_takes_a_step():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("blank_figures")
 def test_task_diversity_sets_each_model_against_both_references(icl):
     small = [
         "train.steps=2",
@@ -54,10 +55,7 @@ def test_task_diversity_sets_each_model_against_both_references(icl):
     assert icl("run", "regression/diversity", "--out", "out", *flags)[0] == 0
     results = pd.read_csv("out/results.csv")
     against = results.dropna(subset="against").groupby("experiment")["against"].agg(set)
-    assert against.to_dict() == {
-        "diversity": {"ideal", "ridge", "zero"},
-        "strategies": {"ideal", "ridge"},
-    }
+    assert against["diversity"] == against["strategies"] == {"ideal", "ridge", "zero"}
     smallest = results.query("reference_for == 'pool=4' and metric == 'error'")
     error = smallest.set_index(["shift", "predictor"])["value"]
     assert error["none", "ideal"] < error["none", "ridge"]

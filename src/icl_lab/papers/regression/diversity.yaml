@@ -21,4 +21,4 @@ analyses:
     reference_contexts: 1000
   strategies:
     kind: strategies
-    title: Which of the two each model is nearest, over training
+    title: Which reference each model is nearest, over training
