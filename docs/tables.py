@@ -193,6 +193,26 @@ def language() -> Rows:
     yield ["one-digit arithmetic, after 4 examples: 200 prompts", *scores]
 
 
+def recall() -> Rows:
+    counts = (4, 8, 16, 32)
+    yield ["accuracy (%)", *(f"{count} pairs" for count in counts)]
+    of = partial(score, "recall", metric="accuracy")
+    runs = results("recall").dropna(subset="seed")["predictor"].unique()
+    for run in runs:
+        mixer = run.split()[0].removeprefix("mixer=")
+        yield [f"`{mixer}`", *(of(predictor=run, pairs=count) for count in counts)]
+    guessed = (of(predictor="any_value", reference_for=runs[0], pairs=count) for count in counts)
+    yield ["guessing among the values shown", *guessed]
+
+
+def burstiness() -> Rows:
+    yield ["accuracy (%)", "in context: new classes", "in the weights: an absent class"]
+    of = partial(score, "burstiness", experiment="accuracy", metric="accuracy", step=1000)
+    for run in results("burstiness").dropna(subset="seed")["predictor"].unique():
+        scores = (of(predictor=run, split=split) for split in ("new classes", "absent class"))
+        yield [f"`{run}`", *scores]
+
+
 def _verdicts(paper: str) -> Rows:
     yield ["claim", "the paper says", "verdict"]
     for name, rows in pd.read_csv(ROOT / "results" / paper / "claims.csv").groupby("claim"):
@@ -202,6 +222,18 @@ def _verdicts(paper: str) -> Rows:
             for verdict, where in variants.items()
         ]
         yield [str(name), rows["says"].iloc[0], "<br>".join(found)]
+
+
+def markov_verdicts() -> Rows:
+    return _verdicts("markov")
+
+
+def burstiness_verdicts() -> Rows:
+    return _verdicts("burstiness")
+
+
+def recall_verdicts() -> Rows:
+    return _verdicts("recall")
 
 
 def blended_verdicts() -> Rows:
@@ -241,6 +273,11 @@ TABLES: dict[str, Callable[[], Rows]] = {
         future_work,
         trained,
         language,
+        recall,
+        burstiness,
+        markov_verdicts,
+        burstiness_verdicts,
+        recall_verdicts,
         blended_verdicts,
         arithmetic_verdicts,
         bench,

@@ -8,7 +8,6 @@ base:
 runs:
   small: {train: {steps: 2000, batch_size: 32}}
   tuned: {train: {steps: 1500, snapshots: [0, 10, 30, 100, 250, 500]}}
-  pool-16: {data: {states: 6, pool: 16}}
 
 claims:
   M1: {variants: {"2,000 steps": {early: 200, last: 2000}}}

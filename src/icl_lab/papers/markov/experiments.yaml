@@ -16,6 +16,7 @@ runs:
   tuned: {model: {conv: 3}}
   plain: {}  # without a convolution, so that heads must find the previous token
   pool-4: {data: {states: 6, pool: 4}}
+  pool-16: {data: {states: 6, pool: 16}}
   pool-32: {data: {states: 6, pool: 32}}
   pool-256: {data: {states: 6, pool: 256}}
 
