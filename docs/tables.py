@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from icl_lab.bench.rows import rounded
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHOTS = (0, 1, 2, 4, 8)
@@ -251,12 +253,8 @@ def bench() -> Rows:
     )
     yield [f"measure, on {machine}", "against", "icl-lab", "ratio", "note"]
     for row in pd.read_csv(folder / "bench.csv").fillna({"note": ""}).to_dict("records"):
-        figures = (f"{_figure(row[side])} {row['unit']}" for side in ("against", "found"))
-        yield [row["measure"], *figures, _figure(row["ratio"]), row["note"]]
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+        figures = (f"{rounded(row[side])} {row['unit']}" for side in ("against", "found"))
+        yield [row["measure"], *figures, rounded(row["ratio"]), row["note"]]
 
 
 TABLES: dict[str, Callable[[], Rows]] = {

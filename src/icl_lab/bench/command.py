@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from icl_lab.bench import mixers, quick, race, references, threads, usual, usual_curves
+from icl_lab.bench.rows import rounded
 from icl_lab.store import files
 from icl_lab.store.folder import Folder
 from icl_lab.training.hardware import Hardware
@@ -33,8 +34,8 @@ def bench(hardware: Hardware, out: Path | None, is_full: bool, say: Callable[[st
         found = []
         parts = [part.rows(hardware) for part in (quick, mixers, threads, references)]
         for row in chain(*parts, race.rows(hardware, say) if is_full else ()):
-            figures = (f"{_figure(value)} {row.unit}" for value in (row.against, row.found))
-            line = LINE.format(row.measure, *figures, _figure(row.ratio), row.note)
+            figures = (f"{rounded(value)} {row.unit}" for value in (row.against, row.found))
+            line = LINE.format(row.measure, *figures, rounded(row.ratio), row.note)
             print(line.rstrip(), flush=True)
             found.append(row)
             if out:
@@ -47,7 +48,3 @@ def train_usual(hardware: Hardware, out: Path, steps: int, say: Callable[[str], 
         say(f"Training the usual recipe for up to {steps:,} steps at each rate")
         usual_curves.train(steps, hardware, out)
     say(f"To race against {out / usual_curves.KEPT.name}, copy it over {usual_curves.KEPT}")
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

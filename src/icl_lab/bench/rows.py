@@ -21,3 +21,7 @@ def lower(measure: str, against: float, found: float, unit: str, note: str = "")
 def higher(measure: str, against: float, found: float, unit: str, note: str = "") -> Row:
     """Of a cost, such as that of ten times the work, whose ratio should be small."""
     return Row(measure, against, found, unit, found / against if against else math.nan, note)
+
+
+def rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
