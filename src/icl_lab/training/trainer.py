@@ -84,7 +84,7 @@ class Trainer:
         """Take one step on `prompts`."""
         self.step += 1
         self._set_rates()
-        with _in_tf32() if self.is_tf32 else nullcontext():
+        with _in_tf32() if self.is_tf32 else nullcontext(), _without_subnormals():
             self._take_step(prompts)
         if self.device.type == "cpu" or len(self.unread_losses) == UNREAD_LOSSES:
             self.settle()
@@ -182,6 +182,18 @@ def _in_tf32() -> Iterator[None]:
         yield
     finally:
         torch.set_float32_matmul_precision(before)
+
+
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """Sharp attention and a tiny loss give numbers under 1e-38, on which Intel's processors are
+    several times slower, so they count as 0. The switch reaches the calling thread alone, and
+    threads started meanwhile would keep it. So it is for runs of one thread."""
+    torch.set_flush_denormal(torch.get_num_threads() == 1)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _under(folder: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
