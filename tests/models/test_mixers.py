@@ -74,6 +74,14 @@ def test_the_chunks_give_the_plain_recurrence(name, tokens):
     assert_same_with_gradients(recur(inputs, Causal(0)), token_by_token(*inputs), [h], 1e-9)
 
 
+@pytest.mark.parametrize(("conv", "activation"), [(0, torch.clone), (3, F.silu)])
+def test_linear_attention_has_a_silu_only_with_a_convolution(conv, activation):
+    mixer = config_of(mixer="linear", conv=conv).model.new_mixer("linear")
+    h = torch.randn(1, 5, 8)
+    q, k, v = activation(mixer.qkv(h)).unflatten(-1, (3, 2, 4)).permute(2, 0, 3, 1, 4)
+    torch.testing.assert_close(recur(mixer.inputs(h), Causal(0)), (q @ k.mT).tril() @ v)
+
+
 def test_a_decay_that_wipes_the_state_gives_finite_gradients():
     q, k, v = torch.randn(3, 1, 1, TOKENS, 4)
     log_decay = (-200 * (torch.rand(1, 1, TOKENS, 1) < 0.1)).float().requires_grad_()

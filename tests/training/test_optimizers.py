@@ -43,3 +43,19 @@ def test_the_usual_recipe_is_plain_adam(tiny):
 def test_the_tuned_rate_rises_holds_and_falls_without_reaching_zero():
     factors = [TrainSettings(steps=1000).rate_factor(step) for step in (1, 50, 401, 701, 1000)]
     assert factors == pytest.approx([1 / 50, 1, 1, 0.5, 1 / 600])
+
+
+def test_subnormal_numbers_count_as_zero_within_a_step_alone(tiny):
+    def is_kept():
+        return bool(torch.tensor(1e-37) * 1e-3 > 0)
+
+    config, seen = tiny(), []
+    network = config.new_network()
+    next(network.parameters()).register_hook(lambda _: seen.append(is_kept()))
+    threads = torch.get_num_threads()
+    for count in (1, 2):
+        torch.set_num_threads(count)
+        Trainer(network, config.train, "fp32").advance(config.batch_at(1))
+        seen.append(is_kept())
+    torch.set_num_threads(threads)
+    assert seen == [False, True, True, True]

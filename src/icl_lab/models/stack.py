@@ -185,8 +185,11 @@ class StackSettings(ModelSettings):
         """`bias` and `one_qkv` are those of softmax attention."""
         if name == SOFTMAX:
             return SoftmaxAttention(self.width, self.heads, bias, one_qkv, self.encoding)
+        is_rotary = self.encoding == "rotary"
+        if name == "linear":
+            return LinearAttention(self.width, self.heads, is_rotary, silu=self.conv > 0)
         if name in MATRIX_MIXERS:
-            return MATRIX_MIXERS[name](self.width, self.heads, self.encoding == "rotary")
+            return MATRIX_MIXERS[name](self.width, self.heads, is_rotary)
         if name in RNNS:
             return RecurrentNetwork(RNNS[name], self.width)
         return OwnMixer(registry.find(MIXER, name), self.width, self.heads)

@@ -58,12 +58,16 @@ def _normalised(heads: Tensor) -> Tensor:
 
 
 class LinearAttention(MatrixMixer):
-    def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
+    """Without `silu` it is the bilinear layer of the theory, which can take a step of gradient
+    descent. Published layers have a SiLU after their convolution, and recall needs it here."""
+
+    def __init__(self, width: int, heads: int, rotary: bool = False, silu: bool = False) -> None:
         super().__init__(width, heads, rotary)
         self.qkv = nn.Linear(width, 3 * width, False)
+        self.activation = nn.SiLU() if silu else nn.Identity()
 
     def inputs(self, h: Tensor) -> Inputs:
-        return Inputs(*self._qkv(self.qkv, h))
+        return Inputs(*map(self.activation, self._qkv(self.qkv, h)))
 
 
 class Decay(nn.Module):

@@ -17,3 +17,4 @@ best_over:
 claims:
   R1: &size {variants: {64 pairs: {width: 24, pairs: 64}}}
   R2: *size
+  R3: *size

@@ -13,3 +13,4 @@ sweep:
 claims:
   R1: &size {variants: {32 pairs: {width: 24, pairs: 32}}}
   R2: *size
+  R3: *size

@@ -33,3 +33,16 @@ claims:
         below: 0.9
     controls:
       softmax at that size: {of: {model.mixer: softmax}, each: predictor}
+
+  # Written after the demo profile had shown that lstm and gru do not learn the task at all, which
+  # leaves R2 open, and before the cpu profile ran.
+  R3:
+    says: A small matrix state recalls few pairs, and fails on many.
+    where:
+      experiment: capacity
+      metric: accuracy
+      model.width: "{width}"
+      model.mixer: [linear, mamba2, delta, gated_delta]
+    tests:
+      its accuracy on 4 pairs: {of: {pairs: 4}, each: predictor, above: 0.9}
+      its accuracy on the most pairs: {of: {pairs: "{pairs}"}, each: predictor, below: 0.9}

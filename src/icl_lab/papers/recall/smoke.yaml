@@ -17,3 +17,4 @@ set:
 claims:
   R1: &size {variants: {4 pairs: {width: 8, pairs: 4}}}
   R2: *size
+  R3: *size
