@@ -25,7 +25,12 @@ class SuiteAnalysis(Analysis):
     conditions: ClassVar[tuple[str, ...]] = ("family", "split")
 
     families: tuple[str, ...] = Field((), description=FAMILIES)
-    queries: int = Field(200, ge=1, le=10**5, description="Queries on each context.")
+    queries: int = Field(
+        200,
+        ge=1,
+        le=10**5,
+        description="Queries on each context. Tasks of tokens or items fix their own number.",
+    )
     reference_contexts: int = Field(
         200,
         ge=2,
