@@ -1,5 +1,6 @@
 """The models that ship with the lab."""
 
+import json
 import re
 from pathlib import Path
 
@@ -37,6 +38,14 @@ def test_one_answers_and_leaves_the_package_as_it_was():
     answers = model.predict(prompts.x, prompts.y, prompts.queries)
     assert (answers.predictions == prompts.targets).double().mean() > 0.9
     assert sorted(SHIPPED.rglob("*")) == before
+
+
+def test_its_own_prompts_can_be_sampled_and_answered(icl):
+    _, lines, _ = icl("sample", "trained:regression/linear", "--count", 2)
+    Path("prompts.jsonl").write_text(lines)
+    _, answers, _ = icl("predict", "trained:regression/linear", "prompts.jsonl")
+    prompt, answer = (json.loads(text.splitlines()[0]) for text in (lines, answers))
+    assert answer["predictions"] == pytest.approx(prompt["targets"], abs=0.5)
 
 
 def test_an_unknown_one_is_refused_with_the_nearest_name():

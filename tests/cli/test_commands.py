@@ -23,6 +23,7 @@ def model(icl, tiny_keys):
 def test_sample_writes_the_training_prompts_and_predict_answers_them(icl, model):
     _, lines, _ = icl("sample", "run.yaml", "--count", 11)
     assert icl("sample", "run.yaml", "--count", 11, "--seed", 1)[1] != lines
+    assert icl("sample", "model", "--count", 11)[1] == lines
     prompts, batch = [json.loads(line) for line in lines.splitlines()], model.config.batch_at(1)
     assert len(prompts) == 11
     for key in ("x", "y", "queries", "targets"):

@@ -383,5 +383,17 @@ def test_prose_is_flagged_where_wrong_answers_are_sorted(server, icl, study):
     server.reply = lambda _: said("Hello!")
     test = {"coefficients": [[5], [1]]}
     data = {"kind": "arithmetic", "digits": 1, "coefficients": [[1, 2], [1]], "test": test}
-    assert icl(*study("openai:m", data=data, analysis={"kind": "mistakes"}))[0] == 0
-    assert results("unanswered")["value"].tolist() == [1]
+    code, _, messages = icl(*study("openai:m", data=data, analysis={"kind": "mistakes"}))
+    assert (code, results("unanswered")["value"].tolist()) == (0, [1])
+    assert "openai:m left up to 100%" in messages
+    assert "openai:m left up to 100%" in Path("out/report.html").read_text()
+
+
+def test_a_report_says_why_a_score_that_needs_probabilities_is_missing(server, icl, study):
+    server.reply = lambda _: said("1")
+    data, analysis = {"kind": "markov", "length": 4}, {"kind": "context_length"}
+    assert icl(*study("openai:m", "uniform", data=data, analysis=analysis))[0] == 0
+    page = Path("out/report.html").read_text()
+    assert "openai:m has an undefined KL divergence" in page
+    assert "Left out, having no defined score: openai:m." in page
+    assert 'id="training"' not in page

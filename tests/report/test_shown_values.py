@@ -49,7 +49,7 @@ def panel_of(figure, title):
 def lines_named(figure, panel, name):
     """The panel's lines that look like the legend's entry `name`."""
     (legend,) = figure.legends
-    names = [text.get_text() for text in legend.get_texts()]
+    names = [text.get_text().removesuffix(" †") for text in legend.get_texts()]
     key = legend.legend_handles[names.index(name)]
     return [
         line
@@ -306,3 +306,8 @@ def test_every_result_is_in_a_table_and_every_cell_is_a_result(study, icl, blank
                 for estimate in named[ESTIMATE].to_numpy():
                     assert_rounds_to(numbers, estimate, unit)
         assert shown == set(results.index)
+
+
+def test_a_legend_marks_a_run_that_never_learned():
+    (legend,) = figures_of("sums")["probe-layers"].legends
+    assert "decoder †" in [text.get_text() for text in legend.get_texts()]

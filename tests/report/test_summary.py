@@ -6,7 +6,7 @@ import pytest
 
 from icl_lab.report.findings import Findings
 from icl_lab.report.summary import finding
-from icl_lab.studies.results import NEVER_LEARNED
+from icl_lab.studies.results import NEVER_LEARNED, SOME_NEVER_LEARNED, measure, pool_seeds
 from icl_lab.studies.study import Study
 
 ESTIMATE = ["value", "ci_low", "ci_high"]
@@ -19,7 +19,7 @@ def said(stored):
     pooled = findings.pooled.query("metric == 'accuracy' and family == 'R' and flip == 0")
     template = pooled[pooled["reference_for"].isna()].iloc[0]
 
-    def say(models, references=None, flagged=()):
+    def say(models, references=None, flagged=(), flag=NEVER_LEARNED):
         rows = [(name, None, one) for name, one in models.items()]
         rows += [(name, run, one) for name, one in (references or {}).items() for run in models]
         results = pooled.loc[[template.name] * len(rows)].reset_index(drop=True)
@@ -27,7 +27,7 @@ def said(stored):
         results["reference_for"] = results["reference_for"].astype(object)
         results.loc[:, "reference_for"] = [run for _, run, _ in rows]
         results[ESTIMATE] = [one for _, _, one in rows]
-        results["flag"] = [NEVER_LEARNED * (name in flagged) for name, _, _ in rows]
+        results["flag"] = [flag * (name in flagged) for name, _, _ in rows]
         findings.pooled = results
         return finding(findings, "accuracy")
 
@@ -46,7 +46,7 @@ def near(value, margin=0.01):
         ([0.9, 0.7, 0.895], "“b” has the lowest accuracy"),
         ([0.9, 0.895, 0.7, 0.705], "“a” and “b” have the highest accuracy"),
         ([0.9, 0.885, 0.87], "“a” has a higher accuracy than “c”, and others overlap in between"),
-        ([0.9, 0.885], "the intervals set no one apart from the rest in accuracy"),
+        ([0.9, 0.885], "the intervals do not set “a” and “b” apart in accuracy"),
     ],
 )
 def test_only_intervals_that_do_not_overlap_give_an_order(said, values, claim):
@@ -70,6 +70,28 @@ def test_a_model_that_never_learned_wins_nothing(said):
     assert found.says.startswith("On R functions, “b” has the higher accuracy. Left out")
     assert found.says.endswith(": a.")
     assert "90" not in found.numbers
+
+
+def test_a_mean_says_whether_all_its_seeds_never_learned(stored):
+    first = measure(Study.open(stored("accuracy"))).query("seed == 0")[:1]
+    for flags, pooled in (
+        ([NEVER_LEARNED, ""], SOME_NEVER_LEARNED),
+        ([NEVER_LEARNED, NEVER_LEARNED], NEVER_LEARNED),
+    ):
+        seeds = first.iloc[[0, 0]].assign(seed=[0, 1], flag=flags)
+        assert pool_seeds(seeds)["flag"].tolist() == [pooled]
+
+
+def test_a_run_with_one_such_seed_is_compared_and_marked(said):
+    found = said({"a": near(0.9), "b": near(0.8)}, flagged=["a"], flag=SOME_NEVER_LEARNED)
+    assert found.says == (
+        "On R functions, “a”† has the higher accuracy. † With seeds that never learned: a."
+    )
+
+
+def test_one_without_a_score_is_named(said):
+    found = said({"a": near(0.9), "b": near(0.8), "c": near(math.nan)})
+    assert found.says.endswith("Left out, having no defined score: c.")
 
 
 @pytest.mark.parametrize(

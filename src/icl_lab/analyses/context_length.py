@@ -103,7 +103,7 @@ class ContextLength(SuiteAnalysis):
 
         if DISTANCE in found.metrics:
             panels = [
-                Panel(suite, part.models, label=f"from {name} (points)")
+                Panel(suite, part.models, label=f"distance from {name} (%)")
                 for name, of_reference in found.where(metric=DISTANCE.name).split("against")
                 for suite, part in of_reference.split("suite")
             ]

@@ -1,4 +1,4 @@
-"""Ablate heads together: each suite's most important ones, random ones, and any that you name.
+"""Ablate heads together: each test's most important ones, random ones, and any that you name.
 Heads are ranked on other contexts than those that score them."""
 
 from collections.abc import Iterator

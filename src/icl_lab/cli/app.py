@@ -148,7 +148,11 @@ def train(
 @app.command()
 def sample(
     file: Annotated[
-        Path, Argument(metavar="FILE.yaml", help="A run file or, with --analysis, a study file.")
+        Path,
+        Argument(
+            metavar="FILE.yaml",
+            help="A run file, a run's folder or trained:NAME. With --analysis, a study file.",
+        ),
     ],
     count: Annotated[
         int | None, Option(min=0, metavar="N", help="How many lines. Of a test, by default all.")
@@ -164,6 +168,7 @@ def sample(
     from icl_lab.papers import own_or_packaged
     from icl_lab.runs.config import read_run_file
     from icl_lab.runs.json_lines import sample_lines
+    from icl_lab.store.locating import run_file_of
     from icl_lab.studies.sampling import lines_of_test
     from icl_lab.studies.study_file import read_study
 
@@ -175,7 +180,9 @@ def sample(
     elif count is None:
         raise InputError("give --count N for a run's prompts, or --analysis NAME for a test's")
     else:
-        config = read_run_file(file, values if seed is None else values | {"seed": seed})
+        config = read_run_file(
+            run_file_of(file), values if seed is None else values | {"seed": seed}
+        )
         lines = sample_lines(config, count)
     for line in islice(lines, count):
         print(line)

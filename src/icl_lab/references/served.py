@@ -80,7 +80,7 @@ class ServedModel(TextPredictor):
             self._has_warned = True
             warn(
                 f"openai:{self.name} gave no chance for some label, so scores that need "
-                "probabilities are undefined. Accuracy is of the labels that it wrote"
+                "probabilities are undefined. Any accuracy is of the labels that it wrote"
             )
         logs[written.isnan()] = torch.nan
         return Answers(written, self.wording.logits(logs))

@@ -153,7 +153,7 @@ class Server:
             return f"refused the key in {KEY} (401)" if self._key else f"wants a key in {KEY} (401)"
         cause = f"answered {status}: {self._excerpt(str(error.body or error.message))}"
         if self.settings.api == "chat" and status in (400, 404, 500):
-            cause += " (a model with no chat template needs server.api: completions)"
+            cause += " (if no request succeeds, try server.api: completions, for a base model)"
         return cause
 
     def _excerpt(self, text: str) -> str:

@@ -103,7 +103,7 @@ def _style(findings: Findings) -> Style:
     runs = list(dict.fromkeys(member.name for member in plan.members))
     together = [{member.name for member in plan.tested_by(name)} for name in plan.analyses]
     references = pooled["predictor"][pooled["reference_for"].notna()].unique()
-    return Style(findings.names, runs, together, references)
+    return Style(findings.names, runs, together, references, findings.marked)
 
 
 def drawn(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing]:
@@ -113,7 +113,7 @@ def drawn(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing]:
             case Curves():
                 figure = curves.draw(chart, style)
             case Dots():
-                figure = dots.draw(chart, style, findings.marked)
+                figure = dots.draw(chart, style)
             case Heatmaps():
                 figure = heatmaps.draw(chart, style)
             case Phases():
@@ -156,7 +156,7 @@ def opening_drawings(findings: Findings, found: Sequence[Finding]) -> Iterator[D
                     title = f"{title}\n{panel.title}".strip()
                 parts.append((chart, replace(panel, title=title)))
     if parts:
-        yield Drawing(opening.draw(parts, _style(findings), findings.marked), opening.CAPTION)
+        yield Drawing(opening.draw(parts, _style(findings)), opening.CAPTION)
 
 
 def all_figures(findings: Findings, panels: bool = False) -> dict[str, Figure]:

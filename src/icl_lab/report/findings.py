@@ -17,6 +17,7 @@ from icl_lab.store.run_folder import Status
 from icl_lab.studies.best_over import at_best, candidates
 from icl_lab.studies.plan import Member
 from icl_lab.studies.results import (
+    NEVER_LEARNED,
     UNANSWERED_SHARE,
     WORKING_COLUMNS,
     measure,
@@ -138,12 +139,14 @@ class Findings:
         members = self.study.plan.members
         return [(m, found) for m in members if (found := self.study.run(m).shortfall())]
 
-    def never_learned(self, name: str) -> bool:
-        """In any of its seeds."""
-        return any(member.name == name for member, _ in self.shortfalls)
+    @cached_property
+    def _unlearned(self) -> set[str]:
+        """The runs with such a model among their seeds, and what is made of them, as Mix is."""
+        flagged = self._measured["predictor"][self._measured["flag"] == NEVER_LEARNED]
+        return {*flagged, *(member.name for member, _ in self.shortfalls)}
 
     def marked(self, name: str) -> str:
-        return f"{name} {DAGGER}" if self.never_learned(name) else name
+        return f"{name} {DAGGER}" if name in self._unlearned else name
 
     @cached_property
     def statuses(self) -> list[tuple[Member, Status]]:

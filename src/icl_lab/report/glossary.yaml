@@ -18,6 +18,10 @@ Prompts:
   family:
     means: A kind of function. Each prompt draws a new function of that kind.
     written: family|families
+  task:
+    means: What a prompt asks to be learned, such as one function. Also a whole kind of them, such as
+      regression.
+    needs: &manual [the manual]
   token:
     means: One place in the sequence that a model reads, or the symbol there.
 
@@ -46,6 +50,9 @@ Classification:
   noisy:
     means: Vanilla training with some of the context's labels flipped, by default 30%.
     needs: *functions
+  literal:
+    means: Blending as the paper's text describes it, where every function has the same share.
+    needs: *functions
   dirichlet:
     means: Blended training in which each prompt draws its own shares of the functions. The smaller
       the concentration c, the more prompts are nearly of one function.
@@ -59,8 +66,9 @@ Classification:
     written: ambiguous contexts?|replaced
     needs: [analysis ambiguity]
   Target:
-    means: The contexts that mix two functions, on which over 60% of the answers fit each of them.
-      A family's own category has those on which the answers clearly fit that one alone.
+    means: A context that mixes two functions counts as Target if the model serves both, which is
+      when over 60% of its answers fit the first and over 60% fit the second. It counts for one
+      family if the answers clearly fit that one alone.
     written: (?-i:Target)
     needs: [analysis mixture]
 
@@ -74,12 +82,14 @@ Other tasks:
     means: Kept out of training, to be tested on.
     written: held[ -]out
   familiar test:
-    means: The test prompts in which at most one coefficient is new to its place.
+    means: The test prompts with at most one unseen coefficient. A value is unseen for a if training
+      never gave it to a, even if b had it.
     needs: [task arithmetic]
   Markov chain:
     means: A source of tokens in which the chances of the next depend on the last few alone.
   pool:
-    means: A fixed, finite set of functions or chains that training draws from.
+    means: A fixed, finite set of functions or chains that training draws from. To pool seeds is
+      another matter, and means to average over them.
     needs: [task markov, task regression]
   associative recall:
     means: The context lists keys with their values. Asked a key, the model must give its value.
@@ -150,8 +160,8 @@ References:
     written: in_context|in[ _]weights
     needs: *items
   untrained:
-    means: "A probe's control: the same model before training. With random weights it has no zeros
-      left, and the raw prompt goes through no model at all."
+    means: A probe's control, which reads the same model before training. Two more controls read a
+      model whose weights are all random, and the raw prompt with no model at all.
     written: untrained|random[ _]weights|raw[ _]prompt
     needs: [analysis probe]
 
@@ -164,7 +174,8 @@ Measures:
   percentage point:
     means: The unit of a gap between two percentages. From 90% to 93% is 3.
   error:
-    means: The squared error over the labels' mean square, so that always answering 0 scores 1.
+    means: The squared error, over the mean square of the labels of the whole family, so that always
+      answering 0 scores 1.
     needs: [task regression]
   log loss:
     means: Minus the log of the chance given to the right answer. Lower is better.
@@ -183,6 +194,24 @@ Measures:
       fails so, and else inconclusive. One on trained models takes three seeds.
   validation:
     means: A test on fresh prompts of the kind trained on.
+
+Studies:
+  study:
+    means: A file that names runs and the tests that they take, and the folder that running it makes.
+    needs: *manual
+  analysis:
+    means: A kind of test, such as accuracy or a probe.
+    needs: *manual
+  experiment:
+    means: One analysis in a study, under its own name and settings.
+    needs: *manual
+  profile:
+    means: The size at which a packaged paper is run, from smoke (a check that it works) through demo
+      and cpu to paper (its published settings).
+    needs: *manual
+  control:
+    means: A further measurement that tests another explanation of a result. It decides no verdict.
+    needs: *manual
 
 Models:
   run:

@@ -14,13 +14,19 @@ from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
 from icl_lab.report.gaps import LARGE, Gap, papers_warning
 from icl_lab.report.summary import cases, main_results
-from icl_lab.studies.results import LEFT_UNANSWERED, NEVER_LEARNED, SAMPLER_FAILED
+from icl_lab.studies.results import (
+    LEFT_UNANSWERED,
+    NEVER_LEARNED,
+    SAMPLER_FAILED,
+    SOME_NEVER_LEARNED,
+)
 from icl_lab.studies.tables import Cell, Table
 
 PAPERS_MARK = "‡"
 WARNINGS = {
     "": "",
     NEVER_LEARNED: f"This model {NEVER_LEARNED}, so its test score says nothing.",
+    SOME_NEVER_LEARNED: f"This run {SOME_NEVER_LEARNED}, and they count in its mean.",
     SAMPLER_FAILED: f"This reference {SAMPLER_FAILED}.",
     LEFT_UNANSWERED: f"This predictor {LEFT_UNANSWERED}, which count as wrong.",
 }

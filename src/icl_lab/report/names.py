@@ -8,7 +8,8 @@ from icl_lab.report.latex_text import latex, unicode_maths
 # A label is made of parts, as "run: LC, layer 2" and "accuracy on LC (%)" are. Only a whole part
 # is renamed, so that a name for "loss" leaves "log loss" alone.
 _BEFORE = (
-    r"(?:^|(?<=\n)|(?<=[,:;/] )|(?<= of )|(?<= on )|(?<= for )|(?<=Mean )|(?<=[(=])|(?<= )(?=\S+=))"
+    r"(?:^|(?<=\n)|(?<=[,:;/] )|(?<= of )|(?<= on )|(?<= for )|(?<=from )|(?<=Mean )|(?<=[(=])"
+    r"|(?<= )(?=\S+=))"
 )
 _AFTER = r"(?=$|\n|[,:;)=]| [(†‡/]| of | on | for | \S+=)"
 

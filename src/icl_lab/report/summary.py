@@ -14,7 +14,7 @@ from icl_lab.core.suites import CEILING
 from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
 from icl_lab.report.names import Names
-from icl_lab.studies.results import NEVER_LEARNED
+from icl_lab.studies.results import NEVER_LEARNED, SOME_NEVER_LEARNED
 
 MOST_FINDINGS, MOST_CASES, MOST_NAMED = 6, 4, 3
 ROUNDING = 1e-9  # an exact solver's error is less, and its digits mean nothing
@@ -97,12 +97,10 @@ def finding(findings: Findings, experiment: str) -> Finding | None:
     everything = list(cases(findings, experiment))
     shown, names = everything[:MOST_CASES], findings.names
     by_claim: dict[str, list[Case]] = {}
-    numbers, left_out = [], dict[str, None]()
+    numbers = []
     for case in shown:
         results = case.results.dropna(subset="value")
-        is_void = results["flag"] == NEVER_LEARNED
-        left_out |= dict.fromkeys(results["predictor"][is_void])
-        ranked = results[~is_void].sort_values(
+        ranked = results[results["flag"] != NEVER_LEARNED].sort_values(
             "value", ascending=not case.metric.higher_is_better, kind="stable"
         )
         if len(ranked):
@@ -110,12 +108,22 @@ def finding(findings: Findings, experiment: str) -> Finding | None:
             where = _where([case], names) if len(shown) > 1 else ""
             numbers.append(_sentence(where, _numbers(findings, ranked), ":"))
     says = [_sentence(_where(some, names), claim) for claim, some in by_claim.items()]
-    if left_out:
-        who = text.listed(list(map(names.plain, left_out)), MOST_NAMED)
-        says.append(f"Left out, having never learned the training tasks: {who}.")
+    if shown:
+        says += _reservations(pd.concat(case.results for case in shown), names)
     if more := len(everything) - len(shown):
         numbers.append(f"Its table has {text.count([more], 'more case')}.")
     return Finding(experiment, " ".join(says), " ".join(numbers), shown) if says else None
+
+
+def _reservations(results: pd.DataFrame, names: Names) -> Iterator[str]:
+    """Who is missing from the comparison, or stands in it with a doubt."""
+    for start, applies in {
+        "Left out, having never learned the training tasks": results["flag"] == NEVER_LEARNED,
+        "Left out, having no defined score": results["value"].isna(),
+        f"{DAGGER} With seeds that never learned": results["flag"] == SOME_NEVER_LEARNED,
+    }.items():
+        if who := [names.plain(name) for name in results["predictor"][applies].unique()]:
+            yield f"{start}: {text.listed(who, MOST_NAMED)}."
 
 
 def _sentence(where: str, what: str, joint: str = ",") -> str:
@@ -168,7 +176,8 @@ def _claim(findings: Findings, case: Case, ranked: pd.DataFrame) -> str:
     splits = (k for k in range(1, len(ranked)) if _is_ahead(ranked[:k], ranked[k:]))
     if not (split := next(splits, 0)):
         if not _is_ahead(ranked[:1], ranked[-1:]):
-            return f"the intervals set no one apart from the rest in {measure}"
+            who = text.listed(sorted(_name(row, names) for _, row in ranked.iterrows()), MOST_NAMED)
+            return f"the intervals do not set {who} apart in {measure}"
         first, last = (_name(ranked.iloc[end], names) for end in (0, -1))
         better = best.replace("est", "er")
         return f"{first} has a {better} {measure} than {last}, and others overlap in between"

@@ -19,6 +19,7 @@ from icl_lab.report.drawing import (
 from icl_lab.report.figures import style, training
 from icl_lab.report.findings import Findings
 from icl_lab.report.grids import Grid, experiment_grids, gaps_grid, main_grid, study_grids
+from icl_lab.report.lacking_answers import lacking_answers
 from icl_lab.report.latex import latex_table
 from icl_lab.report.picks import empty_lines, refuse_crowded_cells, unmatched_values, unused_names
 from icl_lab.report.summary import Finding, finding, opening_findings
@@ -43,7 +44,7 @@ def write_report(study: Study, cores: int = 1) -> Report:
     findings, rc = Findings(study), style.settings()
     refuse_crowded_cells(findings)
     warnings = list(dict.fromkeys([*cautions(study), *unmatched_values(findings)]))
-    warnings += unused_names(findings)
+    warnings += [*unused_names(findings), *lacking_answers(findings)]
     empty = list(empty_lines(findings))
     names = list(study.plan.analyses)
     shares = max(1, min(cores, len(names) // EXPERIMENTS_A_PROCESS))

@@ -34,6 +34,12 @@ def locate(name: str) -> tuple[RunFolder, int | None]:
     return RunFolder(Path(name)), None
 
 
+def run_file_of(path: Path) -> Path:
+    """That of a run's folder or a shipped model. Any other path is taken for a run file."""
+    folder, _ = locate(str(path))
+    return folder.config_path if folder.exists() else path
+
+
 def from_folder(folder: Path, name: str) -> str:
     """`name` as a file in `folder` means it."""
     return name if is_shipped(name) else str(folder / name)

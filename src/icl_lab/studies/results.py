@@ -20,6 +20,7 @@ from icl_lab.studies.plan import Plan
 from icl_lab.studies.study import Study
 
 NEVER_LEARNED = "never learned its training tasks"
+SOME_NEVER_LEARNED = "has seeds that never learned their training tasks"  # of a mean over seeds
 SAMPLER_FAILED = "was sampled badly on over 5% of the contexts"
 LEFT_UNANSWERED = "left some queries unanswered"
 FAILED_SHARE = 0.05
@@ -197,6 +198,8 @@ def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:
         estimates = [Estimate(*(row[field] for field in Estimate._fields)) for row in rows]
         estimate = across_seeds(estimates, rows[0]["declared"].bounds)
         seeds = tuple(row["seed"] for row in rows if row["seed"] is not None)
-        pooled.append([*values, *estimate, seeds, max(row.get("flag", "") for row in rows)])
+        flags = {row.get("flag", "") for row in rows}
+        flag = SOME_NEVER_LEARNED if NEVER_LEARNED in flags and len(flags) > 1 else max(flags)
+        pooled.append([*values, *estimate, seeds, flag])
     table = pd.DataFrame(pooled, None, [*keys, *Estimate._fields, "seeds", "flag"], object)
     return table.astype({"value": float, "ci_low": float, "ci_high": float, "n": int})

@@ -1,6 +1,6 @@
 """A row for each model: its result with its interval, its references and the paper's value."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,13 +13,13 @@ from icl_lab.report.figures import layout, values
 from icl_lab.report.figures.style import GREY, PUBLISHED, THE_PAPER, Look, Style, line_inches
 
 
-def draw(chart: Dots, style: Style, marked: Callable[[str], str]) -> Figure:
+def draw(chart: Dots, style: Style) -> Figure:
     names = list(dict.fromkeys(name for one in chart.panels for name in one.models["predictor"]))
     count, entries = len(chart.panels), dict[str, Look]()
     columns = count if count <= 5 else chart.columns
     figure, all_axes = layout.panels(count, columns, height(names), sharey=True)
     for axes, panel in zip(all_axes, chart.panels, strict=True):
-        entries |= draw_panel(axes, panel, style, names, marked)
+        entries |= draw_panel(axes, panel, style, names)
     layout.legend(figure, style, entries, values.references_note(chart.panels))
     return figure
 
@@ -28,9 +28,7 @@ def height(names: Sequence[str]) -> float:
     return line_inches() * (5 + 1.1 * len(names))
 
 
-def draw_panel(
-    axes: Any, panel: Panel, style: Style, names: list[str], marked: Callable[[str], str]
-) -> dict[str, Look]:
+def draw_panel(axes: Any, panel: Panel, style: Style, names: list[str]) -> dict[str, Look]:
     """Returns the legend's entries. The models need none, since their rows are named."""
     results, looks = panel.models, style.looks(names)
     rows = [names.index(name) for name in results["predictor"]]
@@ -49,7 +47,7 @@ def draw_panel(
         points = values.published_points(rows, results)[::-1]
         axes.plot(*points, label=THE_PAPER, **entries[THE_PAPER])
     layout.label(axes, style, panel.title, values.value_label(panel))
-    axes.set_yticks(range(len(names)), [style.text(marked(name), 1.7) for name in names])
+    axes.set_yticks(range(len(names)), [style.text(style.marked(name), 1.7) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     if panel.limits:
         axes.set_xlim(panel.limits)

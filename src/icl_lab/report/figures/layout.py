@@ -49,13 +49,13 @@ def legend(figure: Figure, style: Style, entries: Mapping[str, Look], note: str 
     if not entries:
         return
     width = figure.get_figwidth()
-    longest = max(len(style.names.plain(name)) for name in entries)
+    longest = max(len(style.names.plain(style.marked(name))) for name in entries)
     columns = max(1, int(width / (character_inches() * (longest + 6))))
     rows, note = -(-len(entries) // columns), style.text(note, width)
     grow(figure, rows + len(note.splitlines()))
     figure.legend(
         [Line2D([], [], **look) for look in entries.values()],
-        [style.text(name, 0.85 * width) for name in entries],
+        [style.text(style.marked(name), 0.85 * width) for name in entries],
         loc="outside lower center",
         ncols=-(-len(entries) // rows),
         columnspacing=1.2,

@@ -1,6 +1,6 @@
 """The figure that opens a report: for each finding, the panels of its experiment that show it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from matplotlib import rcParams
@@ -17,9 +17,7 @@ CAPTION = (
 )
 
 
-def draw(
-    parts: Sequence[tuple[Curves | Dots, Panel]], style: Style, marked: Callable[[str], str]
-) -> Figure:
+def draw(parts: Sequence[tuple[Curves | Dots, Panel]], style: Style) -> Figure:
     rows = [list(panel.models["predictor"].unique()) for _, panel in parts]
     heights = [dots.height(r) for r, (one, _) in zip(rows, parts, strict=True) if type(one) is Dots]
     height = max([0.85 * rcParams["figure.figsize"][1], *heights])
@@ -33,7 +31,7 @@ def draw(
             found = curves.draw_panel(axes, chart, panel, style, looks)
             curves.shared_y_axis([(axes, panel)])
         else:
-            found = dots.draw_panel(axes, panel, style, names, marked)
+            found = dots.draw_panel(axes, panel, style, names)
         entries |= found
     layout.legend(figure, style, entries, values.references_note(panels))
     return figure

@@ -2,7 +2,7 @@
 
 import itertools
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from matplotlib import rcParams, rcParamsDefault
@@ -24,7 +24,7 @@ _REFERENCES = {  # a mark, a line and a colour, which is none of the runs'
     UNTRAINED: ("v", "--", GREY),
     RANDOM_WEIGHTS: ("<", "-.", GREY),
     RAW_PROMPT: ("+", ":", "#be185d"),
-    "knn": ("1", ":", "#a16207"),
+    "knn": ("1", ":", "#4d7c0f"),
     "logistic": ("2", ":", "#7c3aed"),
     "kernel": ("+", ":", "#be185d"),
     "tree": ("3", ":", "#0f766e"),
@@ -83,6 +83,7 @@ class Style:
     """Each run and reference looks the same in all of a study's figures. Make it under `settings`.
 
     `together` are groups of runs that share a panel. Within one, colours differ while they last.
+    `marked` gives a name with its mark, if that run never learned.
     """
 
     def __init__(
@@ -91,8 +92,9 @@ class Style:
         runs: Sequence[str] = (),
         together: Sequence[Collection[str]] = (),
         references: Iterable[str] = (),
+        marked: Callable[[str], str] = str,
     ) -> None:
-        self.names = names
+        self.names, self.marked = names, marked
         self.colours = rcParams["axes.prop_cycle"].by_key().get("color", COLOURS)
         self._runs: dict[str, int] = {}
         count = len(self.colours)

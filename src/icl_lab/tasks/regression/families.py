@@ -50,9 +50,9 @@ LINEAR, SIGNS, SQUARES = Linear(), Sign(), Squares()
 
 @dataclass(frozen=True)
 class Sparse(Family):
-    """w·x, with all but `kept` of w at zero. It keeps a random choice of the coordinates."""
+    """w·x, with all but `sparsity` of w at zero. It keeps a random choice of the coordinates."""
 
-    kept: int
+    kept: int  # the run file's `sparsity`
     among: int  # the first so many dimensions, which under a curriculum are not all
 
     def parameter_count(self, dim: int) -> int:

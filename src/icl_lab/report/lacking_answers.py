@@ -1,0 +1,28 @@
+"""Cautions on predictors, such as language models, whose answers could not all be scored."""
+
+from collections.abc import Iterator
+
+from icl_lab.report.findings import DAGGER, Findings
+from icl_lab.report.summary import SPELLED
+from icl_lab.studies.results import UNANSWERED_SHARE
+
+
+def lacking_answers(findings: Findings) -> Iterator[str]:
+    for experiment in findings.study.plan.analyses:
+        references = findings.study.plan.references_in(experiment)
+        outside = {reference.name for _, reference, _ in references if reference.is_external}
+        results = findings.references(experiment)
+        for name, rows in results[results["predictor"].isin(outside)].groupby("predictor"):
+            unanswered = rows["value"][rows["declared"] == UNANSWERED_SHARE]
+            metric = rows["metric"].iloc[0]  # the main one
+            if len(unanswered):
+                yield (
+                    f"In {experiment}, {name} left up to {100 * unanswered.max():.3g}% of a test's "
+                    f"queries unanswered ({DAGGER}). They count as wrong, or leave a score "
+                    "undefined. A language model must start its reply with the answer alone."
+                )
+            elif rows["value"][rows["metric"] == metric].isna().any():
+                yield (
+                    f"In {experiment}, {name} has an undefined {SPELLED.get(metric, metric)}. That "
+                    "needs a probability above 0 for every label, which many servers do not give."
+                )
