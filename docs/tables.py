@@ -196,15 +196,16 @@ def language() -> Rows:
 
 
 def recall() -> Rows:
-    counts = (4, 8, 16, 32)
-    yield ["accuracy (%)", *(f"{count} pairs" for count in counts)]
+    counts = (4, 8, 16, 32, 64)
+    yield ["accuracy (%)", "width", "state size", *(f"{count} pairs" for count in counts)]
     of = partial(score, "recall", metric="accuracy")
-    runs = results("recall").dropna(subset="seed")["predictor"].unique()
+    runs = results("recall").dropna(subset="seed").drop_duplicates("predictor").to_dict("records")
     for run in runs:
-        mixer = run.split()[0].removeprefix("mixer=")
-        yield [f"`{mixer}`", *(of(predictor=run, pairs=count) for count in counts)]
-    guessed = (of(predictor="any_value", reference_for=runs[0], pairs=count) for count in counts)
-    yield ["guessing among the values shown", *guessed]
+        sizes = f"{run['model.width']:.0f}", f"{run['state_size']:,.0f}"
+        scores = (of(predictor=run["predictor"], pairs=count) for count in counts)
+        yield [f"`{run['model.mixer']}`", *sizes, *scores]
+    guess = partial(of, predictor="any_value", reference_for=runs[0]["predictor"])
+    yield ["guessing among the values shown", "", "", *(guess(pairs=count) for count in counts)]
 
 
 def burstiness() -> Rows:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 import torch
@@ -164,3 +166,14 @@ def test_a_smoke_profile_measures_every_test_of_its_claims(paper, tmp_path, blan
     icl_lab.run(f"{paper}/smoke", tmp_path, threads=1, quiet=True)
     assert pd.read_csv(tmp_path / "evidence.csv")["metric"].notna().all()
     assert set(pd.read_csv(tmp_path / "claims.csv")["verdict"]) == {"inconclusive"}
+
+
+def test_capacity_draws_each_mixer_that_learned_against_its_state_size():
+    results = icl_lab.Results(Path(__file__).parents[2] / "results/recall")
+    (panel,) = results.figures()["capacity-state"].axes
+    lines = {line.get_label(): line.get_xydata() for line in panel.lines}
+    assert "mixer=lstm" not in lines
+    rows = results.table.query("pairs == 64 and `model.mixer` == 'delta'")
+    means = rows.groupby("state_size")["value"].mean()
+    assert lines["mixer=delta"][:, 0].tolist() == means.index.tolist()
+    assert lines["mixer=delta"][:, 1] == pytest.approx(100 * means.to_numpy(float))

@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import Field
 
 from icl_lab.analyses.by_suite import SuiteAnalysis
-from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment
+from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.suites import CEILING, Suite
 from icl_lab.errors import InputError
@@ -16,6 +16,8 @@ from icl_lab.tasks.recall.data import Size
 from icl_lab.tasks.recall.task import ANY_VALUE, RecallTask
 from icl_lab.tokens.metrics import ACCURACY
 from icl_lab.tokens.task import MAX_TOKENS
+
+WIDTH = "model.width"
 
 
 class Capacity(SuiteAnalysis):
@@ -68,8 +70,31 @@ class Capacity(SuiteAnalysis):
 
     def charts(self, found: Experiment) -> Iterator[Chart]:
         x = "length" if self.lengths else "pairs"
-        titled = found.assign(
-            title=lambda rows: [f"{n} pairs" if self.lengths else "" for n in rows["pairs"]]
-        )
+        has_widths = WIDTH in found.swept_keys and found.models[WIDTH].notna().all()
+        if self.lengths:
+            parts = [(f"{pairs} pairs", part) for pairs, part in found.split("pairs")]
+        elif has_widths:
+            parts = [(f"{width} wide", part) for width, part in found.split(WIDTH)]
+        else:
+            parts = [("", found)]
+        panels = [Panel(title, p.models, p.references, limits=WHOLE_RANGE) for title, p in parts]
         caption = f"The share of keys that are answered with their own value. {BANDS}"
-        yield Curves(caption, titled.panels("title", limits=WHOLE_RANGE), x, x_scale="log")
+        yield Curves(caption, panels, x, x_scale="log")
+        if has_widths:
+            yield from _by_state_size(found)
+
+
+def _by_state_size(found: Experiment) -> Iterator[Chart]:
+    """At the largest test. Runs that differ in width alone make one curve."""
+    pairs, length = max(zip(found.models["pairs"], found.models["length"], strict=True))
+    rows = found.where(pairs=pairs, length=length).models
+    learned = {run: config for run, config in found.configs.items() if found.marked(run) == run}
+    states = {run: config.model.state_size(config.data) for run, config in learned.items()}
+    curves = rows["predictor"].str.replace(r" ?\bwidth=\d+", "", regex=True).str.strip()
+    rows = rows.assign(
+        state_size=rows["predictor"].map(states), predictor=curves.replace("", "the model")
+    ).dropna(subset="state_size")
+    if len(rows):
+        panel = Panel(f"{pairs} pairs", rows, limits=WHOLE_RANGE)
+        caption = f"Accuracy against state size, for the runs that learned the task. {BANDS}"
+        yield Curves(caption, [panel], "state_size", x_scale="log", name="state")
