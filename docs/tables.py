@@ -209,11 +209,14 @@ def recall() -> Rows:
 
 
 def burstiness() -> Rows:
-    yield ["accuracy (%)", "in context: new classes", "in the weights: an absent class"]
-    of = partial(score, "burstiness", experiment="accuracy", metric="accuracy", step=1000)
+    accuracies = "accuracy on new classes", "accuracy on an absent class"
+    yield ["in percent", *accuracies, "top induction score", "its chance level"]
+    of = partial(score, "burstiness", experiment="accuracy", metric="accuracy", step=2500)
+    induction = partial(score, "burstiness", metric="induction_score", step=2500)
     for run in results("burstiness").dropna(subset="seed")["predictor"].unique():
         scores = (of(predictor=run, split=split) for split in ("new classes", "absent class"))
-        yield [f"`{run}`", *scores]
+        heads = (induction(predictor=run, group=one) for one in ("top induction head", "chance"))
+        yield [f"`{run}`", *scores, *heads]
 
 
 def _verdicts(paper: str) -> Rows:
