@@ -195,6 +195,19 @@ def language() -> Rows:
     yield ["one-digit arithmetic, after 4 examples: 200 prompts", *scores]
 
 
+def diversity() -> Rows:
+    pools = (4, 16, 64, 256, 1024, 4096)
+    yield ["pool", *(f"{pool:,}" for pool in pools)]
+    of = partial(picked, "regression/diversity", experiment="diversity", shift="new_tasks")
+    for label, where in {
+        "squared distance from the pool's Bayes predictor": {"against": "ideal"},
+        "squared distance from ridge": {"against": "ridge"},
+        "error after 10 examples": {"metric": "error", "context_points": 10},
+    }.items():
+        values = (of(predictor=f"pool={pool}", **where)["value"].item() for pool in pools)
+        yield [label, *(f"{value:.3f}" for value in values)]
+
+
 def recall() -> Rows:
     counts = (4, 8, 16, 32, 64)
     yield ["accuracy (%)", "width", "state size", *(f"{count} pairs" for count in counts)]
@@ -275,6 +288,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
         future_work,
         trained,
         language,
+        diversity,
         recall,
         burstiness,
         markov_verdicts,
