@@ -5,6 +5,8 @@ names: {regression/linear: the trained transformer, knn: nearest examples, zero:
 trained:
   - trained:blended/vanilla
   - trained:blended/blended
+  - trained:arithmetic/train2
+  - trained:arithmetic/train3
   - trained:regression/linear
   - trained:markov/two-states
 
@@ -25,6 +27,12 @@ analyses:
     families: [R]
     contexts: 100
     references: [ideal, selector, kernel]
+  arithmetic:
+    kind: exact_match
+    title: Arithmetic on up to four digits, after 4 examples
+    about: The test prompts have a = 5, which neither model trained on.
+    runs: [arithmetic/*]
+    references: [ceiling, ideal, blind]
   regression:
     kind: error
     title: Linear functions of 5 numbers

@@ -11,6 +11,9 @@ regression/linear:
 markov/two-states:
   about: A causal transformer that predicts a Markov chain of two states, from up to 100 tokens.
   command: icl run markov/cpu --out DIR, its run tuned
+arithmetic/train2:
+  about: A decoder for z = ax + by on operands of up to four digits, trained on every task with a ≠ 5.
+  command: icl run arithmetic/four-digits --out DIR, its run train2-4shot
 arithmetic/train3:
-  about: A decoder for z = ax + by on operands of up to four digits, trained with no coefficient of 5.
+  about: The same, but trained with no coefficient of 5 at all.
   command: icl run arithmetic/four-digits --out DIR, its run train3-4shot
