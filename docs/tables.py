@@ -18,6 +18,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHOTS = (0, 1, 2, 4, 8)
 TASK_SETS = {"train1": "all tasks", "train2": "a ≠ 5", "train3": "a, b ≠ 5"}
+SPLITS = {"validation": "its own tasks", "test": "a = 5"}
 
 Rows = Iterator[list[str]]
 
@@ -175,6 +176,10 @@ def trained() -> Rows:
             of(predictor=name, reference_for=model) for name in ("ceiling", "ideal", "majority")
         )
         yield [f"`{model}`", f"accuracy on {family} (%)", of(predictor=model), *others]
+    for model, (split, test) in product(("arithmetic/train2", "arithmetic/train3"), SPLITS.items()):
+        of = partial(estimate, "trained", experiment="arithmetic", split=split)
+        others = (of(predictor=name, reference_for=model) for name in ("ceiling", "ideal", "blind"))
+        yield [f"`{model}`", f"exact match on {test} (%)", of(predictor=model), *others]
     for model, metric, test, points, null in (
         ("regression/linear", "error", "error after 10 examples", 10, "zero"),
         ("markov/two-states", "kl", "KL after 100 tokens, in nats", 99, "uniform"),

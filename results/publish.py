@@ -39,6 +39,9 @@ def publish(source: Path, target: Path, with_weights: list[str]) -> None:
 
     scores = {study.scores(*test).path for test in study.plan.tests()} | study.reference_paths()
     for path in scores:
+        if path.suffix == ".xz":  # the study went on from a published copy
+            shutil.copy(path, target / "scores")
+            continue
         rounded = LONG_FRACTION.sub(lambda number: f"{float(number[0]):.5g}", path.read_text())
         (target / "scores" / f"{path.name}.xz").write_bytes(lzma.compress(rounded.encode()))
 

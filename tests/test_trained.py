@@ -61,7 +61,7 @@ def test_each_gives_its_published_scores(tmp_path):
     again = icl_lab.run(study, tmp_path, set={"analyses.*.references": []}, threads=1).table
     published = pd.read_csv(RESULTS / "trained/results.csv").query("experiment != 'strategies'")
     assert set(again["predictor"]) == set(INDEX)
-    keys = ["experiment", "predictor", "metric", "family", "context_points"]
+    keys = ["experiment", "predictor", "metric", "family", "split", "context_points"]
     scores = [
         table[table["metric"].isin(["accuracy", "error", "kl"]) & table["predictor"].isin(INDEX)]
         .sort_values(keys)["value"]
