@@ -2,6 +2,7 @@
 
 import math
 
+import pandas as pd
 import pytest
 
 from icl_lab.report.findings import Findings
@@ -87,6 +88,16 @@ def test_a_run_with_one_such_seed_is_compared_and_marked(said):
     assert found.says == (
         "On R functions, “a”† has the higher accuracy. † With seeds that never learned: a."
     )
+
+
+def test_a_value_that_few_contexts_have_is_no_headline(stored):
+    findings = Findings(Study.open(stored("accuracy")))
+    pooled = findings.pooled.query("family == 'R' and flip == 0")
+    findings.pooled = pd.concat(
+        [pooled.assign(n=100), pooled.assign(flip=0.1, n=10), pooled.assign(flip=0.2, n=9)],
+        ignore_index=True,
+    )
+    assert "with 10% of the labels flipped" in finding(findings, "accuracy").says
 
 
 def test_one_without_a_score_is_named(said):

@@ -142,7 +142,8 @@ def opening_drawings(findings: Findings, found: Sequence[Finding]) -> Iterator[D
         charts = [
             c for c in charts_of(findings, finding.experiment) if isinstance(c, Curves | Dots)
         ]
-        for case in finding.cases[: OPENING_PANELS // len(found)]:
+        cases = sorted(finding.cases, key=lambda case: case.conditions.get("split") == "validation")
+        for case in cases[: OPENING_PANELS // len(found)]:  # the tests first, where room is short
             showing = (
                 (chart, panel)
                 for chart in charts

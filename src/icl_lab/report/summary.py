@@ -17,6 +17,7 @@ from icl_lab.report.names import Names
 from icl_lab.studies.results import NEVER_LEARNED, SOME_NEVER_LEARNED
 
 MOST_FINDINGS, MOST_CASES, MOST_NAMED = 6, 4, 3
+RARE = 0.1  # a result on a smaller share of its predictor's contexts sums up nothing
 ROUNDING = 1e-9  # an exact solver's error is less, and its digits mean nothing
 PHRASES = {  # of a condition's value. Any other is "at KEY VALUE"
     "family": "on {} functions",
@@ -78,6 +79,9 @@ def main_results(findings: Findings, experiment: str) -> Iterator[tuple[list[str
 
 def cases(findings: Findings, experiment: str) -> Iterator[Case]:
     for keys, part in main_results(findings, experiment):
+        # Such as the highest decimal place, which a single answer may have.
+        is_rare = part["n"] < RARE * part.groupby("predictor")["n"].transform("max")
+        part = part[~is_rare]
         for key in keys:
             if part[key].nunique() > 1:  # take the largest value that the most predictors have
                 counts = part.groupby(key)["predictor"].nunique()
