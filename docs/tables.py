@@ -147,6 +147,43 @@ def arithmetic_task_counts() -> Rows:
     yield ["random sets with every b", *(of(predictor=f"random{n}") for n in counts[:-1]), ""]
 
 
+def four_digits() -> Rows:
+    yield ["exact match (%)", "seed", "its own tasks", "a = 5", "the paper", "the selector"]
+    of = partial(estimate, "arithmetic/four-digits", experiment="exact_match")
+    for name, seed in (("train2", 0), ("train3", 0), ("train3", 1), ("train3", 2)):
+        run = f"{name}-4shot"
+        scores = (of(predictor=run, seed=seed, split=split) for split in SPLITS)
+        theirs = 100 * published("arithmetic")[f"arithmetic.table2.{name}.4shot"]
+        selector = of(predictor="selector", reference_for=run, split="test")
+        yield [f"`{name}`: {TASK_SETS[name]}", str(seed), *scores, f"{theirs:.1f}", selector]
+
+
+def architectures() -> Rows:
+    tests = {
+        "regression: error after 10 examples": ("regression", {"context_points": 10}),
+        "LC (%)": ("classes", {"family": "LC"}),
+        "CC (%)": ("classes", {"family": "CC"}),
+        "parity after 20 examples (%)": ("parity", {"context_points": 20}),
+        "arithmetic (%)": ("arithmetic", {"split": "validation"}),
+    }
+
+    def cell(task: str, where: dict[str, object]) -> str:
+        if task == "regression":
+            rows = picked("architectures", experiment=task, metric="error", **where)
+            return f"{rows['value'].mean():.3f}" + "†" * int(rows["flag"].notna().any())
+        return score("architectures", experiment=task, metric="accuracy", **where)
+
+    yield ["mixer", *tests]
+    for mixer in ("softmax", "linear", "mamba2", "delta", "gated_delta", "lstm", "gru"):
+        cells = (cell(task, at | {"predictor": f"{task}-{mixer}"}) for task, at in tests.values())
+        yield [f"`{mixer}`", *cells]
+    best = (
+        cell(task, at | {"predictor": "ceiling", "reference_for": f"{task}-softmax"})
+        for task, at in tests.values()
+    )
+    yield ["the ceiling", *best]
+
+
 def future_work() -> Rows:
     yield ["study", "run", "its own tasks", "a = 5", "the selector on a = 5"]
     names = "long-operands architectures wide-coefficients three-variables sixteen-shots words"
@@ -290,7 +327,9 @@ TABLES: dict[str, Callable[[], Rows]] = {
         arithmetic_validation,
         arithmetic_probe,
         arithmetic_task_counts,
+        four_digits,
         future_work,
+        architectures,
         trained,
         language,
         diversity,
