@@ -45,10 +45,10 @@ def picked(study: str, **where: object) -> pd.DataFrame:
     return rows
 
 
-def score(study: str, **where: object) -> str:
-    """The mean over seeds, in percent."""
+def score(study: str, digits: int = 1, scale: int = 100, **where: object) -> str:
+    """The mean over seeds, by default in percent."""
     rows = picked(study, **where)
-    return f"{100 * rows['value'].mean():.1f}" + "†" * int(rows["flag"].notna().any())
+    return f"{scale * rows['value'].mean():.{digits}f}" + "†" * int(rows["flag"].notna().any())
 
 
 def beside_paper(cell: str) -> str:
@@ -169,8 +169,7 @@ def architectures() -> Rows:
 
     def cell(task: str, where: dict[str, object]) -> str:
         if task == "regression":
-            rows = picked("architectures", experiment=task, metric="error", **where)
-            return f"{rows['value'].mean():.3f}" + "†" * int(rows["flag"].notna().any())
+            return score("architectures", 3, 1, experiment=task, metric="error", **where)
         return score("architectures", experiment=task, metric="accuracy", **where)
 
     yield ["mixer", *tests]
@@ -240,14 +239,13 @@ def language() -> Rows:
 def diversity() -> Rows:
     pools = (4, 16, 64, 256, 1024, 4096)
     yield ["pool", *(f"{pool:,}" for pool in pools)]
-    of = partial(picked, "regression/diversity", experiment="diversity", shift="new_tasks")
+    of = partial(score, "regression/diversity", 3, 1, experiment="diversity", shift="new_tasks")
     for label, where in {
         "squared distance from the pool's Bayes predictor": {"against": "ideal"},
         "squared distance from ridge": {"against": "ridge"},
         "error after 10 examples": {"metric": "error", "context_points": 10},
     }.items():
-        values = (of(predictor=f"pool={pool}", **where)["value"].item() for pool in pools)
-        yield [label, *(f"{value:.3f}" for value in values)]
+        yield [label, *(of(predictor=f"pool={pool}", **where) for pool in pools)]
 
 
 def recall() -> Rows:

@@ -72,14 +72,15 @@ class Capacity(SuiteAnalysis):
         x = "length" if self.lengths else "pairs"
         has_widths = WIDTH in found.swept_keys and found.models[WIDTH].notna().all()
         if self.lengths:
-            parts = [(f"{pairs} pairs", part) for pairs, part in found.split("pairs")]
-        elif has_widths:
-            parts = [(f"{width} wide", part) for width, part in found.split(WIDTH)]
+            titled = found.assign(title=lambda rows: rows["pairs"].map("{} pairs".format))
+        elif has_widths:  # a reference has no width, and so stands in every panel
+            titled = found.assign(
+                title=lambda rows: rows[WIDTH].map("{} wide".format, na_action="ignore")
+            )
         else:
-            parts = [("", found)]
-        panels = [Panel(title, p.models, p.references, limits=WHOLE_RANGE) for title, p in parts]
+            titled = found.assign(title="")
         caption = f"The share of keys that are answered with their own value. {BANDS}"
-        yield Curves(caption, panels, x, x_scale="log")
+        yield Curves(caption, titled.panels("title", limits=WHOLE_RANGE), x, x_scale="log")
         if has_widths:
             yield from _by_state_size(found)
 
