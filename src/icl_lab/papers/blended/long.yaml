@@ -8,7 +8,7 @@ sweep: {seed: [0, 1, 2]}
 runs:
   s1-vanilla: &set  # as in best.yaml
     model: {kind: set, layers: 8, query_share: 0.3}
-    train: {steps: 8000, lr: 0.005, muon_lr: 0.006, weight_decay: 0.03, validations: 4}
+    train: &recipe {steps: 8000, lr: 0.005, muon_lr: 0.006, weight_decay: 0.03, validations: 4}
   s1-blended: *set
   s1-dirichlet: *set
   s1-noisy: *set
@@ -16,18 +16,20 @@ runs:
   s2-blended: *set
   s2-dirichlet: *set
   s2-noisy: *set
-  only-LC: *set
-  only-CC: *set
-  only-QC: *set
-  only-R: *set
+  only-LC: &half {<<: *set, train: {<<: *recipe, steps: 4000}}  # as many LC prompts as s1-vanilla has
+  only-CC: *half
+  only-QC: *half
+  only-R: *half
 
-  heads-vanilla-4x4: &causal {train: {steps: 2000, validations: 4}}
-  heads-vanilla-8x4: *causal
-  heads-vanilla-8x8: *causal
-  heads-blended-4x4: *causal
-  heads-blended-8x4: *causal
-  heads-blended-8x8: *causal
-  heads-dirichlet-4x4: *causal
+  heads-vanilla-4x4: &shallow
+    model: &narrow {width: 32, mlp: gated, mlp_width: 64}
+    train: {recipe: quick, steps: 3500, validations: 4}
+  heads-blended-4x4: *shallow
+  heads-dirichlet-4x4: *shallow
+  heads-vanilla-8x4: &deep {model: *narrow, train: {recipe: quick, steps: 2500, validations: 4}}
+  heads-vanilla-8x8: *deep
+  heads-blended-8x4: *deep
+  heads-blended-8x8: *deep
 
 set:
   analyses.heads.contexts: 200

@@ -9,7 +9,8 @@ sweep: {seed: [0, 1, 2]}
 
 base:
   data: {kind: functions, families: [LC, CC]}
-  train: {steps: 10000, muon_lr: 0.01, decay_share: 0.2, snapshots: 5, validations: 5}
+  model: {width: 32, mlp: gated, mlp_width: 64}
+  train: {recipe: quick, steps: 10000, lr: 0.005, muon_lr: 0.006, decay_share: 0.2, snapshots: 5, validations: 5}
 
 runs:
   s1-vanilla: {}
