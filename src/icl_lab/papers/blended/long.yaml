@@ -31,5 +31,9 @@ runs:
   heads-blended-8x4: *deep
   heads-blended-8x8: *deep
 
-set:
-  analyses.heads.contexts: 200
+set:  # fewer and smaller tests than in the cpu profile, since these models are deeper
+  analyses.seen.queries: 200
+  analyses.noise-*.flips: [0.1, 0.2, 0.3]
+  analyses.noise-*.reference_contexts: 100
+  analyses.unseen-*.other_assumed_noise: []
+  analyses.training-*.references: [majority]

@@ -10,12 +10,17 @@ profile: long
 caveat: "All readings but the text as written were fitted to the paper's numbers after the fact."
 
 sweep: {seed: [0, 1, 2]}
+repeat: ["*-vanilla", "*-blended", "*-dirichlet", "*-noisy", only-*]
 
 base:  # the set models of long.yaml
   model: {kind: set, layers: 8, query_share: 0.3}
   train: {steps: 8000, lr: 0.005, muon_lr: 0.006, weight_decay: 0.03, validations: 4}
 
 runs:
+  only-LC: &half {train: {steps: 4000}}
+  only-CC: *half
+  only-QC: *half
+  only-R: *half
   s1-shares: {data: &shares {regime: blended, blend_concentration: 2}}
   s2-shares: {data: {<<: *shares, families: [LC, QC, R]}}
   s1-noisy30: {data: &some {regime: noisy, noisy_share: 0.3}}
@@ -26,10 +31,18 @@ analyses:
     kind: accuracy
     title: Stacked noise, setting 1
     runs: [s1-*]
-    flips: [0.1, 0.26, 0.404]
+    flips: [0.26, 0.404]  # the first level, 10%, is the same either way
+    reference_contexts: 100
   stacked-s2: {<<: *stacked, title: "Stacked noise, setting 2", runs: [s2-*]}
   ambiguity: {runs: [s1-vanilla, s1-blended, s1-dirichlet, s1-shares]}
   mixture: {runs: [s1-vanilla, s1-blended, s1-dirichlet, s1-shares]}
+
+set:  # as in long.yaml, so that the two share their scores
+  analyses.seen.queries: 200
+  analyses.noise-*.flips: [0.1, 0.2, 0.3]
+  analyses.noise-*.reference_contexts: 100
+  analyses.unseen-*.other_assumed_noise: []
+  analyses.training-*.references: [majority]
 
 tables:  # beside those of published.yaml, which are the text as written
   table2-shares:
@@ -68,7 +81,7 @@ tables:  # beside those of published.yaml, which are the text as written
   table7-stacked:
     title: "Table 7, with stacked noise"
     cell: "blended.table7.{column}.{row}"
-    where: {experiment: stacked-*, metric: accuracy}
+    where: {experiment: [noise-*, stacked-*], metric: accuracy}
     rows:
       vanilla-flip10: {label: "10%: vanilla", where: {flip: 0.1, predictor: "*-vanilla"}}
       blended-flip10: {label: "10%: blended", where: {flip: 0.1, predictor: "*-blended"}}
@@ -102,7 +115,7 @@ tables:  # beside those of published.yaml, which are the text as written
   table7-both:
     title: "Table 7, with stacked noise, shares for each prompt, and 30% of prompts noisy"
     cell: "blended.table7.{column}.{row}"
-    where: {experiment: stacked-*, metric: accuracy}
+    where: {experiment: [noise-*, stacked-*], metric: accuracy}
     rows:
       blended-flip10: {label: "10%: blended, c = 2", where: {flip: 0.1, predictor: "*-shares"}}
       noisy-flip10: {label: "10%: 30% of prompts noisy", where: {flip: 0.1, predictor: "*-noisy30"}}
