@@ -21,15 +21,13 @@ runs:
   only-QC: *half
   only-R: *half
 
-  heads-vanilla-4x4: &shallow
-    model: &narrow {width: 32, mlp: gated, mlp_width: 64}
-    train: {recipe: quick, steps: 3500, validations: 4}
-  heads-blended-4x4: *shallow
-  heads-dirichlet-4x4: *shallow
-  heads-vanilla-8x4: &deep {model: *narrow, train: {recipe: quick, steps: 2500, validations: 4}}
-  heads-vanilla-8x8: *deep
-  heads-blended-8x4: *deep
-  heads-blended-8x8: *deep
+  heads-vanilla-4x4: &causal {train: {steps: 1000, validations: 2}}
+  heads-vanilla-8x4: *causal
+  heads-vanilla-8x8: *causal
+  heads-blended-4x4: *causal
+  heads-blended-8x4: *causal
+  heads-blended-8x8: *causal
+  heads-dirichlet-4x4: *causal
 
 set:  # fewer and smaller tests than in the cpu profile, since these models are deeper
   analyses.seen.queries: 200
