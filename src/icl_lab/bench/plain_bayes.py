@@ -4,7 +4,7 @@ They draw the same random numbers as today's. Each block of particles is [batch,
 and a label's likelihood takes a logarithm for each particle and point, even for one family.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from unittest.mock import patch
@@ -30,7 +30,7 @@ from icl_lab.tasks.functions.hypothesis import Hypothesis, blend
 def computing_plainly() -> Iterator[None]:
     """For two classes and known shares, which is all that the demo has."""
     with (
-        patch.multiple(Hypothesis, log_likelihood=_log_likelihood, rejuvenate=_rejuvenate),
+        patch.multiple(Hypothesis, log_likelihoods=_log_likelihoods, rejuvenate=_rejuvenate),
         patch.multiple(bayes, _chances=_chances, NUMBERS_IN_PASS=2**19),
         patch.multiple(families, _dot=lambda w, x: w @ x.mT, MOST_DIM_TO_EXPAND=0),
     ):
@@ -39,6 +39,12 @@ def computing_plainly() -> Iterator[None]:
 
 def _log_chance(clean: Tensor, noise: float) -> Tensor:
     return (clean.clamp(0, 1) * (1 - 2 * noise)).add_(noise).log_()
+
+
+def _log_likelihoods(
+    hypothesis: Hypothesis, particles: Particles, x: Tensor, y: Tensor, noises: Sequence[float]
+) -> list[Tensor]:
+    return [_log_likelihood(hypothesis, particles, x, y, noise) for noise in noises]
 
 
 def _log_likelihood(

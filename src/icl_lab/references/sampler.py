@@ -8,7 +8,7 @@ does not depend on what else is in its batch.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -149,16 +149,28 @@ def walk(
     # [batch, size, particles]: along a block's few unknowns, no operation would be vectorised.
     block = block.mT.clone(memory_format=torch.contiguous_format)
     moves, current, accepted = min(3 * size, MAX_MOVES), score(block.mT), torch.zeros(len(block))
-    for _ in range(moves):
-        # Of many lengths, since a posterior may be narrow in one mode and wide in another.
-        turn = (step[:, None, None] * 3 ** (2 * stream.uniform(count) - 1)).clamp_max_(1)
-        fresh = stream.normal(count, size).T.contiguous()
-        proposal = (block * (1 - turn.square()).sqrt_()).addcmul_(turn, fresh)
+    for kept, turn, fresh, least_gain in _moves(moves, step, count, size, stream):
+        proposal = (block * kept).addcmul_(turn, fresh)
         proposed = score(proposal.mT)
-        is_taken = proposed - current > stream.uniform(count).log_()
+        is_taken = proposed - current > least_gain
         taken = is_taken.float()
         block.lerp_(proposal, taken[:, None])  # as exact as `where`, and several times as fast
         current = torch.where(is_taken, proposed, current)
         accepted += taken.sum(1)
     rate = accepted / (moves * count)
     return block.mT, (step * ((rate + 0.02) / ACCEPTANCE).clamp(0.3, 2)).clamp_max(3)
+
+
+def _moves(
+    moves: int, step: Tensor, count: int, size: int, stream: Stream
+) -> Iterator[tuple[Tensor, ...]]:
+    """For each move: the weights of a particle and of its fresh draw, that draw, and the gain in
+    score over which the move is taken. They are small, so all are computed at once."""
+    draws = [
+        (stream.uniform(count), stream.normal(count, size).T, stream.uniform(count))
+        for _ in range(moves)
+    ]
+    lengths, fresh, chances = map(torch.stack, zip(*draws, strict=True))
+    # Of many lengths, since a posterior may be narrow in one mode and wide in another.
+    turn = (step[:, None, None] * 3 ** (2 * lengths[:, None, None] - 1)).clamp_max_(1)
+    return zip((1 - turn.square()).sqrt_(), turn, fresh, chances.log_(), strict=True)

@@ -112,10 +112,8 @@ class Bayes(_Sampled):
                 hypothesis.noise, hypothesis.noise
             )
             posterior = _posterior(hypothesis, x, y, noise, count)
-            true, sampled = (
-                hypothesis.log_likelihood(posterior.particles, x, y, rate).view(len(x), ISLANDS, -1)
-                for rate in (hypothesis.noise, noise)
-            )
+            both = hypothesis.log_likelihoods(posterior.particles, x, y, [hypothesis.noise, noise])
+            true, sampled = (fit.view(len(x), ISLANDS, -1) for fit in both)
             samples.append((hypothesis, posterior.particles))
             lenient.append((log_prior + posterior.log_evidence[..., None]).expand_as(true))
             exact.append(lenient[-1] + true - sampled)

@@ -63,11 +63,19 @@ class Hypothesis(Likelihood):
 
     def log_likelihood(self, particles: Particles, x: Tensor, y: Tensor, noise: float) -> Tensor:
         """Without noise it is -inf where no function gives some label."""
+        return self.log_likelihoods(particles, x, y, [noise])[0]
+
+    def log_likelihoods(
+        self, particles: Particles, x: Tensor, y: Tensor, noises: Sequence[float]
+    ) -> list[Tensor]:
+        """At several rates of noise, from one labelling of the points."""
         fits = [labels.eq_(y[:, None]) for labels in self.labels(particles, x)]
         if len(fits) > 1:
-            return self._shown(fits, self.shares_of(particles), noise).log_().sum(-1)
+            shares = self.shares_of(particles)
+            return [self._shown(fits, shares, noise).log_().sum(-1) for noise in noises]
         right = fits[0].sum(-1)
-        return right.xlogy(1 - noise) + (x.shape[1] - right).xlogy(noise / (self.classes - 1))
+        wrong, others = x.shape[1] - right, self.classes - 1
+        return [right.xlogy(1 - noise) + wrong.xlogy(noise / others) for noise in noises]
 
     def _shown(self, fits: Sequence[Tensor], shares: Tensor, noise: float) -> Tensor:
         """The chance of each label shown, from which of the functions give it."""
