@@ -7,6 +7,7 @@ from matplotlib import rc_context
 from matplotlib.colors import to_hex
 
 import icl_lab
+from icl_lab.report.figures.style import Style, character_inches
 from icl_lab.report.names import Names
 
 NAMES = {"plain": r"$\alpha = 1$ model", "R": "threshold"}
@@ -22,6 +23,12 @@ def test_a_name_replaces_only_a_whole_part_of_a_label():
     assert names.plain("log loss") == "log loss"
     assert names.plain("loss on LC (%)") == "λ₁ & more on linear (%)"
     assert names.latex("loss, $5") == r"$\lambda_1$ \& more, \$5"
+
+
+def test_a_long_label_breaks_between_words_and_never_in_its_maths():
+    style = Style(Names({"run": r"rate $\alpha + \beta$ of the slow model"}))
+    lines = style.text("run, $5", 12 * character_inches()).splitlines()
+    assert lines == [r"rate $\alpha + \beta$", "of the slow", r"model, \$5"]
 
 
 def test_the_main_table_has_display_names_and_the_csv_files_do_not(stored, icl, blank_figures):

@@ -1,4 +1,4 @@
-# Both settings' models, and the tests behind Tables 2 to 7 and Figure 5.
+# Both settings' models, and the tests behind Tables 2 to 7 and Figures 3 to 5.
 extends: claims.yaml
 
 base:
@@ -105,3 +105,16 @@ analyses:
       To be right where the two functions agree, and to guess elsewhere, scores 75% on both.
     runs: [s1-vanilla, s1-blended, s1-dirichlet]
     references: [ideal, selector, majority, kernel]
+
+  agreement:
+    kind: agreement
+    title: "Figure 3: LC against CC"
+    about: >-
+      An LC and a CC function agree on half of all points, so knowing one says nothing of the other.
+      The table shows what a model of one family makes of the other.
+    runs: [only-LC, only-CC]
+
+  pictures:
+    kind: picture
+    title: "Figure 4: the blended models' predictions"
+    runs: [s1-blended, s2-blended]

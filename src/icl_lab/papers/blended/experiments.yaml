@@ -24,19 +24,6 @@ analyses:
     runs: [s1-vanilla, s1-blended]
     contexts: 200
 
-  agreement:
-    kind: agreement
-    title: "Figure 3: LC against CC"
-    about: >-
-      An LC and a CC function agree on half of all points, so knowing one says nothing of the other.
-      The table shows what a model of one family makes of the other.
-    runs: [only-LC, only-CC]
-
-  pictures:
-    kind: picture
-    title: "Figure 4: the blended models' predictions"
-    runs: [s1-blended, s2-blended]
-
   attention:
     kind: attention
     title: Where the heads look

@@ -1,7 +1,7 @@
-# Tables 2 to 7 and 9 and Figure 5, on well-trained models.
+# Every table and figure of the paper, on well-trained models.
 extends: _heads.yaml
 profile: long
-caveat: "Tables 2 to 7 and Figure 5 are of set models, which are not causal. The paper's is GPT-2."
+caveat: "Tables 2 to 7 and Figures 3 to 5 are of set models, which are not causal. The paper's is GPT-2."
 
 sweep: {seed: [0, 1, 2]}
 
@@ -33,5 +33,4 @@ set:  # fewer and smaller tests than in the cpu profile, since these models are 
   analyses.seen.queries: 200
   analyses.noise-*.flips: [0.1, 0.2, 0.3]
   analyses.noise-*.reference_contexts: 100
-  analyses.unseen-*.other_assumed_noise: []
   analyses.training-*.references: [majority]

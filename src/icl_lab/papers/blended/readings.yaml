@@ -41,7 +41,6 @@ set:  # as in long.yaml, so that the two share their scores
   analyses.seen.queries: 200
   analyses.noise-*.flips: [0.1, 0.2, 0.3]
   analyses.noise-*.reference_contexts: 100
-  analyses.unseen-*.other_assumed_noise: []
   analyses.training-*.references: [majority]
 
 tables:  # beside those of published.yaml, which are the text as written

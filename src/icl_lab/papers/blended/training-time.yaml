@@ -28,7 +28,6 @@ analyses:
     kind: accuracy
     title: Accuracy on the training families
     runs: [s1-*]
-    queries: 2000
   unseen-s1: &unseen
     kind: accuracy
     title: "An unseen family: R"
@@ -40,11 +39,12 @@ analyses:
     kind: accuracy
     title: Flipped labels
     runs: [s1-*]
-    flips: [0, 0.1, 0.2, 0.3, 0.4, 0.5]
+    flips: [0.1, 0.2, 0.3]
+    reference_contexts: 100
   stacked-s1:
     <<: *flipped
     title: Flipped labels, with each of the paper's levels stacked on the last
-    flips: [0.1, 0.26, 0.404]
+    flips: [0.26, 0.404]
   ambiguity:
     kind: ambiguity
     title: Ambiguous contexts
@@ -55,9 +55,14 @@ analyses:
     runs: *three
     references: [ideal, selector, majority, kernel]
 
-  training-s1: {<<: *unseen, title: "R over training, beside Mix", contest: [], contexts: 300, snapshots: all}
+  training-s1: {<<: *unseen, title: "R over training, beside Mix", contest: [], contexts: 200, snapshots: all}
   flips-over-training:
-    {<<: *flipped, title: Flipped labels over training, flips: [0, 0.1, 0.2, 0.3], contexts: 200, snapshots: all}
+    <<: *flipped
+    title: Flipped labels over training
+    flips: [0, 0.1, 0.26, 0.404]
+    contexts: 100
+    snapshots: all
+    references: [ceiling, majority]
   strategies:
     {kind: strategies, title: "Does it select a known function on R?", runs: *three, families: [R]}
-  mixture-over-training: {<<: *mixture, title: Mixed contexts over training, contexts: 300, snapshots: all}
+  mixture-over-training: {<<: *mixture, title: Mixed contexts over training, contexts: 200, snapshots: all}

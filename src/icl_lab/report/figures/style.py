@@ -9,6 +9,7 @@ from matplotlib import rcParams, rcParamsDefault
 
 from icl_lab.analyses.references import RANDOM_WEIGHTS, RAW_PROMPT, UNTRAINED
 from icl_lab.core.suites import CEILING, IDEAL, SELECTOR
+from icl_lab.report.latex_text import unicode_maths
 from icl_lab.report.names import NO_NAMES, Names
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Black is the ceiling's.
@@ -18,6 +19,7 @@ MARKERS = ("o", "s", "^", "v", "P")  # five, so that with the dashes 140 runs al
 GREY = "#6b7280"
 PUBLISHED: dict[str, Any] = {"marker": "D", "markerfacecolor": "none", "markersize": 5, "ls": ""}
 THE_PAPER = "the paper"
+STAND_IN, STAND_IN_END = "\ue000", "\ue001"  # private-use characters
 _REFERENCES = {  # a mark, a line and a colour, which is none of the runs'
     IDEAL: ("^", "--", GREY),
     SELECTOR: ("s", "-.", "#78350f"),
@@ -138,16 +140,32 @@ class Style:
 
     def text(self, label: str, inches: float = 0) -> str:
         """With display names, as matplotlib must be given it, in lines that fit `inches`."""
-        shown = Names.latex if rcParams["text.usetex"] else Names.mathtext
-        if not inches or self.names.has_maths(label):
-            return shown(self.names, label)
-        width = max(8, int(inches / character_inches()))
-        lines = [
-            line
-            for given in self.names.plain(label).splitlines()
-            for line in textwrap.wrap(given, width, break_on_hyphens=False)
-        ]
-        return "\n".join(shown(NO_NAMES, line) for line in lines)
+        escaped = Names.latex if rcParams["text.usetex"] else Names.mathtext
+        pieces = self.names.pieces(label)
+        if inches:
+            pieces = _wrapped(pieces, max(8, int(inches / character_inches())))
+        for index in range(0, len(pieces), 2):
+            lines = pieces[index].split("\n")
+            pieces[index] = "\n".join(escaped(NO_NAMES, line) for line in lines)
+        return "$".join(pieces)
+
+
+def _wrapped(pieces: list[str], width: int) -> list[str]:
+    """Text and maths in turn, with line breaks in the text alone. While the lines are broken, a
+    word of about its length stands in for each piece of maths."""
+    stand_ins = list(pieces)
+    for index in range(1, len(pieces), 2):
+        stand_ins[index] = STAND_IN * max(1, len(unicode_maths(pieces[index]))) + STAND_IN_END
+    lines = [
+        line
+        for given in "".join(stand_ins).splitlines()
+        for line in textwrap.wrap(
+            given, width, break_long_words=len(pieces) == 1, break_on_hyphens=False
+        )
+    ]
+    wrapped = list(pieces)
+    wrapped[::2] = "\n".join(lines).replace(STAND_IN, "").split(STAND_IN_END, len(pieces) // 2)
+    return wrapped
 
 
 def character_inches() -> float:
