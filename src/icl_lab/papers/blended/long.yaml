@@ -21,13 +21,15 @@ runs:
   only-QC: *half
   only-R: *half
 
-  heads-vanilla-4x4: &causal {train: {steps: 1000, validations: 2}}
-  heads-vanilla-8x4: *causal
-  heads-vanilla-8x8: *causal
-  heads-blended-4x4: *causal
-  heads-blended-8x4: *causal
-  heads-blended-8x8: *causal
-  heads-dirichlet-4x4: *causal
+  heads-vanilla-4x4: &shallow
+    model: &gated {mlp: gated, mlp_width: 128}
+    train: &quick {recipe: quick, steps: 3000, lr: 0.004, validations: 3, validation_contexts: 500}
+  heads-blended-4x4: *shallow
+  heads-dirichlet-4x4: *shallow
+  heads-vanilla-8x4: &deep {model: *gated, train: {<<: *quick, steps: 2000}}
+  heads-vanilla-8x8: *deep
+  heads-blended-8x4: *deep
+  heads-blended-8x8: *deep
 
 set:  # fewer and smaller tests than in the cpu profile, since these models are deeper
   analyses.seen.queries: 200
