@@ -9,7 +9,6 @@ runs:
   heads-blended-4x4: {model: *4x4, data: {regime: blended}}
   heads-blended-8x4: {model: *8x4, data: {regime: blended}}
   heads-blended-8x8: {model: *8x8, data: {regime: blended}}
-  heads-dirichlet-4x4: {model: *4x4, data: {regime: blended, blend_concentration: 0.5}}
 
 repeat: [s1-*, s2-*, only-*, heads-*-4x4]
 
@@ -19,7 +18,6 @@ claims:
     variants:
       setting 1, vanilla: {model: heads-vanilla-4x4}
       setting 1, literal: {model: heads-blended-4x4}
-      setting 1, c = 0.5: {model: heads-dirichlet-4x4}
     where: {predictor: "{model}"}
     tests:
       overlap of the top 5 beyond chance, with heads zeroed:

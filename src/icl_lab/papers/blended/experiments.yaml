@@ -1,6 +1,16 @@
 # Every model and experiment of the paper. A profile extends this file with its sizes.
 extends: _heads.yaml
 
+runs:
+  heads-dirichlet-4x4:
+    model: {layout: interleaved, layers: 4, heads: 4}
+    data: {regime: blended, blend_concentration: 0.5}
+
+claims:
+  B6:
+    variants:
+      setting 1, c = 0.5: {model: heads-dirichlet-4x4}
+
 analyses:
   length-s1:
     kind: context_length

@@ -23,10 +23,9 @@ runs:
 
   heads-vanilla-4x4: &shallow
     model: &gated {mlp: gated, mlp_width: 128}
-    train: &quick {recipe: quick, steps: 3000, lr: 0.004, validations: 3, validation_contexts: 500}
+    train: &quick {recipe: quick, steps: 4000, lr: 0.004, validations: 3, validation_contexts: 500}
   heads-blended-4x4: *shallow
-  heads-dirichlet-4x4: *shallow
-  heads-vanilla-8x4: &deep {model: *gated, train: {<<: *quick, steps: 2000}}
+  heads-vanilla-8x4: &deep {model: *gated, train: {<<: *quick, steps: 2200}}
   heads-vanilla-8x8: *deep
   heads-blended-8x4: *deep
   heads-blended-8x8: *deep
