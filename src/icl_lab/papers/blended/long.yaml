@@ -35,3 +35,6 @@ set:  # fewer and smaller tests than in the cpu profile, since these models are 
   analyses.noise-*.flips: [0.1, 0.2, 0.3]
   analyses.noise-*.reference_contexts: 100
   analyses.training-*.references: [majority]
+  analyses.head*.queries: 100
+  analyses.heads-seen.contexts: 500
+  analyses.heads-seen.references: [ceiling, majority]
