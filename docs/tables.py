@@ -150,8 +150,9 @@ def arithmetic_task_counts() -> Rows:
 def four_digits() -> Rows:
     yield ["exact match (%)", "seed", "its own tasks", "a = 5", "the paper", "the selector"]
     of = partial(estimate, "arithmetic/four-digits", experiment="exact_match")
-    for name, seed in (("train2", 0), ("train3", 0), ("train3", 1), ("train3", 2)):
-        run = f"{name}-4shot"
+    models = results("arithmetic/four-digits").dropna(subset="seed")[["predictor", "seed"]]
+    for run, seed in models.drop_duplicates().astype({"seed": int}).itertuples(index=False):
+        name = run.partition("-")[0]
         scores = (of(predictor=run, seed=seed, split=split) for split in SPLITS)
         theirs = 100 * published("arithmetic")[f"arithmetic.table2.{name}.4shot"]
         selector = of(predictor="selector", reference_for=run, split="test")

@@ -4,7 +4,8 @@ title: Unseen arithmetic tasks, at the paper's four digits
 profile: four-digits
 
 runs:
-  train2-4shot: {data: {coefficients: [&no5 [0, 1, 2, 3, 4, 6, 7, 8, 9], &all [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]]}}
+  train2-4shot: {data: &train2 {coefficients: [&no5 [0, 1, 2, 3, 4, 6, 7, 8, 9], &all [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]]}}
+  train2-seed1: {data: *train2, seed: 1}  # apart, since `repeat` would ask for a third
   train3-4shot: {data: {coefficients: [*no5, *no5]}}
 repeat: [train3-4shot]
 
