@@ -9,8 +9,9 @@ sweep: {seed: [0, 1, 2]}
 
 base:
   data: {kind: functions, families: [LC, CC]}
+  # As many prompts as the set models of long.yaml train on.
   model: {width: 32, mlp: gated, mlp_width: 64}
-  train: {recipe: quick, steps: 10000, lr: 0.005, muon_lr: 0.006, decay_share: 0.2, snapshots: 5, validations: 5}
+  train: {recipe: quick, steps: 8000, lr: 0.005, muon_lr: 0.006, decay_share: 0.2, snapshots: 5, validations: 5}
 
 runs:
   s1-vanilla: {}
