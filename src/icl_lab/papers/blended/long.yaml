@@ -23,7 +23,7 @@ runs:
 
   heads-vanilla-4x4: &causal
     model: {mlp: gated, mlp_width: 128}
-    train: {recipe: quick, steps: 4000, lr: 0.004, validations: 3, validation_contexts: 500}
+    train: {recipe: quick, precision: auto, steps: 4000, lr: 0.004, validations: 3, validation_contexts: 500}
   heads-blended-4x4: *causal
 
 set:  # fewer and smaller tests than in the cpu profile, since these models are deeper
