@@ -1,4 +1,4 @@
-# Every table and figure of the paper, on well-trained models.
+# The paper on well-trained models, but for Table 9's models of 8 layers.
 extends: _heads.yaml
 profile: long
 caveat: "Tables 2 to 7 and Figures 3 to 5 are of set models, which are not causal. The paper's is GPT-2."
@@ -21,14 +21,10 @@ runs:
   only-QC: *half
   only-R: *half
 
-  heads-vanilla-4x4: &shallow
-    model: &gated {mlp: gated, mlp_width: 128}
-    train: &quick {recipe: quick, precision: auto, steps: 4000, lr: 0.004, validations: 3, validation_contexts: 500}
-  heads-blended-4x4: *shallow
-  heads-vanilla-8x4: &deep {model: *gated, train: {<<: *quick, steps: 4500, muon_lr: 0.008}}
-  heads-vanilla-8x8: *deep
-  heads-blended-8x4: *deep
-  heads-blended-8x8: *deep
+  heads-vanilla-4x4: &causal
+    model: {mlp: gated, mlp_width: 128}
+    train: {recipe: quick, precision: auto, steps: 4000, lr: 0.004, validations: 3, validation_contexts: 500}
+  heads-blended-4x4: *causal
 
 set:  # fewer and smaller tests than in the cpu profile, since these models are deeper
   analyses.seen.queries: 200
