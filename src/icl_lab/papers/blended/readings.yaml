@@ -10,7 +10,7 @@ profile: long
 caveat: "All readings but the text as written were fitted to the paper's numbers after the fact."
 
 sweep: {seed: [0, 1, 2]}
-repeat: ["*-vanilla", "*-blended", "*-dirichlet", "*-noisy", only-*]
+repeat: ["*-vanilla", "*-blended", "*-dirichlet", "*-shares", "*-noisy", only-*]
 
 base:  # the set models of long.yaml
   model: {kind: set, layers: 8, query_share: 0.3}
@@ -36,6 +36,33 @@ analyses:
   stacked-s2: {<<: *stacked, title: "Stacked noise, setting 2", runs: [s2-*]}
   ambiguity: {runs: [s1-vanilla, s1-blended, s1-dirichlet, s1-shares]}
   mixture: {runs: [s1-vanilla, s1-blended, s1-dirichlet, s1-shares]}
+
+claims:  # beside those of _settings.yaml, which has literal blending and c = 0.5
+  B1: &both
+    variants:
+      setting 1, c = 2: &shares1 {s: s1, blended: s1-shares, noisy: s1-noisy}
+      setting 2, c = 2: &shares2 {s: s2, blended: s2-shares, noisy: s2-noisy}
+  B2: *both
+  B3: *both
+  B4: *both
+  B5: &first {variants: {"setting 1, c = 2": *shares1}}
+  B7: *first
+  B4-stacked:  # the rule of B4
+    says: With stacked noise, blended beats vanilla and matches noisy.
+    variants:
+      setting 1, literal: {s: s1, blended: s1-blended}
+      setting 1, c = 0.5: {s: s1, blended: s1-dirichlet}
+      setting 1, c = 2: *shares1
+      setting 2, literal: {s: s2, blended: s2-blended}
+      setting 2, c = 0.5: {s: s2, blended: s2-dirichlet}
+      setting 2, c = 2: *shares2
+    where: {experiment: ["noise-{s}", "stacked-{s}"], metric: accuracy, flip: [0.1, 0.26, 0.404]}
+    ideal_learners: {"*-vanilla": {experiment: ideal_gap, metric: accuracy}, "*": {}}
+    tests:
+      blended minus vanilla:
+        {of: &blended {predictor: "{blended}"}, minus: {predictor: "{s}-vanilla"}, each: [family, flip], above: 0}
+      blended minus noisy:
+        {of: *blended, minus: {predictor: "{s}-noisy"}, each: [family, flip], above: -0.05}
 
 set:  # as in long.yaml, so that the two share their scores
   analyses.seen.queries: 200
@@ -65,6 +92,16 @@ tables:  # beside those of published.yaml, which are the text as written
       QC: {where: {family: QC}}
       R: {where: {family: R}}
 
+  table4-shares:
+    title: "Table 4, with shares for each prompt"
+    cell: "blended.table4.{column}.{row}"
+    where: {metric: accuracy}
+    rows:
+      blended: {label: "blended, c = 2", where: {predictor: "*-shares"}}
+    columns:
+      setting1: {label: "Setting 1, on R", where: {experiment: unseen-s1}}
+      setting2: {label: "Setting 2, on GQ", where: {experiment: unseen-s2}}
+
   table5-shares:
     title: "Table 5, with shares for each prompt"
     cell: "blended.table5.{row}.{column}"
@@ -84,12 +121,15 @@ tables:  # beside those of published.yaml, which are the text as written
     rows:
       vanilla-flip10: {label: "10%: vanilla", where: {flip: 0.1, predictor: "*-vanilla"}}
       blended-flip10: {label: "10%: blended", where: {flip: 0.1, predictor: "*-blended"}}
+      dirichlet-flip10: {label: "10%: blended, c = 0.5", where: {flip: 0.1, predictor: "*-dirichlet"}}
       noisy-flip10: {label: "10%: noisy", where: {flip: 0.1, predictor: "*-noisy"}}
       vanilla-flip20: {label: "20%: vanilla", where: {flip: 0.26, predictor: "*-vanilla"}}
       blended-flip20: {label: "20%: blended", where: {flip: 0.26, predictor: "*-blended"}}
+      dirichlet-flip20: {label: "20%: blended, c = 0.5", where: {flip: 0.26, predictor: "*-dirichlet"}}
       noisy-flip20: {label: "20%: noisy", where: {flip: 0.26, predictor: "*-noisy"}}
       vanilla-flip30: {label: "30%: vanilla", where: {flip: 0.404, predictor: "*-vanilla"}}
       blended-flip30: {label: "30%: blended", where: {flip: 0.404, predictor: "*-blended"}}
+      dirichlet-flip30: {label: "30%: blended, c = 0.5", where: {flip: 0.404, predictor: "*-dirichlet"}}
       noisy-flip30: {label: "30%: noisy", where: {flip: 0.404, predictor: "*-noisy"}}
     columns: &tests
       setting1-LC: {label: "Setting 1, LC", where: {predictor: s1-*, family: LC}}
