@@ -4,7 +4,8 @@ about: >-
   prompt may have its own shares of the families (c = 0.5 or 2). Table 7's noise levels may be as
   written, or each may be stacked on the last, which flips 10%, 26% and 40.4% of the labels. Noisy
   training may flip labels in all prompts, or in 30% of them. Each reading stands beside the paper's
-  cells, through trained models and their ideal learners.
+  cells, through trained models and their ideal learners. The best has c = 0.5, stacked noise and
+  30% of prompts noisy.
 extends: _settings.yaml
 profile: long
 caveat: "All readings but the text as written were fitted to the paper's numbers after the fact."
@@ -76,7 +77,8 @@ tables:  # beside those of published.yaml, which are the text as written
     cell: "blended.table2.{row}.{column}"
     where: {experiment: seen, metric: accuracy}
     rows:
-      blended: {label: "blended, c = 2", where: {predictor: s1-shares}}
+      blended: {label: "blended, c = 0.5", where: {predictor: s1-dirichlet}}
+      shares: {label: "blended, c = 2", where: {predictor: s1-shares}}
     columns:
       LC: {where: {family: LC}}
       CC: {where: {family: CC}}
@@ -86,7 +88,8 @@ tables:  # beside those of published.yaml, which are the text as written
     cell: "blended.table3.{row}.{column}"
     where: {experiment: seen, metric: accuracy}
     rows:
-      blended: {label: "blended, c = 2", where: {predictor: s2-shares}}
+      blended: {label: "blended, c = 0.5", where: {predictor: s2-dirichlet}}
+      shares: {label: "blended, c = 2", where: {predictor: s2-shares}}
     columns:
       LC: {where: {family: LC}}
       QC: {where: {family: QC}}
@@ -97,7 +100,8 @@ tables:  # beside those of published.yaml, which are the text as written
     cell: "blended.table4.{column}.{row}"
     where: {metric: accuracy}
     rows:
-      blended: {label: "blended, c = 2", where: {predictor: "*-shares"}}
+      blended: {label: "blended, c = 0.5", where: {predictor: "*-dirichlet"}}
+      shares: {label: "blended, c = 2", where: {predictor: "*-shares"}}
     columns:
       setting1: {label: "Setting 1, on R", where: {experiment: unseen-s1}}
       setting2: {label: "Setting 2, on GQ", where: {experiment: unseen-s2}}
@@ -107,7 +111,8 @@ tables:  # beside those of published.yaml, which are the text as written
     cell: "blended.table5.{row}.{column}"
     where: {experiment: ambiguity, metric: share_choosing_LC}
     rows:
-      blended: {label: "blended, c = 2", where: {predictor: s1-shares}}
+      blended: {label: "blended, c = 0.5", where: {predictor: s1-dirichlet}}
+      shares: {label: "blended, c = 2", where: {predictor: s1-shares}}
     columns:
       replace0: {label: 0 replaced, where: {replaced: 0}}
       replace2: {label: 2 replaced, where: {replaced: 2}}
@@ -121,15 +126,12 @@ tables:  # beside those of published.yaml, which are the text as written
     rows:
       vanilla-flip10: {label: "10%: vanilla", where: {flip: 0.1, predictor: "*-vanilla"}}
       blended-flip10: {label: "10%: blended", where: {flip: 0.1, predictor: "*-blended"}}
-      dirichlet-flip10: {label: "10%: blended, c = 0.5", where: {flip: 0.1, predictor: "*-dirichlet"}}
       noisy-flip10: {label: "10%: noisy", where: {flip: 0.1, predictor: "*-noisy"}}
       vanilla-flip20: {label: "20%: vanilla", where: {flip: 0.26, predictor: "*-vanilla"}}
       blended-flip20: {label: "20%: blended", where: {flip: 0.26, predictor: "*-blended"}}
-      dirichlet-flip20: {label: "20%: blended, c = 0.5", where: {flip: 0.26, predictor: "*-dirichlet"}}
       noisy-flip20: {label: "20%: noisy", where: {flip: 0.26, predictor: "*-noisy"}}
       vanilla-flip30: {label: "30%: vanilla", where: {flip: 0.404, predictor: "*-vanilla"}}
       blended-flip30: {label: "30%: blended", where: {flip: 0.404, predictor: "*-blended"}}
-      dirichlet-flip30: {label: "30%: blended, c = 0.5", where: {flip: 0.404, predictor: "*-dirichlet"}}
       noisy-flip30: {label: "30%: noisy", where: {flip: 0.404, predictor: "*-noisy"}}
     columns: &tests
       setting1-LC: {label: "Setting 1, LC", where: {predictor: s1-*, family: LC}}
@@ -143,11 +145,14 @@ tables:  # beside those of published.yaml, which are the text as written
     cell: "blended.table7.{column}.{row}"
     where: {experiment: noise-*, metric: accuracy}
     rows:
-      blended-flip10: {label: "10%: blended, c = 2", where: {flip: 0.1, predictor: "*-shares"}}
+      blended-flip10: {label: "10%: blended, c = 0.5", where: {flip: 0.1, predictor: "*-dirichlet"}}
+      shares-flip10: {label: "10%: blended, c = 2", where: {flip: 0.1, predictor: "*-shares"}}
       noisy-flip10: {label: "10%: 30% of prompts noisy", where: {flip: 0.1, predictor: "*-noisy30"}}
-      blended-flip20: {label: "20%: blended, c = 2", where: {flip: 0.2, predictor: "*-shares"}}
+      blended-flip20: {label: "20%: blended, c = 0.5", where: {flip: 0.2, predictor: "*-dirichlet"}}
+      shares-flip20: {label: "20%: blended, c = 2", where: {flip: 0.2, predictor: "*-shares"}}
       noisy-flip20: {label: "20%: 30% of prompts noisy", where: {flip: 0.2, predictor: "*-noisy30"}}
-      blended-flip30: {label: "30%: blended, c = 2", where: {flip: 0.3, predictor: "*-shares"}}
+      blended-flip30: {label: "30%: blended, c = 0.5", where: {flip: 0.3, predictor: "*-dirichlet"}}
+      shares-flip30: {label: "30%: blended, c = 2", where: {flip: 0.3, predictor: "*-shares"}}
       noisy-flip30: {label: "30%: 30% of prompts noisy", where: {flip: 0.3, predictor: "*-noisy30"}}
     columns: *tests
 
@@ -156,10 +161,13 @@ tables:  # beside those of published.yaml, which are the text as written
     cell: "blended.table7.{column}.{row}"
     where: {experiment: [noise-*, stacked-*], metric: accuracy}
     rows:
-      blended-flip10: {label: "10%: blended, c = 2", where: {flip: 0.1, predictor: "*-shares"}}
+      blended-flip10: {label: "10%: blended, c = 0.5", where: {flip: 0.1, predictor: "*-dirichlet"}}
+      shares-flip10: {label: "10%: blended, c = 2", where: {flip: 0.1, predictor: "*-shares"}}
       noisy-flip10: {label: "10%: 30% of prompts noisy", where: {flip: 0.1, predictor: "*-noisy30"}}
-      blended-flip20: {label: "20%: blended, c = 2", where: {flip: 0.26, predictor: "*-shares"}}
+      blended-flip20: {label: "20%: blended, c = 0.5", where: {flip: 0.26, predictor: "*-dirichlet"}}
+      shares-flip20: {label: "20%: blended, c = 2", where: {flip: 0.26, predictor: "*-shares"}}
       noisy-flip20: {label: "20%: 30% of prompts noisy", where: {flip: 0.26, predictor: "*-noisy30"}}
-      blended-flip30: {label: "30%: blended, c = 2", where: {flip: 0.404, predictor: "*-shares"}}
+      blended-flip30: {label: "30%: blended, c = 0.5", where: {flip: 0.404, predictor: "*-dirichlet"}}
+      shares-flip30: {label: "30%: blended, c = 2", where: {flip: 0.404, predictor: "*-shares"}}
       noisy-flip30: {label: "30%: 30% of prompts noisy", where: {flip: 0.404, predictor: "*-noisy30"}}
     columns: *tests
