@@ -6,22 +6,29 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from icl_lab.config.names import matches
 from icl_lab.papers import own_or_packaged
+from icl_lab.report.gaps import LARGE
 from icl_lab.statistics.intervals import Estimate
 from icl_lab.statistics.rules import HOLDS, outcome
 from icl_lab.studies.study_file import read_study
 from icl_lab.studies.where import pick
 
 RESULTS = Path(__file__).parents[2] / "results"
+MAIN_RESULTS = {"blended": "blended/long", "arithmetic": "arithmetic"}
 
 
 def plan_of(study):
     return read_study(own_or_packaged(Path(study)))
 
 
+def results_of(study):
+    return pd.read_csv(RESULTS / study / "results.csv", low_memory=False)
+
+
 def as_published(paper, published):
     """Our references' rows, and the paper's numbers in place of our models'."""
-    results = pd.read_csv(RESULTS / paper / "results.csv", low_memory=False)
+    results = results_of(MAIN_RESULTS[paper])
     cells = results.dropna(subset="paper_cell").query("seed == 0")
     cells = cells.assign(value=cells["paper_cell"].map(published))
     # train1's test tasks are among its training tasks.
@@ -61,6 +68,29 @@ def test_the_papers_own_numbers_pass_its_rules(paper, printed):
                 assert found == HOLDS, f"{name}, {variant}: {title} is {value}"
                 checked.add(name)
     assert checked == set(printed.split())
+
+
+def test_the_claim_on_stacked_noise_keeps_the_rules_of_b4():
+    claims = plan_of("blended/readings").claims
+    stacked, written = ([t.rules for t in claims[c].tests.values()] for c in ("B4-stacked", "B4"))
+    assert stacked == written
+
+
+def test_a_gap_is_put_down_to_a_reading_only_where_the_best_one_closes_or_halves_it():
+    plan, readings = plan_of("blended/long"), results_of("blended/readings")
+    best = readings[
+        readings["predictor"].str.endswith(("-dirichlet", "-noisy30"))
+        & ~readings["flip"].isin([0.2, 0.3])
+    ]
+    before, after = (
+        (rows.groupby("paper_cell")["value"].mean() - pd.Series(plan.published)).abs()
+        for rows in (results_of("blended/long"), best)
+    )
+    large = before.index[before > LARGE]
+    narrowed = {cell for cell in large if after[cell] <= max(LARGE, before[cell] / 2)}
+    by_reading = [ids for ids, gap in plan.paper.gaps.items() if gap.cause == "reading"]
+    assert len(narrowed) > 10
+    assert {cell for cell in large if any(matches(cell, ids) for ids in by_reading)} == narrowed
 
 
 @pytest.mark.parametrize("study", ["arithmetic/four-digits", "arithmetic/probes"])

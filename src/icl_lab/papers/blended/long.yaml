@@ -34,3 +34,21 @@ set:  # fewer and smaller tests than in the cpu profile, since these models are 
   analyses.head*.queries: 100
   analyses.heads-seen.contexts: 500
   analyses.heads-seen.references: [ceiling, majority]
+
+paper:
+  gaps:  # a reading counts where the best one halves the gap, or brings it within 3 points
+    blended.table2.blended.*: &shares
+      cause: reading
+      shown_by: blended/readings
+      note: In Tables 2 and 3, blending with shares for each prompt (c = 0.5) is within 1 point of the paper.
+    blended.table3.blended.*: *shares
+    blended.table5.blended.replace10:
+      {<<: *shares, note: "In Table 5, at c = 0.5, blended's bias gives way to 10 replaced points, as the paper's does."}
+    blended.table7.*.blended-*:
+      {<<: *shares, note: "In Table 7, with c = 0.5 and stacked noise, every blended cell is within 3 points."}
+    blended.table7.*.noisy-*:
+      {<<: *shares, note: "In Table 7, stacked noise and 30% of prompts noisy more than halve the large gaps of noisy training."}
+    blended.table4.setting1.vanilla:
+      cause: training
+      shown_by: training-s1
+      note: In Table 4, vanilla's accuracy on R falls toward the paper's as it trains, and its ideal learner is within 3 points.

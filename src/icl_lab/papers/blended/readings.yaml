@@ -71,6 +71,15 @@ set:  # as in long.yaml, so that the two share their scores
   analyses.noise-*.reference_contexts: 100
   analyses.training-*.references: [majority]
 
+paper:
+  gaps:  # of the text as written, as in long.yaml
+    blended.table2.blended.*: {cause: reading, shown_by: table2-shares}
+    blended.table3.blended.*: {cause: reading, shown_by: table3-shares}
+    blended.table5.blended.replace10: {cause: reading, shown_by: table5-shares}
+    blended.table7.*.blended-*: {cause: reading, shown_by: table7-both}
+    blended.table7.*.noisy-*: {cause: reading, shown_by: table7-both}
+    blended.table4.setting1.vanilla: {cause: training, shown_by: training-s1}
+
 tables:  # beside those of published.yaml, which are the text as written
   table2-shares:
     title: "Table 2, with shares for each prompt"
