@@ -212,7 +212,7 @@ def four_digits() -> Rows:
     of = partial(estimate, "arithmetic/four-digits", experiment="exact_match")
     models = results("arithmetic/four-digits").dropna(subset="seed")[["predictor", "seed"]]
     for run, seed in models.drop_duplicates().astype({"seed": int}).itertuples(index=False):
-        name = run.partition("-")[0]
+        name = run.removesuffix("-4shot")
         scores = (of(predictor=run, seed=seed, split=split) for split in SPLITS)
         theirs = 100 * published("arithmetic")[f"arithmetic.table2.{name}.4shot"]
         selector = of(predictor="selector", reference_for=run, split="test")

@@ -4,10 +4,10 @@ title: Unseen arithmetic tasks, at the paper's four digits
 profile: four-digits
 
 runs:
-  train2-4shot: {data: &train2 {coefficients: [&no5 [0, 1, 2, 3, 4, 6, 7, 8, 9], &all [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]]}}
-  train2-seed1: {data: *train2, seed: 1}  # apart, since `repeat` would ask for a third
+  train1-4shot: {data: {coefficients: [&all [0, 1, 2, 3, 4, 5, 6, 7, 8, 9], *all], test: {held_out: false}}}
+  train2-4shot: {data: {coefficients: [&no5 [0, 1, 2, 3, 4, 6, 7, 8, 9], *all]}}
   train3-4shot: {data: {coefficients: [*no5, *no5]}}
-repeat: [train3-4shot]
+repeat: [train2-4shot, train3-4shot]
 
 analyses:
   places: {kind: decimal_places, title: At which decimal place the answers go wrong}
