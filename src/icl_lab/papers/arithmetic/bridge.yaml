@@ -3,12 +3,13 @@ about: >-
   Every model trains on train3, which has no coefficient of 5, and is tested on a = 5. First the
   decoder of four-digits takes operands of one to four digits. Then, at one digit, one thing
   at a time moves toward the paper's model: an encoder-decoder, a token for each symbol, and the
-  answer from its highest digit.
+  answer from its highest digit. whole-examples is the encoder-decoder of the cpu profile.
 
 base:  # train3-4shot of four-digits.yaml
   data:
     kind: arithmetic
     coefficients: [&no5 [0, 1, 2, 3, 4, 6, 7, 8, 9], *no5]
+    digits: 4
     shots: 4
     queries: 6
     curriculum_steps: 8000
@@ -16,35 +17,26 @@ base:  # train3-4shot of four-digits.yaml
   model: {kind: decoder, layout: columns, layers: 6, width: 64}
   train: {steps: 32000, batch_size: 16, muon_lr: 0.007, validations: 16, validation_contexts: 300, snapshots: 1}
 
-sweep:
-  data.digits: [1, 2, 3, 4]
-  seed: [0, 1, 2]
-
 runs:
-  1-decoder: &one {data: {digits: 1, curriculum_steps: 0}, train: &short {steps: 6000, batch_size: 64, muon_lr: 0.01, validations: 6}}
-  1-encoder-decoder: {<<: *one, model: &encoder {kind: encoder_decoder, layers: 4}}
-  1-symbols: {<<: *one, model: {layout: symbols}}
-  1-highest-first: {<<: *one, model: {digit_order: highest_first}}
-  # From the encoder-decoder, one step more: the cpu profile's token for a whole example.
-  1-whole-examples: {<<: *one, model: {<<: *encoder, layout: examples}}
+  # Shorter operands train for fewer steps, so that all end about as good on their own tasks.
+  1-digit: &one
+    data: {digits: 1, curriculum_steps: 0}
+    train: {steps: 3000, batch_size: 32, muon_lr: 0.01, validations: 6}
+  2-digits: {data: {digits: 2, curriculum_steps: 1500}, train: {steps: 11000, validations: 11}}
+  3-digits: {data: {digits: 3, curriculum_steps: 4500}, train: {steps: 20000, validations: 10}}
+  4-digits: {}
 
-curves:
-  Operand length: [digits=*]
-  One digit: [1-*]
+  encoder-decoder: {<<: *one, model: {kind: encoder_decoder, layers: 4}}
+  symbols: {<<: *one, model: {layout: symbols}}
+  highest-first: {<<: *one, model: {digit_order: highest_first}}
+  whole-examples:
+    data: {digits: 1, queries: 4, curriculum_steps: 0}
+    model: {kind: encoder_decoder, layout: examples, layers: 3}
+    train: {steps: 3000, batch_size: 64, muon_lr: 0.01, validations: 10, validation_contexts: 1000, snapshots: 4}
+
+sweep: {seed: [0, 1, 2]}
 
 analyses:
   exact_match:
     kind: exact_match
     title: Exact match of the generated answer
-  places:
-    kind: decimal_places
-    title: At which decimal place the answers go wrong
-    runs: [digits=*]
-  places-short:
-    kind: decimal_places
-    title: The same, for each change at one digit
-    runs: [1-*]
-  mistakes:
-    kind: mistakes
-    title: Which task the wrong answers fit
-    runs: [digits=*]
