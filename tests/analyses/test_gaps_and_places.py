@@ -13,7 +13,7 @@ from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.prompts import ask
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.studies.study_file import read_study
-from icl_lab.tasks.arithmetic.analyses.logistic import classify, classify_on_device
+from icl_lab.tasks.arithmetic.analyses import logistic
 
 
 def values(rows, metric, key):
@@ -47,14 +47,16 @@ def test_a_ranking_leads_only_down_to_where_heads_differ():
     assert [row["ci_low"] > 0 for row in leads] == [True, True, False]
 
 
-def test_the_probe_for_a_gpu_reads_what_scikit_learns_does():
+def test_the_whitened_probe_reads_what_scikit_learns_does(monkeypatch):
+    monkeypatch.setattr(logistic, "ROWS_IN_CACHE", 16)
     generator = torch.Generator().manual_seed(0)
     features = torch.randn(700, 6, generator=generator) + 1
     scores = features[:, :4] + torch.randn(700, 4, generator=generator) + torch.arange(4) / 2
     labels = np.array(list("abcd"))[scores.argmax(1)][:40]  # so few that the penalty matters
-    ours, converged = classify_on_device(features[:40], labels, features[40:])
+    features *= torch.tensor([3, 1, 0.5, 0.2, 1, 0])  # and it weighs on each feature otherwise
+    ours, converged = logistic.classify_whitened(features[:40], labels, features[40:])
     assert converged
-    assert (ours == classify(features[:40], labels, features[40:])[0]).mean() > 0.995
+    assert (ours == logistic.classify(features[:40], labels, features[40:])[0]).mean() > 0.995
 
 
 def test_random_weights_read_the_context_where_untrained_ones_do_not(tiny_sums):

@@ -10,6 +10,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 MAX_ITERATIONS = 1000
+MAX_PLAIN_ROWS = 20_000  # over this, scikit-learn takes minutes for a fit
+ROWS_IN_CACHE = 2000
+VARIANCE_FLOOR = 0.01  # where the features vary less, the penalty shapes the loss more than they do
 
 
 def classify(
@@ -17,8 +20,8 @@ def classify(
 ) -> tuple[NDArray[np.str_], bool]:
     """Fit the `known` features to their `labels`. Gives the labels of the `rest`, and whether the
     fit converged."""
-    if not known.is_cpu:
-        return classify_on_device(known, labels, rest)
+    if not known.is_cpu or len(known) > MAX_PLAIN_ROWS:
+        return classify_whitened(known, labels, rest)
     from sklearn.exceptions import ConvergenceWarning  # slow to import, and needed only here
     from sklearn.linear_model import LogisticRegression
 
@@ -29,25 +32,38 @@ def classify(
     return probe.predict(rest.numpy()), probe.n_iter_.max() < MAX_ITERATIONS
 
 
-def classify_on_device(
+def classify_whitened(
     known: Tensor, labels: NDArray[np.str_], rest: Tensor
 ) -> tuple[NDArray[np.str_], bool]:
-    """scikit-learn's objective, solver and tolerances, with the matrix products on a GPU."""
+    """scikit-learn's objective and solver, on the features' own device. It searches in whitened
+    coordinates, which takes far fewer steps. The penalty stays that of the plain weights, so the
+    optimum is the same."""
     classes, indices = np.unique(labels, return_inverse=True)
-    truth = F.one_hot(torch.from_numpy(indices).to(known.device)).to(known.dtype)
-    known, rest = (F.pad(part, (0, 1), value=1) for part in (known, rest))  # for the intercept
+    truth = torch.from_numpy(indices).to(known.device)[:, None]
+    mean = known.mean(0)
+    centred = known - mean
+    variances, directions = torch.linalg.eigh((centred.T @ centred).cpu().double() / len(known))
+    scales = (variances.clamp_min(0) + VARIANCE_FLOOR).rsqrt()
+    whitening = (directions * scales).to(known)
+    # The last feature is the intercept's, which has no penalty.
+    known, rest = (F.pad((part - mean) @ whitening, (0, 1), value=1) for part in (known, rest))
+    penalties = F.pad(scales.square(), (0, 1)).to(known)[:, None]
     shape = known.shape[1], len(classes)
+    chunk = ROWS_IN_CACHE if known.is_cpu else len(known)
 
     def loss_and_gradient(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         weights = torch.from_numpy(flat).view(shape).to(known)
-        penalised = F.pad(weights[:-1], (0, 0, 0, 1))
-        log_chances = (known @ weights).log_softmax(1)
-        loss = penalised.square().sum() / 2 - (log_chances * truth).sum()
-        gradient = known.T @ (log_chances.exp() - truth) + penalised
-        both = torch.cat([loss[None], gradient.flatten()]).cpu().double().numpy() / len(known)
-        return both[0], both[1:]
+        gradient = penalties * weights
+        losses = [(gradient * weights).sum() / 2]
+        for features, right in zip(known.split(chunk), truth.split(chunk), strict=True):
+            log_chances = (features @ weights).log_softmax(1)
+            of_right = log_chances.gather(1, right)
+            losses.append(-of_right.sum())
+            gradient += features.T @ log_chances.exp().scatter_(1, right, of_right.expm1())
+        loss = torch.stack(losses).cpu().double().sum().item()
+        return loss / len(known), gradient.flatten().cpu().double().numpy() / len(known)
 
-    options = {"maxiter": MAX_ITERATIONS, "maxls": 50, "gtol": 1e-4, "ftol": 1e-14}
+    options = {"maxiter": MAX_ITERATIONS, "maxls": 50, "gtol": 2e-5, "ftol": 1e-14}
     start = np.zeros(shape).ravel()
     fit = minimize(loss_and_gradient, start, method="L-BFGS-B", jac=True, options=options)
     scores = rest @ torch.from_numpy(fit.x).view(shape).to(rest)
