@@ -1,6 +1,6 @@
 title: Probes at the paper's size, and what the decoder does
 about: >-
-  Encoder-decoders of two widths, on one-digit operands, with the paper's 100,000 prompts for each
+  Encoder-decoders of three widths, on one-digit operands, with the paper's 100,000 prompts for each
   probe. train2 never has a = 5, and train3 no coefficient of 5. "random weights" is the same
   network before training, with random weights where it starts at zero.
 
@@ -20,6 +20,9 @@ runs:
   train3-64: {data: &train3 {coefficients: [*no5, *no5]}}
   train2-128: {data: *train2, model: &wide {width: 128}, train: &few {validations: 3}}
   train3-128: {data: *train3, model: *wide, train: *few}
+  train2-256: {data: *train2, model: {width: 256}, train: *few}
+
+repeat: ["*-64", "*-128"]
 
 analyses:
   exact_match:
