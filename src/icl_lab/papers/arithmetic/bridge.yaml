@@ -18,16 +18,16 @@ base:  # train3-4shot of four-digits.yaml
   train: {steps: 32000, batch_size: 16, muon_lr: 0.007, validations: 16, validation_contexts: 300, snapshots: 1}
 
 runs:
-  # Shorter operands train for fewer steps, so that all end about as good on their own tasks.
+  # The steps differ, so that all end about as good on their own tasks.
   1-digit: &one
     data: {digits: 1, curriculum_steps: 0}
-    train: {steps: 3000, batch_size: 32, muon_lr: 0.01, validations: 6}
-  2-digits: {data: {digits: 2, curriculum_steps: 1500}, train: {steps: 11000, validations: 11}}
-  3-digits: {data: {digits: 3, curriculum_steps: 4500}, train: {steps: 20000, validations: 10}}
+    train: &short {steps: 5000, batch_size: 32, muon_lr: 0.01, validations: 5}
+  2-digits: {data: {digits: 2, curriculum_steps: 2000}, train: {steps: 16000, validations: 8}}
+  3-digits: {data: {digits: 3, curriculum_steps: 5000}, train: {steps: 24000, validations: 12}}
   4-digits: {}
 
   encoder-decoder: {<<: *one, model: {kind: encoder_decoder, layers: 4}}
-  symbols: {<<: *one, model: {layout: symbols}}
+  symbols: {<<: *one, model: {layout: symbols}, train: {<<: *short, steps: 12000}}
   highest-first: {<<: *one, model: {digit_order: highest_first}}
   whole-examples:
     data: {digits: 1, queries: 4, curriculum_steps: 0}
