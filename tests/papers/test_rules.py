@@ -105,7 +105,8 @@ def test_a_study_that_restates_a_claim_keeps_its_rules(study):
     ("study", "run", "other", "its_run"),
     [
         ("blended/readings", "s2-blended", "blended/long", "s2-blended"),
-        ("arithmetic/bridge", "digits=4", "arithmetic/four-digits", "train3-4shot"),
+        ("arithmetic/bridge", "4-digits", "arithmetic/four-digits", "train3-4shot"),
+        ("arithmetic/bridge", "whole-examples", "arithmetic/cpu", "train3-4shot"),
         ("arithmetic/four-digits", "one-digit-train3", "arithmetic/cpu", "train3-4shot"),
     ],
 )

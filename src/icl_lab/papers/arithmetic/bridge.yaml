@@ -40,3 +40,37 @@ analyses:
   exact_match:
     kind: exact_match
     title: Exact match of the generated answer
+  places:
+    kind: decimal_places
+    title: At which decimal place the answers go wrong
+    runs: &lengths ["*-digit*"]
+  places-short:
+    kind: decimal_places
+    title: The same, for each change at one digit
+    runs: &changes [1-digit, encoder-decoder, symbols, highest-first, whole-examples]
+  mistakes:
+    kind: mistakes
+    title: Which task the wrong answers fit
+    runs: *lengths
+
+curves:
+  Operand length: *lengths
+  One digit: *changes
+
+claims:  # ours, and not the paper's
+  length:
+    says: Longer operands cost the transfer to a = 5.
+    <<: &on_a_5
+      where: &test {experiment: exact_match, metric: accuracy, split: test}
+      ideal_learners: {"*": {<<: *test, split: validation}}
+    tests:
+      one digit minus four: {of: &start {predictor: 1-digit}, minus: {predictor: 4-digits}, above: 0.1}
+  changes:
+    says: At one digit, a change toward the paper's model costs the transfer to a = 5.
+    <<: *on_a_5
+    variants:
+      an encoder-decoder: {changed: encoder-decoder}
+      a token for each symbol: {changed: symbols}
+      the highest digit first: {changed: highest-first}
+    tests:
+      the decoder minus the changed model: {of: *start, minus: {predictor: "{changed}"}, above: 0.1}

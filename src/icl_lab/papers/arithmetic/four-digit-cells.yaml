@@ -3,16 +3,13 @@ title: The rest of Tables 2 and 4, at the paper's four digits
 profile: four-digits
 
 runs:
-  train1-0shot: {data: {shots: 0, <<: &train1 {coefficients: [&all [0, 1, 2, 3, 4, 5, 6, 7, 8, 9], *all], test: {held_out: false}}}, train: &brief {steps: 2000}}
-  train1-1shot: {data: {shots: 1, <<: *train1}}
+  train1-1shot: {data: {shots: 1, <<: &train1 {coefficients: [&all [0, 1, 2, 3, 4, 5, 6, 7, 8, 9], *all], test: {held_out: false}}}}
   train1-2shot: {data: {shots: 2, <<: *train1}}
   train1-8shot: {data: {shots: 8, <<: *train1}}
-  train2-0shot: {data: {shots: 0, coefficients: &train2 [&no5 [0, 1, 2, 3, 4, 6, 7, 8, 9], *all]}, train: *brief}
-  train2-1shot: {data: {shots: 1, coefficients: *train2}}
+  train2-1shot: {data: {shots: 1, coefficients: &train2 [&no5 [0, 1, 2, 3, 4, 6, 7, 8, 9], *all]}}
   train2-2shot: {data: {shots: 2, coefficients: *train2}}
   train2-8shot: {data: {shots: 8, coefficients: *train2}}
-  train3-0shot: {data: {shots: 0, coefficients: &train3 [*no5, *no5]}, train: *brief}
-  train3-1shot: {data: {shots: 1, coefficients: *train3}}
+  train3-1shot: {data: {shots: 1, coefficients: &train3 [*no5, *no5]}}
   train3-2shot: {data: {shots: 2, coefficients: *train3}}
   train3-8shot: {data: {shots: 8, coefficients: *train3}}
   tasks30: {data: {coefficients: [[0, 1, 2, 3, 4], [0, 1, 2, 3, 4, 5]]}}

@@ -3,13 +3,19 @@ title: Unseen arithmetic tasks, at the paper's four digits
 profile: four-digits
 
 sweep: {seed: [0, 1, 2]}
+repeat: [train2-4shot, train3-4shot, no7-4shot, one-digit-*]
 
 runs:
-  train1-4shot: {data: {coefficients: [&all [0, 1, 2, 3, 4, 5, 6, 7, 8, 9], *all], test: {held_out: false}}}
+  train1-4shot: {data: &train1 {coefficients: [&all [0, 1, 2, 3, 4, 5, 6, 7, 8, 9], *all], test: {held_out: false}}}
   train2-4shot: {data: {coefficients: &train2 [&no5 [0, 1, 2, 3, 4, 6, 7, 8, 9], *all]}}
   train3-4shot: {data: {coefficients: &train3 [*no5, *no5]}}
   # As many tasks as train3, but with b = 5.
   no7-4shot: {data: {coefficients: &no7 [*no5, [0, 1, 2, 3, 4, 5, 6, 8, 9]]}}
+
+  # With no shots there is little to learn.
+  train1-0shot: {data: {<<: [*train1, &none {shots: 0, curriculum_steps: 0}]}, train: &brief {steps: 2000}}
+  train2-0shot: {data: {<<: *none, coefficients: *train2}, train: *brief}
+  train3-0shot: {data: {<<: *none, coefficients: *train3}, train: *brief}
 
   # The one-digit encoder-decoders of the cpu profile.
   one-digit-train2: &one
@@ -28,21 +34,11 @@ analyses:
     kind: task_map
     title: Accuracy task by task
     runs: *main
-    over: &every_task {coefficients: [*all, *all]}
+    over: {coefficients: [*all, *all]}
   mistakes:
     kind: mistakes
     title: Which task the wrong answers fit
     runs: *main
-  task-probe:
-    kind: probe
-    title: Where the task can be read
-    about: A decoder has no EOS. In its place stands the token that predicts the answer's first digit.
-    runs: *main
-    over: *every_task
-    contexts: 100000
-    layers: [2, 4, 6]
-    references: [ceiling]
-    shuffled: false
 
 claims:  # the rules of claims.yaml
   A2:

@@ -2,7 +2,8 @@
 `familiar test` is those test prompts in which at most one coefficient is new to its place."""
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import ClassVar, Literal
 
@@ -12,6 +13,7 @@ from pydantic import Field
 from icl_lab.analyses.base import Test
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Dots, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, share_row
+from icl_lab.config.settings import digest
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.suites import CEILING, SuiteSpec
 from icl_lab.runs.config import RunConfig
@@ -20,7 +22,7 @@ from icl_lab.tasks.arithmetic.references import Enumeration
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks
 
-LABEL, DIGITS = "exact match (%)", "data.digits"
+LABEL = "exact match (%)"
 
 
 class ExactMatch(ArithmeticAnalysis):
@@ -98,8 +100,24 @@ class ExactMatch(ArithmeticAnalysis):
         yield Dots(
             caption, replace(found, models=rows).panels("split", label=LABEL, limits=WHOLE_RANGE)
         )
-        if list(found.swept_keys) == [DIGITS] and rows[DIGITS].nunique() > 1:
-            swept = rows.dropna(subset=DIGITS)
-            panel = Panel("", swept.assign(predictor=swept["split"]), None, LABEL, WHOLE_RANGE)
-            caption = f"The same model at each length. {BANDS}"
-            yield Curves(caption, [panel], DIGITS, "digits in an operand", name="digits")
+        panels = []
+        for digits in _runs_by_length(found.configs):
+            alike = rows[rows["predictor"].isin(digits)]
+            lines = alike.assign(digits=alike["predictor"].map(digits), predictor=alike["split"])
+            panels.append(Panel(", ".join(digits), lines, None, LABEL, WHOLE_RANGE))
+        if panels:
+            caption = f"The same model and tasks at each length of operand. {BANDS}"
+            yield Curves(caption, panels, "digits", "digits in an operand", name="digits")
+
+
+def _runs_by_length(configs: Mapping[str, RunConfig]) -> Iterator[dict[str, int]]:
+    """Each set of runs whose model and data differ in the operands' length alone, with each run's
+    length. Their training may differ, since longer operands need more."""
+    lengths: dict[str, dict[str, int]] = defaultdict(dict)
+    for name, config in configs.items():
+        data = config.data.model_dump(mode="json", exclude={"curriculum_steps"})
+        digits = data.pop("digits")
+        lengths[digest([config.model.model_dump(mode="json"), data])][name] = digits
+    for runs in lengths.values():
+        if 1 < len(runs) == len(set(runs.values())):
+            yield runs
