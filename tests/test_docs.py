@@ -22,7 +22,7 @@ def test_the_settings_and_the_glossary_are_current():
 
 
 def test_every_table_of_results_is_current():
-    filled = runpy.run_path(str(ROOT / "docs/tables.py"))["filled"]
+    filled = runpy.run_path(str(ROOT / "docs/tables"))["filled"]
     pages = [page.read_text("utf-8") for page in PAGES]
     assert sum(page.count("<!-- table:") for page in pages) > 1
     assert list(map(filled, pages)) == pages

@@ -1,0 +1,32 @@
+"""Fills the pages' tables from results/: python docs/tables
+
+A table stands between `<!-- table: NAME -->` and `<!-- end -->`, and NAME is a function in this
+folder.
+"""
+
+import re
+
+import of_arithmetic
+import of_blended
+import of_others
+from stored import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TABLES = {
+    table.__name__: table
+    for table in (*of_blended.TABLES, *of_arithmetic.TABLES, *of_others.TABLES)
+}
+
+
+def filled(page: str) -> str:
+    def table(found: re.Match[str]) -> str:
+        header, *rows = (f"| {' | '.join(row)} |" for row in TABLES[found[1]]())
+        rule = "|---" * header.count(" |") + "|"
+        return "\n".join([f"<!-- table: {found[1]} -->", header, rule, *rows, "<!-- end -->"])
+
+    return re.sub(r"<!-- table: (\w+) -->.*?<!-- end -->", table, page, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    for path in PAGES:
+        path.write_text(filled(path.read_text("utf-8")), "utf-8")

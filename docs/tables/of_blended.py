@@ -1,0 +1,153 @@
+"""The tables on the blended paper."""
+
+from functools import partial
+from itertools import product
+
+import pandas as pd
+from stored import ROOT, Rows, beside_paper, picked, published, score
+
+LONG, READINGS, CAUSAL = "blended/long", "blended/readings", "blended/training-time"
+# By the end of a run's name: its label, and the paper's regime that it is a reading of.
+REGIMES = {
+    "vanilla": ("vanilla", "vanilla"),
+    "blended": ("blended, literal", "blended"),
+    "dirichlet": ("blended, c = 0.5", "blended"),
+    "shares": ("blended, c = 2", "blended"),
+    "noisy": ("noisy", "noisy"),
+    "noisy30": ("noisy in 30% of prompts", "noisy"),
+}
+
+
+def blended() -> Rows:
+    tests = [(1, "LC"), (1, "CC"), (1, "R"), (2, "LC"), (2, "QC"), (2, "R"), (2, "GQ")]
+    unseen = {(1, "R"), (2, "GQ")}
+
+    def where(setting: int, family: str) -> dict[str, str]:
+        experiment = f"unseen-s{setting}" if (setting, family) in unseen else "seen"
+        return {"experiment": experiment, "family": family, "metric": "accuracy"}
+
+    def model(run: str, regime: str, setting: int, family: str) -> str:
+        cell = f"blended.table{setting + 1}.{regime}.{family}"
+        if (setting, family) in unseen:
+            cell = f"blended.table4.setting{setting}.{regime}"
+        return beside_paper(LONG, cell, predictor=f"s{setting}-{run}", **where(setting, family))
+
+    yield ["setting, family", *(f"{s}, {f}" + ", unseen" * ((s, f) in unseen) for s, f in tests)]
+    for run in ("vanilla", "blended", "dirichlet"):
+        label, regime = REGIMES[run]
+        yield [label, *(model(run, regime, *test) for test in tests)]
+    for label, name in (
+        ("the Bayes ceiling", "ceiling"),
+        ("the ideal learner of literal blending", "ideal"),
+        ("the majority label", "majority"),
+    ):
+        of = partial(score, LONG, predictor=name)
+        yield [label, *(of(reference_for=f"s{s}-blended", **where(s, f)) for s, f in tests)]
+
+
+def ideal_gaps() -> Rows:
+    runs = "vanilla", "blended", "dirichlet", "noisy"
+    yield ["under its ideal learner", *(REGIMES[run][0] for run in runs)]
+    for label, study, setting in (
+        ("`set`, setting 1", LONG, "s1"),
+        ("`set`, setting 2", LONG, "s2"),
+        ("causal, setting 1", CAUSAL, "s1"),
+    ):
+        of = partial(score, study, metric="accuracy_shortfall")
+        yield [label, *(of(predictor=f"{setting}-{run}") for run in runs)]
+
+
+def readings() -> Rows:
+    levels = {"as written": (0.1, 0.2, 0.3), "stacked": (0.1, 0.26, 0.404)}
+    tests = [(1, "LC"), (1, "CC"), (2, "LC"), (2, "QC"), (2, "R")]
+
+    def mean_gap(run: str, flips: tuple[float, ...], is_ideal: bool) -> str:
+        gaps = []
+        for (setting, family), (level, flip) in product(tests, enumerate(flips, 1)):
+            name = f"s{setting}-{run}"
+            who = {"predictor": "ideal", "reference_for": name} if is_ideal else {"predictor": name}
+            ours = picked(READINGS, metric="accuracy", family=family, flip=flip, **who)["value"]
+            cell = f"blended.table7.setting{setting}-{family}.{REGIMES[run][1]}-flip{level}0"
+            gaps.append(abs(ours.mean() - published("blended")[cell]))
+        return f"{100 * sum(gaps) / len(gaps):.1f}"
+
+    yield ["mean gap to Table 7", *(f"noise {name}" for name in levels)]
+    for run, (label, _) in REGIMES.items():
+        of = partial(mean_gap, run)
+        yield [label, *(f"{of(flips, False)} ({of(flips, True)})" for flips in levels.values())]
+
+
+def causal() -> Rows:
+    runs = "vanilla", "blended", "dirichlet"
+    yield ["causal, and `set` in brackets", *(REGIMES[run][0] for run in runs)]
+    accuracy = {"metric": "accuracy", "experiment": "seen"}
+    for label, where in {
+        "LC": accuracy | {"family": "LC"},
+        "CC": accuracy | {"family": "CC"},
+        "R, unseen": accuracy | {"experiment": "unseen-s1"},
+        "LC, 30% flipped": accuracy | {"experiment": "noise-s1", "family": "LC", "flip": 0.3},
+        "CC, 30% flipped": accuracy | {"experiment": "noise-s1", "family": "CC", "flip": 0.3},
+        "mixed contexts with both fitted": {"experiment": "mixture", "category": "Target"},
+    }.items():
+        of = {run: partial(score, predictor=f"s1-{run}", **where) for run in runs}
+        yield [label, *(f"{of[run](CAUSAL)} ({of[run](LONG)})" for run in runs)]
+
+
+def ceilings() -> Rows:
+    tested = {"LC": "s1", "CC": "s1", "QC": "s2", "R": "s2", "GQ": "s2"}
+    yield list(tested)
+    of = partial(score, LONG, predictor="ceiling", metric="accuracy")
+    yield [
+        of(
+            experiment="unseen-s2" if family == "GQ" else "seen",
+            family=family,
+            reference_for=f"{setting}-vanilla",
+        )
+        for family, setting in tested.items()
+    ]
+
+
+def assumed_noise() -> Rows:
+    yield ["trained on, tested on", "0.001", "0.01", "0.1"]
+    for (setting, family), regime in product({1: "R", 2: "GQ"}.items(), ("vanilla", "blended")):
+        where = {"experiment": f"unseen-s{setting}", "reference_for": f"s{setting}-{regime}"}
+        scores = (
+            score(LONG, predictor=name, metric="accuracy", **where)
+            for name in ("ideal at 0.001", "ideal", "ideal at 0.1")
+        )
+        yield [f"setting {setting} {regime}, {family}", *scores]
+
+
+def blended_verdicts() -> Rows:
+    """A column for each reading and model. In a cell, a verdict for each setting or regime."""
+    long, readings, causal = (
+        pd.read_csv(ROOT / "results" / study / "claims.csv") for study in (LONG, READINGS, CAUSAL)
+    )
+    best = readings[readings["claim"] != "B4"].replace({"claim": {"B4-stacked": "B4"}})
+    columns = {
+        "as written": long[~long["variant"].str.endswith("c = 0.5")],
+        "the best reading": best[best["variant"].str.endswith("c = 0.5")],
+        "causal, as written": causal[causal["variant"].str.endswith("literal")],
+        "causal, c = 0.5": causal[causal["variant"].str.endswith("c = 0.5")],
+    }
+
+    def cell(rows: pd.DataFrame) -> str:
+        if rows["verdict"].nunique() < 2:
+            return "".join(rows["verdict"].unique())
+        settings = rows["variant"].str.replace(r", (literal|c = 0.5)$", "", regex=True)
+        return "<br>".join(settings + ": " + rows["verdict"])
+
+    yield ["claim", "the paper says", *columns]
+    for name, says in long.groupby("claim")["says"].first().items():
+        yield [name, says, *(cell(rows[rows["claim"] == name]) for rows in columns.values())]
+
+
+TABLES = [
+    blended,
+    ideal_gaps,
+    readings,
+    causal,
+    ceilings,
+    assumed_noise,
+    blended_verdicts,
+]

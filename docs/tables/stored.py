@@ -1,0 +1,63 @@
+"""Looking up the numbers under results/, and the papers' own."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+ROOT = Path(__file__).parents[2]
+
+Rows = Iterator[list[str]]
+
+
+@cache
+def results(study: str) -> pd.DataFrame:
+    return pd.read_csv(ROOT / "results" / study / "results.csv", low_memory=False)
+
+
+@cache
+def published(paper: str) -> "pd.Series[float]":
+    path = ROOT / "src/icl_lab/papers" / paper / "published.csv"
+    return pd.read_csv(path, index_col="paper_cell")["value"]
+
+
+def picked(study: str, **where: object) -> pd.DataFrame:
+    """One measurement, with a row for each seed."""
+    rows = results(study)
+    for column, value in where.items():
+        rows = rows[rows[column] == value]
+    rows = rows.drop_duplicates(subset=list(rows.columns.drop("paper_cell")))
+    if rows.empty or rows["seed"].duplicated().any():
+        raise ValueError(f"{len(rows)} rows of {study} have {where}")
+    return rows
+
+
+def score(study: str, digits: int = 1, scale: int = 100, **where: object) -> str:
+    """The mean over seeds, by default in percent."""
+    rows = picked(study, **where)
+    return f"{scale * rows['value'].mean():.{digits}f}" + "†" * int(rows["flag"].notna().any())
+
+
+def estimate(study: str, digits: int = 1, scale: int = 100, **where: object) -> str:
+    """One measurement of one seed, with its interval."""
+    (row,) = picked(study, **where).itertuples()
+    value, low, high = (f"{scale * x:.{digits}f}" for x in (row.value, row.ci_low, row.ci_high))
+    return f"{value} ({low} to {high})"
+
+
+def beside_paper(study: str, cell: str, **where: object) -> str:
+    """By default, the measurement is the one that fills the cell."""
+    theirs = f"{100 * published(cell.partition('.')[0])[cell]:.2f}".removesuffix("0")
+    return f"{score(study, **where or {'paper_cell': cell})} ({theirs})"
+
+
+def verdicts(paper: str) -> Rows:
+    yield ["claim", "the paper says", "verdict"]
+    for name, rows in pd.read_csv(ROOT / "results" / paper / "claims.csv").groupby("claim"):
+        variants = rows.groupby("verdict", sort=False)["variant"].agg("; ".join)
+        found = [
+            f"**{verdict}**" + f" ({where})" * (len(variants) > 1)
+            for verdict, where in variants.items()
+        ]
+        yield [str(name), rows["says"].iloc[0], "<br>".join(found)]
