@@ -23,7 +23,7 @@ runs:
     data: {digits: 1, curriculum_steps: 0}
     train: &short {steps: 5000, batch_size: 32, muon_lr: 0.01, validations: 5}
   2-digits: {data: {digits: 2, curriculum_steps: 2000}, train: {steps: 16000, validations: 8}}
-  3-digits: {data: {digits: 3, curriculum_steps: 5000}, train: {steps: 24000, validations: 12}}
+  3-digits: {data: {digits: 3, curriculum_steps: 5000}, train: {steps: 28000, validations: 14}}
   4-digits: {}
 
   encoder-decoder: {<<: *one, model: {kind: encoder_decoder, layers: 4}}
@@ -35,6 +35,7 @@ runs:
     train: {steps: 3000, batch_size: 64, muon_lr: 0.01, validations: 10, validation_contexts: 1000, snapshots: 4}
 
 sweep: {seed: [0, 1, 2]}
+repeat: [1-digit, 4-digits, encoder-decoder, symbols, highest-first, whole-examples]
 
 analyses:
   exact_match:
