@@ -229,6 +229,28 @@ def test_several_seeds_are_shown_as_their_mean(tiny_keys, tmp_path, blank_figure
         assert_rounds_to(row[headings.index("accuracy (%)")], np.array(dot) / 100, 100)
 
 
+@pytest.mark.slow
+def test_runs_that_differ_in_operand_length_alone_make_one_curve(
+    tiny_keys, tmp_path, blank_figures
+):
+    data = {"kind": "arithmetic", "coefficients": [[0, 1], [0]], "shots": 1}
+    runs = {
+        "long": {"data": {"digits": 2, "curriculum_steps": 2}, "train": {"steps": 12}},
+        "short": {"data": {"digits": 1}, "train": {"steps": 16}},
+        "other model": {"data": {"digits": 3}, "model": {"layout": "symbols"}},
+    }
+    analysis = {"kind": "exact_match", "contexts": 50, "references": []}
+    train = tiny_keys["train"] | {"lr": 0.05, "warmup_steps": 0}
+    base = tiny_keys | {"data": data, "train": train}
+    study = {"base": base, "runs": runs, "analyses": [analysis]}
+    results = icl_lab.run(study, tmp_path / "out", threads=1, quiet=True)
+    figure, rows = results.figures()["exact_match-digits"], results.table.set_index("predictor")
+    rows = rows.query("metric == 'accuracy'").loc[["short", "long"]]
+    assert rows["value"].nunique() == 2
+    found = read_curve(figure, figure.axes[0], "validation")
+    assert_close(found, np.column_stack([[1, 2], estimates(rows)]))
+
+
 def number(text):
     return float(text.replace("−", "-").replace(",", ""))
 

@@ -3,7 +3,8 @@ about: >-
   Every model trains on train3, which has no coefficient of 5, and is tested on a = 5. First the
   decoder of four-digits takes operands of one to four digits. Then, at one digit, one thing
   at a time moves toward the paper's model: an encoder-decoder, a token for each symbol, and the
-  answer from its highest digit. whole-examples is the encoder-decoder of the cpu profile.
+  answer from its highest digit. whole-examples is the encoder-decoder of the cpu profile. 2-digits
+  and 3-digits have one seed, so their intervals leave out how much seeds differ.
 
 base:  # train3-4shot of four-digits.yaml
   data:

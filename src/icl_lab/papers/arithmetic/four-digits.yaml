@@ -3,7 +3,7 @@ title: Unseen arithmetic tasks, at the paper's four digits
 profile: four-digits
 
 sweep: {seed: [0, 1, 2]}
-repeat: [train2-4shot, train3-4shot, no7-4shot, one-digit-*]
+repeat: [train2-4shot, train3-4shot, one-digit-*]
 
 runs:
   train1-4shot: {data: &train1 {coefficients: [&all [0, 1, 2, 3, 4, 5, 6, 7, 8, 9], *all], test: {held_out: false}}}
