@@ -2,8 +2,10 @@
 
 from functools import partial
 
-from stored import Rows, beside_paper, estimate, published, results, score, verdicts
+from stored import Rows, beside_paper, picked, published, results, score, verdicts
 
+CPU, FOUR_DIGITS = "arithmetic/cpu", "arithmetic/four-digits"
+BRIDGE, PROBES = "arithmetic/bridge", "arithmetic/probes"
 SHOTS = (0, 1, 2, 4, 8)
 TASK_SETS = {"train1": "all tasks", "train2": "a ≠ 5", "train3": "a, b ≠ 5"}
 SPLITS = {"validation": "its own tasks", "test": "a = 5"}
@@ -13,7 +15,7 @@ def _by_shots(table: str, corner: str) -> Rows:
     yield [corner, *(f"{shots} shot{'s' * (shots != 1)}" for shots in SHOTS)]
     for name, tasks in TASK_SETS.items():
         cells = (f"arithmetic.{table}.{name}.{shots}shot" for shots in SHOTS)
-        yield [f"`{name}`: {tasks}", *(beside_paper("arithmetic", cell) for cell in cells)]
+        yield [f"`{name}`: {tasks}", *(beside_paper(CPU, cell) for cell in cells)]
 
 
 def arithmetic() -> Rows:
@@ -23,13 +25,13 @@ def arithmetic() -> Rows:
         ("the best-fitting task of `train3`", "selector", "train3"),
         ("the best answer without the context", "blind", "train1"),
     ):
-        of = partial(score, "arithmetic", experiment="exact_match", split="test", predictor=name)
+        of = partial(score, CPU, experiment="exact_match", split="test", predictor=name)
         yield [label, *(of(reference_for=f"{trained}-{shots}shot") for shots in SHOTS)]
 
 
 def arithmetic_validation() -> Rows:
     yield ["on its own training tasks", *next(_by_shots("table2", ""))[1:]]
-    of = partial(score, "arithmetic", experiment="exact_match", split="validation")
+    of = partial(score, CPU, experiment="exact_match", split="validation")
     for name in TASK_SETS:
         yield [f"`{name}`", *(of(predictor=f"{name}-{shots}shot") for shots in SHOTS)]
     best = (of(predictor="ceiling", reference_for=f"train1-{shots}shot") for shots in SHOTS)
@@ -44,39 +46,63 @@ def arithmetic_task_counts() -> Rows:
     counts = (30, 42, 56, 90)
     yield ["4 shots, a = 5", *(f"{count} tasks" for count in counts)]
     cells = (f"arithmetic.table4.tasks{count}.4shot" for count in counts)
-    yield ["the paper's sets", *(beside_paper("arithmetic", cell) for cell in cells)]
-    of = partial(score, "arithmetic", experiment="exact_match", split="test")
+    yield ["the paper's sets", *(beside_paper(CPU, cell) for cell in cells)]
+    of = partial(score, CPU, experiment="exact_match", split="test")
     yield ["random sets with every b", *(of(predictor=f"random{n}") for n in counts[:-1]), ""]
 
 
+def _runs(study: str) -> list[str]:
+    return list(results(study).dropna(subset="seed")["predictor"].unique())
+
+
+def _by_seed(study: str, run: str) -> list[str]:
+    """Exact match on its own tasks and on a = 5, each seed's apart; and the selector's on a = 5."""
+    of = partial(picked, study, experiment="exact_match")
+    rows = [of(predictor=run, split=split).sort_values("seed") for split in SPLITS]
+    rows.append(of(predictor="selector", reference_for=run, split="test"))
+    return [", ".join(f"{100 * value:.1f}" for value in part["value"]) for part in rows]
+
+
 def four_digits() -> Rows:
-    yield ["exact match (%)", "seed", "its own tasks", "a = 5", "the paper", "the selector"]
-    of = partial(estimate, "arithmetic/four-digits", experiment="exact_match")
-    models = results("arithmetic/four-digits").dropna(subset="seed")[["predictor", "seed"]]
-    for run, seed in models.drop_duplicates().astype({"seed": int}).itertuples(index=False):
-        name = run.removesuffix("-4shot")
-        scores = (of(predictor=run, seed=seed, split=split) for split in SPLITS)
+    yield ["exact match (%), by seed", *SPLITS.values(), "the selector", "the paper"]
+    for name, tasks in TASK_SETS.items():
         theirs = 100 * published("arithmetic")[f"arithmetic.table2.{name}.4shot"]
-        selector = of(predictor="selector", reference_for=run, split="test")
-        yield [f"`{name}`: {TASK_SETS[name]}", str(seed), *scores, f"{theirs:.1f}", selector]
+        yield [f"`{name}`: {tasks}", *_by_seed(FOUR_DIGITS, f"{name}-4shot"), f"{theirs:.1f}"]
+    yield ["`no7`: a ≠ 5, b ≠ 7", *_by_seed(FOUR_DIGITS, "no7-4shot"), ""]
+
+
+def bridge() -> Rows:
+    yield ["exact match (%), by seed", *SPLITS.values(), "the selector", "right digits on a = 5"]
+    for run in _runs(BRIDGE):
+        rows = results(BRIDGE).query(
+            "predictor == @run and split == 'test' and metric == 'accuracy'"
+        )
+        digits = 100 * rows.query("place <= 2").groupby("place")["value"].mean()
+        yield [f"`{run}`", *_by_seed(BRIDGE, run), ", ".join(f"{share:.0f}" for share in digits)]
+
+
+def probes() -> Rows:
+    yield ["the probe names the task (%)", "all", "held out", "held out, with random weights"]
+    of = partial(score, PROBES, experiment="probe-controls", metric="probe_accuracy")
+    for run in sorted(_runs(PROBES), key=lambda run: run.split("-")[0]):
+        scores = (of(predictor=run, split=split) for split in ("all", "held out"))
+        random = of(predictor="random_weights", reference_for=run, split="held out")
+        yield ["`{}`, {} wide".format(*run.split("-")), *scores, random]
 
 
 def future_work() -> Rows:
-    yield ["study", "run", "its own tasks", "a = 5", "the selector on a = 5"]
-    names = "long-operands architectures wide-coefficients three-variables sixteen-shots words"
-    for name in names.split():
+    yield ["study", "run", *SPLITS.values(), "the selector on a = 5"]
+    for name in ("wide-coefficients", "three-variables", "architectures", "sixteen-shots", "words"):
         study = f"arithmetic/{name}"
-        of = partial(score, study, experiment="exact_match")
         link = f"[`{name}`](../results/{study})"
-        for run in results(study).dropna(subset="seed")["predictor"].unique():
-            scores = (of(predictor=run, split=split) for split in ("validation", "test"))
-            selector = of(predictor="selector", reference_for=run, split="test")
-            yield [link, f"`{run}`", *scores, selector]
+        for run in _runs(study):
+            yield [link, f"`{run}`", *_by_seed(study, run)]
             link = ""
 
 
 def arithmetic_verdicts() -> Rows:
-    return verdicts("arithmetic")
+    """A2 and A3 are judged at four digits, and A4 with the paper's size of probe."""
+    return verdicts(CPU, FOUR_DIGITS, PROBES)
 
 
 TABLES = [
@@ -85,6 +111,8 @@ TABLES = [
     arithmetic_probe,
     arithmetic_task_counts,
     four_digits,
+    bridge,
+    probes,
     future_work,
     arithmetic_verdicts,
 ]

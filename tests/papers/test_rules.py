@@ -15,7 +15,7 @@ from icl_lab.studies.study_file import read_study
 from icl_lab.studies.where import pick
 
 RESULTS = Path(__file__).parents[2] / "results"
-MAIN_RESULTS = {"blended": "blended/long", "arithmetic": "arithmetic"}
+MAIN_RESULTS = {"blended": "blended/long", "arithmetic": "arithmetic/cpu"}
 
 
 def plan_of(study):
@@ -91,6 +91,27 @@ def test_a_gap_is_put_down_to_a_reading_only_where_the_best_one_closes_or_halves
     by_reading = [ids for ids, gap in plan.paper.gaps.items() if gap.cause == "reading"]
     assert len(narrowed) > 10
     assert {cell for cell in large if any(matches(cell, ids) for ids in by_reading)} == narrowed
+
+
+def test_a_gap_is_put_down_to_the_model_only_where_another_closes_or_halves_it():
+    plan = plan_of("arithmetic/cpu")
+    probes = results_of("arithmetic/probes").query(
+        "experiment == 'probe-controls' and metric == 'probe_accuracy' and split == 'all'"
+    )
+    wide = {f"train{n}-128": f"arithmetic.table3.train{n}.4shot" for n in (2, 3)}
+    probes = probes.assign(paper_cell=probes["predictor"].map(wide))
+    others = pd.concat([results_of("arithmetic/four-digits"), probes])
+    before, after = (
+        (rows.groupby("paper_cell")["value"].mean() - pd.Series(plan.published)).abs()
+        for rows in (results_of("arithmetic/cpu"), others)
+    )
+    # The 90 tasks are train2.
+    after["arithmetic.table4.tasks90.4shot"] = after["arithmetic.table2.train2.4shot"]
+    large = before.index[before > LARGE]
+    narrowed = {cell for cell in large if after[cell] <= max(LARGE, before[cell] / 2)}
+    by_model = [ids for ids, gap in plan.paper.gaps.items() if gap.cause == "model"]
+    assert len(narrowed) > 5
+    assert {cell for cell in large if any(matches(cell, ids) for ids in by_model)} == narrowed
 
 
 @pytest.mark.parametrize("study", ["arithmetic/four-digits", "arithmetic/probes"])

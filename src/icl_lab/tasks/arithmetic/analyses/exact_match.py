@@ -100,8 +100,9 @@ class ExactMatch(ArithmeticAnalysis):
         yield Dots(
             caption, replace(found, models=rows).panels("split", label=LABEL, limits=WHOLE_RANGE)
         )
-        panels = []
-        for digits in _runs_by_length(found.configs):
+        names, panels = set(rows["predictor"]), []
+        scored = {name: config for name, config in found.configs.items() if name in names}
+        for digits in _runs_by_length(scored):
             alike = rows[rows["predictor"].isin(digits)]
             lines = alike.assign(digits=alike["predictor"].map(digits), predictor=alike["split"])
             panels.append(Panel(", ".join(digits), lines, None, LABEL, WHOLE_RANGE))
