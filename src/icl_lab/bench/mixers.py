@@ -15,38 +15,44 @@ from icl_lab.bench.steps import Side, in_turns
 from icl_lab.models.block import Block
 from icl_lab.models.mixers.base import Causal, Structure
 from icl_lab.models.mixers.linear import GatedDeltaNet, Mamba2
-from icl_lab.models.mixers.recurrence import Inputs
+from icl_lab.models.mixers.recurrence import CHUNK, Inputs
 from icl_lab.runs.config import read_run_file
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.trainer import Trainer
 
 TOKENS, BATCH, WIDTH, HEADS = 256, 8, 64, 2
-THEIR_CHUNK = 64  # their default for the delta rule. Their Mamba-2 has 256
+THEIR_CHUNKS = {"mamba2": 256, "gated_delta": 64}  # tokens in each, by default
 
 
 class TheirMamba2(Mamba2):
+    def __init__(self, width: int, heads: int, chunk: int) -> None:
+        super().__init__(width, heads)
+        self.chunk = chunk
+
     def forward(self, h: Tensor, structure: Structure) -> Tensor:
         from transformers.models.mamba2.modeling_mamba2 import mamba2_chunk_scan
 
         c, b = F.silu(self.qk(h))[:, :, None].chunk(2, -1)
         x = F.silu(self.v(h)).unflatten(-1, (self.head_count, -1))
         steps = F.softplus(self.decay.to_step(h) + self.decay.step_bias)
-        read = mamba2_chunk_scan(x, steps, -self.decay.log_rate.exp(), b, c, THEIR_CHUNK)
+        read = mamba2_chunk_scan(x, steps, -self.decay.log_rate.exp(), b, c, self.chunk)
         read = read[0] if isinstance(read, tuple) else read
         inputs = Inputs(c, b, x.transpose(1, 2))
         return self.join(self.finish(read.reshape(x.shape).transpose(1, 2), inputs, h))
 
 
 class TheirGatedDeltaNet(GatedDeltaNet):
+    def __init__(self, width: int, heads: int, chunk: int) -> None:
+        super().__init__(width, heads)
+        self.chunk = chunk
+
     def read(self, inputs: Inputs, structure: Causal) -> Tensor:
         from transformers.models.qwen3_next.modeling_qwen3_next import torch_chunk_gated_delta_rule
 
         q, k, v, log_decay, beta = inputs.map(lambda part: part.transpose(1, 2))
         assert log_decay is not None
         assert beta is not None
-        read, _ = torch_chunk_gated_delta_rule(
-            q, k, v, log_decay[..., 0], beta[..., 0], THEIR_CHUNK
-        )
+        read, _ = torch_chunk_gated_delta_rule(q, k, v, log_decay[..., 0], beta[..., 0], self.chunk)
         return read.transpose(1, 2) * q.shape[-1] ** 0.5  # they divide q by √d
 
 
@@ -56,14 +62,15 @@ THEIRS: dict[str, type[TheirMamba2 | TheirGatedDeltaNet]] = {
 }
 
 
-def side(mixer: str, tokens: int, is_theirs: bool, hardware: Hardware) -> Side:
+def side(mixer: str, tokens: int, their_chunk: int | None, hardware: Hardware) -> Side:
+    """With no `their_chunk`, it is ours."""
     model = {"mixer": mixer, "mlp": "none", "width": WIDTH, "heads": HEADS}
     config = read_run_file({"data": {"points": tokens}, "model": model})
     hardware.activate()
     network = config.new_network()
-    for block in network.modules() if is_theirs else ():
-        if isinstance(block, Block):
-            block.mixer = THEIRS[mixer](WIDTH, HEADS)
+    for block in network.modules():
+        if their_chunk and isinstance(block, Block):
+            block.mixer = THEIRS[mixer](WIDTH, HEADS, their_chunk)
             block.start_as_identity()
     trainer, prompts = Trainer(network, config.train, "fp32"), config.data.batch(BATCH, 0, 1)
     trainer.advance(prompts.first_points(1))  # so that the optimisers' state is not counted
@@ -74,11 +81,17 @@ def rows(hardware: Hardware) -> Iterator[Row]:
     if hardware.device != "cpu":
         return
     one = replace(hardware, threads=1)
-    for mixer in THEIRS:
-        shapes = (TOKENS, True), (TOKENS, False), (10 * TOKENS, False)
-        theirs, ours, longer = in_turns([partial(side, mixer, *shape) for shape in shapes], one)
-        note = "against transformers' recurrence in the same model"
-        yield lower(f"a step: {mixer}, {TOKENS} tokens", theirs.seconds, ours.seconds, "s", note)
+    for mixer, their_chunk in THEIR_CHUNKS.items():
+        shapes = (TOKENS, None), (10 * TOKENS, None), (TOKENS, their_chunk), (TOKENS, CHUNK)
+        sides = [partial(side, mixer, *shape) for shape in shapes]
+        ours, longer, theirs, theirs_in_our_chunks = in_turns(sides, one)
+        measure = f"a step: {mixer}, {TOKENS} tokens"
+        note = f"against transformers' recurrence, in its default chunks of {their_chunk}"
+        yield lower(measure, theirs.seconds, ours.seconds, "s", note)
+        note = f"against transformers' recurrence, set to our chunks of {CHUNK}"
+        yield lower(
+            f"{measure}, same chunks", theirs_in_our_chunks.seconds, ours.seconds, "s", note
+        )
         measure, note = f"ten times the length: {mixer}", "against a tenth"
         yield higher(f"{measure}, time", ours.seconds, longer.seconds, "s", note)
         yield higher(f"{measure}, memory", ours.megabytes, longer.megabytes, "MB", note)
