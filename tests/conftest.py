@@ -1,3 +1,4 @@
+import gc
 import html
 import json
 import multiprocessing
@@ -21,6 +22,7 @@ from icl_lab.runs.config import RunConfig
 
 settings.register_profile("quick", max_examples=50, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+gc.set_threshold(50_000)  # with torch loaded, the default takes a tenth of the time
 
 TINY = {
     "data": {"points": 12},
