@@ -76,21 +76,28 @@ def test_the_claim_on_stacked_noise_keeps_the_rules_of_b4():
     assert stacked == written
 
 
+def gaps_of(plan, results):
+    return (results.groupby("paper_cell")["value"].mean() - pd.Series(plan.published)).abs()
+
+
+def narrowed_and_attributed(plan, before, after, cause):
+    """Of the large gaps: those that `after` closes or halves, and those put down to `cause`."""
+    large = before.index[before > LARGE]
+    narrowed = {cell for cell in large if after[cell] <= max(LARGE, before[cell] / 2)}
+    patterns = [ids for ids, gap in plan.paper.gaps.items() if gap.cause == cause]
+    return narrowed, {cell for cell in large if any(matches(cell, ids) for ids in patterns)}
+
+
 def test_a_gap_is_put_down_to_a_reading_only_where_the_best_one_closes_or_halves_it():
     plan, readings = plan_of("blended/long"), results_of("blended/readings")
     best = readings[
         readings["predictor"].str.endswith(("-dirichlet", "-noisy30"))
         & ~readings["flip"].isin([0.2, 0.3])
     ]
-    before, after = (
-        (rows.groupby("paper_cell")["value"].mean() - pd.Series(plan.published)).abs()
-        for rows in (results_of("blended/long"), best)
-    )
-    large = before.index[before > LARGE]
-    narrowed = {cell for cell in large if after[cell] <= max(LARGE, before[cell] / 2)}
-    by_reading = [ids for ids, gap in plan.paper.gaps.items() if gap.cause == "reading"]
+    before, after = gaps_of(plan, results_of("blended/long")), gaps_of(plan, best)
+    narrowed, attributed = narrowed_and_attributed(plan, before, after, "reading")
     assert len(narrowed) > 10
-    assert {cell for cell in large if any(matches(cell, ids) for ids in by_reading)} == narrowed
+    assert attributed == narrowed
 
 
 def test_a_gap_is_put_down_to_the_model_only_where_another_closes_or_halves_it():
@@ -101,17 +108,12 @@ def test_a_gap_is_put_down_to_the_model_only_where_another_closes_or_halves_it()
     wide = {f"train{n}-128": f"arithmetic.table3.train{n}.4shot" for n in (2, 3)}
     probes = probes.assign(paper_cell=probes["predictor"].map(wide))
     others = pd.concat([results_of("arithmetic/four-digits"), probes])
-    before, after = (
-        (rows.groupby("paper_cell")["value"].mean() - pd.Series(plan.published)).abs()
-        for rows in (results_of("arithmetic/cpu"), others)
-    )
+    before, after = gaps_of(plan, results_of("arithmetic/cpu")), gaps_of(plan, others)
     # The 90 tasks are train2.
     after["arithmetic.table4.tasks90.4shot"] = after["arithmetic.table2.train2.4shot"]
-    large = before.index[before > LARGE]
-    narrowed = {cell for cell in large if after[cell] <= max(LARGE, before[cell] / 2)}
-    by_model = [ids for ids, gap in plan.paper.gaps.items() if gap.cause == "model"]
+    narrowed, attributed = narrowed_and_attributed(plan, before, after, "model")
     assert len(narrowed) > 5
-    assert {cell for cell in large if any(matches(cell, ids) for ids in by_model)} == narrowed
+    assert attributed == narrowed
 
 
 @pytest.mark.parametrize("study", ["arithmetic/four-digits", "arithmetic/probes"])
