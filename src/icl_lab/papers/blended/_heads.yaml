@@ -5,6 +5,10 @@ runs:
   # Always interleaved: paired tokens do a previous-token head's work, and would hide that head.
   heads-vanilla-4x4: {model: &4x4 {layout: interleaved, layers: 4, heads: 4}}
   heads-blended-4x4: {model: *4x4, data: {regime: blended}}
+  heads-vanilla-8x4: {model: &8x4 {layout: interleaved, layers: 8, heads: 4}}
+  heads-vanilla-8x8: {model: &8x8 {layout: interleaved, layers: 8, heads: 8}}
+  heads-blended-8x4: {model: *8x4, data: {regime: blended}}
+  heads-blended-8x8: {model: *8x8, data: {regime: blended}}
 
 repeat: [s1-*, s2-*, only-*, heads-*-4x4]
 

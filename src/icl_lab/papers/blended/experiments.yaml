@@ -2,10 +2,6 @@
 extends: _heads.yaml
 
 runs:
-  heads-vanilla-8x4: {model: &8x4 {layout: interleaved, layers: 8, heads: 4}}
-  heads-vanilla-8x8: {model: &8x8 {layout: interleaved, layers: 8, heads: 8}}
-  heads-blended-8x4: {model: *8x4, data: {regime: blended}}
-  heads-blended-8x8: {model: *8x8, data: {regime: blended}}
   heads-dirichlet-4x4:
     model: {layout: interleaved, layers: 4, heads: 4}
     data: {regime: blended, blend_concentration: 0.5}

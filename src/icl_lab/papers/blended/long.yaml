@@ -1,4 +1,4 @@
-# The paper on well-trained models, but for Table 9's models of 8 layers.
+# The paper on well-trained models.
 extends: _heads.yaml
 profile: long
 caveat: "Tables 2 to 7 and Figures 3 to 5 are of set models, which are not causal. The paper's is GPT-2."
@@ -23,8 +23,14 @@ runs:
 
   heads-vanilla-4x4: &causal
     model: {mlp: gated, mlp_width: 128}
-    train: {recipe: quick, precision: auto, steps: 4000, lr: 0.004, validations: 3, validation_contexts: 500}
+    train: &quick {recipe: quick, precision: auto, steps: 4000, lr: 0.004, validations: 3, validation_contexts: 500}
   heads-blended-4x4: *causal
+  heads-vanilla-8x4: &8x4  # wider, since 8 heads in a width of 64 stay short of 0.97 on LC
+    model: {width: 128, mlp: gated, mlp_width: 128}
+    train: &deep {<<: *quick, steps: 2500, lr: 0.003, muon_lr: 0.008, warmup_steps: 50}
+  heads-blended-8x4: *8x4
+  heads-vanilla-8x8: &8x8 {<<: *8x4, train: {<<: *deep, steps: 3500}}
+  heads-blended-8x8: *8x8
 
 set:  # fewer and smaller tests than in the cpu profile, since these models are deeper
   analyses.seen.queries: 200
