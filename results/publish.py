@@ -10,9 +10,13 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
+
+from icl_lab.analyses.strategies import ANSWER
 from icl_lab.studies.study import Study
 
 RECORDS = ("config.yaml", "metrics.csv", "run.json", "status.json")
+ANSWER_PLACES = 3
 LONG_FRACTION = re.compile(r"\d+\.\d{6,}(e[-+]?\d+)?")
 
 
@@ -42,8 +46,16 @@ def publish(source: Path, target: Path, with_weights: list[str]) -> None:
         if path.suffix == ".xz":  # the study went on from a published copy
             shutil.copy(path, target / "scores")
             continue
-        rounded = LONG_FRACTION.sub(lambda number: f"{float(number[0]):.5g}", path.read_text())
-        (target / "scores" / f"{path.name}.xz").write_bytes(lzma.compress(rounded.encode()))
+        (target / "scores" / f"{path.name}.xz").write_bytes(lzma.compress(rounded(path).encode()))
+
+
+def rounded(scores: Path) -> str:
+    """To five digits. The whole answers that `strategies` keeps are so many that they get fewer."""
+    table = pd.read_csv(scores, dtype=str, keep_default_na=False)
+    if scores.name.startswith("strategies-"):
+        for column in table.filter(like=ANSWER):
+            table[column] = pd.to_numeric(table[column]).round(ANSWER_PLACES)
+    return LONG_FRACTION.sub(lambda number: f"{float(number[0]):.5g}", table.to_csv(index=False))
 
 
 if __name__ == "__main__":

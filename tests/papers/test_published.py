@@ -30,3 +30,11 @@ def test_a_published_copy_has_the_results_and_the_weights_asked_for(tiny_keys, t
     assert copy.load("a").sites
     with pytest.raises(icl_lab.InputError, match="missing"):
         copy.load("b")
+
+
+@pytest.mark.parametrize(("kind", "answer"), [("strategies", "0.123"), ("error", "0.12346")])
+def test_only_the_answers_of_strategies_keep_fewer_than_five_digits(tmp_path, kind, answer):
+    scores = tmp_path / f"{kind}-0-v1.csv"
+    scores.write_text("split,error,answer_0\nNone,0.1234567,0.1234567\n,inf,\n")
+    rounded = runpy.run_path(str(RESULTS / "publish.py"))["rounded"](scores)
+    assert rounded.splitlines()[1:] == [f"None,0.12346,{answer}", ",inf,"]
