@@ -2,7 +2,7 @@
 title: Architectures compared
 about: >-
   Every mixer in the same blocks, with a convolution of 3 and a gated MLP, at the same number of
-  parameters and steps. Each run is shown at its best rate, which is chosen on validation.
+  parameters and, on one task, of steps. Each run is shown at its best rate, which is chosen on validation.
 
 base:
   model: {layers: 2, conv: 3, mlp: gated}
@@ -28,7 +28,7 @@ runs:
   classes-lstm: {<<: *classes, model.mixer: lstm}
   classes-gru: {<<: *classes, model.mixer: gru}
   parity-softmax: &parity
-    data: {kind: regression, families: [sparse-parity], dim: 6, sparsity: 2, points: 21}
+    data: {kind: regression, families: [sparse-parity], dim: 5, sparsity: 2, points: 21}
     train: {batch_size: 32}
   parity-linear: {<<: *parity, model.mixer: linear}
   parity-mamba2: {<<: *parity, model.mixer: mamba2}
@@ -37,9 +37,10 @@ runs:
   parity-lstm: {<<: *parity, model.mixer: lstm}
   parity-gru: {<<: *parity, model.mixer: gru}
   arithmetic-softmax: &arithmetic
-    data: {kind: arithmetic, digits: 1, shots: 4, queries: 2}
+    # Nine tasks, since models this small are still far from learning all 100 when they stop.
+    data: {kind: arithmetic, coefficients: [[1, 2, 3], [1, 2, 3]], digits: 1, shots: 4, queries: 2}
     model.kind: decoder
-    train: {batch_size: 32}
+    train: {batch_size: 32, steps: 2000}
   arithmetic-linear: {<<: *arithmetic, model.mixer: linear}
   arithmetic-mamba2: {<<: *arithmetic, model.mixer: mamba2}
   arithmetic-delta: {<<: *arithmetic, model.mixer: delta}
