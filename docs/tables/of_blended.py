@@ -1,10 +1,11 @@
 """The tables on the blended paper."""
 
+import json
 from functools import partial
 from itertools import product
 
 import pandas as pd
-from stored import ROOT, Rows, beside_paper, picked, published, score
+from stored import ROOT, Rows, beside_paper, estimate, picked, published, score
 
 LONG, READINGS, CAUSAL = "blended/long", "blended/readings", "blended/training-time"
 # By the end of a run's name: its label, and the paper's regime that it is a reading of.
@@ -142,6 +143,35 @@ def blended_verdicts() -> Rows:
         yield [name, says, *(cell(rows[rows["claim"] == name]) for rows in columns.values())]
 
 
+def recipe() -> Rows:
+    changes = {
+        "usual": "the usual recipe, at 3e-3",
+        "schedule": "warm-up and decay, with clipping and weight decay",
+        "muon": "Muon for the hidden matrices",
+        "blocks": "no biases or gains, blocks that start at zero, sinusoidal positions",
+        "batch": "batches of 32, and twice the steps",
+        "paired": "a token a point: the default",
+        "set": "the `set` model, with its own recipe",
+    }
+    study = "blended/recipe"
+    yield ["run", "what changes", "LC (%)", "CC (%)", "seconds"]
+    for run, change in changes.items():
+        scores = (score(study, predictor=run, metric="accuracy", family=f) for f in ("LC", "CC"))
+        folder = picked(study, predictor=run, metric="accuracy", family="LC")["run"].item()
+        status = json.loads((ROOT / "results" / study / folder / "status.json").read_text())
+        yield [f"`{run}`", change, *scores, f"{status['seconds']:.0f}"]
+
+
+def best() -> Rows:
+    families = "LC", "CC"
+    of = partial(estimate, "blended/best", 2, metric="accuracy")
+    theirs = (100 * published("blended")[f"blended.table2.vanilla.{one}"] for one in families)
+    yield ["accuracy (%), with its 95% interval", *families]
+    yield ["that model", *(of(predictor="base", family=one) for one in families)]
+    yield ["the paper's, after 300,000 steps", *(f"{value:g}" for value in theirs)]
+    yield ["the Bayes ceiling", *(of(predictor="ceiling", family=one) for one in families)]
+
+
 TABLES = [
     blended,
     ideal_gaps,
@@ -150,4 +180,6 @@ TABLES = [
     ceilings,
     assumed_noise,
     blended_verdicts,
+    recipe,
+    best,
 ]
