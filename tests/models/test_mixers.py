@@ -50,12 +50,14 @@ def assert_same_with_gradients(found, expected, leaves, tolerance):
     torch.testing.assert_close(ours, theirs, atol=10 * tolerance, rtol=10 * tolerance)
 
 
-def token_by_token(q, k, v, log_decay, beta):
+def token_by_token(q, k, v, log_decay, beta, step):
     state, outputs = v.new_zeros(*v.shape[:2], k.shape[-1], v.shape[-1]), []
     for t in range(v.shape[2]):
         if log_decay is not None:
             state = state * log_decay[:, :, t, None].exp()
         u = v[:, :, t, None]
+        if step is not None:
+            u = step[:, :, t, None] * u
         if beta is not None:
             u = beta[:, :, t, None] * (u - k[:, :, t, None] @ state)
         state = state + k[:, :, t, :, None] * u
@@ -72,6 +74,16 @@ def test_the_chunks_give_the_plain_recurrence(name, tokens):
     assert (inputs.log_decay is not None) == (name in ("mamba2", "gated_delta"))
     assert (inputs.beta is not None) == ("delta" in name)
     assert_same_with_gradients(recur(inputs, Causal(0)), token_by_token(*inputs), [h], 1e-9)
+
+
+@pytest.mark.parametrize("name", MATRIX_MIXERS)
+def test_the_gradients_of_queries_reach_their_context(name):
+    """They pass through the last state, which a sequence with no queries never uses."""
+    mixer = disturbed(MATRIX_MIXERS[name](8, 2)).double()
+    h = torch.randn(2, TOKENS + 2, 8, dtype=torch.float64, requires_grad=True)
+    found = recur(mixer.inputs(h), Causal(2))[:, :, -1]
+    expected = token_by_token(*mixer.inputs(h[:, [*range(TOKENS), -1]]))[:, :, -1]
+    assert_same_with_gradients(found, expected, [h], 1e-9)
 
 
 @pytest.mark.parametrize(("conv", "activation"), [(0, torch.clone), (3, F.silu)])

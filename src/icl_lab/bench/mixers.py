@@ -49,7 +49,7 @@ class TheirGatedDeltaNet(GatedDeltaNet):
     def read(self, inputs: Inputs, structure: Causal) -> Tensor:
         from transformers.models.qwen3_next.modeling_qwen3_next import torch_chunk_gated_delta_rule
 
-        q, k, v, log_decay, beta = inputs.map(lambda part: part.transpose(1, 2))
+        q, k, v, log_decay, beta, _ = inputs.map(lambda part: part.transpose(1, 2))
         assert log_decay is not None
         assert beta is not None
         read, _ = torch_chunk_gated_delta_rule(q, k, v, log_decay[..., 0], beta[..., 0], self.chunk)

@@ -94,7 +94,7 @@ def _undecayed(values: Tensor) -> nn.Parameter:
 
 
 class Mamba2(MatrixMixer):
-    """In Mamba's own letters, q is C, k is B times the step, v is x and `skip` is D."""
+    """In Mamba's own letters, q is C, k is B, v is x and `skip` is D."""
 
     def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
         super().__init__(width, heads, rotary)
@@ -106,7 +106,8 @@ class Mamba2(MatrixMixer):
     def inputs(self, h: Tensor) -> Inputs:
         q, k = (F.silu(part)[:, None] for part in projections(self.qk, h, 2))
         steps, log_decay = self.decay(h)
-        return Inputs(q, k * steps, by_head(F.silu(self.v(h)), self.head_count), log_decay)
+        v = by_head(F.silu(self.v(h)), self.head_count)
+        return Inputs(q, k, v, log_decay, step=steps)
 
     def finish(self, read: Tensor, inputs: Inputs, h: Tensor) -> Tensor:
         gate = by_head(F.silu(self.gate(h)), self.head_count)

@@ -4,8 +4,9 @@ Each head keeps a matrix S. A token decays it by a, writes to it, and reads it:
 
     S ← a·S + k·uᵀ        output = Sᵀq
 
-It writes u = v or, by the delta rule, u = β·(v − a·Sᵀk). Within a chunk this is a few matrix
-products, as in attention. Only S passes between chunks, so time and memory are linear in length.
+It writes u = v, or u = step·v or, by the delta rule, u = β·(v − a·Sᵀk). Within a chunk this is a
+few matrix products, as in attention. Only S passes between chunks, so time and memory are linear
+in length.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from icl_lab.models.mixers.base import Causal
+from icl_lab.models.mixers.state_passing import PassStates, inverse_of
 
 CHUNK = 32
 
@@ -27,7 +29,8 @@ class Inputs(NamedTuple):
     k: Tensor
     v: Tensor  # [..., value width]
     log_decay: Tensor | None = None  # [..., 1]: log a. Without it, a is 1
-    beta: Tensor | None = None  # [..., 1]. Without it, u is v
+    beta: Tensor | None = None  # [..., 1]. Only the delta rule has it
+    step: Tensor | None = None  # [..., 1]. Only Mamba-2 has it
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Inputs":
         q, k, v, *gates = self
@@ -46,8 +49,9 @@ def recur(inputs: Inputs, structure: Causal, chunk: int = CHUNK) -> Tensor:
     shape = structure.queries, structure.query_tokens
     queries = _Chunks(inputs.map(lambda part: part[:, :, context:].unflatten(2, shape)))
     written = queries.written
-    if queries.erasing is not None:
-        written = written - (queries.erasing.flatten(2, 3) @ state).unflatten(2, shape)
+    if queries.overlaps is not None and queries.erasing is not None:
+        erased = (queries.erasing.flatten(2, 3) @ state).unflatten(2, shape)
+        written = inverse_of(queries.overlaps) @ (written - erased)
     answers = (queries.scores @ written).flatten(2, 3) + queries.reading.flatten(2, 3) @ state
     return torch.cat([outputs, answers], 2)
 
@@ -55,71 +59,60 @@ def recur(inputs: Inputs, structure: Causal, chunk: int = CHUNK) -> Tensor:
 class _Chunks:
     """All that can be computed of each chunk before the state S at its start is known.
 
-    Its tokens write U = written − erasing·S, and their outputs are scores·U + reading·S. The
-    state at its end is kept·S + keysᵀ·U. Each tensor is [batch, heads, chunks, chunk, ...].
+    Its tokens write U = written or, by the delta rule, the U that solves
+    U + overlaps·U = written − erasing·S. Each u depends on those before it, so only what is below
+    the diagonal of `overlaps` counts. The outputs are scores·U + reading·S, and the state at the
+    chunk's end is kept·S + keysᵀ·U. In each tensor, the last axis but one is the chunk's tokens.
     """
 
     def __init__(self, inputs: Inputs) -> None:
-        q, k, v, log_decay, beta = inputs
-        self.reading, self.keys, self.written = q, k, v
+        q, k, v, log_decay, beta, step = inputs
+        self.reading, self.keys = q, k
+        self.written = v if step is None else step * v
         self.kept: Tensor | None = None
         self.erasing: Tensor | None = None
+        self.overlaps: Tensor | None = None
 
         # between[i, j] is how much of token j's write is left at token i.
-        between = q.new_ones(q.shape[3], q.shape[3]).tril()
-        decayed_keys = k
+        between = q.new_ones(q.shape[-2], q.shape[-2]).tril()
         if log_decay is not None:
-            so_far = log_decay.cumsum(3)
+            so_far = log_decay.cumsum(-2)
             # Masked before `exp` too, which would overflow above the diagonal.
             between = ((so_far - so_far.mT) * between).exp() * between
             since_start = so_far.exp()
-            self.reading, decayed_keys = q * since_start, k if beta is None else k * since_start
+            self.reading = q * since_start
             self.keys = k * (so_far[..., -1:, :] - so_far).exp()
             self.kept = since_start[..., -1:, :]
         self.scores = q @ k.mT * between
 
         if beta is not None:
-            # Each u depends on those before it, which makes a triangular system. The solver
-            # takes its diagonal for 1, and reads only what is below.
-            overlaps = (beta * k) @ k.mT * between
-            identity = torch.eye(q.shape[3], dtype=q.dtype, device=q.device)
-            inverse = torch.linalg.solve_triangular(
-                overlaps, identity, upper=False, unitriangular=True
-            )
-            weights = inverse * beta.mT
-            self.written, self.erasing = weights @ v, weights @ decayed_keys
+            self.written, self.erasing = beta * v, beta * k
+            self.overlaps = self.erasing @ k.mT * between
+            if log_decay is not None:
+                self.erasing = self.erasing * since_start
 
 
 def _scan(inputs: Inputs, most: int) -> tuple[Tensor, Tensor]:
     """The outputs of one sequence, and its last state [batch, heads, key width, value width]."""
     batch, heads, tokens, value_width = inputs.v.shape
-    state = inputs.v.new_zeros(batch, heads, inputs.k.shape[-1], value_width)
     if not tokens:
-        return inputs.v, state
+        return inputs.v, inputs.v.new_zeros(batch, heads, inputs.k.shape[-1], value_width)
     count = -(-tokens // most)
     length = -(-tokens // count)  # as even as can be, so that little is padding
 
+    # Outside this function, memory holds a token's heads side by side. Going by way of that order,
+    # in and out, spares a copy of each tensor and of its gradient.
     def cut(part: Tensor) -> Tensor:
-        """A token of zeros neither decays the state nor writes to it."""
-        if padding := count * length - tokens:
-            part = F.pad(part, (0, 0, 0, padding))
-        return part.contiguous().unflatten(2, (count, length))
-
-    def by_chunk(part: Tensor | None) -> list[Tensor]:
-        """Indexing in the loop would give each chunk a gradient as large as the whole."""
-        return [] if part is None else list(part.unbind(2))
+        """To [chunks, batch, heads, tokens of a chunk, ...]."""
+        by_token = part.transpose(1, 2)
+        if padding := count * length - tokens:  # zeros neither decay the state nor write to it
+            by_token = F.pad(by_token, (0, 0, 0, 0, 0, padding))
+        return by_token.unflatten(1, (count, length)).permute(1, 0, 3, 2, 4).contiguous()
 
     chunks = _Chunks(inputs.map(cut))
-    keys, written = by_chunk(chunks.keys), by_chunk(chunks.written)
-    kept, erasing = by_chunk(chunks.kept), by_chunk(chunks.erasing)
-    starts = []
-    for index in range(count):
-        starts.append(state)
-        if erasing:
-            written[index] = written[index] - erasing[index] @ state
-        if kept:
-            state = kept[index] * state
-        state = state + keys[index].mT @ written[index]
-    all_written = torch.stack(written, 2) if erasing else chunks.written
-    outputs = chunks.scores @ all_written + chunks.reading @ torch.stack(starts, 2)
-    return outputs.flatten(2, 3)[:, :, :tokens], state
+    terms = chunks.keys, chunks.written, chunks.kept, chunks.erasing, chunks.overlaps
+    passed = PassStates.apply(*(None if term is None else term.flatten(1, 2) for term in terms))
+    written, starts, last = (part.unflatten(-3, (batch, heads)) for part in passed)
+    outputs = chunks.scores @ written + chunks.reading @ starts
+    by_token = outputs.permute(1, 0, 3, 2, 4).flatten(1, 2)
+    return by_token[:, :tokens].transpose(1, 2), last

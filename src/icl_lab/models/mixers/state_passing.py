@@ -1,0 +1,78 @@
+"""Passing the state from chunk to chunk: the only part of `recurrence.py` that needs a loop.
+
+A chunk that starts from the state S writes U, and ends with the state kept·S + keysᵀ·U. U is
+`written` or, by the delta rule, inverse·(written − erasing·S).
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+
+def inverse_of(overlaps: Tensor) -> Tensor:
+    """(I + L)⁻¹, where L is what lies below the diagonal of `overlaps`."""
+    identity = torch.eye(overlaps.shape[-1], dtype=overlaps.dtype, device=overlaps.device)
+    inverse: Tensor = torch.linalg.solve_triangular(
+        overlaps, identity, upper=False, unitriangular=True
+    )
+    return inverse
+
+
+class PassStates(torch.autograd.Function):
+    """Gives each chunk's U, each chunk's first state, and the state after the last chunk. Arguments
+    are [chunks, batch × heads, rows, columns], and None where the mixer has no such term.
+
+    The backward pass is written out. Autograd's would solve a second triangular system, and take
+    every gradient inside the loop, where only the state's has to be.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        keys: Tensor,
+        written: Tensor,
+        kept: Tensor | None,
+        erasing: Tensor | None,
+        overlaps: Tensor | None,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        chunks, heads, _, key_width = keys.shape
+        state = written.new_zeros(heads, key_width, written.shape[-1])
+        starts, u = state.new_empty(chunks, *state.shape), written.clone()
+        inverse = None if overlaps is None else inverse_of(overlaps)
+        for i in range(chunks):
+            starts[i] = state
+            if inverse is not None and erasing is not None:
+                u[i] = inverse[i].bmm(u[i].baddbmm_(erasing[i], state, alpha=-1))
+            if kept is not None:
+                state *= kept[i]
+            state.baddbmm_(keys[i].mT, u[i])
+        ctx.save_for_backward(keys, kept, erasing, inverse, u, starts)
+        return u, starts, state
+
+    @staticmethod
+    @once_differentiable
+    def backward(
+        ctx: Any, d_u: Tensor, d_starts: Tensor, d_last: Tensor
+    ) -> tuple[Tensor | None, ...]:
+        """`d_x` is the loss's gradient with respect to x."""
+        keys, kept, erasing, inverse, u, starts = ctx.saved_tensors
+        d_state, d_written, d_ends = d_last.clone(), d_u.clone(), torch.empty_like(starts)
+        for i in reversed(range(len(keys))):
+            d_ends[i] = d_state
+            d_written[i].baddbmm_(keys[i], d_state)
+            if kept is not None:
+                d_state *= kept[i]
+            d_state += d_starts[i]
+            if inverse is not None:
+                d_written[i] = inverse[i].mT.bmm(d_written[i])
+                d_state.baddbmm_(erasing[i].mT, d_written[i], alpha=-1)
+
+        d_kept = d_erasing = d_overlaps = None
+        if kept is not None:
+            d_kept = (d_ends * starts).sum((-2, -1), keepdim=True)
+        if inverse is not None:
+            d_erased = -d_written
+            d_erasing, d_overlaps = d_erased @ starts.mT, (d_erased @ u.mT).tril_(-1)
+        return u @ d_ends.mT, d_written, d_kept, d_erasing, d_overlaps
