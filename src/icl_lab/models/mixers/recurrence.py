@@ -111,7 +111,8 @@ def _scan(inputs: Inputs, most: int) -> tuple[Tensor, Tensor]:
 
     chunks = _Chunks(inputs.map(cut))
     terms = chunks.keys, chunks.written, chunks.kept, chunks.erasing, chunks.overlaps
-    passed = PassStates.apply(*(None if term is None else term.flatten(1, 2) for term in terms))
+    flattened = (None if term is None else term.flatten(1, 2) for term in terms)
+    passed = PassStates.apply(*flattened)  # type: ignore[no-untyped-call]
     written, starts, last = (part.unflatten(-3, (batch, heads)) for part in passed)
     outputs = chunks.scores @ written + chunks.reading @ starts
     by_token = outputs.permute(1, 0, 3, 2, 4).flatten(1, 2)
