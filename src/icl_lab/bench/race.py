@@ -19,7 +19,7 @@ from icl_lab.training.hardware import Hardware
 # Each racer's run file and seeds. Its recipe was tuned on other seeds.
 RACERS: dict[str, tuple[Source, tuple[int, ...]]] = {
     "any model": (Path(__file__).with_name("race.yaml"), (1, 2, 3)),
-    "a causal model": (Path(__file__).with_name("causal.yaml"), (2,)),
+    "a causal model": (Path(__file__).with_name("causal.yaml"), (21, 22, 23)),
 }
 # Validation takes as long as many steps, and these recipes near the goal only as their rates fall.
 CHECKED_SHARES = (0.9, 1.0)
