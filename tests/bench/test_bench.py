@@ -108,7 +108,18 @@ def test_only_the_causal_race_needs_a_causal_model(name):
 
 def test_a_racer_that_falls_short_has_no_time(tiny_keys, monkeypatch):
     monkeypatch.setattr(race, "CONTEXTS", 4)
-    assert race.seconds_to_goal(tiny_keys, 0, CPU) == math.inf
+    usual_turns = (steps.Step(seconds, 0, 0) for seconds in range(1, 11))
+    assert race.run_to_goal(tiny_keys, 0, CPU, usual_turns.__next__) == (math.inf, 5.5)
+
+
+def test_a_race_reports_the_seed_of_median_ratio_beside_its_own_usual_step(monkeypatch):
+    monkeypatch.setattr(usual_curves, "kept", lambda: curves([0.0, 0.99], [0.0, 0.0]))
+    on_a_slow_machine, middle = race.Finish(30, usual_step=3), race.Finish(20, usual_step=1)
+    short = race.Finish(math.inf, usual_step=2)
+    row = race.median_row("any", "set", [short, on_a_slow_machine, middle])
+    assert (row.against, row.found, row.ratio) == (200, 20, 10)
+    assert row.note.endswith("seeds that got there: 2 of 3")
+    assert math.isnan(race.median_row("any", "set", [short, short, middle]).ratio)
 
 
 def test_the_usual_recipe_stops_when_asked_and_goes_on_later(icl, tiny_keys, monkeypatch):
@@ -148,8 +159,7 @@ def test_the_command_prints_and_keeps_every_ratio(icl, tiny_keys, monkeypatch):
         read_study(keys, seeds=seeds)
         return timings.Cost(seeds / hardware.threads, 0)
 
-    for module in (quick, timings):
-        monkeypatch.setattr(module, "afresh", lambda timing, *arguments: timing(*arguments))
+    monkeypatch.setattr(quick, "afresh", lambda timing, *arguments: timing(*arguments))
     for module in (steps, timings):
         monkeypatch.setattr(module, "read_run_file", small)
     monkeypatch.setattr(steps, "worker_pool", ThreadPoolExecutor)

@@ -2,8 +2,9 @@
 machine whose speed drifts slows them alike."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import count
 from statistics import median
@@ -78,15 +79,30 @@ def _turn(side: int) -> Step:
     return _sides[side].turn()
 
 
-def in_turns(sides: Sequence[Callable[[Hardware], Side]], hardware: Hardware) -> list[Step]:
-    """Each side's medians."""
+def _turn_in(pool: Executor, side: int) -> Step:
+    return pool.submit(_turn, side).result()
+
+
+@contextmanager
+def in_workers(
+    sides: Sequence[Callable[[Hardware], Side]], hardware: Hardware
+) -> Iterator[list[Callable[[], Step]]]:
+    """For each side, once all are warm, a function that has it take a turn."""
     with ExitStack() as stack:
         pools = [stack.enter_context(worker_pool(1)) for _ in sides]
         starting = [
             pool.submit(_begin, new_side, hardware)
             for pool, new_side in zip(pools, sides, strict=True)
         ]
-        begun = [(pool, start.result()) for pool, start in zip(pools, starting, strict=True)]
-        turns = [[pool.submit(_turn, side).result() for pool, side in begun] for _ in range(TURNS)]
+        yield [
+            partial(_turn_in, pool, start.result())
+            for pool, start in zip(pools, starting, strict=True)
+        ]
+
+
+def in_turns(sides: Sequence[Callable[[Hardware], Side]], hardware: Hardware) -> list[Step]:
+    """Each side's medians."""
+    with in_workers(sides, hardware) as workers:
+        turns = [[take_turn() for take_turn in workers] for _ in range(TURNS)]
     by_side = zip(*turns, strict=True)
     return [Step(*map(median, zip(*steps, strict=True))) for steps in by_side]
