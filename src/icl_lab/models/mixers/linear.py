@@ -54,7 +54,10 @@ class MatrixMixer(Mixer):
 
 
 def _normalised(heads: Tensor) -> Tensor:
-    return heads * (heads.square().mean(-1, keepdim=True) + 1e-6).rsqrt()
+    by_token = heads.transpose(1, 2)  # the order in memory, so that no gradient is copied
+    # Not `mean`, whose backward pass divides every number and not only the sums.
+    mean_square = by_token.square().sum(-1, keepdim=True) / heads.shape[-1]
+    return (by_token * (mean_square + 1e-6).rsqrt()).transpose(1, 2)
 
 
 class LinearAttention(MatrixMixer):
@@ -111,7 +114,7 @@ class Mamba2(MatrixMixer):
 
     def finish(self, read: Tensor, inputs: Inputs, h: Tensor) -> Tensor:
         gate = by_head(F.silu(self.gate(h)), self.head_count)
-        return _normalised((read + self.skip[:, None, None] * inputs.v) * gate)
+        return _normalised(read.addcmul(self.skip[:, None, None], inputs.v) * gate)
 
 
 class DeltaNet(MatrixMixer):

@@ -9,8 +9,9 @@ few matrix products, as in attention. Only S passes between chunks, so time and 
 in length.
 """
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -56,6 +57,25 @@ def recur(inputs: Inputs, structure: Causal, chunk: int = CHUNK) -> Tensor:
     return torch.cat([outputs, answers], 2)
 
 
+class _DecayBetween(torch.autograd.Function):
+    """exp(so_far[i] − so_far[j]) where `is_past[i, j]` is 1, and 0 elsewhere. The backward pass is
+    written out: autograd's would go over each of these square matrices six times, and not three."""
+
+    @staticmethod
+    def forward(ctx: Any, so_far: Tensor, is_past: Tensor) -> Tensor:
+        # Masked before the power too, which would overflow above the diagonal. It is a power of 2,
+        # since `exp` is three times as slow on AMD's processors.
+        exponent = (so_far - so_far.mT).mul_(is_past / math.log(2))
+        between = exponent.exp2_().mul_(is_past)
+        ctx.save_for_backward(between)
+        return between
+
+    @staticmethod
+    def backward(ctx: Any, d_between: Tensor) -> tuple[Tensor, None]:
+        d_exponent = d_between * ctx.saved_tensors[0]
+        return (d_exponent.sum(-1) - d_exponent.sum(-2))[..., None], None
+
+
 class _Chunks:
     """All that can be computed of each chunk before the state S at its start is known.
 
@@ -67,6 +87,7 @@ class _Chunks:
 
     def __init__(self, inputs: Inputs) -> None:
         q, k, v, log_decay, beta, step = inputs
+        matches = q @ k.mT  # before k's other uses, so that its gradient is not left transposed
         self.reading, self.keys = q, k
         self.written = v if step is None else step * v
         self.kept: Tensor | None = None
@@ -77,13 +98,12 @@ class _Chunks:
         between = q.new_ones(q.shape[-2], q.shape[-2]).tril()
         if log_decay is not None:
             so_far = log_decay.cumsum(-2)
-            # Masked before `exp` too, which would overflow above the diagonal.
-            between = ((so_far - so_far.mT) * between).exp() * between
+            between = _DecayBetween.apply(so_far, between)  # type: ignore[no-untyped-call]
             since_start = so_far.exp()
             self.reading = q * since_start
             self.keys = k * (so_far[..., -1:, :] - so_far).exp()
             self.kept = since_start[..., -1:, :]
-        self.scores = q @ k.mT * between
+        self.scores = matches * between
 
         if beta is not None:
             self.written, self.erasing = beta * v, beta * k
@@ -113,7 +133,8 @@ def _scan(inputs: Inputs, most: int) -> tuple[Tensor, Tensor]:
     terms = chunks.keys, chunks.written, chunks.kept, chunks.erasing, chunks.overlaps
     flattened = (None if term is None else term.flatten(1, 2) for term in terms)
     passed = PassStates.apply(*flattened)  # type: ignore[no-untyped-call]
-    written, starts, last = (part.unflatten(-3, (batch, heads)) for part in passed)
-    outputs = chunks.scores @ written + chunks.reading @ starts
-    by_token = outputs.permute(1, 0, 3, 2, 4).flatten(1, 2)
-    return by_token[:, :tokens].transpose(1, 2), last
+    written, starts, last = passed
+    outputs = chunks.scores.flatten(0, 2).bmm(written.flatten(0, 1))
+    outputs.baddbmm_(chunks.reading.flatten(0, 2), starts.flatten(0, 1))
+    by_token = outputs.unflatten(0, (count, batch, heads)).permute(1, 0, 3, 2, 4).flatten(1, 2)
+    return by_token[:, :tokens].transpose(1, 2), last.unflatten(0, (batch, heads))

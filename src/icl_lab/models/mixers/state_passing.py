@@ -4,6 +4,7 @@ A chunk that starts from the state S writes U, and ends with the state kept·S +
 `written` or, by the delta rule, inverse·(written − erasing·S).
 """
 
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -38,18 +39,18 @@ class PassStates(torch.autograd.Function):
         overlaps: Tensor | None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         chunks, heads, _, key_width = keys.shape
-        state = written.new_zeros(heads, key_width, written.shape[-1])
-        starts, u = state.new_empty(chunks, *state.shape), written.clone()
+        kept = keys.new_ones(chunks, 1, 1, 1) if kept is None else kept
+        states = written.new_empty(chunks + 1, heads, key_width, written.shape[-1])
+        states[0] = 0
         inverse = None if overlaps is None else inverse_of(overlaps)
-        for i in range(chunks):
-            starts[i] = state
+        u = written if inverse is None else written.clone()
+        for i, (start, end) in enumerate(pairwise(states)):
             if inverse is not None and erasing is not None:
-                u[i] = inverse[i].bmm(u[i].baddbmm_(erasing[i], state, alpha=-1))
-            if kept is not None:
-                state *= kept[i]
-            state.baddbmm_(keys[i].mT, u[i])
+                u[i] = inverse[i].bmm(u[i].baddbmm_(erasing[i], start, alpha=-1))
+            torch.mul(kept[i], start, out=end).baddbmm_(keys[i].mT, u[i])
+        starts = states[:-1]
         ctx.save_for_backward(keys, kept, erasing, inverse, u, starts)
-        return u, starts, state
+        return u, starts, states[-1]
 
     @staticmethod
     @once_differentiable
@@ -58,19 +59,19 @@ class PassStates(torch.autograd.Function):
     ) -> tuple[Tensor | None, ...]:
         """`d_x` is the loss's gradient with respect to x."""
         keys, kept, erasing, inverse, u, starts = ctx.saved_tensors
-        d_state, d_written, d_ends = d_last.clone(), d_u.clone(), torch.empty_like(starts)
+        d_states = starts.new_empty(len(starts) + 1, *d_last.shape)
+        d_states[-1] = d_last
+        d_written, d_ends = d_u.clone(), d_states[1:]
         for i in reversed(range(len(keys))):
-            d_ends[i] = d_state
-            d_written[i].baddbmm_(keys[i], d_state)
-            if kept is not None:
-                d_state *= kept[i]
-            d_state += d_starts[i]
+            d_start, d_end = d_states[i], d_ends[i]
+            torch.addcmul(d_starts[i], kept[i], d_end, out=d_start)
+            d_written[i].baddbmm_(keys[i], d_end)
             if inverse is not None:
                 d_written[i] = inverse[i].mT.bmm(d_written[i])
-                d_state.baddbmm_(erasing[i].mT, d_written[i], alpha=-1)
+                d_start.baddbmm_(erasing[i].mT, d_written[i], alpha=-1)
 
         d_kept = d_erasing = d_overlaps = None
-        if kept is not None:
+        if ctx.needs_input_grad[2]:
             d_kept = (d_ends * starts).sum((-2, -1), keepdim=True)
         if inverse is not None:
             d_erased = -d_written
