@@ -121,10 +121,12 @@ def bench() -> Rows:
     machine = "{processor}, torch {torch}, transformers {transformers}".format_map(
         json.loads((folder / "bench.json").read_text())
     )
-    yield [f"measure, on {machine}", "against", "icl-lab", "ratio", "note"]
+    on_zen3 = pd.read_csv(folder / "zen3/bench.csv", index_col="measure")["ratio"].map(rounded)
+    yield [f"measure, on {machine}", "against", "icl-lab", "ratio", "ratio on Zen 3", "note"]
     for row in pd.read_csv(folder / "bench.csv").fillna({"note": ""}).to_dict("records"):
         figures = (f"{rounded(row[side])} {row['unit']}" for side in ("against", "found"))
-        yield [row["measure"], *figures, rounded(row["ratio"]), row["note"]]
+        ratios = rounded(row["ratio"]), on_zen3.get(row["measure"], "")
+        yield [row["measure"], *figures, *ratios, row["note"]]
 
 
 TABLES = [
