@@ -81,7 +81,7 @@ def test_a_sampled_prompt_is_read_back_exactly(keys):
     config = RunConfig.parse(keys)
     batch = config.batch_at(1)
     for row, line in enumerate(config.data.prompt_lines(batch)):
-        content = jsonl.parse_line(line.encode())
+        content = jsonl.parse_line(line)
         read = config.data.parse_prompt(*jsonl.read_prompt(content, config.data.dim))
         parts = batch.x, batch.y, batch.queries, batch.targets
         targets = torch.tensor([content["targets"]], dtype=torch.float64)
@@ -92,7 +92,7 @@ def test_a_sampled_prompt_is_read_back_exactly(keys):
 
 @given(st.dictionaries(st.sampled_from(["x", "y", "queries"]), JUNK, min_size=1, max_size=1))
 def test_any_line_is_a_prompt_of_finite_numbers_or_is_refused(changed):
-    line = json.dumps({"x": [[1]], "y": [1], "queries": [[2]]} | changed).encode()
+    line = json.dumps({"x": [[1]], "y": [1], "queries": [[2]]} | changed)
     try:
         prompt = jsonl.read_prompt(jsonl.parse_line(line), 1)
     except InputError:

@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 
 import yaml
 
+from icl_lab.config.text import check_decoded, read_text
+from icl_lab.config.typed_numbers import ONE_POINT_OF_THOUSANDS, MaybeThousands, check_commas
 from icl_lab.errors import InputError, located, warn
 
 MAX_BYTES = 256 * 1024
@@ -22,10 +24,19 @@ class _Loader(yaml.SafeLoader):
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
-    def __init__(self, text: bytes | str) -> None:
+    def __init__(self, text: str) -> None:
         super().__init__(text)
         self.level = 0
         self.extent: dict[yaml.Node, tuple[int, int]] = {}  # a node's values and depth
+
+    def scan_plain(self) -> yaml.ScalarToken:
+        token = super().scan_plain()
+        if re.match(r"([\w.*-]+:|-)?\N{NO-BREAK SPACE}", token.value):
+            raise InputError(
+                f"line {token.start_mark.line + 1}: a no-break space, as in text copied from a "
+                "web page, stands where YAML needs a plain space"
+            )
+        return token
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         line = self.peek_event().start_mark.line + 1  # type: ignore[no-untyped-call]
@@ -37,6 +48,10 @@ class _Loader(yaml.SafeLoader):
         assert node is not None
         self.level -= 1
         if not is_alias:
+            check_commas(node)
+            if isinstance(node, yaml.ScalarNode):
+                with located(f"line {line}"):
+                    check_decoded(node.value)
             self._measure(node)
         elif node not in self.extent:
             raise InputError(f"line {line}: an alias stands inside its own anchor")
@@ -82,6 +97,11 @@ def _refuse_repeated_keys(node: yaml.MappingNode) -> None:
             key.tag = "tag:yaml.org,2002:str"
 
 
+def _construct_float(loader: _Loader, node: yaml.ScalarNode) -> float:
+    number = loader.construct_yaml_float(node)
+    return MaybeThousands(number) if ONE_POINT_OF_THOUSANDS.fullmatch(node.value) else number
+
+
 for _tag, _pattern in {
     "null": r"~|null|",
     "bool": r"true|false",
@@ -93,6 +113,7 @@ for _tag, _pattern in {
         f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$", re.IGNORECASE), None
     )
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
+_Loader.add_constructor("tag:yaml.org,2002:float", _construct_float)
 # The tag on each mapping in the run folders that `icl import` reads.
 _Loader.add_constructor("!munch.Munch", _Loader.yaml_constructors["tag:yaml.org,2002:map"])
 
@@ -103,15 +124,22 @@ class _Dumper(yaml.SafeDumper):
     yaml_implicit_resolvers = _Loader.yaml_implicit_resolvers
 
 
-def parse_yaml(text: bytes | str) -> Any:
+_Dumper.add_representer(MaybeThousands, _Dumper.represent_float)
+
+
+def parse_yaml(text: str) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         cause = ", ".join(part for part in (error.context, error.problem) if part)
         raise InputError(f"{line}not valid YAML: {cause}") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"not UTF-8 text: {str(error).splitlines()[0]}") from None
+    except yaml.reader.ReaderError as error:
+        check_decoded(text)
+        number = text.count("\n", 0, error.position) + 1
+        raise InputError(
+            f"line {number}: YAML does not allow the character U+{error.character:04X}"
+        ) from None
     except ValueError as error:
         raise InputError(str(error)) from None
 
@@ -119,14 +147,7 @@ def parse_yaml(text: bytes | str) -> Any:
 def read_yaml(path: Path) -> dict[str, Any]:
     """The keys of a run or study file. An empty file has none."""
     with located(path):
-        try:
-            with path.open("rb") as file:
-                text = file.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise InputError(error.strerror) from None
-        if len(text) > MAX_BYTES:
-            raise InputError(f"larger than {MAX_BYTES // 1024} KiB")
-        content = parse_yaml(text)
+        content = parse_yaml(read_text(path, MAX_BYTES))
         if not isinstance(content, dict | None):
             raise InputError(f"expected keys with values, not {content!r:.60}")
         return content or {}

@@ -3,10 +3,13 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from icl_lab.config.typed_numbers import HOW_TO_WRITE, check_count, has_marks
 from icl_lab.errors import InputError, unknown
 
 
@@ -40,10 +43,9 @@ class Settings(BaseModel):
                 if str(value).casefold() not in get_args(annotation):
                     raise unknown(key, value, get_args(annotation))
                 value = value.casefold()
-            elif annotation is not bool and _holds_bool(value):
-                raise InputError(f"{key} cannot be true or false")  # pydantic would read 1 or 0
             elif get_origin(annotation) is tuple and isinstance(value, str | int | float):
                 value = [value]
+            _check_items(key, value, _item_types(annotation))
             values[key] = value
         return cls.defaults_for(values) | values
 
@@ -109,8 +111,30 @@ def of_kind(given: Any, classes: Sequence[type[Settings]]) -> Settings:
     return (kinds[kind] if kind else classes[0]).model_validate(given)
 
 
-def _holds_bool(value: Any) -> bool:
-    return any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value]))
+@cache
+def _item_types(annotation: Any) -> frozenset[Any]:
+    """The types that a key's value, or the items of its lists, may have."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _item_types(arguments[0])
+    if origin is Literal:
+        return frozenset(map(type, arguments))
+    if origin in (Union, UnionType, list, tuple):
+        return frozenset().union(*map(_item_types, arguments))
+    return frozenset([annotation])
+
+
+def _check_items(key: str, value: Any, types: frozenset[Any]) -> None:
+    """Refuse what pydantic would turn into a number that may not be the one meant."""
+    if Any in types:
+        return
+    if isinstance(value, list | tuple):
+        for item in value:
+            _check_items(key, item, types)
+    elif isinstance(value, bool) and bool not in types:
+        raise InputError(f"{key} cannot be true or false")
+    elif int in types and float not in types:
+        check_count(key, value)
 
 
 def explain(error: ValidationError) -> str:
@@ -130,6 +154,8 @@ def explain(error: ValidationError) -> str:
         else:
             cause = f"{found['msg'].replace('Input ', '').replace('tuple', 'list')}"
             cause += f", not {found['input']!r:.60}"
+            if found["type"] in ("int_parsing", "float_parsing") and has_marks(found["input"]):
+                cause = f"{found['input']!r:.60} is not read as a number: {HOW_TO_WRITE}"
         path = ".".join(str(part) for part in found["loc"])
         causes.append(f"{path}: {cause}" if path else cause)
     return "; ".join(causes)

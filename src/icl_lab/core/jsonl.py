@@ -1,19 +1,21 @@
 """Reading a user's prompts from JSON Lines."""
 
+import io
 import json
 from collections.abc import Iterator
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any
 
 import torch
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from icl_lab.config.settings import explain
+from icl_lab.config.text import check_decoded, read_lines
 from icl_lab.core.prompts import asking_every_token
 from icl_lab.core.spaces import LARGEST
 from icl_lab.core.task import Prompt
 from icl_lab.errors import InputError
 
-MAX_LINE_BYTES = 16 * 2**20
+MAX_LINE_LENGTH = 16 * 2**20  # characters
 
 Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 # `(x > 0).tolist()` gives true and false.
@@ -29,11 +31,12 @@ class GivenPrompt(BaseModel):
     queries: list[list[Number]]
 
 
-def numbered_lines(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """The lines that are not blank. One that is too long is cut just past the limit."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
-        if line.removeprefix(b"\xef\xbb\xbf").strip():
-            yield number, line
+def numbered_lines(file: io.BufferedIOBase) -> Iterator[tuple[int, str]]:
+    """Yield the lines that are not blank, each with its number."""
+    for number, line in enumerate(read_lines(file, MAX_LINE_LENGTH), 1):
+        # Where files were joined, as by `cat`, each brings its own byte-order mark.
+        if text := line.removeprefix("\N{BYTE ORDER MARK}").rstrip():
+            yield number, text
 
 
 def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -45,15 +48,13 @@ def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return keys
 
 
-def parse_line(text: bytes) -> dict[str, Any]:
-    if len(text) > MAX_LINE_BYTES:
-        raise InputError(f"longer than {MAX_LINE_BYTES // 2**20} MiB")
+def parse_line(text: str) -> dict[str, Any]:
     try:
-        keys = json.loads(text.decode("utf-8-sig"), object_pairs_hook=_object)
+        keys = json.loads(text, object_pairs_hook=_object)
     except json.JSONDecodeError as error:
-        raise InputError(f"{FORM}: {error.msg}, column {error.pos + 1}") from None
-    except UnicodeDecodeError:
-        raise InputError("not UTF-8 text") from None
+        check_decoded(text)
+        found = f"at {text[error.pos :]!r:.30}" if text[error.pos :] else "where the line ends"
+        raise InputError(f"{FORM}: {error.msg}, column {error.pos + 1}, {found}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(str(error)) from None
     if not isinstance(keys, dict):

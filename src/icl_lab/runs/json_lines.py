@@ -1,8 +1,9 @@
 """`icl sample` and `icl predict`: streams of JSON Lines, in constant memory."""
 
+import io
 from collections.abc import Callable, Iterator
 from itertools import count, islice
-from typing import Any, BinaryIO
+from typing import Any
 
 from icl_lab.core import jsonl
 from icl_lab.core.task import Prompt
@@ -28,14 +29,17 @@ def _read(keys: dict[str, Any], opened: Opened) -> Prompt:
     return jsonl.read_tokens(keys) if opened.takes_tokens else jsonl.read_prompt(keys, opened.dim)
 
 
-def answer_lines(opened: Opened, file: BinaryIO, warn: Callable[[str], None]) -> Iterator[str]:
+def answer_lines(
+    opened: Opened, file: io.BufferedIOBase, warn: Callable[[str], None]
+) -> Iterator[str]:
     """A file is checked whole before any answer. A pipe is answered line by line."""
 
     def prompts() -> Iterator[tuple[int, Answerer, Prompt]]:
-        for number, text in jsonl.numbered_lines(file):
-            with located(f"{getattr(file, 'name', '<stdin>')}: line {number}"):
-                answerer, prompt = opened.route(*_read(jsonl.parse_line(text), opened))
-            yield number, answerer, prompt
+        with located(getattr(file, "name", "<stdin>")):
+            for number, text in jsonl.numbered_lines(file):
+                with located(f"line {number}"):
+                    answerer, prompt = opened.route(*_read(jsonl.parse_line(text), opened))
+                yield number, answerer, prompt
 
     if file.seekable():
         start = file.tell()

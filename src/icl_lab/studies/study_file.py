@@ -1,6 +1,5 @@
 """Reading a study file, and expanding it into a plan."""
 
-import csv
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -23,6 +22,7 @@ from icl_lab.runs.parents import with_paths_from
 from icl_lab.studies.matching import with_parameters
 from icl_lab.studies.no_effect import check_named_runs, check_sweep
 from icl_lab.studies.plan import Member, Plan, Presentation
+from icl_lab.studies.published import read_published
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.trained import folders_by_name, trained_members
 
@@ -129,8 +129,9 @@ def _read_with_ancestors(
         raise InputError(f"{name}: extends goes round in a circle, or over {MAX_EXTENDS} deep")
     content = with_paths_from(folder, content)
     paper, trained, parent = map(content.get, ("paper", "trained", "extends"))
-    if isinstance(paper, dict) and isinstance(paper.get("published"), str):
-        paper["published"] = _read_published(folder / paper["published"])
+    for key, value in paper.items() if isinstance(paper, dict) else ():
+        if key.casefold() == "published" and isinstance(value, str | Path):
+            content["paper"] = paper | {key: read_published(folder / value)}
     if trained is not None:
         with located(name):
             content["trained"] = folders_by_name(trained, folder)
@@ -143,25 +144,6 @@ def _read_with_ancestors(
     with located(name):
         load_listed(content.pop("plugins", None), folder)
     return merge(inherited, content), name
-
-
-def _read_published(path: Path) -> dict[str, str]:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = [[cell.strip() for cell in row] for row in csv.reader(file)]
-        header, *rows = filter(any, rows)
-        cell, value = map([name.casefold() for name in header].index, ("paper_cell", "value"))
-        pairs = [(row[cell], row[value]) for row in rows]
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (ValueError, IndexError, csv.Error):
-        raise InputError(
-            f"{path}: expected UTF-8 with commas, and columns paper_cell and value in line 1"
-        ) from None
-    for name, count in Counter(name for name, _ in pairs).items():
-        if count > 1:
-            raise InputError(f"{path}: the cell {name!r} is listed twice")
-    return dict(pairs)
 
 
 def _members(
