@@ -21,6 +21,7 @@ import yaml
 from safetensors.torch import load_file
 
 import icl_lab
+from icl_lab.config.overrides import assign
 
 RECORDED = Path(__file__).with_name("0.1.0")
 RUNS = yaml.safe_load((RECORDED / "runs.yaml").read_text())
@@ -28,6 +29,11 @@ PROMPTS = yaml.safe_load((RECORDED / "prompts.yaml").read_text())
 STUDIES = sorted(path.stem for path in RECORDED.glob("studies/*.yaml"))
 PAUSED_AT = 6
 CLOSE = {"atol": 1e-5, "rtol": 1e-5}
+# The changelog's upgrade steps, as a user would take them in each recorded study file.
+UPGRADED_STUDIES = {
+    "classes": {"base.train.muon_lr": 0.02, "runs.unordered.train.muon_lr": 0.015},
+    "sums": {"base.train.muon_lr": 0.01},
+}
 
 
 def run_file(name):
@@ -154,7 +160,9 @@ def run(request, recorded):
 def study(request, recorded):
     skip_if_ids_differ(request.param)
     recorded(f"studies/{request.param}")
-    shutil.copy(RECORDED / f"studies/{request.param}.yaml", "studies")
+    keys = yaml.safe_load((RECORDED / f"studies/{request.param}.yaml").read_text())
+    upgraded = assign(keys, UPGRADED_STUDIES.get(request.param, {}))
+    Path(f"studies/{request.param}.yaml").write_text(yaml.safe_dump(upgraded, sort_keys=False))
     return Path("studies", request.param)
 
 

@@ -122,9 +122,11 @@ def test_a_partly_idle_variation_is_a_warning_at_most(capsys, text, warning):
     assert warning in messages if warning else not messages
 
 
-@pytest.mark.parametrize(("optimizer", "is_warned"), [("muon", True), ("adam", False)])
-def test_a_sweep_of_adams_rate_alone_names_muons(run_study, optimizer, is_warned):
-    changes = {"sweep": {"train.lr": [0.001, 0.01]}, "base.train.optimizer": optimizer}
+@pytest.mark.parametrize(
+    ("keys", "is_warned"), [({}, False), ({"optimizer": "adam"}, False), ({"muon_lr": 0.02}, True)]
+)
+def test_a_sweep_of_lr_names_muons_rate_only_where_that_is_set(run_study, keys, is_warned):
+    changes = {"sweep": {"train.lr": [0.001, 0.01]}, "base.train": keys}
     code, messages = run_study(changes)
     assert (code, messages.count("train.muon_lr")) == (0, is_warned)
 

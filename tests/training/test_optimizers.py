@@ -3,6 +3,8 @@ import copy
 import pytest
 import torch
 
+from icl_lab.config.overrides import assign
+from icl_lab.runs.config import RunConfig, read_run_file
 from icl_lab.training.muon import Muon
 from icl_lab.training.settings import TrainSettings
 from icl_lab.training.trainer import Trainer
@@ -38,6 +40,40 @@ def test_the_usual_recipe_is_plain_adam(tiny):
         plain.losses(config.batch_at(step)).mean().backward()
         adam.step()
     torch.testing.assert_close(network.state_dict(), plain.state_dict(), atol=1e-7, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("keys", "muon_lr"),
+    [
+        ({}, 0.02),
+        ({"train.LR": "6e-3"}, 0.04),
+        ({"train.lr": 0.0009}, 0.006),
+        ({"train.lr": 0.005, "train.recipe": "quick"}, 0.006),
+        ({"train.lr": 0.002, "model.kind": "set"}, 0.003),
+        ({"train.lr": 0.002, "train.recipe": "usual", "train.optimizer": "muon"}, 0.04),
+        ({"train.lr": 0.006, "data": {"kind": "arithmetic"}}, 0.02),
+        ({"train.lr": 0.1, "train.Muon_LR": 0.02}, 0.02),
+    ],
+)
+def test_muons_rate_follows_lr_unless_it_is_set(tiny_keys, keys, muon_lr):
+    config = RunConfig.parse(assign({"model": tiny_keys["model"]}, keys))
+    assert config.train.muon_lr == muon_lr
+    assert RunConfig.parse(config.model_dump(exclude={"data": {"noise"}})).id == config.id
+
+
+@pytest.mark.parametrize("recipe", ["tuned", "quick"])
+def test_adam_alone_takes_any_lr(recipe):
+    keys = {"recipe": recipe, "optimizer": "adam", "lr": 0.5}
+    assert read_run_file({"train": keys}).train.lr == 0.5
+
+
+def test_a_tiny_lr_leaves_every_weight_where_it_began(tiny):
+    config = tiny({"train.lr": 1e-7, "train.warmup_steps": 0})
+    trainer = Trainer(config.new_network(), config.train, "fp32")
+    for step in range(1, 6):
+        trainer.advance(config.batch_at(step))
+    first = config.new_network().state_dict()
+    torch.testing.assert_close(trainer.network.state_dict(), first, atol=1e-5, rtol=0)
 
 
 def test_the_tuned_rate_rises_holds_and_falls_without_reaching_zero():

@@ -113,7 +113,7 @@ class RunConfig(UsesPlugins):
         if recipe not in (None, defaults.get("recipe", "tuned")):  # another recipe is taken whole
             defaults = {}
         defaults |= info.data["data"].training
-        return merge(defaults, given or {})
+        return TrainSettings.with_defaults(given or {}, defaults)
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:

@@ -39,8 +39,8 @@ def _half_swept_rates(study: Study) -> Iterator[str]:
             rates[digest(others)].add(member.config.train.lr)
     if any(len(some) > 1 for some in rates.values()):
         yield (
-            "some runs differ in train.lr alone, which is Adam's rate. Muon trains the blocks' "
-            "matrices at train.muon_lr: vary train.lr_scale, which moves both"
+            "some runs differ in train.lr, but the blocks' matrices train at one rate in all of "
+            "them, since train.muon_lr is set. To move both rates, vary train.lr_scale"
         )
 
 

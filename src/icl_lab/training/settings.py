@@ -5,8 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
+from icl_lab.config.overrides import merge
 from icl_lab.config.settings import AddedLater, Settings
 from icl_lab.errors import InputError
+
+LARGEST_RATE = 1e30
 
 # The tuned recipe is the fields' own defaults.
 USUAL_RECIPE = {
@@ -70,10 +73,25 @@ class TrainSettings(Settings):
     optimizer: Literal["muon", "adam"] = Field(
         "muon", description="`muon` updates the blocks' matrices, and leaves the rest to Adam."
     )
-    lr: float = Field(3e-3, gt=0, le=1e30, description="Adam's peak rate.")
-    muon_lr: float = Field(0.02, gt=0, le=1e30, description="Muon's peak rate.")
+    lr: float = Field(
+        3e-3,
+        gt=0,
+        le=LARGEST_RATE,
+        description="The peak learning rate. Adam takes it as it is, and it moves `muon_lr` too, "
+        "unless that is set.",
+    )
+    muon_lr: float = Field(
+        0.02,
+        gt=0,
+        le=LARGEST_RATE,
+        description="Muon's peak rate. Unless it is set, it follows `lr`: twice the default `lr` "
+        "gives twice the default here.",
+    )
     lr_scale: Annotated[float, AddedLater] = Field(
-        1.0, gt=0, le=1e6, description="Multiplies both rates, so that one sweep tunes the two."
+        1.0,
+        gt=0,
+        le=1e6,
+        description="Multiplies both rates, so that one sweep tunes runs whose own rates differ.",
     )
     weight_decay: float = Field(
         0.01,
@@ -135,8 +153,23 @@ class TrainSettings(Settings):
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         if values.get("recipe") == "quick":
-            return dict(QUICK_RECIPE)
+            idle = {"muon_lr"} if values.get("optimizer") == "adam" else set()
+            return {key: value for key, value in QUICK_RECIPE.items() if key not in idle}
         return dict(USUAL_RECIPE) if values.get("recipe") == "usual" else {}
+
+    @classmethod
+    def with_defaults(cls, given: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+        """Lay the keys that a user has `given` over a model's and a task's `defaults`. Unless
+        Muon's rate is given, it keeps the ratio to `lr` that it has in the defaults."""
+        keys, written = merge(defaults, given), set(map(str.casefold, given))
+        settings = cls.model_validate(keys)
+        if "lr" not in written or "muon_lr" in written or settings.optimizer != "muon":
+            return keys
+        all_but_lr = {key: value for key, value in given.items() if key.casefold() != "lr"}
+        default_lr = cls.model_validate(merge(defaults, all_but_lr)).lr
+        # Rounded, so that a user who writes the same rate out gets the same run.
+        muon_lr = float(f"{settings.muon_lr * (settings.lr / default_lr):.12g}")
+        return keys | {"muon_lr": min(muon_lr, LARGEST_RATE)}
 
     @model_validator(mode="after")
     def _check_snapshots(self) -> Self:

@@ -23,7 +23,7 @@ runs:
 
   heads-vanilla-4x4: &causal
     model: {mlp: gated, mlp_width: 128}
-    train: &quick {recipe: quick, precision: auto, steps: 4000, lr: 0.004, validations: 3, validation_contexts: 500}
+    train: &quick {recipe: quick, precision: auto, steps: 4000, lr: 0.004, muon_lr: 0.012, validations: 3, validation_contexts: 500}
   heads-blended-4x4: *causal
   heads-vanilla-8x4: &8x4  # wider, since 8 heads in a width of 64 stay short of 0.97 on LC
     model: {width: 128, mlp: gated, mlp_width: 128}

@@ -4,7 +4,7 @@ profile: cpu
 
 base:
   data: {vocabulary: 160, pairs: 64, also: [{pairs: 4}, {pairs: 8}, {pairs: 16}, {pairs: 32}]}
-  train: {steps: 1000, batch_size: 16, validations: 2, validation_contexts: 50, snapshots: 1}
+  train: {steps: 1000, batch_size: 16, muon_lr: 0.02, validations: 2, validation_contexts: 50, snapshots: 1}
 
 sweep:
   model.mixer: [softmax, linear, mamba2, delta, gated_delta, lstm, gru]
