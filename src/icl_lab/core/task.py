@@ -3,8 +3,8 @@
 import json
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
 from torch import Tensor
@@ -93,6 +93,27 @@ class Task(Settings):
 
     def check_code(self, families: tuple[str, ...] = ()) -> None:
         """Refuse plug-ins that break what the lab assumes: its own, or else those in `families`."""
+
+    # Its place in a lineage of runs, under `train.start_from`
+
+    def keys_for_child(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the keys that a child takes over, beside the `given` ones that it sets itself."""
+        return self.model_dump(mode="json")
+
+    def start_after(
+        self, parent: "Task", parent_start: Mapping[str, int], steps: int, seed: int
+    ) -> dict[str, int]:
+        """Return where its curricula and fixed sets stand after a `parent` that began at
+        `parent_start`, and took `steps` steps on the batches of `seed`. Empty means afresh."""
+        return {}
+
+    def following(self, ancestors: Sequence["Task | None"], start: Mapping[str, int]) -> Self:
+        """Return this task as it is for a model that has trained on `ancestors` already, and takes
+        up its data at `start`. None stands for an ancestor whose data is not known."""
+        return self
+
+    def check_held_out(self) -> None:
+        """Refuse to hold anything out that an ancestor has trained on."""
 
     # Its tests
 

@@ -55,6 +55,10 @@ class OwnTask(DrawnTask):
         self.__dict__.update(found)
         return self
 
+    def keys_for_child(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """What is read from the class is read again, since the child's options may change it."""
+        return self.model_dump(mode="json", exclude={"dim", "classes", "own_references"})
+
     @property
     def plugin(self) -> Plugin:
         return find(TASK, self.kind)

@@ -1,6 +1,6 @@
 """The settings and the sampler of arithmetic."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal, Self
 
@@ -55,6 +55,10 @@ class ArithmeticData(TaskSet, Task):
         None, description="Tasks to follow during training. They never choose a checkpoint."
     )
 
+    _ancestors: "tuple[ArithmeticData, ...]" = ()
+    _has_lost_ancestor: bool = False
+    _curriculum_start: int = 0  # the steps of it that the ancestors took
+
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         return {"coefficients": [list(range(10))] * 2} if values.get("tasks") is None else {}
@@ -73,6 +77,80 @@ class ArithmeticData(TaskSet, Task):
     def check_exact(self, tasks: TaskSet) -> None:
         if max(sum(map(abs, task)) for task in tasks.members) * 10**self.digits > 10**MAX_DIGITS:
             raise InputError(f"these coefficients and digits give a z of over {MAX_DIGITS} digits")
+
+    def keys_for_child(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        keys = _without_replaced_tasks(super().keys_for_child(given), given)
+        if keys["test"] and isinstance(given.get("test"), Mapping):
+            keys["test"] = _without_replaced_tasks(keys["test"], given["test"])
+        return keys
+
+    def start_after(
+        self, parent: Task, parent_start: Mapping[str, int], steps: int, seed: int
+    ) -> dict[str, int]:
+        """Return the steps gone by of a curriculum that it shares with its parent. A fixed data set
+        needs no record, since it is the same for every seed."""
+        if not isinstance(parent, ArithmeticData) or self.examples or parent.examples:
+            return {}
+        if self.curriculum_steps != parent.curriculum_steps:
+            return {}
+        gone_by = min(parent_start.get("curriculum_steps", 0) + steps, self.curriculum_steps)
+        return {"curriculum_steps": gone_by} if gone_by else {}
+
+    def following(self, ancestors: Sequence[Task | None], start: Mapping[str, int]) -> Self:
+        task = self.model_copy()
+        task._ancestors = tuple(
+            one for one in ancestors if isinstance(one, ArithmeticData) and one.dim == self.dim
+        )
+        task._has_lost_ancestor = None in ancestors
+        task._curriculum_start = start.get("curriculum_steps", 0)
+        return task
+
+    @property
+    def inherited_tasks(self) -> list[tuple[int, ...]]:
+        """The tasks that an ancestor trained on, and this run does not. They are sorted."""
+        return sorted({task for one in self._ancestors for task in one.members} - {*self.members})
+
+    @property
+    def seen_tasks(self) -> list[tuple[int, ...]]:
+        """The tasks that this run or an ancestor trained on. They are sorted."""
+        return sorted([*self.members, *self.inherited_tasks])
+
+    def check_held_out(self) -> None:
+        if self.test:
+            with located("test"):
+                self.check_unseen(self.test)
+        for ancestor in self._ancestors if self.examples else ():
+            has_our_examples = ancestor._data_set_key == self._data_set_key
+            if has_our_examples and ancestor._training_examples > self._training_examples:
+                raise InputError(
+                    "an ancestor trained on examples that this run would validate on: "
+                    f"validation_share can be at most its {ancestor.validation_share}"
+                )
+
+    def check_unseen(self, test: TestTasks) -> None:
+        """Refuse a held-out test with a task that an ancestor trained on, or may have."""
+        if not test.held_out:
+            return
+        self.check_ancestors_known()
+        if shared := sorted({*test.members} & {*self.inherited_tasks}):
+            raise InputError(
+                f"an ancestor of this model trained on {len(shared)} of the held-out tasks, such "
+                f"as {list(shared[0])}. If that is meant, give the test held_out: false"
+            )
+
+    def check_ancestors_known(self) -> None:
+        if self._has_lost_ancestor:
+            raise InputError(
+                "no task can count as held out, since an ancestor of this model is gone and its "
+                "tasks were not recorded. Put its folder back where train.start_from named it, "
+                "or give a test with held_out: false"
+            )
+
+    @property
+    def _data_set_key(self) -> tuple[Any, ...]:
+        """All that decides the examples of a fixed data set."""
+        shape = self.examples, self.shots, self.queries
+        return self.members, self.digits, self.operands, self.modulus, shape
 
     def unused(self) -> set[str]:
         return {"curriculum_steps"} if self.examples else {"validation_share"}
@@ -145,6 +223,7 @@ class ArithmeticData(TaskSet, Task):
 
     def _at(self, step: int) -> Self:
         """The distribution that the curriculum has reached at `step`."""
+        step += self._curriculum_start
         if step > self.curriculum_steps:
             return self
         digits = 1 + (step - 1) * (self.digits - 1) // self.curriculum_steps
@@ -169,6 +248,14 @@ class ArithmeticData(TaskSet, Task):
     @property
     def _training_examples(self) -> int:
         return round((self.examples or 0) * (1 - self.validation_share))
+
+
+def _without_replaced_tasks(keys: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """`tasks` and `coefficients` are two ways to say one thing, so either replaces both."""
+    ways = {"tasks", "coefficients"}
+    if not any(value for key, value in given.items() if str(key).casefold() in ways):
+        return keys
+    return {key: value for key, value in keys.items() if key not in ways}
 
 
 @lru_cache(maxsize=1)

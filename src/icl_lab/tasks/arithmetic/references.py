@@ -61,10 +61,11 @@ class Blind(_Exact):
 
 @dataclass(frozen=True)
 class TaskSelector(_Exact):
-    """Answers with the training task of least squared error on the context; of ties, the first."""
+    """Answers with the task of least squared error on the context, among those that the model or
+    an ancestor trained on. Of ties, it takes the first."""
 
     def choose(self, x: Tensor, y: Tensor) -> Tensor:  # [batch, variables]
-        tasks, solve = self.data.table, self.data.solve
+        tasks, solve = torch.tensor(self.data.seen_tasks), self.data.solve
         chosen = [
             (solve(tasks[:, None], operands) - z).double().square().sum(1).argmin()
             for operands, z in zip(x, y, strict=True)

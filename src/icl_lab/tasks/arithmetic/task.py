@@ -22,6 +22,7 @@ from icl_lab.core.suites import (
     SuiteSpec,
 )
 from icl_lab.core.task import ValidationPoint
+from icl_lab.errors import located
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Estimate
 from icl_lab.tasks.arithmetic.data import ArithmeticData
@@ -73,6 +74,13 @@ class ArithmeticTask(ArithmeticData):
         tasks = self.table[stream.integers(len(self.table), len(donor.x))]
         return donor, replace(donor, y=self.solve(tasks[:, None], donor.x))
 
+    def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
+        """A stored run's test may hold out what its ancestors trained on. `task_map` and `probe`
+        tell the two apart task by task."""
+        if self.test and kind not in ("task_map", "probe") and "over" not in changed_keys:
+            with located("data.test"):
+                self.check_unseen(self.test)
+
     def suites_key(self, families: tuple[str, ...]) -> Any:
         return self.test and digest(self.test.members)
 
@@ -81,6 +89,11 @@ class ArithmeticTask(ArithmeticData):
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         return {IDEAL: Enumeration(self, self), SELECTOR: TaskSelector(self), BLIND: Blind(self)}
+
+    def known_to(self, reference: str) -> Any:
+        if reference == SELECTOR and self.inherited_tasks:
+            return [self.identity(), digest(self.inherited_tasks)]
+        return self.identity()
 
     @property
     def usual_references(self) -> tuple[str, ...]:

@@ -1,11 +1,12 @@
 """Classification as a task: its suites and its references."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
 from icl_lab.core.suites import IDEAL, SELECTOR, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.core.task import Task
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.tasks.functions.bayes import Bayes, Selector
 from icl_lab.tasks.functions.data import FunctionData
@@ -23,6 +24,21 @@ class FunctionTask(FunctionData):
     )
 
     kind: Literal["functions"] = "functions"
+
+    _inherited_families: tuple[str, ...] = ()  # that an ancestor trained on, and this run does not
+
+    def following(self, ancestors: Sequence[Task | None], start: Mapping[str, int]) -> Self:
+        earlier = {
+            name for one in ancestors if isinstance(one, FunctionTask) for name in one.families
+        }
+        task = self.model_copy()
+        task._inherited_families = tuple(sorted(earlier - {*self.families}))
+        return task
+
+    @property
+    def seen_families(self) -> tuple[str, ...]:
+        """The families that this run or an ancestor trained on."""
+        return self.families + self._inherited_families
 
     def built_in_families(self) -> Mapping[str, object]:
         return {name: self.family(name) for name in LONG_NAMES}
@@ -49,7 +65,8 @@ class FunctionTask(FunctionData):
         return [self.dim, self.points, self.tested_families(families), *later]
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        return {IDEAL: Bayes(self), SELECTOR: Selector(self), **super().references()}
+        seen = self.model_copy(update={"families": self.seen_families, "weights": ()})
+        return {IDEAL: Bayes(self), SELECTOR: Selector(seen), **super().references()}
 
     @property
     def usual_references(self) -> tuple[str, ...]:
@@ -59,7 +76,7 @@ class FunctionTask(FunctionData):
         return Bayes(self, noise)
 
     def known_to(self, reference: str) -> Any:
-        return {IDEAL: self.identity(), SELECTOR: self.families}.get(reference)
+        return {IDEAL: self.identity(), SELECTOR: self.seen_families}.get(reference)
 
     def curve_group(self, form: str, is_causal: bool) -> str:
         families = self.families if len(self.families) > 1 else ("one-family",)

@@ -1,8 +1,9 @@
 """The settings and the sampler of regression."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import permutations
 from typing import Annotated, Any, Self
 
 import torch
@@ -13,6 +14,7 @@ from icl_lab.config.settings import AddedLater, Settings
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.spaces import Reals, Signs
 from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.plugins.registry import FAMILY, find, is_stored
 from icl_lab.points.family import Family, OwnFamily
@@ -44,6 +46,10 @@ class Ramp(Settings):
 
     def at(self, step: int, end: int) -> int:
         return min(self.start + self.by * ((step - 1) // self.every), end)
+
+    def steps_to(self, end: int) -> int:
+        """Return the number of steps before it has reached `end`."""
+        return -(-(end - self.start) // self.by) * self.every
 
 
 class RegressionData(FamilyTask):
@@ -91,6 +97,8 @@ class RegressionData(FamilyTask):
     examples: int | None = Field(None, ge=1, le=2**62, description="Train on only so many prompts.")
     dim_ramp: Ramp | None = Field(None, description="A curriculum: later coordinates start at 0.")
     points_ramp: Ramp | None = Field(None, description="A curriculum: prompts start shorter.")
+
+    _start: Mapping[str, int] = {}  # see `start_after`
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -233,11 +241,46 @@ class RegressionData(FamilyTask):
             parameters = shrinkage * self.scale * parameters
         return shown, shrinkage * clean, parameters
 
+    def keys_for_child(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        keys = super().keys_for_child(given)
+        for one, other in permutations(["noise", "noise_levels"]):
+            if given.get(one):
+                del keys[other]
+        return keys
+
+    def start_after(
+        self, parent: Task, parent_start: Mapping[str, int], steps: int, seed: int
+    ) -> dict[str, int]:
+        """Return the steps gone by on each ramp that it shares with its parent, and the seed of the
+        parent's fixed examples. A ramp stops counting at its end, so that it rises from there if
+        the child has more points."""
+        if not isinstance(parent, RegressionData):
+            return {}
+        start = {}
+        for key, end in (("dim_ramp", parent.dim), ("points_ramp", parent.points)):
+            ramp: Ramp | None = getattr(self, key)
+            if ramp and ramp == getattr(parent, key):
+                start[key] = min(parent_start.get(key, 0) + steps, ramp.steps_to(end))
+        start = {key: gone_by for key, gone_by in start.items() if gone_by}
+        if self.examples and parent.examples:
+            start["examples_seed"] = parent_start.get("examples_seed", seed)
+        return start
+
+    def following(self, ancestors: Sequence[Task | None], start: Mapping[str, int]) -> Self:
+        task = self.model_copy()
+        task._start = start
+        return task
+
+    def _ramped(self, key: str, step: int, end: int) -> int:
+        ramp: Ramp | None = getattr(self, key)
+        return ramp.at(self._start.get(key, 0) + step, end) if ramp else end
+
     def batch(self, size: int, seed: int, step: int) -> Prompts:
         stream = Stream(seed, "train", step)
-        dim = self.dim_ramp.at(step, self.dim) if self.dim_ramp else self.dim
-        points = self.points_ramp.at(step, self.points) if self.points_ramp else self.points
+        dim = self._ramped("dim_ramp", step, self.dim)
+        points = self._ramped("points_ramp", step, self.points)
         if self.examples:
+            seed = self._start.get("examples_seed", seed)
             numbers = stream.integers(self.examples, size).tolist()
             rows = [self._drawn(1, Stream(seed, "example", number), dim) for number in numbers]
             x, shown, clean, parameters = map(torch.cat, zip(*rows, strict=True))

@@ -33,12 +33,15 @@ class ArithmeticAnalysis(Analysis):
     def tasks_for(self, data: ArithmeticTask) -> TaskSet:
         if self.over:
             return self.over
-        known = data.members + (data.test.members if data.test else ())
+        known = [*data.seen_tasks, *(data.test.members if data.test else ())]
         return TaskSet.parse({"coefficients": [sorted(set(v)) for v in zip(*known, strict=True)]})
 
     def key(self, config: RunConfig) -> Any:
-        """The test tasks are no part of a run's identity, so they have to be part of this."""
-        return [self.identity(), digest(self.tasks_for(self.data_of(config)).members)]
+        """The test tasks and the ancestors' tasks are no part of a run's identity, so they have to
+        be part of this."""
+        data = self.data_of(config)
+        key = [self.identity(), digest(self.tasks_for(data).members)]
+        return [*key, digest(data.inherited_tasks)] if data.inherited_tasks else key
 
     def reference_key(self, config: RunConfig) -> Any:
         return self.key(config)

@@ -49,6 +49,7 @@ class ExactMatch(ArithmeticAnalysis):
         super().check(config)
         if self.over:
             self.over.check_against(self.data_of(config))
+            self.data_of(config).check_unseen(self.over)
 
     def cost(self, config: RunConfig) -> float:
         return 4 * self.contexts * config.prompt_cost(1)
@@ -66,7 +67,7 @@ class ExactMatch(ArithmeticAnalysis):
 
     def _score(self, data: ArithmeticTask, predictor: Predictor | None = None) -> pd.DataFrame:
         """Without a predictor, each split is answered by its own ceiling."""
-        seen, tables = [set(values) for values in zip(*data.members, strict=True)], []
+        seen, tables = [set(values) for values in zip(*data.seen_tasks, strict=True)], []
         for where, batches in self.prompts(data):
             ceiling = Enumeration(data, self._splits(data)[where["split"]])
             scores = exact_matches(predictor or ceiling, batches)

@@ -38,6 +38,7 @@ class ArithmeticProbe(ArithmeticAnalysis, Probe):
     contexts: int = Probe.model_fields["contexts"].default
 
     def check_targets(self, data: ArithmeticTask) -> None:
+        data.check_ancestors_known()
         if not 2 <= (count := len(self.tasks_for(data).members)) <= MAX_TASKS:
             raise InputError(f"a probe needs 2 to {MAX_TASKS:,} tasks, and this run gives {count}")
 
@@ -56,7 +57,7 @@ class ArithmeticProbe(ArithmeticAnalysis, Probe):
         """The batches, the rows that a probe is fitted on, and the rows that score it."""
         batches = list(data.test_batches(self.kind, self.tasks_for(data), self.contexts))
         drawn = [task for p in batches if p.tasks is not None for task in p.tasks.tolist()]
-        trained, first = set(data.members), {task[0] for task in data.members}
+        trained, first = set(data.seen_tasks), {task[0] for task in data.seen_tasks}
         table = pd.DataFrame(
             {
                 "task": list(map(str, drawn)),

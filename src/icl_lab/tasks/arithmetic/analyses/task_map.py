@@ -24,12 +24,16 @@ class TaskMap(ArithmeticAnalysis):
     kind: Literal["task_map"] = "task_map"
     contexts: int = Field(100, ge=2, le=10**6, description="Test prompts of each task.")
 
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        self.data_of(config).check_ancestors_known()
+
     def cost(self, config: RunConfig) -> float:
         tasks = self.tasks_for(self.data_of(config))
         return 2 * len(tasks.members) * self.contexts * config.prompt_cost(1)
 
     def prompts(self, data: ArithmeticTask) -> Iterator[Test]:
-        trained = set(data.members)
+        trained = set(data.seen_tasks)
         for task in self.tasks_for(data).members:
             batches = data.test_batches(
                 f"{self.kind}/{task}", TaskSet(tasks=(task,)), self.contexts
