@@ -73,6 +73,17 @@ def test_it_goes_on_with_other_data_resumes_and_outlives_its_parent(parent, tmp_
     assert icl_lab.load(tmp_path / "whole").predict([], [], [[0, 1]]).predictions.numel() == 1
 
 
+def test_runs_share_an_origin_exactly_when_they_share_a_first_ancestor(parent, tmp_path):
+    icl_lab.train({"train": ON | {"start_from": f"{parent}@4"}}, tmp_path, threads=1, quiet=True)
+    first, child = Run.open(parent).config, Run.open(tmp_path).config
+    sibling = read_run_file({"seed": 1, "train": {"start_from": str(parent)}})
+    grandchild = read_run_file({"train": {"start_from": str(tmp_path)}})
+    assert {one.origin for one in (first, child, sibling, grandchild)} == {first.id}
+    stranger = first.model_copy(update={"seed": 1})
+    shipped = read_run_file({"train": {"start_from": "trained:regression/linear"}})
+    assert len({first.origin, stranger.origin, shipped.origin}) == 3
+
+
 def test_a_key_of_data_changes_that_key_alone(parent):
     child = read_run_file({"data": {"regime": "blended"}, "train": {"start_from": str(parent)}})
     assert (child.data.regime, child.data.dim, child.data.points) == ("blended", 2, 12)

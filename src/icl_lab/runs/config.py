@@ -1,6 +1,7 @@
 """A run file: everything that decides one model's weights."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
-from icl_lab.config.files import Source, read_source
+from icl_lab.config.files import Source, read_source, read_yaml
 from icl_lab.config.overrides import assign, flatten, merge
 from icl_lab.config.settings import Settings, digest, given_value, kinds_of, of_kind, written_value
 from icl_lab.core.prompts import Prompts
@@ -23,14 +24,18 @@ from icl_lab.plugins import registry
 from icl_lab.plugins.loading import load_listed
 from icl_lab.plugins.registry import MODEL, UsesPlugins
 from icl_lab.runs import tensorboard
-from icl_lab.runs.parents import START_FROM, Parent, with_paths_from
+from icl_lab.runs.lineage import Ancestor, tasks_trained_on
+from icl_lab.runs.parents import START_FROM, Parent, holds_weights, with_paths_from
 from icl_lab.runs.task_kinds import parse_task
+from icl_lab.store.locating import locate
+from icl_lab.store.run_folder import RunFolder
 from icl_lab.training.distributed import ALONE, Team
 from icl_lab.training.hardware import LEAST_STEP_FOR_THREADS, Hardware
 from icl_lab.training.settings import TrainSettings
 from icl_lab.training.trainer import Trainer
 
 MAX_BATCH_NUMBERS = 10**8
+UNTRAINED_LOSS_PROMPTS = 16
 NEVER_IDLE = {"noise"}  # whoever writes it wants noise, even at its default rate
 
 _SITE_MAPS: dict[str, SiteMap] = {}  # finding one takes building a network
@@ -45,6 +50,8 @@ class Sizes(NamedTuple):
 
 
 class RunConfig(UsesPlugins):
+    incidental = frozenset({"ancestors"})  # the parent's weights stand for them in the id
+
     seed: int = Field(0, ge=0, lt=2**63, description="Decides the first weights and the batches.")
     data: SerializeAsAny[Task]
     model: SerializeAsAny[ModelSettings]
@@ -52,6 +59,8 @@ class RunConfig(UsesPlugins):
     imported: str = ""  # the SHA-256 of weights that were trained elsewhere
     pool_is_lost: bool = False  # they were trained on a pool of tasks that was never saved
     parent: str = ""  # the SHA-256 of the weights that `train.start_from` names
+    ancestors: tuple[Ancestor, ...] = ()  # from the first model to the parent
+    data_start: dict[str, int] = {}  # where the parent left the curricula and fixed sets
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,27 +68,115 @@ class RunConfig(UsesPlugins):
 
     @classmethod
     def parse(cls, given: Any) -> Self:
-        """With `train.start_from`, the keys of its parent are filled in."""
+        """With `train.start_from`, the keys of its parent are filled in, and its lineage."""
         keys = {str(key).casefold(): value for key, value in (given or {}).items()}
         name = _start_from(keys.get("train"))
         if not name or registry.is_stored():
             return super().parse(given)
+        keys = {key: value for key, value in keys.items() if value is not None}
+        recorded = super().parse(keys) if keys.get("parent") else None  # a child's config.yaml
+        if recorded and recorded._has_outlived_parent():
+            lost = Ancestor(name=name, id=recorded.parent)
+            config = recorded._descending_from(recorded.ancestors or (lost,))
+        else:
+            config = cls._parse_child(keys, name)
+        if recorded and recorded.parent == config.parent and not recorded.data_start:
+            config = config.restarting_data()
+        with located("data"):
+            config.data.check_held_out()
+        return config
+
+    @classmethod
+    def stored_in(cls, folder: RunFolder) -> Self:
+        """Read a run's own config. It needs neither the run's plug-ins nor its ancestors."""
+        folder.read_marker()
+        content = read_yaml(folder.config_path)
+        with located(folder.config_path), registry.reading_stored():
+            return cls.parse(content).with_ancestors_of(folder)
+
+    @classmethod
+    def _parse_child(cls, keys: dict[str, Any], name: str) -> Self:
         with located("train.start_from"):
             parent = Parent.named(name)
-            theirs, weights = parent.stored_keys(), parent.digest()
-        inherited = {"model": theirs["model"]}
-        if given_value(keys.get("data"), "kind") in (None, theirs["data"]["kind"].casefold()):
-            inherited["data"] = theirs["data"]
-        keys = merge(inherited, {key: value for key, value in keys.items() if value is not None})
+            theirs, weights = cls.stored_in(parent.folder), parent.digest()
         keys = merge(keys, {"parent": weights, "train": {START_FROM: parent.lasting_name}})
-        config = super().parse(keys)
-        with registry.reading_stored():
-            before = flatten(super().parse(theirs).model.identity())
-        after = flatten(config.model.identity())
+        keys = merge({"model": theirs.model.model_dump(mode="json")}, keys)
+        inherited = theirs._data_for_child(keys.get("data", {}))
+        # An inherited key that the child's own settings make idle is no mistake of the user's.
+        idle = super().parse(merge({"data": inherited}, keys)).data.unused()
+        inherited = {key: value for key, value in inherited.items() if key not in idle}
+        config = super().parse(merge({"data": inherited}, keys))
+
+        before, after = flatten(theirs.model.identity()), flatten(config.model.identity())
         for key in before | after:
             if before.get(key) != after.get(key):
                 raise InputError(f"train.start_from: model.{key} must stay as it is in {name}")
-        return config
+        ancestor = theirs._as_ancestor(parent.lasting_name, parent.trained_steps)
+        return config._descending_from((*theirs.ancestors, ancestor))
+
+    def _data_for_child(self, given: Any) -> dict[str, Any]:
+        kind = given_value(given, "kind")
+        if not isinstance(given, Mapping) or kind not in (None, self.data.kind.casefold()):
+            return {}
+        given = {str(key).casefold(): value for key, value in given.items()}
+        inherited = self.data.keys_for_child(given)
+        if self.imported and inherited.get("examples") and "examples" not in given:
+            raise InputError(
+                "train.start_from: the fixed examples of an imported run were never saved, so "
+                "training cannot go on with them. Set data.examples to draw a new set, or to null"
+            )
+        return inherited
+
+    def _has_outlived_parent(self) -> bool:
+        """Whether `train.start_from` is as it was recorded, and no longer leads to the parent."""
+        name = self.train.start_from
+        if not self.ancestors:
+            return not locate(name)[0].exists()
+        return name == self.ancestors[-1].name and not holds_weights(name, self.parent)
+
+    def _as_ancestor(self, name: str, step: int) -> Ancestor:
+        return Ancestor(
+            name=name,
+            id=self.id,
+            step=step,
+            recipe=digest(self.identity_across_seeds()),
+            data=self.data,
+            data_seed=self.data_seed,
+            data_start=self.data_start,
+        )
+
+    def _descending_from(self, ancestors: tuple[Ancestor, ...]) -> Self:
+        return self._with_lineage(ancestors, ancestors[-1].start_for(self.data))
+
+    def _with_lineage(self, ancestors: tuple[Ancestor, ...], data_start: dict[str, int]) -> Self:
+        data = self.data.following(tasks_trained_on(ancestors), data_start)
+        lineage = {"ancestors": ancestors, "data_start": data_start, "data": data}
+        return self.model_copy(update=lineage)
+
+    def restarting_data(self) -> Self:
+        """Return this run with its curricula and fixed sets begun afresh, as they were in children
+        that were stored without a `data_start`."""
+        return self._with_lineage(self.ancestors, {})
+
+    def with_ancestors_of(self, folder: RunFolder) -> Self:
+        """Fill in the ancestors of a child that was stored with the name of its parent alone, as
+        far back as their folders still lie where they did."""
+        if self.ancestors or not self.parent:
+            return self
+        record = folder.read_marker().get("parent") or {"name": "", "id": self.parent}
+        ancestors: tuple[Ancestor, ...] = (Ancestor.parse(record),)
+        parent = ancestors[0]
+        with suppress(InputError):  # it is gone, or another run has taken its place
+            if (there := locate(parent.name)[0]).read_marker()["id"] == parent.id:
+                theirs = self.stored_in(there)
+                ancestors = (*theirs.ancestors, theirs._as_ancestor(parent.name, parent.step))
+        return self._with_lineage(ancestors, self.data_start)
+
+    @model_validator(mode="after")
+    def _tell_data_its_lineage(self) -> Self:
+        if self.parent:
+            self.__dict__["data"] = self._with_lineage(self.ancestors, self.data_start).data
+        return self
 
     @field_validator("data", mode="before")
     @classmethod
@@ -137,17 +234,40 @@ class RunConfig(UsesPlugins):
             raise InputError("pool_is_lost is only for `icl import` to write")
         if bool(self.parent) != bool(self.train.start_from):
             raise InputError("parent is the lab's own record of train.start_from: leave it out")
+        if (self.ancestors or self.data_start) and not self.parent:
+            raise InputError("ancestors and data_start are the lab's own record: leave them out")
         return self
 
     def current_code(self) -> dict[str, str]:
         return self.data.current_code() | self.model.current_code()
 
     def unused(self) -> set[str]:
-        return {key for key in ("imported", "pool_is_lost", "parent") if not getattr(self, key)}
+        records = "imported", "pool_is_lost", "parent", "data_start"
+        return {key for key in records if not getattr(self, key)}
 
     @property
     def id(self) -> str:
         return digest(self.identity())
+
+    @property
+    def origin(self) -> str:
+        """The id of the first model that it descends from, which is its own if it has no parent.
+        Runs of one origin are not independent seeds."""
+        return self.ancestors[0].id if self.ancestors else self.parent or self.id
+
+    def identity_across_seeds(self) -> dict[str, Any]:
+        """Return what it shares with the other seeds of its run. Those may descend from the other
+        seeds of its parent's run."""
+        keys = {key: value for key, value in self.identity().items() if key != "seed"}
+        if self.ancestors and (recipe := self.ancestors[-1].recipe):
+            keys["parent"] = [recipe, locate(self.train.start_from)[1]]
+            keys["data_start"] = sorted(self.data_start)
+        return keys
+
+    @property
+    def data_seed(self) -> int:
+        """With its parent's seed, a run would see its parent's very prompts again."""
+        return int(digest([self.seed, self.parent]), 16) if self.parent else self.seed
 
     @property
     def has_model(self) -> bool:
@@ -183,8 +303,11 @@ class RunConfig(UsesPlugins):
             self.batch_at(1)  # so that an error in a user's sampler shows before any work
         self.data.check()
         self.model.check(self.data)
+
+    def check_parent(self) -> None:
+        """Refuse a parent whose weights are gone, or do not fit."""
         if self.parent and not self.model.is_pretrained:
-            self.first_network()
+            self.load_parent(self.new_network())
 
     def site_map(self) -> SiteMap:
         key = digest([self.model.identity(), self.data.identity(), self.code])
@@ -206,8 +329,7 @@ class RunConfig(UsesPlugins):
 
     def batch_at(self, step: int, device: str = "cpu") -> Prompts:
         """On the CPU, unless `train.device_batches` has it made on `device`."""
-        # With its parent's seed, a run would see its parent's very prompts again.
-        seed = int(digest([self.seed, self.parent]), 16) if self.parent else self.seed
+        seed = self.data_seed
         if self.train.device_batches:
             stream = DeviceStream(seed, "train", step, torch.device(device))
             return self.data.sample(self.train.batch_size, stream)
@@ -218,19 +340,25 @@ class RunConfig(UsesPlugins):
         with Stream(self.seed, "weights").seeding_torch():
             return self.model.build(self.data, blueprint)
 
-    def first_network(self) -> Network:
-        """As it is at step 0: untrained, or with its parent's weights."""
-        network = self.new_network()
+    def load_parent(self, network: Network) -> None:
+        """Give `network` its parent's weights, if it has a parent."""
         if self.parent:
-            Parent.named(self.train.start_from).load_into(network, self.parent)
-        return network
+            with located("train.start_from"):
+                parent = Parent.named(self.train.start_from)
+            parent.load_into(network, self.parent)
+
+    @torch.no_grad()
+    def untrained_loss(self) -> float:
+        """Return the loss of the untrained network on a few prompts past any curriculum."""
+        prompts = next(self.data.validation_batches(UNTRAINED_LOSS_PROMPTS))
+        return float(self.new_network().eval().losses(prompts).mean())
 
     def new_trainer(self, hardware: Hardware, precision: str = "", team: Team = ALONE) -> Trainer:
-        """At step 0. This process is set up to compute on `hardware`."""
+        """At step 0, and untrained. This process is set up to compute on `hardware`."""
         hardware.activate()
         precision = precision or hardware.precision_for(self.train.precision)
-        network = self.first_network().to(hardware.device)
-        return Trainer(network, self.train, precision, self.seed, team)
+        network = self.new_network().to(hardware.device)
+        return Trainer(network, self.train, precision, self.seed, team, self.untrained_loss)
 
     def ignored_keys(self) -> set[str]:
         """Keys that were changed from their defaults, and that the other keys make idle."""

@@ -7,7 +7,6 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from icl_lab.config.files import read_yaml
 from icl_lab.errors import InputError
 from icl_lab.store import files
 from icl_lab.store.locating import from_folder, is_shipped, locate
@@ -35,8 +34,9 @@ class Parent:
             return self.name
         return str(self.folder.path.resolve()) + ("" if self.step is None else f"@{self.step}")
 
-    def stored_keys(self) -> dict[str, Any]:
-        return read_yaml(self.folder.config_path)
+    @property
+    def trained_steps(self) -> int:
+        return self.folder.recorded_status().kept_step if self.step is None else self.step
 
     def digest(self) -> str:
         """Of its weights. They, and not their path, are part of the new run's id."""
@@ -48,6 +48,14 @@ class Parent:
         weights = self.folder.weights(self.step)
         _check_shapes(weights, network.state_dict(), self.name)
         network.load_state_dict(weights)
+
+
+def holds_weights(name: str, digest: str) -> bool:
+    """Whether `name` leads to the weights with this SHA-256."""
+    try:
+        return Parent.named(name).digest() == digest
+    except InputError:
+        return False
 
 
 def _check_shapes(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor], name: str) -> None:

@@ -11,15 +11,13 @@ from typing import Any
 
 import pandas as pd
 
-from icl_lab.config.files import read_yaml, to_yaml
+from icl_lab.config.files import to_yaml
 from icl_lab.config.overrides import flatten
-from icl_lab.errors import DamagedError, InputError, describe, located
+from icl_lab.errors import DamagedError, InputError, describe
 from icl_lab.models.network import Network
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.plugins.registry import reading_stored
 from icl_lab.runs import tensorboard
 from icl_lab.runs.config import NEVER_IDLE, RunConfig, Sizes
-from icl_lab.runs.parents import Parent
 from icl_lab.runs.validation import validate
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
@@ -38,10 +36,7 @@ class Run:
     @classmethod
     def open(cls, path: Path) -> "Run":
         folder = RunFolder(path)
-        folder.read_marker()
-        content = read_yaml(folder.config_path)
-        with located(folder.config_path), reading_stored():
-            run = cls(RunConfig.parse(content), folder)
+        run = cls(RunConfig.stored_in(folder), folder)
         if run.config.id != folder.read_marker()["id"]:
             raise InputError(f"{folder.config_path} was edited after its run began")
         return run
@@ -60,6 +55,11 @@ class Run:
             raise InputError(
                 f"{self.folder.path} holds another run: {'; '.join(changes)}. Choose a new folder"
             )
+
+    def check_parent(self) -> None:
+        """Refuse a parent whose weights are gone or do not fit, if this run still needs them."""
+        if not self.folder.checkpoint_path.exists():
+            self.config.check_parent()
 
     def train(
         self,
@@ -97,7 +97,7 @@ class Run:
                 )
             hardware, precision = self._begin(hardware, team)
             team.gather((hardware.threads, precision))
-            trainer = config.new_trainer(hardware, precision, team)
+            trainer = self._new_trainer(hardware, precision, team)
             self.record_sizes(trainer.network)
             trainer.network.save_blueprint(folder.blueprint_path)
             batch_at = partial(config.batch_at, device=hardware.device)
@@ -113,8 +113,15 @@ class Run:
         """The leader sends its threads and precision, or nothing if the run is done."""
         if settled := team.gather(None)[0]:
             threads, precision = settled
-            trainer = self.config.new_trainer(replace(hardware, threads=threads), precision, team)
+            trainer = self._new_trainer(replace(hardware, threads=threads), precision, team)
             follow(trainer, partial(self.config.batch_at, device=hardware.device), self.folder)
+
+    def _new_trainer(self, hardware: Hardware, precision: str, team: Team) -> Trainer:
+        """A run that has a checkpoint needs its parent no longer."""
+        trainer = self.config.new_trainer(hardware, precision, team)
+        if not self.folder.checkpoint_path.exists():
+            self.config.load_parent(trainer.network)
+        return trainer
 
     def _validate(self, trainer: Trainer) -> pd.DataFrame:
         points = validate(trainer.network, self.config.data, self.config.train.validation_contexts)
@@ -143,11 +150,9 @@ class Run:
         files.write_bytes(self.folder.config_path, content.encode())
 
     def _parent_record(self) -> dict[str, Any]:
-        if not (name := self.config.train.start_from):
+        if not self.config.ancestors:
             return {}
-        parent = Parent.named(name)
-        step = parent.folder.recorded_status().kept_step if parent.step is None else parent.step
-        return {"parent": {"name": name, "id": parent.folder.read_marker()["id"], "step": step}}
+        return {"parent": self.config.ancestors[-1].model_dump(include={"name", "id", "step"})}
 
     def record_sizes(self, network: Network) -> None:
         marker = self.folder.read_marker() | self.config.sizes(network)._asdict()

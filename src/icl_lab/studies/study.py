@@ -179,6 +179,9 @@ class Study:
             for experiment, member in self.plan.tests()
             if not self.scores(experiment, member).path.exists()
         }
+        for name, member in untrained.items():
+            with located(f"run {name}"):
+                self.run(member).check_parent()
         for (experiment, name), member in unscored.items():
             with located(f"analyses.{experiment}: run {name}"):
                 self.plan.analysis_for(experiment, member).check_model(member.config)

@@ -58,8 +58,9 @@ def _members_at(path: str) -> Iterator[Member]:
     if not study.plan.models:
         raise InputError(f"{path} is a study without a model")
     for member in study.plan.models:
-        source = study.run(member).folder.path
-        yield Member(name=member.name, swept=member.swept, config=member.config, source=source)
+        source = study.run(member).folder
+        config = member.config.with_ancestors_of(source) if source.exists() else member.config
+        yield Member(name=member.name, swept=member.swept, config=config, source=source.path)
 
 
 def _named(members: list[Member], given_name: str) -> Iterator[Member]:
@@ -82,10 +83,10 @@ def _source(member: Member) -> Path:
 def _differences(one: Member, other: Member) -> list[str]:
     """The keys, but the seed, in which two models differ. Test tasks are no part of a run's id."""
     ours, theirs = (
-        flatten(member.config.identity()) | {"data.test": getattr(member.config.data, "test", None)}
-        for member in (one, other)
+        flatten(config.identity_across_seeds()) | {"data.test": getattr(config.data, "test", None)}
+        for config in (one.config, other.config)
     )
-    return [key for key in ours | theirs if key != "seed" and ours.get(key) != theirs.get(key)]
+    return [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
 
 
 def _check_usable(member: Member) -> None:
@@ -112,6 +113,11 @@ def _add_seed(seeds: list[Member], member: Member) -> None:
             )
         if earlier.config.seed == member.config.seed:
             digests = {_run(one).folder.recorded_status().digest for one in (earlier, member)}
+            if earlier.config.parent != member.config.parent:
+                raise InputError(
+                    f"{both} have different parents, but are both seed {member.config.seed} of "
+                    f"{member.name!r}. Train each with a `seed` of its own, or name each"
+                )
             if len(digests) > 1:
                 raise InputError(
                     f"{both} are both seed {member.config.seed} of {member.name!r}, with other "

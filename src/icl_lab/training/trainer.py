@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from itertools import groupby
 
 import torch
@@ -34,6 +35,7 @@ class Trainer:
         precision: str,
         seed: int = 0,
         team: Team = ALONE,
+        untrained_loss: Callable[[], float] = lambda: 0.0,
     ) -> None:
         self.network, self.settings, self.team = network, settings, team
         self.device, self.seed = network.device, seed
@@ -42,6 +44,7 @@ class Trainer:
         self.gradients = Gradients(network, settings, self.dtype, team)
         self.step = 0
         self.first_loss, self.unread_losses = math.inf, list[Tensor]()
+        self.untrained_loss = cache(untrained_loss)  # seldom needed, and it builds a network
         self.latest_losses = deque[float](maxlen=LATEST_LOSSES)
         self.best_step, self.best_loss, self.best_weights = 0, math.inf, dict[str, Tensor]()
 
@@ -134,7 +137,11 @@ class Trainer:
         self.latest_losses.extend(losses)
 
     def _check_loss(self, step: int, loss: float) -> None:
-        if not math.isfinite(loss) or loss > BLOW_UP * self.first_loss:
+        """The first loss is a poor yardstick by itself: it is tiny for a model that is trained
+        already, or at the start of a curriculum. So a loss must also dwarf an untrained model's."""
+        if not math.isfinite(loss) or (
+            loss > BLOW_UP * self.first_loss and loss > BLOW_UP * self.untrained_loss()
+        ):
             raise DivergedError(f"diverged at step {step}: the loss is {loss:.3g}")
 
     def note_validation(self, loss: float) -> None:
