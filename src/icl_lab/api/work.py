@@ -52,6 +52,7 @@ def load(name: str | Path, *, kind: str | None = None, device: str = "cpu") -> P
     return Predictor(open_predictor(str(name), device=device).only(kind))
 
 
+@torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
 def train(
     run: Source,
     out: str | Path,
@@ -94,6 +95,7 @@ def train(
     return predictor
 
 
+@torch.inference_mode(False)
 def run(
     study: Source,
     out: str | Path,

@@ -98,7 +98,6 @@ class Regressor(ReferencePredictor):
             return torch.from_numpy(regressor.fit(x.numpy(), y.numpy()).predict(queries.numpy()))
 
 
-@torch.enable_grad()
 def _pseudoinverse(x: Tensor) -> Tensor:
     """Of [batch, points, dim], for the solution of least norm. Singular values under fp32's
     precision count as zero. They are counted with each coordinate at unit scale, or a large
@@ -110,6 +109,7 @@ def _pseudoinverse(x: Tensor) -> Tensor:
     return vh.mT * torch.where(is_kept, 1 / singular, 0)[:, None] @ u.mT
 
 
+@torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
 def _by_network(x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
     """A two-layer ReLU network for each context, all from the same first weights."""
     stream, layers = Stream(SHARED_SEED, "network baseline"), []
