@@ -94,6 +94,27 @@ def test_linear_attention_has_a_silu_only_with_a_convolution(conv, activation):
     torch.testing.assert_close(recur(mixer.inputs(h), Causal(0)), (q @ k.mT).tril() @ v)
 
 
+@pytest.mark.parametrize("name", MATRIX_MIXERS)
+def test_no_handwritten_gradient_hangs_on_the_result_of_an_in_place_operation(name):
+    """The compiler of torch 2.11 would silently drop that gradient."""
+    results = []
+
+    class Recording(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), keys=None):
+            result = function(*arguments, **(keys or {}))
+            if any(result is given for given in (*arguments, *(keys or {}).values())):
+                results.append(result)
+            return result
+
+    inputs = MATRIX_MIXERS[name](8, 2).inputs(torch.randn(2, TOKENS, 8))
+    with Recording():
+        recur(inputs, Causal(0))
+    tensors = [one for one in results if isinstance(one, torch.Tensor)]
+    nodes = [one.grad_fn for one in tensors if one._base is None]  # a view is a tensor of its own
+    assert nodes
+    assert not any(isinstance(node, torch.autograd.function.BackwardCFunction) for node in nodes)
+
+
 def test_a_decay_that_wipes_the_state_gives_finite_gradients():
     q, k, v = torch.randn(3, 1, 1, TOKENS, 4)
     log_decay = (-200 * (torch.rand(1, 1, TOKENS, 1) < 0.1)).float().requires_grad_()

@@ -66,7 +66,9 @@ class _DecayBetween(torch.autograd.Function):
         # Masked before the power too, which would overflow above the diagonal. It is a power of 2,
         # since `exp` is three times as slow on AMD's processors.
         exponent = (so_far - so_far.mT).mul_(is_past / math.log(2))
-        between = exponent.exp2_().mul_(is_past)
+        # The last operation must not be in place: the compiler of torch 2.11 silently drops the
+        # gradient of such a result (pytorch/pytorch#180642).
+        between = exponent.exp2_() * is_past
         ctx.save_for_backward(between)
         return between
 
