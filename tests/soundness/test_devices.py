@@ -127,12 +127,42 @@ def test_the_untrained_reference_computes_where_its_run_does(tiny):
     assert predictor.network.device == DEVICE
 
 
-def test_tf32_holds_for_a_step_alone_and_needs_a_gpu_that_has_it(tiny):
-    config, seen = tiny(), []
+def kernels_in_tf32():
+    """Whether a GPU's matrix products, convolutions and RNNs would each round to TF32."""
+    kernels = torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.cudnn.rnn
+    return tuple(one.fp32_precision == "tf32" for one in kernels)
+
+
+@pytest.fixture(params=["highest", "high", "medium"])
+def callers_precision(request):
+    torch.set_float32_matmul_precision(request.param)
+    yield request.param
+    torch.set_float32_matmul_precision("highest")
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "tf32"])
+def test_only_a_step_that_asks_for_tf32_has_it(tiny, precision, callers_precision):
+    config, before, seen = tiny({"model.mixer": "gru"}), kernels_in_tf32(), []
     network = config.new_network()
-    network.register_forward_hook(lambda *_: seen.append(torch.get_float32_matmul_precision()))
-    Trainer(network, config.train, "tf32").advance(config.batch_at(1))
-    assert (seen, torch.get_float32_matmul_precision()) == (["high"], "highest")
+    network.register_forward_hook(lambda *_: seen.append(kernels_in_tf32()))
+    network.layers[0].mixer.rnn.weight_hh_l0.register_hook(lambda _: seen.append(kernels_in_tf32()))
+    Trainer(network, config.train, precision).advance(config.batch_at(1))
+    assert seen == [(precision == "tf32",) * 3] * 2  # forward and backward
+    assert (kernels_in_tf32(), torch.get_float32_matmul_precision()) == (before, callers_precision)
+
+
+def test_an_fp32_run_never_validates_or_answers_in_tf32(tiny, tmp_path, callers_precision):
+    run, seen = Run(tiny({"train.precision": "fp32"}), RunFolder(tmp_path)), set()
+    prompts = run.config.batch_at(1)
+    with torch.nn.modules.module.register_module_forward_hook(
+        lambda *_: seen.add(kernels_in_tf32())
+    ):
+        run.train(CPU)
+        run.predictor().predict(prompts.x, prompts.y, prompts.queries)
+    assert seen == {(False, False, False)}
+
+
+def test_tf32_needs_a_gpu_that_has_it():
     with pytest.raises(InputError, match="tf32 would have no effect on cpu"):
         CPU.precision_for("tf32")
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from icl_lab.core.prompts import Answers, Predictor, Prompts
 from icl_lab.errors import InputError
 from icl_lab.models.network import Network, States
+from icl_lab.models.precision import fp32_products
 from icl_lab.models.sites import Hook, hooked
 
 
@@ -29,7 +30,7 @@ class ModelPredictor:
     @contextmanager
     def _running(self) -> Iterator[None]:
         self.network.eval()
-        with torch.no_grad(), hooked(self.network, self.hooks):
+        with torch.no_grad(), fp32_products(), hooked(self.network, self.hooks):
             yield
 
     def _on_device(self, part: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import torch
 
 from icl_lab.core.prompts import Prompts
 from icl_lab.errors import DamagedError, WorkError
+from icl_lab.models.precision import fp32_products
 from icl_lab.store.run_folder import RunFolder, Status
 from icl_lab.training.trainer import Trainer
 
@@ -36,7 +37,8 @@ def train(
         trainer.advance(batch_at(trainer.step + 1))
         if trainer.step in validation_steps:
             trainer.settle()
-            rows = validate()
+            with fp32_products():
+                rows = validate()
             trainer.note_validation(rows.query("metric == 'loss'")["value"].item())
             folder.add_metrics(trainer.step, rows)
         if trainer.step in snapshot_steps:

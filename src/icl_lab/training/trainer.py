@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from itertools import groupby
 
@@ -14,6 +14,7 @@ from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import Stream
 from icl_lab.errors import DivergedError, warn
 from icl_lab.models.network import Network
+from icl_lab.models.precision import fp32_products
 from icl_lab.training.cuda_graph import GraphedStep
 from icl_lab.training.distributed import ALONE, Team
 from icl_lab.training.gradients import Gradients
@@ -87,7 +88,7 @@ class Trainer:
         """Take one step on `prompts`."""
         self.step += 1
         self._set_rates()
-        with _in_tf32() if self.is_tf32 else nullcontext(), _without_subnormals():
+        with fp32_products(self.is_tf32), _without_subnormals():
             self._take_step(prompts)
         if self.device.type == "cpu" or len(self.unread_losses) == UNREAD_LOSSES:
             self.settle()
@@ -178,17 +179,6 @@ class Trainer:
                 index, key = path.split("/")
                 by_index[int(index)][key] = value
             optimizer.load_state_dict(optimizer.state_dict() | {"state": by_index})
-
-
-@contextmanager
-def _in_tf32() -> Iterator[None]:
-    """The setting is the whole process's, where other runs and every test stay in fp32."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("high")
-    try:
-        yield
-    finally:
-        torch.set_float32_matmul_precision(before)
 
 
 @contextmanager
