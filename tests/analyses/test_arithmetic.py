@@ -11,7 +11,7 @@ from icl_lab.analyses.references import Reference
 from icl_lab.core.prompts import Answers
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.tasks.arithmetic.analyses.probe import read_out
+from icl_lab.tasks.arithmetic.analyses.probe import best_layers, read_out
 from icl_lab.tasks.arithmetic.references import Enumeration
 
 
@@ -107,6 +107,18 @@ def test_the_probe_is_scored_on_prompts_that_it_was_not_fitted_on():
     tasks = np.arange(400) % 2
     found = read_out(10 * torch.eye(400), described(tasks[:360]), shuffled=False)
     assert (found["read"].astype(int) == tasks[360:]).mean() == 0.5
+
+
+def test_held_out_tasks_have_no_say_in_the_choice_of_a_layer():
+    tasks, generator = np.arange(1000) % 10, torch.Generator().manual_seed(0)
+    is_trained = tasks < 5
+    noise = torch.randn(3, 1000, 10, generator=generator)
+    spread = torch.tensor([[1.0, 1], [0.6, 0.01], [0.01, 100]])  # [layers, trained or held out]
+    layers = torch.eye(10)[tasks] + noise * spread[:, (~is_trained).astype(int)][..., None]
+    candidates = [({"state": "eos", "layer": n}, features) for n, features in enumerate(layers)]
+    ((where, features),) = best_layers(iter(candidates), described(tasks, is_trained))
+    assert where == {"state": "eos", "chosen_layer": 2}
+    assert features.equal(layers[2])
 
 
 def test_a_probe_on_shuffled_labels_scores_chance():

@@ -5,7 +5,7 @@ import torch
 
 from icl_lab.analyses.ablation import Ablator
 from icl_lab.analyses.head_groups import HeadGroups
-from icl_lab.analyses.heads import Heads, layer_shares, overlaps
+from icl_lab.analyses.heads import Heads, correlations, layer_shares, overlaps
 from icl_lab.core.prompts import ask
 from icl_lab.models.predictor import ModelPredictor
 
@@ -82,3 +82,19 @@ def test_overlap_counts_the_heads_in_both_top_lists(second, expected):
 def test_heads_that_do_nothing_overlap_only_by_chance():
     overlap, beyond_chance, *_ = overlaps(np.zeros((5, 16)), np.zeros((5, 16)), top=10)
     assert (overlap.value, beyond_chance.value) == (0.625, 0)
+
+
+def test_the_correlation_of_drops_is_pearsons_and_shows_when_one_head_carries_it():
+    generator = np.random.default_rng(0)
+    means = generator.normal(size=(2, 16))
+    means[:, 3] = 30
+    first, second = means[:, None] + generator.normal(0, 0.1, (2, 50, 16))
+    whole, without_top, within = correlations(first, second)
+    rest = np.delete([first.mean(0), second.mean(0)], 3, axis=1)
+    assert whole.value == pytest.approx(np.corrcoef(first.mean(0), second.mean(0))[0, 1])
+    assert without_top.value == pytest.approx(np.corrcoef(rest)[0, 1])
+    assert without_top.ci_high < 0.6 < 0.9 < whole.ci_low < within.ci_low
+
+
+def test_heads_that_do_nothing_have_no_correlation():
+    assert np.isnan(correlations(np.zeros((10, 8)), np.zeros((10, 8)))[0].value)

@@ -1,7 +1,9 @@
 """Ablate each head in turn: how much worse does the score get, and do families suffer alike?"""
 
+import warnings
 from collections.abc import Iterator
-from itertools import combinations, product
+from functools import partial
+from itertools import combinations
 from typing import Annotated, Literal
 
 import numpy as np
@@ -29,10 +31,14 @@ OVERLAPS = (
     Metric.share("overlap_within_family"),
     Metric("overlap_lost_across_families", unit=PERCENT),
 )
+CORRELATIONS = tuple(
+    Metric(name, (-1, 1))
+    for name in ("drop_correlation", "correlation_without_top_head", "correlation_within_family")
+)
 
 
 class Heads(SuiteAnalysis):
-    incidental = SuiteAnalysis.incidental | {"top", "ranks"}
+    incidental = SuiteAnalysis.incidental | {"top", "ranks", "correlate"}
     needs = frozenset({HEADS})
     conditions = ("family", "split", "layer", "head", "top", "rank")
     curves_by = ("layer", "head")
@@ -49,6 +55,11 @@ class Heads(SuiteAnalysis):
         description="For so many of the first ranks: the drop of the head there, and the lead of "
         "the heads so far over every lower one. Half of the contexts rank the heads, and the "
         "other half score them.",
+    )
+    correlate: bool = Field(
+        False,
+        description="Whether to correlate two families' drops across all heads. Unlike an overlap, "
+        "this does not move in steps.",
     )
 
     def check(self, config: RunConfig) -> None:
@@ -91,11 +102,14 @@ class Heads(SuiteAnalysis):
                     yield row(harm_metric(metric), intervals.mean(in_layer[:, head]), **where)
                     yield row(LAYER_SHARE, share, **where)
 
-        for pair, top in product(combinations(drops, 2), dict.fromkeys(self.top)):
-            (first, of_first), (second, of_second) = pair
+        for (first, of_first), (second, of_second) in combinations(drops, 2):
             where = {key: f"{first[key]}+{second[key]}" for key in first}
-            for metric, estimate in zip(OVERLAPS, overlaps(of_first, of_second, top), strict=True):
-                yield row(metric, estimate, **where, top=top)
+            for top in dict.fromkeys(self.top):
+                estimates = overlaps(of_first, of_second, top)
+                yield from map(partial(row, **where, top=top), OVERLAPS, estimates)
+            if self.correlate:
+                estimates = correlations(of_first, of_second)
+                yield from map(partial(row, **where), CORRELATIONS, estimates)
 
     def charts(self, found: Experiment) -> Iterator[Chart]:
         how = "zeroed" if self.ablation == "zero" else "held at its mean"
@@ -182,6 +196,35 @@ def overlaps(first: Array, second: Array, top: int) -> list[Estimate]:
     within, lost = intervals.bootstrap(of_halves, *halves)
     value, low, high = (number - chance for number in whole[:3])
     return [whole, Estimate(value, low, high, whole.n), within, lost]
+
+
+def correlations(first: Array, second: Array) -> list[Estimate]:
+    """As `CORRELATIONS`: Pearson's correlation across heads of two families' mean drops, from
+    [contexts, heads] each, and its controls.
+
+    One head that both families need can carry the whole correlation, so it is also given without
+    the head of the largest drop. Two halves of one family show how much noise alone takes away.
+    """
+    others = np.argsort(first.mean(0) + second.mean(0))[:-1]
+
+    def across(of_first: Array, of_second: Array) -> Array:
+        without_top = _pearson(of_first[:, others], of_second[:, others])
+        return np.hstack([_pearson(of_first, of_second), without_top])
+
+    def within(first_a: Array, first_b: Array, second_a: Array, second_b: Array) -> Array:
+        return (_pearson(first_a, first_b) + _pearson(second_a, second_b)) / 2
+
+    halves = *np.array_split(first, 2), *np.array_split(second, 2)
+    with warnings.catch_warnings():  # where all heads are alike, a correlation is undefined
+        warnings.simplefilter("ignore", RuntimeWarning)
+        return intervals.bootstrap(across, first, second) + intervals.bootstrap(within, *halves)
+
+
+def _pearson(first: Array, second: Array) -> Array:
+    """Row by row, as a column."""
+    first, second = (rows - rows.mean(1, keepdims=True) for rows in (first, second))
+    lengths = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
+    return np.asarray((first * second).sum(1) / lengths)[:, None]
 
 
 def _chance_in_top(drops: Array, top: int) -> Array:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import pandas as pd
 import torch
@@ -18,6 +18,7 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Dots, Experiment
 from icl_lab.analyses.references import CONTROLS, RANDOM_WEIGHTS, RAW_PROMPT, Reference
 from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.config.settings import AddedLater
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -61,6 +62,11 @@ class Probe(Analysis):
     layers: tuple[int, ...] = Field(
         (-1,), description="0 is the embedding, 1 the first block and -1 the last. Empty means all."
     )
+    choose_layer: Annotated[bool, AddedLater] = Field(
+        False,
+        description="For `arithmetic`: of `layers`, probe only the one that reads the model's own "
+        "training tasks best. Held-out tasks have no say in that choice.",
+    )
     states: tuple[Literal["eos", "mean", "decoder"], ...] = Field(
         ("eos",),
         min_length=1,
@@ -81,6 +87,8 @@ class Probe(Analysis):
     def check_targets(self, task: Any) -> None:
         if self.over is not None:
             raise InputError(f"over lists whole-numbered tasks, which {task.kind} does not have")
+        if self.choose_layer:
+            raise InputError(f"choose_layer needs held-out tasks, which {task.kind} does not list")
         for suite in task.suites(SuiteSpec(self.kind, 2, 1)):
             parameters = next(suite.batches()).parameters
             if parameters is None or not 0 < parameters.shape[1] <= MAX_PARAMETERS:

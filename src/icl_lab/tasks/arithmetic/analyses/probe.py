@@ -4,8 +4,10 @@ reads its a."""
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -22,11 +24,12 @@ from icl_lab.core.suites import CEILING
 from icl_lab.errors import InputError, WorkError
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.arithmetic.analyses.base import ArithmeticAnalysis
-from icl_lab.tasks.arithmetic.analyses.logistic import MAX_ITERATIONS, classify
+from icl_lab.tasks.arithmetic.analyses.logistic import MAX_ITERATIONS, classify, classify_whitened
 from icl_lab.tasks.arithmetic.references import Enumeration
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 
 MAX_TASKS = 2000
+CHOOSING_PROMPTS = 10_000
 READS = {"probe_accuracy": "the task", "regression_accuracy": "a, by regression"}
 
 
@@ -71,9 +74,12 @@ class ArithmeticProbe(ArithmeticAnalysis, Probe):
 
     def score_features(self, features: Features, data: ArithmeticTask) -> pd.DataFrame:
         batches, fitted, scored = self._prompts(data)
+        candidates = features(batches)
         return pd.concat(
             scored.assign(**where, **read_out(states, fitted, self.shuffled))
-            for where, states in features(batches)
+            for where, states in (
+                best_layers(candidates, fitted) if self.choose_layer else candidates
+            )
         )
 
     def score_ceiling(self, data: ArithmeticTask) -> pd.DataFrame:
@@ -100,7 +106,7 @@ class ArithmeticProbe(ArithmeticAnalysis, Probe):
     def charts(self, found: Experiment) -> Iterator[Chart]:
         overall = found.where(metric="probe_accuracy", split="all")
         has_controls = {UNTRAINED, RANDOM_WEIGHTS} & set(found.references["predictor"])
-        if overall.models["layer"].nunique() > 1:
+        if not self.choose_layer and overall.models["layer"].nunique() > 1:
             caption = f"How often a linear probe names the task. {BANDS}"
             yield Curves(
                 caption, overall.panels("state", limits=(0, 102)), "layer", LAYER, name="layers"
@@ -126,20 +132,22 @@ def _controls(found: Experiment) -> Dots:
 
 
 def _confusions(found: Experiment) -> Heatmaps:
-    grids = []
+    grids, which = [], "the deepest layer probed"
     for run, scores in found.scores.items():
         state = scores["state"].iloc[0]
         part = scores[scores["state"] == state]
-        part = part[part["layer"] == part["layer"].max()]
+        title = found.marked(run)
+        if "chosen_layer" in part:
+            title, which = f"{title}, layer {part['chosen_layer'].iloc[0]}", "the chosen layer"
+        else:
+            part = part[part["layer"] == part["layer"].max()]
         tasks = sorted({*part["task"], *part["read"]}, key=json.loads)
         shares = pd.crosstab(part["task"], part["read"], normalize="index")
         shares = 100 * shares.reindex(index=tasks, columns=tasks, fill_value=0)
         labels = [task.strip("[]").replace(" ", "") for task in tasks]
-        grids.append(
-            Grid(found.marked(run), shares.set_axis(labels).set_axis(labels, axis=1), (0, 100))
-        )
+        grids.append(Grid(title, shares.set_axis(labels).set_axis(labels, axis=1), (0, 100)))
     caption = (
-        f"Confusion matrices of the probe on the {state} state of the deepest layer probed, for "
+        f"Confusion matrices of the probe on the {state} state of {which}, for "
         "the first seed, on prompts that it was not fitted on."
     )
     if unconverged := [
@@ -148,6 +156,32 @@ def _confusions(found: Experiment) -> Heatmaps:
         caption += f" A fit stopped at its limit of iterations for: {', '.join(unconverged)}."
     axes = "the task read", "the true task", "% of a row"
     return Heatmaps(caption, grids, *axes, numbers=False, name="confusion", columns=5)
+
+
+def best_layers(
+    candidates: Iterator[tuple[Row, Tensor]], fitted: pd.DataFrame
+) -> Iterator[tuple[Row, Tensor]]:
+    """For each state, the layer at which a probe names the model's training tasks best, or the
+    first of several as good. Only prompts that the final probe is fitted on take part."""
+    rows = np.flatnonzero(fitted["is_trained"])[:CHOOSING_PROMPTS]
+    fitting, judging = np.split(rows, [len(rows) * 4 // 5])
+    tasks = fitted["task"].to_numpy()
+    if len(set(tasks[fitting])) < 2:
+        raise InputError("choose_layer needs prompts of at least two of the model's training tasks")
+
+    def accuracy(candidate: tuple[Row, Tensor]) -> float:
+        features = candidate[1]
+        if not features.isfinite().all():
+            raise WorkError("the model's states are not finite")
+        read, _ = classify_whitened(features[fitting], tasks[fitting], features[judging])
+        return float((read == tasks[judging]).mean())
+
+    for state, of_state in groupby(candidates, lambda candidate: candidate[0].get("state")):
+        if state is None:  # the raw prompt
+            yield from of_state
+        else:
+            where, features = max(of_state, key=accuracy)
+            yield {"state": state, "chosen_layer": where["layer"]}, features
 
 
 def read_out(features: Tensor, fitted: pd.DataFrame, shuffled: bool) -> dict[str, Any]:
