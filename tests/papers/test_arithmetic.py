@@ -21,7 +21,7 @@ TASKS = {
     "tasks56": set(product([0, 1, 2, 3, 4, 6, 7], range(8))),
     "tasks90": {(a, b) for a, b in ALL if a != 5},
 }
-PRESETS = "architectures wide-coefficients three-variables sixteen-shots words long-operands"
+PRESETS = "architectures wide-coefficients three-variables sixteen-shots words"
 
 
 @pytest.fixture(scope="module")

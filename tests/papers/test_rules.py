@@ -10,7 +10,7 @@ from icl_lab.config.names import matches
 from icl_lab.papers import own_or_packaged
 from icl_lab.report.gaps import LARGE
 from icl_lab.statistics.intervals import Estimate
-from icl_lab.statistics.rules import HOLDS, outcome
+from icl_lab.statistics.rules import HOLDS
 from icl_lab.studies.study_file import read_study
 from icl_lab.studies.where import pick
 
@@ -38,9 +38,7 @@ def as_published(paper, published):
     held_out = probes.assign(
         experiment="probe-controls", split="held out", value=1 - 10 * (1 - probes["value"])
     )
-    overlaps = cells[cells["paper_cell"].str.endswith("4x4.top5")]
-    beyond = overlaps.assign(metric="overlap_beyond_chance", value=overlaps["value"] - 5 / 16)
-    return pd.concat([cells, own_tasks, held_out, beyond, results.dropna(subset="reference_for")])
+    return pd.concat([cells, own_tasks, held_out, results.dropna(subset="reference_for")])
 
 
 def values_of(claim, variant, test, results):
@@ -56,7 +54,7 @@ def values_of(claim, variant, test, results):
 
 
 @pytest.mark.parametrize(
-    ("paper", "printed"), [("blended", "B1 B2 B3 B4 B5 B6"), ("arithmetic", "A1 A2 A3 A4 A5")]
+    ("paper", "printed"), [("blended", "B1 B2 B3 B4 B5"), ("arithmetic", "A1 A3 A4 A5")]
 )
 def test_the_papers_own_numbers_pass_its_rules(paper, printed):
     plan, checked = plan_of(f"{paper}/cpu"), set()
@@ -64,7 +62,7 @@ def test_the_papers_own_numbers_pass_its_rules(paper, printed):
     for name, claim in plan.claims.items():
         for variant, (title, test) in product(claim.variants, claim.tests.items()):
             for value in values_of(claim, variant, test, results):
-                found = outcome(Estimate(value, value, value, 1), *test.rules[0])
+                found = test.rules[0].outcome(Estimate(value, value, value, 1))
                 assert found == HOLDS, f"{name}, {variant}: {title} is {value}"
                 checked.add(name)
     assert checked == set(printed.split())
@@ -116,10 +114,10 @@ def test_a_gap_is_put_down_to_the_model_only_where_another_closes_or_halves_it()
     assert attributed == narrowed
 
 
-@pytest.mark.parametrize("study", ["arithmetic/four-digits", "arithmetic/probes"])
+@pytest.mark.parametrize("study", ["four-digits", "four-digit-cells", "probes"])
 def test_a_study_that_restates_a_claim_keeps_its_rules(study):
     originals = plan_of("arithmetic/cpu").claims
-    for name, claim in plan_of(study).claims.items():
+    for name, claim in plan_of(f"arithmetic/{study}").claims.items():
         ours, theirs = ({k: t.rules for k, t in c.tests.items()} for c in (claim, originals[name]))
         assert ours == theirs
 
@@ -141,10 +139,7 @@ def test_studies_that_claim_one_model_train_the_same(study, run, other, its_run)
     assert ours == theirs
 
 
-@pytest.mark.parametrize(
-    "study",
-    ["blended/vanilla-under-noise", "arithmetic/four-digit-cells", "arithmetic/probe-cells"],
-)
-def test_a_study_with_no_claims_is_accepted(study):
+@pytest.mark.parametrize("study", ["blended/causal", "arithmetic/four-digit-cells"])
+def test_a_study_tests_all_its_models(study):
     plan = plan_of(study)
     assert {member.name for _, member in plan.tests()} == {m.name for m in plan.members}

@@ -19,6 +19,7 @@ import pytest
 import torch
 import yaml
 from safetensors.torch import load_file
+from scipy import stats
 
 import icl_lab
 from icl_lab.config.overrides import assign
@@ -99,9 +100,29 @@ def assert_same_behaviour(model, name, stage):
 
 
 def assert_same_table(found, recorded):
-    """A later release may add columns. Its sentences give a gap in "percentage points"."""
-    recorded = recorded.replace(r"(?<=\d) points \(", " percentage points (", regex=True)
+    """A later release may add columns, and reword a sentence."""
+    recorded = recorded.drop(columns=["why", "rests_on_training"], errors="ignore")
+    if "ci_low" in recorded and "flag" in recorded:
+        recorded = with_mended_intervals(found, recorded)
     pd.testing.assert_frame_equal(found[recorded.columns], recorded, check_dtype=False, **CLOSE)
+
+
+def with_mended_intervals(found, recorded):
+    """As the changelog says: scores of 0 or 1 have Wilson's interval, nearly constant ones a wider
+    one, and a sampler that failed gives no number."""
+    ends = ["ci_low", "ci_high"]
+    for index, row in found.iterrows():
+        (low, high), hits = recorded.loc[index, ends], row["value"] * row["n"]
+        is_mended = (row["ci_low"] < low and high <= row["ci_high"]) or low == high
+        is_mended |= row["ci_low"] <= low and high < row["ci_high"]
+        if 0 <= hits <= row["n"] > 0 and np.isclose(hits, round(hits)):
+            wilson = stats.binomtest(round(hits), row["n"]).proportion_ci(method="wilson")
+            is_mended |= np.allclose(list(row[ends]), wilson)
+        if "sampled badly" in str(row["flag"]):
+            recorded.loc[index, ["value", *ends]] = np.nan
+        elif is_mended:
+            recorded.loc[index, ends] = row[ends]
+    return recorded
 
 
 def assert_same_scores(path, recorded_path):

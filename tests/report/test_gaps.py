@@ -53,7 +53,7 @@ def test_each_large_gap_has_its_cause_or_is_unexplained(compared, icl, blank_fig
         [re.sub("<.*?>", "", cell).strip() for cell in re.split(r"<t[hd]\b.*?>", row)[1:]]
         for row in table.split("<tr>")[2:]
     )
-    assert [row[4:] for row in rows] == [
+    assert [row[4:6] for row in rows] == [
         ["+3.0", ""],
         ["−3.1", "training (accuracy)"],
         ["+20.0", "unexplained"],

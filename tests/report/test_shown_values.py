@@ -4,6 +4,7 @@ Each is read as a person reads it: by its titles, ticks, legend and headings.
 """
 
 import html
+import io
 import re
 import shutil
 from functools import cache
@@ -26,10 +27,15 @@ def figures_of(study):
     return icl_lab.Results(STUDIES / study).figures()
 
 
+@cache
+def results_of(study):
+    return pd.read_csv(io.StringIO(icl_lab.Results(STUDIES / study).table.to_csv(index=False)))
+
+
 def shown_and_stored(path, **where):
     """The figure STUDY/NAME, and those results of its experiment that `where` picks."""
     study, name = path.split("/")
-    rows = pd.read_csv(STUDIES / study / "results.csv")
+    rows = results_of(study)
     for column, values in (where | {"experiment": name.split("-")[0]}).items():
         rows = rows[rows[column].isin(np.atleast_1d(values))]
     assert len(rows)
@@ -316,7 +322,7 @@ def assert_rounds_to(cell, estimate, unit):
 def test_every_result_is_in_a_table_and_every_cell_is_a_result(study, icl, blank_figures):
     folder = shutil.copytree(STUDIES / study, Path(study))
     assert icl("report", folder)[0] == 0
-    results = pd.read_csv(STUDIES / study / "results.csv")
+    results = pd.read_csv(folder / "results.csv")
     for tables in (tables_in_latex, tables_in_page):
         shown = set()
         for experiment, table in tables(folder):

@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 
 from icl_lab.analyses.rows import mean_row
-from icl_lab.config.files import to_yaml
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.errors import InputError
 from icl_lab.studies.study_file import read_study
-from icl_lab.studies.verdicts import judge
+from icl_lab.studies.verdicts import judge, judge_ideal_learners
 
 A_BEATS_B = {"of": {"predictor": "a"}, "minus": {"predictor": "b"}, "above": 0}
 # Contexts differ far more than the predictors do, so only a paired comparison can decide.
@@ -19,7 +18,8 @@ HARDNESS = pd.Series(np.random.default_rng(0).uniform(0.2, 0.8, 100))
 def result(predictor, seed, gain, contexts=100, **columns):
     noise = np.random.default_rng([seed or 0, ord(predictor[0])]).normal(0, 0.005, 100)
     row = {"experiment": "accuracy", "predictor": predictor, "seed": seed, "flip": 0}
-    row |= {"reference_for": None, "flag": ""} | columns
+    row |= {"reference_for": None, "flag": "", "origins": seed is not None and {(predictor, seed)}}
+    row |= columns
     return row | mean_row(ACCURACY, (HARDNESS + gain + noise)[:contexts])
 
 
@@ -28,16 +28,18 @@ def two_runs(gains, **columns):
     return [result("a", s, gains[s], **columns) for s in seeds] + [result("b", s, 0) for s in seeds]
 
 
-@pytest.fixture
-def verdict_on(tmp_path):
-    def make(rows, test=A_BEATS_B, **more):
-        claims = {"C": {"where": {"experiment": "accuracy"}, "tests": {"it": test}, **more}}
-        study = {"runs": {"a": {}, "b": {}}, "analyses": [{"kind": "accuracy"}], "claims": claims}
-        (tmp_path / "study.yaml").write_text(to_yaml(study))
-        (verdict,) = judge(read_study(tmp_path / "study.yaml"), pd.DataFrame(rows, dtype=object))
-        return verdict
+def plan_of(test=A_BEATS_B, seeds=None):
+    claims = {"C": {"where": {"experiment": "accuracy"}, "tests": {"it": test}}}
+    runs = {"a": {}, "b": {"data": {"regime": "blended"}}}
+    study = {"runs": runs, "analyses": [{"kind": "accuracy"}], "claims": claims}
+    return read_study(study, seeds=seeds)
 
-    return make
+
+def verdict_on(rows, test=A_BEATS_B, seeds=None):
+    """By default the study has the seeds that have results."""
+    seeds = seeds or len({row["seed"] for row in rows} - {None}) or 1
+    (verdict,) = judge(plan_of(test, seeds), pd.DataFrame(rows, dtype=object))
+    return verdict
 
 
 @pytest.mark.parametrize(
@@ -49,63 +51,82 @@ def verdict_on(tmp_path):
         ([0.1, 0.01, 0.01], "inconclusive"),  # each seed gains, but three do not agree on how much
     ],
 )
-def test_a_verdict_is_paired_and_takes_in_the_seeds(verdict_on, gains, expected):
+def test_a_verdict_is_paired_and_takes_in_the_seeds(gains, expected):
     verdict = verdict_on(two_runs(gains))
     assert (verdict.verdict, verdict.seeds) == (expected, 3)
 
 
-def test_two_seeds_are_too_few(verdict_on):
+def test_two_seeds_are_too_few():
     verdict = verdict_on(two_runs([0.1, 0.1]))
     assert (verdict.verdict, verdict.by_tests_alone) == ("inconclusive", "supported")
     assert verdict.obstacles == ["it has 2 seeds of the 3 that it needs"]
 
 
-def test_a_model_that_never_learned_decides_nothing(verdict_on):
+def test_a_model_that_never_learned_decides_nothing():
     verdict = verdict_on(two_runs([-0.1] * 3, flag="never learned"))
     assert (verdict.verdict, verdict.obstacles) == ("inconclusive", ["a never learned"])
 
 
+def test_the_seeds_that_did_not_diverge_give_no_verdict_alone():
+    verdict = verdict_on(two_runs([0.1] * 3) + two_runs([0] * 5)[-2:], seeds=5)
+    assert (verdict.verdict, verdict.by_tests_alone) == ("inconclusive", "supported")
+    assert verdict.lacking == ("a, seed 3", "a, seed 4")
+
+
+def test_near_copies_of_one_parent_count_as_one_seed():
+    verdict = verdict_on(two_runs([0.1] * 3, origins={"parent"}))
+    assert (verdict.verdict, verdict.seeds) == ("inconclusive", 1)
+
+
+def test_a_perfect_score_on_few_contexts_does_not_prove_a_near_perfect_model():
+    perfect = mean_row(ACCURACY, pd.Series(np.ones(200)))
+    rows = [result("a", seed, 0) | perfect for seed in range(3)]
+    verdicts = [verdict_on(rows, {"of": {"predictor": "a"}, "above": x}) for x in (0.999, 0.95)]
+    assert [one.verdict for one in verdicts] == ["inconclusive", "supported"]
+
+
 @pytest.mark.parametrize(
-    ("ideal_gains", "obstacles"),
+    ("ideal_gains", "expected"),
+    [((0.02, 0), "supported"), ((0, 0.02), "contradicted"), ((0,), None)],
+)
+def test_the_ideal_learners_get_a_verdict_of_their_own(ideal_gains, expected):
+    verdict = verdict_on(two_runs([-0.05] * 3))
+    ideals = [result(run, None, gain) for run, gain in zip("ab", ideal_gains, strict=False)]
+    ideal = judge_ideal_learners(plan_of(), pd.DataFrame(ideals, dtype=object), verdict)
+    assert verdict.verdict == "contradicted"
+    assert (ideal and ideal.by_tests_alone) == expected
+
+
+@pytest.mark.parametrize(
+    ("gains", "expected"),
     [
-        ((-0.03, 0), []),  # even perfect training leaves a behind
-        ((0.01, 0), ["a lies 6.1 points from its ideal learner, which could decide it"]),
-        ((-0.05, -0.1), ["b lies 9.9 points from its ideal learner, which could decide it"]),
-        ((-0.05,), ["b has not been compared with its ideal learner"]),
+        ([0.1, 0.1, 0.1, -1, -1, -1], ("supported", 3, 0)),  # a verdict stands at its look
+        ([0.1, 0.08, 0.06], ("inconclusive", 3, 6)),  # which 95% would support
+        ([0.1, 0.08, 0.06, 0.08, 0.08], ("inconclusive", 3, 6)),  # no look in between
+        ([0.1, 0.08, 0.06, 0.08, 0.08, 0.08], ("supported", 6, 0)),
+        ([0.1, -0.1] * 3, ("inconclusive", 6, 12)),
+        ([0.1, -0.1] * 6, ("inconclusive", 12, 0)),
     ],
 )
-def test_a_verdict_that_training_could_turn_is_open(verdict_on, ideal_gains, obstacles):
-    ideals = zip("ab", ideal_gains, strict=False)
-    rows = two_runs([-0.05] * 3) + [result("ideal", None, g, reference_for=r) for r, g in ideals]
-    assert verdict_on(rows).verdict == "contradicted"
-    verdict = verdict_on(rows, ideal_learners={"*": {}})
-    assert verdict.obstacles == obstacles
-    assert verdict.verdict == ("inconclusive" if obstacles else "contradicted")
+def test_added_seeds_are_judged_only_at_the_looks(gains, expected):
+    plan = plan_of(seeds=len(gains)).model_copy(update={"repeatable": ("a", "b")})
+    (verdict,) = judge(plan, pd.DataFrame(two_runs(gains), dtype=object))
+    assert (verdict.verdict, verdict.seeds, verdict.seeds_wanted) == expected
 
 
-def test_the_gap_to_an_ideal_learner_may_be_taken_on_another_test(verdict_on):
-    rows = two_runs([0.05] * 3) + two_runs([0] * 3, flip=0.1)[:3]
-    rows += [
-        result("ideal", None, gain, reference_for="a", flip=f) for f, gain in ((0, -0.2), (0.1, 0))
-    ]
-    test = A_BEATS_B | {"where": {"flip": 0}}
-    assert verdict_on(rows, test, ideal_learners={"a": {}}).verdict == "inconclusive"
-    assert verdict_on(rows, test, ideal_learners={"a": {"flip": 0.1}}).verdict == "supported"
-
-
-def test_a_reference_is_paired_on_the_contexts_that_it_took(verdict_on):
+def test_a_reference_is_paired_on_the_contexts_that_it_took():
     rows = [*two_runs([0.01] * 3), result("ideal", None, 0, contexts=20, reference_for="a")]
     verdict = verdict_on(rows, A_BEATS_B | {"minus": {"predictor": "Ideal"}})
     assert (verdict.verdict, verdict.tests[0].estimate.n) == ("supported", 20)
 
 
-def test_a_claim_on_references_alone_needs_no_seeds(verdict_on):
+def test_a_claim_on_references_alone_needs_no_seeds():
     rows = [result("ceiling", None, 0, reference_for="a")]
     verdict = verdict_on(rows, {"of": {"predictor": "ceiling"}, "below": 0.3})
     assert (verdict.verdict, verdict.seeds) == ("contradicted", 0)
 
 
-def test_a_rule_is_not_passed_on_some_of_its_conditions(verdict_on):
+def test_a_rule_is_not_passed_on_some_of_its_conditions():
     test = A_BEATS_B | {"where": {"flip": [0, 0.2]}, "each": ["flip"]}
     assert verdict_on(two_runs([0.1] * 3), test).obstacles == ["some of its tests have no results"]
 
@@ -121,6 +142,6 @@ def test_a_rule_is_not_passed_on_some_of_its_conditions(verdict_on):
         ({"of": {"metric": "accuracy"}, "above": 0}, "several results of one seed fit"),
     ],
 )
-def test_a_bad_rule_is_refused(verdict_on, test, cause):
+def test_a_bad_rule_is_refused(test, cause):
     with pytest.raises(InputError, match=cause):
         verdict_on(two_runs([0] * 3), test)

@@ -129,7 +129,7 @@ class OwnAnalysis(Analysis):
 
     def metric(self, name: str) -> Metric:
         low, high, unit = self.declared.get(name, ("-inf", "inf", ""))
-        return Metric(name, (float(low), float(high)), unit)
+        return Metric(name, (float(low), float(high)), unit, may_tie=True)
 
     def current_code(self) -> dict[str, str]:
         return super().current_code() | self.plugin.code | code_of_families(self.families)

@@ -18,8 +18,7 @@ def row(metric: Metric, estimate: Estimate, **conditions: Any) -> Row:
 
 
 def mean_row(metric: Metric, sample: pd.Series, **conditions: Any) -> Row:
-    estimate = intervals.mean(sample, metric.bounds)
-    return row(metric, estimate, **conditions, sample=sample)
+    return row(metric, metric.mean(sample), **conditions, sample=sample)
 
 
 def share_row(name: str, outcomes: pd.Series, **conditions: Any) -> Row:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from icl_lab.api.progress import bars
+from icl_lab.api.progress import Bars, bars
 from icl_lab.api.results import Results
 from icl_lab.config.files import Source
 from icl_lab.config.overrides import flatten
@@ -22,6 +22,7 @@ from icl_lab.studies.best_over import DIVERGED, losers
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.executor import Executor, Local
 from icl_lab.studies.jobs import TrainJob
+from icl_lab.studies.seeds import Seeds, with_next_look
 from icl_lab.studies.slurm.executor import Slurm
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import SLURM, read_study
@@ -101,7 +102,7 @@ def run(
     out: str | Path,
     *,
     set: Mapping[str, Any] | None = None,
-    seeds: int | None = None,
+    seeds: Seeds = None,
     threads: int | None = None,
     device: str = "auto",
     executor: str = "local",
@@ -109,8 +110,9 @@ def run(
 ) -> Results:
     """Train a study's models, test them and write the report, or go on from where `out` stands.
 
-    `study` is a study file, its keys, or a packaged one such as "blended/demo". If a job fails the
-    others go on, and WorkError is raised after the report is written.
+    `study` is a study file, its keys, or a packaged one such as "blended/demo". `seeds="auto"` adds
+    seeds until its claims are decided. If a job fails the others go on, and WorkError is raised
+    after the report is written.
     """
     from icl_lab.report.write import write_report  # matplotlib is slow to load
 
@@ -125,10 +127,11 @@ def run(
     with planned.folder.held(), bars(quiet) as shown:
         for what in planned.changed_code():
             shown.say(f"The {what} has changed, so work that rests on it is done afresh")
-        planned.save_plan()
-        planned.take_in_trained_runs()
-        planned.set_aside_damaged_scores()
-        failures = chosen.execute(planned, shown)
+        failures = _do_work(planned, chosen, shown)
+        while grown := with_next_look(planned):
+            added = len(grown.plan.models) - len(planned.plan.models)
+            shown.say(f"Some claims are still open, so {added} more models are added")
+            planned, failures = grown, _do_work(grown, chosen, shown)
         shown.say("Drawing the report")
         report = write_report(planned, chosen.local_threads)
         shown.say(f"Report: {report.path}")
@@ -145,6 +148,14 @@ def run(
         advice = "Mend its `where` and run again; the runs and scores are kept"
         raise InputError("\n".join([*report.empty_lines, advice]))
     return Results(out)
+
+
+def _do_work(study: Study, executor: Executor, shown: Bars) -> dict[str, str]:
+    """Store the plan, and do the jobs that it has left. Gives the cause of each failure."""
+    study.save_plan()
+    study.take_in_trained_runs()
+    study.set_aside_damaged_scores()
+    return executor.execute(study, shown)
 
 
 def _executor(

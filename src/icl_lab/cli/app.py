@@ -29,7 +29,13 @@ Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="key.path=value", help="Change a setting. May be repeated."),
 ]
-Seeds = Annotated[int | None, Option(min=1, metavar="N", help="How many seeds to train.")]
+Seeds = Annotated[
+    str | None,
+    Option(
+        metavar="N|auto",
+        help="How many seeds to train. auto adds them, up to 12, until the claims are decided.",
+    ),
+]
 Threads = Annotated[
     int | None,
     Option(
@@ -110,14 +116,15 @@ def run(
     from icl_lab.config.overrides import parse_assignments
 
     values = parse_assignments(assignments or [])
+    count = int(seeds) if seeds and seeds.isdecimal() else seeds
     if dry_run:
-        listings.preview_study(study_file, out, values, seeds, device, threads)
+        listings.preview_study(study_file, out, values, count, device, threads)
     else:
         api.run(
             study_file,
             _given(out),
             set=values,
-            seeds=seeds,
+            seeds=count,
             threads=threads,
             device=device,
             executor=executor,

@@ -10,12 +10,14 @@ from icl_lab.errors import UnavailableError, warn
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
+from icl_lab.statistics.rules import LOOKS
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.estimate import seconds_by_job
 from icl_lab.studies.executor import share_out
 from icl_lab.studies.jobs import TrainJob, jobs_left
 from icl_lab.studies.requests import asks_language_model, requests_left
+from icl_lab.studies.seeds import Seeds, with_most_seeds, with_seeds_due
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
 from icl_lab.training.hardware import Hardware
@@ -28,13 +30,24 @@ def preview_study(
     file: Path,
     out: Path | None,
     values: Values,
-    seeds: int | None,
+    seeds: Seeds,
     device: str,
     threads: int | None,
 ) -> None:
     file = own_or_packaged(file)
     study = Study(read_study(file, values, seeds), StudyFolder(out or NOWHERE)).in_stored_terms()
-    _preview(study, Hardware.choose(device, threads), file)
+    study, hardware = with_seeds_due(study), Hardware.choose(device, threads)
+    _preview(study, hardware, file)
+    if study.plan.adds_seeds:
+        most = with_most_seeds(study)
+        jobs = jobs_left(most)
+        workers, each = share_out(most, hardware)
+        print(
+            "That is the least that --seeds auto will take. If no open claim is decided before "
+            f"{LOOKS[-1].seeds} seeds, it takes the most: "
+            f"{sum(isinstance(job, TrainJob) for job in jobs)} runs to train, and roughly "
+            f"{_wall_time(seconds_by_job(jobs, each), workers)}."
+        )
 
 
 def preview_run(
@@ -71,13 +84,17 @@ def _preview(study: Study, hardware: Hardware, source: Path) -> None:
     tests = len(jobs) - len(training)
     print(
         f"\n{len(training)} runs to train and {tests} tests of a run or a reference to do."
-        f"\nEstimated time: roughly {duration(max([sum(seconds) / workers, *seconds]))} "
+        f"\nEstimated time: roughly {_wall_time(seconds, workers)} "
         f"on {hardware.device}, as {workers} × {each.threads} (processes × threads)."
     )
     if any(map(asks_language_model, jobs)):
         print("That time leaves out the language models.")
     for host, count in requests_left(jobs).items():
         print(f"{count} requests to send to {host}.")
+
+
+def _wall_time(seconds_of_jobs: Sequence[float], workers: int) -> str:
+    return duration(max([sum(seconds_of_jobs) / workers, *seconds_of_jobs]))
 
 
 def show_status(study: Study) -> None:

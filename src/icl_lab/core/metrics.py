@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from icl_lab.core.prompts import Answers, Predictor, Prompts, ask
-from icl_lab.statistics.intervals import POSITIVE, UNBOUNDED, UNIT, Bounds
+from icl_lab.statistics import intervals
+from icl_lab.statistics.intervals import ALPHA, POSITIVE, UNBOUNDED, UNIT, Bounds, Estimate
 
 PERCENT = "%"
 SAMPLER = "sampler_"  # starts the columns that hold a sampler's diagnostics
@@ -27,6 +28,7 @@ class Metric:
     higher_is_better: bool = field(default=True, kw_only=True)
     decimals: int | None = field(default=None, kw_only=True)  # shown; else three significant digits
     spans_decades: bool = field(default=False, kw_only=True)  # so it is drawn on a log axis
+    may_tie: bool = field(default=False, kw_only=True)  # it is not known to be continuous
     # Each context's score, if it follows from one set of answers.
     score: Callable[[Prompts, Answers], Tensor] | None = field(
         default=None, kw_only=True, compare=False, repr=False
@@ -52,7 +54,12 @@ class Metric:
 
     def difference(self, name: str) -> "Metric":
         """The metric of a difference between two of its values."""
-        return Metric(name, UNBOUNDED, self.unit, decimals=self.decimals)
+        span = self.bounds[1] - self.bounds[0]
+        return Metric(name, (-span, span), self.unit, decimals=self.decimals, may_tie=self.may_tie)
+
+    def mean(self, scores: pd.Series, alpha: float = ALPHA) -> Estimate:
+        """Estimate the mean of one score a context, with its interval."""
+        return intervals.mean(scores, self.bounds, alpha, may_tie=self.may_tie)
 
 
 def accuracy(answers: Answers, targets: Tensor) -> Tensor:  # [batch]

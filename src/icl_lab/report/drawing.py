@@ -40,7 +40,7 @@ from icl_lab.report.figures import (
 )
 from icl_lab.report.figures.style import Style, settings
 from icl_lab.report.findings import Findings
-from icl_lab.report.summary import Finding, opening_findings
+from icl_lab.report.main_results import Case, opening_cases
 from icl_lab.studies.study import Study
 
 MOST_PICTURED_STEPS = 6
@@ -134,15 +134,13 @@ def overview_drawings(findings: Findings) -> Iterator[Drawing]:
         yield Drawing(overview.draw(measured, _style(findings)), overview.CAPTION)
 
 
-def opening_drawings(findings: Findings, found: Sequence[Finding]) -> Iterator[Drawing]:
-    """For several findings. A lone one is shown by its experiment's own figure."""
+def opening_drawings(findings: Findings, found: Mapping[str, list[Case]]) -> Iterator[Drawing]:
+    """For several experiments. A lone one is shown by its own figure."""
     parts: list[tuple[Curves | Dots, Panel]] = []
-    for finding in found if len(found) > 1 else ():
-        experiment = findings.study.plan.analyses[finding.experiment]
-        charts = [
-            c for c in charts_of(findings, finding.experiment) if isinstance(c, Curves | Dots)
-        ]
-        cases = sorted(finding.cases, key=lambda case: case.conditions.get("split") == "validation")
+    for name, unordered in found.items() if len(found) > 1 else ():
+        experiment = findings.study.plan.analyses[name]
+        charts = [one for one in charts_of(findings, name) if isinstance(one, Curves | Dots)]
+        cases = sorted(unordered, key=lambda case: case.conditions.get("split") == "validation")
         for case in cases[: OPENING_PANELS // len(found)]:  # the tests first, where room is short
             showing = (
                 (chart, panel)
@@ -152,7 +150,7 @@ def opening_drawings(findings: Findings, found: Sequence[Finding]) -> Iterator[D
             )
             if part := next(showing, None):
                 chart, panel = part
-                title = experiment.title or finding.experiment
+                title = experiment.title or name
                 if panel.title.casefold() not in re.findall(r"\w+", title.casefold()):
                     title = f"{title}\n{panel.title}".strip()
                 parts.append((chart, replace(panel, title=title)))
@@ -169,7 +167,7 @@ def all_figures(findings: Findings, panels: bool = False) -> dict[str, Figure]:
         for name, some in [*charts.items(), ("training", training.charts(findings))]:
             parts.append((name, drawn(findings, _panels_alone(some) if panels else some)))
         if not panels and "summary" not in charts:
-            parts.append(("summary", opening_drawings(findings, opening_findings(findings))))
+            parts.append(("summary", opening_drawings(findings, opening_cases(findings))))
         for name, drawings in parts:
             for drawing in drawings:
                 figures[figure_name(name, drawing.suffix)] = _with_caveat(drawing.figure, findings)

@@ -15,6 +15,7 @@ from icl_lab.report.names import Names
 from icl_lab.store import files
 from icl_lab.store.run_folder import Status
 from icl_lab.studies.best_over import at_best, candidates
+from icl_lab.studies.ideal_learners import with_ideal_learners
 from icl_lab.studies.plan import Member
 from icl_lab.studies.results import (
     NEVER_LEARNED,
@@ -26,7 +27,7 @@ from icl_lab.studies.results import (
     with_paper_cells,
 )
 from icl_lab.studies.study import Study
-from icl_lab.studies.verdicts import Verdict, judge
+from icl_lab.studies.verdicts import Verdict, judge, judge_ideal_learners
 
 DAGGER = "†"
 
@@ -53,6 +54,14 @@ class Findings:
     @cached_property
     def verdicts(self) -> list[Verdict]:
         return list(judge(self.study.plan, self._measured))
+
+    @cached_property
+    def ideal_verdicts(self) -> list[Verdict | None]:
+        """For each of `verdicts`, the same tests on the ideal learners, where there are any."""
+        if not self.verdicts:
+            return []
+        results = with_ideal_learners(self.study, self._measured)
+        return [judge_ideal_learners(self.study.plan, results, one) for one in self.verdicts]
 
     @cached_property
     def pooled(self) -> pd.DataFrame:

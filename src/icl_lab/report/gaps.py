@@ -9,6 +9,7 @@ import pandas as pd
 
 from icl_lab.config.names import matches
 from icl_lab.studies.plan import Plan
+from icl_lab.studies.results import RUN_RANGE
 from icl_lab.studies.tables import Attribution
 
 LARGE = 0.03
@@ -18,6 +19,7 @@ CAUSES = {"training": "training", "reading": "a reading", "model": "the model"}
 
 @dataclass(frozen=True)
 class Gap:
+    cell: str  # its id
     table: str  # its title
     label: str
     published: float
@@ -37,6 +39,13 @@ class Gap:
         if self.result["declared"].is_fraction:
             return abs(self.size) > LARGE
         return not self.result["ci_low"] <= self.published <= self.result["ci_high"]
+
+    @property
+    def fits_one_run(self) -> bool | None:
+        """Whether one run of ours could well give the published value. None under three seeds."""
+        if self.result is None or pd.isna(self.result["run_low"]):
+            return None
+        return bool(self.result["run_low"] <= self.published <= self.result["run_high"])
 
     @property
     def cause(self) -> str:
@@ -71,8 +80,19 @@ def gaps(plan: Plan, pooled: pd.DataFrame) -> list[Gap]:
     for key, (title, label, result) in places.items():
         causes = [cause for ids, cause in plan.paper.gaps.items() if matches(key, ids)]
         cause, warning = causes[-1] if causes else None, papers_warning(plan, key)
-        found.append(Gap(title, label, plan.published[key], result, cause, warning))
+        found.append(Gap(key, title, label, plan.published[key], result, cause, warning))
     return found
+
+
+def gaps_table(found: list[Gap]) -> pd.DataFrame:
+    """gaps.csv, with a row for each published cell that is measured."""
+    columns = ["value", "ci_low", "ci_high", *RUN_RANGE]
+    rows = [
+        [one.cell, one.published, *one.result[columns], one.fits_one_run, len(one.result["seeds"])]
+        for one in found
+        if one.result is not None
+    ]
+    return pd.DataFrame(rows, columns=["paper_cell", "published", *columns, "in_range", "seeds"])
 
 
 def closeness(found: list[Gap]) -> str:
@@ -93,6 +113,11 @@ def closeness(found: list[Gap]) -> str:
         words.append(
             f"With the published value inside the interval: "
             f"{sum(not gap.is_large for gap in others)} of the {len(others)} that are not shares."
+        )
+    if fits := [gap.fits_one_run for gap in measured if gap.fits_one_run is not None]:
+        words.append(
+            f"In the range that one run of ours would fall in: {sum(fits)} of the {len(fits)} "
+            "with three seeds or more."
         )
     counts = Counter(gap.cause for gap in measured)
     causes = [f"{counts[one]} put down to {one}" for one in CAUSES.values() if counts[one]]

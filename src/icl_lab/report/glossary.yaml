@@ -118,7 +118,7 @@ References:
     means: "What perfect training would give: Bayes' rule, told how the run's training prompts are
       drawn. On other prompts a model may beat it."
     written: ideal
-    needs: [reference ideal]
+    needs: [reference ideal, claims]
   selector:
     means: Answers with the one function, of those trained on, that fits the context best.
     needs: [reference selector]

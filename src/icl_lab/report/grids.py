@@ -13,10 +13,11 @@ from icl_lab.core.metrics import Metric
 from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
 from icl_lab.report.gaps import LARGE, Gap, papers_warning
-from icl_lab.report.summary import cases, main_results
+from icl_lab.report.main_results import cases, main_results
 from icl_lab.studies.results import (
     LEFT_UNANSWERED,
     NEVER_LEARNED,
+    RUN_RANGE,
     SAMPLER_FAILED,
     SOME_NEVER_LEARNED,
 )
@@ -27,7 +28,7 @@ WARNINGS = {
     "": "",
     NEVER_LEARNED: f"This model {NEVER_LEARNED}, so its test score says nothing.",
     SOME_NEVER_LEARNED: f"This run {SOME_NEVER_LEARNED}, and they count in its mean.",
-    SAMPLER_FAILED: f"This reference {SAMPLER_FAILED}.",
+    SAMPLER_FAILED: f"The reference {SAMPLER_FAILED}, so no number is given.",
     LEFT_UNANSWERED: f"This predictor {LEFT_UNANSWERED}, which count as wrong.",
 }
 MOST_COLUMNS = 8  # of an experiment's main table, beyond which each number is at its largest alone
@@ -95,7 +96,8 @@ def _entry(result: Any, most: _Most) -> Entry:
     notes = [f"n = {result['n']:,}"] if result["n"] < most.contexts else []
     if 0 < len(result["seeds"]) < most.seeds:
         notes.append(text.count([len(result["seeds"])], "seed"))
-    return Entry(value, f"{low} to {high}", note=", ".join(notes), warning=warning)
+    interval = "no interval" if pd.isna(result["ci_low"]) else f"{low} to {high}"
+    return Entry(value, interval, note=", ".join(notes), warning=warning)
 
 
 def _row(labels: Sequence[str], entries: Sequence[Entry]) -> Row:
@@ -285,13 +287,20 @@ def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
         )
 
 
+def _one_run(gap: Gap) -> Entry:
+    if gap.fits_one_run is None:
+        return Entry()
+    low, high = (text.number(gap.result[end], gap.result["declared"]) for end in RUN_RANGE)
+    return Entry("yes" if gap.fits_one_run else "no", f"{low} to {high}")
+
+
 def gaps_grid(gaps: Sequence[Gap]) -> Grid:
     """A row for each published cell, in their order."""
     rows = []
     for gap in gaps:
         labels = [gap.table.partition(":")[0], gap.label]
         if gap.result is None:
-            rows.append((labels, [Entry(), Entry("not measured"), Entry(), Entry()]))
+            rows.append((labels, [Entry(), Entry("not measured"), Entry(), Entry(), Entry()]))
             continue
         metric = gap.result["declared"]
         published = text.as_published(gap.published, metric) + PAPERS_MARK * bool(gap.warning)
@@ -301,12 +310,14 @@ def gaps_grid(gaps: Sequence[Gap]) -> Grid:
             _entry(gap.result, _Most(0, 0)),
             Entry(text.number(gap.size, metric, "+")),
             Entry(gap.cause, note=shown_by),
+            _one_run(gap),
         ]
         rows.append((labels, entries))
     basis = (
         "Shares are in percent, with 95% intervals. A gap is the measured value minus the "
         f"published one. One of over {100 * LARGE:g} percentage points has its cause, and in "
-        "brackets the experiment that shows it"
+        "brackets the experiment that shows it. A published value is of one run, so with three "
+        "seeds or more it is also set against the range that 95% of our runs would fall in"
     )
-    columns = ["published", "measured", "gap", "put down to"]
+    columns = ["published", "measured", "gap", "put down to", "in the range of one run"]
     return Grid("gaps", "Every published cell", "", basis, ["", "cell"], columns, rows)

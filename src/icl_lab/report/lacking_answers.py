@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from icl_lab.report.findings import DAGGER, Findings
-from icl_lab.report.summary import SPELLED
 from icl_lab.studies.results import UNANSWERED_SHARE
+
+SPELLED = {"kl": "KL divergence"}
 
 
 def lacking_answers(findings: Findings) -> Iterator[str]:

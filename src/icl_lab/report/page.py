@@ -11,7 +11,6 @@ from icl_lab.report.findings import Findings
 from icl_lab.report.gaps import CAUSES, closeness
 from icl_lab.report.glossary import Explainer
 from icl_lab.report.grids import Grid
-from icl_lab.report.summary import Finding
 from icl_lab.report.text import file_stem, plain
 from icl_lab.report.verdicts import judged_claims
 from icl_lab.version import __version__
@@ -22,7 +21,6 @@ class Section:
     name: str
     title: str
     about: str
-    finding: Finding | None
     images: list[Saved]
     main: Grid | None
     grids: list[Grid]
@@ -67,6 +65,7 @@ def _subjects(findings: Findings) -> set[str]:
         *(f"model {member.config.model.kind}" for member in plan.members),
         *(f"analysis {analysis.kind}" for analysis in plan.analyses.values()),
         *(f"reference {name.partition('=')[0]}" for name in references),
+        *(["claims"] if plan.claims else []),
     }
 
 

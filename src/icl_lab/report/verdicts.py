@@ -8,14 +8,19 @@ import pandas as pd
 
 from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
-from icl_lab.statistics.intervals import Estimate
-from icl_lab.statistics.rules import CONTRADICTED, FAILS, HOLDS, INCONCLUSIVE, SUPPORTED, UNCLEAR
+from icl_lab.report.rule_strip import strip_of
+from icl_lab.statistics.intervals import ALPHA, Estimate
+from icl_lab.statistics.rules import FAILS, HOLDS, UNCLEAR
+from icl_lab.studies.evidence import Evidence
 from icl_lab.studies.plan import Plan
-from icl_lab.studies.verdicts import Evidence, Verdict, in_words
+from icl_lab.studies.verdicts import Verdict, in_words
 
 CLAIM_COLUMNS = ["claim", "variant", "verdict", "seeds", "models", "says", "why", "profile"]
+CLAIM_COLUMNS += ["ideal_verdict", "headline", "seeds_wanted"]
 EVIDENCE_COLUMNS = ["claim", "variant", "comparison", "at", "metric", *Estimate._fields]
-EVIDENCE_COLUMNS += ["seeds", "rule", "margin", "outcome", "flag", "rests_on_training"]
+EVIDENCE_COLUMNS += ["seeds", "rule", "margin", "outcome", "flag"]
+EVIDENCE_COLUMNS += ["deciding_level", "deciding_low", "deciding_high"]
+EVIDENCE_COLUMNS += ["ideal_value", "ideal_ci_low", "ideal_ci_high", "ideal_outcome"]
 
 
 def _models(verdict: Verdict, plan: Plan) -> str:
@@ -23,89 +28,129 @@ def _models(verdict: Verdict, plan: Plan) -> str:
     return " and ".join(dict.fromkeys(f"{c.model.label}, {c.train.steps:,} steps" for c in configs))
 
 
-def _line(evidence: Evidence) -> dict[str, str]:
+def _is_headline(verdict: Verdict, plan: Plan) -> bool:
+    return plan.claims[verdict.claim].headline in ("", verdict.variant)
+
+
+def _line(evidence: Evidence) -> dict[str, Any]:
+    """One comparison as text."""
+
     def number(value: float) -> str:
         return text.number(value, evidence.metric, "+" * evidence.is_difference)
 
-    name, rule = evidence.name + f" ({evidence.at})" * bool(evidence.at), "control"
+    def interval(estimate: Estimate) -> str:
+        return f"{number(estimate.ci_low)} to {number(estimate.ci_high)}"
+
+    rule, deciding = "control", ""
     if evidence.rule:
         word, margin = evidence.rule
         rule = f"{word} {'±' * (word == 'within')}{text.as_published(margin, evidence.metric)}"
-    value, low, high = map(number, evidence.estimate[:3])
+    if evidence.is_measured and evidence.alpha != ALPHA:
+        deciding = f"{interval(evidence.deciding)} at {100 - 100 * evidence.alpha:.4g}%"
+    unit = " percentage points" if evidence.is_difference else "%"
     return {
-        "name": name,
-        "value": value + DAGGER * bool(evidence.flags) if evidence.is_measured else "no result",
-        "interval": f"{low} to {high}" if evidence.is_measured else "",
+        "name": evidence.name + f" ({evidence.at})" * bool(evidence.at),
+        "value": number(evidence.estimate.value) if evidence.is_measured else "no result",
+        "mark": DAGGER * bool(evidence.flags),
+        "unit": unit * evidence.metric.is_fraction,
+        "interval": interval(evidence.estimate) if evidence.is_measured else "",
+        "deciding": deciding,
         "rule": rule.replace("-", "−"),
         "outcome": evidence.outcome,
     }
 
 
-def _slack(test: Evidence) -> float:
-    """How far inside its rule the value lies."""
-    assert test.rule
-    (word, margin), value = test.rule, test.estimate.value
-    slack = {"above": value - margin, "below": margin - value, "within": margin - abs(value)}[word]
-    return 0 if pd.isna(slack) else slack
+def _worst_test(verdict: Verdict) -> Evidence | None:
+    """The test that the verdict turns on: of the worst outcome, the one least inside its rule."""
+
+    def rank(test: Evidence) -> tuple[int, float]:
+        assert test.rule
+        low, high = test.rule.range
+        slack = min(test.estimate.value - low, high - test.estimate.value)
+        return (FAILS, UNCLEAR, HOLDS).index(test.outcome), 0 if pd.isna(slack) else slack
+
+    return min((test for test in verdict.tests if test.is_measured), key=rank, default=None)
 
 
 def sentence(verdict: Verdict) -> str:
-    """Its evidence is the test that fares worst."""
-    tests = [test for test in verdict.tests if test.is_measured]
-    if not tests:
+    """Say why a claim has its verdict."""
+    if not (worst := _worst_test(verdict)):
         return "None of its tests has results."
-    order = (FAILS, UNCLEAR, HOLDS)
-    worst = min(tests, key=lambda test: (order.index(test.outcome), _slack(test)))
-    line, counts = _line(worst), Counter(test.outcome for test in tests)
-    unit = (" percentage points" if worst.is_difference else "%") * worst.metric.is_fraction
-    found = f"{line['name']} is {line['value'].rstrip(DAGGER)}{unit} ({line['interval']})"
+    outcomes = Counter(test.outcome for test in verdict.tests if test.is_measured)
+    line = _line(worst)
+    intervals = "; ".join(filter(None, [line["interval"], line["deciding"]]))
+    found = f"{line['name']} is {line['value']}{line['unit']} ({intervals})"
     found += f", where the rule asks for {line['rule']}"
-    if len(tests) > 1:
+    if outcomes.total() > 1:
         lead = {FAILS: "fail", UNCLEAR: "are unclear", HOLDS: "hold"}[worst.outcome]
-        found = f"{counts[worst.outcome]} of {len(tests)} tests {lead}: at worst, {found}"
+        found = f"{outcomes[worst.outcome]} of {outcomes.total()} tests {lead}: at worst, {found}"
     else:
         found = f"its test {'is unclear' if worst.outcome == UNCLEAR else worst.outcome}: {found}"
     if verdict.obstacles:
         found = f"it is open because {' and '.join(verdict.obstacles)}; so far {found}"
+    if verdict.seeds_wanted:
+        found += f". The next look, at {verdict.seeds_wanted} seeds, has not run"
     return f"{found[0].upper()}{found[1:]}."
 
 
-def judged_claims(findings: Findings) -> dict[str, Any] | None:
-    if not findings.verdicts:
-        return None
-    plan, counts = findings.study.plan, Counter(verdict.verdict for verdict in findings.verdicts)
-    tally = ", ".join(f"{counts[word]} {word}" for word in (SUPPORTED, CONTRADICTED, INCONCLUSIVE))
-    claims = [
+def _ideal_tests(ideal: Verdict | None) -> dict[tuple[str, str], Evidence]:
+    tests = ideal.tests if ideal else ()
+    return {(test.name, test.at): test for test in tests if test.is_measured}
+
+
+def _on_the_page(verdict: Verdict, ideal: Verdict | None, plan: Plan) -> dict[str, Any]:
+    worst, ideal_tests = _worst_test(verdict), _ideal_tests(ideal)
+    lines = [
+        _line(one) | {"ideal": (same := ideal_tests.get((one.name, one.at))) and _line(same)}
+        for one in verdict.evidence
+    ]
+    return {
+        "name": verdict.variant,
+        "is_headline": _is_headline(verdict, plan),
+        "verdict": verdict.verdict,
+        "ideal_verdict": ideal.by_tests_alone if ideal else "",
+        "seeds": text.count([verdict.seeds], "seed") if verdict.seeds else "",
+        "sentence": sentence(verdict),
+        "models": _models(verdict, plan),
+        "worst": worst and _line(worst),
+        "strip": worst and strip_of(worst),
+        "lines": lines,
+    }
+
+
+def judged_claims(findings: Findings) -> list[dict[str, Any]]:
+    """What the page shows of each claim and its variants."""
+    plan, both = findings.study.plan, zip(findings.verdicts, findings.ideal_verdicts, strict=True)
+    return [
         {
             "name": name,
             "says": plan.claims[name].says,
-            "variants": [
-                {
-                    "name": verdict.variant,
-                    "verdict": verdict.verdict,
-                    "sentence": sentence(verdict),
-                    "models": _models(verdict, plan),
-                    "lines": list(map(_line, verdict.evidence)),
-                }
-                for verdict in verdicts
-            ],
+            "variants": [_on_the_page(verdict, ideal, plan) for verdict, ideal in variants],
         }
-        for name, verdicts in groupby(findings.verdicts, lambda verdict: verdict.claim)
+        for name, variants in groupby(both, lambda pair: pair[0].claim)
     ]
-    return {"tally": f"Over all claims and their variants: {tally}.", "claims": claims}
 
 
 def claim_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     """claims.csv, and evidence.csv with every test and control."""
     plan, claims, evidence = findings.study.plan, [], []
-    for one in findings.verdicts:
-        words = _models(one, plan), one.says, sentence(one), plan.profile
-        claims.append([one.claim, one.variant, one.verdict, one.seeds, *words])
+    for one, ideal in zip(findings.verdicts, findings.ideal_verdicts, strict=True):
+        words = _models(one, plan), plan.claims[one.claim].says, sentence(one), plan.profile
+        beside = ideal.by_tests_alone if ideal else "", _is_headline(one, plan), one.seeds_wanted
+        claims.append([one.claim, one.variant, one.verdict, one.seeds, *words, *beside])
+        ideal_tests = _ideal_tests(ideal)
         for found in one.evidence:
-            measured = found.name, found.at, found.metric.name, *found.estimate, found.seeds
-            judged = *(found.rule or ("", None)), found.outcome, "; ".join(in_words(found.flags))
-            evidence.append([one.claim, one.variant, *measured, *judged, found.rests_on_training])
+            same_test = ideal_tests.get((found.name, found.at))
+            evidence.append([one.claim, one.variant, *_evidence_cells(found, same_test)])
     return {
         "claims": pd.DataFrame(claims, columns=CLAIM_COLUMNS),
         "evidence": pd.DataFrame(evidence, columns=EVIDENCE_COLUMNS),
     }
+
+
+def _evidence_cells(found: Evidence, ideal: Evidence | None) -> list[Any]:
+    measured = found.name, found.at, found.metric.name, *found.estimate, found.seeds
+    judged = *(found.rule or ("", None)), found.outcome, "; ".join(in_words(found.flags))
+    deciding = 1 - found.alpha if found.rule else None, *found.deciding[1:3]
+    of_ideal = (*ideal.estimate[:3], ideal.outcome) if ideal else (None, None, None, "")
+    return [*measured, *judged, *deciding, *of_ideal]

@@ -1,6 +1,6 @@
 """Writing a study's results, figures, tables and page into its folder."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,11 +18,12 @@ from icl_lab.report.drawing import (
 )
 from icl_lab.report.figures import style, training
 from icl_lab.report.findings import Findings
+from icl_lab.report.gaps import gaps_table
 from icl_lab.report.grids import Grid, experiment_grids, gaps_grid, main_grid, study_grids
 from icl_lab.report.lacking_answers import lacking_answers
 from icl_lab.report.latex import latex_table
+from icl_lab.report.main_results import opening_cases
 from icl_lab.report.picks import empty_lines, refuse_crowded_cells, unmatched_values, unused_names
-from icl_lab.report.summary import Finding, finding, opening_findings
 from icl_lab.report.verdicts import claim_tables
 from icl_lab.store import files
 from icl_lab.studies.cautions import cautions
@@ -53,12 +54,15 @@ def write_report(study: Study, cores: int = 1) -> Report:
             pool.submit(draw_experiments, study, names[i::shares], rc) for i in range(1, shares)
         ]
         if names or (study.folder.path / "results.csv").exists():
-            for name, table in {"results": findings.by_seed, **claim_tables(findings)}.items():
+            tables = {"results": findings.by_seed, **claim_tables(findings)}
+            if study.plan.published or (study.folder.path / "gaps.csv").exists():
+                tables["gaps"] = gaps_table(findings.gaps)
+            for name, table in tables.items():
                 # As objects, since `map` would turn whole numbers beside gaps into floats.
                 cells = [list(map(text.spreadsheet_safe, row)) for row in table.itertuples(False)]
                 safe = pd.DataFrame(cells, columns=table.columns, dtype=object)
                 files.write_table(study.folder.path / f"{name}.csv", safe)
-        found = opening_findings(findings)
+        found = opening_cases(findings)
         opening = save(findings, opening_drawings(findings, found), rc)
         overview = save(findings, overview_drawings(findings), rc)
         curves = save(findings, drawn(findings, training.charts(findings)), rc)
@@ -67,16 +71,20 @@ def write_report(study: Study, cores: int = 1) -> Report:
             figures |= other.result()
     # In this order, so that of two files with one name the user's keeps it.
     exports = _Exports(findings)
+    shown_overview = exports.figures("overview", overview)
+    grids = exports.tables(study_grids(findings))
+    sections = [_section(findings, name, figures[name], exports) for name in names]
+    first = _opening_section(sections, found)
     html = page.render(
         findings,
         cautions=warnings + empty,
-        overview=exports.figures("overview", overview),
-        grids=exports.tables(study_grids(findings)),
-        sections=[_section(findings, name, figures[name], exports) for name in names],
+        overview=shown_overview,
+        grids=grids,
+        sections=sections,
         curves=exports.figures("training", curves),
         gaps=exports.tables([gaps_grid(findings.gaps)] if overview else []),
-        found=found,
-        opening=exports.figures("summary", opening) or _showing(found, figures),
+        main_table=grids[0] if grids else first and first.main,
+        opening=exports.figures("summary", opening) or (first.images[:1] if first else []),
     )
     path = study.folder.path / "report.html"
     files.write_bytes(path, html.encode())
@@ -93,15 +101,14 @@ def _section(
     grids = exports.tables(experiment_grids(findings, experiment))
     main = main_grid(findings, experiment)
     exports.tables([main] if main else [])
-    found = finding(findings, experiment) if analysis.takes_any_predictor else None
     title = analysis.title or experiment
-    return page.Section(experiment, title, analysis.about, found, images, main, grids, missing)
+    return page.Section(experiment, title, analysis.about, images, main, grids, missing)
 
 
-def _showing(found: list[Finding], figures: dict[str, list[Saved]]) -> list[Saved]:
-    """The first finding's own figure or, in a study of pictures alone, the first of those."""
-    own = figures[found[0].experiment] if found else [one for v in figures.values() for one in v]
-    return own[:1]
+def _opening_section(sections: list[page.Section], found: Collection[str]) -> page.Section | None:
+    """The first with main results or, in a study of pictures alone, the first with a picture."""
+    with_results = [section for section in sections if section.name in found]
+    return next(iter(with_results or [section for section in sections if section.images]), None)
 
 
 class _Exports:

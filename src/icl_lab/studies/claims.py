@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError, unknown
+from icl_lab.statistics.rules import Rule
 from icl_lab.studies.where import Where
 
 RULES = ("above", "below", "within")
@@ -27,8 +28,8 @@ class Comparison(Settings):
     )
 
     @property
-    def rules(self) -> list[tuple[str, float]]:
-        return [(rule, value) for rule in RULES if (value := getattr(self, rule)) is not None]
+    def rules(self) -> list[Rule]:
+        return [Rule(word, value) for word in RULES if (value := getattr(self, word)) is not None]
 
 
 class Claim(Settings):
@@ -38,18 +39,19 @@ class Claim(Settings):
         min_length=1,
         description="Each gets its own verdict. Its values stand for `{key}` in what is picked.",
     )
+    headline: str = Field(
+        "",
+        description="The variant that stands for the claim at the top of the report. Without one, "
+        "every variant stands there.",
+    )
     where: Where = Field({}, description="What all its results have in common.")
     tests: dict[str, Comparison] = Field(min_length=1, description="What decides it, by name.")
     controls: dict[str, Comparison] = Field({}, description="What is shown beside the verdict.")
-    ideal_learners: dict[str, Where] = Field(
-        {},
-        description="For runs by name: the results on which they are compared with their ideal "
-        "learners, or `{}` for each test's own. The first name that fits a run counts. A test "
-        "decides nothing if closing those gaps could change its outcome.",
-    )
 
     @model_validator(mode="after")
     def _check_rules(self) -> Self:
+        if self.headline and self.headline not in self.variants:
+            raise unknown("variant for the headline", self.headline, self.variants)
         for name, comparison in self.tests.items():
             if len(comparison.rules) != 1:
                 raise InputError(f"tests.{name} needs one of {', '.join(RULES)}")

@@ -52,6 +52,9 @@ class Member(Settings):
     def label(self) -> str:
         return f"{self.full_name}, seed {self.config.seed}"
 
+    def with_seed(self, seed: int) -> Self:
+        return self.model_copy(update={"config": self.config.model_copy(update={"seed": seed})})
+
 
 class Paper(Settings):
     """What a study is compared with. It is only ever displayed."""
@@ -103,6 +106,7 @@ class Plan(Presentation):
     members: tuple[Member, ...]
     analyses: dict[str, AnyAnalysis] = {}
     slurm: SlurmSettings = Field(SlurmSettings(), exclude=True)  # it decides no result
+    repeatable: tuple[str, ...] = ()  # under `--seeds auto`, the runs that may get more seeds
     # Plans stored without this key gave `reference_contexts` to the cheap references too.
     limits_every_reference: bool = True
 
@@ -217,6 +221,11 @@ class Plan(Presentation):
     def models(self) -> list[Member]:
         """The members, but those of `model: none`, which only their references stand for."""
         return [member for member in self.members if member.config.has_model]
+
+    @property
+    def adds_seeds(self) -> bool:
+        """Whether its claims are judged look by look, as `--seeds auto` has them."""
+        return bool(self.repeatable)
 
     @property
     def conditions(self) -> list[str]:

@@ -14,7 +14,13 @@ from icl_lab.core.metrics import UNANSWERED, Metric
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.runs.config import Sizes
-from icl_lab.statistics.intervals import Estimate, across_seeds
+from icl_lab.statistics.intervals import (
+    Estimate,
+    across_seeds,
+    averaged,
+    independent_groups,
+    range_of_one_run,
+)
 from icl_lab.store import files
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.study import Study
@@ -24,26 +30,35 @@ SOME_NEVER_LEARNED = "has seeds that never learned their training tasks"  # of a
 SAMPLER_FAILED = "was sampled badly on over 5% of the contexts"
 LEFT_UNANSWERED = "left some queries unanswered"
 FAILED_SHARE = 0.05
+RUN_RANGE = ("run_low", "run_high")  # where one more run would fall, of results pooled over seeds
 UNANSWERED_SHARE = Metric.share("unanswered")
-# Columns that results.csv does without. `label` tells apart references that share a name, and
-# `declared` holds the whole `Metric`.
-WORKING_COLUMNS = ["sample", "label", "declared"]
+# Columns that results.csv does without. `label` tells apart references that share a name,
+# `declared` holds the whole `Metric`, and `origins` the first ancestors of a row's models.
+WORKING_COLUMNS = ["sample", "label", "declared", "origins"]
 FIXED_COLUMNS = ["experiment", "predictor", "reference_for", "seed", "against", "metric", "flag"]
 FIXED_COLUMNS += [*Estimate._fields, "run", "scores", "seeds", "profile", *WORKING_COLUMNS]
-FIXED_COLUMNS += Sizes._fields
+FIXED_COLUMNS += [*Sizes._fields, *RUN_RANGE]
 
 
 def measure(study: Study) -> pd.DataFrame:
     """A row for each measurement that the folder has scores for."""
     plan, rows = study.plan, list[Row]()
     unlearned = {(m.name, m.config.seed) for m in plan.members if study.run(m).shortfall()}
+    origins = {(m.name, m.config.seed): m.config.origin for m in plan.members}
     for experiment, analysis in plan.analyses.items():
-        tables = _Tables(study)
+        tables = Tables(study)
         for row in _model_rows(study, experiment, tables):
             models = {(run, row["seed"]) for run in analysis.runs_behind(row["predictor"])}
             flag = NEVER_LEARNED if models & unlearned else row.get("flag", "")
-            rows.append({"experiment": experiment} | row | {"flag": flag})
+            behind = frozenset(origins[model] for model in models & origins.keys())
+            about = {"flag": flag, "origins": behind}
+            rows.append({"experiment": experiment} | row | about)
         rows += [{"experiment": experiment} | r for r in _reference_rows(study, experiment, tables)]
+    return as_results(rows, plan)
+
+
+def as_results(rows: list[Row], plan: Plan) -> pd.DataFrame:
+    """Lay rows out in the columns of results.csv, followed by the working ones."""
     conditions = [name for name in plan.conditions if any(name in row for row in rows)]
     columns = ["experiment", "predictor", "reference_for", "seed", *plan.swept_keys, *conditions]
     columns += ["metric", *Estimate._fields, "flag", "run", "scores", *WORKING_COLUMNS]
@@ -56,7 +71,7 @@ def _objects(values: list[Any]) -> pd.Series:
     return pd.Series(np.fromiter(values, object, len(values)), dtype=object)
 
 
-class _Tables(dict[Path, pd.DataFrame]):
+class Tables(dict[Path, pd.DataFrame]):
     """Stored scores, each read once and indexed by context."""
 
     def __init__(self, study: Study) -> None:
@@ -71,7 +86,7 @@ class _Tables(dict[Path, pd.DataFrame]):
         return path.relative_to(self.root).as_posix()
 
 
-def _model_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]:
+def _model_rows(study: Study, experiment: str, tables: Tables) -> Iterator[Row]:
     references = defaultdict(list)
     for member, stored in study.reference_scores(experiment):
         references[member.name].append((stored.reference.name, stored.path))
@@ -96,9 +111,10 @@ def _model_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]
             rows = _with_unanswered(analysis, scores, analysis.summarise(scores, task))
             yield from (source | snapshot | row for row in rows)
             for name, theirs in references[member.name]:
-                for row in (
-                    analysis.against(scores, tables[theirs], task) if theirs.exists() else ()
-                ):
+                if not theirs.exists():
+                    continue
+                distances = analysis.against(scores, tables[theirs], task)
+                for row in _without_failed_samples(analysis, tables[theirs], distances):
                     yield source | snapshot | row | {"against": name}
     for (seed, step), by_run in comparable.items():
         where = {"seed": seed} if step is None else {"seed": seed, "step": step}
@@ -106,7 +122,7 @@ def _model_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]
             yield where | sources.get((row["predictor"], seed), {}) | row
 
 
-def _reference_rows(study: Study, experiment: str, tables: _Tables) -> Iterator[Row]:
+def _reference_rows(study: Study, experiment: str, tables: Tables) -> Iterator[Row]:
     """Repeated for each run that a reference stands beside."""
     found = [(m.name, one, one.path) for m, one in study.reference_scores(experiment)]
     namesakes = Counter(name for name, _ in {(one.reference.name, path) for _, one, path in found})
@@ -134,22 +150,40 @@ def _with_unanswered(
     parts = grouped(scores, *analysis.conditions) if UNANSWERED in scores else ()
     gaps = [(where, part[UNANSWERED].fillna(0)) for where, part in parts if part[UNANSWERED].any()]
     for row in rows:
-        has_gaps = any(all(row.get(key, v) == v for key, v in where.items()) for where, _ in gaps)
+        has_gaps = any(_is_under(row, where) for where, _ in gaps)
         yield row | {"flag": LEFT_UNANSWERED} if has_gaps and not row.get("flag") else row
     for where, shares in gaps:
         yield mean_row(UNANSWERED_SHARE, shares, flag="", **where)
 
 
 def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
-    if "sampler_failed" not in scores:
-        yield from (row | {"flag": ""} for row in analysis.summarise(scores, task))
-        return
-    for where, part in grouped(scores, *analysis.conditions):
-        flag = SAMPLER_FAILED if part["sampler_failed"].mean() > FAILED_SHARE else ""
-        yield from (row | {"flag": flag} for row in analysis.summarise(part, task))
-        for metric in ("sampler_failed", "sampler_assumed_noise"):
+    """A reference's results and, if it is sampled, how often its sampler failed its checks."""
+    is_sampled = "sampler_failed" in scores
+    for where, part in grouped(scores, *analysis.conditions) if is_sampled else [({}, scores)]:
+        rows = (row | {"flag": ""} for row in analysis.summarise(part, task))
+        yield from _without_failed_samples(analysis, part, rows)
+        for metric in ("sampler_failed", "sampler_assumed_noise") if is_sampled else ():
             if len(sampled := part[metric].dropna()):  # some families' answers are exact
                 yield share_row(metric, sampled, flag="", **where)
+
+
+def _without_failed_samples(
+    analysis: Analysis, reference: pd.DataFrame, rows: Iterator[Row]
+) -> Iterator[Row]:
+    """Leave a row without a number where it rests on a `reference` whose sampler often failed."""
+    parts = grouped(reference, *analysis.conditions) if "sampler_failed" in reference else ()
+    failed = [where for where, part in parts if part["sampler_failed"].mean() > FAILED_SHARE]
+    for row in rows:
+        if any(_is_under(row, where) for where in failed):
+            row = row | Estimate.undefined(row["n"])._asdict() | {"flag": SAMPLER_FAILED}
+            if "sample" in row:
+                row["sample"] = row["sample"] * np.nan
+        yield row
+
+
+def _is_under(row: Row, conditions: Row) -> bool:
+    """Whether a result takes in scores that were made under these conditions."""
+    return all(row.get(key, value) == value for key, value in conditions.items())
 
 
 def with_paper_cells(results: pd.DataFrame, plan: Plan) -> pd.DataFrame:
@@ -185,8 +219,9 @@ def with_model_columns(results: pd.DataFrame, study: Study) -> pd.DataFrame:
 
 
 def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:
-    """A row for each measurement over all its seeds, which `seeds` then lists."""
-    apart = ["seed", *Estimate._fields, "flag", "run", "scores", "sample"]
+    """A row for each measurement over all its seeds, which `seeds` then lists. Seeds that come
+    from one parent count as one, and only the first of them is listed."""
+    apart = ["seed", *Estimate._fields, "flag", "run", "scores", "sample", "origins"]
     keys = [column for column in results.columns if column not in apart]
     groups: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for row in results.to_dict("records"):
@@ -196,10 +231,15 @@ def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:
     pooled = []
     for (*values, _), rows in groups.items():
         estimates = [Estimate(*(row[field] for field in Estimate._fields)) for row in rows]
-        estimate = across_seeds(estimates, rows[0]["declared"].bounds)
-        seeds = tuple(row["seed"] for row in rows if row["seed"] is not None)
+        related = independent_groups([row.get("origins") or frozenset() for row in rows])
+        independent = [averaged([estimates[index] for index in group]) for group in related]
+        estimate = across_seeds(independent, rows[0]["declared"].bounds)
+        seeds = tuple(seed for first, *_ in related if (seed := rows[first]["seed"]) is not None)
         flags = {row.get("flag", "") for row in rows}
         flag = SOME_NEVER_LEARNED if NEVER_LEARNED in flags and len(flags) > 1 else max(flags)
-        pooled.append([*values, *estimate, seeds, flag])
-    table = pd.DataFrame(pooled, None, [*keys, *Estimate._fields, "seeds", "flag"], object)
+        one_run = range_of_one_run(independent, rows[0]["declared"].bounds)
+        pooled.append([*values, *estimate, *one_run, seeds, flag])
+    table = pd.DataFrame(
+        pooled, None, [*keys, *Estimate._fields, *RUN_RANGE, "seeds", "flag"], object
+    )
     return table.astype({"value": float, "ci_low": float, "ci_high": float, "n": int})

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.references import OUTSIDE, VERSION, Reference
@@ -15,7 +16,7 @@ from icl_lab.references.served import ServedModel
 from icl_lab.references.server import BASE_URL
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
-from icl_lab.store import files
+from icl_lab.store import files, migrations
 from icl_lab.store.folder import Folder
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.store.scores import check_scores, write_scores
@@ -24,6 +25,9 @@ from icl_lab.studies.plan import Member, Plan
 
 class StudyFolder(Folder):
     kind = "study"
+
+    def read_marker(self) -> dict[str, Any]:
+        return migrations.study_marker(super().read_marker())
 
 
 @dataclass(frozen=True)

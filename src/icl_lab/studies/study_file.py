@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import product
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from icl_lab.studies.matching import with_parameters
 from icl_lab.studies.no_effect import check_named_runs, check_sweep
 from icl_lab.studies.plan import Member, Plan, Presentation
 from icl_lab.studies.published import read_published
+from icl_lab.studies.seeds import AUTO, Seeds, at_first_look
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.trained import folders_by_name, trained_members
 
@@ -80,11 +82,13 @@ class StudyFile(Presentation):
 
 
 def read_study(
-    source: Source, overrides: Mapping[str, Any] | None = None, seeds: int | None = None
+    source: Source, overrides: Mapping[str, Any] | None = None, seeds: Seeds = None
 ) -> Plan:
     """Check all that can be checked before any work. `overrides` win over everything."""
-    if seeds is not None and seeds < 1:
-        raise InputError(f"seeds is at least 1, not {seeds}")
+    is_auto = isinstance(seeds, str) and seeds.casefold() == AUTO
+    if not (seeds is None or is_auto or (isinstance(seeds, Integral) and seeds >= 1)):
+        raise InputError(f"seeds is `auto` or a whole number of at least 1, not {seeds}")
+    seed_count = None if isinstance(seeds, str) else seeds
     templates: dict[str, Path] = {}
     content, name = _read_with_ancestors(source, templates)
     with located(f"{name} with --set" if overrides else name):
@@ -98,10 +102,10 @@ def read_study(
             target.pop(usual_spelling(key), None)  # so that the later one is also applied later
             target[usual_spelling(key)] = value
         trained = trained_members(study.trained)
-        members = list(_members(study, for_runs, seeds, [member.name for member in trained]))
+        members = list(_members(study, for_runs, seed_count, [member.name for member in trained]))
         if not study.paper:  # whose smaller profiles make many runs alike
             check_named_runs(members, study.runs)
-        if seeds and not members:
+        if seed_count and not members:
             warn("--seeds has no effect: every run of this study is under `trained`")
         taken = {member.name.casefold() for member in members}
         for member in trained:
@@ -112,7 +116,8 @@ def read_study(
         analyses = _analyses(study, for_analyses, templates)
         slurm = assign({"slurm": study.slurm.model_dump()}, for_slurm)
         work = {"members": members, "analyses": analyses, "limits_every_reference": False}
-        return Plan.parse({**presentation, **slurm, **work})
+        plan = Plan.parse({**presentation, **slurm, **work})
+        return at_first_look(plan, study.repeat) if is_auto else plan
 
 
 def title_of(source: Source) -> str:

@@ -1,83 +1,37 @@
-"""Judging a study's claims by their rules."""
+"""Judging a study's claims by their rules: on the trained models, and on their ideal learners."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import product
 
-import numpy as np
 import pandas as pd
 
-from icl_lab.config.names import matches
-from icl_lab.core.metrics import Metric
-from icl_lab.core.suites import IDEAL
-from icl_lab.errors import InputError, located
-from icl_lab.statistics import intervals, rules
-from icl_lab.statistics.intervals import Estimate
-from icl_lab.studies.claims import Claim, Comparison
-from icl_lab.studies.plan import Plan
-from icl_lab.studies.where import Where, fits, pick
+from icl_lab.errors import located
+from icl_lab.statistics import rules
+from icl_lab.statistics.intervals import ALPHA
+from icl_lab.studies.evidence import Evidence, gather
+from icl_lab.studies.plan import Member, Plan
+from icl_lab.studies.where import Where, fits
 
-MIN_SEEDS = 3
-UNMEASURED = Metric("")
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """One comparison, at one value of its `each`."""
-
-    name: str
-    at: str
-    rule: tuple[str, float] | None  # a control has none
-    estimate: Estimate
-    metric: Metric = UNMEASURED
-    is_difference: bool = False
-    seeds: int = 0
-    runs: frozenset[str] = frozenset()
-    flags: frozenset[tuple[str, str]] = frozenset()  # a predictor, and what is wrong with it
-    # For each side: its run, and what it would gain by being as good as its ideal learner.
-    ideal_gaps: tuple[tuple[str, float], ...] = ()
-
-    @property
-    def is_measured(self) -> bool:
-        return self.metric != UNMEASURED
-
-    @property
-    def outcome(self) -> str:
-        return rules.outcome(self.estimate, *self.rule) if self.rule else ""
-
-    @property
-    def rests_on_training(self) -> bool:
-        """Whether its outcome would change if some of its models were their ideal learners."""
-        if not self.rule or self.outcome == rules.UNCLEAR:
-            return False
-        moves = [(0, sign * gap) for sign, (_, gap) in zip((1, -1), self.ideal_gaps, strict=False)]
-        value, low, high, n = self.estimate
-        for move in map(sum, product(*moves)):
-            moved = Estimate(value + move, low + move, high + move, n)
-            if rules.outcome(moved, *self.rule) != self.outcome:
-                return True
-        return False
+MIN_SEEDS = rules.LOOKS[0].seeds
 
 
 @dataclass(frozen=True)
 class Verdict:
     claim: str
     variant: str
-    says: str
     evidence: list[Evidence]
+    runs: frozenset[str] = frozenset()  # the trained runs that its tests rest on
+    lacking: tuple[str, ...] = ()  # their models that have no results
+    seeds_wanted: int = 0  # under `--seeds auto`, the seeds of the next look, if one is due
 
     @property
     def tests(self) -> list[Evidence]:
         return [evidence for evidence in self.evidence if evidence.rule]
 
     @property
-    def runs(self) -> set[str]:
-        return {run for test in self.tests for run in test.runs}
-
-    @property
     def seeds(self) -> int:
         """The fewest behind any test that rests on trained models, or 0 if none does."""
-        return min((test.seeds for test in self.tests if test.runs), default=0)
+        return min((test.seeds for test in self.tests if test.seeds), default=0)
 
     @property
     def obstacles(self) -> list[str]:
@@ -85,28 +39,14 @@ class Verdict:
         found = in_words({flag for test in self.tests for flag in test.flags})
         if not all(test.is_measured for test in self.tests):
             found.append("some of its tests have no results")
-        if self.runs and self.seeds < MIN_SEEDS:
+        elif self.lacking:  # the seeds that diverge are the worst, so the rest are no fair sample
+            found.append(f"it lacks the results of {'; '.join(self.lacking)}")
+        if 0 < self.seeds < MIN_SEEDS:
+            if any(test.has_related_seeds for test in self.tests):
+                found.append("models that come from one parent count as one seed")
             plural = "s" * (self.seeds != 1)
             found.append(f"it has {self.seeds} seed{plural} of the {MIN_SEEDS} that it needs")
-        if reason := self._under_training():
-            found.append(reason)
         return found
-
-    def _under_training(self) -> str:
-        """If the tests' verdict would not stand without those that rest on training, why."""
-        firm = [rules.UNCLEAR if test.rests_on_training else test.outcome for test in self.tests]
-        if rules.verdict(firm) == self.by_tests_alone:
-            return ""
-        deciding = rules.FAILS if self.by_tests_alone == rules.CONTRADICTED else rules.HOLDS
-        doubted = [t for t in self.tests if t.rests_on_training and t.outcome == deciding]
-        gaps = [(test, run, gap) for test in doubted for run, gap in test.ideal_gaps]
-        if unmeasured := [run for _, run, gap in gaps if np.isnan(gap)]:
-            return f"{unmeasured[0]} has not been compared with its ideal learner"
-        test, run, gap = max(gaps, key=lambda found: abs(found[2]))
-        size = f"{abs(gap):.3g}"
-        if test.metric.is_fraction:
-            size = f"{100 * abs(gap):.1f} points"
-        return f"{run} lies {size} from its ideal learner, which could decide it"
 
     @property
     def by_tests_alone(self) -> str:
@@ -126,129 +66,87 @@ def in_words(flags: Collection[tuple[str, str]]) -> list[str]:
 
 
 def judge(plan: Plan, results: pd.DataFrame) -> Iterator[Verdict]:
-    """`results` has a row for each seed, with its `sample` and its `flag`."""
+    """Judge each variant of each claim. `results` are those of `measure`, a row for each seed."""
     for name, claim in plan.claims.items():
         for variant in claim.variants:
             with located(f"claims.{name}"):
-                evidence = list(_evidence(plan, results, claim, variant))
-            yield Verdict(name, variant, claim.says, evidence)
+                verdict = _judge_variant(plan, results, name, variant)
+            yield verdict
 
 
-def _evidence(plan: Plan, results: pd.DataFrame, claim: Claim, variant: str) -> Iterator[Evidence]:
-    for name, comparison in claim.comparisons():
-        rule, wheres = next(iter(comparison.rules), None), claim.sides(comparison, variant)
-        sides = [_by_each(pick(results, list(where.items())), comparison) for where in wheres]
-        places = list(dict.fromkeys(place for side in sides for place in side))
-        for place in places:
-            at = ", ".join(map(_shown, comparison.each, place))
-            with located(name):
-                parts = [side.get(place, results[:0]) for side in sides]
-                found = _compare(plan, Evidence(name, at, rule, Estimate.undefined(0)), parts)
-                if rule and found.is_measured and claim.ideal_learners:
-                    gaps = tuple(_ideal_gap(plan, results, claim, part) for part in parts)
-                    found = replace(found, ideal_gaps=gaps)
-                yield found
-        if not places or _lacks_a_listed_value(wheres[0], comparison, places):
-            yield Evidence(name, "", rule, Estimate.undefined(0))
+def _judge_variant(plan: Plan, results: pd.DataFrame, name: str, variant: str) -> Verdict:
+    picked = list(_models_picked(plan, name, variant))
+    runs = frozenset(member.name for _, member in picked)
+    scored = set(results[["experiment", "predictor", "seed"]].itertuples(index=False, name=None))
 
-
-def _ideal_gap(
-    plan: Plan, results: pd.DataFrame, claim: Claim, side: pd.DataFrame
-) -> tuple[str, float]:
-    """The run on one side of a test, and its ideal learner's score minus its own."""
-    run = side["predictor"].iloc[0]
-    places = [where for names, where in claim.ideal_learners.items() if matches(run, names)]
-    if not places or run not in {member.name for member in plan.members}:
-        return run, 0
-    if places[0]:
-        side = pick(results, [*places[0].items(), ("predictor", run)])
-    if side.empty:
-        return run, np.nan
-    own = side.iloc[0]
-    same_test = ["experiment", "metric", *plan.analyses[own["experiment"]].conditions]
-    where = [(key, own[key]) for key in same_test if own.get(key) is not None]
-    ideal = pick(results, [*where, ("predictor", IDEAL), ("reference_for", run)])
-    if ideal.empty:  # an unknown gap could decide anything
-        return run, np.nan
-    if side["seed"].duplicated().any():
-        raise InputError(f"ideal_learners: several results of one seed of {run} fit")
-    return run, _estimate([ideal, side]).value
-
-
-def _shown(key: str, value: object) -> str:
-    return value if isinstance(value, str) else f"{key.replace('_', ' ')} {value}"
-
-
-def _by_each(rows: pd.DataFrame, comparison: Comparison) -> dict[tuple[object, ...], pd.DataFrame]:
-    if rows.empty or not set(comparison.each) <= set(rows.columns):
-        return {}
-    return (
-        dict(iter(rows.groupby(list(comparison.each), sort=False)))
-        if comparison.each
-        else {(): rows}
-    )
-
-
-def _lacks_a_listed_value(
-    where: Where, comparison: Comparison, places: list[tuple[object, ...]]
-) -> bool:
-    """A rule over flips 0.1 and 0.2 must not be passed on 0.1 alone."""
-    return any(
-        not any(fits(place[index], one) for place in places)
-        for index, key in enumerate(comparison.each)
-        if isinstance(wanted := where.get(key), list)
-        for one in wanted
-    )
-
-
-def _compare(plan: Plan, blank: Evidence, sides: list[pd.DataFrame]) -> Evidence:
-    if any(side["seed"].duplicated().any() for side in sides):
-        raise InputError(
-            "several results of one seed fit. Narrow what it picks, or give it `each`, and run "
-            "again; the runs and scores are kept"
+    def on_seeds(seeds: Collection[int], alpha: float) -> Verdict:
+        rows = results[results["seed"].isna() | results["seed"].isin(seeds)]
+        lacking = dict.fromkeys(
+            member.label
+            for experiment, member in picked
+            if member.config.seed in seeds
+            and (experiment, member.name, member.config.seed) not in scored
         )
-    # A reference has no seed, and stands against every one.
-    seeded = [set(side["seed"]) for side in sides if side["seed"].notna().any()]
-    seeds = sorted(set.intersection(*seeded)) if seeded else [None]
-    if not seeds or any(side.empty for side in sides):
-        return blank
-    sides = [
-        side.set_index("seed").loc[seeds] if side["seed"].notna().any() else side for side in sides
-    ]
-    rows = [row for side in sides for row in side.to_dict("records")]
-    if blank.rule and abs(blank.rule[1]) > 1 and rows[0]["declared"].is_fraction:
-        raise InputError(
-            f"{blank.rule[0]} is {blank.rule[1]:g}, but {rows[0]['metric']} is a fraction: "
-            "2 points are 0.02. Mend it and run again; the runs and scores are kept"
-        )
-    runs = {
-        run
-        for row in rows
-        if row["reference_for"] is None
-        for run in plan.analyses[row["experiment"]].runs_behind(row["predictor"])
-    }
-    return Evidence(
-        blank.name,
-        blank.at,
-        blank.rule,
-        _estimate(sides),
-        rows[0]["declared"],
-        len(sides) == 2,
-        len(seeds) if seeded else 0,
-        frozenset(runs),
-        frozenset((row["predictor"], row["flag"]) for row in rows if row["flag"]),
-    )
+        evidence = gather(rows, plan.claims[name], variant, alpha)
+        return Verdict(name, variant, evidence, runs, tuple(lacking))
+
+    if not (plan.adds_seeds and runs):
+        return on_seeds({member.config.seed for member in plan.models}, ALPHA)
+
+    # A verdict stands at the look that gave it, though other claims may add seeds to its runs.
+    seeds, (first, *later) = _seeds_in_common(plan, runs), rules.LOOKS
+    verdict = on_seeds(seeds[: first.seeds], first.alpha)
+    for look in later:
+        if verdict.obstacles or verdict.verdict != rules.INCONCLUSIVE:
+            break
+        if len(seeds) < look.seeds:
+            return replace(verdict, seeds_wanted=look.seeds if runs <= set(plan.repeatable) else 0)
+        verdict = on_seeds(seeds[: look.seeds], look.alpha)
+    return verdict
 
 
-def _estimate(sides: list[pd.DataFrame]) -> Estimate:
-    if len(sides) == 1:
-        estimates = [Estimate(*row) for row in sides[0][list(Estimate._fields)].itertuples(False)]
-        return intervals.across_seeds(estimates, sides[0]["declared"].iloc[0].bounds)
-    if any(sample is None for side in sides for sample in side["sample"]):
-        raise InputError("these results are not means over contexts, so `minus` cannot pair them")
-    # [contexts, seeds], on the contexts that both sides have
-    first, second = (pd.concat(list(side["sample"]), axis=1, join="inner") for side in sides)
-    first, second = first.align(second, join="inner", axis=0)
-    differences = first.to_numpy(float) - second.to_numpy(float)
-    span = np.ptp(sides[0]["declared"].iloc[0].bounds)
-    return intervals.over_seeds_and_contexts(np.transpose(differences), (-span, span))
+def _seeds_in_common(plan: Plan, runs: Collection[str]) -> list[int]:
+    """In the order of the plan, which is that in which they were added."""
+    of_runs = [[m.config.seed for m in plan.models if m.name == run] for run in sorted(runs)]
+    in_order = dict.fromkeys(seed for seeds in of_runs for seed in seeds)
+    return [seed for seed in in_order if all(seed in seeds for seeds in of_runs)]
+
+
+def runs_judged(plan: Plan, name: str, variant: str) -> frozenset[str]:
+    """The trained runs that a variant's tests pick. This follows from the plan, and so holds for
+    runs that have no results yet. Controls decide nothing, and do not count."""
+    return frozenset(member.name for _, member in _models_picked(plan, name, variant))
+
+
+def _models_picked(plan: Plan, name: str, variant: str) -> Iterator[tuple[str, Member]]:
+    claim = plan.claims[name]
+    sides = [side for test in claim.tests.values() for side in claim.sides(test, variant)]
+    for experiment, member in plan.tests():
+        made = plan.analyses[experiment].made_predictors()
+        names = [member.name, *(one for one, runs in made.items() if member.name in runs)]
+        columns = {"experiment": experiment, "reference_for": None}
+        columns |= dict.fromkeys(plan.swept_keys) | member.swept
+        if any(_may_pick(side, columns | {"predictor": one}) for side in sides for one in names):
+            yield experiment, member
+
+
+def _may_pick(side: Where, columns: Mapping[str, object]) -> bool:
+    """Whether a row with these `columns` fits, as far as they go."""
+    known = {key.casefold(): value for key, value in columns.items()}
+    return all(fits(known[k.casefold()], one) for k, one in side.items() if k.casefold() in known)
+
+
+def judge_ideal_learners(
+    plan: Plan, ideal_results: pd.DataFrame, verdict: Verdict
+) -> Verdict | None:
+    """Put a verdict's tests to its runs' ideal learners, or give None where they have none.
+
+    An ideal learner has no seed, so there is one look, at 95%. Read the answer from
+    `by_tests_alone`: a test without a result leaves it open, unless another test fails.
+    """
+    claim = plan.claims[verdict.claim].model_copy(update={"controls": {}})
+    evidence = gather(ideal_results, claim, verdict.variant, ALPHA)
+    on_models = {test.name for test in verdict.tests if test.seeds}
+    if not any(test.is_measured and test.name in on_models for test in evidence):
+        return None
+    return Verdict(verdict.claim, verdict.variant, evidence)

@@ -64,7 +64,6 @@ claims:  # ours, and not the paper's
     says: Longer operands cost the transfer to a = 5.
     <<: &on_a_5
       where: &test {experiment: exact_match, metric: accuracy, split: test}
-      ideal_learners: {"*": {<<: *test, split: validation}}
     tests:
       one digit minus four: {of: &start {predictor: 1-digit}, minus: {predictor: 4-digits}, above: 0.1}
   changes:

@@ -1,16 +1,17 @@
 # The paper's claims, each with the rule that judges it. All margins are fractions.
 # `tests` decide a verdict. `controls` stand beside it, and decide nothing.
+# A `headline` is the paper as written, under its own conditions as far as we have them.
 extends: published.yaml
 
 claims:
   A1:
     says: Seen tasks are solved from 2 shots on.
+    headline: 2 shots
     variants:
       2 shots: {model: train1-2shot}
       4 shots: {model: train1-4shot}
       8 shots: {model: train1-8shot}
     where: {experiment: exact_match, metric: accuracy, split: validation}
-    ideal_learners: {"*": {}}
     tests:
       accuracy minus the ceiling:
         {of: &model {predictor: "{model}"}, minus: {predictor: ceiling, reference_for: "{model}"}, above: -0.1}
@@ -23,23 +24,23 @@ claims:
     variants:
       4 shots: {}
     where: {experiment: exact_match, metric: accuracy, split: test}
-    # On tasks that it never trained on, an ideal learner gives no answer.
-    ideal_learners: &on_its_own {"*": {experiment: exact_match, metric: accuracy, split: validation}}
     tests:
-      train2's accuracy on a = 5: {of: &train2 {predictor: train2-4shot}, above: 0.75}
-      train2 minus the selector:
-        {of: *train2, minus: {predictor: selector, reference_for: train2-4shot}, above: 0.1}
+      # train2 has more tasks than train3. no7 has as many, so that only b = 5 sets the two apart.
       81 tasks with b = 5, minus 81 without:
-        {of: {predictor: no7-4shot}, minus: {predictor: train3-4shot}, above: 0.1}
+        {of: &no7 {predictor: no7-4shot}, minus: {predictor: train3-4shot}, above: 0.1}
+      81 tasks with b = 5, minus their selector:
+        {of: *no7, minus: {predictor: selector, reference_for: no7-4shot}, above: 0.1}
     controls:
-      train2's 90 tasks, minus 81 with b = 5: {of: *train2, minus: {predictor: no7-4shot}}
+      train2's accuracy on a = 5: {of: &train2 {predictor: train2-4shot}}
+      train2 minus train3: {of: *train2, minus: {predictor: train3-4shot}}
+      train2's 90 tasks, minus 81 with b = 5: {of: *train2, minus: *no7}
 
   A3:
     says: A wholly unseen coefficient is not solved.
+    headline: 5, between seen values
     variants:
       5, between seen values: {model: train3-4shot}
       9, at the edge: {model: no9-4shot}
-    ideal_learners: *on_its_own
     tests:
       accuracy on that coefficient:
         {where: &test {experiment: exact_match, metric: accuracy, split: test}, of: *model, below: 0.5}
@@ -51,6 +52,7 @@ claims:
 
   A4:
     says: Unseen tasks are still identified inside the model.
+    headline: train3, 4 shots
     variants:
       train2, 4 shots: {model: train2-4shot}
       train3, 4 shots: {model: train3-4shot}
@@ -71,12 +73,12 @@ claims:
 
   A5:
     says: More training tasks give better test accuracy.
+    headline: the paper's sets
     variants:
       the paper's sets: {set: tasks, split: test}
       the paper's sets, where b was seen: {set: tasks, split: familiar test}
       random sets with every b: {set: random, split: test}
     where: {experiment: exact_match, metric: accuracy, split: "{split}"}
-    ideal_learners: *on_its_own
     tests:
       90 tasks minus 30: {of: {predictor: tasks90}, minus: {predictor: "{set}30"}, above: 0.05}
       42 tasks minus 30: {of: {predictor: "{set}42"}, minus: {predictor: "{set}30"}, above: -0.05}

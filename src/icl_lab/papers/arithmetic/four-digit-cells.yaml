@@ -1,5 +1,5 @@
 extends: _four-digits.yaml
-title: The rest of Tables 2 and 4, at the paper's four digits
+title: The rest of Tables 2 to 4, at the paper's four digits
 profile: four-digits
 
 runs:
@@ -22,3 +22,26 @@ curves:
   "Figure 3: train2": [train2-*]
   "Figure 3: train3": [train3-*]
   "Figure 4: the number of training tasks": [tasks*]
+
+repeat: [train1-2shot, tasks*]
+
+claims:  # the rules of claims.yaml
+  A1:
+    says: Seen tasks are solved from 2 shots on.
+    variants:
+      2 shots: {}
+    where: {experiment: exact_match, metric: accuracy, split: validation}
+    tests:
+      accuracy minus the ceiling:
+        {of: &model {predictor: train1-2shot}, minus: {predictor: ceiling, reference_for: train1-2shot}, above: -0.1}
+      accuracy: {of: *model, above: 0.9}
+  A5:
+    says: More training tasks give better test accuracy.
+    variants:
+      the paper's sets: {}
+    where: {experiment: exact_match, metric: accuracy, split: test}
+    tests:
+      90 tasks minus 30: {of: {predictor: tasks90}, minus: {predictor: tasks30}, above: 0.05}
+      42 tasks minus 30: {of: {predictor: tasks42}, minus: {predictor: tasks30}, above: -0.05}
+      56 tasks minus 42: {of: {predictor: tasks56}, minus: {predictor: tasks42}, above: -0.05}
+      90 tasks minus 56: {of: {predictor: tasks90}, minus: {predictor: tasks56}, above: -0.05}

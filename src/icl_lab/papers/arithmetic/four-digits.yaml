@@ -3,7 +3,7 @@ title: Unseen arithmetic tasks, at the paper's four digits
 profile: four-digits
 
 sweep: {seed: [0, 1, 2]}
-repeat: [train2-4shot, train3-4shot, one-digit-*]
+repeat: [train2-4shot, train3-4shot, no7-4shot, one-digit-*]
 
 runs:
   train1-4shot: {data: &train1 {coefficients: [&all [0, 1, 2, 3, 4, 5, 6, 7, 8, 9], *all], test: {held_out: false}}}
@@ -26,6 +26,18 @@ runs:
   one-digit-no7: {<<: *one, data: {<<: *short, coefficients: *no7}}
 
 analyses:
+  probe-controls:  # the probe of _four-digits.yaml
+    kind: probe
+    title: The probe beside its controls
+    about: >-
+      This is not in the paper. Held-out tasks are scored apart. "random weights" is the same network
+      before training, with random weights where it starts at zero.
+    runs: [train3-4shot]
+    over: {coefficients: [*all, *all]}
+    contexts: 100000
+    layers: []
+    choose_layer: true
+    references: [ceiling, random_weights, raw_prompt]
   places:
     kind: decimal_places
     title: At which decimal place the answers go wrong
@@ -43,24 +55,43 @@ analyses:
 claims:  # the rules of claims.yaml
   A2:
     says: a = 5 is solved by composing it with b = 5.
+    headline: four digits
     variants: &lengths
       four digits: {train2: train2-4shot, train3: train3-4shot, no7: no7-4shot}
       one digit: {train2: one-digit-train2, train3: one-digit-train3, no7: one-digit-no7}
     where: &test {experiment: exact_match, metric: accuracy, split: test}
-    ideal_learners: &on_its_own {"*": {<<: *test, split: validation}}
     tests:
-      train2's accuracy on a = 5: {of: &two {predictor: "{train2}"}, above: 0.75}
-      train2 minus the selector: {of: *two, minus: {predictor: selector, reference_for: "{train2}"}, above: 0.1}
       81 tasks with b = 5, minus 81 without:
-        {of: {predictor: "{no7}"}, minus: &three {predictor: "{train3}"}, above: 0.1}
+        {of: &no7_model {predictor: "{no7}"}, minus: &three {predictor: "{train3}"}, above: 0.1}
+      81 tasks with b = 5, minus their selector:
+        {of: *no7_model, minus: {predictor: selector, reference_for: "{no7}"}, above: 0.1}
     controls:
-      train2's 90 tasks, minus 81 with b = 5: {of: *two, minus: {predictor: "{no7}"}}
+      train2's accuracy on a = 5: {of: &two {predictor: "{train2}"}}
+      train2 minus train3: {of: *two, minus: *three}
+      train2's 90 tasks, minus 81 with b = 5: {of: *two, minus: *no7_model}
   A3:
     says: A wholly unseen coefficient is not solved.
+    headline: four digits
     variants: *lengths
     where: *test
-    ideal_learners: *on_its_own
     tests:
       accuracy on that coefficient: {of: *three, below: 0.5}
     controls:
       accuracy minus the selector: {of: *three, minus: {predictor: selector, reference_for: "{train3}"}}
+  A4:  # the paper says so of a model that cannot solve those tasks, which train3 is
+    says: Unseen tasks are still identified inside the model.
+    variants:
+      four digits: {}
+    where: {experiment: probe-controls, metric: probe_accuracy, split: held out}
+    tests:
+      the probe's accuracy on held-out tasks: {of: &model {predictor: train3-4shot}, above: 0.5}
+      that minus a random network's:
+        {of: *model, minus: {predictor: random_weights, reference_for: train3-4shot}, above: 0.1}
+      that minus the raw prompt's:
+        {of: *model, minus: {predictor: raw_prompt, reference_for: train3-4shot}, above: 0.1}
+      that minus its accuracy with shuffled labels:
+        {of: *model, minus: {predictor: train3-4shot, metric: shuffled_accuracy}, above: 0.1}
+    controls:
+      the probe's accuracy on training tasks: {of: {predictor: train3-4shot, split: trained}}
+      a regression fitted on seen tasks reads the held-out a:
+        {of: {predictor: train3-4shot, metric: regression_accuracy}}

@@ -15,21 +15,27 @@ repeat: [s1-*, s2-*, only-*, heads-*-4x4]
 claims:
   B6:
     says: LC and CC share their important heads.
+    headline: setting 1, literal
     variants:
-      setting 1, vanilla: {model: heads-vanilla-4x4}
-      setting 1, literal: {model: heads-blended-4x4}
-    where: {predictor: "{model}"}
+      setting 1, literal: {blended: heads-blended-4x4}
+    # The paper says so of both models.
+    where: {predictor: [heads-vanilla-4x4, "{blended}"]}
     tests:
-      overlap of the top 5 beyond chance, with heads zeroed:
-        {of: {experiment: heads, metric: overlap_beyond_chance, top: 5}, above: 0.1}
-      overlap of the top 5 beyond chance, with heads at their means:
-        {of: {experiment: heads-mean, metric: overlap_beyond_chance, top: 5}, above: 0.1}
+      correlation across heads of LC's and CC's drops:
+        {of: {experiment: heads, metric: drop_correlation}, each: predictor, above: 0.5}
       loss without the other family's top heads, beyond that without random ones:
-        {of: {experiment: head-groups, metric: drop_beyond_random, group: top of the other}, each: family, above: 0}
+        of: {experiment: head-groups, metric: drop_beyond_random, group: top of the other}
+        each: [predictor, family]
+        above: 0
     controls:
-      overlap of the top 10 beyond chance: {of: {experiment: heads, metric: overlap_beyond_chance, top: 10}}
-      overlap of two samples of one family, minus that of two families:
-        {of: {experiment: heads, metric: overlap_lost_across_families}, each: top}
+      the correlation of two samples of one family:
+        {of: {experiment: heads, metric: correlation_within_family}, each: predictor}
+      the correlation without the most important head:
+        {of: {experiment: heads, metric: correlation_without_top_head}, each: predictor}
+      the correlation with heads at their means:
+        {of: {experiment: heads-mean, metric: drop_correlation}, each: predictor}
+      overlap of the top heads beyond chance:
+        {of: {experiment: heads, metric: overlap_beyond_chance}, each: [predictor, top]}
 
 analyses:
   heads-seen:
@@ -43,6 +49,7 @@ analyses:
     runs: [heads-*]
     top: [5, 10]
     ranks: 10
+    correlate: true
 
   heads-mean:
     kind: heads
@@ -51,6 +58,7 @@ analyses:
     runs: [heads-*-4x4]
     ablation: mean
     top: [5, 10]
+    correlate: true
 
   head-groups:
     kind: head_groups

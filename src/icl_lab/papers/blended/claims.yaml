@@ -1,34 +1,31 @@
 # The paper's claims, each with the rule that judges it. All margins are fractions.
 # `tests` decide a verdict. `controls` stand beside it, and decide nothing.
+# A `headline` is the paper as written, under its own conditions as far as we have them.
 # These are for setting 1. _settings.yaml adds setting 2, and _heads.yaml the claim on heads.
 extends: published.yaml
 
 claims:
   B1:
     says: Blended training is as accurate as vanilla.
+    headline: setting 1, literal
     variants: &everywhere
       setting 1, literal: {s: s1, blended: s1-blended, noisy: s1-noisy}
       setting 1, c = 0.5: {s: s1, blended: s1-dirichlet, noisy: s1-noisy}
     where: {experiment: seen, metric: accuracy}
-    ideal_learners: {"*": {}}
     tests:
       blended minus vanilla:
         {of: &blended {predictor: "{blended}"}, minus: &vanilla {predictor: "{s}-vanilla"}, each: family, within: 0.02}
     controls:
-      the same for their ideal learners:
-        of: &ideal_blended {predictor: ideal, reference_for: "{blended}"}
-        minus: &ideal_vanilla {predictor: ideal, reference_for: "{s}-vanilla"}
-        each: family
-      blended minus its ideal learner: {of: *blended, minus: *ideal_blended, each: family}
+      blended minus its ideal learner:
+        {of: *blended, minus: &ideal_blended {predictor: ideal, reference_for: "{blended}"}, each: family}
       vanilla minus the ceiling:
         {of: *vanilla, minus: &ceiling {predictor: ceiling, reference_for: "{s}-vanilla"}, each: family}
 
   B2:
     says: Vanilla and blended both beat Mix on an unseen family, so neither selects a function.
+    headline: setting 1, literal
     variants: *everywhere
     where: {experiment: "unseen-{s}", metric: accuracy}
-    # Where no training function fits a context, Bayes' rule gives no ideal learner.
-    ideal_learners: &on_its_own {"*": &own {experiment: ideal_gap, metric: accuracy}}
     tests:
       vanilla minus Mix: {of: *vanilla, minus: &mix {predictor: mix}, above: 0}
       blended minus Mix: {of: *blended, minus: *mix, above: 0}
@@ -39,7 +36,8 @@ claims:
       # No test, since the paper's own vanilla model lies under the selector on R.
       vanilla minus the selector: {of: *vanilla, minus: *selector}
       the selector minus Mix: {of: *selector, minus: *mix}
-      vanilla's ideal learner minus Mix: {of: *ideal_vanilla, minus: *mix}
+      vanilla's ideal learner minus Mix:
+        {of: &ideal_vanilla {predictor: ideal, reference_for: "{s}-vanilla"}, minus: *mix}
       blended's ideal learner minus Mix: {of: *ideal_blended, minus: *mix}
       the majority label minus Mix: {of: {predictor: majority, reference_for: "{s}-vanilla"}, minus: *mix}
       a model of LC alone, minus its selector:
@@ -47,9 +45,9 @@ claims:
 
   B3:
     says: Blended beats vanilla and noisy on an unseen family.
+    headline: setting 1, literal
     variants: *everywhere
     where: {experiment: "unseen-{s}", metric: accuracy}
-    ideal_learners: *on_its_own
     tests:
       blended minus vanilla: {of: *blended, minus: *vanilla, above: 0}
       blended minus noisy: {of: *blended, minus: &noisy {predictor: "{noisy}"}, above: 0}
@@ -61,9 +59,9 @@ claims:
 
   B4:
     says: With labels flipped, blended beats vanilla and matches noisy.
+    headline: setting 1, literal
     variants: *everywhere
     where: {experiment: "noise-{s}", metric: accuracy}
-    ideal_learners: {"*-vanilla": *own, "*": {}}
     tests:
       blended minus vanilla:
         {where: &published {flip: [0.1, 0.2, 0.3]}, of: *blended, minus: *vanilla, each: [family, flip], above: 0}
@@ -74,9 +72,9 @@ claims:
 
   B5:
     says: A bias toward LC, stronger in blended, rules out choosing by least error.
+    headline: setting 1, literal
     variants: *everywhere
     where: {experiment: ambiguity, metric: share_choosing_LC}
-    ideal_learners: {"*": {}}
     tests:
       # With 2 points replaced, the function of least error is CC.
       vanilla minus the selector: {where: {replaced: [0, 2]}, of: *vanilla, minus: *selector, each: replaced, above: 0.1}
@@ -91,9 +89,9 @@ claims:
 
   B7:
     says: On contexts that mix LC and CC, blended fits both.
+    headline: setting 1, literal
     variants: *everywhere
     where: {experiment: mixture}
-    ideal_learners: {"*-vanilla": *own, "*": {}}
     tests:
       blended's share in Target: {where: &target {category: Target}, of: *blended, above: 0.4}
       that share minus the selector's: {where: *target, of: *blended, minus: *selector, above: 0}

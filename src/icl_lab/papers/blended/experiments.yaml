@@ -9,7 +9,7 @@ runs:
 claims:
   B6:
     variants:
-      setting 1, c = 0.5: {model: heads-dirichlet-4x4}
+      setting 1, c = 0.5: {blended: heads-dirichlet-4x4}
 
 analyses:
   length-s1:

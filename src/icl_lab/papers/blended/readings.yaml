@@ -58,7 +58,6 @@ claims:  # beside those of _settings.yaml, which has literal blending and c = 0.
       setting 2, c = 0.5: {s: s2, blended: s2-dirichlet}
       setting 2, c = 2: *shares2
     where: {experiment: ["noise-{s}", "stacked-{s}"], metric: accuracy, flip: [0.1, 0.26, 0.404]}
-    ideal_learners: {"*-vanilla": {experiment: ideal_gap, metric: accuracy}, "*": {}}
     tests:
       blended minus vanilla:
         {of: &blended {predictor: "{blended}"}, minus: {predictor: "{s}-vanilla"}, each: [family, flip], above: 0}

@@ -1,4 +1,4 @@
-"""The figure that opens a report: for each finding, the panels of its experiment that show it."""
+"""The figure that opens a report: the panels with each experiment's main results."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,8 +12,8 @@ from icl_lab.report.figures import curves, dots, layout, values
 from icl_lab.report.figures.style import Look, Style
 
 CAPTION = (
-    "The findings above, in their order. Bars and bands are 95% intervals. Each experiment's own "
-    "figure has its other cases and references."
+    "The main results. Bars and bands are 95% intervals. Each experiment's own figure "
+    "has its other cases and references."
 )
 
 
