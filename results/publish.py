@@ -13,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from icl_lab.analyses.strategies import ANSWER
+from icl_lab.store.scores import record_path
 from icl_lab.studies.study import Study
 
 RECORDS = ("config.yaml", "metrics.csv", "run.json", "status.json")
@@ -26,7 +27,7 @@ def publish(source: Path, target: Path, with_weights: list[str]) -> None:
         raise SystemExit(warning)
     if strangers := set(with_weights) - {member.name for member in study.plan.members}:
         raise SystemExit(f"{source} has no run named {strangers.pop()}")
-    for part in ("runs", "scores"):
+    for part in ("runs", "scores", "fingerprints"):
         shutil.rmtree(target / part, ignore_errors=True)
         (target / part).mkdir(parents=True)
     shutil.copy(source / "study.json", target)
@@ -43,6 +44,8 @@ def publish(source: Path, target: Path, with_weights: list[str]) -> None:
 
     scores = {study.scores(*test).path for test in study.plan.tests()} | study.reference_paths()
     for path in scores:
+        if record_path(path).exists():
+            shutil.copy(record_path(path), target / "fingerprints")
         if path.suffix == ".xz":  # the study went on from a published copy
             shutil.copy(path, target / "scores")
             continue

@@ -10,6 +10,7 @@ import pytest
 import icl_lab
 from icl_lab.config.files import read_yaml
 from icl_lab.papers import own_or_packaged
+from icl_lab.runs.code_changes import what_changed
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import SHIPPED, shipped_folders
 from icl_lab.studies.study_file import read_study
@@ -29,6 +30,12 @@ def test_each_is_the_run_that_its_command_makes(name):
     members = read_study(own_or_packaged(Path(study))).members
     made = next(member.config for member in members if member.name == run)
     assert Run.open(SHIPPED / name).config.id == made.id
+
+
+@pytest.mark.parametrize("name", INDEX)
+def test_each_answers_as_when_it_was_trained(name):
+    run = Run.open(SHIPPED / name)
+    assert (run.folder.fingerprint_path.exists(), what_changed(run)) == (True, "")
 
 
 def test_one_answers_and_leaves_the_package_as_it_was():

@@ -13,7 +13,7 @@ from icl_lab.analyses.references import Reference
 from icl_lab.analyses.rows import Row
 from icl_lab.config.settings import AddedLater
 from icl_lab.core.prompts import Predictor, Prompts
-from icl_lab.core.suites import CEILING
+from icl_lab.core.suites import CEILING, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.sites import HEADS, PATTERN, RESIDUAL
@@ -36,7 +36,8 @@ Test = tuple[dict[str, Any], Iterator[Prompts]]  # its conditions, and its batch
 class Analysis(UsesPlugins):
     incidental = frozenset({"runs", "title", "about", "references", "templates"})
 
-    # Raise it with any change to `score`, so that stored scores are computed again.
+    # Raise it with any change to `score`, so that stored scores are computed again. A change that
+    # moves only some of them goes into `studies/mends.py` instead.
     version: ClassVar[int] = 1
     # The tasks that it takes, the keys of SITES_NEEDED that a model must have, and whether it
     # tests models at all.
@@ -110,6 +111,14 @@ class Analysis(UsesPlugins):
     def prompts(self, task: Any) -> Iterator[Test]:
         """What `score` asks a predictor, so that others can score their own on the same."""
         raise InputError(f"{self.kind} is no test of answers, so it has no prompts to write")
+
+    def first_batches(self, task: Any) -> list[Prompts]:
+        """Return the start of each of its tests, or some prompts like those that it uses."""
+        try:
+            tests = [batches for _, batches in self.prompts(task)]
+        except InputError:  # it is no test of answers
+            tests = [next(task.suites(SuiteSpec(self.kind, 2, 1))).batches()]
+        return [next(batches) for batches in tests]
 
     def key(self, config: RunConfig) -> Any:
         """What decides a run's scores, beside the run itself."""

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from icl_lab.analyses.base import Analysis, Test
 from icl_lab.analyses.references import Reference
 from icl_lab.analyses.rows import Row, grouped, mean_row
-from icl_lab.core.prompts import Predictor
+from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.suites import CEILING, IDEAL, Suite, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
@@ -77,6 +77,11 @@ class SuiteAnalysis(Analysis):
             for suite in self.suites(task)
             for conditions, batches in self.variations(suite, task)
         )
+
+    def first_batches(self, task: Any) -> list[Prompts]:
+        if self.needs:
+            return [next(suite.batches()) for suite in self.suites(task)]
+        return super().first_batches(task)
 
     def variations(self, suite: Suite, task: Any) -> Iterator[Test]:
         """The forms in which a suite's prompts are shown, each with its further conditions."""

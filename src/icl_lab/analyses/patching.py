@@ -58,6 +58,10 @@ class Patching(Analysis):
     def cost(self, config: RunConfig) -> float:
         return 40 * self.contexts * config.prompt_cost(1)
 
+    def first_batches(self, task: Task) -> list[Prompts]:
+        every = task.donor_pairs(SuiteSpec(self.kind, self.contexts, QUERIES))
+        return [prompts for pairs in every for prompts in next(pairs.batches)]
+
     def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
         model, tables = with_sites(predictor), []
         places = model.network.places(task.context_points)

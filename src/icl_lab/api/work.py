@@ -13,6 +13,7 @@ from icl_lab.config.overrides import flatten
 from icl_lab.core.prompts import Prompts
 from icl_lab.errors import InputError, WorkError, unknown, warn
 from icl_lab.papers import own_or_packaged
+from icl_lab.runs.code_changes import refuse_change, what_changed
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.predictors import open_predictor
 from icl_lab.runs.public_predictor import Predictor
@@ -22,6 +23,7 @@ from icl_lab.studies.best_over import DIVERGED, losers
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.executor import Executor, Local
 from icl_lab.studies.jobs import TrainJob
+from icl_lab.studies.outdated import set_aside_outdated
 from icl_lab.studies.seeds import Seeds, with_next_look
 from icl_lab.studies.slurm.executor import Slurm
 from icl_lab.studies.study import Study, StudyFolder
@@ -70,6 +72,8 @@ def train(
         raise InputError("`model: none` leaves nothing to train: it is for a study's references")
     one.check_folder()
     alone.check_runs()
+    if one.folder.config_path.exists():
+        refuse_change(one, what_changed(Run.open(one.folder.path)))
     alone.check_models()
     for caution in cautions(alone):
         warn(caution)
@@ -155,6 +159,8 @@ def _do_work(study: Study, executor: Executor, shown: Bars) -> dict[str, str]:
     study.save_plan()
     study.take_in_trained_runs()
     study.set_aside_damaged_scores()
+    for message in set_aside_outdated(study):
+        shown.say(message)
     return executor.execute(study, shown)
 
 

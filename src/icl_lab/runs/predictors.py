@@ -29,6 +29,7 @@ from icl_lab.references.external import (
     template_of,
 )
 from icl_lab.references.regressors import REGRESSORS
+from icl_lab.runs.code_changes import change_of_answers, refuse_change
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import default_tasks
@@ -129,6 +130,7 @@ def _of_run(name: str, device: str) -> Opened:
     for role, _, own in (key.partition(" ") for key in config.code):
         if role in (MODEL, MIXER) and find(role, own).has_changed(config.code):
             warnings.warn(f"the code of {own} has changed since {name} was trained", stacklevel=2)
+    refuse_change(run, change_of_answers(run))
     return Opened([Answerer(config.data, predictor)], config.data.dim)
 
 

@@ -17,6 +17,7 @@ from icl_lab.errors import DamagedError, InputError, describe
 from icl_lab.models.network import Network
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs import tensorboard
+from icl_lab.runs.code_changes import keep_fingerprint
 from icl_lab.runs.config import NEVER_IDLE, RunConfig, Sizes
 from icl_lab.runs.validation import validate
 from icl_lab.store import files
@@ -108,6 +109,8 @@ class Run:
                 seconds = folder.recorded_status().seconds
                 folder.write_status(Status("failed", trainer.step, seconds, describe(error)))
                 raise
+            if folder.recorded_status().state == "done":
+                keep_fingerprint(self)
 
     def _follow(self, hardware: Hardware, team: Team) -> None:
         """The leader sends its threads and precision, or nothing if the run is done."""

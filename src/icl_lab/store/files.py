@@ -112,6 +112,14 @@ def copy_folder(source: Path, target: Path) -> None:
         raise unwritten(target, error) from None
 
 
+def move(source: Path, target: Path) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with_retries(lambda: source.rename(target))
+    except OSError as error:
+        raise unwritten(target, error) from None
+
+
 def sha256(path: Path) -> str:
     with _reading(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

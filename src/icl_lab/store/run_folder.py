@@ -44,6 +44,10 @@ class RunFolder(Folder):
     def blueprint_path(self) -> Path:
         return self.path / "blueprint"
 
+    @property
+    def fingerprint_path(self) -> Path:
+        return self.path / "fingerprint.safetensors"
+
     def recorded_status(self) -> Status:
         path = self.path / "status.json"
         try:
@@ -139,6 +143,11 @@ class RunFolder(Folder):
 
     def kept_steps(self) -> list[int]:
         return sorted(self._kept())
+
+    def has_weights(self, step: int | None = None) -> bool:
+        """Whether the final weights are there, or those of `step`. A published copy has few."""
+        path = self.path / WEIGHTS if step is None else self._kept().get(step)
+        return path is not None and path.exists()
 
     def weights(self, step: int | None = None) -> dict[str, Tensor]:
         """The final weights, or those kept at `step`."""

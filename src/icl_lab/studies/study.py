@@ -5,21 +5,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+from torch import Tensor
+
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.references import OUTSIDE, VERSION, Reference
 from icl_lab.config.settings import digest
+from icl_lab.core import fingerprints
 from icl_lab.errors import DamagedError, InputError, located, warn
 from icl_lab.models.wording import TextPredictor
 from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, reading_stored, release_aliases
 from icl_lab.references.external import OPENAI, OwnPredictor, external_code
 from icl_lab.references.served import ServedModel
 from icl_lab.references.server import BASE_URL
+from icl_lab.runs.code_changes import change_of_answers, refuse_change
 from icl_lab.runs.config import RunConfig
+from icl_lab.runs.parents import Parent, holds_weights
 from icl_lab.runs.run import Run
 from icl_lab.store import files, migrations
 from icl_lab.store.folder import Folder
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.store.scores import check_scores, write_scores
+from icl_lab.store.scores import Record, check_scores, write_scores
+from icl_lab.studies.mends import MENDS
 from icl_lab.studies.plan import Member, Plan
 
 
@@ -46,8 +53,29 @@ class Scores:
         name = f"{self.analysis.kind}-{key}-v{self.analysis.version}.csv"
         return files.plain_or_compressed(self.directory / name)
 
+    @property
+    def config(self) -> RunConfig:
+        return self.run.config
+
+    @property
+    def uses_network(self) -> bool:
+        return True
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether a few contexts can be scored again in a moment."""
+        folder = self.run.folder
+        steps = folder.kept_steps() if self.analysis.tested_steps else [None]
+        return all(map(folder.has_weights, steps)) and not self.config.model.is_pretrained
+
+    def table(self, analysis: Analysis, device: str = "cpu") -> pd.DataFrame:
+        return analysis.score_run(self.run, device)
+
+    def record(self, prompts: Tensor) -> Record:
+        return Record(prompts, len(MENDS), self.config.id)
+
     def compute(self, device: str) -> None:
-        write_scores(self.path, self.analysis.score_run(self.run, device))
+        _compute(self, device)
 
 
 @dataclass(frozen=True)
@@ -99,8 +127,34 @@ class ReferenceScores:
         if isinstance(predictor, ServedModel):
             predictor.server.check()
 
+    @property
+    def uses_network(self) -> bool:
+        return self.reference.is_network
+
+    @property
+    def is_cheap(self) -> bool:
+        return not self.analysis.is_costly(self.reference, self.config)
+
+    def table(self, analysis: Analysis, device: str = "cpu") -> pd.DataFrame:
+        return analysis.score_reference(self.placed(device), self.config)
+
+    def record(self, prompts: Tensor) -> Record:
+        return Record(prompts, len(MENDS), "")
+
     def compute(self, device: str = "cpu") -> None:
-        write_scores(self.path, self.analysis.score_reference(self.placed(device), self.config))
+        _compute(self, device)
+
+
+AnyScores = Scores | ReferenceScores
+
+
+def fingerprint_of_test(scores: AnyScores) -> Tensor:
+    return fingerprints.of_prompts(scores.analysis.first_batches(scores.config.data))
+
+
+def _compute(scores: AnyScores, device: str) -> None:
+    table = scores.table(scores.analysis, device)
+    write_scores(scores.path, table, scores.record(fingerprint_of_test(scores)))
 
 
 @dataclass(frozen=True)
@@ -144,11 +198,14 @@ class Study:
         for path in dict.fromkeys(self.run(member).folder.path for member in self.plan.members):
             RunFolder(path).check_files()
 
+    def score_files(self) -> list[AnyScores]:
+        """Those of every model, and of every reference once for each run that it stands beside."""
+        references = (one for name in self.plan.analyses for _, one in self.reference_scores(name))
+        return [*(self.scores(*test) for test in self.plan.tests()), *references]
+
     def damaged_scores(self) -> dict[Path, DamagedError]:
-        stored: list[Scores | ReferenceScores] = [self.scores(*test) for test in self.plan.tests()]
-        stored += [one for name in self.plan.analyses for _, one in self.reference_scores(name)]
         damaged = {}
-        for path, analysis in {one.path: one.analysis for one in stored}.items():
+        for path, analysis in {one.path: one.analysis for one in self.score_files()}.items():
             # A probe is scored on the last tenth of its contexts, and fitted on the rest.
             contexts = analysis.contexts // 10 if analysis.kind == "probe" else analysis.contexts
             try:
@@ -178,6 +235,10 @@ class Study:
         for name, member in untrained.items():
             with located(f"run {name}"):
                 member.config.check_model()
+                start_from = member.config.train.start_from
+                if start_from and holds_weights(start_from, member.config.parent):
+                    parent = Run.open(Parent.named(start_from).folder.path)
+                    refuse_change(parent, change_of_answers(parent))
         unscored = {
             (experiment, member.name): member
             for experiment, member in self.plan.tests()

@@ -7,6 +7,7 @@ from typing import Any
 from icl_lab.config.overrides import flatten
 from icl_lab.errors import InputError, located
 from icl_lab.plugins.registry import find
+from icl_lab.runs.code_changes import refuse_change, what_changed
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import TRAINED, from_folder, is_shipped, locate
 from icl_lab.studies.best_over import at_best
@@ -96,6 +97,7 @@ def _check_usable(member: Member) -> None:
     for role, _, plugin in (key.partition(" ") for key in config.code):
         if role != "prior" and find(role, plugin).has_changed(config.code):
             raise InputError(f"the {role} {plugin} has changed since this run was trained")
+    refuse_change(_run(member), what_changed(_run(member)))
 
 
 def _run(member: Member) -> Run:

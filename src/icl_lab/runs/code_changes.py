@@ -1,0 +1,124 @@
+"""Noticing that today's code is not the code that a run was trained with.
+
+A run's id hashes its settings and its plug-ins, and not the lab's own code. So a finished run keeps
+a few prompts, and a fingerprint of what its model made of them.
+"""
+
+import math
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from icl_lab.core import fingerprints
+from icl_lab.core.fingerprints import PROMPTS_KEPT
+from icl_lab.core.metrics import LOSS
+from icl_lab.core.prompts import Prompts, ask
+from icl_lab.core.suites import SuiteSpec
+from icl_lab.errors import InputError
+from icl_lab.models.predictor import ModelPredictor
+from icl_lab.plugins.registry import MIXER, MODEL, lookup
+from icl_lab.runs.config import RunConfig
+from icl_lab.runs.validation import validation_losses
+from icl_lab.store import files
+
+if TYPE_CHECKING:
+    from icl_lab.runs.run import Run
+
+QUERIES_KEPT = 4
+TRAINING, TEST, ANSWERS = "training.", "test.", "answers"
+# Wide, since a validation loss may have been computed on an accelerator.
+LOSS_TOLERANCE = {"rel_tol": 1e-2, "abs_tol": 1e-3}
+
+
+def keep_fingerprint(run: "Run") -> None:
+    """Write the fingerprint of a finished run. It is computed on the CPU, from the stored weights,
+    as every later check is."""
+    suite = next(run.config.data.suites(SuiteSpec("fingerprint", PROMPTS_KEPT, QUERIES_KEPT)))
+    training, test = _training_prompts(run.config), next(suite.batches())
+    kept = {ANSWERS: _answers(run.predictor(), training, test)}
+    for prefix, prompts in ((TRAINING, training), (TEST, test)):
+        kept |= {prefix + key: part for key, part in vars(prompts).items() if part is not None}
+    files.write_tensors(run.folder.fingerprint_path, kept)
+
+
+def what_changed(run: "Run") -> str:
+    """Return how today's code departs from a stored run's record, or nothing if it does not."""
+    return change_of_answers(run) or _change_of_prompts(run)
+
+
+def refuse_change(run: "Run", change: str) -> None:
+    if change:
+        raise InputError(
+            f"{run.folder.path} was trained with other code: {change}. Use the version of icl-lab "
+            "that trained it, or train it again in a new folder"
+        )
+
+
+def change_of_answers(run: "Run") -> str:
+    """Return how a run's weights now answer otherwise than they did, or nothing."""
+    if not _has_its_plugins(run.config, of_model=True):
+        return ""
+    if not run.folder.fingerprint_path.exists():
+        return _change_of_loss(run)
+    if not run.folder.has_weights():
+        return ""
+    kept = files.read_tensors(run.folder.fingerprint_path)
+    found = _answers(run.predictor(), _prompts_under(TRAINING, kept), _prompts_under(TEST, kept))
+    has_moved = fingerprints.differ(kept[ANSWERS], found)
+    return "its weights no longer give the answers that they gave" if has_moved else ""
+
+
+def _change_of_prompts(run: "Run") -> str:
+    if not (run.folder.fingerprint_path.exists() and _has_its_plugins(run.config, of_model=False)):
+        return ""
+    kept = _prompts_under(TRAINING, files.read_tensors(run.folder.fingerprint_path))
+    then, now = (fingerprints.of_prompts([one]) for one in (kept, _training_prompts(run.config)))
+    has_moved = fingerprints.differ(then, now)
+    return "its task no longer draws the prompts that it was trained on" if has_moved else ""
+
+
+def _change_of_loss(run: "Run") -> str:
+    """Check a run that has no fingerprint by the last validation loss whose weights it has kept.
+    A pretrained model is left out: its layers are not the lab's, and validating it takes long."""
+    if run.config.model.is_pretrained or not _has_its_plugins(run.config, of_model=False):
+        return ""
+    points = run.folder.metrics()
+    points = points[points["step"].isin([*filter(run.folder.has_weights, run.folder.kept_steps())])]
+    if points.empty:
+        return ""
+    then = points[points["metric"] == LOSS.name].iloc[-1]
+    network = run.predictor(int(then["step"])).network
+    losses = validation_losses(network, run.config.data, int(then["n"]))
+    now = sum(losses) / len(losses)
+    if not math.isfinite(then["value"]) or math.isclose(then["value"], now, **LOSS_TOLERANCE):
+        return ""
+    return f"its validation loss was {then['value']:.4g}, and is now {now:.4g}"
+
+
+def _has_its_plugins(config: RunConfig, of_model: bool) -> bool:
+    """Whether those of its model, or else those of its task, are loaded and unchanged."""
+    for role, _, name in (key.partition(" ") for key in config.code):
+        if role != "prior" and (role in (MODEL, MIXER)) == of_model:
+            plugin = lookup(role, name)
+            if not plugin or plugin.has_changed(config.code):
+                return False
+    return True
+
+
+def _training_prompts(config: RunConfig) -> Prompts:
+    """Draw those of the last step, which a curriculum cuts least."""
+    return config.data.batch(PROMPTS_KEPT, config.seed, config.train.steps)
+
+
+def _prompts_under(prefix: str, kept: dict[str, Tensor]) -> Prompts:
+    names = [name for name in kept if name.startswith(prefix)]
+    return Prompts(**{name.removeprefix(prefix): kept[name] for name in names})
+
+
+@torch.no_grad()
+def _answers(model: ModelPredictor, training: Prompts, test: Prompts) -> Tensor:
+    """Logits count where there are any, since rounding cannot flip those as it can a label."""
+    answers = ask(model, test)
+    outputs = answers.predictions if answers.logits is None else answers.logits
+    return fingerprints.fingerprint([model.network.eval().losses(training), outputs])

@@ -1,0 +1,120 @@
+"""Finding the work in a study's folder that a change of the lab's own code has outdated."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+from torch import Tensor
+
+from icl_lab.config.settings import digest
+from icl_lab.core import fingerprints
+from icl_lab.runs.code_changes import what_changed
+from icl_lab.runs.run import Run
+from icl_lab.store import files
+from icl_lab.store.scores import read_record, record_path, scores_of_runs, write_record
+from icl_lab.studies.mends import MENDS
+from icl_lab.studies.plan import Member
+from icl_lab.studies.rescoring import first_scores_differ
+from icl_lab.studies.study import AnyScores, Scores, Study, fingerprint_of_test
+
+_Finding = Literal["same", "moved", "mended", "unknown"]
+
+
+def set_aside_outdated(study: Study) -> Iterator[str]:
+    """Move the runs and scores that today's code would not give into a new folder under
+    `outdated/`, so that they are done afresh, and yield what to tell the user."""
+    root = study.folder.path
+    aside = next(path for n in count(1) if not (path := root / "outdated" / str(n)).exists())
+
+    def set_aside(*paths: Path) -> None:
+        for path in filter(Path.exists, paths):
+            files.move(path, aside / path.relative_to(root))
+
+    for member, change in _outdated_runs(study):
+        for scores in study.score_files():
+            if scores.uses_network and scores.config.id == member.config.id:
+                set_aside(scores.path, record_path(scores.path))
+        set_aside(study.run(member).folder.path)
+        yield f"{member.label} is moved to {aside} and trains again, since {change}"
+
+    # A run that trains again may end at the same weights, which today's code reads otherwise.
+    runs = (study.run(member) for member in study.plan.models)
+    untrained = {run.config.id for run in runs if run.folder.recorded_status().state != "done"}
+    for path in scores_of_runs(root / "scores", untrained):
+        set_aside(path, record_path(path))
+
+    outdated = _outdated_scores(study)
+    for scores in outdated:
+        set_aside(scores.path, record_path(scores.path))
+    if kinds := ", ".join(sorted({scores.analysis.kind for scores in outdated})):
+        yield (
+            f"A change of the lab's code has outdated some scores of {kinds}. "
+            f"They are moved to {aside}, and computed afresh"
+        )
+
+
+def _outdated_runs(study: Study) -> list[tuple[Member, str]]:
+    """Return each one with what has changed. A run without weights goes by its other seeds, and
+    comes before them, so that an interruption does not lose the evidence."""
+    members = {
+        study.run(member).folder.path: member
+        for member in study.plan.models
+        if not member.source and study.run(member).folder.config_path.exists()
+    }
+    changes = {path: change for path in members if (change := what_changed(Run.open(path)))}
+    by_name = {members[path].full_name: change for path, change in changes.items()}
+    unchecked = {
+        path: f"for another seed, {by_name[member.full_name]}"
+        for path, member in members.items()
+        if member.full_name in by_name and not study.run(member).folder.has_weights()
+    }
+    return [(members[path], change) for path, change in (unchecked | changes).items()]
+
+
+def _outdated_scores(study: Study) -> list[AnyScores]:
+    """Return the outdated tables, and bring the records of the others up to date."""
+    findings: dict[Path, _Finding] = {}
+    outdated: dict[Path, AnyScores] = {}
+    current = []
+    for test in _by_test(study):
+        prompts = fingerprint_of_test(test[0])
+        for scores in test:
+            if scores.path not in findings:  # runs share their references' tables
+                findings[scores.path] = _check(scores, prompts)
+            current.append((scores, scores.record(prompts)))
+        # Where every table that could be computed again has moved, the prompts have.
+        found = {findings[scores.path] for scores in test}
+        prompts_moved = "moved" in found and "same" not in found
+        for finding in ("unknown",) * prompts_moved + ("moved", "mended"):
+            outdated |= {one.path: one for one in test if findings[one.path] == finding}
+    for scores, record in current:
+        stored = read_record(scores.path)
+        if scores.path not in outdated and (not stored or stored.mends < record.mends):
+            write_record(scores.path, record)
+    return list(outdated.values())
+
+
+def _by_test(study: Study) -> list[list[AnyScores]]:
+    """Group the stored tables of scores by the prompts that their tests start with."""
+    tests = defaultdict(list)
+    for scores in study.score_files():
+        if scores.path.exists():
+            test = scores.analysis.model_copy(update={"contexts": 0, "snapshots": ()})
+            tests[digest([test.key(scores.config), scores.config.data.identity()])].append(scores)
+    return list(tests.values())
+
+
+def _check(scores: AnyScores, prompts: Tensor) -> _Finding:
+    """Compare a table with today's `prompts` and code. Earlier releases wrote no record."""
+    record = read_record(scores.path)
+    if any(outdates(scores) for outdates in (MENDS[record.mends :] if record else MENDS)):
+        return "mended"
+    if record and fingerprints.differ(record.prompts, prompts):
+        return "moved"
+    if record and isinstance(scores, Scores):  # its run's own fingerprint vouches for the answers
+        return "same"
+    if (differs := first_scores_differ(scores)) is None:
+        return "same" if record else "unknown"
+    return "moved" if differs else "same"
