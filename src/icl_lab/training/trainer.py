@@ -50,6 +50,7 @@ class Trainer:
         self.best_step, self.best_loss, self.best_weights = 0, math.inf, dict[str, Tensor]()
 
         matrices = network.hidden_matrices() if settings.optimizer == "muon" else []
+        matrices = [matrix for matrix in matrices if matrix.is_floating_point()]  # not complex
         if settings.optimizer == "muon" and not matrices:
             warn("train.muon_lr has no effect: the model has no hidden matrices, so Adam takes all")
         for_muon = set(matrices)
@@ -59,7 +60,8 @@ class Trainer:
             {"params": list(weights), "weight_decay": settings.weight_decay if is_decayed else 0}
             for is_decayed, weights in groupby(rest, decays)
         ]
-        adam = torch.optim.AdamW(groups, settings.lr, fused=self.device.type == "cuda")
+        can_fuse = self.device.type == "cuda" and not any(map(torch.is_complex, rest))
+        adam = torch.optim.AdamW(groups, settings.lr, fused=can_fuse)
         self.optimizers: dict[str, torch.optim.Optimizer] = {"adam": adam}
         if matrices:
             self.optimizers["muon"] = Muon(
