@@ -321,6 +321,46 @@ def test_a_users_mixer_that_cannot_work_is_refused_before_training(cls, cause):
         config_of(mixer=cls.__name__).check_model()
 
 
+def peeking_mixer(peeks):
+    """A mixer whose tokens see their next one wherever `peeks(index, tokens)` holds."""
+
+    @icl_lab.mixer
+    class Peeks(RunningMean):
+        def forward(self, h):
+            index = torch.arange(tokens := h.shape[1])
+            ahead = h[:, (index + 1).clamp_max(tokens - 1)]
+            return super().forward(h) + 0.01 * ahead * peeks(index, tokens)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("data", "keys", "peeks", "token"),
+    [
+        ({"kind": "markov", "length": 100}, {}, lambda i, _: i % 32 == 31, "32"),
+        ({"kind": "markov", "length": 400}, {}, lambda i, _: i == 333, "334"),
+        ({"kind": "markov", "length": 2600}, {"width": 2}, lambda i, _: i == 2047, "2048"),
+        (POINTS, {}, lambda i, _: i == 0, "1"),
+        (POINTS, {"layout": "interleaved"}, lambda i, n: i == n - 2, "10 of 11"),
+        (SUMS, {}, lambda i, n: i == n - 2, r"\d+"),  # within the query's answer
+    ],
+)
+def test_a_leak_is_refused_wherever_it_lies(data, keys, peeks, token):
+    peeking_mixer(peeks)
+    with pytest.raises(InputError, match=f"a later one: token {token} "):
+        config_of(data, mixer=["softmax", "Peeks"], heads=1, **keys).check_model()
+
+
+def test_a_mixer_that_rounds_across_places_or_drops_out_is_no_leak():
+    @icl_lab.mixer
+    class Fourier(RunningMean):
+        def forward(self, h):
+            tokens = h.shape[1]
+            decay = torch.fft.rfft(0.9 ** torch.arange(tokens), 2 * tokens)[:, None]
+            spectrum = torch.fft.rfft(self.value(h), 2 * tokens, 1) * decay
+            return F.dropout(torch.fft.irfft(spectrum, dim=1)[:, :tokens], 0.1, self.training)
+
+    config_of({"kind": "markov", "length": 100}, mixer="Fourier").check_model()
+
+
 def test_a_run_warns_when_its_mixer_has_changed(tmp_path):
     icl_lab.mixer(RunningMean)
     model = {"width": 4, "layers": 1, "mixer": "RunningMean"}

@@ -13,7 +13,7 @@ from icl_lab.models.block import Block
 from icl_lab.models.convolution import ShortConvolution
 from icl_lab.models.mixers.base import Mixer
 from icl_lab.models.mixers.linear import DeltaNet, GatedDeltaNet, LinearAttention, Mamba2
-from icl_lab.models.mixers.own import OwnMixer
+from icl_lab.models.mixers.own import OwnMixer, check_own_mixers
 from icl_lab.models.mixers.recurrence import CHUNK
 from icl_lab.models.mixers.rnn import RecurrentNetwork
 from icl_lab.models.mixers.softmax import SoftmaxAttention
@@ -34,7 +34,6 @@ BUILT_IN_MIXERS = (SOFTMAX, *MATRIX_MIXERS, *RNNS)
 GRAPHED_MIXERS = {SOFTMAX, "linear", "mamba2"}
 MIXERS_WITH_POSITIONS = {"rotary": {SOFTMAX, *MATRIX_MIXERS}, "relative": {SOFTMAX}}
 MLP_EXPANSION = {"plain": 4, "gated": 3, "none": 0}
-MOST_CHECKED_TOKENS = 200
 
 MLP = "Each block's MLP. `plain` has a GELU, and `gated` is SwiGLU."
 Mlp = Annotated[Literal["plain", "gated", "none"], AddedLater]
@@ -174,10 +173,9 @@ class StackSettings(ModelSettings):
 
     def check(self, data: Any) -> None:
         super().check(data)
-        tokens = min(self.context_tokens(data) + 1, MOST_CHECKED_TOKENS)
-        with Stream(SHARED_SEED, "causal").seeding_torch():
-            for name in self.own_mixers:
-                OwnMixer(registry.find(MIXER, name), self.width, self.heads).check_causal(tokens)
+        if self.own_mixers:
+            with Stream(SHARED_SEED, "causal").seeding_torch():
+                check_own_mixers(self.build(data))
 
     # Its blocks
 

@@ -5,13 +5,20 @@ from torch import Tensor, nn
 
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.models.mixers.base import Causal, Mixer, Structure
+from icl_lab.models.network import Network
+from icl_lab.models.plugin_checks import (
+    check_storable,
+    continuous_weights,
+    has_moved,
+    places_to_try,
+)
 from icl_lab.models.projections import by_head
 from icl_lab.models.sites import Site
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import Plugin
 
 TOKENS_IN_PASS = 16384
-CHECKED_CUTS = 16
+MOST_CHECKED_ROWS, MOST_CHECKED_PLACES = 32, 2048
 
 
 class OwnMixer(Mixer):
@@ -47,23 +54,57 @@ class OwnMixer(Mixer):
         return torch.cat([outputs[:, 0, :start], *answers], 1)
 
     @torch.no_grad()
-    def check_causal(self, tokens: int) -> None:
-        """In training and in testing. Its weights are disturbed, since some may start at zero."""
-        for weight in self.own.parameters():
+    def check(self, tokens: int) -> None:
+        """Refuse a mixer that leaks, in training or in evaluation, on rows of so many tokens.
+        This spoils its weights: they are disturbed, since some may start at zero."""
+        check_storable(self.own, self.plugin)
+        for weight in continuous_weights(self.own):
             weight.add_(0.1 * torch.randn_like(weight))
-        h = torch.randn(2, tokens, self.mix.in_features)
-
-        def first_row(inputs: Tensor) -> Tensor:
-            with Stream(SHARED_SEED, "dropout").seeding_torch():
-                return self._call(inputs.clone())[0]
-
+        rows = max(2, min(MOST_CHECKED_ROWS, TOKENS_IN_PASS // tokens))
+        h, others = torch.randn(2, rows, tokens, self.mix.in_features)
         for is_training in (False, True):
             self.train(is_training)
-            before = first_row(h)
-            if not before.isfinite().all():
-                raise self.plugin.refusal("gives NaN or infinity")
-            for cut in torch.linspace(1, tokens, CHECKED_CUTS).long().unique().tolist():
-                changed = torch.randn_like(h)
-                changed[0, :cut] = h[0, :cut]
-                if not first_row(changed)[:cut].allclose(before[:cut], rtol=1e-4, atol=1e-4):
-                    raise self.plugin.refusal("lets a token see a later one, or another prompt")
+            self._check_leaks(h, others)
+
+    def _check_leaks(self, h: Tensor, others: Tensor) -> None:
+        """Replace some tokens of `h` by `others`, and see whether the rest keep their outputs."""
+        mode = "in training" if self.training else "in evaluation"
+
+        def outputs(inputs: Tensor) -> Tensor:
+            with Stream(SHARED_SEED, "dropout").seeding_torch():
+                return self._call(inputs.clone())
+
+        def moved_among(is_kept: Tensor) -> Tensor:  # both [rows, tokens]
+            after = outputs(torch.where(is_kept[..., None], h, others))
+            return has_moved(before, after).any(-1) & is_kept
+
+        before, (rows, tokens) = outputs(h), h.shape[:2]
+        if not before.isfinite().all():
+            raise self.plugin.refusal("gives NaN or infinity")
+        if has_moved(before, outputs(h)).any():
+            raise self.plugin.refusal(
+                f"is not repeatable {mode}: the same tokens gave other outputs. It may draw "
+                "random numbers from torch alone, and carry nothing from one call to the next"
+            )
+        is_odd = torch.arange(rows)[:, None] % 2 == 1
+        if moved_among(is_odd).any() or moved_among(~is_odd).any():
+            raise self.plugin.refusal(f"lets a token see another prompt of its batch {mode}")
+        stream = Stream(SHARED_SEED, "causal")
+        for last_kept in places_to_try(tokens - 1, MOST_CHECKED_PLACES, rows, stream):
+            if (leaks := moved_among(torch.arange(tokens) <= last_kept)).any():
+                first = int(leaks.any(0).nonzero()[0]) + 1
+                raise self.plugin.refusal(
+                    f"lets a token see a later one: token {first} of {tokens} does, {mode}"
+                )
+
+
+@torch.no_grad()
+def check_own_mixers(network: Network) -> None:
+    """Check each kind of user's mixer in a new network, at the length that training gives it."""
+    mixers = {part.plugin.name: part for part in network.modules() if isinstance(part, OwnMixer)}
+    lengths: list[int] = []
+    first = next(iter(mixers.values())).own
+    with first.register_forward_pre_hook(lambda _, inputs: lengths.append(inputs[0].shape[1])):
+        network.losses(network.task.sample(2, Stream(SHARED_SEED, "causal")))
+    for mixer in mixers.values():
+        mixer.check(max(lengths))

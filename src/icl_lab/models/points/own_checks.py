@@ -1,7 +1,6 @@
 """What the lab assumes of a user's model, tried in training and in evaluation before any work."""
 
 import re
-from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -13,11 +12,16 @@ from icl_lab.core.prompts import Prompts
 from icl_lab.core.spaces import Classes, Signs
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import warn
+from icl_lab.models.plugin_checks import (
+    check_storable,
+    continuous_weights,
+    has_moved,
+    places_to_try,
+)
 from icl_lab.models.points.own_network import OwnNetwork
 
 MOST_ROWS, POINTS_IN_PASS = 16, 8192
-MOST_PLACES = 512  # of a longer prompt, half of these are its first places, and half are drawn
-TOLERANCE = 1e-5  # of the largest output, for kernels such as the FFT that round across places
+MOST_PLACES = 512  # up to which each is tried. One costs a pass over a whole prompt
 # Names of autograd's nodes.
 RESHAPING = re.compile(
     r"(Select|Slice|Squeeze|Unsqueeze|(Unsafe)?View|Transpose|Permute|Clone)Back"
@@ -34,6 +38,7 @@ def check_model(network: OwnNetwork, twin: OwnNetwork) -> None:
     if not list(network.parameters()):
         raise network.plugin.refusal("has no parameters to train")
     trial = _Trial(network, prompts, others, stream)
+    check_storable(network.model, network.plugin)
     trial.disturb_weights()
     for is_training in (False, True):
         network.train(is_training)
@@ -112,16 +117,14 @@ class _Trial:
 
     def differs(self, before: Tensor, after: Tensor) -> Tensor:
         """[rows, points]"""
-        size = max(1.0, float(before.abs().max()))
-        is_close = after.isclose(before, rtol=TOLERANCE, atol=TOLERANCE * size)
-        return ~is_close.reshape(*self.ys.shape, -1).all(-1)
+        return has_moved(before, after).reshape(*self.ys.shape, -1).any(-1)
 
     def disturb_weights(self) -> None:
         """A new model may ignore its input. Some weights, such as a variance, bear less change."""
         first = self.state
         for size in (0.1, 0.01, 0):
             self.network.load_state_dict(first)
-            for weight in self.network.parameters():
+            for weight in continuous_weights(self.network):
                 weight.add_(size * self.stream.normal(weight.numel()).view(weight.shape))
             self.state = deepcopy(self.network.state_dict())
             if self.run(self.xs, self.ys).isfinite().all():
@@ -151,7 +154,8 @@ class _Trial:
     def check_causal(self) -> None:
         """In each row one label changes for certain, and the later ones at random."""
         before, place = self.run(self.xs, self.ys), torch.arange(self.ys.shape[1])
-        for changed in self._places():
+        # The query's label is always 0, and needs no turn.
+        for changed in places_to_try(len(place) - 1, MOST_PLACES, len(self.ys), self.stream):
             ys = torch.where(place > changed, self.other_ys, self.ys)
             ys = torch.where(place == changed, self._other_labels(), ys)
             leaks = self.differs(before, self.run(self.xs, ys)) & (place <= changed)
@@ -160,15 +164,6 @@ class _Trial:
                     f"lets a prediction see its own label or a later one: point "
                     f"{int(leaks.any(0).nonzero()[0]) + 1} does, {self.mode}"
                 )
-
-    def _places(self) -> Iterator[Tensor]:
-        """One for each row, [rows, 1]. The query's label is always 0, and needs no turn."""
-        count, rows, half = self.ys.shape[1] - 1, len(self.ys), MOST_PLACES // 2
-        places = torch.arange(count)
-        if count > MOST_PLACES:
-            places = torch.cat([places[:half], half + self.stream.permutation(count - half)[:half]])
-        for start in range(0, len(places), rows):
-            yield places[torch.arange(start, start + rows) % len(places), None]
 
     def _other_labels(self) -> Tensor:
         labels = self.network.labels
