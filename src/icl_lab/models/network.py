@@ -82,8 +82,13 @@ class Network(PublicNames, ABC):
         return self.task.sample(EXAMPLE_ROWS, Stream(SHARED_SEED, "sites")).first_query()
 
     @cached_property
+    def site_names(self) -> list[str]:
+        """The name of each activation that `run_once` can read or replace."""
+        return list(sites(self))
+
+    @cached_property
     def site_map(self) -> SiteMap:
-        return SiteMap.of(self.activations(sites(self), self.example()), EXAMPLE_ROWS)
+        return SiteMap.of(self.activations(self.site_names, self.example()), EXAMPLE_ROWS)
 
     def states(self, x: Tensor, y: Tensor, query: Tensor) -> States:
         """For prompts with one query: `eos` at the token that answers, and `mean` over tokens."""

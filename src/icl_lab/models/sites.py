@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from icl_lab.errors import unknown
+from icl_lab.errors import InputError, unknown
 
 # A site's role is the name of the attribute that holds it.
 HEADS = "heads"  # [batch, tokens, heads, head width], before the output projection
@@ -19,7 +19,11 @@ Hook = Callable[[Tensor], Tensor | None]
 
 
 class Site(nn.Identity):
-    """Marks an activation. Its name is its path in the network, such as `layers.0.heads`."""
+    """Marks an activation. Its name is its path in the network, such as `layers.0.heads`.
+
+    Where a model loops through a site, each visit is a site of its own: `model.residual.0`,
+    `model.residual.1` and so on, as if they were a list.
+    """
 
     @property
     def is_hooked(self) -> bool:
@@ -63,16 +67,46 @@ def role_of(site: str) -> str:
 
 @contextmanager
 def hooked(network: PublicNames, hooks: Mapping[str, Hook]) -> Iterator[None]:
-    """Apply `hooks` inside the `with` block, and remove them however it ends."""
+    """Apply `hooks` inside the `with` block, and remove them however it ends. A hook on a site's
+    path is called at every visit, and one on `PATH.N` at visit N of each forward pass."""
     known = sites(network)
     with ExitStack() as stack:
         for name, hook in hooks.items():
-            if name not in known:
+            path, _, visit = name.rpartition(".")
+            if name in known:
+                stack.enter_context(
+                    known[name].register_forward_hook(lambda _, __, value, hook=hook: hook(value))
+                )
+            elif path in known and visit.isdecimal():
+                stack.enter_context(_hooked_at_visit(network, known[path], int(visit), name, hook))
+            else:
                 raise unknown("site", name, known)
-            stack.enter_context(
-                known[name].register_forward_hook(lambda _, __, value, hook=hook: hook(value))
-            )
         yield
+
+
+@contextmanager
+def _hooked_at_visit(
+    network: nn.Module, site: Site, visit: int, name: str, hook: Hook
+) -> Iterator[None]:
+    visits = 0
+
+    def at_site(_site: Site, _inputs: Any, value: Tensor) -> Tensor | None:
+        nonlocal visits
+        visits += 1
+        return hook(value) if visits == visit + 1 else None
+
+    def after_pass(*_: Any) -> None:
+        nonlocal visits
+        if visits <= visit:  # or it would read as a layer that does not matter
+            raise not_reached(name)
+        visits = 0
+
+    with site.register_forward_hook(at_site), network.register_forward_hook(after_pass):
+        yield
+
+
+def not_reached(site: str) -> InputError:
+    return InputError(f"the site {site} is not reached on this prompt")
 
 
 @dataclass(frozen=True)

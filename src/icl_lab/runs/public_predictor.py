@@ -12,7 +12,7 @@ from icl_lab.core.prompts import Answers, asking_every_token
 from icl_lab.core.spaces import LARGEST
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.models.sites import Hook, sites
+from icl_lab.models.sites import Hook, not_reached, sites
 from icl_lab.runs.predictors import Answerer, Opened
 
 Array = Tensor | ArrayLike
@@ -74,7 +74,7 @@ class Predictor:
     @property
     def sites(self) -> list[str]:
         """The names of the activations that can be read or replaced. Only a model has any."""
-        return list(sites(self._model.network)) if self._model else []
+        return list(self._model.network.site_names) if self._model else []
 
     def with_hooks(self, hooks: Mapping[str, Hook]) -> "Predictor":
         """A predictor in which each hook is handed its site's activation, and returns another or
@@ -82,7 +82,7 @@ class Predictor:
         left as it is."""
         if not self._model:
             raise InputError("only a trained model has sites")
-        for name in hooks.keys() - self.sites:
+        for name in hooks.keys() - {*self.sites, *sites(self._model.network)}:
             raise unknown("site", name, self.sites)
         both = {name: partial(_in_turn, self._model.hooks.get(name), hooks[name]) for name in hooks}
         model = replace(self._model.with_hooks(both), in_one_pass=True)
@@ -91,15 +91,13 @@ class Predictor:
     def activations(self, site: str, x: Array, y: Array, queries: Array) -> Tensor:
         """What `site` holds as the queries are answered, always with a batch axis. Where a model
         writes its answer in steps, that is at the last step."""
+        if visits := [name for name in self.sites if name.rpartition(".")[0] == site]:
+            raise InputError(f"{site} has several activations: name {visits[0]} to {visits[-1]}")
         seen: list[Tensor] = []
         self.with_hooks({site: lambda value: seen.append(value.clone())}).predict(x, y, queries)
         if not seen:
-            raise _not_reached(site)
+            raise not_reached(site)
         return seen[-1]
-
-
-def _not_reached(site: str) -> InputError:
-    return InputError(f"the site {site} is not reached on this prompt")
 
 
 def _predict_through_hooks(model: ModelPredictor, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
@@ -114,7 +112,7 @@ def _predict_through_hooks(model: ModelPredictor, x: Tensor, y: Tensor, queries:
         x, y, queries
     )
     if waiting:
-        raise _not_reached(min(waiting))
+        raise not_reached(min(waiting))
     return answers
 
 

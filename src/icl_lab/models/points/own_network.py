@@ -1,7 +1,8 @@
 """A user's torch module, in the field's usual form, as a network of the lab."""
 
+from collections import Counter
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from torch.nn import functional as F
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
 from icl_lab.models.points.network import PointNetwork
-from icl_lab.models.sites import Place, places_in
+from icl_lab.models.sites import Place, hooked, places_in, sites
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import Plugin
 
@@ -57,6 +58,28 @@ class OwnNetwork(PointNetwork):
     def hidden_matrices(self) -> list[nn.Parameter]:
         """Any that is not as narrow as an input or an output."""
         return [w for w in self.parameters() if w.ndim == 2 and min(w.shape) >= 32]
+
+    @cached_property
+    def site_names(self) -> list[str]:
+        """A site that one pass visits several times has a name for each visit. The visits are
+        counted on a made-up prompt, since a real one may need the plug-in of its task."""
+        paths, visits = list(sites(self)), Counter[str]()
+        if not paths:
+            return []
+
+        def count(path: str, _value: Tensor) -> None:
+            visits[path] += 1
+
+        points = self.task.context_points
+        x = Stream(SHARED_SEED, "sites").normal(2, points + 1, self.task.dim).to(self.device)
+        self.eval()
+        with torch.no_grad(), hooked(self, {path: partial(count, path) for path in paths}):
+            self(x[:, :points], x.new_zeros(2, points), x[:, points:])
+        return [
+            f"{path}.{visit}" if visits[path] > 1 else path
+            for path in paths
+            for visit in range(max(1, visits[path]))
+        ]
 
     def places(self, points: int) -> list[Place]:
         first = -self._query_tokens
