@@ -4,6 +4,7 @@ import json
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
@@ -35,6 +36,7 @@ class Task(Settings):
     # after a release are not, since stored runs and plug-ins may have them.
     reserves_reference_names: ClassVar[bool] = True
     trains_on_queries_alone: ClassVar[bool] = False  # and not on each point of the context too
+    trains_on_first_suite_alone: ClassVar[bool] = False  # and the others test what lies beyond it
     validation_queries: ClassVar[int] = 50
     validation_caption: ClassVar[str] = (
         "Loss on fresh prompts, and the score after a whole context. Bands are 95% intervals."
@@ -172,6 +174,11 @@ class Task(Settings):
     def null(self) -> str:
         """The reference that a model must beat to have learned anything."""
 
+    @property
+    def rule_blind_references(self) -> tuple[str, ...]:
+        """The references that ignore the task's rule."""
+        return (self.null,)
+
     def reference(self, name: str) -> ReferencePredictor | None:
         return self.references().get(name)
 
@@ -189,8 +196,15 @@ class Task(Settings):
     def validation_batches(self, count: int) -> Iterator[Prompts]:
         """Up to `count` prompts of the training distribution that are not trained on."""
 
+    def validation_spec(self, contexts: int) -> SuiteSpec:
+        return SuiteSpec("validation", contexts, self.validation_queries)
+
     def validation_suites(self, contexts: int) -> Iterator[Suite]:
-        return self.suites(SuiteSpec("validation", contexts, self.validation_queries))
+        return self.suites(self.validation_spec(contexts))
+
+    def training_suites(self, spec: SuiteSpec) -> Iterator[Suite]:
+        """Return the suites whose prompts are of the training distribution."""
+        return islice(self.suites(spec), 1 if self.trains_on_first_suite_alone else None)
 
     def validation_points(self, predictor: Predictor, contexts: int) -> Iterator[ValidationPoint]:
         """Each suite's main metric. The null's score goes by the null's name."""

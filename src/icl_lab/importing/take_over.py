@@ -85,6 +85,7 @@ def _run(folder: Path, out: Path) -> list[str]:
     with run.folder.held():
         run.record(made_with=[])
         run.record_sizes(network)
+        run.record_shortfall(network)
         for step, snapshot in snapshots.items():
             run.folder.write_snapshot(step, snapshot)
         run.folder.add_metrics(steps, points)

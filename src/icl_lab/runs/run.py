@@ -19,6 +19,7 @@ from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs import tensorboard
 from icl_lab.runs.code_changes import keep_fingerprint
 from icl_lab.runs.config import NEVER_IDLE, RunConfig, Sizes
+from icl_lab.runs.learning import shortfall_in_validation, shortfall_of
 from icl_lab.runs.validation import validate
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
@@ -104,7 +105,8 @@ class Run:
             batch_at = partial(config.batch_at, device=hardware.device)
             try:
                 validate = partial(self._validate, trainer)
-                yield from train(trainer, batch_at, validate, folder, must_pause)
+                conclude = partial(self.record_shortfall, trainer.network)
+                yield from train(trainer, batch_at, validate, conclude, folder, must_pause)
             except Exception as error:
                 seconds = folder.recorded_status().seconds
                 folder.write_status(Status("failed", trainer.step, seconds, describe(error)))
@@ -161,6 +163,11 @@ class Run:
         marker = self.folder.read_marker() | self.config.sizes(network)._asdict()
         self.folder.write_marker(**marker)
 
+    def record_shortfall(self, network: Network) -> None:
+        """Compare `network` with the best guess now, since a report needs no weights."""
+        found = shortfall_of(ModelPredictor(network), self.config.data)
+        self.folder.write_marker(**self.folder.read_marker() | {"shortfall": found})
+
     def sizes(self) -> Sizes:
         """As recorded. Where they are not, they are counted, unless that would take a plug-in."""
         marker = self.folder.read_marker() if self.folder.exists() else {}
@@ -180,8 +187,14 @@ class Run:
         """If the model never learned its own training tasks, the figures that say so."""
         if self.config.pool_is_lost:  # its validation is on other tasks
             return ""
-        points = self.final_metrics()
-        return "" if points.empty else self.config.data.shortfall(points)
+        if (points := self.final_metrics()).empty:
+            return ""
+        if found := self.config.data.shortfall(points):
+            return found
+        if (recorded := self.folder.read_marker().get("shortfall")) is not None:
+            return recorded
+        # Drawing its prompts again must take no plug-in.
+        return "" if self.config.code else shortfall_in_validation(points, self.config.data)
 
     def summary(self) -> Iterator[str]:
         """The final validation, in words."""

@@ -20,11 +20,13 @@ def train(
     trainer: Trainer,
     batch_at: Callable[[int], Prompts],
     validate: Callable[[], pd.DataFrame],
+    conclude: Callable[[], None],
     folder: RunFolder,
     must_pause: Callable[[int], bool],
 ) -> Iterator[int]:
     """Go on from the folder's checkpoint, if it has one, to the last step or to a pause. It yields
-    each step's number, so that several runs can take turns."""
+    each step's number, so that several runs can take turns. `conclude` is called last, when the
+    network has the weights that are kept."""
     settings, seconds_before = trainer.settings, _resume(trainer, folder)
     validation_steps = settings.evenly_spaced(settings.validations)
     snapshot_steps = settings.snapshot_steps() - {settings.steps}
@@ -53,6 +55,9 @@ def train(
             if kept_step < trainer.step:
                 folder.write_snapshot(trainer.step, weights)
                 weights = trainer.best_weights
+                trainer.network.load_state_dict(weights)
+            with fp32_products():
+                conclude()
             folder.finish(weights, Status("done", trainer.step, seconds, kept_step=kept_step))
             return
         if is_pausing or now - checkpointed >= settings.checkpoint_seconds:

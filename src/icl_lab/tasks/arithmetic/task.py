@@ -41,6 +41,8 @@ class ArithmeticTask(ArithmeticData):
 
     models = (ScratchModel, PretrainedModel)
     training = {"keep": "best", "validation_contexts": 1000}
+    trains_on_first_suite_alone = True
+    validation_queries = 1
     validation_caption = (
         "Validation loss, and exact match of the generated answer. Bands are 95% intervals. "
         "Test accuracy never chooses the weights."

@@ -70,3 +70,8 @@ class MarkovTask(MarkovData):
     def usual_references(self) -> tuple[str, ...]:
         """The ideal learner is one of these or, with a stationary start, very near one."""
         return tuple(name for name in self.references() if name != IDEAL)
+
+    @property
+    def rule_blind_references(self) -> tuple[str, ...]:
+        """Counting single tokens ignores what follows what."""
+        return UNIFORM, N_GRAM_NAMES[0]

@@ -1,0 +1,132 @@
+"""Whether a model has learned its training tasks: it must beat the best guess, context by context.
+
+Scores are compared as errors, so that less is always better, and 0 is perfect.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import torch
+
+from icl_lab.core.metrics import Metric
+from icl_lab.core.prompts import Predictor, ask
+from icl_lab.core.suites import CEILING, Suite, SuiteSpec
+from icl_lab.core.task import Task
+from icl_lab.runs.guesses import guesses_for
+from icl_lab.statistics import intervals
+from icl_lab.statistics.intervals import Array
+
+CONTEXTS, MAX_QUERIES = 200, 10
+LEAST_PROGRESS = 0.1  # the share of the way from the best guess to the ceiling
+MAX_CEILING_COST = 1e8  # of one context
+LEAST_VALIDATION_CONTEXTS = 30  # with fewer, a mean without its interval says little
+
+Values = TypeVar("Values", Array, float)
+
+
+def shortfall_of(model: Predictor, task: Task) -> str:
+    """Test `model` on new prompts of its training distribution. Return the figures by which it is
+    no better than a guess, or nothing if it is better."""
+    queries = min(task.validation_queries, MAX_QUERIES)
+    for bar in _bars(task, SuiteSpec("learning", CONTEXTS, queries)):
+        if found := bar.shortfall(_errors(bar.suite, [model])[0]):
+            return found
+    return ""
+
+
+def shortfall_in_validation(points: pd.DataFrame, task: Task) -> str:
+    """Return the same for a stored model that was never tested so, from its last validation. The
+    means of those `points` are compared with the guesses' means on the same contexts."""
+    found = {(point.on, point.metric): point for point in points.itertuples()}
+    contexts = int(points["n"].max())
+    if contexts < LEAST_VALIDATION_CONTEXTS:
+        return ""
+    for bar in _validation_bars(task, contexts):
+        own = found.get((bar.suite.name, bar.suite.metric.name))
+        if own and (shortfall := bar.shortfall(_flipped(bar.suite.metric, own.value))):
+            return shortfall
+    return ""
+
+
+@dataclass(frozen=True)
+class _Bar:
+    """What a model must beat on one suite."""
+
+    task: Task
+    suite: Suite
+    twin: Suite  # other prompts of the same distribution, which guesses are fitted to
+
+    def shortfall(self, errors: Array | float) -> str:
+        """From a model's error on each context, or from their mean."""
+        # A model that passes against a perfect ceiling needs no real one, which takes longer.
+        return self._against(errors, 0.0) and self._against(errors, self._ceiling_errors)
+
+    def _against(self, errors: Array | float, ceiling: Array | float) -> str:
+        # A guess that even the ceiling cannot beat solves the task, as where one value is shown.
+        beatable = {name: one for name, one in self._guess_errors.items() if _beats(ceiling, one)}
+        if not beatable:
+            return ""
+        name, guess = min(beatable.items(), key=lambda pair: pair[1].mean())
+        gain, room = (guess - errors).mean(), (guess - ceiling).mean()
+        if _beats(errors, guess) and gain >= LEAST_PROGRESS * room:
+            return ""
+        metric = self.suite.metric
+        ours, theirs = (
+            metric.scale * _flipped(metric, float(np.mean(one))) for one in (errors, guess)
+        )
+        return f"{metric.label} on {self.suite.name} is {ours:.3g}, against {theirs:.3g} for {name}"
+
+    @cached_property
+    def _guess_errors(self) -> dict[str, Array]:
+        guesses = guesses_for(self.task, self.twin)
+        return dict(zip(guesses, _errors(self.suite, guesses.values()), strict=True))
+
+    @cached_property
+    def _ceiling_errors(self) -> Array | float:
+        """0 where there is no ceiling, or a built-in one that would take long."""
+        task, ceiling = self.task, self.suite.ceiling
+        if not ceiling or not self.suite.has_ceiling(task.current_code()):
+            return 0.0
+        is_slow = ceiling.is_costly or ceiling.cost(task.context_points) > MAX_CEILING_COST
+        if is_slow and CEILING not in getattr(task, "own_references", ()):
+            return 0.0
+        return _errors(self.suite, [ceiling])[0]
+
+
+def _bars(task: Task, spec: SuiteSpec) -> list[_Bar]:
+    twins = task.training_suites(replace(spec, name="guesses", contexts=CONTEXTS))
+    return [_Bar(task, *pair) for pair in zip(task.training_suites(spec), twins, strict=True)]
+
+
+@lru_cache(maxsize=64)
+def _validation_bars(task: Task, contexts: int) -> list[_Bar]:
+    """A study's runs mostly share them."""
+    return _bars(task, task.validation_spec(contexts))
+
+
+def _errors(suite: Suite, predictors: Collection[Predictor]) -> Array:
+    """Return [predictors, contexts], by the suite's main metric."""
+    score = suite.metric.score
+    assert score
+    by_batch = [
+        torch.stack([score(prompts, ask(one, prompts)).double() for one in predictors])
+        for prompts in suite.batches()
+    ]
+    return _flipped(suite.metric, torch.cat(by_batch, 1).numpy())
+
+
+def _flipped(metric: Metric, values: Values) -> Values:
+    """Turn scores into errors, or errors into scores."""
+    return 1 - values if metric.higher_is_better else values
+
+
+def _beats(errors: Array | float, guess: Array) -> bool:
+    """Whether the whole interval of the paired difference is in favour of `errors`. Of a mean alone
+    there is no such interval, so it need only be less."""
+    if isinstance(errors, float):
+        return bool(errors < guess.mean())
+    return intervals.mean(guess - errors).ci_low > 0
