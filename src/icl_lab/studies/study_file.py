@@ -206,8 +206,17 @@ def _members(
     check_sweep(sweep, configs)
     for path in sorted(best_over.keys() - varied):
         raise InputError(f"best_over.{path} would have no effect: its values give the same runs")
-    if study.match_parameters and not configs:
-        raise InputError("match_parameters would have no effect: every run is under `trained`")
+    for_new_runs = {
+        "match_parameters": study.match_parameters,
+        "sweep.seed": swept_seeds,
+        "repeat": "repeat" in study.model_fields_set,
+    }
+    idle = [*overrides, *(key for key, is_set in for_new_runs.items() if is_set)]
+    if idle and not configs:
+        raise InputError(
+            f"{idle[0]} would have no effect: every run is under `trained`, and keeps the settings "
+            "that it was trained with. To change a model's data, train on with train.start_from"
+        )
 
 
 def _best_over(study: StudyFile, overridden: set[str]) -> dict[str, list[Any]]:
