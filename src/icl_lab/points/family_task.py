@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import torch
 from pydantic import Field, model_validator
@@ -38,6 +38,13 @@ class FamilyTask(PointTask):
         if self.weights and len(self.weights) != len(self.families):
             raise InputError(f"{len(self.weights)} weights for {len(self.families)} families")
         return self
+
+    def keys_for_child(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Weights are left behind if the child has another number of families."""
+        keys, families = super().keys_for_child(given), given.get("families", self.families)
+        if (len(families) if isinstance(families, list | tuple) else 1) != len(self.families):
+            del keys["weights"]
+        return keys
 
     @property
     def shares(self) -> Tensor:

@@ -25,7 +25,7 @@ EVIDENCE_COLUMNS += ["ideal_value", "ideal_ci_low", "ideal_ci_high", "ideal_outc
 
 def _models(verdict: Verdict, plan: Plan) -> str:
     configs = [member.config for member in plan.members if member.name in verdict.runs]
-    return " and ".join(dict.fromkeys(f"{c.model.label}, {c.train.steps:,} steps" for c in configs))
+    return " and ".join(dict.fromkeys(f"{c.model.label}, {c.steps_label}" for c in configs))
 
 
 def _is_headline(verdict: Verdict, plan: Plan) -> bool:

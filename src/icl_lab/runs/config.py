@@ -270,6 +270,12 @@ class RunConfig(UsesPlugins):
         return int(digest([self.seed, self.parent]), 16) if self.parent else self.seed
 
     @property
+    def steps_label(self) -> str:
+        """Such as `20 steps after its ancestors' 5,000`."""
+        steps, before = f"{self.train.steps:,} steps", sum(one.step for one in self.ancestors)
+        return f"{steps} after its ancestors' {before:,}" if before else steps
+
+    @property
     def has_model(self) -> bool:
         return not isinstance(self.model, NoModel)
 
@@ -303,11 +309,6 @@ class RunConfig(UsesPlugins):
             self.batch_at(1)  # so that an error in a user's sampler shows before any work
         self.data.check()
         self.model.check(self.data)
-
-    def check_parent(self) -> None:
-        """Refuse a parent whose weights are gone, or do not fit."""
-        if self.parent and not self.model.is_pretrained:
-            self.load_parent(self.new_network())
 
     def site_map(self) -> SiteMap:
         key = digest([self.model.identity(), self.data.identity(), self.code])

@@ -13,13 +13,14 @@ import pandas as pd
 
 from icl_lab.config.files import to_yaml
 from icl_lab.config.overrides import flatten
-from icl_lab.errors import DamagedError, InputError, describe
+from icl_lab.errors import DamagedError, InputError, describe, located
 from icl_lab.models.network import Network
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs import tensorboard
-from icl_lab.runs.code_changes import keep_fingerprint
+from icl_lab.runs.code_changes import change_of_answers, keep_fingerprint, refuse_change
 from icl_lab.runs.config import NEVER_IDLE, RunConfig, Sizes
 from icl_lab.runs.learning import shortfall_in_validation, shortfall_of
+from icl_lab.runs.parents import Parent
 from icl_lab.runs.validation import validate
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
@@ -59,9 +60,15 @@ class Run:
             )
 
     def check_parent(self) -> None:
-        """Refuse a parent whose weights are gone or do not fit, if this run still needs them."""
-        if not self.folder.checkpoint_path.exists():
-            self.config.check_parent()
+        """Refuse a parent whose weights are gone, do not fit, or no longer answer as they did.
+        A run that has a checkpoint needs them no longer."""
+        if not self.config.parent or self.folder.checkpoint_path.exists():
+            return
+        with located("train.start_from"):
+            parent = Run.open(Parent.named(self.config.train.start_from).folder.path)
+        if not self.config.model.is_pretrained:
+            self.config.load_parent(self.config.new_network())
+        refuse_change(parent, change_of_answers(parent))
 
     def train(
         self,

@@ -18,9 +18,7 @@ from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, reading_stored, re
 from icl_lab.references.external import OPENAI, OwnPredictor, external_code
 from icl_lab.references.served import ServedModel
 from icl_lab.references.server import BASE_URL
-from icl_lab.runs.code_changes import change_of_answers, refuse_change
 from icl_lab.runs.config import RunConfig
-from icl_lab.runs.parents import Parent, holds_weights
 from icl_lab.runs.run import Run
 from icl_lab.store import files, migrations
 from icl_lab.store.folder import Folder
@@ -235,18 +233,12 @@ class Study:
         for name, member in untrained.items():
             with located(f"run {name}"):
                 member.config.check_model()
-                start_from = member.config.train.start_from
-                if start_from and holds_weights(start_from, member.config.parent):
-                    parent = Run.open(Parent.named(start_from).folder.path)
-                    refuse_change(parent, change_of_answers(parent))
+                self.run(member).check_parent()
         unscored = {
             (experiment, member.name): member
             for experiment, member in self.plan.tests()
             if not self.scores(experiment, member).path.exists()
         }
-        for name, member in untrained.items():
-            with located(f"run {name}"):
-                self.run(member).check_parent()
         for (experiment, name), member in unscored.items():
             with located(f"analyses.{experiment}: run {name}"):
                 self.plan.analysis_for(experiment, member).check_model(member.config)
