@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import icl_lab
-from icl_lab.models.language import stamp
+from icl_lab.models.hub import stamp
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.validation import validate
 from icl_lab.studies.results import _with_diagnostics

@@ -113,6 +113,14 @@ def test_a_prompt_that_is_too_long_is_refused(tiny_sums, byt5, name):
         tiny_sums(keys | {name: 3}).check_model()
 
 
+@pytest.mark.parametrize("part", ["T5Model", "T5EncoderModel"])
+def test_a_model_saved_without_its_head_is_refused(tiny_sums, byt5, tmp_path, part):
+    getattr(transformers, part).from_pretrained(byt5["model.name"]).save_pretrained(tmp_path)
+    transformers.ByT5Tokenizer().save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"lack weights|cannot load"):
+        tiny_sums(byt5 | {"model.name": str(tmp_path)}).check_model()
+
+
 def test_a_model_of_another_architecture_is_refused(tiny_sums, tmp_path):
     transformers.GPT2Config().save_pretrained(tmp_path)
     with pytest.raises(InputError, match="as a sequence-to-sequence model"):

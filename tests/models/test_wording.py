@@ -60,6 +60,39 @@ def test_a_number_counts_only_with_its_ending(ending, text, answer):
 
 
 @pytest.mark.parametrize(
+    ("ending", "text", "answer"),
+    [
+        (",", "12,180\n", None),
+        (",", "12,180 3 -> 7,", 12),
+        (",", "12,\n", 12),
+        (".", "6.5\n", None),
+        (".", "6.0\n", 6),
+        (" ", "12 180\n", None),
+        (" ", "12 + 5 = 17\n", None),
+        ("\n", "-1,234,567\n", -1234567),
+    ],
+)
+def test_a_part_of_a_number_is_never_the_answer(ending, text, answer):
+    template = Template.parse({"example": "{x} -> {y}" + ending, "separator": " "})
+    found = Wording(template, Integers()).read(text)
+    assert math.isnan(found) if answer is None else found == answer
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "query", "text"),
+    [
+        ([1, -1], [0.00123, -0.002], 0.5, "1.00 -> 0.00123\n-1.00 -> -0.002\n0.50 ->"),
+        ([1, -1], [5.001, 5.003], 0.5, "1.00 -> 5.001\n-1.00 -> 5.003\n0.50 ->"),
+        ([9.001, 9.003], [1, -1], 9.002, "9.001 -> 1.00\n9.003 -> -1.00\n9.002 ->"),
+        ([1, -1], [1, -1], 0.000123, "1.00 -> 1.00\n-1.00 -> -1.00\n0.000123 ->"),
+    ],
+)
+def test_numbers_that_are_small_or_close_together_get_more_digits(x, y, query, text):
+    x, y, query = (torch.tensor(part, dtype=torch.float64) for part in (x, y, [[query]]))
+    assert Wording(Template(), Reals()).prompts(x[:, None], y, query) == [text]
+
+
+@pytest.mark.parametrize(
     ("keys", "space", "cause"),
     [
         ({"example": "{x.__class__} {y}\n"}, Reals(), "is no placeholder"),

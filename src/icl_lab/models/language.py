@@ -3,33 +3,28 @@
 import copy
 import inspect
 import math
+import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from icl_lab.config.settings import digest
 from icl_lab.core.prompts import Answers
 from icl_lab.core.spaces import MAX_DIGITS
 from icl_lab.errors import InputError
-from icl_lab.models.hub import is_whole_text, loading
+from icl_lab.models.hub import is_whole_text, load_whole_model, loading, position_limit, stamp
 from icl_lab.models.wording import TextPredictor, Wording
 
 ROWS_IN_PASS = 16
 MAX_LABELS = 1024  # each is tokenized after each prompt
-MAX_WRITTEN = MAX_DIGITS + 3  # tokens
+ROOM_FOR_NUMBER = MAX_DIGITS + 3  # tokens
+MAX_WRITTEN = 1024  # tokens, after which a model that goes on and on has given no answer
 WHAT = "a causal language model"
 
 Row = tuple[int, ...]  # of the model's tokens
-
-
-def stamp(name: str) -> str:
-    """Changes whenever a model's folder is saved to. It is constant for a hub id."""
-    files = {path.name: path.stat() for path in Path(name).glob("*") if path.is_file()}
-    return digest(sorted([key, one.st_size, one.st_mtime_ns] for key, one in files.items()))
 
 
 @lru_cache(maxsize=1)
@@ -37,19 +32,53 @@ def _tokenizer_and_limit(name: str, _stamp: str) -> tuple[Any, int]:
     with loading(name, WHAT) as transformers:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         if config.is_encoder_decoder:
-            raise InputError("it is an encoder-decoder; fine-tune it with model.kind: hf")
+            raise InputError(f"{name} is an encoder-decoder; fine-tune it with model.kind: hf")
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    return tokenizer, getattr(config, "max_position_embeddings", tokenizer.model_max_length)
+    return tokenizer, position_limit(config) or tokenizer.model_max_length
 
 
 @lru_cache(maxsize=1)
 def _model(name: str, _stamp: str, device: str) -> tuple[Any, str | None]:
-    """With its `_cache_keyword`."""
-    with loading(name, WHAT) as transformers:
-        auto = transformers.AutoModelForCausalLM
-        model = auto.from_pretrained(name, dtype=torch.float32, trust_remote_code=False).eval()
+    """Load the model, and give it with its `_cache_keyword`."""
+    model = _load(name)
     keyword = _cache_keyword(model)
     return model.to(device), keyword
+
+
+@cache
+def _check_folder(name: str, _stamp: str) -> None:
+    """Load the model and let it go, since another process will use it."""
+    _load(name)
+
+
+@torch.no_grad()
+def _load(name: str) -> Any:
+    with loading(name, WHAT) as transformers:
+        model = load_whole_model(transformers.AutoModelForCausalLM, name).eval()
+    # Transformers loads an encoder such as BERT too, whose head does not predict a next token.
+    rows = torch.tensor([[4, 5], [4, 6]]) % model.get_input_embeddings().weight.shape[0]
+    first, second = model(rows, use_cache=False).logits[:, 0]
+    if not first.allclose(second, rtol=1e-3, atol=1e-3, equal_nan=True):
+        raise InputError(f"{name} is not {WHAT}: its tokens see those that come after them")
+    return model
+
+
+def _start_tokens(tokenizer: Any) -> Row:
+    """Give the special tokens that the tokenizer puts before a text. Any that it puts after one
+    would tell the model that the prompt is over, and are never used."""
+    marked, bare = (tokenizer("0", add_special_tokens=add)["input_ids"] for add in (True, False))
+    return tuple(marked[: marked.index(bare[0])]) if bare else ()
+
+
+def _end_tokens(model: Any, tokenizer: Any) -> set[int]:
+    """Give every token that ends the model's text. A chat model often has several."""
+    owners = tokenizer, model.config.get_text_config(), model.generation_config
+    named = (getattr(owner, "eos_token_id", None) for owner in owners)
+    return {token for some in named for token in ([some] if isinstance(some, int) else some or ())}
+
+
+def _numerals(text: str) -> list[str]:
+    return re.findall(r"[-.0-9]", text)
 
 
 def _cache_keyword(model: Any) -> str | None:
@@ -77,22 +106,44 @@ class LanguageModel(TextPredictor):
             raise InputError(f"hf:{name} chooses among at most {MAX_LABELS:,} classes or tokens")
         self.name, self.wording, self.source = name, wording, (name, stamp(name), device)
         self.tokenizer, self.limit = _tokenizer_and_limit(*self.source[:2])
+        self._start = _start_tokens(self.tokenizer)
 
     def _tokens(self, text: str) -> Row:
-        return tuple(self.tokenizer(text, verbose=False)["input_ids"])
+        tokens = self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+        return self._start + tuple(tokens)
+
+    def check(self) -> None:
+        if Path(self.name).is_dir():  # a hub's weights would be downloaded by a dry run
+            _check_folder(*self.source[:2])
 
     def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
         wording = self.wording
+        wording.check(x, y)
         room = max(
-            (len((wording.gap + one).encode()) for one in wording.labels), default=MAX_WRITTEN
+            (len((wording.gap + one).encode()) for one in wording.labels), default=ROOM_FOR_NUMBER
         )
-        for prompts in map(wording.prompts, x, y, queries):
-            longest = max((len(self._tokens(prompt)) for prompt in prompts), default=0)
-            if longest + room > self.limit:
-                raise InputError(
-                    f"a prompt of {longest} tokens and its answer are too long: "
-                    f"the limit for {self.name} is {self.limit}"
-                )
+        for prompt in (one for some in map(wording.prompts, x, y, queries) for one in some):
+            tokens = self._tokens(prompt)
+            self._check_length(len(tokens), room)
+            self._check_nothing_is_lost(prompt, tokens[len(self._start) :])
+
+    def _check_length(self, prompt_tokens: int, answer_tokens: int) -> None:
+        if prompt_tokens + answer_tokens > self.limit:
+            raise InputError(
+                f"a prompt of {prompt_tokens} tokens and its answer are too long: "
+                f"the limit for {self.name} is {self.limit}"
+            )
+
+    def _check_nothing_is_lost(self, prompt: str, tokens: Row) -> None:
+        """Refuse a tokenizer that replaces or drops characters which it does not know."""
+        has_unknown = self.tokenizer.unk_token_id in tokens and (
+            self.tokenizer.unk_token not in prompt
+        )
+        if has_unknown or _numerals(self.tokenizer.decode(tokens)) != _numerals(prompt):
+            raise InputError(
+                f"the tokenizer of {self.name} cannot write every character of a prompt that "
+                f"ends in {prompt[-40:]!r}. Choose another wording, or another model"
+            )
 
     @torch.no_grad()
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
@@ -139,7 +190,7 @@ class LanguageModel(TextPredictor):
         They are tokenized whole, since a label's first token may take in the prompt's end."""
         rows = [self._tokens(prompt + self.wording.gap + one) for one in self.wording.labels]
         shared = _shared_length(rows)
-        special = set(self.tokenizer.all_special_ids)  # an unknown word, or an added end of text
+        special = set(self.tokenizer.all_special_ids)  # such as that of an unknown word
         if not shared or len(set(rows)) < len(rows) or any(row[-1] in special for row in rows):
             raise InputError(f"the tokenizer of {self.name} does not end each label in its own way")
         return rows[0][:shared], [row[shared:] for row in rows]
@@ -154,17 +205,23 @@ class LanguageModel(TextPredictor):
         model, keyword = _model(*self.source)
         tokens, cache, text = list(self._tokens(prompt)), None, ""
         written: list[int] = []
-        while len(written) < MAX_WRITTEN and self.wording.is_unfinished(text):
+        end_tokens = _end_tokens(model, self.tokenizer)
+        while self.wording.is_unfinished(text):
+            if len(written) == MAX_WRITTEN:
+                return torch.nan
+            self._check_length(len(tokens), len(written))
             if keyword:
                 unseen = torch.tensor([written[-1:] or tokens], device=model.device)
                 output = model(unseen, use_cache=True, logits_to_keep=1, **{keyword: cache})
                 logits, cache = output.logits[0, -1], output[keyword]
             else:
                 logits = _next_logits(model, tokens + written)
-            written.append(int(logits.argmax()))
+            if (token := int(logits.argmax())) in end_tokens:
+                return self.wording.read(text + "\n")
+            written.append(token)
             if not is_whole_text(self.tokenizer, written):
                 return torch.nan
-            text = self.tokenizer.decode(written).replace(self.tokenizer.eos_token or "\n", "\n")
+            text = self.tokenizer.decode(written)
         return self.wording.read(text)
 
 

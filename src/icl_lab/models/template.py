@@ -32,7 +32,13 @@ class ServerSettings(Settings):
         {}, description="Keys to lay over each request's. `null` leaves one out."
     )
     concurrency: int = Field(8, ge=1, le=256, description="Requests at a time.")
-    retries: int = Field(5, ge=0, le=100, description="How often the client tries a request again.")
+    retries: int = Field(
+        5,
+        ge=0,
+        le=100,
+        description="How often to try again while no request succeeds. A rate limit is waited "
+        "out for at least 15 seconds for each.",
+    )
     timeout: float = Field(120.0, gt=0, le=86_400, description="Seconds to wait for a reply.")
 
     @model_validator(mode="after")
@@ -61,7 +67,13 @@ class Template(Settings):
         None, description="The question, with no `{y}`. `null` is `example` up to its `{y}`."
     )
     separator: str = Field(", ", min_length=1, description="Between the numbers of `{x}`.")
-    decimals: int = Field(2, ge=0, le=12, description="Real numbers are rounded to so many.")
+    decimals: int | None = Field(
+        None,
+        ge=0,
+        le=12,
+        description="Real numbers are rounded to so many. `null` is two, and more for numbers "
+        "that are small or close together.",
+    )
     labels: tuple[Annotated[str, Field(min_length=1)], ...] = Field(
         (), description="A name for each class or token, in order. Empty means their numbers."
     )

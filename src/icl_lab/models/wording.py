@@ -11,11 +11,18 @@ from torch import Tensor
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.spaces import LARGEST, MAX_DIGITS, Classes, Space, Tokens
 from icl_lab.errors import InputError
+from icl_lab.models.digits import spread, written_at_scale
 from icl_lab.models.template import Pieces, Template, around_answer, pieces
 
 OF_POINTS, OF_TOKENS = "{x} -> {y}\n", "{y} "
-WHOLE_NUMBER = rf"0|-?[1-9][0-9]{{0,{MAX_DIGITS - 1}}}"
-REAL_NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+IN_THOUSANDS = r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])"
+WHOLE_NUMBER = rf"[-+]?(?:{IN_THOUSANDS}|0|[1-9][0-9]{{0,{MAX_DIGITS - 1}}})(?:\.0+(?![0-9]))?"
+# Without a point, the comma of a real number such as 1,234 may be a decimal comma.
+REAL_NUMBER = rf"[-+]?(?:{IN_THOUSANDS}\.[0-9]+|[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+START_OF_NUMBER = r"[-+]?(?:\d{1,16}(?:,\d{0,3}){0,5})?(?:\.\d{0,24})?(?:(?<=\d)[eE][-+]?\d{0,3})?"
+NEAR_ORIGIN = 0.05  # a point within it keeps its own digits, however far apart the others lie
+# The most that a template's `decimals` may change numbers by, as a share of their root mean square.
+MOST_ROUNDING = {"labels": 0.1, "inputs": 0.5}
 
 
 class Wording:
@@ -26,6 +33,7 @@ class Wording:
         self.is_of_tokens = isinstance(space, Tokens)
         example = template.example or (OF_TOKENS if self.is_of_tokens else OF_POINTS)
         self._start, self.ending = around_answer(example)
+        self._opening, self._arrow = self._start[0][0], self._start[-1][0]  # around an example's x
         self._query = self._start if template.query is None else pieces(template.query)
 
         count = space.count if isinstance(space, Classes) else 0
@@ -48,6 +56,19 @@ class Wording:
             asked, shown = asked or self.ending[-1], shown or self.ending[-1]
         self.gap = " " if asked == " " or (shown == " " and not asked.isspace()) else ""
 
+    def check(self, x: Tensor, y: Tensor) -> None:
+        """Refuse a batch of contexts that the template would not show whole."""
+        self.check_width(x.shape[-1])
+        if (decimals := self.template.decimals) is None:
+            return
+        for what, numbers in (("labels", y.double()), ("inputs", x.double())):
+            lost = (numbers - numbers.round(decimals=decimals)).norm()
+            if lost > MOST_ROUNDING[what] * numbers.norm():
+                raise InputError(
+                    f"the template's decimals: {decimals} would change these {what} by "
+                    f"{lost / numbers.norm():.0%}. Leave that key out, or raise it"
+                )
+
     def check_width(self, dim: int) -> None:
         """A coordinate that is left out would make the task look harder than it is."""
         wanted = {f"x{number + 1}" for number in range(dim)}
@@ -66,67 +87,119 @@ class Wording:
         text, found = self.template.intro, []
         if self.is_of_tokens:
             for place, token in enumerate(torch.cat([x, queries])[:, 0].tolist()):
-                text += self._example([], token)
+                text += self._filled(self._start, []) + self.labels[int(token)] + self.ending
                 if place >= len(x):
                     found.append(text + self._filled(self._query, []))
         else:
-            text += "".join(map(self._example, x.tolist(), y.tolist()))
-            found = [text + self._filled(self._query, query) for query in queries.tolist()]
+            # The context alone decides the digits, so that no query changes another's prompt.
+            spreads = list(map(spread, x.T.tolist()))
+            for point, label in zip(x.tolist(), self._shown_labels(y.tolist()), strict=True):
+                text += self._filled(self._start, self._shown(point, spreads)) + label + self.ending
+            points = (self._shown(query, spreads) for query in queries.tolist())
+            found = [text + self._filled(self._query, point) for point in points]
         return [prompt.removesuffix(" ") for prompt in found]
 
-    def _example(self, point: Sequence[float], y: float) -> str:
-        if self.labels:
-            answer = self.labels[int(y)]
-        else:
-            answer = self._number(int(y) if self.space.is_discrete else float(y))
-        return self._filled(self._start, point) + answer + self.ending
+    def _shown(self, point: Sequence[float], spreads: Sequence[float]) -> list[str]:
+        size = max(map(abs, point), default=0)
+        largest = size if 0 < size < NEAR_ORIGIN else math.inf
+        pairs = zip(point, spreads, strict=True)
+        return [self._number(number, min(scale or abs(number), largest)) for number, scale in pairs]
 
-    def _filled(self, part: Pieces, point: Sequence[float]) -> str:
-        numbers = list(map(self._number, point))
+    def _shown_labels(self, y: Sequence[float]) -> list[str]:
+        if self.labels:
+            return [self.labels[int(label)] for label in y]
+        if self.space.is_discrete:
+            return [str(int(label)) for label in y]
+        scale = spread(y) or math.inf
+        return [self._number(float(label), min(scale, abs(label))) for label in y]
+
+    def _number(self, number: float, scale: float) -> str:
+        if not isinstance(number, float):
+            return str(number)
+        if self.template.decimals is None:
+            return written_at_scale(number, scale)
+        return f"{number:z.{self.template.decimals}f}"
+
+    def _filled(self, part: Pieces, numbers: Sequence[str]) -> str:
         values = {f"x{place + 1}": number for place, number in enumerate(numbers)}
         values["x"] = self.template.separator.join(numbers)
         return "".join(plain + (values[name] if name else "") for plain, name in part)
 
-    def _number(self, number: float) -> str:
-        return f"{number:z.{self.template.decimals}f}" if isinstance(number, float) else str(number)
-
     def is_unfinished(self, text: str) -> bool:
-        """Whether what a model has written so far may still become a number and its ending."""
-        number = r" ?-?\d*" if self.space.is_discrete else r" ?-?\d*(?:\.\d*)?"
-        begun = (re.escape(self.ending[:length]) for length in range(len(self.ending)))
-        return "\n" not in text and bool(re.fullmatch(f"{number}(?:{'|'.join(begun)})", text))
+        """Tell whether more text could still change what `read` makes of `text`."""
+        text = _plain(text)
+        if "\n" in text:
+            return False
+        if self.labels:
+            if any(label.startswith(text) for label in self._numbers):
+                return True
+        elif re.fullmatch(START_OF_NUMBER, text):
+            return True
+        answer, rest = self._split(text)
+        if not answer:
+            return False
+        ending = self.ending.casefold()
+        if len(ending) == 1 and not self.is_of_tokens and rest.startswith(ending):
+            return rest == ending or self._runs_into_digits(rest)
+        return rest != ending and ending.startswith(rest)
 
     def read(self, text: str) -> float:
-        """The answer that `text` starts with. NaN unless it is followed by the template's ending or
-        by the end of the line, so that neither a sentence nor a number cut short is an answer."""
-        text = text.lstrip(" \t").casefold()
-        if self.labels:
-            starts = [label for label in self._numbers if text.startswith(label)]
-            answer = max(starts, key=len, default="")
-        else:
-            match = re.match(WHOLE_NUMBER if self.space.is_discrete else REAL_NUMBER, text)
-            answer = match[0] if match else ""
-        rest, ending = text[len(answer) :], self.ending.casefold()
+        """Give the answer that `text` starts with. That is NaN unless the template's ending or the
+        end of the line follows, so that neither a sentence nor a part of a number is an answer."""
+        answer, rest = self._split(_plain(text))
+        ending = self.ending.casefold()
         line, line_ended, _ = rest.partition("\n")
         is_ended = rest.startswith(ending) or (line_ended and ending.startswith(line.rstrip()))
-        if not (answer and is_ended) or self._runs_into_prose(line):
+        if not (answer and is_ended) or self._runs_into_prose(line) or self._runs_into_digits(line):
             return math.nan
         if self.labels:
             return self._numbers[answer]
-        return float(answer) if abs(float(answer)) <= LARGEST else math.nan
+        number = float(answer.replace(",", ""))
+        return number if abs(number) <= LARGEST else math.nan
+
+    def _split(self, text: str) -> tuple[str, str]:
+        """Split `text` into the longest label or number that it starts with, and the rest."""
+        if self.labels:
+            starts = [label for label in self._numbers if text.startswith(label)]
+            answer = max(starts, key=len, default="")
+            has_zeros = answer.isdecimal() and not self.is_of_tokens  # 1.0 is the class 1
+            rest = text[len(answer) :]
+            return answer, re.sub(r"^\.0+(?![0-9])", "", rest) if has_zeros else rest
+        match = re.match(WHOLE_NUMBER if self.space.is_discrete else REAL_NUMBER, text)
+        answer = match[0] if match else ""
+        if "," in (self.ending, self.template.separator):  # 12,180 may then be two numbers
+            answer = answer.partition(",")[0]
+        return answer, text[len(answer) :]
+
+    def _runs_into_digits(self, line: str) -> bool:
+        """Tell whether an ending of one character may instead be inside a number, as in 12,180 or
+        6.5. It is not, where the digits after it turn out to be the next example."""
+        if self.is_of_tokens or len(self.ending) > 1 or not line[1:2].isdecimal():
+            return False
+        arrow = _plain(self._arrow.strip()) or self._arrow
+        return not (arrow and arrow in line[1:])
 
     def _runs_into_prose(self, line: str) -> bool:
-        """Tokens with only spaces between them have no ending that tells "0 1 1" from "0 or 1"."""
-        between = self.ending + "".join(plain for plain, _ in self._start)
-        if not (self.is_of_tokens and between.isspace() and line.strip()):
+        """Tell whether an ending of only spaces is followed by something other than an example, as
+        in "0 or 1" and "12 + 5"."""
+        words = line.split()
+        if not (self.ending.isspace() and words):
             return False
-        return not any(label.startswith(line.split()[0]) for label in self._numbers)
+        if opening := self._opening.casefold().split():
+            return not (words[0].startswith(opening[0]) or opening[0].startswith(words[0]))
+        if self.is_of_tokens:
+            return not any(label.startswith(words[0]) for label in self._numbers)
+        return not re.match(r"-?([0-9]|$)", line.lstrip())
 
     def logits(self, log_chances: Tensor) -> Tensor:
         """From [batch, queries, labels], to the shape that `Answers` has for this task."""
         if self.space.logit_shape():
             return log_chances.log_softmax(-1)
         return log_chances[..., 1] - log_chances[..., 0]
+
+
+def _plain(text: str) -> str:
+    return text.lstrip(" \t").replace("−", "-").casefold()
 
 
 def _last_character(part: Pieces) -> str:
@@ -137,6 +210,10 @@ class TextPredictor(Predictor):
     """A language model, on this machine or behind a server."""
 
     wording: Wording
+
+    @abstractmethod
+    def check(self) -> None:
+        """Refuse a model that cannot be asked, before any work."""
 
     @abstractmethod
     def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from icl_lab.core.prompts import Answers, Prompts
 from icl_lab.errors import InputError
-from icl_lab.models.hub import is_whole_text, loading
+from icl_lab.models.hub import is_whole_text, load_whole_model, loading, position_limit, stamp
 from icl_lab.models.network import Network, States
 from icl_lab.models.sites import Place, Site, SiteMap
 from icl_lab.tasks.arithmetic.data import ArithmeticData
@@ -32,7 +32,7 @@ class PretrainedModel(ArithmeticModel):
     kind: Literal["hf"] = "hf"
     name: str = Field("google/byt5-base", min_length=1, description="A hub id, or a folder.")
     max_tokens: int = Field(
-        1024, ge=1, description="The longest prompt, unless the tokenizer's own limit is lower."
+        1024, ge=1, description="The longest prompt, unless the model's own limit is lower."
     )
 
     @property
@@ -49,6 +49,11 @@ class PretrainedModel(ArithmeticModel):
             * queries
             * characters
         )
+
+    def check(self, data: ArithmeticData) -> None:
+        super().check(data)
+        if Path(self.name).is_dir():  # a hub's weights would be downloaded by a dry run
+            _check_folder(self.name, stamp(self.name))
 
     def check_tasks(self, data: ArithmeticData, tasks: TaskSet) -> None:
         """Refuse data that the tokenizer cannot write, or whose longest prompt is too long."""
@@ -84,8 +89,14 @@ class PretrainedModel(ArithmeticModel):
                     dtype=torch.float32,
                 )
             else:
-                model = auto.from_pretrained(source, dtype=torch.float32, trust_remote_code=False)
+                model = load_whole_model(auto, source)
         return Pretrained(data, model, _Text(self, data, source))
+
+
+@cache
+def _check_folder(name: str, _stamp: str) -> None:
+    with loading(name) as transformers:
+        load_whole_model(transformers.AutoModelForSeq2SeqLM, name)
 
 
 @cache
@@ -107,8 +118,13 @@ class _Text:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(
                 source, padding_side="right", trust_remote_code=False
             )
+            config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
         self.name, self.notation = settings.name, NOTATIONS[data.notation]
-        self.limit = min(settings.max_tokens, self.tokenizer.model_max_length)
+        # A T5's positions are relative, and its `n_positions` is left over from an older library.
+        is_relative = hasattr(config, "relative_attention_num_buckets")
+        positions = None if is_relative else position_limit(config)
+        limits = settings.max_tokens, self.tokenizer.model_max_length, positions
+        self.limit = min(filter(None, limits))
         self.is_signed = data.z_range(data)[0] < 0
 
     def check_alphabet(self) -> None:
@@ -136,7 +152,7 @@ class _Text:
         if (length := tokens["input_ids"].shape[1]) > self.limit:
             raise InputError(
                 f"a prompt of {length} tokens is too long: the limit for {self.name} is "
-                f"{self.limit}, the lower of model.max_tokens and the tokenizer's own"
+                f"{self.limit}, the lower of model.max_tokens and the model's own"
             )
         return tokens
 
