@@ -3,31 +3,36 @@
 import json
 import math
 import re
+import shutil
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import icl_lab
+from icl_lab.references import pacing
 from icl_lab.studies import executor
 from icl_lab.studies.study import Study
 
+SUM = [[1, 2], [3, 1]], [4, 7], [[2, 2]]
 KEY = "sk-mock-0123456789abcdef"
 POINTS = [[0.5, -1.25], [2.5, 0.125]], [1, 0], [[-0.001, 3.5]]
 
 
-def said(text, likeliest=None, finish="stop"):
+def said(text, likeliest=None, finish="stop", **usage):
     choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish}
     if likeliest:
         top = [{"token": token, "logprob": math.log(p)} for token, p in likeliest.items()]
         places = [{"token": " ", "top_logprobs": []}, {"token": text.strip(), "top_logprobs": top}]
         choice["logprobs"] = {"content": places}
-    return 200, {"choices": [choice]}
+    return 200, {"choices": [choice], "usage": usage}
 
 
 def prompt_of(request):
@@ -37,6 +42,11 @@ def prompt_of(request):
 def sign_of_first(request):
     """Label 1 where the query's first number is positive."""
     return said("0" if prompt_of(request).splitlines()[-1].startswith("-") else "1")
+
+
+def with_chances(request):
+    label = sign_of_first(request)[1]["choices"][0]["message"]["content"]
+    return said(label, {"0": 0.25, "1": 0.25} | {label: 0.75})
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -160,9 +170,8 @@ def test_a_first_digit_is_not_taken_for_a_labels_chance(server):
 def test_a_server_that_refuses_logprobs_is_asked_without(server):
     server.reply = lambda r: (400, {"error": "unknown field"}) if "logprobs" in r else said("1")
     name = with_template(server={"concurrency": 1})
-    for _ in range(2):
-        answers = icl_lab.load(name).predict([], [], [[0.5], [1.5], [2.5]])
-        assert answers.predictions.tolist() == [1, 1, 1]
+    answers = icl_lab.load(name).predict([], [], [[0.5], [1.5], [2.5]])
+    assert answers.predictions.tolist() == [1, 1, 1]
     assert ["logprobs" in request for request in server.requests] == [True, False, False, False]
 
 
@@ -177,9 +186,21 @@ def test_a_server_that_refuses_logprobs_is_asked_without(server):
         ("functions", "The answer is 1", "stop", None),
         ("functions", None, "stop", None),
         ("arithmetic", "−12", "stop", -12),
-        ("arithmetic", "12", "length", None),
+        ("arithmetic", "12\n13", "length", 12),
         ("arithmetic", "12 + 5 = 17", "stop", None),
-        ("arithmetic", "1,234", "stop", None),
+        ("arithmetic", "12,180", "stop", 12180),
+        ("arithmetic", "12,18", "stop", None),
+        ("arithmetic", "6.0", "stop", 6),
+        ("arithmetic", "6.05", "stop", None),
+        ("arithmetic", "**6**", "stop", 6),
+        ("arithmetic", "$\\boxed{6}$", "stop", 6),
+        ("arithmetic", "<think>\n7\n</think>\n\n6", "stop", 6),
+        ("arithmetic", "7\nNo, less.</think>6", "stop", 6),
+        ("arithmetic", "<think>\n7\n", "stop", None),
+        ("functions", "1.0", "stop", 1),
+        ("functions", "1", "length", 1),
+        ("regression", "1,234", "stop", None),
+        ("regression", "1,234.5", "stop", 1234.5),
         ("regression", "-.5e1", "stop", -5),
         ("regression", "1e999", "stop", None),
         ("regression", "nan", "stop", None),
@@ -233,6 +254,11 @@ FAILURES = {
     "refused the key": (401, {"error": {"message": f"wrong key {KEY[:10]}***"}}),
     "no completion: <html>": (200, f"<html>{KEY}</html>"),
     'no completion: {"choices": []}': (200, {"choices": []}),
+    "finish_reason abort": said("1", finish="abort"),
+    "finish_reason error": said(None, finish="error"),
+    "finish_reason content_filter": said("1", finish="content_filter"),
+    "failed: overloaded": (200, {"error": "overloaded"}),
+    "cut a reply short": said("", finish="length"),
     "cannot be reached": None,
     "no reply within": None,
 }
@@ -242,21 +268,17 @@ FAILURES = {
 def test_a_failure_loses_no_answer_and_shows_no_key(server, icl, cause):
     is_slow = cause == "no reply within"
     fail = server.never_reply if is_slow else lambda _: FAILURES[cause]
-    write_prompts(3)
-    assert icl("predict", "openai:m", "p.jsonl")[0] == 0
-    server.reply = lambda r: (
-        sign_of_first(r) if len(server.requests) <= 5 and not is_slow else fail(r)
-    )
+    answered = 0 if is_slow else 5
+    server.reply = lambda r: with_chances(r) if len(server.requests) <= answered else fail(r)
     write_prompts(8)
     name = with_template(
         server={"concurrency": 1, "retries": 0, "timeout": 0.05 if is_slow else 60}
     )
     code, output, messages = icl("predict", name, "p.jsonl")
     assert (code, output, cause in messages, KEY[:10] in messages) == (1, "", True, False)
-    answered = 3 if is_slow else 5
     assert len(server.requests) <= answered + 1
 
-    server.requests, server.reply = [], sign_of_first
+    server.requests, server.reply = [], with_chances
     assert predictions(icl("predict", "openai:m", "p.jsonl")[1]) == [0, 0, 0, 1, 1, 1, 1, 1]
     assert len(server.requests) == 8 - answered
 
@@ -282,23 +304,172 @@ def test_a_kill_midway_loses_no_answer(server, icl):
     assert len(server.requests) == 3 + 1
 
 
-def test_answers_are_kept_by_server_model_and_request_but_not_by_key(server, monkeypatch):
-    def sent(name="openai:m", **environment):
+def test_a_study_keeps_answers_by_server_model_and_request_but_not_by_key(
+    server, icl, study, monkeypatch
+):
+    def unsent(name="openai:m", **environment):
         for key, value in environment.items():
             monkeypatch.setenv(key, value)
-        before = len(server.requests)
-        icl_lab.load(name).predict(*POINTS)
-        return len(server.requests) - before
+        counted = re.search(r"(\d+) requests", icl(*study(name), "--dry-run")[1])
+        return int(counted[1]) if counted else 0
 
-    assert [sent(), sent(), sent("openai:other"), sent(OPENAI_API_KEY="another-key")] == [
-        1,
-        0,
-        1,
-        0,
-    ]
-    assert sent(with_template(server={"system": "Answer."})) == 1
-    assert sent(OPENAI_BASE_URL=server.url + "/") == 0
-    assert sent(OPENAI_BASE_URL=server.url.replace("v1", "v2")) == 1
+    assert icl(*study("openai:m"))[0] == 0
+    shutil.rmtree("out/scores")
+    assert [unsent(), unsent("openai:other"), unsent(OPENAI_API_KEY="another-key")] == [0, 12, 0]
+    assert unsent(with_template(server={"request": {"max_tokens": 99}})) == 0
+    assert unsent(with_template(server={"system": "Answer."})) == 12
+    assert unsent(OPENAI_BASE_URL=server.url + "/") == 0
+    assert unsent(OPENAI_BASE_URL=server.url.replace("v1", "v2")) == 12
+
+
+def test_a_finished_command_leaves_no_answer_for_the_next_model_of_that_name(server, icl):
+    model = icl_lab.load("openai:m")
+    Path("p.jsonl").write_text(json.dumps(dict(zip(("x", "y", "queries"), SUM, strict=True))))
+    for answer in (6, 7):
+        server.reply = lambda _, text=str(answer): said(text)
+        assert model.predict(*SUM).predictions.item() == answer
+        assert predictions(icl("predict", "openai:m", "p.jsonl")[1]) == [answer]
+    assert (len(server.requests), list(Path("cache").rglob("*.json"))) == (4, [])
+
+
+def test_the_answers_of_an_unfinished_command_go_to_no_other(server):
+    model = icl_lab.load(with_template(server={"concurrency": 1, "retries": 0}))
+    server.reply = lambda _: said("6") if len(server.requests) == 1 else (500, {})
+    with pytest.raises(icl_lab.WorkError):
+        model.predict(*SUM[:2], [[2, 2], [3, 3]])
+    server.reply = lambda _: said("7")
+    assert model.predict(*SUM[:2], [[2, 2]]).predictions.tolist() == [7]
+    assert model.predict(*SUM[:2], [[2, 2], [3, 3]]).predictions.tolist() == [6, 7]
+
+
+def test_a_reply_that_lacked_its_probabilities_is_asked_for_again(server):
+    name, queries = with_template(server={"concurrency": 1, "retries": 0}), [[-1.5], [1.5], [2.5]]
+    server.reply = lambda request: sign_of_first(request) if len(server.requests) < 3 else (500, {})
+    with pytest.raises(icl_lab.WorkError):
+        icl_lab.load(name).predict([], [], queries)
+    server.reply = with_chances
+    answers = icl_lab.load(name).predict([], [], queries)
+    assert answers.probabilities.tolist() == pytest.approx([0.25, 0.75, 0.75])
+
+
+def test_the_chances_are_those_after_the_thinking(server):
+    def place(token, of_one):
+        tops = [("0", 1 - of_one), ("1", of_one)]
+        return {
+            "token": token,
+            "top_logprobs": [{"token": t, "logprob": math.log(p)} for t, p in tops],
+        }
+
+    places = [place("<think>", 0.1), place("1", 0.2), place("</think>", 0.3), place("1", 0.9)]
+    choice = {"message": {"content": "<think>1</think>1"}, "logprobs": {"content": places}}
+    server.reply = lambda _: (200, {"choices": [choice]})
+    assert icl_lab.load("openai:m").predict(*POINTS).probabilities.item() == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("finish", ["error", "abort"])
+def test_a_reply_that_broke_off_is_asked_for_again(server, monkeypatch, finish):
+    monkeypatch.setattr(pacing, "LONGEST_WAIT", 0)
+    server.reply = lambda _: said("1", finish=finish) if len(server.requests) < 3 else said("12")
+    assert icl_lab.load("openai:m").predict(*SUM).predictions.item() == 12
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        said(None, finish="length"),
+        said("<think>\n6\n", finish="length"),
+        said("Let me see. 6\n", finish="length"),
+        said("12", finish="length"),
+        said("12", finish=None, completion_tokens=24),
+    ],
+)
+def test_a_reply_cut_short_stops_the_test_and_names_the_limit(server, cut):
+    server.reply = lambda request: cut if request["max_tokens"] == 24 else said("123")
+    prompt = *SUM[:2], [[n, 2] for n in range(40)]
+    with pytest.raises(icl_lab.WorkError, match=r"24 tokens.*max_tokens"):
+        icl_lab.load("openai:m").predict(*prompt)
+    assert len(server.requests) <= 8  # those that went together
+    raised = icl_lab.load(with_template(server={"request": {"max_tokens": 4000}}))
+    assert raised.predict(*SUM).predictions.item() == 123
+
+
+def test_a_server_that_refuses_max_tokens_is_sent_its_newer_name(server):
+    refusal = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+    server.reply = lambda r: (400, {"error": refusal}) if "max_tokens" in r else with_chances(r)
+    assert icl_lab.load("openai:m").predict(*POINTS).probabilities.item() == pytest.approx(0.75)
+    assert server.requests[-1]["max_completion_tokens"] == 24
+
+
+@pytest.mark.parametrize("excess", ["cut to the window", "cut to half", "refused"])
+def test_a_prompt_that_the_server_cuts_gives_no_answer(server, excess):
+    def reply(request):
+        tokens = len(prompt_of(request)) // 2
+        if tokens <= 512:
+            return said("6", prompt_tokens=tokens)
+        if excess == "refused":
+            return 400, {"error": "too long"}
+        return said("7", prompt_tokens=258 if excess == "cut to half" else 512)
+
+    def answer(examples):
+        return model.predict([[11, 22]] * examples, [33] * examples, [[2, 4]]).predictions.item()
+
+    server.reply, model = reply, icl_lab.load("openai:m")
+    assert [answer(examples) for examples in (2, 70, 60)] == [6, 6, 6]
+    for examples in (79, 300):  # of 13 characters each
+        with pytest.raises(icl_lab.WorkError, match="too long"):
+            answer(examples)
+    assert not list(Path("cache").rglob("*.json"))
+
+
+def test_checking_for_cut_prompts_takes_few_requests(server):
+    server.reply = lambda request: said("6", prompt_tokens=len(prompt_of(request)))
+    icl_lab.load("openai:m").predict([[11, 22]] * 30, [33] * 30, [[n, 4] for n in range(20)])
+    assert len(server.requests) == 20 + 1
+
+
+def test_a_rate_limit_slows_a_test_and_does_not_stop_it(server):
+    lock, free_at = threading.Lock(), [0.0]
+
+    def reply(request):
+        with lock:
+            if (now := time.monotonic()) < free_at[0]:
+                return 429, {}
+            free_at[0] = now + 0.02
+        return said(prompt_of(request).splitlines()[-1].partition(",")[0])
+
+    server.reply = reply
+    answers = icl_lab.load("openai:m").predict(*SUM[:2], [[n, 4] for n in range(30)])
+    assert answers.predictions.tolist() == list(range(30))
+
+
+def test_a_rate_limit_is_given_up_on_only_when_nothing_succeeds(server, monkeypatch):
+    monkeypatch.setattr(pacing, "LONGEST_WAIT", 0)
+    server.reply = lambda _: (429, {}) if len(server.requests) < 30 else said("6")
+    assert icl_lab.load("openai:m").predict(*SUM).predictions.item() == 6
+    monkeypatch.setattr(pacing, "SECONDS_PER_RETRY", 0)
+    server.reply = lambda _: (429, {})
+    with pytest.raises(icl_lab.WorkError, match="429"):
+        icl_lab.load("openai:m").predict(*SUM)
+
+
+@pytest.mark.parametrize(("x_scale", "y_scale"), [(1, 1e-3), (1e-4, 1), (1e-15, 1e-15)])
+def test_small_numbers_reach_the_model(server, x_scale, y_scale):
+    def least_squares(request):
+        *examples, query = (re.split(",|->", line) for line in prompt_of(request).splitlines())
+        rows = np.array(examples, dtype=float)
+        weights = np.linalg.lstsq(rows[:, :2], rows[:, 2], rcond=None)[0]
+        return said(f"{np.array(query[:2], dtype=float) @ weights:.6e}")
+
+    server.reply, x = least_squares, np.random.default_rng(0).normal(size=(10, 2))
+    x, y = x_scale * x, y_scale * x @ [1, -2]
+    answers = icl_lab.load("openai:m", kind="regression").predict(x[:8], y[:8], x[8:])
+    assert answers.predictions.numpy() / y_scale == pytest.approx(y[8:] / y_scale, abs=0.03)
+
+
+def test_a_study_whose_template_would_round_its_labels_away_is_refused(server, icl, study):
+    data, analysis = {"kind": "regression", "scale": 0.001}, {"kind": "error"}
+    code, _, messages = icl(*study(with_template(decimals=2), data=data, analysis=analysis))
+    assert (code, "decimals" in messages, server.requests) == (2, True, [])
 
 
 @pytest.mark.parametrize("url", ["", "127.0.0.1:1/v1", f"http://[{KEY}", f"http://a:{KEY}"])

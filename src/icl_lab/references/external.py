@@ -13,13 +13,13 @@ from icl_lab.core.prompts import Answers, Predictor
 from icl_lab.core.spaces import Classes, Integers, Reals, Space
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError, located, warn
-from icl_lab.models.language import LanguageModel, stamp
+from icl_lab.models.hub import stamp
+from icl_lab.models.language import LanguageModel
 from icl_lab.models.template import Template, read_template
 from icl_lab.models.wording import Wording
 from icl_lab.plugins import registry
 from icl_lab.plugins.loading import load_attribute, users_code
 from icl_lab.plugins.registry import PREDICTOR, Plugin
-from icl_lab.references.replies import users_cache
 from icl_lab.references.served import ServedModel
 from icl_lab.references.server import Server
 
@@ -100,7 +100,7 @@ def external_predictor(
         wording = Wording(template, task.y_space)
     if name.startswith(HF):
         return LanguageModel(model, wording, device)
-    return ServedModel(model, wording, cache or users_cache())
+    return ServedModel(model, wording, cache)
 
 
 @dataclass(frozen=True)

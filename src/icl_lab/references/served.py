@@ -1,7 +1,11 @@
 """A language model behind a server, as a predictor. Its answer is the text that it writes."""
 
+import hashlib
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -11,28 +15,39 @@ from icl_lab.core.prompts import Answers, Predictor
 from icl_lab.core.task import Prompt
 from icl_lab.errors import WorkError, warn
 from icl_lab.models.wording import TextPredictor, Wording
-from icl_lab.references.replies import Replies
-from icl_lab.references.server import Reply, Request, Server
+from icl_lab.references.protocol import Reply, Request, after_thinking, token_limit
+from icl_lab.references.replies import Replies, request_id, users_cache
+from icl_lab.references.server import Server
 
-MAX_WRITTEN = 24  # tokens
+MAX_WRITTEN = 24  # tokens, unless a template's `server.request` says otherwise
 LIKELIEST = 20  # tokens whose chances are asked for: the most that OpenAI's chat endpoint gives
 LIKELIEST_OF_COMPLETIONS = 5
 NEVER = -9999  # the log chance by which OpenAI marks a token that is not among them
+# A first line in bold, as code, or as mathematics.
+MARKUP = re.compile(r"(?:\*\*|`|\$+|\\boxed\{)+([^*`${}\n]+)[*`$}]+(?=\.?\s*$|\.?\n)")
 
 
 class ServedModel(TextPredictor):
-    def __init__(self, name: str, wording: Wording, cache: Path) -> None:
+    """Its replies are kept in the folder `answers` of a study. Without one they are kept until
+    their command has finished, since another model may have the same name by the next."""
+
+    def __init__(self, name: str, wording: Wording, answers: Path | None = None) -> None:
         self.name, self.wording = name, wording
         self.server = Server(wording.template.server)
-        self.replies = Replies(cache / self.server.id)
+        self.replies = Replies((answers or users_cache()) / self.server.id)
+        self.is_in_study = answers is not None
+        self._has_replied = self._gives_probabilities = False  # to this object
         self._by_label = {label.casefold(): at for at, label in enumerate(wording.labels)}
         # Where one label starts another, as 1 does 12, a first token's chance is of neither.
         names = sorted(self._by_label)
         self._has_prefixes = any(map(str.startswith, names[1:], names))
         self._has_warned = False
 
+    def check(self) -> None:
+        self.server.check()
+
     def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
-        self.wording.check_width(queries.shape[-1])
+        self.wording.check(x, y)
 
     def requests(self, x: Tensor, y: Tensor, queries: Tensor) -> list[Request]:
         """One for each query, context by context."""
@@ -50,25 +65,77 @@ class ServedModel(TextPredictor):
             request["prompt"] = prompt
             logprobs = {"logprobs": LIKELIEST_OF_COMPLETIONS}
         request |= (logprobs if self.wording.labels else {}) | settings.request
+        if request.get("max_completion_tokens") and "max_tokens" not in settings.request:
+            del request["max_tokens"]
         if not request.get("logprobs"):
             request.pop("top_logprobs", None)
         return {key: value for key, value in request.items() if value is not None}
 
     def unanswered(self, requests: Iterable[Request]) -> dict[Path, Request]:
-        """Those with no reply on disk, each once."""
-        return {self.replies.path(one): one for one in requests if not self.replies.get(one)}
+        """Give the requests that have no whole reply on disk, each once."""
+        return {self.replies.path(one): one for one in requests if not self._stored(one)}
 
-    def fetch(self, requests: Iterable[Request]) -> None:
-        if lacking := self.unanswered(requests):
-            with self.replies.held():
-                if lacking := self.unanswered(lacking.values()):  # another process had its turn
-                    self.server.send(list(lacking.values()), self.replies.keep)
+    def _stored(self, request: Request) -> Reply | None:
+        """Give the reply on disk, if it is whole in this wording."""
+        reply = self.replies.get(request)
+        return reply if reply and not self._lacks_its_end(reply) else None
 
-    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        self.fetch(requests := self.requests(x, y, queries))
-        replies = [reply for reply in map(self.replies.get, requests) if reply]
+    def fetch(self, requests: Sequence[Request]) -> list[Reply]:
+        """Give the reply to each request, and send those that have none on disk."""
+        with self.replies.held():
+            self._send(list(self.unanswered(requests).values()))
+            # A server may give probabilities at one time and not at another. If it has not been
+            # heard from yet, one request shows whether it gives them now.
+            if not self._has_replied:
+                self._send(self._lacking_probabilities(requests)[:1])
+            if self._gives_probabilities:
+                self._send(self._lacking_probabilities(requests))
+            replies = [reply for reply in map(self._stored, requests) if reply]
         if len(replies) < len(requests):
             raise WorkError(f"answers in {self.replies.folder} were removed while in use")
+        return replies
+
+    def _lacking_probabilities(self, requests: Sequence[Request]) -> list[Request]:
+        asking = {request_id(one): one for one in requests if one.get("logprobs")}
+        stored = ((request, self.replies.get(request)) for request in asking.values())
+        return [
+            request
+            for request, reply in stored
+            if reply and not reply.likeliest and not math.isnan(self._answer(reply))
+        ]
+
+    def _send(self, requests: Sequence[Request]) -> None:
+        if requests:
+            self.server.send(requests, self._keep)
+
+    def _keep(self, request: Request, reply: Reply) -> None:
+        if self._lacks_its_end(reply):
+            limit = token_limit(request)
+            key = "max_completion_tokens" if "max_completion_tokens" in request else "max_tokens"
+            raise self.server.failure(
+                f"cut a reply short at {f'{limit} tokens' if limit else 'its own limit'}, before "
+                f"{self.name} had answered. Raise that limit in a template, as in "
+                f"server: {{request: {{{key}: {max(4000, 4 * (limit or 0))}}}}}"
+            )
+        self.replies.keep(request, reply)
+        self._has_replied = True
+        self._gives_probabilities |= bool(reply.likeliest)
+
+    def _lacks_its_end(self, reply: Reply) -> bool:
+        """Tell whether the limit on tokens may have kept the model from answering."""
+        if not (reply.is_cut_short and math.isnan(self._answer(reply))):
+            return False
+        # A base model never stops by itself. A chat model may have been reasoning, without a tag.
+        if self.server.settings.api == "chat":
+            return True
+        text = after_thinking(reply.text)
+        return self.wording.is_unfinished(text.lstrip() or text)
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        self.check_prompt(x, y, queries)
+        requests = self.requests(x, y, queries)
+        with one_command([self], requests):
+            replies = self.fetch(requests)
         written = torch.tensor(list(map(self._answer, replies)), dtype=torch.float64)
         written = written.view(queries.shape[:2])
         if not self.wording.labels:
@@ -86,25 +153,58 @@ class ServedModel(TextPredictor):
         return Answers(written, self.wording.logits(logs))
 
     def _answer(self, reply: Reply) -> float:
-        text = reply.text.lstrip().replace("−", "-")
-        # A number that was cut short may have gone on, and so may a label that starts another.
-        if reply.is_cut_short and (self._has_prefixes or not self.wording.labels):
+        text = after_thinking(reply.text).lstrip()
+        if marked := MARKUP.match(text):
+            text = marked[1] + text[marked.end() :]
+        if reply.is_cut_short and "\n" not in text and self._may_go_on(text):
+            return math.nan
+        if reply.is_cut_short and not self.wording.labels:
             return self.wording.read(text)
         answer = self.wording.read(text + "\n")
         if math.isnan(answer):  # as a sentence, with a full stop
             return self.wording.read(text.rstrip().removesuffix(".") + "\n")
         return answer
 
+    def _may_go_on(self, text: str) -> bool:
+        """Tell whether a reply that was cut short might have become another answer. A whole label
+        that starts no other counts, so that a limit of one token is enough for it."""
+        is_label = text.casefold() in self._by_label and not self._has_prefixes
+        return not is_label and self.wording.is_unfinished(text)
+
     def _log_chances(self, reply: Reply) -> list[float]:
         """Of each label, whatever its case and the spaces around it. NaN for one that is not
         among the likeliest tokens: its chance is unknown, and is not 0."""
         chances = [0.0] * len(self._by_label)
-        for token, log in () if self._has_prefixes else reply.likeliest:
+        starts_with_label = not MARKUP.match(after_thinking(reply.text).lstrip())
+        for token, log in reply.likeliest if starts_with_label and not self._has_prefixes else ():
             if (at := self._by_label.get(token.strip().casefold())) is not None and log > NEVER:
                 chances[at] += math.exp(min(log, 0))
         return (
             [math.log(chance) for chance in chances] if all(chances) else [math.nan] * len(chances)
         )
+
+
+@contextmanager
+def one_command(models: Sequence[ServedModel], requests: Iterable[Request]) -> Iterator[None]:
+    """Keep the replies to `requests` in a folder of their own, which is deleted if the block ends
+    without an error. The same command finds it again after a failure, and no other does. Within a
+    study or another command, this does nothing."""
+    models = [model for model in models if not (model.is_in_study or model.replies.command)]
+    if not models:
+        yield
+        return
+    command = hashlib.sha256()
+    for request in requests:
+        command.update(request_id(request).encode())
+    for model in models:
+        model.replies = replace(model.replies, command=command.hexdigest()[:32])
+    try:
+        yield
+        for model in models:
+            model.replies.discard()
+    finally:
+        for model in models:
+            model.replies = replace(model.replies, command="")
 
 
 def fetch_together(asked: Iterable[tuple[Predictor, Prompt]]) -> None:
@@ -114,4 +214,5 @@ def fetch_together(asked: Iterable[tuple[Predictor, Prompt]]) -> None:
         if isinstance(predictor, ServedModel):
             requests.setdefault(predictor, []).extend(predictor.requests(*prompt))
     for model, its_own in requests.items():
-        model.fetch(its_own)
+        if model.replies.command:  # or nothing would keep the replies until they are asked for
+            model.fetch(its_own)

@@ -9,7 +9,7 @@ from icl_lab.core import jsonl
 from icl_lab.core.task import Prompt
 from icl_lab.errors import InputError, located
 from icl_lab.models.wording import TextPredictor
-from icl_lab.references.served import ServedModel, fetch_together
+from icl_lab.references.served import ServedModel, fetch_together, one_command
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.predictors import Answerer, Opened
 
@@ -41,14 +41,30 @@ def answer_lines(
                     answerer, prompt = opened.route(*_read(jsonl.parse_line(text), opened))
                 yield number, answerer, prompt
 
-    if file.seekable():
-        start = file.tell()
-        for _ in prompts():
-            pass
+    if not file.seekable():
+        yield from _answers(prompts(), 1, warn)
+        return
+    start = file.tell()
+    for _ in prompts():
+        pass
+    file.seek(start)
+    served = [model for _, model in opened.answerers if isinstance(model, ServedModel)]
+    requests = (
+        request
+        for _, (_, model), prompt in prompts()
+        if isinstance(model, ServedModel)
+        for request in model.requests(*prompt)
+    )
+    with one_command(served, requests):
         file.seek(start)
-    is_served = isinstance(opened.answerers[0].predictor, ServedModel)
-    lines, asked, unanswered = prompts(), 0, 0
-    while some := list(islice(lines, LINES_FETCHED if is_served and file.seekable() else 1)):
+        yield from _answers(prompts(), LINES_FETCHED if served else 1, warn)
+
+
+def _answers(
+    lines: Iterator[tuple[int, Answerer, Prompt]], at_a_time: int, warn: Callable[[str], None]
+) -> Iterator[str]:
+    asked = unanswered = 0
+    while some := list(islice(lines, at_a_time)):
         fetch_together((answerer.predictor, prompt) for _, answerer, prompt in some)
         for number, (task, predictor), prompt in some:
             answers = predictor.predict(*prompt)

@@ -16,7 +16,6 @@ from icl_lab.errors import DamagedError, InputError, located, warn
 from icl_lab.models.wording import TextPredictor
 from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, reading_stored, release_aliases
 from icl_lab.references.external import OPENAI, OwnPredictor, external_code
-from icl_lab.references.served import ServedModel
 from icl_lab.references.server import BASE_URL
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
@@ -120,10 +119,9 @@ class ReferenceScores:
         prompts = next(self.config.data.validation_batches(2))
         if isinstance(predictor, TextPredictor):
             predictor.check_prompt(prompts.x, prompts.y, prompts.queries)
+            predictor.check()
         elif isinstance(predictor, OwnPredictor) and prompts.x.shape[1]:
             predictor.warn_if_unsteady(prompts.x, prompts.y)
-        if isinstance(predictor, ServedModel):
-            predictor.server.check()
 
     @property
     def uses_network(self) -> bool:
