@@ -103,3 +103,8 @@ def test_behind_a_real_server_it_gives_the_same_answers(tmp_path):
             there.predict(*prompt).predictions.tolist()
             == here.predict(*prompt).predictions.tolist()
         )
+
+    template["server"]["request"]["max_tokens"] = 2  # a space, and the first digit of 36
+    (tmp_path / "t.yaml").write_text(json.dumps(template))
+    with pytest.raises(icl_lab.WorkError, match="2 tokens"):
+        icl_lab.load(f"openai:{NAME}@{tmp_path}/t.yaml").predict([[12, 7]], [12], [[36, 2]])

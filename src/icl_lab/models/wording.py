@@ -20,7 +20,7 @@ WHOLE_NUMBER = rf"[-+]?(?:{IN_THOUSANDS}|0|[1-9][0-9]{{0,{MAX_DIGITS - 1}}})(?:\
 # Without a point, the comma of a real number such as 1,234 may be a decimal comma.
 REAL_NUMBER = rf"[-+]?(?:{IN_THOUSANDS}\.[0-9]+|[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 START_OF_NUMBER = r"[-+]?(?:\d{1,16}(?:,\d{0,3}){0,5})?(?:\.\d{0,24})?(?:(?<=\d)[eE][-+]?\d{0,3})?"
-NEAR_ORIGIN = 0.05  # a point within it keeps its own digits, however far apart the others lie
+NEAR_ORIGIN = 0.05  # a query within it keeps its own digits, however wide its context is
 # The most that a template's `decimals` may change numbers by, as a share of their root mean square.
 MOST_ROUNDING = {"labels": 0.1, "inputs": 0.5}
 
@@ -91,19 +91,22 @@ class Wording:
                 if place >= len(x):
                     found.append(text + self._filled(self._query, []))
         else:
-            # The context alone decides the digits, so that no query changes another's prompt.
+            # The context alone decides its own digits, so that no query changes another's prompt.
             spreads = list(map(spread, x.T.tolist()))
             for point, label in zip(x.tolist(), self._shown_labels(y.tolist()), strict=True):
                 text += self._filled(self._start, self._shown(point, spreads)) + label + self.ending
-            points = (self._shown(query, spreads) for query in queries.tolist())
+            points = (self._shown_query(query, spreads) for query in queries.tolist())
             found = [text + self._filled(self._query, point) for point in points]
         return [prompt.removesuffix(" ") for prompt in found]
 
     def _shown(self, point: Sequence[float], spreads: Sequence[float]) -> list[str]:
-        size = max(map(abs, point), default=0)
-        largest = size if 0 < size < NEAR_ORIGIN else math.inf
         pairs = zip(point, spreads, strict=True)
-        return [self._number(number, min(scale or abs(number), largest)) for number, scale in pairs]
+        return [self._number(number, scale or abs(number)) for number, scale in pairs]
+
+    def _shown_query(self, query: Sequence[float], spreads: Sequence[float]) -> list[str]:
+        if 0 < (size := max(map(abs, query))) < NEAR_ORIGIN:
+            spreads = [min(scale, size) for scale in spreads]
+        return self._shown(query, spreads)
 
     def _shown_labels(self, y: Sequence[float]) -> list[str]:
         if self.labels:
