@@ -18,6 +18,7 @@ import pytest
 
 import icl_lab
 from icl_lab.references import pacing
+from icl_lab.store.scores import record_path
 from icl_lab.studies import executor
 from icl_lab.studies.study import Study
 
@@ -533,6 +534,18 @@ def test_two_wordings_side_by_side_and_an_edit_of_one(server, icl, study):
     assert icl(*command)[0] == 0
     assert results("accuracy")["value"].tolist() == [0, 0]
     assert len(server.requests) == 4
+
+
+def test_a_language_models_scores_from_an_earlier_release_are_made_afresh(server, icl, study):
+    command = study("openai:m", "majority")
+    assert icl(*command)[0] == 0
+    for scores in Study.open(Path("out")).score_files():
+        record_path(scores.path).unlink()  # which no earlier release wrote
+    for _ in range(2):
+        assert icl(*command)[0] == 0
+        (set_aside,) = Path("out/outdated").rglob("*.csv")
+        assert set_aside.name.startswith("accuracy-outside")
+        assert results("accuracy")["n"]["openai:m"] == 4
 
 
 def test_a_job_refuses_another_server_than_its_studys(server, icl, study, monkeypatch):

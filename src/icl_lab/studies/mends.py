@@ -7,7 +7,16 @@ mends that it was computed with. So add a mend at the end of `MENDS`, and never 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from icl_lab.references.external import is_language_model
+
 if TYPE_CHECKING:
     from icl_lab.studies.study import AnyScores
 
-MENDS: tuple[Callable[["AnyScores"], bool], ...] = ()
+
+def _is_of_language_model(scores: "AnyScores") -> bool:
+    """Its numbers were rounded to two decimals, and a prompt or a reply cut short was scored."""
+    reference = getattr(scores, "reference", None)
+    return reference is not None and is_language_model(reference.written)
+
+
+MENDS: tuple[Callable[["AnyScores"], bool], ...] = (_is_of_language_model,)
