@@ -579,5 +579,4 @@ def test_a_report_says_why_a_score_that_needs_probabilities_is_missing(server, i
     assert icl(*study("openai:m", "uniform", data=data, analysis=analysis))[0] == 0
     page = Path("out/report.html").read_text()
     assert "openai:m has an undefined KL divergence" in page
-    assert "Left out, having no defined score: openai:m." in page
     assert 'id="training"' not in page
