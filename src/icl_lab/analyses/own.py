@@ -20,6 +20,7 @@ from icl_lab.analyses.charts import Chart, Experiment, by_conditions
 from icl_lab.analyses.references import Reference
 from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
 from icl_lab.config.settings import AddedLater
+from icl_lab.core.arrays import as_float64
 from icl_lab.core.metrics import SAMPLER, UNANSWERED, Metric, Scores, as_table, unanswered
 from icl_lab.core.prompts import Answers, Predictor, Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -212,7 +213,7 @@ class OwnAnalysis(Analysis):
             if not isinstance(value, str | Real) or pd.isna(value):
                 raise plugin.refusal(f"must give a number or text for {key} in each dict")
         with users_code(plugin.function):
-            scores = {str(k): torch.as_tensor(v).detach().cpu().double() for k, v in found.items()}
+            scores = {str(k): as_float64(v) for k, v in found.items()}
         if not scores or any(values.shape != (count,) for values in scores.values()):
             raise plugin.refusal(
                 f"must give a dict of scores, each of shape [{count}]: one a context. "

@@ -133,6 +133,8 @@ def parse_yaml(text: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         cause = ", ".join(part for part in (error.context, error.problem) if part)
+        if "character '\\t'" in cause:
+            cause = "a tab stands where YAML needs spaces"
         raise InputError(f"{line}not valid YAML: {cause}") from None
     except yaml.reader.ReaderError as error:
         check_decoded(text)
@@ -161,7 +163,19 @@ def read_source(source: Source) -> tuple[dict[str, Any], str, Path]:
         content, name, folder = read_yaml(Path(source)), str(source), Path(source).parent
         if not content:
             warn(f"{name} is empty, so every setting takes its default")
-    return {key.casefold(): deepcopy(value) for key, value in content.items()}, name, folder
+    return {key.casefold(): plain_copy(value) for key, value in content.items()}, name, folder
+
+
+def plain_copy(value: Any) -> Any:
+    """Copy settings that were given in Python, with arrays and ranges as lists, and NumPy's
+    numbers as Python's. So `np.logspace(-4, -2, 3)` means what its values would in a file."""
+    if isinstance(value, Mapping):
+        return {key: plain_copy(item) for key, item in value.items()}
+    if isinstance(value, list | range):
+        return [plain_copy(item) for item in value]
+    if isinstance(value, tuple):
+        return tuple(map(plain_copy, value))
+    return value.tolist() if hasattr(value, "tolist") else deepcopy(value)
 
 
 def to_yaml(content: dict[str, Any]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from icl_lab.config.files import MAX_DEPTH, parse_yaml
+from icl_lab.config.files import MAX_DEPTH, parse_yaml, plain_copy
 from icl_lab.errors import InputError, located
 
 
@@ -24,7 +24,7 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any], exact: bool = False)
 def assign(base: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with `values` laid over it. Their keys may be paths, such as `train.steps`."""
     merged = dict(base)
-    for path, value in values.items():
+    for path, value in plain_copy(values).items():
         if path.count(".") >= MAX_DEPTH:
             raise InputError(f"{path:.60}: nested more than {MAX_DEPTH} deep")
         for key in reversed(path.split(".")):

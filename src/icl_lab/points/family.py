@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from icl_lab.core.arrays import as_float64
 from icl_lab.core.spaces import Classes
 from icl_lab.core.streams import Stream
 from icl_lab.errors import InputError, unknown
 from icl_lab.plugins import registry
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import FAMILY, Plugin
-from icl_lab.points.arrays import copied
 
 
 class Family(ABC):
@@ -81,7 +81,7 @@ class OwnFamily(Family):
         with users_code(self.plugin.function):
             drawn = [self.plugin.draw(stream.generator, dim) for _ in range(count)]
         try:
-            return torch.stack([torch.atleast_1d(copied(one)).float() for one in drawn])
+            return torch.stack([torch.atleast_1d(as_float64(one)).float() for one in drawn])
         except (TypeError, ValueError, RuntimeError) as error:
             raise replace(self.plugin, function=self.plugin.draw).refusal(
                 "must draw one array of numbers, of the same shape each time. Join several parts "
@@ -139,7 +139,7 @@ class OwnFamily(Family):
 
     def _of_drawn(self, parameters: Tensor, x: Tensor) -> Tensor:
         try:
-            return copied(self.plugin.function(parameters, x.clone()))
+            return as_float64(self.plugin.function(parameters, x.clone()))
         except (IndexError, TypeError) as error:
             if (parameters % 1 == 0).all():
                 advice = "What `draw` gives arrives as a tensor of floats: index with its .long()"

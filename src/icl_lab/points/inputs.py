@@ -9,12 +9,12 @@ import torch
 from pydantic import AfterValidator
 from torch import Tensor
 
+from icl_lab.core.arrays import as_float64
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import unknown
 from icl_lab.plugins import registry
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import INPUTS
-from icl_lab.points.arrays import copied
 
 
 def stretches(spreads: Tensor, stream: Stream, count: int) -> Tensor:
@@ -52,7 +52,7 @@ def draw_inputs(name: str, stream: Stream, *shape: int) -> Tensor:
     if not count:
         return torch.empty(shape)
     with users_code(plugin.function):
-        x = copied(plugin.function(stream.generator, count, dim)).float()
+        x = as_float64(plugin.function(stream.generator, count, dim)).float()
     if x.shape != (count, dim):
         raise plugin.refusal(f"gives shape {list(x.shape)}, and must give [{count}, {dim}]")
     if not x.isfinite().all():

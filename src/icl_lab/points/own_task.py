@@ -10,6 +10,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
+from icl_lab.core.arrays import as_float64
 from icl_lab.core.prompts import Answers
 from icl_lab.core.spaces import Classes, Reals, Space
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -18,7 +19,6 @@ from icl_lab.errors import InputError, warn
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import PREDICTOR, TASK, Plugin, find, is_stored
 from icl_lab.points import independence
-from icl_lab.points.arrays import copied
 from icl_lab.points.drawn_task import DrawnTask
 from icl_lab.points.task import MAX_CLASSES, NOT_REPEATABLE
 from icl_lab.references.external import OwnPredictor
@@ -121,7 +121,7 @@ class OwnTask(DrawnTask):
         """One function's x, its labels as shown, and its clean labels."""
         with users_code(self.plugin.function):
             given = instance.sample(stream.generator, parameters, count)
-            parts = [copied(part).float() for part in given]
+            parts = [as_float64(part).float() for part in given]
         shapes = [list(part.shape) for part in parts]
         has_x = bool(shapes) and len(shapes[0]) == 2 and shapes[0][0] == count
         if not has_x or shapes[1:] not in ([[count]], [[count], [count]]):
@@ -143,7 +143,7 @@ class OwnTask(DrawnTask):
         ]
         with users_code(self.plugin.function):
             x, shown, clean = map(torch.stack, zip(*rows, strict=True))
-            parameters = torch.stack([copied(one).float().flatten() for one in functions])
+            parameters = torch.stack([as_float64(one).float().flatten() for one in functions])
         if not all(part.isfinite().all() for part in (x, shown, clean, parameters)):
             raise self._refusal("gives NaN or infinity")
         labels = torch.cat([shown, clean])

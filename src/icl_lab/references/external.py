@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from icl_lab.config.settings import digest
+from icl_lab.core.arrays import as_float64
 from icl_lab.core.prompts import Answers, Predictor
 from icl_lab.core.spaces import Classes, Integers, Reals, Space
 from icl_lab.core.task import Task
@@ -119,7 +120,7 @@ class OwnPredictor:
                 given = function(
                     *(part[row].to(torch.float64, copy=True) for part in (x, y, queries))
                 )
-                answers = torch.as_tensor(given, dtype=torch.float64).detach()
+                answers = as_float64(given)
             if answers.shape != found.shape[1:]:
                 raise self.plugin.refusal(
                     f"gives shape {list(answers.shape)} for {found.shape[1]} queries, "

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from icl_lab.core.arrays import as_float64
 from icl_lab.core.prompts import Answers, asking_every_token
 from icl_lab.core.spaces import LARGEST
 from icl_lab.errors import InputError, unknown
@@ -28,7 +30,12 @@ class Predictor:
 
     def predict(self, x: Array, y: Array, queries: Array) -> Answers:
         """Answer `queries` [batch, queries, dim] after the contexts `x` [batch, points, dim] and
-        `y` [batch, points]. For one context, leave out the batch axis."""
+        `y` [batch, points]. For one context, leave out the batch axis.
+
+        Where `x` and `queries` are both DataFrames, their columns are matched by name.
+        """
+        _check_same_rows(x, y)
+        queries = _in_columns_of(x, queries)
         parts = [_numbers(name, part) for name, part in (("x", x), ("y", y), ("queries", queries))]
         if is_single := parts[2].ndim == 2:
             parts = [part[None] for part in parts]
@@ -59,6 +66,8 @@ class Predictor:
     def _shaped(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if queries.ndim == 3 and x.shape == y.shape == (len(queries), 0):  # an empty list
             x = x.reshape(len(x), 0, queries.shape[2])
+        if y.ndim == 3 and y.shape[2] == 1:  # a column, as `table[["y"]]` is
+            y = y[..., 0]
         if not (x.ndim == queries.ndim == 3 and y.shape == x.shape[:2] and len(x)) or (
             x.shape[::2] != queries.shape[::2]
         ):
@@ -130,15 +139,37 @@ def _in_turn(first: Hook | None, second: Hook, value: Tensor) -> Tensor:
     return value
 
 
+def _check_same_rows(x: Array, y: Array) -> None:
+    """Refuse points and labels that pair up in one way by position, and in another by index."""
+    if not (isinstance(x, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame)):
+        return
+    if len(x) == len(y) and set(x.index) == set(y.index) and not x.index.equals(y.index):
+        raise InputError(
+            "x and y have the same index in different orders: give y.loc[x.index] to pair them "
+            "by index, or y.to_numpy() to pair them by position"
+        )
+
+
+def _in_columns_of(x: Array, queries: Array) -> Array:
+    if not (isinstance(x, pd.DataFrame) and isinstance(queries, pd.DataFrame)):
+        return queries
+    if x.columns.equals(queries.columns):
+        return queries
+    if set(x.columns) != set(queries.columns) or x.columns.has_duplicates:
+        raise InputError(
+            f"x has the columns {list(x.columns)!r:.100}, and queries "
+            f"{list(queries.columns)!r:.100}: give both the same ones"
+        )
+    return queries[x.columns]
+
+
 def _numbers(name: str, given: Array) -> Tensor:
     try:
-        numbers = torch.asarray(
-            given, dtype=torch.float64, device="cpu", copy=True, requires_grad=False
-        )
+        numbers = as_float64(given)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is no array of numbers: {error}") from None
     if not numbers.isfinite().all():
-        raise InputError(f"{name} holds NaN or infinity")
+        raise InputError(f"{name} holds NaN, a missing value or infinity")
     if (numbers.abs() > LARGEST).any():
         raise InputError(f"{name} holds a number beyond ±{LARGEST:.0e}")
     return numbers

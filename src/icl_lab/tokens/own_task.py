@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from icl_lab.config.settings import written_value
+from icl_lab.core.arrays import as_float64
 from icl_lab.core.prompts import UNSCORED, Prompts
 from icl_lab.core.spaces import Tokens
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -107,10 +108,10 @@ class OwnTokenTask(TokenTask):
         with users_code(self.plugin.function):
             given = instance.sequence(stream.generator)
             if isinstance(given, tuple) and len(given) == 2:
-                tokens = torch.asarray(given[0], dtype=torch.float64, copy=True)
+                tokens = as_float64(given[0])
                 targets = torch.tensor([UNSCORED if t is None else float(t) for t in given[1]])
             else:
-                whole = torch.asarray(given, dtype=torch.float64, copy=True)
+                whole = as_float64(given)
                 tokens, targets = whole[:-1], whole[1:]
         if tokens.ndim != 1 or tokens.shape != targets.shape or len(tokens) > MAX_TOKENS:
             raise self.plugin.refusal(
@@ -138,7 +139,7 @@ class OwnTokenTask(TokenTask):
         return TokenPrompts.of(tokens, targets, context=0)
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
-        batches = partial(drawn_batches, self.sample, spec.name, spec.contexts)
+        batches = partial(drawn_batches, self.sample, spec.name, spec.contexts, self.vocabulary)
         ceiling = _OwnReference(self, CEILING) if CEILING in self.own_references else None
         yield Suite({"family": self.kind}, batches, (LOG_LOSS, ACCURACY), ceiling)
 
@@ -162,7 +163,7 @@ class _OwnReference(TokenReference):
         found = torch.empty(*tokens.shape, self.task.vocabulary, dtype=torch.float64)
         for row in range(len(tokens) if tokens.numel() else 0):
             with users_code(function):
-                given = torch.asarray(function(tokens[row].numpy().copy()), dtype=torch.float64)
+                given = as_float64(function(tokens[row].numpy().copy()))
             if given.shape != found.shape[1:]:
                 raise self._refusal(f"gives shape {list(given.shape)}, not {list(found.shape[1:])}")
             if not ((given >= 0).all() and ((given.sum(-1) - 1).abs() < 1e-3).all()):

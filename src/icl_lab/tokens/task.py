@@ -49,7 +49,17 @@ class TokenTask(Task):
         return UNIFORM
 
     def validation_batches(self, count: int) -> Iterator[Prompts]:
-        return drawn_batches(self.sample, "validation loss", count)
+        return drawn_batches(self.sample, "validation loss", count, self.y_space.count)
+
+    def check(self) -> None:
+        self.check_length(self.context_points + self.queries)
+
+    def check_length(self, length: int) -> None:
+        """Refuse a sequence that is too long, or whose answer would take too much memory."""
+        vocabulary = self.y_space.count
+        if length > (most := min(MAX_TOKENS, MAX_CHANCES // vocabulary)):
+            cause = f", with a vocabulary of {vocabulary:,}" if most < MAX_TOKENS else ""
+            raise InputError(f"a sequence of {length} tokens is too long: at most {most:,}{cause}")
 
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
         raise InputError(f"{self.kind} has no labels to change while its inputs stay the same")
@@ -58,6 +68,7 @@ class TokenTask(Task):
         return tokens_of(prompts)
 
     def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
+        self.check()  # with `model: none`, no training would
         if kind in ("patching", "task_vector"):
             raise InputError(f"{kind} needs labelled points, and {self.kind} has tokens")
         if "queries" in changed_keys:
@@ -73,9 +84,7 @@ class TokenTask(Task):
         return shortfall_in_training(self, points)
 
     def parse_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> Prompt:
-        length, vocabulary = x.shape[1] + queries.shape[1], self.y_space.count
-        if length > (most := min(MAX_TOKENS, MAX_CHANCES // vocabulary)):
-            raise InputError(f"a sequence of {length} tokens is too long: at most {most:,}")
+        self.check_length(x.shape[1] + queries.shape[1])
         context = self.y_space.parse("x", x[..., 0])
         asked = self.y_space.parse("queries" if x.shape[1] else "tokens", queries[..., 0])
         return context[..., None], y, asked[..., None]
@@ -90,11 +99,17 @@ class TokenTask(Task):
 
 
 def drawn_batches(
-    draw: Callable[[int, Stream], Prompts], stream_name: str, count: int
+    draw: Callable[[int, Stream], Prompts], stream_name: str, count: int, vocabulary: int = 1
 ) -> Iterator[Prompts]:
-    """`count` test prompts, which are the same for every predictor."""
+    """`count` test prompts, which are the same for every predictor.
+
+    With a large `vocabulary` a batch comes in parts, so that the answers to each fit in memory.
+    """
     for step, keep in test_batches(count):
-        yield draw(TEST_BATCH, Stream(SHARED_SEED, stream_name, step)).rows(keep)
+        batch = draw(TEST_BATCH, Stream(SHARED_SEED, stream_name, step)).rows(keep)
+        rows = max(1, MAX_CHANCES // (batch.queries.shape[1] * vocabulary))
+        for start in range(0, len(batch.x), rows):
+            yield batch.rows(slice(start, start + rows))
 
 
 def shortfall_in_training(task: Task, points: pd.DataFrame) -> str:

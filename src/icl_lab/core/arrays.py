@@ -1,0 +1,44 @@
+"""Reading the arrays that a user, or a user's code, hands over."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+_NO_REAL_NUMBERS = {
+    "c": "complex numbers",
+    "M": "dates",
+    "m": "durations",
+    "S": "text",
+    "U": "text",
+}
+
+
+def as_float64(given: Any) -> Tensor:
+    """Copy a tensor, an array, a DataFrame or nested lists of them into a new tensor on the CPU.
+
+    A missing or masked value becomes NaN. Raise TypeError or ValueError for anything that is no
+    array of real numbers.
+    """
+    array = np.asarray(_for_numpy(given))
+    if array.dtype.kind in _NO_REAL_NUMBERS:
+        raise TypeError(f"it holds {_NO_REAL_NUMBERS[array.dtype.kind]}")
+    if array.dtype == object:  # as a DataFrame with nullable or mixed columns gives
+        for item in array.flat:
+            if isinstance(item, str) or (item is None and not array.ndim):
+                raise TypeError(f"it holds {item!r:.60}")
+        array = np.where(pd.isna(array), np.nan, array)
+    return torch.from_numpy(np.array(array, dtype=np.float64, order="C"))
+
+
+def _for_numpy(given: Any) -> Any:
+    if isinstance(given, Tensor):
+        tensor = given.detach().cpu()
+        return (tensor if tensor.is_complex() else tensor.double()).numpy(force=True)
+    if isinstance(given, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(given), np.nan, given.data)
+    if isinstance(given, list | tuple):
+        return [_for_numpy(item) for item in given]
+    return given
