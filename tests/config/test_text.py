@@ -4,6 +4,7 @@ import io
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -90,3 +91,14 @@ def test_a_no_break_space_in_the_layout_of_yaml_is_named(tmp_path, text):
     (path := tmp_path / "run.yaml").write_bytes(text.encode())
     with pytest.raises(InputError, match="line 2: a no-break space"):
         read_yaml(path)
+
+
+def test_a_tab_in_the_layout_of_yaml_is_named(tmp_path):
+    (path := tmp_path / "run.yaml").write_text("train:\n\tsteps: 5")
+    with pytest.raises(InputError, match=r"line 2: .*a tab"):
+        read_yaml(path)
+
+
+def test_keys_of_another_kind_of_task_name_that_kind(icl):
+    Path("run.yaml").write_text("data: {states: 3, order: 2}")
+    assert "add kind: markov" in icl("sample", "run.yaml", "--count", 1)[2]

@@ -2,6 +2,7 @@
 
 import pytest
 
+import icl_lab
 from icl_lab.config.files import parse_yaml, to_yaml
 from icl_lab.config.overrides import parse_assignments
 from icl_lab.errors import InputError
@@ -64,3 +65,34 @@ def test_a_real_number_may_have_three_decimals():
         {"train": {"clip": 2, "steps": 2000, "batch_size": 8}}
     )
     assert to_yaml(parse_yaml("options: {scale: 1.250}")) == "options:\n  scale: 1.25\n"
+
+
+@pytest.fixture
+def options_of():
+    @icl_lab.task
+    class Line:
+        def __init__(self, count=100, scale=1, rate=0.5, centred=True, note=""):
+            pass
+
+        def parameters(self, generator):
+            return generator.normal()
+
+        def sample(self, generator, slope, count):
+            x = generator.normal(size=(count, 1))
+            return x, slope * x[:, 0]
+
+    def read(text):
+        return read_run_file({"data": {"kind": "Line", "options": parse_yaml(text)}}).data.options
+
+    return read
+
+
+def test_an_option_is_read_as_the_type_of_its_default(options_of):
+    found = options_of("centred: No\nnote: no\nscale: 1.250\nrate: 2.000")
+    assert found == {"centred": False, "note": "no", "scale": 1.25, "rate": 2}
+
+
+@pytest.mark.parametrize("text", ["count: 2.000", "count: 1,024", "rate: 0,5"])
+def test_an_option_with_marks_is_refused(options_of, text):
+    with pytest.raises(InputError, match="thousands"):
+        options_of(text)

@@ -122,3 +122,16 @@ UNLIKE_SCALES = assign(
 def test_what_the_lab_lacks_is_named(icl, model, training, lack):
     code, _, messages = imported(icl, model, training)
     assert (code, f"the lab lacks {lack}" in messages) == (2, True), messages
+
+
+@pytest.mark.parametrize("switch", ["eval_ood", "log_model_norm"])
+@pytest.mark.parametrize("value", [True, False])
+def test_an_optional_switch_is_accepted(icl, switch, value):
+    code, _, messages = imported(icl, {}, {switch: value})
+    assert (code, f"{switch} is not carried over" in messages) == (0, True)
+
+
+@pytest.mark.parametrize(("word", "scale"), [("no", 1), ("Off", 1), ("yes", 4**-0.5)])
+def test_a_switch_in_the_words_of_yaml_1_1_keeps_its_meaning(icl, word, scale):
+    imported(icl, {}, {"task_kwargs": {"normalize_w": word}})
+    assert read_run_file("ours/run.yaml").data.scale == scale

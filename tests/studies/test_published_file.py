@@ -60,6 +60,7 @@ def test_the_rest_of_the_file_settles_what_a_mark_means(read, text, value):
         ("paper_cell,value,Value\na,1,2", "two columns"),
         ("cell,value\na,1", "paper_cell and value"),
         ("", "paper_cell and value"),
+        ("paper_cell,value\n", "no values"),
         pytest.param("paper_cell,value" + "\n" * MAX_BYTES, "larger than", id="large"),
     ],
 )

@@ -1,9 +1,12 @@
-"""Numbers that YAML would read as something other than what a person may have meant."""
+"""Numbers and switches that YAML would read otherwise than a person may have meant them."""
 
 import re
+from contextlib import suppress
+from inspect import Parameter
 from itertools import groupby, pairwise
 
 import yaml
+from pydantic import TypeAdapter, ValidationError
 
 from icl_lab.errors import InputError
 
@@ -33,6 +36,32 @@ def check_count(key: str, value: object) -> None:
             f"{key} takes a whole number, and the point in {typed} may mark thousands or decimals: "
             f"write it without one, as in {typed.replace('.', '')}"
         )
+
+
+def as_switch(key: str, value: object) -> bool:
+    """Read true or false as any setting does. As plain text, `no` would count as true."""
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise InputError(f"{key} takes true or false, not {value!r:.60}") from None
+
+
+def as_argument(parameter: Parameter, value: object) -> object:
+    """Read an option for a user's function, as the type that its parameter shows: by an
+    annotation, or else by its default."""
+    key, annotation = f"options.{parameter.name}", parameter.annotation
+    is_annotated = annotation is not Parameter.empty
+    shown = annotation if is_annotated else type(parameter.default)
+    type_name = getattr(shown, "__name__", shown)  # an annotation may be text
+    if type_name == "bool" and isinstance(value, str):
+        with suppress(InputError):  # other words may be choices of its own, such as "auto"
+            return as_switch(key, value)
+    if type_name in ("int", "float") and has_marks(value):
+        raise InputError(f"{key}: {value!r:.60} is not read as a number: {HOW_TO_WRITE}")
+    # A default such as `scale=1` may well stand for a real number, which 1.250 then is.
+    if type_name == "int" and isinstance(value, float) and (is_annotated or value.is_integer()):
+        check_count(key, value)
+    return value
 
 
 def check_commas(node: yaml.Node) -> None:

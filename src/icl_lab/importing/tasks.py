@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from icl_lab.config.settings import Settings
+from icl_lab.config.typed_numbers import as_switch
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.tasks.regression.data import OPTION_OF
 from icl_lab.tasks.regression.families import BOOLEAN, LONG_NAMES, PARITY
@@ -98,7 +99,7 @@ def _part(task: ListedTask, share: float, dim: int, notes: list[str]) -> _Part:
     is_normalised = False
     for key, value in options.items():
         if key in NORMALISERS and family in ("linear", "sparse"):
-            is_normalised = is_normalised or bool(value)
+            is_normalised = as_switch(key, value or False) or is_normalised
         elif key in offered:
             keys[offered[key]] = value
         else:

@@ -16,6 +16,7 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from icl_lab.config.settings import Settings
+from icl_lab.config.typed_numbers import as_argument
 from icl_lab.errors import InputError
 from icl_lab.plugins.fingerprint import fingerprint, release_fingerprint
 from icl_lab.plugins.sources import sources_of
@@ -57,12 +58,14 @@ class Plugin:
         return not any(code.items() <= stored.items() for code in (self.code, self.release_code))
 
     def spelled(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """An option that its function does not name as written is one that differs only in case:
-        a parameter, or else an earlier option."""
+        """Return the options as keyword arguments for its function. An option that the function
+        does not name as written is one that differs only in case: a parameter, or else an earlier
+        option."""
         parameters = inspect.signature(self.function).parameters
         spelling, found = {name.casefold(): name for name in parameters}, {}
         for key, value in options.items():
-            found[key if key in parameters else spelling.setdefault(key.casefold(), key)] = value
+            name = key if key in parameters else spelling.setdefault(key.casefold(), key)
+            found[name] = as_argument(parameters[name], value) if name in parameters else value
         return found
 
     def refusal(self, cause: str) -> InputError:

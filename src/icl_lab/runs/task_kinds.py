@@ -1,5 +1,6 @@
 """The kinds of task that a run file can name: the folders of `tasks`, and users' own."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -7,7 +8,7 @@ from icl_lab.config.overrides import merge
 from icl_lab.config.settings import given_value, written_value
 from icl_lab.core.discovery import TASKS, kinds_in, submodules
 from icl_lab.core.task import Task
-from icl_lab.errors import unknown
+from icl_lab.errors import InputError, unknown
 from icl_lab.plugins import registry
 from icl_lab.plugins.registry import TASK
 from icl_lab.points.own_task import OwnTask
@@ -29,11 +30,24 @@ def default_tasks() -> list[Task]:
     return [kind.parse({}) for kind in task_kinds().values()]
 
 
+def _default_kind(given: Any) -> str:
+    """Return the kind of a `data` section that names none. Refuse keys that other kinds have."""
+    keys = {str(key).casefold() for key in given} if isinstance(given, Mapping) else set()
+    default = next(iter(task_kinds()))
+    fitting = [kind for kind, task in task_kinds().items() if keys <= task.model_fields.keys()]
+    if fitting and default not in fitting:
+        stray = min(keys - task_kinds()[default].model_fields.keys())
+        raise InputError(
+            f"the default kind, {default}, has no key {stray!r}: add kind: {' or '.join(fitting)}"
+        )
+    return default
+
+
 def parse_task(given: Any) -> Task:
     if isinstance(given, Task):
         return given
     kinds = task_kinds()
-    kind = given_value(given, "kind") or next(iter(kinds))
+    kind = given_value(given, "kind") or _default_kind(given)
     if kind in kinds:
         return kinds[kind].model_validate(given)
     if not (name := registry.own_name(TASK, written_value(given, "kind"))):

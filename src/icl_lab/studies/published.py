@@ -30,6 +30,8 @@ def read_published(path: Path) -> dict[str, float]:
         text = read_text(path, MAX_BYTES)
         separator, header_line, header = _find_header(text)
         entries = list(_entries(text, separator, header_line, header))
+        if not entries:
+            raise InputError(f"no values follow the header in line {header_line}")
         values = _values(entries, separator)
     return {entry.cell: value for entry, value in zip(entries, values, strict=True)}
 
