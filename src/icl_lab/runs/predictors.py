@@ -11,10 +11,11 @@ from typing import NamedTuple
 from torch import Tensor
 
 from icl_lab.core.prompts import MAX_POINTS, Predictor
-from icl_lab.core.spaces import Reals, Tokens
+from icl_lab.core.spaces import Classes, Reals, Tokens
 from icl_lab.core.suites import IDEAL, ReferencePredictor
 from icl_lab.core.task import Prompt, Task
 from icl_lab.errors import InputError, located, unknown
+from icl_lab.models.absent import NONE
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.wording import TextPredictor, Wording
 from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, find, lookup
@@ -22,6 +23,7 @@ from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import (
     HF,
     SCHEMES,
+    OwnPredictor,
     external_name,
     external_predictor,
     is_language_model,
@@ -30,12 +32,13 @@ from icl_lab.references.external import (
 )
 from icl_lab.references.regressors import REGRESSORS
 from icl_lab.runs.code_changes import change_of_answers, refuse_change
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.config import RunConfig, read_run_file
 from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import default_tasks
 from icl_lab.store.locating import is_shipped, locate
 from icl_lab.training.hardware import Hardware
 
+CLASSES = "classes="  # a kind of prompt, before their number
 BAYES = "bayes"  # a run file's ideal learner
 NO_ASSUMED_NOISE = "--assumed-noise is only for bayes:RUN.yaml with families of functions"
 
@@ -49,7 +52,7 @@ class Answerer(NamedTuple):
 class Opened:
     answerers: list[Answerer]  # a prompt goes to the first whose task can have made it
     dim: int | None = None  # if it minds
-    for_task: Callable[[Task], Predictor] | None = None  # if it can take any task, given one
+    for_task: Callable[[Task], Predictor] | None = None  # until it is told its kind of prompt
 
     @property
     def takes_tokens(self) -> bool:
@@ -67,18 +70,33 @@ class Opened:
                 candidate.task.parse_prompt(x, y, queries)
                 answerer = candidate
                 break
+        if self.for_task:
+            self._refuse_labels_of_unknown_kind(answerer, y)
         prompt, predictor = answerer.task.parse_prompt(x, y, queries), answerer.predictor
-        is_guessed = self.for_task and len(self.answerers) > 1
-        if is_guessed and answerer.task.y_space == Reals() and not (y % 1).any():
-            raise InputError(
-                "these labels may be classes or real numbers: give --kind regression, or "
-                "--kind RUN.yaml for over two classes"
-            )
         if isinstance(predictor, ModelPredictor):
             predictor.network.check_prompt(*prompt)
         elif isinstance(predictor, ReferencePredictor | TextPredictor):
             predictor.check_prompt(*prompt)
         return answerer, prompt
+
+    def _refuse_labels_of_unknown_kind(self, answerer: Answerer, y: Tensor) -> None:
+        """Refuse whole numbers other than 0 and 1, which may be classes or amounts.
+
+        A user's own function is handed them as they are, and decides that for itself.
+        """
+        are_whole = not (y % 1).any()
+        if not are_whole or isinstance(answerer.predictor, OwnPredictor):
+            return
+        space, as_classes = answerer.task.y_space, f"--kind {CLASSES}N for labels from 0 to N - 1"
+        if space == Reals() and len(self.answerers) > 1:
+            raise InputError(
+                f"these labels may be classes or real numbers: give {as_classes}, "
+                "--kind regression, or --kind RUN.yaml"
+            )
+        if space == Classes() and (y > 1).any():
+            raise InputError(
+                f"the number of classes is not known: give {as_classes}, or --kind RUN.yaml"
+            )
 
     def only(self, kind: str | None) -> "Opened":
         if kind is None:
@@ -87,22 +105,31 @@ class Opened:
                     "this template is for tokens or many classes: give --kind RUN.yaml"
                 )
             return self
+        kind = str(kind)
         if self.for_task:
-            return self._of_any_task(str(kind), self.for_task)
+            task, dim = _task_of_kind(kind)
+            return Opened([Answerer(task, self.for_task(task))], dim)
         by_kind = {one.task.kind.casefold(): one for one in self.answerers}
         if kind.casefold() not in by_kind:
             raise unknown("kind of prompt for this predictor", kind.casefold(), by_kind)
         return replace(self, answerers=[by_kind[kind.casefold()]])
 
-    def _of_any_task(self, kind: str, for_task: Callable[[Task], Predictor]) -> "Opened":
-        """`kind` is a built-in one at its default settings, or a run file."""
-        by_kind = {task.kind: task for task in default_tasks()}
-        if task := by_kind.get(kind.casefold()):
-            return replace(self, answerers=[Answerer(task, for_task(task))])
-        if not Path(kind).suffix and not Path(kind).is_file():
-            raise unknown("kind of prompt", kind, [*by_kind, "RUN.yaml"])
-        task = read_run_file(Path(kind)).data
-        return replace(self, answerers=[Answerer(task, for_task(task))], dim=task.dim)
+
+def _task_of_kind(kind: str) -> tuple[Task, int | None]:
+    """Return the task that `--kind` names, with the width of x if that is fixed.
+
+    `kind` is a built-in kind of task at its default settings, `classes=N`, or a run file.
+    """
+    by_kind = {task.kind: task for task in default_tasks()}
+    if task := by_kind.get(kind.casefold()):
+        return task, None
+    if kind.casefold().startswith(CLASSES) and (count := kind[len(CLASSES) :]).isdecimal():
+        with located("--kind"):
+            return RunConfig.parse({"data": {"classes": count}, "model": NONE}).data, None
+    if not Path(kind).suffix and not Path(kind).is_file():
+        raise unknown("kind of prompt", kind, [*by_kind, f"{CLASSES}N", "RUN.yaml"])
+    task = read_run_file(Path(kind)).data
+    return task, task.dim
 
 
 def open_predictor(name: str, assumed_noise: float | None = None, device: str = "cpu") -> Opened:
@@ -139,7 +166,7 @@ def _by_name(name: str, device: str) -> Opened:
     if is_built_in and not lookup(PREDICTOR, name):
         found = [(task, task.reference(name.casefold())) for task in default_tasks()]
         if answerers := [Answerer(task, baseline) for task, baseline in found if baseline]:
-            return Opened(answerers)
+            return Opened(answerers, for_task=partial(_baseline, name.casefold()))
     if not (external := external_name(name)):
         raise InputError(
             f"{name} is no folder. A predictor is a run's folder, FOLDER@STEP, trained:NAME, "
@@ -154,7 +181,14 @@ def _by_name(name: str, device: str) -> Opened:
     ]
     if is_language_model(external):
         return _of_language_model(external, tasks, device)
-    return Opened([Answerer(task, external_predictor(external, task, device)) for task in tasks])
+    for_task = partial(external_predictor, external, device=device)
+    return Opened([Answerer(task, for_task(task)) for task in tasks], for_task=for_task)
+
+
+def _baseline(name: str, task: Task) -> Predictor:
+    if not (baseline := task.reference(name)):
+        raise InputError(f"{name} does not answer prompts of the kind {task.kind}")
+    return baseline
 
 
 def _of_language_model(name: str, tasks: list[Task], device: str) -> Opened:
