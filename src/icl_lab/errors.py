@@ -1,5 +1,6 @@
 """The errors that reach a user as a message, with no traceback."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -31,9 +32,36 @@ def warn(message: str) -> None:
     print(f"icl: warning: {message}", file=sys.stderr)
 
 
+def _lack_of_memory(error: BaseException) -> str:
+    """Return advice if `error` is a failed allocation, and else nothing."""
+    # PyTorch raises a plain RuntimeError on a CPU, in words that depend on the system.
+    is_of_torch = isinstance(error, RuntimeError) and re.search(
+        "DefaultCPUAllocator|std::bad_alloc|(CUDA|MPS backend) out of memory", str(error)
+    )
+    if not (is_of_torch or isinstance(error, MemoryError)):
+        return ""
+    size = re.search(r"allocate (\d+) bytes", str(error))
+    request = f" for {int(size[1]) / 1e9:,.1f} GB more" if size else ""
+    return (
+        f"not enough memory{request}: lower train.batch_size, the length of a prompt, "
+        "the vocabulary or the size of the model"
+    )
+
+
+@contextmanager
+def naming_lack_of_memory() -> Iterator[None]:
+    """Turn a failed allocation inside into a WorkError that says what to change."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if advice := _lack_of_memory(error):
+            raise WorkError(advice) from error
+        raise
+
+
 def describe(error: BaseException) -> str:
     is_ours = isinstance(error, InputError | WorkError)
-    return str(error) if is_ours else f"{type(error).__name__}: {error}"
+    return str(error) if is_ours else _lack_of_memory(error) or f"{type(error).__name__}: {error}"
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:

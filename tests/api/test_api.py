@@ -38,6 +38,12 @@ def test_sampling_and_predicting_equal_the_commands(icl, tiny_keys, model, folde
     assert alone.probabilities.tolist() == pytest.approx([expected[3]], abs=1e-6)
 
 
+def test_a_folder_or_a_shipped_model_is_sampled_as_the_command_does(icl, model, folder, prompt):
+    assert torch.equal(icl_lab.sample(folder, 10).x, prompt[0])
+    line = json.loads(icl("sample", "trained:regression/linear", "--count", 1)[1])
+    assert torch.equal(icl_lab.sample("trained:regression/linear", 1).y[0], torch.tensor(line["y"]))
+
+
 def test_a_site_is_read_and_replaced_without_changing_the_model(model, prompt):
     (x, y, queries), site = prompt, "layers.1.residual"
     before, state = model.predict(*prompt).logits, model.activations(site, *prompt)

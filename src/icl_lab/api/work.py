@@ -11,13 +11,14 @@ from icl_lab.api.results import Results
 from icl_lab.config.files import Source
 from icl_lab.config.overrides import flatten
 from icl_lab.core.prompts import Prompts
-from icl_lab.errors import InputError, WorkError, unknown, warn
+from icl_lab.errors import InputError, WorkError, naming_lack_of_memory, unknown, warn
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.code_changes import refuse_change, what_changed
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.predictors import open_predictor
 from icl_lab.runs.public_predictor import Predictor
 from icl_lab.runs.run import Run
+from icl_lab.store.locating import run_file_of
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.best_over import DIVERGED, losers
 from icl_lab.studies.cautions import cautions
@@ -33,10 +34,14 @@ from icl_lab.training.hardware import Hardware
 
 
 def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -> Prompts:
-    """The `count` prompts that a run trains on from `step` on. `run` is a run file, or its keys."""
+    """The `count` prompts that a run trains on from `step` on.
+
+    `run` is a run file, its keys, a run's folder or "trained:NAME".
+    """
     if count < 1 or step < 1:
         raise InputError(f"count and step are at least 1, not {count} and {step}")
-    config = read_run_file(run, {} if seed is None else {"seed": seed})
+    source = run if isinstance(run, Mapping) else run_file_of(Path(run))
+    config = read_run_file(source, {} if seed is None else {"seed": seed})
     config.data.check_code()
     steps = range(step, step - (-count // config.train.batch_size))
     batches = [vars(config.batch_at(one)) for one in steps]
@@ -56,6 +61,7 @@ def load(name: str | Path, *, kind: str | None = None, device: str = "cpu") -> P
 
 
 @torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
+@naming_lack_of_memory()
 def train(
     run: Source,
     out: str | Path,

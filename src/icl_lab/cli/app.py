@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from icl_lab.errors import InputError, WorkError, warn
+from icl_lab.errors import InputError, WorkError, naming_lack_of_memory, warn
 from icl_lab.version import __version__
 
 app = typer.Typer(
@@ -216,8 +216,8 @@ def predict(
     kind: Annotated[
         str | None,
         Option(
-            help="functions, regression or arithmetic, for a predictor that takes several. "
-            "A language model takes any kind of task, or a RUN.yaml."
+            help="What the prompts are, for a predictor that takes several kinds: a kind of task "
+            "such as regression, classes=N for labels from 0 to N - 1, or a RUN.yaml."
         ),
     ] = None,
     plugin: Plugins = None,
@@ -331,7 +331,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it may lack "×"
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="icl")
+        with naming_lack_of_memory():
+            app(prog_name="icl")
     except (InputError, WorkError, OSError) as error:
         _say(f"icl: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)

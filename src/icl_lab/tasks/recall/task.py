@@ -26,7 +26,8 @@ class RecallTask(RecallData):
 
     def suite(self, spec: SuiteSpec, size: Size, conditions: dict[str, Any]) -> Suite:
         name = f"{spec.name}/{size.pairs}/{size.tokens}"
-        batches = partial(drawn_batches, partial(self.draw, size), name, spec.contexts)
+        draw = partial(self.draw, size)
+        batches = partial(drawn_batches, draw, name, spec.contexts, self.vocabulary)
         return Suite(conditions, batches, (ACCURACY, LOG_LOSS), Lookup(self))
 
     def references(self) -> Mapping[str, ReferencePredictor]:

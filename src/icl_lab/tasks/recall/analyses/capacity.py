@@ -59,6 +59,7 @@ class Capacity(SuiteAnalysis):
         limit = config.model.longest_context(task)
         for size in self.sizes(task):
             task.check_size(size)
+            task.check_length(size.tokens)
             if limit is not None and size.tokens > limit + 1:
                 raise InputError(
                     f"a test has {size.tokens} tokens, and the model has positions for {limit + 1}"
