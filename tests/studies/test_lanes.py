@@ -1,4 +1,6 @@
+import concurrent.futures.process
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import torch
 
@@ -8,7 +10,9 @@ from icl_lab.studies.jobs import ReferenceJob, TrainJob, has_network, jobs_left
 from icl_lab.studies.lanes import Lane, accelerator_lanes, perform
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
+from icl_lab.studies.workers import worker_pool
 from icl_lab.tasks.functions import bayes
+from icl_lab.training import hardware
 from icl_lab.training.hardware import Hardware
 
 
@@ -73,3 +77,14 @@ def test_references_in_one_turn_sample_each_posterior_once_and_score_as_alone(
         job.perform(cpu)
     assert len(sampled) == 4 + 10
     assert [job.scores.path.read_bytes() for job in turn] == together
+
+
+def test_windows_is_never_asked_for_more_workers_than_it_allows(tmp_path, monkeypatch):
+    jobs, on_windows = jobs_of({}, tmp_path), SimpleNamespace(platform="win32")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    for module in (hardware, concurrent.futures.process):
+        monkeypatch.setattr(module, "sys", on_windows)
+    assert Hardware("cpu", 128).shared_by(200) == (61, Hardware("cpu", 2))
+    assert [lane.workers for lane in accelerator_lanes(jobs, Hardware("cuda", 128))] == [6, 61]
+    with worker_pool(122):  # which the standard library would refuse
+        pass

@@ -73,7 +73,8 @@ def accelerator_lanes(jobs: Sequence[Job], hardware: Hardware) -> list[Lane]:
         for device in devices
     ]
     cores_left = max(1, hardware.threads - workers * len(devices))
-    return [*lanes, Lane(Hardware("cpu", 1), cores_left, takes_models=False)]
+    cpu_workers, each = Hardware("cpu", cores_left).shared_by(cores_left)
+    return [*lanes, Lane(each, cpu_workers, takes_models=False)]
 
 
 def perform(jobs: Sequence[Job], hardware: Hardware) -> list[str]:

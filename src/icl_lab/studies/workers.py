@@ -16,6 +16,7 @@ import cloudpickle
 
 from icl_lab.plugins.registry import REGISTRY
 from icl_lab.plugins.sending import plugins_in_memory
+from icl_lab.training.hardware import allowed_workers
 
 
 class _Pool(ProcessPoolExecutor):
@@ -48,7 +49,7 @@ def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
     plugins = plugins_in_memory()
     context = multiprocessing.get_context("spawn")  # a fork cannot use CUDA or OpenMP safely
     lifeline, held_end = context.Pipe(duplex=False)
-    pool = _Pool(workers, context, _start_worker, (lifeline, plugins))
+    pool = _Pool(allowed_workers(workers), context, _start_worker, (lifeline, plugins))
     try:
         yield pool
         pool.shutdown()

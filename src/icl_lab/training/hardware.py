@@ -3,6 +3,7 @@
 import ctypes
 import platform
 import re
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from icl_lab.errors import InputError
 # Floating-point operations. The threads of a smaller step mostly wait for one another: they gain
 # little on idle cores, and take several times as long as one thread beside a busy process.
 LEAST_STEP_FOR_THREADS = 1e10
+MOST_WORKERS_ON_WINDOWS = 61  # in one ProcessPoolExecutor
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Hardware:
         each than from threads, so a run gets several threads only when cores outnumber runs."""
         if self.device != "cpu":
             return 1, self
-        workers = min(self.threads, runs)
+        workers = allowed_workers(min(self.threads, runs))
         return workers, replace(self, threads=self.threads // workers)
 
     def activate(self) -> None:
@@ -99,6 +101,11 @@ def is_available(device: str) -> bool:
 def core_count() -> int:
     """The cores that this process may use: a cluster's or a container's share of the machine."""
     return joblib.cpu_count()
+
+
+def allowed_workers(wanted: int) -> int:
+    """Return how many of the `wanted` processes one pool may have on this system."""
+    return min(wanted, MOST_WORKERS_ON_WINDOWS) if sys.platform == "win32" else wanted
 
 
 def _cpu_info() -> dict[str, str]:
