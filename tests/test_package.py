@@ -1,3 +1,5 @@
+import os
+import re
 import site
 import subprocess
 import sys
@@ -31,3 +33,19 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     run(icl, "train", "run.yaml", "--out", "model")
     run(icl, "report", "model")
     assert "tabular-nums" in (tmp_path / "model/report.html").read_text()
+
+
+@pytest.mark.slow
+def test_the_command_works_with_the_oldest_typer_and_the_newest_click(tmp_path):
+    oldest = re.search(r'"typer>=([\d.]+)"', (ROOT / "pyproject.toml").read_text())[1]
+    pip = [sys.executable, "-m", "pip", "install", "--target", tmp_path, "--no-deps"]
+    subprocess.run([*pip, f"typer=={oldest}", "click"], check=True, capture_output=True)
+    paths = os.pathsep.join([str(tmp_path), str(ROOT / "src")])
+    for arguments, code, words in [(["run", "--help"], 0, "--out"), (["run"], 2, "Missing")]:
+        done = subprocess.run(
+            [sys.executable, "-m", "icl_lab", *arguments],
+            env=os.environ | {"PYTHONPATH": paths},
+            capture_output=True,
+            text=True,
+        )
+        assert (done.returncode, words in done.stdout + done.stderr) == (code, True)
