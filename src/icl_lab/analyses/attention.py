@@ -21,6 +21,7 @@ from icl_lab.models.sites import PATTERN
 from icl_lab.runs.config import RunConfig
 
 MAX_HEADS = 64  # in one chart. The scores keep them all
+HEADS_IN_A_ROW = 8  # a layer with more takes several rows
 
 
 class Attention(Analysis):
@@ -71,6 +72,7 @@ class Attention(Analysis):
                     f"{site} head {head}".replace(".attention", ""),
                     _weights(part) ** 0.5,
                     (0, 1),
+                    group=str(site),
                 )
                 for (site, head), part in scores.groupby(["site", "head"], sort=False)
             ]
@@ -84,7 +86,15 @@ class Attention(Analysis):
                 caption += f" These are the first {MAX_HEADS} of {len(grids)} heads."
             axis = "token" if "shown" in scores else "position"
             labels = f"{axis} seen", f"{axis} that looks", "square root of the weight"
-            yield Heatmaps(caption, grids[:MAX_HEADS], *labels, numbers=False, name=run, title=run)
+            yield Heatmaps(
+                caption,
+                grids[:MAX_HEADS],
+                *labels,
+                numbers=False,
+                name=run,
+                title=run,
+                columns=HEADS_IN_A_ROW,
+            )
 
 
 def _weights(of_head: pd.DataFrame) -> pd.DataFrame:

@@ -59,6 +59,7 @@ class Grid:
     limits: tuple[float, float]  # a negative lower one makes it red and blue
     faint: pd.DataFrame | None = None  # the cells whose numbers are grey
     framed: pd.DataFrame | None = None
+    group: str = ""  # such as a layer. Each group starts a new row of the figure
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ from icl_lab.studies.trained import folders_by_name, trained_members
 
 MAX_RUNS = 5000
 MAX_EXTENDS = 8
+LONGEST_SPELLED = 40  # characters of a swept list in a run's name
 ANALYSES, SLURM = "analyses.", "slurm."
 
 Keys = dict[str, Any]
@@ -171,7 +172,7 @@ def _members(
     if sweep or not (study.runs or (study.trained and study.base is None)):
         for combination in product(*sweep.values()):
             swept = dict(zip(sweep, combination, strict=True))
-            variations.append((_sweep_name(swept), swept, swept))
+            variations.append((_sweep_name(swept, sweep), swept, swept))
     variations += [(name, changes or {}, {}) for name, changes in study.runs.items()]
     for name, count in Counter(name.casefold() for name, _, _ in variations).items():
         if count > 1:
@@ -262,13 +263,19 @@ def _candidates(
     return [({key: values[key] for key in varied}, config) for values, config in found.values()]
 
 
-def _sweep_name(swept: Keys) -> str:
-    """Such as `regime=vanilla width=32`: a path is cut to its last key, where that is clear."""
+def _sweep_name(swept: Keys, sweep: dict[str, list[Any]]) -> str:
+    """Such as `regime=vanilla width=32`: a path is cut to its last key, where that is clear.
+
+    Lists or mappings that are too long to read go by their place in the sweep, as in `tasks=#2`.
+    """
     last_keys = Counter(path.rpartition(".")[2] for path in swept)
     parts = []
     for path, value in swept.items():
         key = path.rpartition(".")[2]
-        parts.append(f"{key if last_keys[key] == 1 else path}={_as_text(value)}")
+        nested = [one for one in sweep[path] if isinstance(one, list | dict)]
+        is_long = value in nested and max(len(_as_text(one)) for one in nested) > LONGEST_SPELLED
+        shown = f"#{sweep[path].index(value) + 1}" if is_long else _as_text(value)
+        parts.append(f"{key if last_keys[key] == 1 else path}={shown}")
     return " ".join(parts) or "base"
 
 

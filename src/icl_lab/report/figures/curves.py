@@ -39,6 +39,7 @@ def draw(chart: Curves, style: Style) -> Figure:
         by_label[before := label].append((axes, panel))
     for alike in by_label.values():
         shared_y_axis(alike)
+    layout.grow_for_titles(all_axes)
     layout.legend(figure, style, entries, values.references_note(chart.panels))
     return figure
 

@@ -12,20 +12,28 @@ from icl_lab.core.suites import CEILING
 from icl_lab.report.figures import layout, values
 from icl_lab.report.figures.style import GREY, PUBLISHED, THE_PAPER, Look, Style, line_inches
 
+NAME_INCHES = 1.7  # a longer name is broken into lines
+
 
 def draw(chart: Dots, style: Style) -> Figure:
     names = list(dict.fromkeys(name for one in chart.panels for name in one.models["predictor"]))
     count, entries = len(chart.panels), dict[str, Look]()
     columns = count if count <= 5 else chart.columns
-    figure, all_axes = layout.panels(count, columns, height(names), sharey=True)
+    figure, all_axes = layout.panels(count, columns, height(names, style), sharey=True)
     for axes, panel in zip(all_axes, chart.panels, strict=True):
         entries |= draw_panel(axes, panel, style, names)
     layout.legend(figure, style, entries, values.references_note(chart.panels))
     return figure
 
 
-def height(names: Sequence[str]) -> float:
-    return line_inches() * (5 + 1.1 * len(names))
+def height(names: Sequence[str], style: Style) -> float:
+    """Return the inches of a panel in which every row has room for the longest name."""
+    lines = 1 + max((label.count("\n") for label in _row_labels(names, style)), default=0)
+    return line_inches() * (5 + (0.2 + 0.9 * lines) * len(names))
+
+
+def _row_labels(names: Sequence[str], style: Style) -> list[str]:
+    return [style.text(style.marked(name), NAME_INCHES) for name in names]
 
 
 def draw_panel(axes: Any, panel: Panel, style: Style, names: list[str]) -> dict[str, Look]:
@@ -47,7 +55,7 @@ def draw_panel(axes: Any, panel: Panel, style: Style, names: list[str]) -> dict[
         points = values.published_points(rows, results)[::-1]
         axes.plot(*points, label=THE_PAPER, **entries[THE_PAPER])
     layout.label(axes, style, panel.title, values.value_label(panel))
-    axes.set_yticks(range(len(names)), [style.text(style.marked(name), 1.7) for name in names])
+    axes.set_yticks(range(len(names)), _row_labels(names, style))
     axes.set_ylim(len(names) - 0.5, -0.5)
     if panel.limits:
         axes.set_xlim(panel.limits)

@@ -1,5 +1,7 @@
 """Values under two conditions, as coloured cells."""
 
+import math
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from icl_lab.report.figures.style import COLOURS, Style, character_inches, line_
 from icl_lab.report.text import plain
 
 MOST_NUMBERED = 16  # cells on a side, beyond which numbers do not fit
+MOST_ACROSS_A_PAGE = 5  # panels. With more, the figure grows wider than the page
 IN_CELL: dict[str, Any] = {"size": "small", "ha": "center", "va": "center", "in_layout": False}
 LUMINANCE = (0.3, 0.59, 0.11)
 
@@ -23,11 +26,15 @@ def draw(chart: Heatmaps, style: Style) -> Figure:
     has_names = any(isinstance(grid.values.index[0], str) for grid in chart.grids)
     names_all = has_numbers or has_names  # a gap in names cannot be guessed
     characters = across * (4 if has_numbers else 1.8 if has_names else 0) + 8
-    columns, page = min(chart.columns, len(chart.grids)), 2 * rcParams["figure.figsize"][0]
-    while columns > 1 and columns * characters * character_inches() > page:
-        columns = columns // 2 if columns % 2 == 0 else columns - 1
-    height = line_inches() * (5 + down) if has_numbers else min(0.42 * page, page / columns)
-    figure, all_axes = layout.panels(len(chart.grids), columns, height)
+    page = 2 * rcParams["figure.figsize"][0]
+    groups = [len(list(grids)) for _, grids in groupby(chart.grids, lambda grid: grid.group)]
+    fitting = max(1, int(page / (characters * character_inches())))
+    columns = _even_rows(max(groups), min(chart.columns, fitting))
+    side = page / min(columns, MOST_ACROSS_A_PAGE)
+    height = line_inches() * (5 + down) if has_numbers else min(0.42 * page, side)
+    figure, all_axes = layout.panels_in_groups(groups, columns, height)
+    if columns > MOST_ACROSS_A_PAGE:
+        figure.set_figwidth(columns * side)
     for axes, grid in zip(all_axes, chart.grids, strict=True):
         low, high = grid.limits
         colours = colormaps["RdBu_r" if low < 0 else rcParams["image.cmap"]]
@@ -49,10 +56,17 @@ def draw(chart: Heatmaps, style: Style) -> Figure:
         for row, column in np.argwhere(grid.framed) if grid.framed is not None else ():
             corner = column - 0.45, row - 0.45
             axes.add_artist(Rectangle(corner, 0.9, 0.9, fill=False, color=COLOURS[1]))
+    layout.grow_for_titles(all_axes)
     if chart.colour_label:
         shrink = 0.8 * height / figure.get_figheight()
         figure.colorbar(image, ax=all_axes, label=style.text(chart.colour_label), shrink=shrink)
     return figure
+
+
+def _even_rows(panels: int, most: int) -> int:
+    """Return the columns that spread `panels` evenly over as few rows as `most` to a row allows."""
+    rows = math.ceil(panels / most)
+    return math.ceil(panels / rows)
 
 
 def _ticks(axes: Any, grid: Grid, style: Style, most: int) -> None:

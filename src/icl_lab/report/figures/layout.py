@@ -1,6 +1,6 @@
 """Panels and their legend, at the size that they have in a paper."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib import rcParams
@@ -17,15 +17,24 @@ def panels(
 ) -> tuple[Figure, list[Any]]:
     """One panel takes a paper's column, and several take two. `height` is a row's, in inches."""
     columns = 2 if (count, per_row) == (4, 3) else min(count, per_row)
-    rows = -(-count // columns)
+    return panels_in_groups([count], columns, height, **shared)
+
+
+def panels_in_groups(
+    counts: Sequence[int], columns: int, height: float = 0, **shared: Any
+) -> tuple[Figure, list[Any]]:
+    """Lay out groups of so many panels, each from the start of a new row."""
+    is_used = [place < count for count in counts for place in range(count + -count % columns)]
+    rows = len(is_used) // columns
     width, usual_height = rcParams["figure.figsize"]
     width = max(width * min(columns, 2), min(columns, 4) * NARROWEST_PANEL * character_inches())
     height = height or usual_height * (1 if columns < 3 and rows == 1 else 0.85)
     figure = Figure((width, height * rows), layout="constrained")
-    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
-    for spare in axes[count:]:
-        spare.remove()
-    return figure, axes[:count]
+    every_place = figure.subplots(rows, columns, squeeze=False, **shared).flat
+    for axes, used in zip(every_place, is_used, strict=True):
+        if not used:
+            axes.remove()
+    return figure, list(figure.axes)
 
 
 def panel_inches(axes: Any) -> tuple[float, float]:
@@ -45,6 +54,12 @@ def grow(figure: Figure, lines: float) -> None:
     figure.set_figheight(figure.get_figheight() + lines * line_inches())
 
 
+def grow_for_titles(all_axes: Sequence[Any]) -> None:
+    """Make room for panels' titles of over two lines, as a long name gives."""
+    lines = max(len(axes.get_title().splitlines()) for axes in all_axes)
+    grow(all_axes[0].figure, all_axes[0].get_gridspec().nrows * max(0, lines - 2))
+
+
 def legend(figure: Figure, style: Style, entries: Mapping[str, Look], note: str = "") -> None:
     if not entries:
         return
@@ -52,10 +67,11 @@ def legend(figure: Figure, style: Style, entries: Mapping[str, Look], note: str 
     longest = max(len(style.names.plain(style.marked(name))) for name in entries)
     columns = max(1, int(width / (character_inches() * (longest + 6))))
     rows, note = -(-len(entries) // columns), style.text(note, width)
-    grow(figure, rows + len(note.splitlines()))
+    labels = [style.text(style.marked(name), 0.85 * width) for name in entries]
+    grow(figure, rows + sum(text.count("\n") for text in labels) + len(note.splitlines()))
     figure.legend(
         [Line2D([], [], **look) for look in entries.values()],
-        [style.text(style.marked(name), 0.85 * width) for name in entries],
+        labels,
         loc="outside lower center",
         ncols=-(-len(entries) // rows),
         columnspacing=1.2,

@@ -19,7 +19,8 @@ CAPTION = (
 
 def draw(parts: Sequence[tuple[Curves | Dots, Panel]], style: Style) -> Figure:
     rows = [list(panel.models["predictor"].unique()) for _, panel in parts]
-    heights = [dots.height(r) for r, (one, _) in zip(rows, parts, strict=True) if type(one) is Dots]
+    of_dots = [names for names, (one, _) in zip(rows, parts, strict=True) if type(one) is Dots]
+    heights = [dots.height(names, style) for names in of_dots]
     height = max([0.85 * rcParams["figure.figsize"][1], *heights])
     figure, all_axes = layout.panels(len(parts), 2, height)
     on_curves = [panel for chart, panel in parts if isinstance(chart, Curves)]
