@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import icl_lab
+from icl_lab.tasks.functions.bayes import Bayes
 
 
 @pytest.fixture(scope="module")
@@ -96,3 +97,17 @@ def test_a_study_gives_its_table_its_figures_and_its_models(tiny_keys, tmp_path,
     first, second = (results.load("base", seed).predict(*prompt).logits for seed in (0, 1))
     torch.testing.assert_close(first, model.predict(*prompt).logits, atol=1e-2, rtol=0)
     assert not torch.allclose(first, second, atol=1e-2)
+
+
+def test_a_context_on_which_the_sampler_failed_has_no_answer(icl, monkeypatch):
+    def predict(self, x, y, queries):
+        return icl_lab.Answers.from_logits(queries[..., 0], failed=y[:, 0] == 1)
+
+    monkeypatch.setattr(Bayes, "predict", predict)
+    Path("run.yaml").write_text("data: {dim: 1}")
+    answers = icl_lab.load("bayes:run.yaml").predict([[[1]]] * 2, [[0], [1]], [[[2]]] * 2)
+    assert answers.logits[0] == 2
+    assert answers.predictions.isnan().tolist() == [[False], [True]]
+    Path("p.jsonl").write_text('{"x": [[1]], "y": [1], "queries": [[2]]}')
+    line = json.loads(icl("predict", "bayes:run.yaml", "p.jsonl")[1])
+    assert line["predictions"] == line["probabilities"] == [None]

@@ -69,7 +69,7 @@ def _answers(
         for number, (task, predictor), prompt in some:
             answers = predictor.predict(*prompt)
             if answers.diagnostics.get("failed"):
-                warn(f"line {number}: the sampler failed, so this answer is not the Bayes answer")
+                warn(f"line {number}: the sampler failed, so its answers are null")
             if isinstance(predictor, TextPredictor):
                 asked += answers.predictions.numel()
                 unanswered += int(answers.predictions.isnan().sum())

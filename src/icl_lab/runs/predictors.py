@@ -1,5 +1,6 @@
 """What a PREDICTOR names."""
 
+import math
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from icl_lab.core.prompts import MAX_POINTS, Predictor
+from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor
 from icl_lab.core.spaces import Classes, Reals, Tokens
 from icl_lab.core.suites import IDEAL, ReferencePredictor
 from icl_lab.core.task import Prompt, Task
@@ -202,6 +203,25 @@ def _of_language_model(name: str, tasks: list[Task], device: str) -> Opened:
     return Opened([Answerer(task, for_task(task)) for task in fitting], for_task=for_task)
 
 
+@dataclass(frozen=True)
+class _WithoutFailedSamples(ReferencePredictor):
+    """A reference that gives no answer for a context on which its sampler failed its checks."""
+
+    reference: ReferencePredictor
+
+    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+        self.reference.check_prompt(x, y, queries)
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        answers = self.reference.predict(x, y, queries)
+        if (has_failed := answers.diagnostics.get("failed")) is None:
+            return answers
+        rows = has_failed.nonzero()[:, 0]
+        predictions = answers.predictions.index_fill(0, rows, math.nan)
+        logits = None if answers.logits is None else answers.logits.index_fill(0, rows, math.nan)
+        return Answers(predictions, logits, answers.diagnostics)
+
+
 def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
     """Any reference of a run file's task, or a user's predictor on that task's prompts."""
     config = read_run_file(path)
@@ -224,4 +244,4 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
             raise InputError(f"--assumed-noise is from 1e-6 to under 0.5, not {assumed_noise}")
         with located(NO_ASSUMED_NOISE):
             reference = task.ideal_assuming(assumed_noise)
-    return Opened([Answerer(task, reference)], task.dim)
+    return Opened([Answerer(task, _WithoutFailedSamples(reference))], task.dim)
