@@ -38,7 +38,7 @@ class Settings(BaseModel):
             key = str(written).casefold()
             if key not in cls.model_fields:
                 raise unknown("key", written, cls.model_fields)
-            annotation = cls.model_fields[key].annotation
+            annotation: Any = cls.model_fields[key].annotation
             if get_origin(annotation) is Literal:
                 if str(value).casefold() not in get_args(annotation):
                     raise unknown(key, value, get_args(annotation))
