@@ -70,9 +70,44 @@ def test_a_module_that_is_imported_inside_a_function_counts(icl):
     assert loaded(text).code != before
 
 
-def test_another_plugin_in_the_file_does_not_count(icl):
-    text = "def used(x): return x\n@icl_lab.analysis\ndef other(predictor, prompts): return 1"
-    assert loaded(text).code == loaded(text.replace("return 1", "return 2")).code
+@pytest.mark.parametrize(
+    "other",
+    [
+        "@icl_lab.analysis\ndef other(predictor, prompts): return 1",
+        "@icl_lab.task\nclass other:\n    parameters = sample = lambda *_: 1",
+        "import icl_lab as lab\n@lab.inputs\ndef square(generator, count, dim): return 1",
+        "from icl_lab import inputs as of_x\n@of_x\ndef other(generator, count, dim): return 1",
+    ],
+)
+def test_another_plugin_in_the_file_does_not_count(icl, other):
+    text = "def used(x): return x.square()\n" + other
+    assert loaded(text).code == loaded(text.replace(" 1", " 2")).code
+
+
+def test_another_plugin_counts_where_it_is_mentioned(icl):
+    text = "def used(x): return globals()['other'](0, 0)\n"
+    text += "@icl_lab.analysis\ndef other(predictor, prompts): return 1"
+    assert loaded(text).code != loaded(text.replace(" 1", " 2")).code
+
+
+PORTABLE = """
+import dataclasses
+PICK = {"low": lambda row: min(row), "high": lambda row: max(row)}[("low", "high")[1]]
+
+@dataclasses.dataclass(frozen=True)
+class Scale:
+    by: float = 2.0
+    def __call__(self, x):
+        return f"{self.by * x:.{3}f} {'é'!r}"
+
+def used(x, scale=Scale()):
+    return [scale(PICK(row)) for row in x if row]
+"""
+
+
+def test_the_hash_is_the_same_under_every_version_of_python(icl):
+    """Python 3.11 and 3.13 both gave this one."""
+    assert loaded(PORTABLE).code == {"predictor mine": "ce40f80be939"}
 
 
 MLP = """
@@ -87,9 +122,10 @@ class mlp(nn.Module):
 """
 
 
+@pytest.mark.parametrize("earlier_hash", ["release_code", "bytecode_code"])
 @pytest.mark.parametrize("is_study", [True, False])
-def test_a_folder_of_the_first_release_is_kept_until_the_next_edit(
-    run_study, icl, monkeypatch, is_study
+def test_a_folder_of_an_earlier_release_is_kept_until_the_next_edit(
+    run_study, icl, monkeypatch, is_study, earlier_hash
 ):
     def run():
         base = {"model": {"kind": "mlp"}, "train": {"steps": 2, "validation_contexts": 2}}
@@ -100,9 +136,10 @@ def test_a_folder_of_the_first_release_is_kept_until_the_next_edit(
 
     Path("mine.py").write_text(HEAD + MLP)
     with monkeypatch.context() as release:
-        release.setattr(Plugin, "code", Plugin.release_code)
+        release.setattr(Plugin, "code", getattr(Plugin, earlier_hash))
         assert run()[0] == 0
-    Path("out/aliases.json").unlink(missing_ok=True)
+    if earlier_hash == "release_code":
+        Path("out/aliases.json").unlink(missing_ok=True)
     for _ in range(2):
         code, messages = run()
         assert (code, "done:" in messages) == (0, False)

@@ -1,11 +1,13 @@
 """A hash of a user's code as it is in memory, with all of their own that it refers to."""
 
+import dataclasses
 import dis
 import hashlib
+import inspect
 import re
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
@@ -13,6 +15,8 @@ from typing import Any
 
 import numpy as np
 import torch
+
+from icl_lab.plugins.syntax import definitions_in
 
 _LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
@@ -33,14 +37,26 @@ def users_file(module: ModuleType) -> str | None:
     return file if is_users else None
 
 
-def fingerprint(thing: Any, package: str, sources: Iterable[str]) -> str:
-    """Of `thing` in memory, and of the `sources` behind it, so that an edit has two chances to
-    show. A library counts by its name alone, unless it is `package`, where the code comes from."""
-    walk = _FullWalk(package)
+def fingerprint(thing: Any, package: str, files: Mapping[bytes, str]) -> str:
+    """Hash `thing` in memory, and the part that counts of each of the `files` behind it, so that
+    an edit has two chances to show. A library counts by its name alone, unless it is `package`,
+    where the code comes from."""
+    definitions = {code: text for file in files for code, text in definitions_in(file).items()}
+    words = _all_words(thing, partial(_SourceWalk, definitions, package))
+    return _hash([*words, *sorted(set(files.values()))])
+
+
+def bytecode_fingerprint(thing: Any, package: str, sources: Iterable[str]) -> str:
+    """Hash as the release after 0.1 did, by one Python's bytecode. It only serves to know the
+    runs of that release."""
+    return _hash([*_all_words(thing, partial(_FullWalk, package)), *sources])
+
+
+def _all_words(thing: Any, new_walk: Callable[[Iterable[int]], "_FullWalk"]) -> list[str]:
+    walk = new_walk(())
     words = list(walk.words(thing))
-    if walk.caches:  # one may have been met before the function that fills it
-        words = list(_FullWalk(package, walk.caches).words(thing))
-    return _hash([*words, *sources])
+    # A cache may have been met before the function that fills it.
+    return list(new_walk(walk.caches).words(thing)) if walk.caches else words
 
 
 def release_fingerprint(thing: Any, package: str) -> str:
@@ -64,6 +80,9 @@ class _Walk:
         if not loaded or loaded.__name__.partition(".")[0] in (self.package, "__main__"):
             return module is not None
         return bool(users_file(loaded))
+
+    def _names_in(self, code: CodeType) -> set[str]:
+        return _names(code)
 
     def words(self, thing: Any) -> Iterator[str]:
         if thing is None or isinstance(thing, str | bytes | int | float | complex | range | Path):
@@ -102,7 +121,7 @@ class _Walk:
                 is_users = self._is_users(thing.__module__)
                 return [thing.__bases__, _members(thing)] if is_users else [thing.__qualname__]
             case FunctionType() if self._is_users(thing.__module__):
-                names = sorted(_names(thing.__code__) & thing.__globals__.keys())
+                names = sorted(self._names_in(thing.__code__) & thing.__globals__.keys())
                 used = [thing.__globals__[name] for name in names]
                 used += [cell.cell_contents for cell in thing.__closure__ or ()]
                 return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, used]
@@ -149,6 +168,42 @@ class _FullWalk(_Walk):
             case _:
                 more = []
         return [*super()._parts(thing), *more]
+
+
+class _SourceWalk(_FullWalk):
+    """Takes a function by its source, and by its bytecode only if no file has it."""
+
+    def __init__(
+        self, definitions: Mapping[CodeType, str], package: str, caches: Iterable[int]
+    ) -> None:
+        super().__init__(package, caches)
+        self.definitions = definitions
+
+    def _names_in(self, code: CodeType) -> set[str]:
+        """Leave out attributes: `generator.uniform` is no use of a plug-in named `uniform`."""
+        steps = dis.get_instructions(code)
+        names = {step.argval for step in steps if re.match("LOAD_(.*GLOBAL|NAME)", step.opname)}
+        inner = (self._names_in(part) for part in code.co_consts if isinstance(part, CodeType))
+        return names.union(*inner)
+
+    def _parts(self, thing: Any) -> list[Any]:
+        if isinstance(thing, CodeType) and thing in self.definitions:
+            return [self.definitions[thing]]
+        if isinstance(thing, type) and self._is_users(thing.__module__):
+            members = _members(thing).items()
+            return [thing.__bases__, {k: v for k, v in members if not _is_generated(thing, k, v)}]
+        return super()._parts(thing)
+
+
+def _is_generated(holder: type, name: str, member: Any) -> bool:
+    """Whether Python wrote this member of a class, as each version does in its own way."""
+    if not name.startswith("__"):
+        return issubclass(holder, tuple) and name in getattr(holder, "_fields", ())
+    if name.startswith("__annotate"):
+        return True
+    file = getattr(inspect.unwrap(member), "__code__", member.__code__).co_filename
+    is_record = dataclasses.is_dataclass(holder) or issubclass(holder, tuple)
+    return is_record and (file == "<string>" or file.startswith(sysconfig.get_path("stdlib")))
 
 
 def _stored_into(code: CodeType) -> set[str]:

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any, Self
@@ -18,8 +18,8 @@ from pydantic import model_validator
 from icl_lab.config.settings import Settings
 from icl_lab.config.typed_numbers import as_argument
 from icl_lab.errors import InputError
-from icl_lab.plugins.fingerprint import fingerprint, release_fingerprint
-from icl_lab.plugins.sources import sources_of
+from icl_lab.plugins.fingerprint import bytecode_fingerprint, fingerprint, release_fingerprint
+from icl_lab.plugins.sources import earlier_sources_of, sources_of
 
 ENTRY_POINTS = "icl_lab.plugins"
 FAMILY, MODEL, PREDICTOR, ANALYSIS = "family", "model", "predictor", "analysis"
@@ -35,13 +35,20 @@ class Plugin:
     draw: Callable[..., Any] | None = None
     by: tuple[str, ...] = ()  # these two are an analysis's
     metrics: tuple[Any, ...] = ()
-    sources: tuple[str, ...] = ()  # as they were when it was registered
+    # Its files, as they were when it was registered.
+    sources: Mapping[bytes, str] = field(default_factory=dict, hash=False)
+    earlier_sources: tuple[str, ...] = ()
 
     @property
     def code(self) -> dict[str, str]:
         """What a run or an analysis records of it."""
         package = getattr(self.function, "__module__", "")
         return {key: fingerprint(part, package, self.sources) for key, part in self._parts()}
+
+    @property
+    def bytecode_code(self) -> dict[str, str]:
+        package, sources = getattr(self.function, "__module__", ""), self.earlier_sources
+        return {key: bytecode_fingerprint(part, package, sources) for key, part in self._parts()}
 
     @property
     def release_code(self) -> dict[str, str]:
@@ -54,8 +61,9 @@ class Plugin:
             yield f"prior {self.name}", self.prior
 
     def has_changed(self, stored: Mapping[str, str]) -> bool:
-        """Since a run recorded it, under this release or under 0.1."""
-        return not any(code.items() <= stored.items() for code in (self.code, self.release_code))
+        """Since a run recorded it, under this release or an earlier one."""
+        codes = (getattr(self, name) for name in ("code", "bytecode_code", "release_code"))
+        return not any(code.items() <= stored.items() for code in codes)
 
     def spelled(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Return the options as keyword arguments for its function. An option that the function
@@ -81,7 +89,9 @@ _is_stored = ContextVar("is_stored", default=False)
 
 def register(plugin: Plugin) -> None:
     REGISTRY[plugin.role, plugin.name.casefold()] = replace(
-        plugin, sources=sources_of(plugin.function)
+        plugin,
+        sources=sources_of(plugin.function),
+        earlier_sources=earlier_sources_of(plugin.function),
     )
 
 
@@ -151,13 +161,21 @@ def code_of(role: str, own_names: Iterable[str]) -> dict[str, str]:
     return {key: value for name in own_names for key, value in find(role, name).code.items()}
 
 
-def release_aliases(stored: Iterable[Mapping[str, str]]) -> dict[str, str]:
-    """From today's hash to release 0.1's, for the plug-ins that the `stored` records have under
-    that release's hash alone."""
-    hashes, aliases = {value for code in stored for value in code.values()}, {}
+def release_aliases(
+    stored: Iterable[Mapping[str, str]], saved: Mapping[str, str] | None
+) -> dict[str, str]:
+    """Return a folder's `saved` aliases, and those from today's hash of each plug-in to the earlier
+    one that its `stored` records have. Release 0.1's missed some edits, so it is trusted once."""
+    hashes, aliases = {value for code in stored for value in code.values()}, dict(saved or {})
     for plugin in REGISTRY.values() if hashes else ():
-        for today, then in zip(plugin.code.values(), plugin.release_code.values(), strict=True):
-            if then in hashes and today not in hashes:
+        for key, today in plugin.code.items():
+            if today in hashes or today in aliases:
+                continue
+            by_bytecode = plugin.bytecode_code[key]
+            then = aliases.get(by_bytecode, by_bytecode)
+            if then not in hashes and saved is None:
+                then = plugin.release_code[key]
+            if then in hashes:
                 aliases[today] = then
     return aliases
 

@@ -4,21 +4,33 @@ import ast
 import inspect
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
 from icl_lab.plugins.fingerprint import is_library
+from icl_lab.plugins.syntax import outline
 
+LAB = "icl_lab"
 LOADING = "icl_lab_plugin"  # the module's name while a file of plug-ins runs
-DECORATOR = re.compile(r"(icl_lab\.)?(family|model|mixer|predictor|analysis)(\(.*)?", re.DOTALL)
 Definition = ast.FunctionDef | ast.ClassDef
+Selection = Callable[[str, list[ast.stmt]], list[ast.stmt]]
 
 
-def sources_of(plugin: Any) -> tuple[str, ...]:
-    """Each file without its comments and layout, in an order that its path does not decide."""
+def sources_of(plugin: Any) -> dict[bytes, str]:
+    """Return each file behind a plug-in, with the outline of the part of it that counts."""
+    return {source: outline(tree) for source, tree in _trees(plugin, _without_other_plugins)}
+
+
+def earlier_sources_of(plugin: Any) -> tuple[str, ...]:
+    """Return the texts that `bytecode_fingerprint` takes. Never change them: runs go by them."""
+    return tuple(sorted({ast.unparse(tree) for _, tree in _trees(plugin, _earlier_selection)}))
+
+
+def _trees(plugin: Any, select: Selection) -> Iterator[tuple[bytes, ast.Module]]:
+    """Yield its own file, cut down by `select`, and each file of the user's that this imports."""
     home, name = getattr(plugin, "__module__", None) or "", getattr(plugin, "__name__", "")
     # A file that has finished loading is known only to its functions.
     namespaces = [getattr(inspect.unwrap(plugin), "__globals__", {})]
@@ -28,36 +40,71 @@ def sources_of(plugin: Any) -> tuple[str, ...]:
         for names in namespaces
         if names.get("__file__") and names.get("__name__") in (home, LOADING)
     }
-    waiting, texts = dict(roots), dict[str, str]()
+    waiting, read = dict(roots), set[str]()
     while waiting:
         file, package = waiting.popitem()
         if not (file.endswith(".py") and Path(file).is_file()):  # as for a notebook's cell
             continue
-        tree = ast.parse(Path(file).read_bytes(), file)
+        source = Path(file).read_bytes()
+        tree = ast.parse(source, file)
         if file in roots:
-            tree.body = _statements_for(name, tree.body, is_script=home == "__main__")
-        texts[file] = ast.unparse(tree)
+            tree.body = select(name, tree.body)
+            if home == "__main__":  # what follows the plug-in in a script is the study itself
+                ends = (n + 1 for n, one in enumerate(tree.body) if _name_of(one) == name)
+                tree.body = tree.body[: next(ends, None)]
+        read.add(file)
+        yield source, tree
         for module in _imported(tree, package):
             found = _files(module, home.partition(".")[0])
-            waiting |= {path: parent for path, parent in found if path not in texts}
-    return tuple(sorted(set(texts.values())))
+            waiting |= {path: parent for path, parent in found if path not in read}
 
 
-def _statements_for(name: str, body: list[ast.stmt], is_script: bool) -> list[ast.stmt]:
-    """All but other plug-ins that nothing mentions, so that editing an analysis trains no model.
-    A script ends at this plug-in, since what follows it is the study itself."""
-    text, kept = "\n".join(map(ast.unparse, body)), []
-    for statement in body:
-        if not isinstance(statement, Definition):
-            kept.append(statement)
-            continue
-        is_plugin = any(DECORATOR.fullmatch(ast.unparse(one)) for one in statement.decorator_list)
-        is_mentioned = len(re.findall(rf"\b{statement.name}\b", text)) > 1
-        if statement.name == name or is_mentioned or not is_plugin:
-            kept.append(statement)
-        if is_script and statement.name == name:
-            break
-    return kept
+def _name_of(statement: ast.stmt) -> str | None:
+    return statement.name if isinstance(statement, Definition) else None
+
+
+def _without_other_plugins(name: str, body: list[ast.stmt]) -> list[ast.stmt]:
+    """Leave out the other plug-ins that the rest never mentions, so that editing an analysis or
+    another task trains no model."""
+    lab_names = _names_of_the_lab(body)
+    others = [one for one in body if _name_of(one) != name and _is_plugin(one, lab_names)]
+    while True:
+        kept = [one for one in body if one not in others]
+        nodes = [node for one in kept for node in ast.walk(one)]
+        mentioned = {node.id for node in nodes if isinstance(node, ast.Name)}
+        mentioned |= {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
+        if not any(_name_of(one) in mentioned for one in others):
+            return kept
+        others = [one for one in others if _name_of(one) not in mentioned]
+
+
+def _names_of_the_lab(body: list[ast.stmt]) -> set[str]:
+    """Return the names under which a file has imported `icl_lab`, or anything in it."""
+    names = set()
+    for one in body:
+        if isinstance(one, ast.Import):
+            names |= {alias.asname or LAB for alias in one.names if alias.name == LAB}
+        elif isinstance(one, ast.ImportFrom) and one.module == LAB:
+            names |= {alias.asname or alias.name for alias in one.names}
+    return names
+
+
+def _is_plugin(statement: ast.stmt, lab_names: set[str]) -> bool:
+    decorators = statement.decorator_list if isinstance(statement, Definition) else []
+    return any(re.split(r"\W", ast.unparse(one))[0] in lab_names for one in decorators)
+
+
+def _earlier_selection(name: str, body: list[ast.stmt]) -> list[ast.stmt]:
+    decorator = r"(?s)(icl_lab\.)?(family|model|mixer|predictor|analysis)(\(.*)?"
+    text = "\n".join(map(ast.unparse, body))
+    return [
+        one
+        for one in body
+        if not isinstance(one, Definition)
+        or one.name == name
+        or len(re.findall(rf"\b{one.name}\b", text)) > 1
+        or not any(re.fullmatch(decorator, ast.unparse(part)) for part in one.decorator_list)
+    ]
 
 
 def _imported(tree: ast.Module, package: str) -> Iterator[str]:

@@ -46,7 +46,7 @@ class Folder:
         write_json(self._marker, {"format": FORMAT, **content})
 
     def read_aliases(self) -> dict[str, str] | None:
-        """The hashes under which a folder from release 0.1 knows its plug-ins, by today's."""
+        """The hashes under which an earlier release knew this folder's plug-ins, by today's."""
         path = self.path / ALIASES
         return read_json(path) if path.exists() else None
 

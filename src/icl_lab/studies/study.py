@@ -179,12 +179,12 @@ class Study:
 
     def in_stored_terms(self) -> "Study":
         """A folder of release 0.1 goes on by that release's rules, so that none of its work is
-        done again. Its cheap references stay limited. A plug-in that is unchanged by its hash
-        keeps that hash: the match is made once and saved, so every later edit shows."""
+        done again. Its cheap references stay limited. A plug-in that is unchanged by an earlier
+        release's hash keeps it: the match is made once and saved, so every later edit shows."""
         stored = Study.open(self.folder.path).plan if self.folder.exists() else None
         aliases = self.folder.read_aliases()
-        if aliases is None and self.plan.code:
-            aliases = release_aliases(stored.codes if stored else [])
+        if self.plan.code:
+            aliases = release_aliases(stored.codes if stored else [], aliases)
         plan = self.plan.with_aliases(aliases or {})
         if stored and stored.analyses and stored.limits_every_reference:
             plan = plan.model_copy(update={"limits_every_reference": True})
