@@ -204,17 +204,16 @@ class RegressionData(FamilyTask):
             q * r.diagonal(dim1=1, dim2=2).sign()[:, None]
         )  # without the signs, not uniform
 
+    def draw_outliers(self, count: int, points: int, stream: Stream) -> Tensor:
+        """Return which examples are outliers, as [count, points]."""
+        # Points first, so that a longer context starts with the outliers of a shorter one.
+        return self.outliers > stream.uniform(points, count).T
+
     def with_outliers(self, prompts: Prompts, stream: Stream) -> Prompts:
         if not self.outliers:
             return prompts
-        # Points first, so that a longer context starts with the outliers of a shorter one.
-        is_outlier = self.outliers > stream.uniform(*reversed(prompts.y.shape)).T
-        return replace(
-            prompts,
-            x=prompts.x.masked_fill(is_outlier[..., None], OUTLIER),
-            y=prompts.y.masked_fill(is_outlier, OUTLIER),
-            clean_y=prompts.clean_y.masked_fill(is_outlier, OUTLIER),
-        )
+        count, points = prompts.y.shape
+        return outliers_at(self.draw_outliers(count, points, stream), prompts)
 
     def pool_of(self, name: str) -> Tensor:
         assert self.pool
@@ -305,6 +304,15 @@ class RegressionData(FamilyTask):
         chosen = stream.categorical(self.shares.expand(count, -1), 1)[:, 0]
         by_family = [self.labelled(name, x, stream, active_dim) for name in self.families]
         return x, *(of_chosen_family(part, chosen) for part in zip(*by_family, strict=True))
+
+
+def outliers_at(is_outlier: Tensor, prompts: Prompts) -> Prompts:
+    return replace(
+        prompts,
+        x=prompts.x.masked_fill(is_outlier[..., None], OUTLIER),
+        y=prompts.y.masked_fill(is_outlier, OUTLIER),
+        clean_y=prompts.clean_y.masked_fill(is_outlier, OUTLIER),
+    )
 
 
 @lru_cache(maxsize=8)

@@ -15,7 +15,7 @@ from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError, unknown
 from icl_lab.points.inputs import stretches
 from icl_lab.points.task import TEST_BATCH, test_batches
-from icl_lab.tasks.regression.data import RegressionData
+from icl_lab.tasks.regression.data import OUTLIER, RegressionData, outliers_at
 
 PLAIN = ("none", "new_tasks", "orthant", "opposite", "orthogonal", "repeated", "subspace", "skewed")
 SIZED = ("scale_x", "scale_w", "noise")
@@ -53,8 +53,11 @@ class Shift:
     def allows(self, length: int, dim: int) -> bool:
         return {"orthogonal": length < dim, "repeated": length > 0}.get(self.kind, True)
 
-    def inputs(self, x: Tensor, queries: Tensor, stream: Stream) -> tuple[Tensor, Tensor]:
-        """From those of the training distribution."""
+    def inputs(
+        self, x: Tensor, queries: Tensor, is_outlier: Tensor, stream: Stream
+    ) -> tuple[Tensor, Tensor]:
+        """Shift those of the training distribution. `is_outlier` marks the examples that will be
+        replaced."""
         batch, length, dim = x.shape
         match self.kind:
             case "orthant" | "opposite":
@@ -64,11 +67,16 @@ class Shift:
                     queries if self.kind == "orthant" else -queries.abs() * signs,
                 )
             case "orthogonal":
-                basis = torch.linalg.qr(x.mT).Q
+                # Outliers are all one point. Listing it twice would leave the basis to rounding.
+                is_first_outlier = is_outlier & (is_outlier.cumsum(1) == 1)
+                basis = torch.linalg.qr(x.masked_fill(is_first_outlier[..., None], OUTLIER).mT).Q
                 rest = queries - queries @ basis @ basis.mT
                 return x, rest * (queries.norm(dim=-1) / rest.norm(dim=-1))[..., None]
             case "repeated":
-                return x, x.take_along_dim(stream.integers(length, *queries.shape[:2], 1), 1)
+                picks = stream.integers(length, *queries.shape[:2])
+                while (missed := is_outlier.gather(1, picks)).any():
+                    picks = torch.where(missed, stream.integers(length, *picks.shape), picks)
+                return x, x.take_along_dim(picks[..., None], 1)
             case "subspace" | "skewed":
                 ranks = torch.arange(1.0, dim + 1)
                 spreads = (
@@ -95,10 +103,13 @@ class Shift:
             context = data.draw_x(of_x, length, TEST_BATCH).transpose(0, 1)
             queries = data.draw_x(of_queries, TEST_BATCH, spec.queries)
             x = data.on_own_axes(torch.cat([context, queries], 1), of_axes)
-            x = torch.cat(self.inputs(x[:, :length], x[:, length:], of_shift), 1)
+            is_outlier = data.draw_outliers(TEST_BATCH, length, of_outliers)
+            if self.kind == "repeated":  # one example must be left to repeat
+                is_outlier[:, -1] &= ~is_outlier.all(1)
+            x = torch.cat(self.inputs(x[:, :length], x[:, length:], is_outlier, of_shift), 1)
             shown, clean, parameters = tested.labelled(family, x, of_labels)
             prompts = Prompts.split(x, shown, clean, length, parameters)
-            yield data.with_outliers(prompts, of_outliers).rows(keep)
+            yield outliers_at(is_outlier, prompts).rows(keep)
 
 
 NO_SHIFT = Shift("none")
