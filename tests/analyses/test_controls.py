@@ -4,11 +4,13 @@ import pandas as pd
 import pytest
 import torch
 
+import icl_lab
 from icl_lab.analyses.kinds import parse_analysis
 from icl_lab.analyses.references import Reference
 from icl_lab.core.prompts import Answers
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.references.classifiers import Baseline
+from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.arithmetic.references import Blind, Enumeration, TaskSelector
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 from icl_lab.tasks.functions.bayes import Bayes, Selector
@@ -91,12 +93,29 @@ def test_only_a_model_without_positions_is_tested_on_longer_contexts(tiny, kind,
     assert set(scores["context_points"]) == lengths
 
 
-def test_patching_follows_the_donor_where_the_labels_are_and_where_they_end(tiny, lively):
-    config = tiny({"model.layout": "interleaved"})
+@pytest.mark.parametrize("layout", ["interleaved", "paired"])
+def test_patching_follows_the_donor_where_the_labels_are_and_where_they_end(tiny, lively, layout):
+    config = tiny({"model.layout": layout})
     predictor, by = ModelPredictor(lively(config)), ["metric", "family", "tokens", "layer"]
     found = values(predictor, config.data, by, kind="patching")["follows_donor"]["LC"]
     assert found["context"][[0, 2]].tolist() == [1, 0]
     assert found["queries"][[0, 2]].tolist() == [0, 1]
+
+
+def test_a_query_is_embedded_alike_in_both_prompts_even_if_x_depends_on_the_function(lively):
+    @icl_lab.task
+    class centred:
+        def parameters(self, generator):
+            return generator.normal(size=2)
+
+        def sample(self, generator, parameters, points):
+            x = parameters + generator.normal(size=(points, 2))
+            return x, x @ parameters
+
+    config = RunConfig.parse({"data": {"kind": "centred"}, "model": {"width": 8, "layers": 1}})
+    model, by = ModelPredictor(lively(config)), ["metric", "tokens", "layer"]
+    found = values(model, config.data, by, kind="patching", contexts=10)["follows_donor"]
+    assert (found["queries"].tolist(), found["context"].tolist()) == ([0, 1], [1, 0])
 
 
 @pytest.mark.parametrize("kind", ["encoder_decoder", "decoder"])

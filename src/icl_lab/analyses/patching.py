@@ -1,7 +1,8 @@
 """Patch one prompt's activations into another that has the same inputs and other labels. Of the
 queries on which the model answers the two apart, how many then get the donor's answer? A real
 number counts as the answer that it is nearer to. An arithmetic donor has a training task or a test
-task, and its recipient a training task. `task_vector` patches prompts that have no examples."""
+task, and its recipient a training task. Where a query's token also holds the last example, both
+prompts have the same last example. `task_vector` patches prompts that have no examples."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +10,7 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 import pandas as pd
+import torch
 from pydantic import Field
 from torch import Tensor
 
@@ -26,10 +28,6 @@ from icl_lab.models.sites import RESIDUAL, Place
 from icl_lab.runs.config import RunConfig
 
 QUERIES = 50
-PAIRED_NOTE = (
-    " In this model's layout the query's token also holds the last example, so even its embedding "
-    "carries some of the task. `layout: interleaved` keeps the two apart."
-)
 FOLLOWS, KEEPS = Metric.share("follows_donor"), Metric.share("keeps_own")
 
 
@@ -51,6 +49,10 @@ class Patching(Analysis):
         super().check(config)
         if self.decoder and "decoder" not in config.model.state_layers(config.data):
             raise InputError("decoder is for an encoder_decoder, which this model is not")
+        if config.model.form == "paired" and config.data.context_points < 2:
+            raise InputError(
+                "patching needs two examples, since a query's token holds the last one"
+            )
 
     def key(self, config: RunConfig) -> Any:
         return [self.identity(), config.data.pairs_key()]
@@ -86,13 +88,35 @@ class Patching(Analysis):
         for run, part in found.with_suites().where(metric=FOLLOWS.name).split("predictor"):
             rows = part.models.assign(predictor="patched: " + part.models["tokens"])
             panels = replace(part, models=rows).panels("suite", limits=WHOLE_RANGE)
-            note = PAIRED_NOTE if found.configs[run].model.form == "paired" else ""
-            yield Curves(caption + note, panels, "layer", LAYER, name=run, title=run)
+            yield Curves(caption, panels, "layer", LAYER, name=run, title=run)
+
+
+def _with_same_query_tokens(
+    model: ModelPredictor, places: list[Place], donor: Prompts, recipient: Prompts
+) -> Prompts:
+    """Give the donor its recipient's queries, and as many of its last examples as the model embeds
+    in a query's token. Otherwise that token would carry the task before any layer has read it."""
+    donor = replace(donor, queries=recipient.queries)
+    place = next((one for one in places if (one.layer, one.tokens) == (0, "queries")), None)
+    if place is None:
+        return donor
+
+    def embedded(prompts: Prompts) -> Tensor:
+        return model.activations([place.site], prompts.first_query())[place.site][:, place.span]
+
+    wanted = embedded(recipient)
+    for kept in range(donor.x.shape[1], 0, -1):
+        x = torch.cat([donor.x[:, :kept], recipient.x[:, kept:]], 1)
+        y = torch.cat([donor.y[:, :kept], recipient.y[:, kept:]], 1)
+        if torch.allclose(embedded(shared := replace(donor, x=x, y=y)), wanted, atol=1e-6):
+            return shared
+    return donor  # its embedding reads the whole context, as a layer does
 
 
 def _patch_everywhere(
     model: ModelPredictor, places: list[Place], donor: Prompts, recipient: Prompts
 ) -> pd.DataFrame:
+    donor = _with_same_query_tokens(model, places, donor, recipient)
     # Both prompts go through the same passes, so a site's activations are replayed in order.
     recorded: dict[str, list[Tensor]] = {place.site: [] for place in places}
     recording = model.with_hooks({site: partial(_keep, kept) for site, kept in recorded.items()})
