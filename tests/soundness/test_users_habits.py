@@ -30,21 +30,8 @@ def sample_task(points_of, count=None):
     return icl_lab.sample({"data": {"kind": "mine"}}, 2)
 
 
-@pytest.mark.parametrize(
-    ("points_of", "is_dependent"),
-    [
-        (lambda x, w: (np.sort(x, 0), np.sort(x, 0) @ w), True),
-        (lambda x, w: (x, (x @ w - (x @ w).mean()) / (x @ w).std()), True),
-        (lambda x, w: (x, x @ w / abs(x @ w).max()), True),
-        (lambda x, w: (x.cumsum(0), x @ w), True),
-        (lambda x, w: (x + 9 * w, np.exp(3 * x @ w)), False),
-        (lambda x, w: (np.sort(x, 1), x @ w > 4), False),
-        (lambda x, w: (x[:, ::-1], np.full(len(x), w[0])[::-1]), False),
-    ],
-)
-def test_a_task_with_dependent_points_gets_a_warning(points_of, is_dependent, capsys):
-    sample_task(points_of)
-    assert ("not independent" in capsys.readouterr().err) == is_dependent
+def test_a_task_may_give_reversed_views():
+    assert sample_task(lambda x, w: (x[:, ::-1], x[::-1, 0])).x.shape == (2, 20, 2)
 
 
 def test_classes_may_be_a_numpy_integer():
@@ -117,7 +104,7 @@ def test_filling_a_cache_is_no_change_of_code():
         return MASKS[size] * SETTINGS.get(size, 1)
 
     def code():
-        return fingerprint([MASKS, mask], __name__, ())
+        return fingerprint([MASKS, mask], __name__, {})
 
     before = code()
     mask(3)

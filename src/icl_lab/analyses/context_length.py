@@ -3,7 +3,7 @@ each reference's."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from operator import methodcaller
 from typing import Annotated, Literal
 
 import pandas as pd
@@ -14,7 +14,7 @@ from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import LOG_LOSS, Metric, Scores, score_contexts
-from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor, Prompts
+from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor
 from icl_lab.core.spaces import Classes
 from icl_lab.core.suites import CEILING, Suite
 from icl_lab.core.task import Task
@@ -63,8 +63,12 @@ class ContextLength(SuiteAnalysis):
 
     def variations(self, suite: Suite, task: Task) -> Iterator[Test]:
         for length in self.lengths_for(task):
-            shortened = partial(Prompts.first_points, count=length)
-            yield {"context_points": length}, map(shortened, suite.batches())
+            whole = suite
+            if self.longer and task.has_ordered_points:  # a label may depend on the prompt's length
+                alike = task.suites(self.spec(length))
+                whole = next(one for one in alike if one.conditions == suite.conditions)
+            shortened = map(methodcaller("first_points", length), whole.batches())
+            yield {"context_points": length}, shortened
 
     def score_suite(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
         limit = predictor.network.longest_context if isinstance(predictor, ModelPredictor) else None
@@ -98,7 +102,7 @@ class ContextLength(SuiteAnalysis):
             limits = (0, 1.1 * max(0.8, part.models["value"].max())) if metric == LOG_LOSS else None
             if metric != DISTANCE:
                 panels += part.panels("suite", limits=limits)
-        caption = f"The same contexts and queries at each length. {BANDS}"
+        caption = f"The same contexts at each length. {BANDS}"
         yield self._chart(f"{caption} A reference may lie off the scale.", panels, found)
 
         if DISTANCE in found.metrics:

@@ -63,7 +63,7 @@ class Metric:
 
 
 def accuracy(answers: Answers, targets: Tensor) -> Tensor:  # [batch]
-    return (answers.predictions == targets).sum(1).double() / targets.shape[1]
+    return answers.credit(targets).sum(1) / targets.shape[1]
 
 
 def _accuracy(prompts: Prompts, answers: Answers) -> Tensor:

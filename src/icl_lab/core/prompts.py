@@ -54,6 +54,17 @@ class Prompts:
         return cls(*context, x[:, points:], clean_y[:, points:], parameters=parameters)
 
 
+@dataclass(frozen=True)
+class OrderedPrompts(Prompts):
+    """Prompts whose points come in an order. Each has one query: the point after its context."""
+
+    def first_points(self, count: int) -> Prompts:
+        """Return the first `count` points of each prompt, with the next one as its query."""
+        if count >= self.x.shape[1]:
+            return self
+        return self.split(self.x, self.y, self.clean_y, count, self.parameters).first_query()
+
+
 def asking_every_token(tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Sequences [batch, tokens] as x, y and queries: the context is empty, and each token asks."""
     return tokens[:, :0, None], tokens[:, :0], tokens[..., None]
@@ -77,6 +88,19 @@ class Answers:
     @property
     def has_class_axis(self) -> bool:
         return self.logits is not None and self.logits.ndim > self.predictions.ndim
+
+    def credit(self, targets: Tensor) -> Tensor:
+        """Return 1 for each right answer and 0 for each other, as [batch, queries]. Where k classes
+        tie for first place, each is worth 1/k: what breaking the tie at random earns on average."""
+        is_right = (self.predictions == targets).double()
+        if self.logits is None:
+            return is_right
+        if not self.has_class_axis:
+            return is_right.masked_fill(self.logits == 0, 0.5)
+        is_first = (self.logits == self.logits.amax(-1, keepdim=True)) & ~self.logits.isneginf()
+        has_target = is_first.gather(-1, targets.long().clamp_min(0)[..., None])[..., 0]
+        tied = is_first.sum(-1)
+        return torch.where(tied > 1, has_target.double() / tied, is_right)
 
     @classmethod
     def from_logits(cls, logits: Tensor, **diagnostics: Tensor) -> "Answers":

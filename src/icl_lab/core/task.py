@@ -125,6 +125,12 @@ class Task(Settings):
     @abstractmethod
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]: ...
 
+    @property
+    def has_ordered_points(self) -> bool:
+        """Whether a labelled point may depend on its place, or on the points before it. Its tests
+        then have one query a prompt. Finding out may run a plug-in."""
+        return False
+
     def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
         """Refuse an analysis, or a key of one, that would mean nothing on these prompts."""
 

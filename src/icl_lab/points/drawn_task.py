@@ -9,12 +9,15 @@ from pydantic import Field
 from torch import Tensor
 
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS, Metric, squared_error
-from icl_lab.core.prompts import MAX_POINTS, Prompts, ask
+from icl_lab.core.prompts import MAX_POINTS, OrderedPrompts, Prompts, ask
 from icl_lab.core.spaces import Classes, Reals, Space
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import IDEAL, Pairs, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.errors import InputError
+from icl_lab.points.independence import are_independent
 from icl_lab.points.task import TEST_BATCH, PointTask, test_batches
+
+_IS_ORDERED: dict[str, bool] = {}  # by a task's settings and code
 
 
 class DrawnTask(PointTask):
@@ -54,14 +57,29 @@ class DrawnTask(PointTask):
             raise InputError(f"{self.kind} draws x and labels of shapes {shapes}, not {expected}")
         return Prompts.split(x, shown, clean, points, parameters.reshape(count, -1))
 
+    @property
+    def has_ordered_points(self) -> bool:
+        if (key := repr((type(self), self.identity(), self.current_code()))) not in _IS_ORDERED:
+            _IS_ORDERED[key] = not are_independent(self.draw, self.points)
+        return _IS_ORDERED[key]
+
+    def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
+        if kind == "task_vector" and self.has_ordered_points:
+            raise InputError(
+                f"task_vector needs independent points, and those of {self.kind} may come in an "
+                "order. If they do not, give its class `independent = True`"
+            )
+
     def check(self) -> None:
         """Its own references take a small test, so that a mistake in one shows before training."""
         (suite,) = self.suites(SuiteSpec("check", 2, 2))
         for name in self._added_references():
-            answers = ask(self.references()[name], next(suite.batches()))
+            prompts = next(suite.batches())
+            answers = ask(self.references()[name], prompts)
             expected = self.y_space.logit_shape()
             has_logits = answers.logits is not None and answers.logits.shape[2:] == expected
-            if answers.predictions.shape != (2, 2) or not (expected is None or has_logits):
+            has_shape = answers.predictions.shape == prompts.targets.shape
+            if not (has_shape and (expected is None or has_logits)):
                 raise InputError(
                     f"the reference {name} of {self.kind} must give an answer for each query, and "
                     "for classes `Answers.from_logits`: [batch, queries] for two, and else "
@@ -70,13 +88,22 @@ class DrawnTask(PointTask):
 
     def _batches(self, spec: SuiteSpec, functions: str = "functions") -> Iterator[Prompts]:
         points = self.context_points if spec.points is None else spec.points
+        is_ordered = self.has_ordered_points
         for step, keep in test_batches(spec.contexts):
             streams = (Stream(SHARED_SEED, f"{spec.name}/{s}", step) for s in (functions, "points"))
-            yield self._prompts(TEST_BATCH, points, spec.queries, *streams).rows(keep)
+            if is_ordered:  # drawn as long as in training, since a label may depend on that length
+                whole = self._prompts(TEST_BATCH, max(points, self.context_points), 1, *streams)
+                yield OrderedPrompts(**vars(whole)).first_points(points).rows(keep)
+            else:
+                yield self._prompts(TEST_BATCH, points, spec.queries, *streams).rows(keep)
 
     def _mean_square(self) -> float:
         drawn = self._batches(SuiteSpec("mean square", 2000, 20))
-        return max(float(torch.cat([prompts.targets for prompts in drawn]).square().mean()), 1e-12)
+        if self.has_ordered_points:  # over all places, so that every length has one unit
+            labels = [torch.cat([prompts.clean_y, prompts.targets], 1) for prompts in drawn]
+        else:
+            labels = [prompts.targets for prompts in drawn]
+        return max(float(torch.cat(labels).square().mean()), 1e-12)
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         metrics: tuple[Metric, ...] = (ACCURACY, LOG_LOSS)

@@ -15,15 +15,12 @@ from icl_lab.core.prompts import Answers
 from icl_lab.core.spaces import Classes, Reals, Space
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import CEILING, ReferencePredictor
-from icl_lab.errors import InputError, warn
+from icl_lab.errors import InputError
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import PREDICTOR, TASK, Plugin, find, is_stored
-from icl_lab.points import independence
 from icl_lab.points.drawn_task import DrawnTask
 from icl_lab.points.task import MAX_CLASSES, NOT_REPEATABLE
 from icl_lab.references.external import OwnPredictor
-
-_TRIED: set[str] = set()  # tasks, with their options and code, whose independence has been tested
 
 
 class OwnTask(DrawnTask):
@@ -88,26 +85,11 @@ class OwnTask(DrawnTask):
         first, again = (vars(self.sample(8, Stream(SHARED_SEED, "check"))) for _ in range(2))
         if not all(part is None or torch.equal(part, again[key]) for key, part in first.items()):
             raise self._refusal(NOT_REPEATABLE)
-        if (key := repr((self.options, self.current_code()))) not in _TRIED:
-            self._warn_of_dependence()
-            _TRIED.add(key)
 
-    def _warn_of_dependence(self) -> None:
-        instance, stream = self.instance(), Stream(SHARED_SEED, "check/independence")
-        samples = []
-        for _ in range(independence.FUNCTIONS):
-            one = copy(instance)
-            parameters = self._parameters(one, stream)
-            for _ in range(2):
-                points = self._points(one, parameters, stream, independence.POINTS)
-                samples.append(torch.column_stack(points))
-        if independence.are_dependent(torch.stack(samples[::2]), torch.stack(samples[1::2])):
-            cause = (
-                "gives points that are not independent, given the parameters. Tests draw more "
-                "points than training does and ask for the last ones, so their scores may mislead. "
-                "Do not sort or standardise in sample, and draw what points share in parameters"
-            )
-            warn(str(self._refusal(cause)))
+    @property
+    def has_ordered_points(self) -> bool:
+        is_independent = getattr(self.instance(), "independent", None)
+        return super().has_ordered_points if is_independent is None else not is_independent
 
     @property
     def y_space(self) -> Space:

@@ -9,7 +9,7 @@ from icl_lab.core.prompts import UNSCORED, Answers, Prompts
 
 
 def _accuracy(prompts: Prompts, answers: Answers) -> Tensor:
-    return metrics.share_among(answers.predictions == prompts.targets, prompts.targets != UNSCORED)
+    return metrics.share_among(answers.credit(prompts.targets), prompts.targets != UNSCORED)
 
 
 def _log_loss(prompts: Prompts, answers: Answers) -> Tensor:

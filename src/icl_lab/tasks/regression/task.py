@@ -21,8 +21,10 @@ from icl_lab.tasks.regression.shifts import NO_SHIFT, Shift
 
 
 def _right_signs(prompts: Prompts, answers: Answers) -> Tensor:
-    """An answer of 0 is a guess, and NaN is wrong."""
+    """An answer of 0 is a guess, as is a logit of 0, and NaN is wrong."""
     found = answers.predictions.double()
+    if answers.logits is not None:
+        found = found * (answers.logits != 0)
     return (((found * prompts.targets).sign() + 1) / 2 * ~found.isnan()).mean(1)
 
 

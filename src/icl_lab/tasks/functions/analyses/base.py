@@ -62,7 +62,7 @@ class PairAnalysis(SuiteAnalysis):
                 f"accuracy_{self.families[0]}": accuracy(answers, prompts.targets),
                 f"accuracy_{self.families[1]}": accuracy(answers, second_targets),
                 "agreement": agree.double().mean(1),
-                "accuracy_agreeing": share_among(answers.predictions == prompts.targets, agree),
+                "accuracy_agreeing": share_among(answers.credit(prompts.targets), agree),
                 "confidence_agreeing": share_among(sure, agree),
                 "confidence_differing": share_among(sure, ~agree),
             }
