@@ -35,6 +35,11 @@ UPGRADED_STUDIES = {
     "classes": {"base.train.muon_lr": 0.02, "runs.unordered.train.muon_lr": 0.015},
     "sums": {"base.train.muon_lr": 0.01},
 }
+# The scores that the changelog says are computed afresh: patching in the paired layout, and
+# references that tie on an empty context.
+MENDED_SCORES = {
+    "classes": {"patching-e6d939b8adca-v1.csv", "context_length-majority-601ffb0dad3d-v2.1.csv"}
+}
 
 
 def run_file(name):
@@ -231,16 +236,22 @@ def test_a_stored_study_opens_whole(study):
         assert_same_table(pd.read_csv(written), pd.read_csv(study / file))
 
 
-def test_a_stored_study_has_no_work_left(study):
+def test_a_stored_study_has_no_work_left_but_for_mended_scores(study):
     def work():
         paths = [*study.glob("scores/*"), *study.glob("runs/*/*.*")]
         return {path: path.stat().st_mtime_ns for path in paths}
 
     before = work()
     icl_lab.run(f"{study}.yaml", study, threads=1, device="cpu", quiet=True)
-    assert work() == before
+    mended = MENDED_SCORES.get(study.name, set())
+    assert {path.name for path, _ in work().items() ^ before.items()} == mended
     for file in ("results.csv", "claims.csv", "evidence.csv"):
-        assert_same_table(pd.read_csv(study / file), pd.read_csv(RECORDED / study / file))
+        tables = [pd.read_csv(folder / file) for folder in (study, RECORDED / study)]
+        if file == "results.csv":
+            tables = [
+                one[~one["scores"].str.removeprefix("scores/").isin(mended)] for one in tables
+            ]
+        assert_same_table(*tables)
 
 
 def test_a_study_scored_afresh_has_the_same_files_and_scores(study):
@@ -248,7 +259,7 @@ def test_a_study_scored_afresh_has_the_same_files_and_scores(study):
     icl_lab.run(f"{study}.yaml", study, threads=1, device="cpu", quiet=True)
     names = sorted(path.name for path in (RECORDED / study).glob("scores/*"))
     assert sorted(path.name for path in study.glob("scores/*")) == names
-    for name in names:
+    for name in set(names) - MENDED_SCORES.get(study.name, set()):
         assert_same_scores(study / "scores" / name, RECORDED / study / "scores" / name)
 
 

@@ -42,7 +42,7 @@ def change_training_prompts(monkeypatch):
 
 
 def change_test_prompts(monkeypatch):
-    monkeypatch.setattr(Shift, "inputs", lambda self, x, queries, stream: (x, 2 * queries))
+    monkeypatch.setattr(Shift, "inputs", lambda self, x, queries, *_: (x, 2 * queries))
 
 
 def change_reference(monkeypatch):
@@ -144,6 +144,35 @@ def test_a_model_that_answers_otherwise_is_refused_wherever_it_is_used(
         with pytest.raises(icl_lab.InputError, match="trained with other code"):
             use()
     assert not new.exists()
+
+
+@pytest.mark.parametrize(
+    ("data", "analysis", "jobs"),
+    [
+        ({"kind": "markov", "length": 6}, {"kind": "context_length", "references": ["unigram"]}, 2),
+        (BASE["data"] | {"outliers": 0.1}, ERROR | {"shifts": ["repeated"]}, 3),
+        (BASE["data"], ERROR | {"shifts": ["repeated"]}, 0),
+        (BASE["data"], {"kind": "patching", "contexts": 2}, 1),
+    ],
+)
+def test_a_mend_outdates_earlier_scores_once(run_study, data, analysis, jobs):
+    study = {"base": BASE | {"data": data}, "analyses": {"test": analysis | {"contexts": 2}}}
+    run_study(study)
+    as_an_earlier_release_wrote_it()
+    assert [run_study(study)[1].count("done:") for _ in range(2)] == [jobs, 0]
+
+
+def test_of_the_scores_from_before_ties_were_shared_those_with_a_tie_are_outdated(
+    run_study, monkeypatch
+):
+    study = {"base.data.points": 11, "analyses.accuracy.references": ["majority", "knn"]}
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Answers, "credit", lambda self, y: (self.predictions == y).double())
+        run_study(study)
+    as_an_earlier_release_wrote_it()
+    run_study(study)
+    (moved,) = Path("out").glob("outdated/*/scores/*")
+    assert "majority" in moved.name
 
 
 def test_rounding_is_no_change(run_study, monkeypatch):

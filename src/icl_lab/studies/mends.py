@@ -7,7 +7,14 @@ mends that it was computed with. So add a mend at the end of `MENDS`, and never 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.core.metrics import ACCURACY
+from icl_lab.core.spaces import Classes, Tokens
+from icl_lab.core.suites import SELECTOR
+from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import is_language_model
+from icl_lab.store import files
+from icl_lab.studies.rescoring import are_close
 
 if TYPE_CHECKING:
     from icl_lab.studies.study import AnyScores
@@ -19,4 +26,48 @@ def _is_of_language_model(scores: "AnyScores") -> bool:
     return reference is not None and is_language_model(reference.written)
 
 
-MENDS: tuple[Callable[["AnyScores"], bool], ...] = (_is_of_language_model,)
+def _queries_stand_at_their_place(scores: "AnyScores") -> bool:
+    task = scores.config.data
+    cuts_sequences = scores.analysis.kind == "context_length" and isinstance(task.y_space, Tokens)
+    return cuts_sequences or task.has_ordered_points
+
+
+def _patched_prompts_share_their_queries(scores: "AnyScores") -> bool:
+    config = scores.config
+    return scores.analysis.kind == "patching" and bool(config.model.form == "paired" or config.code)
+
+
+def _shifts_take_in_outliers(scores: "AnyScores") -> bool:
+    shifts = {"repeated", "orthogonal"} & set(getattr(scores.analysis, "shifts", ()))
+    return bool(shifts and getattr(scores.config.data, "outliers", 0))
+
+
+def _a_tie_earns_its_share(scores: "AnyScores") -> bool:
+    """A reference may tie in few contexts, so it takes its whole test again. A model that ties does
+    so throughout, which its first contexts show. Samplers and language models all but never tie."""
+    analysis, task = scores.analysis, scores.config.data
+    reference = getattr(scores, "reference", None)
+    if not (
+        reference and isinstance(analysis, SuiteAnalysis) and isinstance(task.y_space, Classes)
+    ):
+        return False
+    if reference.kind == SELECTOR or is_language_model(reference.written):
+        return False
+    is_odd_vote = task.y_space.count == 2 and task.context_points % 2 == 1
+    is_odd_vote &= analysis.kind != "context_length" and getattr(task, "inputs", "") == "normal"
+    if reference.kind in BASELINES and is_odd_vote:
+        return False
+    stored = files.read_table(scores.path)
+    if "sampler_failed" in stored or (stored := stored.filter(like=ACCURACY.name)).empty:
+        return False
+    found = scores.table(analysis)[stored.columns]
+    return len(found) != len(stored) or not are_close(stored, found, rtol=1e-4, atol=0).all()
+
+
+MENDS: tuple[Callable[["AnyScores"], bool], ...] = (
+    _is_of_language_model,
+    _queries_stand_at_their_place,
+    _patched_prompts_share_their_queries,
+    _shifts_take_in_outliers,
+    _a_tie_earns_its_share,
+)
