@@ -102,3 +102,9 @@ def test_a_tab_in_the_layout_of_yaml_is_named(tmp_path):
 def test_keys_of_another_kind_of_task_name_that_kind(icl):
     Path("run.yaml").write_text("data: {states: 3, order: 2}")
     assert "add kind: markov" in icl("sample", "run.yaml", "--count", 1)[2]
+
+
+def test_an_empty_file_of_prompts_is_mentioned(icl):
+    Path("p.jsonl").write_text("\n")
+    code, output, messages = icl("predict", "knn", "p.jsonl")
+    assert (code, output, "no prompts" in messages) == (0, "", True)

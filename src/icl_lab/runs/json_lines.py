@@ -25,7 +25,7 @@ def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
 
 def _read(keys: dict[str, Any], opened: Opened) -> Prompt:
     if opened.for_task and not opened.takes_tokens and "tokens" in keys and "x" not in keys:
-        raise InputError("a language model needs the vocabulary of tokens: give --kind RUN.yaml")
+        raise InputError("a prompt of tokens needs its task's vocabulary: give --kind RUN.yaml")
     return jsonl.read_tokens(keys) if opened.takes_tokens else jsonl.read_prompt(keys, opened.dim)
 
 
@@ -33,9 +33,10 @@ def answer_lines(
     opened: Opened, file: io.BufferedIOBase, warn: Callable[[str], None]
 ) -> Iterator[str]:
     """A file is checked whole before any answer. A pipe is answered line by line."""
+    name = getattr(file, "name", "<stdin>")
 
     def prompts() -> Iterator[tuple[int, Answerer, Prompt]]:
-        with located(getattr(file, "name", "<stdin>")):
+        with located(name):
             for number, text in jsonl.numbered_lines(file):
                 with located(f"line {number}"):
                     answerer, prompt = opened.route(*_read(jsonl.parse_line(text), opened))
@@ -45,8 +46,8 @@ def answer_lines(
         yield from _answers(prompts(), 1, warn)
         return
     start = file.tell()
-    for _ in prompts():
-        pass
+    if not sum(1 for _ in prompts()):
+        warn(f"{name} holds no prompts")
     file.seek(start)
     served = [model for _, model in opened.answerers if isinstance(model, ServedModel)]
     requests = (
