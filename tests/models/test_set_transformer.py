@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import pytest
@@ -5,14 +6,21 @@ import torch
 from torch.nn import functional as F
 
 import icl_lab
+from icl_lab.analyses.context_length import ContextLength
 from icl_lab.config.overrides import merge
 from icl_lab.core.streams import Stream
+from icl_lab.models.points.set_transformer import training_lengths
+from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.sites import hooked
+from icl_lab.runs.run import Run
+from icl_lab.store.locating import SHIPPED
+from icl_lab.studies.mends import MENDS
+from icl_lab.studies.study import Scores
 
 
-@pytest.fixture
-def config(tiny):
-    return tiny({"model.kind": "set", "data.regime": "noisy"})
+@pytest.fixture(params=[None, 0.4], ids=["every length", "one length"])
+def config(tiny, request):
+    return tiny({"model.kind": "set", "model.query_share": request.param, "data.regime": "noisy"})
 
 
 @pytest.fixture
@@ -60,14 +68,76 @@ def test_the_pairs_of_the_context_count_and_their_order_does_not(network):
 
 
 def test_the_loss_is_on_clean_labels_that_the_model_was_not_shown(config, network):
-    prompts = config.batch_at(1)
-    queries = torch.cat([prompts.x[:, 7:], prompts.queries], 1)
-    logits = network.answer(prompts.x[:, :7], prompts.y[:, :7], queries).logits
-    truth = torch.cat([prompts.clean_y[:, 7:], prompts.targets], 1)
-    expected = -torch.where(truth == 1, logits, -logits).sigmoid().log().mean(1)
-    hidden = replace(prompts, y=torch.cat([prompts.y[:, :7], 1 - prompts.y[:, 7:]], 1))
+    prompts = config.data.sample(40, Stream(0, "test"))
+    lengths = torch.full([40], 7) if config.model.query_share else training_lengths(prompts)
+    expected = []
+    for row, kept in enumerate(lengths):
+        one = prompts.rows([row])
+        queries = torch.cat([one.x[:, kept:], one.queries], 1)
+        logits = network.answer(one.x[:, :kept], one.y[:, :kept], queries).logits
+        truth = torch.cat([one.clean_y[:, kept:], one.targets], 1)
+        expected.append(-F.logsigmoid(torch.where(truth == 1, logits, -logits)).mean())
+    is_shown = torch.arange(11) < lengths[:, None]
+    hidden = replace(prompts, y=torch.where(is_shown, prompts.y, 1 - prompts.y))
     for either in (prompts, hidden):
-        torch.testing.assert_close(network.losses(either), expected)
+        torch.testing.assert_close(network.losses(either), torch.stack(expected), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("inputs", ["normal", "signs"])
+def test_it_trains_on_every_length_however_a_batch_is_split(tiny, inputs):
+    prompts = tiny({"data.inputs": inputs}).data.sample(4000, Stream(0, "test"))
+    lengths, n = training_lengths(prompts), torch.arange(12)
+    expected = ((n + 3) / (n + 2)).log() / math.log(14 / 2)
+    torch.testing.assert_close(lengths.bincount() / 4000, expected, atol=0.02, rtol=0)
+    assert training_lengths(prompts.rows(slice(5, 9))).equal(lengths[5:9])
+
+
+def test_by_default_it_is_calibrated_at_every_length(tmp_path):
+    run = {"data": {"families": ["LC"], "dim": 2, "points": 17}, "model": {"kind": "set"}}
+    keys = {"model.layers": 2, "model.width": 16, "train.steps": 400, "train.validations": 1}
+    model = icl_lab.train(run, tmp_path, set=keys, threads=1, quiet=True)
+    prompts = icl_lab.sample(run, 2000, seed=1)
+    for length in range(17):
+        answers = model.predict(prompts.x[:, :length], prompts.y[:, :length], prompts.queries)
+        log_loss = F.binary_cross_entropy_with_logits(answers.logits, prompts.targets.float())
+        assert log_loss < math.log(2) + (-0.03 if length else 0.001)
+        confidence = answers.logits.abs().sigmoid().mean()
+        accuracy = (answers.predictions == prompts.targets).float().mean()
+        assert abs(confidence - accuracy) < 0.05
+
+
+def test_with_no_examples_it_gives_the_labels_own_odds(tmp_path):
+    @icl_lab.family(draw=lambda generator, dim: generator.normal(size=dim))
+    def mostly_ones(w, x):
+        return x @ w / w.norm() + 0.8416  # the normal distribution's 80th percentile
+
+    data = {"families": ["mostly_ones"], "dim": 2, "points": 6}
+    run = {"data": data, "model": {"kind": "set", "layers": 1, "width": 8}}
+    keys = {"train.steps": 200, "train.batch_size": 32, "train.validations": 1}
+    model = icl_lab.train(run, tmp_path, set=keys, threads=1, quiet=True)
+    prompts = icl_lab.sample(run, 200, seed=1)
+    answers = model.predict(prompts.x[:, :0], prompts.y[:, :0], prompts.queries)
+    assert abs(answers.probabilities.mean() - 0.8) < 0.05
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_model_of_one_length_gives_labels_but_no_probabilities_far_from_it(tiny, lively, classes):
+    keys = {"model.kind": "set", "model.query_share": 0.4, "data.classes": classes}
+    network = lively(tiny(keys | {"data.families": ["LC"]}))  # it trains after 7 points
+    for points, is_near in {0: False, 2: False, 3: True, 11: True, 15: True, 16: False}.items():
+        answers = ModelPredictor(network).predict(*prompt(points))
+        assert (answers.probabilities.isfinite() == is_near).all()
+        assert answers.predictions.equal(network.answer(*prompt(points)).predictions.double())
+
+
+@pytest.mark.parametrize(("lengths", "is_outdated"), [([1, 64], True), ([64], False)])
+def test_a_shipped_model_has_no_log_loss_after_one_example(tmp_path, lengths, is_outdated):
+    run = Run.open(SHIPPED / "blended/vanilla")
+    analysis = ContextLength.parse({"families": ["LC"], "lengths": lengths, "contexts": 4})
+    scores = analysis.score_run(run, "cpu")
+    assert scores["log_loss"].isna().tolist() == (scores["context_points"] == 1).tolist()
+    assert scores["accuracy"].notna().all()
+    assert any(mend(Scores(analysis, run, tmp_path)) for mend in MENDS) == is_outdated
 
 
 def test_it_never_trains_on_an_empty_context_or_takes_numbers_that_overflow(tiny, network):

@@ -32,7 +32,11 @@ PAUSED_AT = 6
 CLOSE = {"atol": 1e-5, "rtol": 1e-5}
 # The changelog's upgrade steps, as a user would take them in each recorded study file.
 UPGRADED_STUDIES = {
-    "classes": {"base.train.muon_lr": 0.02, "runs.unordered.train.muon_lr": 0.015},
+    "classes": {
+        "base.train.muon_lr": 0.02,
+        "runs.unordered.train.muon_lr": 0.015,
+        "runs.unordered.model.query_share": 0.4,
+    },
     "sums": {"base.train.muon_lr": 0.01},
 }
 # The scores that the changelog says are computed afresh: patching in the paired layout, and
@@ -44,6 +48,8 @@ MENDED_SCORES = {
 
 def run_file(name):
     keys = RUNS["runs"][name]
+    if keys["model"].get("kind") == "set":  # the changelog's upgrade step
+        keys = assign(keys, {"model.query_share": 0.4})
     return keys | {"train": RUNS["train"] | keys.get("train", {})}
 
 

@@ -27,6 +27,7 @@ VALUES = {
     "data.length": [70],
     "data.also": [[{"pairs": size} for size in range(2, 12)]],
     "model.positions": [200],
+    "model.query_share": [0, 0.4],
     "model.mixer": ["linear", "gru", ["softmax", "delta"]],
 }
 # Settings that some keys need beside them. Each key is tried under all of these in turn.

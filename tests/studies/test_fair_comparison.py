@@ -64,6 +64,10 @@ def test_every_mixer_is_matched_to_the_same_count():
         ({"best_over": {"seed": [0, 1]}}, "only keys of train and model"),
         ({"best_over": {"train.validations": [1, 2]}}, "would have no effect"),
         ({"best_over": {"model.kind": ["tuned", "set"]}}, "need the same model.kind"),
+        (
+            {"best_over": {"model.query_share": [None, 0]}, "set": {"model.kind": "set"}},
+            "model.query_share",
+        ),
     ],
 )
 def test_a_comparison_that_cannot_work_is_refused(keys, cause):

@@ -55,6 +55,10 @@ class Network(PublicNames, ABC):
     def places(self, points: int) -> list[Place]:
         """Where one prompt's activations can be patched into another's, after `points` examples."""
 
+    def gives_probabilities(self, points: int) -> bool:
+        """Return whether its logits mean anything after a context of so many `points`."""
+        return True
+
     def decoder_places(self) -> list[Place]:
         """The same in a decoder that reads an encoder."""
         return []

@@ -53,6 +53,8 @@ class ModelPredictor:
                     predictions[some] = answers.predictions.cpu()
                     if logits is not None and answers.logits is not None:
                         logits[some] = answers.logits.cpu()
+        if logits is not None and not self.network.gives_probabilities(x.shape[1]):
+            logits.fill_(torch.nan)
         return Answers(predictions, logits)
 
     def activations(self, sites: Sequence[str], prompts: Prompts) -> dict[str, Tensor]:

@@ -249,6 +249,7 @@ def _candidates(
     validations = {
         (
             one.model.kind,
+            one.model.is_causal or one.model.form,  # whether its loss is of one length, or all
             one.model.trained_context(one.data.context_points),
             one.train.validation_contexts,
         )

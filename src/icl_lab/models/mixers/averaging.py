@@ -19,4 +19,6 @@ class AveragingAttention(Mixer):
         assert isinstance(structure, Unordered)
         parts = self.q(structure.kept(h)), *projections(self.kv, h[:, : structure.points], 2)
         q, k, v = (by_head(part, self.head_count) for part in parts)
+        if structure.shares is not None:
+            return self.join(q @ (k.mT @ (v * structure.shares[:, None, :, None])))
         return self.join(q @ (k.mT @ v / max(structure.points, 1)))

@@ -59,6 +59,8 @@ class Unordered(Structure):
 
     points: int
     first_kept: int = 0
+    # [batch, points]: each point's share in the mean, where contexts differ in length
+    shares: Tensor | None = None
 
     def kept(self, h: Tensor) -> Tensor:
         return h[:, self.first_kept :]

@@ -1,7 +1,9 @@
 """A transformer that reads its context as a set: a token a point, no order, and linear attention.
 
-Every token sees the whole context, and none sees a query. A decoder spends most of its work on
-short prefixes, and this spends it all on one long context, so it nears the ceiling far sooner.
+Every token sees the whole context, and none sees a query. So a training prompt is cut in two: a
+context, and points whose labels are hidden, which serve as queries. By default each prompt is cut
+at another length. With `query_share` all are cut at one, and the model nears the ceiling at that
+length far sooner than a decoder, which spends most of its work on short prefixes.
 """
 
 from pathlib import Path
@@ -23,6 +25,8 @@ from icl_lab.models.projections import projections
 from icl_lab.models.settings import ModelSettings, check_shape
 
 LARGEST_INPUT = 1e8  # the gate squares an input, the norm squares it again, and that must fit fp32
+NEAR_LENGTH = 2  # the largest ratio to a prompt's trained length, counting its query
+HASH_PRIME = 1_000_003
 
 
 class SetModel(ModelSettings):
@@ -40,18 +44,18 @@ class SetModel(ModelSettings):
     kind: Literal["set"] = Field(
         "set",
         description="Reads its context in no order, a token a point, by linear attention. It is "
-        "not causal, and learns far sooner than a decoder.",
+        "not causal. With a `query_share`, it learns far sooner than a decoder.",
     )
     width: int = Field(32, ge=1, description="The width of the residual stream.")
     layers: int = Field(4, ge=1, le=256, description="Blocks.")
     heads: int = Field(2, ge=1, description="Heads in a layer. They divide the width.")
-    query_share: float = Field(
-        0.4,
+    query_share: float | None = Field(
+        None,
         ge=0,
         lt=1,
-        description="In training, this share of each context is shown without labels, as more "
-        "queries. The model is never told a context's length, so its probabilities are calibrated "
-        "only near the length that is left.",
+        description="`null` trains on contexts of every length. A number trains on one length, and "
+        "learns that sooner: this share of each context is shown without labels, as more queries. "
+        "Such a model gives probabilities only from half to twice the length that is left.",
     )
 
     @model_validator(mode="after")
@@ -61,15 +65,25 @@ class SetModel(ModelSettings):
 
     @property
     def label(self) -> str:
-        shown = f"trained on {1 - self.query_share:.0%} of a context"
-        return f"set, {self.width} wide, {self.layers}×{self.heads}, {shown}"
+        shape = f"set, {self.width} wide, {self.layers}×{self.heads}"
+        if self.query_share is None:
+            return shape
+        return f"{shape}, trained on {1 - self.query_share:.0%} of a context"
 
     @property
     def form(self) -> str:
-        return self.kind
+        return "set-every-length" if self.query_share is None else "set"
 
     def trained_context(self, points: int) -> int:
-        return max(min(1, points), round((1 - self.query_share) * points))
+        return max(min(1, points), round((1 - (self.query_share or 0)) * points))
+
+    def gives_probabilities(self, data: Task, points: int) -> bool:
+        """Return whether it has any after so many `points`. A model of one length cannot tell how
+        much evidence it has, so it is as sure after one example as after a hundred."""
+        if self.query_share is None:
+            return True
+        ratio = (points + 1) / (self.trained_context(data.context_points) + 1)
+        return 1 / NEAR_LENGTH <= ratio <= NEAR_LENGTH
 
     def build(self, data: Task, blueprint: Path | None = None) -> "SetTransformer":
         return SetTransformer(self, data)
@@ -85,24 +99,52 @@ class SetTransformer(Transformer):
     def __init__(self, settings: SetModel, task: Task) -> None:
         super().__init__(settings, task)
         self.settings, width = settings, settings.width
-        self.token_in = nn.Linear(task.dim + self.labels.width + 1, 3 * width)
+        self.takes_every_length = settings.query_share is None
+        features = task.dim + self.labels.width + (2 if self.takes_every_length else 1)
+        self.token_in = nn.Linear(features, 3 * width)
         self.layers = nn.ModuleList(
             Block(AveragingAttention(width, settings.heads), width, 2 * width, "swiglu")
             for _ in range(settings.layers)
         )
         self.norm = nn.LayerNorm(width, elementwise_affine=False)
         self.out = nn.Linear(width, self.labels.width)
+        self.scales_logits = self.takes_every_length and self.labels.is_discrete
+        if self.scales_logits:
+            self.prior_gain = nn.Parameter(torch.zeros(1))
 
     def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
         """For the queries alone: a point of the context has seen its own label."""
         points, count = x.shape[1], queries.shape[1]
         marked = F.pad(self.labels.encode(y, signed=True), (0, 1), value=1)  # 1: it has a label
-        tokens = torch.cat([torch.cat([x, queries], 1), F.pad(marked, (0, 0, 0, count))], -1)
-        gate, value, plain = projections(self.token_in, tokens, 3)  # gated, as the blocks' MLPs are
-        h = self.embedding((F.silu(gate) * value + plain).to(x.dtype))
+        h = self._embed(torch.cat([x, queries], 1), F.pad(marked, (0, 0, 0, count)))
         for layer in self.layers:
             h = layer(h, Unordered(points, points if self.may_skip_tokens(layer) else 0))
-        return self.out(self.norm(h[:, -count:])).squeeze(-1)
+        return self._read_out(h[:, -count:], h.new_full([len(h)], points))
+
+    def _read_out(self, h: Tensor, lengths: Tensor) -> Tensor:
+        """Return each token's logits or real label, after contexts of `lengths` [batch]."""
+        outputs = self.out(self.norm(h))
+        if self.scales_logits:
+            # Logits grow with the evidence, so that training's noise moves them little where there
+            # is little. With none they are a coin's, until the labels prove uneven.
+            gains = torch.where(lengths > 0, 2 - 2 * (lengths + 1).rsqrt(), self.prior_gain)
+            outputs = outputs * gains[:, None, None]
+        return outputs.squeeze(-1)
+
+    def _embed(self, x: Tensor, marked_labels: Tensor) -> Tensor:
+        """Make a token of each point. A query's label and its mark are zeros."""
+        features = [x, marked_labels]
+        if self.takes_every_length:
+            # Attention averages, which hides how much evidence there is. The noise of a mean of n
+            # points goes as 1/√n, so every token is told that.
+            lengths = marked_labels[..., -1:].sum(1, keepdim=True)
+            features.append((2 * (lengths + 1).rsqrt()).expand(-1, x.shape[1], -1))
+        # Gated, as the blocks' MLPs are.
+        gate, value, plain = projections(self.token_in, torch.cat(features, -1), 3)
+        return self.embedding((F.silu(gate) * value + plain).to(x.dtype))
+
+    def gives_probabilities(self, points: int) -> bool:
+        return self.settings.gives_probabilities(self.task, points)
 
     def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
         if any((part.abs() > LARGEST_INPUT).any() for part in (x, y, queries)):
@@ -112,8 +154,38 @@ class SetTransformer(Transformer):
 
     def losses(self, prompts: Prompts) -> Tensor:
         """The last points of each context lose their labels, and join its queries."""
+        if self.takes_every_length:
+            return self._losses_after(training_lengths(prompts), prompts)
         kept = self.settings.trained_context(prompts.x.shape[1])
         queries = torch.cat([prompts.x[:, kept:], prompts.queries], 1)
         truth = torch.cat([prompts.clean_y[:, kept:], prompts.targets], 1)
         outputs = self(prompts.x[:, :kept], prompts.y[:, :kept], queries)
         return self.labels.loss(outputs.float(), truth).mean(1)
+
+    def _losses_after(self, lengths: Tensor, prompts: Prompts) -> Tensor:
+        """The same in one pass, where each prompt keeps the labels of its first `lengths`."""
+        x = torch.cat([prompts.x, prompts.queries], 1)
+        is_shown = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
+        marked = F.pad(self.labels.encode(prompts.y, signed=True), (0, 1), value=1)
+        h = self._embed(x, F.pad(marked, (0, 0, 0, prompts.queries.shape[1])) * is_shown[..., None])
+        structure = Unordered(x.shape[1], shares=is_shown / lengths.clamp_min(1)[:, None])
+        for layer in self.layers:
+            h = layer(h, structure)
+        truth = torch.cat([prompts.clean_y, prompts.targets], 1)
+        losses = self.labels.loss(self._read_out(h, lengths).float(), truth)
+        return (losses * ~is_shown).sum(1) / (~is_shown).sum(1)
+
+
+def training_lengths(prompts: Prompts) -> Tensor:
+    """Choose how many points of each context keep their labels, from none to all. [batch]
+
+    The choice is a hash of the prompt's x, and no random draw. So a step gives the same gradient
+    however its batch is split, and can be replayed as a CUDA graph.
+    """
+    points = prompts.x.shape[1]
+    bits = torch.cat([prompts.x, prompts.queries], 1).float().flatten(1).view(torch.int32).long()
+    places = torch.arange(1, bits.shape[1] + 1, device=bits.device)
+    hashed = (bits % HASH_PRIME * (places**3 % HASH_PRIME)).sum(1) % HASH_PRIME
+    # A length n has a chance of about 1 / (n + 2), since each doubling changes as much.
+    lengths = 2 * ((points + 3) / 2) ** (hashed / HASH_PRIME) - 2
+    return lengths.long().clamp_max(points)

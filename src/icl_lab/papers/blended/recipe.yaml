@@ -26,7 +26,7 @@ runs:
   paired:
     train: {steps: 800}
   set:
-    model: {kind: set}
+    model: {kind: set, query_share: 0.4}
     train: {steps: 1600}
 
 analyses:
