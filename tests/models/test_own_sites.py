@@ -10,6 +10,10 @@ from icl_lab.analyses.kinds import parse_analysis
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
+from icl_lab.runs.run import Run
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.mends import MENDS
+from icl_lab.studies.study import Scores
 
 LOOPS, WIDTH = 3, 8
 DATA = {"kind": "regression", "dim": 2, "points": 6}
@@ -66,6 +70,13 @@ def test_each_pass_of_a_loop_is_a_layer(keys):
         for config in (looped, unrolled)
     )
     pd.testing.assert_frame_equal(found, expected)
+
+
+@pytest.mark.parametrize("unrolled", [False, True])
+def test_a_stored_probe_is_outdated_if_its_model_loops(tmp_path, unrolled):
+    run = Run(RunConfig.parse(run_keys(unrolled=unrolled)), RunFolder(tmp_path))
+    scores = Scores(parse_analysis({"kind": "probe"}), run, tmp_path)
+    assert any(mend(scores) for mend in MENDS) != unrolled
 
 
 def test_a_user_can_read_one_pass_and_hook_one_or_all(tmp_path):

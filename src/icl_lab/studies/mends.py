@@ -8,9 +8,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.context_length import ContextLength
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.spaces import Classes, Tokens
 from icl_lab.core.suites import SELECTOR
+from icl_lab.models.points.own import OwnModel
+from icl_lab.models.points.set_transformer import SetModel
+from icl_lab.models.sites import sites
 from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import is_language_model
 from icl_lab.store import files
@@ -64,10 +68,30 @@ def _a_tie_earns_its_share(scores: "AnyScores") -> bool:
     return len(found) != len(stored) or not are_close(stored, found, rtol=1e-4, atol=0).all()
 
 
+def _probabilities_stay_near_the_trained_length(scores: "AnyScores") -> bool:
+    analysis, model, task = scores.analysis, scores.config.model, scores.config.data
+    if not (scores.uses_network and isinstance(model, SetModel) and task.y_space.is_discrete):
+        return False
+    lengths = [task.context_points]
+    if isinstance(analysis, ContextLength):
+        lengths = analysis.lengths_for(task)
+    return not all(model.gives_probabilities(task, points) for points in lengths)
+
+
+def _each_visit_to_a_site_is_a_layer(scores: "AnyScores") -> bool:
+    may_read_sites = scores.uses_network and (scores.analysis.needs or scores.analysis.code)
+    if not (may_read_sites and isinstance(scores.config.model, OwnModel)):
+        return False
+    network = scores.config.new_network()
+    return network.site_names != list(sites(network))
+
+
 MENDS: tuple[Callable[["AnyScores"], bool], ...] = (
     _is_of_language_model,
     _queries_stand_at_their_place,
     _patched_prompts_share_their_queries,
     _shifts_take_in_outliers,
     _a_tie_earns_its_share,
+    _probabilities_stay_near_the_trained_length,
+    _each_visit_to_a_site_is_a_layer,
 )
