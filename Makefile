@@ -8,7 +8,7 @@ PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses
 .PHONY: demo install test test-all check
 
 demo: $(INSTALLED)
-	$(BIN)/icl reproduce blended --profile demo --out out/demo
+	$(BIN)/icl run both/demo --out out/demo
 
 install: $(INSTALLED)
 

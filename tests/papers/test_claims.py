@@ -1,5 +1,8 @@
 import pandas as pd
 
+from icl_lab.papers import packaged_studies
+from icl_lab.studies.study_file import read_study
+
 
 def both(name, *folders):
     return pd.concat(pd.read_csv(folder / name) for folder in folders)
@@ -26,3 +29,12 @@ def test_the_report_opens_with_the_verdicts(smoke, in_browser):
     assert text.index("B7. On contexts that mix") < text.index("Of the paper's 92 numbers")
     assert "does not refute the paper at its own size" in text
     assert "Models: tuned, paired, 16 wide" in text
+
+
+def test_the_demo_quotes_the_papers_own_cells():
+    demo, *papers = (
+        read_study(packaged_studies()[f"{name}/demo"]).published
+        for name in ("both", "blended", "arithmetic")
+    )
+    assert len(demo) > 5
+    assert demo.items() <= (papers[0] | papers[1]).items()

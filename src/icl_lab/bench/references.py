@@ -1,4 +1,4 @@
-"""The Bayes references of `make demo`, against the plain way of computing them."""
+"""The Bayes references of the study `blended/demo`, against the plain way of computing them."""
 
 import tempfile
 import time

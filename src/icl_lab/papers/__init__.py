@@ -28,7 +28,7 @@ def packaged_studies() -> dict[str, Path]:
 def own_or_packaged(path: Path) -> Path:
     """`path` if it is there, and else the packaged study that `PAPER/NAME` names."""
     folder = Path(__file__).parent / str(path.parent).casefold()
-    if path.exists() or len(path.parts) != 2 or not (folder / "smoke.yaml").exists():
+    if path.exists() or len(path.parts) != 2 or not any(folder.glob("*.yaml")):
         return path
     studies = {file.stem: file for file in sorted(folder.glob("[!_]*.yaml"))}
     if (name := path.name.casefold().removesuffix(".yaml")) not in studies:

@@ -1,16 +1,17 @@
-# A first real result: the three regimes of setting 1.
+# A first real result. Models that train in minutes rank vanilla and blended the wrong way round, so
+# the comparisons are of the well-trained models that ship with the lab.
 extends: published.yaml
 profile: demo
-names: {s1-vanilla: vanilla, s1-blended: blended, s1-noisy: noisy}
+names: {s1-vanilla: "vanilla, shipped", s1-blended: "blended, shipped", quick: "vanilla, trained here"}
 
-base:
-  data: {kind: functions, families: [LC, CC], dim: 3, points: 100}
-  train: {steps: 1000, validations: 10}
+trained:
+  s1-vanilla: trained:blended/vanilla
+  s1-blended: trained:blended/blended
 
 runs:
-  s1-vanilla: {}
-  s1-blended: {data: {regime: blended}}
-  s1-noisy: {data: {regime: noisy}}
+  quick:
+    data: {kind: functions, families: [LC, CC], dim: 3, points: 100}
+    train: {steps: 1000, validations: 10}
 
 analyses:
   seen:
@@ -20,17 +21,19 @@ analyses:
     kind: accuracy
     title: "An unseen family: R"
     families: [R]
-    contest: [s1-vanilla, s1-blended, s1-noisy]
+    runs: [s1-*]
+    contest: [s1-vanilla, s1-blended]
   noise-s1:
     kind: accuracy
     title: Flipped labels
+    runs: [s1-*]
     flips: [0, 0.1, 0.2, 0.3]
     contexts: 200
   length-s1:
     kind: context_length
     title: Learning within a context
-    about: This is not in the paper. R is the unseen family.
-    families: [LC, CC, R]
+    about: This is not in the paper.
+    runs: [quick]
     contexts: 200
     queries: 50
   ambiguity:
