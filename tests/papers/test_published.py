@@ -1,4 +1,5 @@
 import runpy
+import subprocess
 from pathlib import Path
 
 import pandas as pd
@@ -6,35 +7,45 @@ import pytest
 
 import icl_lab
 
-RESULTS = Path(__file__).parents[2] / "results"
+ROOT = Path(__file__).parents[2]
+RESULTS = ROOT / "results"
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("marker", sorted(RESULTS.rglob("study.json")), ids=lambda p: p.parent.name)
-def test_a_published_study_gives_its_results_again(marker):
+def test_a_published_study_gives_its_results_and_verdicts_again(marker):
     stored, again = pd.read_csv(marker.with_name("results.csv")), icl_lab.Results(marker.parent)
-    pd.testing.assert_frame_equal(again.table[["metric", "value"]], stored[["metric", "value"]])
+    columns = ["metric", "value", "ci_low", "ci_high"]
+    pd.testing.assert_frame_equal(again.table[columns], stored[columns], rtol=1e-4)
+    assert list(again.claims["verdict"]) == list(
+        pd.read_csv(marker.with_name("claims.csv"))["verdict"]
+    )
+
+
+def test_the_tracked_tree_stays_under_40_megabytes():
+    """It is what pip fetches from git."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+    names = subprocess.check_output(["git", "ls-files", "-z"], cwd=ROOT, text=True).split("\0")
+    assert sum((ROOT / name).stat().st_size for name in names if (ROOT / name).is_file()) < 40e6
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("blank_figures")
-def test_a_published_copy_has_the_results_and_the_weights_asked_for(tiny_keys, tmp_path):
+def test_a_published_copy_has_what_was_asked_for(tiny_keys, tmp_path):
     analysis = {"kind": "accuracy", "contexts": 5, "references": ["knn"]}
     study = {"base": tiny_keys, "runs": {"a": {}, "b": {"seed": 1}}, "analyses": [analysis]}
     original = icl_lab.run(study, tmp_path / "out", threads=1, quiet=True)
-    runpy.run_path(str(RESULTS / "publish.py"))["publish"](
-        original.folder, tmp_path / "copy", ["a"]
-    )
-    copy = icl_lab.Results(tmp_path / "copy")
+    publish, target = runpy.run_path(str(ROOT / "scripts/publish.py"))["publish"], tmp_path / "copy"
+
+    publish(original.folder, target, with_scores=True, with_weights=["a"])
+    copy = icl_lab.Results(target)
     pd.testing.assert_series_equal(copy.table["value"], original.table["value"], rtol=1e-4)
     assert copy.load("a").sites
     with pytest.raises(icl_lab.InputError, match="missing"):
         copy.load("b")
 
-
-@pytest.mark.parametrize(("kind", "answer"), [("strategies", "0.123"), ("error", "0.12346")])
-def test_only_the_answers_of_strategies_keep_fewer_than_five_digits(tmp_path, kind, answer):
-    scores = tmp_path / f"{kind}-0-v1.csv"
-    scores.write_text("split,error,answer_0\nNone,0.1234567,0.1234567\n,inf,\n")
-    rounded = runpy.run_path(str(RESULTS / "publish.py"))["rounded"](scores)
-    assert rounded.splitlines()[1:] == [f"None,0.12346,{answer}", ",inf,"]
+    publish(target, target, with_scores=False, with_weights=[])
+    assert {path.suffix for path in target.iterdir()} == {".csv", ".html"}
+    values = pd.read_csv(target / "results.csv")["value"]
+    pd.testing.assert_series_equal(values, original.table["value"], rtol=1e-4)

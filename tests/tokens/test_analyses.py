@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pandas as pd
 import pytest
 import torch
@@ -14,6 +12,7 @@ from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.papers import study_file
 from icl_lab.runs.config import RunConfig
+from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.studies.study_file import read_study
 
@@ -168,12 +167,25 @@ def test_a_smoke_profile_measures_every_test_of_its_claims(paper, tmp_path, blan
     assert set(pd.read_csv(tmp_path / "claims.csv")["verdict"]) == {"inconclusive"}
 
 
-def test_capacity_draws_each_mixer_that_learned_against_its_state_size():
-    results = icl_lab.Results(Path(__file__).parents[2] / "results/recall")
+@pytest.mark.slow
+def test_capacity_draws_each_mixer_that_learned_against_its_state_size(
+    tmp_path, monkeypatch, blank_figures
+):
+    monkeypatch.setattr(Run, "shortfall", lambda run: "lost" * (run.config.model.mixer == "lstm"))
+    study = {
+        "base": {
+            "data": {"kind": "recall", "vocabulary": 16, "pairs": 4, "also": [{"pairs": 2}]},
+            "model": {"heads": 1, "layers": 1},
+            "train": {"steps": 2, "batch_size": 4, "validations": 1, "validation_contexts": 4},
+        },
+        "sweep": {"model.mixer": ["delta", "lstm"], "model.width": [8, 16]},
+        "analyses": [{"kind": "capacity", "contexts": 20}],
+    }
+    results = icl_lab.run(study, tmp_path, threads=1, quiet=True)
     (panel,) = results.figures()["capacity-state"].axes
     lines = {line.get_label(): line.get_xydata() for line in panel.lines}
     assert "mixer=lstm" not in lines
-    rows = results.table.query("pairs == 64 and `model.mixer` == 'delta'")
+    rows = results.table.query("pairs == 4 and `model.mixer` == 'delta'")
     means = rows.groupby("state_size")["value"].mean()
     assert lines["mixer=delta"][:, 0].tolist() == means.index.tolist()
     assert lines["mixer=delta"][:, 1] == pytest.approx(100 * means.to_numpy(float))

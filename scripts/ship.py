@@ -1,4 +1,4 @@
-"""Copies a finished run into the package: python results/ship.py RUN_FOLDER PAPER/NAME
+"""Copies a finished run into the package: python scripts/ship.py RUN_FOLDER PAPER/NAME
 
 It becomes a run that kept no snapshots, so an analysis over training takes its final weights alone.
 """

@@ -1,0 +1,100 @@
+"""Publish a study under results/: python scripts/publish.py STUDY TARGET [--scores] [--weights RUN]
+
+Every copy has the study's report and its CSV tables. With --scores it is also a study folder, which
+`icl report` draws again and `icl run` goes on from. Its scores are then rounded and compressed.
+"""
+
+import argparse
+import lzma
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from icl_lab.report.write import write_report
+from icl_lab.store.scores import record_path
+from icl_lab.studies.plan import Member
+from icl_lab.studies.study import Study, StudyFolder
+
+TABLES = ("results.csv", "claims.csv", "evidence.csv", "gaps.csv")
+FOLDERS = ("runs", "scores", "fingerprints")
+RUN_RECORDS = ("config.yaml", "metrics.csv", "run.json", "status.json")
+LONG_FRACTION = re.compile(r"\d+\.\d{6,}(e[-+]?\d+)?")
+
+
+def publish(source: Path, target: Path, with_scores: bool, with_weights: list[str]) -> None:
+    study = finished_part(Study.open(source))
+    with TemporaryDirectory() as scratch:
+        copy = Path(scratch, "copy")
+        copy_study(study, copy, with_weights)
+        write_report(Study.open(copy))
+        for table in (copy / name for name in TABLES if (copy / name).exists()):
+            table.write_text(rounded(table.read_text("utf-8")), "utf-8")
+
+        kept = ["report.html", *TABLES, *["study.json", *FOLDERS] * with_scores]
+        for part in FOLDERS:
+            shutil.rmtree(target / part, ignore_errors=True)
+        (target / "study.json").unlink(missing_ok=True)
+        target.mkdir(parents=True, exist_ok=True)
+        for name in kept:
+            if (copy / name).exists():
+                shutil.move(copy / name, target / name)
+
+
+def finished_part(study: Study) -> Study:
+    """Under `--seeds auto`, leave out each run's seeds from the first that is not yet scored."""
+    unscored = [
+        one for test, one in study.plan.tests() if not study.scores(test, one).path.exists()
+    ]
+
+    def is_finished(member: Member) -> bool:
+        later = (one for one in unscored if one.name == member.name)
+        return all(member.config.seed < one.config.seed for one in later)
+
+    if failed := [one for one in unscored if study.run(one).folder.status().state == "failed"]:
+        raise SystemExit(f"{failed[0].label} failed, and leaving it out would bias the rest")
+    if study.plan.adds_seeds:
+        members = tuple(filter(is_finished, study.plan.members))
+        study = replace(study, plan=study.plan.model_copy(update={"members": members}))
+    if warning := study.incompleteness():
+        raise SystemExit(warning)
+    return study
+
+
+def copy_study(study: Study, target: Path, with_weights: list[str]) -> None:
+    if strangers := set(with_weights) - {member.name for member in study.plan.members}:
+        raise SystemExit(f"{study.folder.path} has no run named {strangers.pop()}")
+    for part in FOLDERS:
+        (target / part).mkdir(parents=True)
+    for member in study.plan.models:
+        folder = study.run(member).folder.path
+        (target / "runs" / folder.name).mkdir(parents=True, exist_ok=True)
+        for name in (*RUN_RECORDS, *["weights.safetensors"] * (member.name in with_weights)):
+            shutil.copy(folder / name, target / "runs" / folder.name)
+
+    scores = {study.scores(*test).path for test in study.plan.tests()} | study.reference_paths()
+    for path in scores:
+        if record_path(path).exists():
+            shutil.copy(record_path(path), target / "fingerprints")
+        if path.suffix == ".xz":  # the study went on from a published copy
+            shutil.copy(path, target / "scores")
+        else:
+            packed = lzma.compress(rounded(path.read_text("utf-8")).encode())
+            (target / "scores" / f"{path.name}.xz").write_bytes(packed)
+    replace(study, folder=StudyFolder(target)).save_plan()
+
+
+def rounded(table: str) -> str:
+    """To five significant digits."""
+    return LONG_FRACTION.sub(lambda number: f"{float(number[0]):.5g}", table)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", type=Path)
+    parser.add_argument("target", type=Path)
+    parser.add_argument("--scores", action="store_true", help="keep each prompt's scores")
+    parser.add_argument("--weights", nargs="*", default=[], metavar="RUN", help="keep these too")
+    given = parser.parse_args()
+    publish(given.study, given.target, given.scores, given.weights)
