@@ -16,6 +16,7 @@ from icl_lab.core.metrics import LOSS
 from icl_lab.core.prompts import Prompts, ask
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
+from icl_lab.models.precision import fp32_products
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.plugins.registry import MIXER, MODEL, lookup
 from icl_lab.runs.config import RunConfig
@@ -89,7 +90,8 @@ def _change_of_loss(run: "Run") -> str:
         return ""
     then = points[points["metric"] == LOSS.name].iloc[-1]
     network = run.predictor(int(then["step"])).network
-    losses = validation_losses(network, run.config.data, int(then["n"]))
+    with fp32_products():
+        losses = validation_losses(network, run.config.data, int(then["n"]))
     now = sum(losses) / len(losses)
     if not math.isfinite(then["value"]) or math.isclose(then["value"], now, **LOSS_TOLERANCE):
         return ""
@@ -117,6 +119,7 @@ def _prompts_under(prefix: str, kept: dict[str, Tensor]) -> Prompts:
 
 
 @torch.no_grad()
+@fp32_products()
 def _answers(model: ModelPredictor, training: Prompts, test: Prompts) -> Tensor:
     """Logits count where there are any, since rounding cannot flip those as it can a label."""
     answers = ask(model, test)
