@@ -133,8 +133,10 @@ def test_a_tests_own_prompts_give_others_the_studys_score(
     answers = icl("predict", f"{reference}:run.yaml", "prompts.jsonl")[1]
     rows = []
     for prompt, answer in zip(prompts.splitlines(), answers.splitlines(), strict=True):
-        line, predictions = json.loads(prompt), json.loads(answer)["predictions"]
-        right = [ours == true for ours, true in zip(predictions, line["targets"], strict=True)]
+        line, answered = json.loads(prompt), json.loads(answer)
+        right = [a == b for a, b in zip(answered["predictions"], line["targets"], strict=True)]
+        for query, chance in enumerate(answered.get("probabilities", ())):
+            right[query] = 0.5 if chance == 0.5 else right[query]  # a tie earns its share
         rows.append(line["conditions"] | {"value": sum(right) / len(right)})
     conditions = [key for key in rows[0] if key != "value"]
     theirs = pd.DataFrame(rows).groupby(conditions)["value"].mean()

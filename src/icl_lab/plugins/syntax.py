@@ -29,7 +29,8 @@ def definitions_in(source: bytes) -> dict[CodeType, str]:
         if isinstance(node, ast.Lambda):
             nodes["<lambda>", node.lineno].append(node)
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            nodes[node.name, (node.decorator_list or [node])[0].lineno].append(node)
+            first_line = min([node.lineno, *(one.lineno for one in node.decorator_list)])
+            nodes[node.name, first_line].append(node)
     found, met = {}, Counter[tuple[str, int]]()
     for code in _nested(compile(source, "", "exec", dont_inherit=True)):
         if (place := (code.co_name, code.co_firstlineno)) in nodes:
