@@ -70,11 +70,23 @@ def counted(model, logits):
     return logits * (1 + (model.passes > 1000))
 
 
+def test_a_model_that_gives_probabilities_for_logits_is_refused():
+    @icl_lab.model
+    class mine(nn.Linear):
+        def __init__(self, dim):
+            super().__init__(dim, 1)
+
+        def forward(self, xs, ys):
+            return super().forward(xs).sigmoid()[..., 0]
+
+    with pytest.raises(InputError, match="read as logits"):
+        RunConfig.parse({"data": {"points": 4}, "model": {"kind": "mine"}}).check_model()
+
+
 @pytest.mark.parametrize(
     ("last_step", "cause"),
     [
         (lambda model, logits: model.listed[0](logits), "not among its parameters"),
-        (lambda _, logits: logits.sigmoid(), "read as logits"),
         (lambda _, logits, make=cache(torch.randn): logits * make(1), "first pass alone"),  # noqa: B008
         (counted, "attribute passes"),
         (lambda _, logits: logits * logits.sigmoid(), ""),

@@ -46,7 +46,7 @@ def check_model(network: OwnNetwork, twin: OwnNetwork) -> None:
         trial.check_prompts_apart()
         trial.check_causal()
     trial.check_gradients()
-    trial.warn_of_graph()
+    trial.check_graph()
     trial.warn_of_counters()
     network.eval()
     trial.check_stored_whole(twin)
@@ -179,7 +179,7 @@ class _Trial:
             except RuntimeError as error:
                 raise self.refusal(f"cannot be trained: {error}") from None
 
-    def warn_of_graph(self) -> None:
+    def check_graph(self) -> None:
         with torch.enable_grad():
             outputs = self.run(self.xs, self.ys)
         known = set(map(id, self.network.parameters()))
@@ -189,9 +189,9 @@ class _Trial:
                 "stored. Keep layers in an nn.ModuleList or nn.ModuleDict, not a plain list or dict"
             )
         if self.network.labels.is_discrete and _are_chances(outputs):
-            self.warn(
+            raise self.refusal(
                 "ends in a sigmoid or a softmax, but its outputs are read as logits, so its scores "
-                "will be wrong. Leave that last step out"
+                "would be wrong. Leave that last step out"
             )
 
     def warn_of_counters(self) -> None:
