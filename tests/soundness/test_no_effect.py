@@ -8,6 +8,8 @@ import pytest
 import icl_lab
 from icl_lab.config.files import parse_yaml
 from icl_lab.errors import InputError
+from icl_lab.runs.run import Run
+from icl_lab.statistics import rules
 from icl_lab.studies.study_file import read_study
 
 SCALED = """
@@ -141,6 +143,19 @@ def test_a_seed_never_leaves_the_results_unmentioned(run_study):
     assert "warning" not in run_study({}, "--seeds=3")[1]
     assert "leave out: base, seed 1; base, seed 2. Give --seeds" in run_study()[1]
     assert "warning" not in run_study({}, "--seeds=3")[1]
+
+
+def test_added_seeds_come_back_without_a_warning_and_are_never_dropped(run_study, monkeypatch):
+    monkeypatch.setattr(Run, "shortfall", lambda run: "")  # these models learn nothing
+    monkeypatch.setattr(rules, "LOOKS", (rules.Look(3, 0.01), rules.Look(4, 0.02)))
+    never_decided = {"where": {"metric": "accuracy"}, "of": {}, "minus": {}, "above": 0}
+    study = {"claims": {"c": {"tests": {"t": never_decided}}}, "base.train.steps": 1}
+    for _ in range(2):
+        code, messages = run_study(study, "--seeds=auto")
+        assert (code, "leave out" in messages) == (0, False)
+    code, messages = run_study(study)
+    assert (code, "--seeds auto again" in messages) == (2, True)
+    assert pd.read_csv("out/claims.csv")["seeds"].tolist() == [4]
 
 
 def table(where, column=None):

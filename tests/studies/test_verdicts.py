@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from icl_lab.analyses.rows import mean_row
-from icl_lab.core.metrics import ACCURACY
+from icl_lab.core.metrics import ACCURACY, Metric
 from icl_lab.errors import InputError
 from icl_lab.studies.study_file import read_study
 from icl_lab.studies.verdicts import judge, judge_ideal_learners
@@ -28,17 +28,17 @@ def two_runs(gains, **columns):
     return [result("a", s, gains[s], **columns) for s in seeds] + [result("b", s, 0) for s in seeds]
 
 
-def plan_of(test=A_BEATS_B, seeds=None):
-    claims = {"C": {"where": {"experiment": "accuracy"}, "tests": {"it": test}}}
+def plan_of(test=A_BEATS_B, seeds=None, analyses=({"kind": "accuracy"},)):
+    claims = {"C": {"tests": {"it": test}}}
     runs = {"a": {}, "b": {"data": {"regime": "blended"}}}
-    study = {"runs": runs, "analyses": [{"kind": "accuracy"}], "claims": claims}
+    study = {"runs": runs, "analyses": list(analyses), "claims": claims}
     return read_study(study, seeds=seeds)
 
 
-def verdict_on(rows, test=A_BEATS_B, seeds=None):
+def verdict_on(rows, test=A_BEATS_B, seeds=None, **plan):
     """By default the study has the seeds that have results."""
     seeds = seeds or len({row["seed"] for row in rows} - {None}) or 1
-    (verdict,) = judge(plan_of(test, seeds), pd.DataFrame(rows, dtype=object))
+    (verdict,) = judge(plan_of(test, seeds, **plan), pd.DataFrame(rows, dtype=object))
     return verdict
 
 
@@ -73,6 +73,30 @@ def test_the_seeds_that_did_not_diverge_give_no_verdict_alone():
     assert verdict.lacking == ("a, seed 3", "a, seed 4")
 
 
+def test_a_contest_gives_no_verdict_from_the_seeds_of_a_rival_that_survived():
+    won = [result("a", seed, 0) | {"metric": "share_won"} for seed in range(3)]
+    rows = two_runs([0] * 3) + [result("a", seed, 0) for seed in (3, 4)] + won
+    test = {"of": {"predictor": "a", "metric": "share_won"}, "above": 0.1}
+    verdict = verdict_on(rows, test, analyses=[{"kind": "accuracy", "contest": ["a", "b"]}])
+    assert (verdict.verdict, verdict.by_tests_alone) == ("inconclusive", "supported")
+    assert (verdict.runs, verdict.lacking) == ({"a", "b"}, ("b, seed 3", "b, seed 4"))
+
+
+def test_an_analysis_without_numbers_holds_no_verdict_back():
+    analyses = [{"kind": "accuracy"}, {"kind": "picture"}]
+    assert verdict_on(two_runs([0.1] * 3), analyses=analyses).verdict == "supported"
+
+
+def test_a_users_score_whose_difference_is_constant_by_luck_decides_nothing():
+    count = Metric("count", may_tie=True)
+    rows = [
+        result(run, seed, 0) | mean_row(count, pd.Series(np.full(100, value)))
+        for run, value in (("a", 5.0), ("b", 3.0))
+        for seed in range(3)
+    ]
+    assert verdict_on(rows, A_BEATS_B | {"above": 1.999}).verdict == "inconclusive"
+
+
 def test_near_copies_of_one_parent_count_as_one_seed():
     verdict = verdict_on(two_runs([0.1] * 3, origins={"parent"}))
     assert (verdict.verdict, verdict.seeds) == ("inconclusive", 1)
@@ -95,6 +119,25 @@ def test_the_ideal_learners_get_a_verdict_of_their_own(ideal_gains, expected):
     ideal = judge_ideal_learners(plan_of(), pd.DataFrame(ideals, dtype=object), verdict)
     assert verdict.verdict == "contradicted"
     assert (ideal and ideal.by_tests_alone) == expected
+
+
+def test_the_ideal_learners_support_no_claim_of_which_they_took_a_part():
+    test = {"of": {"predictor": "a"}, "each": ["family"], "above": 0.1}
+    rows = [result("a", seed, 0, family=family) for family in ("LC", "CC") for seed in range(3)]
+    on_one = pd.DataFrame([result("a", None, 0, family="LC")], dtype=object)
+    ideal = judge_ideal_learners(plan_of(test), on_one, verdict_on(rows, test))
+    assert [one.outcome for one in ideal.tests] == ["holds", "unclear"]
+
+
+def test_mix_is_given_only_where_each_of_its_runs_has_answers():
+    analysis = plan_of(analyses=[{"kind": "accuracy", "mix": ["a", "b"]}]).analyses["accuracy"]
+    both = {"family": ["LC", "LC", "CC", "CC"], "flip": 0, "context": [0, 1] * 2}
+    scores = {
+        "a": pd.DataFrame(both | {"accuracy": [0.2, 0.8, 0.5, 0.5]}),
+        "b": pd.DataFrame(both | {"accuracy": [0.6, 0.4, 0.9, 0.9]})[:2],
+    }
+    found = {row["family"]: row["value"] for row in analysis.compare(scores)}
+    assert found == {"LC": pytest.approx(0.7)}
 
 
 @pytest.mark.parametrize(

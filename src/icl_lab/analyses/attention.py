@@ -27,6 +27,7 @@ HEADS_IN_A_ROW = 8  # a layer with more takes several rows
 class Attention(Analysis):
     needs = frozenset({PATTERN})
     takes_any_predictor = False
+    gives_numbers = False
 
     kind: Literal["attention"] = "attention"
     contexts: int = Field(200, ge=2, le=10**6, description="Prompts in the mean.")

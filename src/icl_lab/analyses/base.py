@@ -44,6 +44,7 @@ class Analysis(UsesPlugins):
     task_type: ClassVar[type[Task]] = Task  # type: ignore[type-abstract]
     needs: ClassVar[frozenset[str]] = frozenset()
     tests_models: ClassVar[bool] = True
+    gives_numbers: ClassVar[bool] = True  # and not pictures alone
     # The columns that tell apart one predictor's results for one metric, and those of them that
     # get a curve each when it is drawn over training.
     conditions: ClassVar[tuple[str, ...]] = ()
@@ -140,8 +141,13 @@ class Analysis(UsesPlugins):
         """The names that `compare` gives its rows, each with the runs that it is made of."""
         return {}
 
-    def runs_behind(self, predictor: str) -> tuple[str, ...]:
-        return self.made_predictors().get(predictor) or (predictor,)
+    def joint_metrics(self) -> dict[str, tuple[str, ...]]:
+        """The metrics that `compare` gives a run, each with all the runs that decide it."""
+        return {}
+
+    def runs_behind(self, predictor: str, metric: str) -> tuple[str, ...]:
+        several = self.joint_metrics().get(metric) or self.made_predictors().get(predictor)
+        return several or (predictor,)
 
     def validation_levels(self, references: pd.DataFrame, on: str) -> pd.DataFrame:
         """Those of its references' results that are on the distribution of a validation curve."""

@@ -25,7 +25,7 @@ from icl_lab.studies.cautions import cautions
 from icl_lab.studies.executor import Executor, Local
 from icl_lab.studies.jobs import TrainJob
 from icl_lab.studies.outdated import set_aside_outdated
-from icl_lab.studies.seeds import Seeds, with_next_look
+from icl_lab.studies.seeds import Seeds, check_seeds_named, with_next_look
 from icl_lab.studies.slurm.executor import Slurm
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import SLURM, read_study
@@ -130,9 +130,10 @@ def run(
     planned = Study(read_study(source, set, seeds), StudyFolder(Path(out))).in_stored_terms()
     chosen = _executor(executor, planned, set or {}, device, threads)
     planned.folder.check_writable()
+    check_seeds_named(planned, seeds)
     planned.check_runs()
     planned.check_models()
-    for caution in (early_cautions := cautions(planned)):
+    for caution in (early_cautions := cautions(planned, may_grow=planned.plan.adds_seeds)):
         warn(caution)
     with planned.folder.held(), bars(quiet) as shown:
         for what in planned.changed_code():

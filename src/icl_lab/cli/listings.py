@@ -17,7 +17,7 @@ from icl_lab.studies.estimate import seconds_by_job
 from icl_lab.studies.executor import share_out
 from icl_lab.studies.jobs import TrainJob, jobs_left
 from icl_lab.studies.requests import asks_language_model, requests_left
-from icl_lab.studies.seeds import Seeds, with_most_seeds, with_seeds_due
+from icl_lab.studies.seeds import Seeds, check_seeds_named, with_most_seeds, with_seeds_due
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
 from icl_lab.training.hardware import Hardware
@@ -36,6 +36,7 @@ def preview_study(
 ) -> None:
     file = own_or_packaged(file)
     study = Study(read_study(file, values, seeds), StudyFolder(out or NOWHERE)).in_stored_terms()
+    check_seeds_named(study, seeds)
     study, hardware = with_seeds_due(study), Hardware.choose(device, threads)
     _preview(study, hardware, file)
     if study.plan.adds_seeds:

@@ -161,11 +161,13 @@ def range_of_one_run(estimates: Sequence[Estimate], bounds: Bounds = UNBOUNDED) 
 
 
 def over_seeds_and_contexts(
-    differences: Array, bounds: Bounds = UNBOUNDED, alpha: float = ALPHA
+    differences: Array, bounds: Bounds = UNBOUNDED, alpha: float = ALPHA, *, may_tie: bool = False
 ) -> Estimate:
-    """Estimate the mean of paired differences, [seeds, contexts], where both are samples."""
+    """Estimate the mean of paired differences, [seeds, contexts], where both are samples.
+    `may_tie` is as for `mean`."""
     if not np.isfinite(differences).all():
         return Estimate.undefined(differences.shape[1])
     is_of_outcomes = bounds == UNBOUNDED and np.isin(differences, (-1, 0, 1)).all()
-    by_context = mean(differences.mean(0), (-1, 1) if is_of_outcomes else bounds, alpha)
+    possible = (-1, 1) if is_of_outcomes else bounds
+    by_context = mean(differences.mean(0), possible, alpha, may_tie=may_tie)
     return _with_seeds(by_context, differences.mean(1), bounds, alpha)

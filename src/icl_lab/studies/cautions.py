@@ -20,8 +20,10 @@ RECORDING_KEYS = (
 NAMES_SHOWN = 4
 
 
-def cautions(study: Study) -> list[str]:
-    found = [*_half_swept_rates(study), *_recorded_otherwise(study), *_seeds_left_out(study)]
+def cautions(study: Study, may_grow: bool = False) -> list[str]:
+    """With `may_grow`, later looks may yet take in the other seeds that the folder holds."""
+    found = [*_half_swept_rates(study), *_recorded_otherwise(study)]
+    found += [] if may_grow else _seeds_left_out(study)
     return list(dict.fromkeys([*found, *_same_weights(study), *doubts(study)]))
 
 

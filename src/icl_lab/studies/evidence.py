@@ -155,7 +155,8 @@ class _Paired:
         first, second = first.align(second, join="inner", axis=0)
         differences = first.to_numpy(float) - second.to_numpy(float)
         by_group = np.stack([differences[:, rows].mean(1) for rows in self.groups])
-        return intervals.over_seeds_and_contexts(by_group, self.metric.difference("").bounds, alpha)
+        bounds, may_tie = self.metric.difference("").bounds, self.metric.may_tie
+        return intervals.over_seeds_and_contexts(by_group, bounds, alpha, may_tie=may_tie)
 
 
 def _measured(blank: Evidence, paired: _Paired, alpha: float, tests: int) -> Evidence:

@@ -48,7 +48,8 @@ def measure(study: Study) -> pd.DataFrame:
     for experiment, analysis in plan.analyses.items():
         tables = Tables(study)
         for row in _model_rows(study, experiment, tables):
-            models = {(run, row["seed"]) for run in analysis.runs_behind(row["predictor"])}
+            runs = analysis.runs_behind(row["predictor"], row["metric"])
+            models = {(run, row["seed"]) for run in runs}
             flag = NEVER_LEARNED if models & unlearned else row.get("flag", "")
             behind = frozenset(origins[model] for model in models & origins.keys())
             about = {"flag": flag, "origins": behind}

@@ -36,6 +36,21 @@ def at_first_look(plan: Plan, repeat: Collection[str]) -> Plan:
     return _with_seeds(plan, dict.fromkeys(repeatable, LOOKS[0].seeds))
 
 
+def check_seeds_named(study: Study, seeds: Seeds) -> None:
+    """Refuse to leave out, unasked, the seeds that `--seeds auto` added to a folder. Its claims
+    would be judged again on fewer seeds, and at a laxer level than the one that left them open."""
+    if seeds is not None or not (study.plan.claims and study.folder.exists()):
+        return
+    stored = Study.open(study.folder.path).plan
+    planned = {(member.name, member.config.seed) for member in study.plan.members}
+    left_out = {one.name for one in stored.members if (one.name, one.config.seed) not in planned}
+    if left_out & set(stored.repeatable) & {name for name, _ in planned}:
+        raise InputError(
+            f"{study.folder.path} has seeds that --seeds auto added, which this command would "
+            "leave out of its verdicts. Give --seeds auto again, or a number of seeds"
+        )
+
+
 def with_next_look(study: Study) -> Study | None:
     """Add the seeds that the scores in its folder call for, or give None if they call for none.
     This follows from the folder alone, so an interrupted study comes back to the plan it had."""

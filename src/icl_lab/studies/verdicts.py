@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from icl_lab.analyses.rows import Row
 from icl_lab.errors import located
 from icl_lab.statistics import rules
 from icl_lab.statistics.intervals import ALPHA
@@ -121,13 +122,24 @@ def runs_judged(plan: Plan, name: str, variant: str) -> frozenset[str]:
 def _models_picked(plan: Plan, name: str, variant: str) -> Iterator[tuple[str, Member]]:
     claim = plan.claims[name]
     sides = [side for test in claim.tests.values() for side in claim.sides(test, variant)]
+    blank = {"reference_for": None} | dict.fromkeys(plan.swept_keys)
     for experiment, member in plan.tests():
-        made = plan.analyses[experiment].made_predictors()
-        names = [member.name, *(one for one, runs in made.items() if member.name in runs)]
-        columns = {"experiment": experiment, "reference_for": None}
-        columns |= dict.fromkeys(plan.swept_keys) | member.swept
-        if any(_may_pick(side, columns | {"predictor": one}) for side in sides for one in names):
+        rows = _rows_resting_on(plan, experiment, member)
+        of_experiment = blank | {"experiment": experiment}
+        if any(_may_pick(side, of_experiment | row) for row in rows for side in sides):
             yield experiment, member
+
+
+def _rows_resting_on(plan: Plan, experiment: str, member: Member) -> Iterator[Row]:
+    """Yield the known columns of the results that a model has a part in: its own, those of a
+    predictor that is made of it, such as Mix, and its rivals' in a contest."""
+    if not (analysis := plan.analyses[experiment]).gives_numbers:
+        return
+    made = [name for name, runs in analysis.made_predictors().items() if member.name in runs]
+    yield from (member.swept | {"predictor": name} for name in [member.name, *made])
+    for metric, runs in analysis.joint_metrics().items():
+        rivals = [one for one in plan.members if one.name in runs] if member.name in runs else []
+        yield from (one.swept | {"predictor": one.name, "metric": metric} for one in rivals)
 
 
 def _may_pick(side: Where, columns: Mapping[str, object]) -> bool:
@@ -149,4 +161,8 @@ def judge_ideal_learners(
     on_models = {test.name for test in verdict.tests if test.seeds}
     if not any(test.is_measured and test.name in on_models for test in evidence):
         return None
+    # A value of `each` at which no ideal learner answers would otherwise pass unseen.
+    taken = {(test.name, test.at) for test in evidence}
+    untaken = (t for t in verdict.tests if t.is_measured and (t.name, t.at) not in taken)
+    evidence += [Evidence(test.name, test.at, test.rule) for test in untaken]
     return Verdict(verdict.claim, verdict.variant, evidence)

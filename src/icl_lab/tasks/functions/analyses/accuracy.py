@@ -57,6 +57,9 @@ class Accuracy(SuiteAnalysis):
     def made_predictors(self) -> dict[str, tuple[str, ...]]:
         return {MIX: self.mix, TIE: self.contest}
 
+    def joint_metrics(self) -> dict[str, tuple[str, ...]]:
+        return {"share_won": self.contest}
+
     def suites(self, task: FunctionTask) -> Iterator[Suite]:
         for family, flip in product(task.tested_families(self.families), dict.fromkeys(self.flips)):
             suite = task.suite(self.spec(), family, flip)
@@ -97,5 +100,5 @@ def _side_by_side(
         return
     index = ["family", "flip", "context"]
     table = pd.DataFrame({name: scores[name].set_index(index)["accuracy"] for name in names})
-    for (family, flip), part in table.groupby(["family", "flip"], sort=False):
+    for (family, flip), part in table.dropna().groupby(["family", "flip"], sort=False):
         yield {"family": family, "flip": flip}, part.droplevel(["family", "flip"])

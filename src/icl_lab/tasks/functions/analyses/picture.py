@@ -21,6 +21,7 @@ class Picture(SuiteAnalysis):
     task_type = FunctionTask
     incidental = SuiteAnalysis.incidental | {"contexts"}
     takes_any_predictor = False
+    gives_numbers = False
 
     kind: Literal["picture"] = "picture"
     contexts: int = Field(1, ge=1, description="Ignored: a picture shows one context.")
