@@ -361,11 +361,14 @@ def test_a_mixer_that_rounds_across_places_or_drops_out_is_no_leak():
     config_of({"kind": "markov", "length": 100}, mixer="Fourier").check_model()
 
 
-def test_a_run_warns_when_its_mixer_has_changed(tmp_path):
+def test_a_run_is_refused_where_an_edit_of_its_mixer_moves_its_answers(tmp_path):
     icl_lab.mixer(RunningMean)
     model = {"width": 4, "layers": 1, "mixer": "RunningMean"}
-    run = {"data": POINTS, "model": model, "train": {"steps": 1, "validation_contexts": 2}}
-    icl_lab.train(run, tmp_path, threads=1, quiet=True)
-    icl_lab.mixer(type("RunningMean", (SeesAhead,), {}))
+    train = {"steps": 5, "warmup_steps": 0, "validations": 1, "validation_contexts": 2}
+    icl_lab.train({"data": POINTS, "model": model, "train": train}, tmp_path, threads=1, quiet=True)
+    icl_lab.mixer(type("RunningMean", (RunningMean,), {"remark": "no effect"}))
     with pytest.warns(UserWarning, match="the code of RunningMean has changed"):
+        icl_lab.load(tmp_path)
+    icl_lab.mixer(type("RunningMean", (SeesAhead,), {}))
+    with pytest.raises(InputError, match="no longer give the answers"):
         icl_lab.load(tmp_path)

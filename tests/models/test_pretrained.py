@@ -12,6 +12,7 @@ from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.study import Study
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.trainer import Trainer
 
@@ -94,6 +95,22 @@ def test_a_run_resumes_exactly_and_opens_untied_without_its_source(tiny_sums, by
     assert (network.model.lm_head.weight - network.model.shared.weight).abs().mean() > 0.1
     loss = network.losses(next(config.data.validation_batches(4))).mean().item()
     assert loss == pytest.approx(whole.final_metrics()["value"].iloc[0], rel=1e-6)
+
+
+def test_a_run_is_refused_once_its_pretrained_folder_holds_other_weights(tiny_sums, byt5, tmp_path):
+    source = shutil.copytree(byt5["model.name"], tmp_path / "source")
+    run = Run(tiny_sums(byt5 | {"model.name": str(source)}), RunFolder(tmp_path / "run"))
+    run.record([])
+    check = Study.of_one(run).check_runs
+    (source / "model.safetensors").touch()  # as a copy would
+    check()
+    model = run.config.new_network().model
+    model.lm_head.weight.data += 1
+    model.save_pretrained(source)
+    with pytest.raises(InputError, match="began from other files"):
+        check()
+    shutil.rmtree(source)  # finished work does without it
+    check()
 
 
 def test_dropout_is_on_in_training_and_differs_by_step(tiny_sums, byt5):

@@ -139,6 +139,19 @@ def test_snapshots_that_were_never_kept_are_reported(run_study, icl):
     assert "train.snapshots is 8, but has no effect on the steps already trained with 4" in messages
 
 
+def test_new_candidates_are_validated_as_the_finished_ones_were(run_study):
+    more = "--set=train.validation_contexts=6"
+    assert run_study({"best_over": {"train.lr_scale": [1, 2]}})[0] == 0
+    assert run_study({"best_over": {"train.lr_scale": [1, 2]}}, more)[0] == 0
+    code, messages = run_study({"best_over": {"train.lr_scale": [1, 2, 4]}}, more)
+    assert (code, "on 4 and on 6" in messages) == (2, True)
+
+
+def test_seeds_for_a_study_that_trains_nothing_are_refused():
+    with pytest.raises(InputError, match="--seeds would have no effect"):
+        read_study({"trained": "trained:markov/two-states"}, seeds=3)
+
+
 def test_a_seed_never_leaves_the_results_unmentioned(run_study):
     assert "warning" not in run_study({}, "--seeds=3")[1]
     assert "leave out: base, seed 1; base, seed 2. Give --seeds" in run_study()[1]

@@ -36,7 +36,7 @@ def test_a_key_that_changes_no_prompt_is_named(data, key, capsys):
     assert capsys.readouterr().err == (warning if key else "")
 
 
-def test_a_predictor_that_is_random_or_reads_other_queries_is_named(tmp_path, capsys):
+def test_a_predictor_is_named_if_random_and_refused_if_it_reads_other_queries(tmp_path, capsys):
     calls = itertools.count()
 
     @icl_lab.predictor
@@ -51,12 +51,16 @@ def test_a_predictor_that_is_random_or_reads_other_queries_is_named(tmp_path, ca
     def honest(x, y, queries):
         return queries[:, 0]
 
-    analysis = {"kind": "error", "references": ["restless", "centred", "honest"]}
-    plan = read_study({"base": {"data": {"kind": "regression"}}, "analyses": [analysis]})
-    Study(plan, StudyFolder(tmp_path)).check_models()
+    def check(*references):
+        analysis = {"kind": "error", "references": references}
+        plan = read_study({"base": {"data": {"kind": "regression"}}, "analyses": [analysis]})
+        Study(plan, StudyFolder(tmp_path)).check_models()
+
+    with pytest.raises(icl_lab.InputError, match="centred lets an answer depend on the other"):
+        check("centred")
+    check("restless", "honest")
     warnings = capsys.readouterr().err
     assert "restless answers one prompt in two ways" in warnings
-    assert "centred lets an answer depend on the other queries" in warnings
     assert "honest" not in warnings
 
 

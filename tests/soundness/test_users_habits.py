@@ -1,5 +1,6 @@
 """Habits in a user's code that would mislead get a word, and their honest neighbours get none."""
 
+from contextlib import nullcontext
 from functools import cache
 
 import numpy as np
@@ -52,10 +53,10 @@ def sample_family(function, draw=lambda generator, dim: generator.normal(size=di
     ("make", "is_random"),
     [(torch.randn, True), (np.random.randn, True), (np.random.default_rng(0).random, False)],
 )
-def test_a_family_with_a_random_constant_gets_a_warning(make, is_random, capsys):
+def test_a_family_with_a_random_constant_is_refused(make, is_random):
     constant = cache(lambda: torch.as_tensor(make(3)).float())
-    sample_family(lambda w, x: x * constant() @ w)
-    assert ("on first use" in capsys.readouterr().err) == is_random
+    with pytest.raises(InputError, match="on first use") if is_random else nullcontext():
+        assert len(sample_family(lambda w, x: x * constant() @ w).x) == 2
 
 
 def test_a_draw_of_indices_or_of_several_parts_is_explained():

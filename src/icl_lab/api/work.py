@@ -20,7 +20,7 @@ from icl_lab.runs.public_predictor import Predictor
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import run_file_of
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.studies.best_over import DIVERGED, losers
+from icl_lab.studies.best_over import DIVERGED, check_validations_alike, losers
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.executor import Executor, Local
 from icl_lab.studies.jobs import TrainJob
@@ -132,6 +132,7 @@ def run(
     planned.folder.check_writable()
     check_seeds_named(planned, seeds)
     planned.check_runs()
+    check_validations_alike(planned)
     planned.check_models()
     for caution in (early_cautions := cautions(planned, may_grow=planned.plan.adds_seeds)):
         warn(caution)

@@ -49,6 +49,10 @@ class ModelSettings(Settings):
         """The hashes of the plug-ins that it names."""
         return {}
 
+    def pretrained_checksums(self) -> dict[str, str]:
+        """Return the SHA-256 of each local file that its first weights come from."""
+        return {}
+
     def trained_context(self, points: int) -> int:
         """The longest context that it trains on, where a training prompt's has `points`."""
         return points

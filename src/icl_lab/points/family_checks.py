@@ -18,7 +18,12 @@ FUNCTIONS, POINTS = 16, 32
 def check_family(family: OwnFamily, x: Tensor, has_classes: bool) -> None:
     """`x` is [FUNCTIONS, POINTS, dim]."""
     plugin, dim = family.plugin, x.shape[-1]
-    has_random_constant = _draws_on_first_use(family, x, has_classes)
+    if _draws_on_first_use(family, x, has_classes):
+        raise plugin.refusal(
+            "draws from torch, np.random or random on first use. A constant that it keeps from "
+            "that differs in each process, so training and tests would have different functions. "
+            "Draw it from np.random.default_rng(0)"
+        )
     drawn, again = (family.draw(FUNCTIONS, dim, Stream(SHARED_SEED, "check")) for _ in range(2))
     if not _are_same(*(family.true_parameters(one, dim) for one in (drawn, again))):
         raise plugin.refusal(
@@ -52,13 +57,6 @@ def check_family(family: OwnFamily, x: Tensor, has_classes: bool) -> None:
     if has_classes and len(labels.unique()) == 1:
         cause = f"gave all of {labels.numel()} points the label {labels[0, 0]:g}"
         warn(str(plugin.refusal(f"{cause}. With two classes, the label is its number's sign")))
-    if has_random_constant:
-        cause = (
-            "draws from torch, np.random or random on first use. A constant that it keeps from "
-            "that differs in each process, so training and tests would have different functions. "
-            "Draw it from np.random.default_rng(0)"
-        )
-        warn(str(plugin.refusal(cause)))
     if _edits_its_inputs(family, drawn, x):
         warn(
             str(

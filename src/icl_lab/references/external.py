@@ -137,8 +137,9 @@ class OwnPredictor:
             raise self.plugin.refusal("must give chances that add up to 1 for each query")
         return Answers.from_probabilities(found)
 
-    def warn_if_unsteady(self, x: Tensor, y: Tensor) -> None:
-        """Tests take any number of queries at once, and their scores are stored and reused."""
+    def check_steady(self, x: Tensor, y: Tensor) -> None:
+        """Refuse a function that learns from the other queries of a test. One that answers at
+        random is scored fairly, and gets a warning."""
         queries = x.flip(0)  # another context's points
         try:
             first, again, alone = (
@@ -148,11 +149,12 @@ class OwnPredictor:
             return
         if not _agree(first, again):
             cause = "answers one prompt in two ways: seed it, or its scores cannot be repeated"
+            warn(str(self.plugin.refusal(cause)))
         elif not _agree(first, alone):
-            cause = "lets an answer depend on the other queries, which no model can see"
-        else:
-            return
-        warn(str(self.plugin.refusal(cause)))
+            raise self.plugin.refusal(
+                "lets an answer depend on the other queries, which no model can see. "
+                "Answer each query from the context alone"
+            )
 
 
 def _agree(answers: Answers, others: Answers) -> bool:

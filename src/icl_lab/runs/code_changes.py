@@ -51,8 +51,8 @@ def what_changed(run: "Run") -> str:
 def refuse_change(run: "Run", change: str) -> None:
     if change:
         raise InputError(
-            f"{run.folder.path} was trained with other code: {change}. Use the version of icl-lab "
-            "that trained it, or train it again in a new folder"
+            f"{run.folder.path} was trained with other code: {change}. Use the version of icl-lab, "
+            "and of any plug-in, that trained it, or train it again in a new folder"
         )
 
 
@@ -99,11 +99,12 @@ def _change_of_loss(run: "Run") -> str:
 
 
 def _has_its_plugins(config: RunConfig, of_model: bool) -> bool:
-    """Whether those of its model, or else those of its task, are loaded and unchanged."""
+    """Whether those of its model are loaded, or else those of its task loaded and unchanged. An
+    edited model is judged by its answers."""
     for role, _, name in (key.partition(" ") for key in config.code):
         if role != "prior" and (role in (MODEL, MIXER)) == of_model:
             plugin = lookup(role, name)
-            if not plugin or plugin.has_changed(config.code):
+            if not plugin or (not of_model and plugin.has_changed(config.code)):
                 return False
     return True
 

@@ -155,10 +155,10 @@ def _of_run(name: str, device: str) -> Opened:
     folder, step = locate(name)
     run = Run.open(folder.path)
     config, predictor = run.config, run.predictor(step, device)
+    refuse_change(run, change_of_answers(run))
     for role, _, own in (key.partition(" ") for key in config.code):
         if role in (MODEL, MIXER) and find(role, own).has_changed(config.code):
             warnings.warn(f"the code of {own} has changed since {name} was trained", stacklevel=2)
-    refuse_change(run, change_of_answers(run))
     return Opened([Answerer(config.data, predictor)], config.data.dim)
 
 

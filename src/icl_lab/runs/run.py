@@ -156,7 +156,8 @@ class Run:
         return hardware, precision
 
     def record(self, made_with: list[dict[str, Any]]) -> None:
-        self.folder.write_marker(id=self.config.id, made_with=made_with, **self._parent_record())
+        origin = self._parent_record() or self._pretrained_record()
+        self.folder.write_marker(id=self.config.id, made_with=made_with, **origin)
         idle = self.config.data.unused() & NEVER_IDLE  # so that this file is a run file too
         content = to_yaml(self.config.model_dump(mode="json", exclude={"data": idle}))
         files.write_bytes(self.folder.config_path, content.encode())
@@ -165,6 +166,20 @@ class Run:
         if not self.config.ancestors:
             return {}
         return {"parent": self.config.ancestors[-1].model_dump(include={"name", "id", "step"})}
+
+    def _pretrained_record(self) -> dict[str, Any]:
+        checksums = self.config.model.pretrained_checksums()
+        return {"pretrained": checksums} if checksums else {}
+
+    def check_pretrained_files(self) -> None:
+        """Refuse a run that began from other files than those now in its pretrained model's
+        folder. It would pass for a run of today's model, and be pooled with that one's seeds."""
+        then = self.folder.read_marker().get("pretrained") if self.folder.exists() else None
+        if then and self._pretrained_record().get("pretrained", then) != then:
+            raise InputError(
+                f"{self.folder.path} began from other files than model.name now holds. Restore "
+                "them, or give the new model another name or the run another folder"
+            )
 
     def record_sizes(self, network: Network) -> None:
         marker = self.folder.read_marker() | self.config.sizes(network)._asdict()

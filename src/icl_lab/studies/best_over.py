@@ -8,6 +8,8 @@ from statistics import fmean
 from typing import Any
 
 from icl_lab.core.metrics import LOSS
+from icl_lab.errors import InputError
+from icl_lab.runs.run import Run
 from icl_lab.studies.plan import Member
 from icl_lab.studies.study import Study
 
@@ -50,6 +52,23 @@ def _loss(study: Study, members: list[Member]) -> float | None:
         return None
     finals = (run.final_metrics() for run in runs)
     return fmean(final[final["metric"] == LOSS.name]["value"].item() for final in finals)
+
+
+def check_validations_alike(study: Study) -> None:
+    """Refuse candidates whose losses would come from different numbers of validation contexts.
+    A finished run keeps the validation that it had, whatever the study now says."""
+    counts: dict[tuple[str, int], set[int]] = defaultdict(set)
+    for member in (one for one in study.plan.members if one.candidate):
+        run = study.run(member)
+        if run.folder.recorded_status().state == "done":
+            run = Run.open(run.folder.path)
+        counts[member.name, member.config.seed].add(run.config.train.validation_contexts)
+    for (name, _), some in counts.items():
+        if len(some) > 1:
+            raise InputError(
+                f"best_over would compare candidates of {name} on {min(some)} and on {max(some)} "
+                "contexts. Keep train.validation_contexts as it was, or train in a new folder"
+            )
 
 
 def losers(study: Study) -> list[Member]:

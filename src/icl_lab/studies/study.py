@@ -121,7 +121,7 @@ class ReferenceScores:
             predictor.check_prompt(prompts.x, prompts.y, prompts.queries)
             predictor.check()
         elif isinstance(predictor, OwnPredictor) and prompts.x.shape[1]:
-            predictor.warn_if_unsteady(prompts.x, prompts.y)
+            predictor.check_steady(prompts.x, prompts.y)
 
     @property
     def uses_network(self) -> bool:
@@ -193,6 +193,9 @@ class Study:
     def check_runs(self) -> None:
         for path in dict.fromkeys(self.run(member).folder.path for member in self.plan.members):
             RunFolder(path).check_files()
+        for member in self.plan.models:
+            if member.config.model.is_pretrained and not member.source:
+                self.run(member).check_pretrained_files()
 
     def score_files(self) -> list[AnyScores]:
         """Those of every model, and of every reference once for each run that it stands beside."""

@@ -15,7 +15,7 @@ from icl_lab.analyses.kinds import parse_analysis
 from icl_lab.config.files import Source, read_source
 from icl_lab.config.names import matches, select
 from icl_lab.config.overrides import assign, flatten, merge, usual_spelling
-from icl_lab.errors import InputError, located, unknown, warn
+from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.loading import load_listed
 from icl_lab.references.external import template_files
 from icl_lab.runs.config import RunConfig, refuse_ignored_keys
@@ -106,8 +106,6 @@ def read_study(
         members = list(_members(study, for_runs, seed_count, [member.name for member in trained]))
         if not study.paper:  # whose smaller profiles make many runs alike
             check_named_runs(members, study.runs)
-        if seed_count and not members:
-            warn("--seeds has no effect: every run of this study is under `trained`")
         taken = {member.name.casefold() for member in members}
         for member in trained:
             if member.name.casefold() in taken:
@@ -210,6 +208,7 @@ def _members(
     for_new_runs = {
         "match_parameters": study.match_parameters,
         "sweep.seed": swept_seeds,
+        "--seeds": seed_count,
         "repeat": "repeat" in study.model_fields_set,
     }
     idle = [*overrides, *(key for key, is_set in for_new_runs.items() if is_set)]

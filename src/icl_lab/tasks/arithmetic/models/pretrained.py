@@ -15,6 +15,7 @@ from icl_lab.errors import InputError
 from icl_lab.models.hub import is_whole_text, load_whole_model, loading, position_limit, stamp
 from icl_lab.models.network import Network, States
 from icl_lab.models.sites import Place, Site, SiteMap
+from icl_lab.store.files import sha256
 from icl_lab.tasks.arithmetic.data import ArithmeticData
 from icl_lab.tasks.arithmetic.models.settings import ArithmeticModel
 from icl_lab.tasks.arithmetic.notation import NOTATIONS
@@ -54,6 +55,9 @@ class PretrainedModel(ArithmeticModel):
         super().check(data)
         if Path(self.name).is_dir():  # a hub's weights would be downloaded by a dry run
             _check_folder(self.name, stamp(self.name))
+
+    def pretrained_checksums(self) -> dict[str, str]:
+        return _checksums(self.name, stamp(self.name))
 
     def check_tasks(self, data: ArithmeticData, tasks: TaskSet) -> None:
         """Refuse data that the tokenizer cannot write, or whose longest prompt is too long."""
@@ -97,6 +101,13 @@ class PretrainedModel(ArithmeticModel):
 def _check_folder(name: str, _stamp: str) -> None:
     with loading(name) as transformers:
         load_whole_model(transformers.AutoModelForSeq2SeqLM, name)
+
+
+@cache
+def _checksums(name: str, _stamp: str) -> dict[str, str]:
+    """By content, since a copy of the folder has other times and is the same model."""
+    patterns = "*.safetensors", "*.bin", "config.json"
+    return {path.name: sha256(path) for one in patterns for path in Path(name).glob(one)}
 
 
 @cache
