@@ -163,6 +163,13 @@ def test_a_reference_is_paired_on_the_contexts_that_it_took():
     assert (verdict.verdict, verdict.tests[0].estimate.n) == ("supported", 20)
 
 
+def test_a_part_of_a_test_is_not_paired_with_the_whole():
+    rows = [result("a", 0, 0, split="all"), result("a", 0, 0, contexts=20, split="held out")]
+    test = {"of": {"split": "held out"}, "minus": {"split": "all"}, "within": 0.1}
+    with pytest.raises(InputError, match="part of the other"):
+        verdict_on(rows, test)
+
+
 def test_a_claim_on_references_alone_needs_no_seeds():
     rows = [result("ceiling", None, 0, reference_for="a")]
     verdict = verdict_on(rows, {"of": {"predictor": "ceiling"}, "below": 0.3})

@@ -110,6 +110,7 @@ def _on_the_page(verdict: Verdict, ideal: Verdict | None, plan: Plan) -> dict[st
         "verdict": verdict.verdict,
         "ideal_verdict": ideal.by_tests_alone if ideal else "",
         "seeds": text.count([verdict.seeds], "seed") if verdict.seeds else "",
+        "obstacle": next(iter(verdict.obstacles), ""),
         "sentence": sentence(verdict),
         "models": _models(verdict, plan),
         "worst": worst and _line(worst),

@@ -152,8 +152,15 @@ class _Paired:
             )
         # [contexts, seeds], on the contexts that both sides have
         first, second = (pd.concat(list(s["sample"]), axis=1, join="inner") for s in self.sides)
+        differ_in_size = len(first) != len(second)
         first, second = first.align(second, join="inner", axis=0)
         differences = first.to_numpy(float) - second.to_numpy(float)
+        is_one_predictor = len({name for side in self.sides for name in side["predictor"]}) == 1
+        if is_one_predictor and differ_in_size and not differences.any():
+            raise InputError(
+                "one side is a part of the other, so `minus` would pair each context with itself. "
+                "Compare two parts that do not overlap, or judge each side on its own"
+            )
         by_group = np.stack([differences[:, rows].mean(1) for rows in self.groups])
         bounds, may_tie = self.metric.difference("").bounds, self.metric.may_tie
         return intervals.over_seeds_and_contexts(by_group, bounds, alpha, may_tie=may_tie)

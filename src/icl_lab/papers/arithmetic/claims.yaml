@@ -59,15 +59,15 @@ claims:
     where: {experiment: probe-controls, metric: probe_accuracy, split: held out}
     tests:
       the probe's accuracy on held-out tasks: {of: *model, above: 0.5}
-      that minus a random network's:
+      the probe's lead over a random network's:
         {of: *model, minus: &random {predictor: random_weights, reference_for: "{model}"}, above: 0.1}
-      that minus the raw prompt's:
+      the probe's lead over the raw prompt's:
         {of: *model, minus: {predictor: raw_prompt, reference_for: "{model}"}, above: 0.1}
-      that minus its accuracy with shuffled labels:
+      the probe's lead over shuffled labels:
         {of: *model, minus: {predictor: "{model}", metric: shuffled_accuracy}, above: 0.1}
     controls:
       a regression fitted on seen tasks reads the held-out a: {where: &line {metric: regression_accuracy}, of: *model}
-      that minus a random network's, by regression: {where: *line, of: *model, minus: *random}
+      the regression's lead over a random network's: {where: *line, of: *model, minus: *random}
       the answer follows a held-out task's EOS state, patched in:
         {where: {experiment: patching, metric: follows_donor, tokens: eos}, of: *model, each: layer}
 

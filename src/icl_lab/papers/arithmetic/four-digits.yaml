@@ -85,11 +85,11 @@ claims:  # the rules of claims.yaml
     where: {experiment: probe-controls, metric: probe_accuracy, split: held out}
     tests:
       the probe's accuracy on held-out tasks: {of: &model {predictor: train3-4shot}, above: 0.5}
-      that minus a random network's:
+      the probe's lead over a random network's:
         {of: *model, minus: {predictor: random_weights, reference_for: train3-4shot}, above: 0.1}
-      that minus the raw prompt's:
+      the probe's lead over the raw prompt's:
         {of: *model, minus: {predictor: raw_prompt, reference_for: train3-4shot}, above: 0.1}
-      that minus its accuracy with shuffled labels:
+      the probe's lead over shuffled labels:
         {of: *model, minus: {predictor: train3-4shot, metric: shuffled_accuracy}, above: 0.1}
     controls:
       the probe's accuracy on training tasks: {of: {predictor: train3-4shot, split: trained}}

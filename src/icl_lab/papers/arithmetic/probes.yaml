@@ -59,9 +59,9 @@ claims:  # the rule of claims.yaml
     where: {experiment: probe-controls, metric: probe_accuracy, split: held out}
     tests:
       the probe's accuracy on held-out tasks: {of: &model {predictor: "{model}"}, above: 0.5}
-      that minus a random network's:
+      the probe's lead over a random network's:
         {of: *model, minus: {predictor: random_weights, reference_for: "{model}"}, above: 0.1}
-      that minus the raw prompt's:
+      the probe's lead over the raw prompt's:
         {of: *model, minus: {predictor: raw_prompt, reference_for: "{model}"}, above: 0.1}
-      that minus its accuracy with shuffled labels:
+      the probe's lead over shuffled labels:
         {of: *model, minus: {predictor: "{model}", metric: shuffled_accuracy}, above: 0.1}

@@ -23,7 +23,7 @@ claims:
     tests:
       correlation across heads of LC's and CC's drops:
         {of: {experiment: heads, metric: drop_correlation}, each: predictor, above: 0.5}
-      loss without the other family's top heads, beyond that without random ones:
+      extra loss without the other family's top heads:
         of: {experiment: head-groups, metric: drop_beyond_random, group: top of the other}
         each: [predictor, family]
         above: 0

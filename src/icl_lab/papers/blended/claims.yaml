@@ -81,8 +81,8 @@ claims:
       blended minus the selector: {where: {replaced: [0, 2]}, of: *blended, minus: *selector, each: replaced, above: 0.1}
       blended minus vanilla: {where: {replaced: [2, 5]}, of: *blended, minus: *vanilla, each: replaced, above: 0}
       # The paper's bias gives way to enough evidence.
-      vanilla's share with 10 points replaced: {where: {replaced: 10}, of: *vanilla, below: 0.5}
-      blended's share with 10 points replaced: {where: {replaced: 10}, of: *blended, below: 0.5}
+      contexts that vanilla reads as LC, with 10 points replaced: {where: {replaced: 10}, of: *vanilla, below: 0.5}
+      contexts that blended reads as LC, with 10 points replaced: {where: {replaced: 10}, of: *blended, below: 0.5}
     controls:
       vanilla minus its ideal learner: {of: *vanilla, minus: *ideal_vanilla, each: replaced}
       blended minus its ideal learner: {of: *blended, minus: *ideal_blended, each: replaced}
@@ -93,12 +93,12 @@ claims:
     variants: *everywhere
     where: {experiment: mixture}
     tests:
-      blended's share in Target: {where: &target {category: Target}, of: *blended, above: 0.4}
-      that share minus the selector's: {where: *target, of: *blended, minus: *selector, above: 0}
-      that share minus vanilla's: {where: *target, of: *blended, minus: *vanilla, above: 0}
+      contexts in which blended fits both: {where: &target {category: Target}, of: *blended, above: 0.4}
+      contexts fitted, blended minus the selector: {where: *target, of: *blended, minus: *selector, above: 0}
+      contexts fitted, blended minus vanilla: {where: *target, of: *blended, minus: *vanilla, above: 0}
     controls:
-      that share minus its ideal learner's: {where: *target, of: *blended, minus: *ideal_blended}
-      that share minus a kernel classifier's: {where: *target, of: *blended, minus: *kernel}
+      contexts fitted, blended minus its ideal learner: {where: *target, of: *blended, minus: *ideal_blended}
+      contexts fitted, blended minus a kernel classifier: {where: *target, of: *blended, minus: *kernel}
       # Right where the functions agree and a guess elsewhere is 75% on both, which is Target.
       blended's confidence: {where: &sure {metric: confidence}, of: *blended, each: queries}
       its confidence minus its ideal learner's: {where: *sure, of: *blended, minus: *ideal_blended, each: queries}
