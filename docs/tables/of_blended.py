@@ -62,11 +62,10 @@ def readings() -> Rows:
     levels = {"as written": (0.1, 0.2, 0.3), "stacked": (0.1, 0.26, 0.404)}
     tests = [(1, "LC"), (1, "CC"), (2, "LC"), (2, "QC"), (2, "R")]
 
-    def mean_gap(run: str, flips: tuple[float, ...], is_ideal: bool) -> str:
+    def mean_gap(run: str, flips: tuple[float, ...]) -> str:
         gaps = []
         for (setting, family), (level, flip) in product(tests, enumerate(flips, 1)):
-            name = f"s{setting}-{run}"
-            who = {"predictor": "ideal", "reference_for": name} if is_ideal else {"predictor": name}
+            who = {"predictor": f"s{setting}-{run}"}
             ours = picked(READINGS, metric="accuracy", family=family, flip=flip, **who)["value"]
             cell = f"blended.table7.setting{setting}-{family}.{REGIMES[run][1]}-flip{level}0"
             gaps.append(abs(ours.mean() - published("blended")[cell]))
@@ -74,8 +73,7 @@ def readings() -> Rows:
 
     yield ["mean gap to Table 7", *(f"noise {name}" for name in levels)]
     for run, (label, _) in REGIMES.items():
-        of = partial(mean_gap, run)
-        yield [label, *(f"{of(flips, False)} ({of(flips, True)})" for flips in levels.values())]
+        yield [label, *(mean_gap(run, flips) for flips in levels.values())]
 
 
 def causal() -> Rows:
