@@ -13,18 +13,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from icl_lab.report.write import write_report
-from icl_lab.store.scores import record_path
+from icl_lab.store.migrations.runs import migrate_run
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.store.scores import record_path, write_checksum
 from icl_lab.studies.plan import Member
 from icl_lab.studies.study import Study, StudyFolder
 
 TABLES = ("results.csv", "claims.csv", "evidence.csv", "gaps.csv")
-FOLDERS = ("runs", "scores", "fingerprints")
+FOLDERS = ("runs", "scores", "checksums", "fingerprints")
 RUN_RECORDS = ("config.yaml", "metrics.csv", "run.json", "status.json")
 LONG_FRACTION = re.compile(r"\d+\.\d{6,}(e[-+]?\d+)?")
 
 
 def publish(source: Path, target: Path, with_scores: bool, with_weights: list[str]) -> None:
     study = finished_part(Study.open(source))
+    study.refuse_damaged_scores()
     with TemporaryDirectory() as scratch:
         copy = Path(scratch, "copy")
         copy_study(study, copy, with_weights)
@@ -72,6 +75,7 @@ def copy_study(study: Study, target: Path, with_weights: list[str]) -> None:
         (target / "runs" / folder.name).mkdir(parents=True, exist_ok=True)
         for name in (*RUN_RECORDS, *["weights.safetensors"] * (member.name in with_weights)):
             shutil.copy(folder / name, target / "runs" / folder.name)
+        migrate_run(RunFolder(target / "runs" / folder.name))
 
     scores = {study.scores(*test).path for test in study.plan.tests()} | study.reference_paths()
     for path in scores:
@@ -82,6 +86,8 @@ def copy_study(study: Study, target: Path, with_weights: list[str]) -> None:
         else:
             packed = lzma.compress(rounded(path.read_text("utf-8")).encode())
             (target / "scores" / f"{path.name}.xz").write_bytes(packed)
+    for path in (target / "scores").iterdir():
+        write_checksum(path)
     replace(study, folder=StudyFolder(target)).save_plan()
 
 

@@ -8,8 +8,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from icl_lab.runs.code_changes import keep_fingerprint
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import SHIPPED
+from icl_lab.store.migrations.runs import migrate_run
 from icl_lab.store.run_folder import METRICS, WEIGHTS, RunFolder
 
 
@@ -20,6 +22,8 @@ def ship(source: Path, name: str) -> None:
     for file in ("config.yaml", "run.json", METRICS, WEIGHTS):
         shutil.copy(source / file, target.path)
     target.write_status(replace(status, checksums={METRICS: status.checksums[METRICS]}))
+    migrate_run(target)
+    keep_fingerprint(Run.open(target.path))
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
+from icl_lab.store.migrations.mends import MENDS
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.studies.mends import MENDS
 from icl_lab.studies.study import Scores
 
 LOOPS, WIDTH = 3, 8

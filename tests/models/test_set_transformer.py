@@ -14,7 +14,7 @@ from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.sites import hooked
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import SHIPPED
-from icl_lab.studies.mends import MENDS
+from icl_lab.store.migrations.mends import MENDS
 from icl_lab.studies.study import Scores
 
 

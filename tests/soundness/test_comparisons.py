@@ -11,7 +11,6 @@ from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import icl_lab
-from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.report.figures import layout, style
 from icl_lab.report.names import NO_NAMES
 
@@ -30,20 +29,11 @@ def test_cheap_references_take_every_context(run_study):
     assert errors["ci_low"]["zero"] < 1 < errors["ci_high"]["zero"]
 
 
-def test_a_plan_that_limited_every_reference_opens_whole_with_no_work_left(run_study, monkeypatch):
-    def contexts():
-        return set(icl_lab.Results("out").table.query("predictor == 'majority'")["n"])
-
-    changes = {"analyses.accuracy": {"references": ["majority"], "reference_contexts": 5}}
-    with monkeypatch.context() as release:
-        release.setattr(SuiteAnalysis, "is_costly", lambda *_: True)
-        assert run_study(changes)[0] == 0
-    marker = json.loads(Path("out/study.json").read_text())
-    del marker["plan"]["limits_every_reference"]
-    Path("out/study.json").write_text(json.dumps(marker))
-    assert contexts() == {5}
-    assert "done:" not in run_study(changes)[1]
-    assert contexts() == {5}
+def test_cheap_references_are_limited_on_request(run_study):
+    analysis = {"references": ["majority"], "contexts": 8, "reference_contexts": 5}
+    for is_limited, contexts in ((True, 5), (False, 8)):
+        run_study({"analyses.accuracy": analysis | {"limit_all_references": is_limited}})
+        assert set(icl_lab.Results("out").table.query("predictor == 'majority'")["n"]) == {contexts}
 
 
 def test_a_costly_reference_shows_its_own_count_and_band(run_study):

@@ -10,6 +10,7 @@ from icl_lab.errors import InputError
 from icl_lab.plugins.loading import load_file, users_code
 from icl_lab.plugins.registry import PREDICTOR, Plugin, find
 from icl_lab.plugins.sending import plugins_in_memory
+from icl_lab.store.migrations.plugin_hashes import bytecode_hashes, first_hashes
 
 HEAD = "import functools, math, threading, torch, icl_lab\nfrom torch import nn\n"
 USE = "\n@icl_lab.predictor\ndef mine(x, y, queries):\n    return used(x)\n"
@@ -122,7 +123,7 @@ class mlp(nn.Module):
 """
 
 
-@pytest.mark.parametrize("earlier_hash", ["release_code", "bytecode_code"])
+@pytest.mark.parametrize("earlier_hash", [first_hashes, bytecode_hashes])
 @pytest.mark.parametrize("is_study", [True, False])
 def test_a_folder_of_an_earlier_release_is_kept_until_the_next_edit(
     run_study, icl, monkeypatch, is_study, earlier_hash
@@ -136,10 +137,8 @@ def test_a_folder_of_an_earlier_release_is_kept_until_the_next_edit(
 
     Path("mine.py").write_text(HEAD + MLP)
     with monkeypatch.context() as release:
-        release.setattr(Plugin, "code", getattr(Plugin, earlier_hash))
+        release.setattr(Plugin, "code", property(earlier_hash))
         assert run()[0] == 0
-    if earlier_hash == "release_code":
-        Path("out/aliases.json").unlink(missing_ok=True)
     for _ in range(2):
         code, messages = run()
         assert (code, "done:" in messages) == (0, False)

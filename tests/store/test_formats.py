@@ -9,12 +9,11 @@ import pytest
 import torch
 
 from icl_lab.runs.run import Run
-from icl_lab.store.folder import FORMAT
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
 def old(request, tmp_path):
-    return shutil.copytree(Path(__file__).with_name(f"format-{request.param}"), tmp_path / "old")
+    return shutil.copytree(request.param, tmp_path / "old")
 
 
 def test_a_study_gives_its_results_again_with_nothing_left_to_do(old, icl):
@@ -42,4 +41,5 @@ def test_an_unfinished_run_goes_on_to_the_weights_of_a_whole_one(old, icl):
     assert icl("train", old / "unfinished/config.yaml", "--out", old / "unfinished")[0] == 0
     run = Run.open(old / "unfinished")
     whole = Run.open(old / "study/runs" / run.config.folder_name)
-    torch.testing.assert_close(run.folder.weights(), whole.folder.weights(), atol=1e-4, rtol=0)
+    weights = (one.predictor().network.state_dict() for one in (run, whole))
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)

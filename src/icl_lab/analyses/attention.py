@@ -11,7 +11,7 @@ from torch import Tensor
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import Chart, Experiment, Grid, Heatmaps
 from icl_lab.analyses.rows import Row
-from icl_lab.config.settings import AddedLater
+from icl_lab.config.settings import Neutral
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.spaces import Tokens
 from icl_lab.core.task import Task
@@ -32,7 +32,7 @@ class Attention(Analysis):
     kind: Literal["attention"] = "attention"
     contexts: int = Field(200, ge=2, le=10**6, description="Prompts in the mean.")
     points: int = Field(8, ge=1, le=64, description="The most examples before the query.")
-    one_prompt: Annotated[bool, AddedLater] = Field(
+    one_prompt: Annotated[bool, Neutral(False)] = Field(
         False,
         description="Show the first prompt alone and, in a token task, name its tokens. A mean "
         "hides a head that looks by content, such as an induction head.",

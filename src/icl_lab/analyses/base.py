@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, field_validator
 from icl_lab.analyses.charts import Chart, Experiment
 from icl_lab.analyses.references import Reference
 from icl_lab.analyses.rows import Row
-from icl_lab.config.settings import AddedLater
+from icl_lab.config.settings import Neutral
 from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.suites import CEILING, SuiteSpec
 from icl_lab.core.task import Task
@@ -37,7 +37,7 @@ class Analysis(UsesPlugins):
     incidental = frozenset({"runs", "title", "about", "references", "templates"})
 
     # Raise it with any change to `score`, so that stored scores are computed again. A change that
-    # moves only some of them goes into `studies/mends.py` instead.
+    # moves only some of them goes into `store/migrations/mends.py` instead.
     version: ClassVar[int] = 1
     # The tasks that it takes, the keys of SITES_NEEDED that a model must have, and whether it
     # tests models at all.
@@ -66,7 +66,7 @@ class Analysis(UsesPlugins):
     references: tuple[str, ...] | None = Field(
         None, description="What else takes the same test. `null` is the usual ones for each run."
     )
-    snapshots: Annotated[Steps, AddedLater] = Field(
+    snapshots: Annotated[Steps, Neutral(())] = Field(
         (), description="Test the weights kept at these steps, or `all`, and not the final ones."
     )
     # By reference. They are read from their files and stored, so that a folder needs no other file.
@@ -258,8 +258,8 @@ class Analysis(UsesPlugins):
         exists = reference.kind == CEILING or reference.exists_for(config)
         return self if exists and self.offers(reference, config.data) else None
 
-    def for_costly_references(self) -> Self:
-        """The test on as many of its first contexts as a costly reference takes."""
+    def limited_for(self, reference: Reference, config: RunConfig) -> Self:
+        """Return the test on as many of its first contexts as a run's reference takes."""
         return self
 
     def is_costly(self, reference: Reference, config: RunConfig) -> bool:

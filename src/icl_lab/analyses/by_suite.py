@@ -21,7 +21,11 @@ FAMILIES = "The families to test on. Empty means each run's own."
 
 
 class SuiteAnalysis(Analysis):
-    incidental = Analysis.incidental | {"reference_contexts", "other_assumed_noise"}
+    incidental = Analysis.incidental | {
+        "reference_contexts",
+        "limit_all_references",
+        "other_assumed_noise",
+    }
     conditions: ClassVar[tuple[str, ...]] = ("family", "split")
 
     families: tuple[str, ...] = Field((), description=FAMILIES)
@@ -38,6 +42,9 @@ class SuiteAnalysis(Analysis):
         description="Costly references take only so many of the first contexts: the sampled Bayes "
         "ones, `kernel`, `network`, `boosting`, language models and your own. The others take "
         "every context.",
+    )
+    limit_all_references: bool = Field(
+        False, description="Give the cheap references only `reference_contexts` contexts too."
     )
     other_assumed_noise: tuple[Annotated[float, Field(ge=1e-6, lt=0.5)], ...] = Field(
         (), description="For `functions`: rates beside 0.01 at which to try the ideal learner too."
@@ -153,7 +160,9 @@ class SuiteAnalysis(Analysis):
             return None
         return self.where_ceiling_exists(config) if reference.kind == CEILING else self
 
-    def for_costly_references(self) -> Self:
+    def limited_for(self, reference: Reference, config: RunConfig) -> Self:
+        if not (self.limit_all_references or self.is_costly(reference, config)):
+            return self
         return self.model_copy(update={"contexts": min(self.contexts, self.reference_contexts)})
 
     def is_costly(self, reference: Reference, config: RunConfig) -> bool:

@@ -14,7 +14,7 @@ from icl_lab.analyses.ablation import ABLATION, Ablator, harm, harm_metric, head
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import Chart, Experiment, Heatmaps, result_grid
 from icl_lab.analyses.rows import Row, mean_row, row
-from icl_lab.config.settings import AddedLater
+from icl_lab.config.settings import Neutral
 from icl_lab.core.metrics import PERCENT, Metric
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.task import Task
@@ -46,7 +46,9 @@ class Heads(SuiteAnalysis):
 
     kind: Literal["heads"] = "heads"
     contexts: int = Field(100, ge=2, le=10**6, description="Test contexts.")
-    ablation: Annotated[Literal["zero", "mean"], AddedLater] = Field("zero", description=ABLATION)
+    ablation: Annotated[Literal["zero", "mean"], Neutral("zero")] = Field(
+        "zero", description=ABLATION
+    )
     top: tuple[PositiveInt, ...] = Field(
         (5,), description="Sizes of the lists of most important heads that families are to share."
     )

@@ -19,7 +19,7 @@ from icl_lab.analyses.by_suite import FAMILIES, code_of_families
 from icl_lab.analyses.charts import Chart, Experiment, by_conditions
 from icl_lab.analyses.references import Reference
 from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
-from icl_lab.config.settings import AddedLater
+from icl_lab.config.settings import Neutral
 from icl_lab.core.arrays import as_float64
 from icl_lab.core.metrics import SAMPLER, UNANSWERED, Metric, Scores, as_table, unanswered
 from icl_lab.core.prompts import Answers, Predictor, Prompts
@@ -103,7 +103,7 @@ class OwnAnalysis(Analysis):
     families: tuple[str, ...] = Field((), description=FAMILIES)
     options: dict[str, Any] = Field({}, description="Keyword arguments for its function.")
     # From its decorator. They are stored, so that a report needs no plug-in.
-    by: Annotated[tuple[str, ...], AddedLater] = ()
+    by: Annotated[tuple[str, ...], Neutral(())] = ()
     declared: dict[str, tuple[str, str, str]] = {}  # by name: two bounds as text, and the unit
 
     @model_validator(mode="after")

@@ -17,7 +17,7 @@ from torch import Tensor
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import LAYER, WHOLE_RANGE, Chart, Curves, Experiment
 from icl_lab.analyses.rows import Row, grouped, mean_row
-from icl_lab.config.settings import AddedLater
+from icl_lab.config.settings import Neutral
 from icl_lab.core.metrics import Metric, share_among
 from icl_lab.core.prompts import Predictor, Prompts, ask
 from icl_lab.core.suites import SuiteSpec
@@ -39,7 +39,7 @@ class Patching(Analysis):
 
     kind: Literal["patching"] = "patching"
     contexts: int = Field(200, ge=2, le=10**6, description="Pairs of prompts.")
-    decoder: Annotated[bool, AddedLater] = Field(
+    decoder: Annotated[bool, Neutral(False)] = Field(
         False,
         description="`encoder_decoder` only. Also patch each decoder block: what its "
         "cross-attention reads, and its residual stream.",

@@ -18,7 +18,7 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Dots, Experiment
 from icl_lab.analyses.references import CONTROLS, RANDOM_WEIGHTS, RAW_PROMPT, Reference
 from icl_lab.analyses.rows import Row, grouped, mean_row
-from icl_lab.config.settings import AddedLater
+from icl_lab.config.settings import Neutral
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -62,7 +62,7 @@ class Probe(Analysis):
     layers: tuple[int, ...] = Field(
         (-1,), description="0 is the embedding, 1 the first block and -1 the last. Empty means all."
     )
-    choose_layer: Annotated[bool, AddedLater] = Field(
+    choose_layer: Annotated[bool, Neutral(False)] = Field(
         False,
         description="For `arithmetic`: of `layers`, probe only the one that reads the model's own "
         "training tasks best. Held-out tasks have no say in that choice.",

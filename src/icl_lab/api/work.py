@@ -19,6 +19,7 @@ from icl_lab.runs.predictors import open_predictor
 from icl_lab.runs.public_predictor import Predictor
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import run_file_of
+from icl_lab.store.migrations.studies import Migration
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.best_over import DIVERGED, check_validations_alike, losers
 from icl_lab.studies.cautions import cautions
@@ -72,7 +73,8 @@ def train(
     quiet: bool = False,
 ) -> Predictor:
     """Train one model into the folder `out`, or go on from where it stands."""
-    alone = Study.of_one(Run(read_run_file(run, set), RunFolder(Path(out)))).in_stored_terms()
+    migration = Migration.of(Study.of_one(Run(read_run_file(run, set), RunFolder(Path(out)))))
+    alone = migration.study
     one, offered = alone.run(alone.plan.members[0]), Hardware.choose(device, threads)
     if not one.config.has_model:
         raise InputError("`model: none` leaves nothing to train: it is for a study's references")
@@ -86,8 +88,8 @@ def train(
     job = TrainJob(f"train {Path(out).name}", one)
     hardware = one.config.hardware_alone(device, threads)
     with joined(hardware) as (team, own), bars(quiet or not team.is_leader) as shown:
-        if alone.aliases and team.is_leader:
-            one.folder.write_aliases(alone.aliases)
+        if team.is_leader:
+            migration.save()
         if hardware != offered and not one.folder.exists():
             shown.say("A run this small takes one core. --threads gives it more")
         shown.log_validations(job)  # so that it knows where a resumed run stands
@@ -127,7 +129,8 @@ def run(
     from icl_lab.report.write import write_report  # matplotlib is slow to load
 
     source = study if isinstance(study, Mapping) else own_or_packaged(Path(study))
-    planned = Study(read_study(source, set, seeds), StudyFolder(Path(out))).in_stored_terms()
+    migration = Migration.of(Study(read_study(source, set, seeds), StudyFolder(Path(out))))
+    planned = migration.study
     chosen = _executor(executor, planned, set or {}, device, threads)
     planned.folder.check_writable()
     check_seeds_named(planned, seeds)
@@ -137,6 +140,7 @@ def run(
     for caution in (early_cautions := cautions(planned, may_grow=planned.plan.adds_seeds)):
         warn(caution)
     with planned.folder.held(), bars(quiet) as shown:
+        migration.save()
         for what in planned.changed_code():
             shown.say(f"The {what} has changed, so work that rests on it is done afresh")
         failures = _do_work(planned, chosen, shown)

@@ -11,6 +11,7 @@ from icl_lab.papers import own_or_packaged
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
 from icl_lab.statistics.rules import LOOKS
+from icl_lab.store.migrations.studies import Migration
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.estimate import seconds_by_job
@@ -35,7 +36,7 @@ def preview_study(
     threads: int | None,
 ) -> None:
     file = own_or_packaged(file)
-    study = Study(read_study(file, values, seeds), StudyFolder(out or NOWHERE)).in_stored_terms()
+    study = Migration.of(Study(read_study(file, values, seeds), StudyFolder(out or NOWHERE))).study
     check_seeds_named(study, seeds)
     study, hardware = with_seeds_due(study), Hardware.choose(device, threads)
     _preview(study, hardware, file)
@@ -55,7 +56,7 @@ def preview_run(
     file: Path, out: Path | None, values: Values, device: str, threads: int | None
 ) -> None:
     run = Run(read_run_file(file, values), RunFolder(out or NOWHERE))
-    study = Study.of_one(run).in_stored_terms()
+    study = Migration.of(Study.of_one(run)).study
     study.run(study.plan.members[0]).check_folder()
     _preview(study, run.config.hardware_alone(device, threads), file)
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
@@ -13,9 +14,12 @@ from icl_lab.config.typed_numbers import HOW_TO_WRITE, check_count, has_marks
 from icl_lab.errors import InputError, unknown
 
 
-class AddedLater:
-    """Marks a key that came after a release: `Annotated[int, AddedLater]`. At its default it is
-    left out of `identity`, so that stored runs and scores keep their names."""
+@dataclass(frozen=True)
+class Neutral:
+    """Marks the value at which a key switches nothing on: `Annotated[int, Neutral(0)]`. At that
+    value, whatever its default is, the key is left out of `identity`."""
+
+    value: Any
 
 
 class Settings(BaseModel):
@@ -67,8 +71,8 @@ class Settings(BaseModel):
         return set()
 
     def ineffective(self) -> set[str]:
-        """Keys that change nothing at these values, but stay in `identity`: runs stored with them
-        must keep their names, so they get a warning and no refusal."""
+        """Return the keys that change nothing at these values, though they count in `identity`.
+        Setting one gets a warning, where setting an `unused` one is refused."""
         return set()
 
     def identity(self) -> dict[str, Any]:
@@ -76,7 +80,7 @@ class Settings(BaseModel):
         neutral = {
             key
             for key, field in type(self).model_fields.items()
-            if AddedLater in field.metadata and getattr(self, key) == field.default
+            if Neutral(getattr(self, key)) in field.metadata
         }
         plain = self.model_dump(mode="json", exclude=self.unused() | self.incidental | neutral)
         return {

@@ -220,9 +220,7 @@ class Task(Settings):
             yield suite.name, metric.name, intervals.mean(scores, metric.bounds)
             if suite.has_null:
                 scores = suite.score(self.references()[self.null])[metric.name]
-                # Stored runs have the null's error with an interval that is not cut at 0.
-                bounds = metric.bounds if metric.is_fraction else intervals.UNBOUNDED
-                yield suite.name, self.null, intervals.mean(scores, bounds)
+                yield suite.name, self.null, intervals.mean(scores, metric.bounds)
 
     def shortfall(self, points: pd.DataFrame) -> str:
         """From one step's validation: how a model fails its own training tasks, or nothing."""

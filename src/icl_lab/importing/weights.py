@@ -18,8 +18,8 @@ OUTER = {
 }
 IN_BLOCK = {
     "ln_1": "attention_norm",
-    "attn.c_attn": "qkv",
-    "attn.c_proj": "mix",
+    "attn.c_attn": "mixer.qkv",
+    "attn.c_proj": "mixer.mix",
     "ln_2": "mlp_norm",
     "mlp.c_fc": "up",
     "mlp.c_proj": "down",

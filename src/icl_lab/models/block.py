@@ -13,7 +13,7 @@ from icl_lab.models.sites import Site
 
 
 class Block(nn.Module):
-    """A checkpoint keeps optimiser state by a parameter's index, so never reorder these parts."""
+    """Adds a mixer's output to the residual stream, and then an MLP's."""
 
     def __init__(
         self,

@@ -11,21 +11,21 @@ from torch import Tensor, nn
 from icl_lab.core.prompts import Answers, Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
-from icl_lab.models.sites import Place, PublicNames, SiteMap, hooked, sites
+from icl_lab.models.sites import Place, SiteMap, hooked, sites
 
 EXAMPLE_ROWS = 3
 
 States = dict[str, dict[int, Tensor]]  # by the kind of state, and then by layer: [batch, width]
 
 
-class Network(PublicNames, ABC):
+class Network(nn.Module, ABC):
     # Whether `losses` always runs the same kernels: it has no dropout, and reads no value.
     can_be_graphed = False
     longest_context: int | None = None
     answer_tokens = "queries"  # the tokens of `places` that an answer is read from
 
-    def __init__(self, task: Task, mixer_as: str = ".mixer.") -> None:
-        super().__init__(mixer_as)
+    def __init__(self, task: Task) -> None:
+        super().__init__()
         self.task = task
 
     @property

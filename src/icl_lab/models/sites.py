@@ -30,34 +30,12 @@ class Site(nn.Identity):
         return bool(self._forward_hooks)
 
 
-class PublicNames(nn.Module):
-    """A module whose sites and stored weights have fixed names, wherever its blocks hold them."""
-
-    def __init__(self, mixer_as: str = ".mixer.") -> None:
-        """`mixer_as` stands for `.mixer.` in each public name."""
-        super().__init__()
-        self.mixer_as = mixer_as
-        self.register_state_dict_post_hook(_to_public_names)  # type: ignore[no-untyped-call]
-        self.register_load_state_dict_pre_hook(_from_public_names)  # type: ignore[no-untyped-call]
-
-    def public_name(self, path: str) -> str:
-        return path.replace(".mixer.", self.mixer_as)
-
-
-def _to_public_names(module: PublicNames, state: dict[str, Tensor], *_: Any) -> None:
-    for path in list(state):
-        state[module.public_name(path)] = state.pop(path)
-
-
-def _from_public_names(module: PublicNames, state: dict[str, Tensor], *_: Any) -> None:
-    for path, _tensor in (*module.named_parameters(), *module.named_buffers()):
-        if (public := module.public_name(path)) in state:
-            state[path] = state.pop(public)
-
-
-def sites(network: PublicNames) -> dict[str, Site]:
+def sites(network: nn.Module) -> dict[str, Site]:
+    """Return a network's sites by name. A name is the site's path, in which a network's
+    `mixer_in_site_names`, if it has one, stands for `.mixer.`."""
+    mixer = getattr(network, "mixer_in_site_names", ".mixer.")
     parts = network.named_modules()
-    return {network.public_name(path): part for path, part in parts if isinstance(part, Site)}
+    return {path.replace(".mixer.", mixer): part for path, part in parts if isinstance(part, Site)}
 
 
 def role_of(site: str) -> str:
@@ -66,7 +44,7 @@ def role_of(site: str) -> str:
 
 
 @contextmanager
-def hooked(network: PublicNames, hooks: Mapping[str, Hook]) -> Iterator[None]:
+def hooked(network: nn.Module, hooks: Mapping[str, Hook]) -> Iterator[None]:
     """Apply `hooks` inside the `with` block, and remove them however it ends. A hook on a site's
     path is called at every visit, and one on `PATH.N` at visit N of each forward pass."""
     known = sites(network)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_serializer, model_validator
 from torch import nn
 
-from icl_lab.config.settings import AddedLater
+from icl_lab.config.settings import Neutral
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.block import Block
@@ -36,7 +36,7 @@ MIXERS_WITH_POSITIONS = {"rotary": {SOFTMAX, *MATRIX_MIXERS}, "relative": {SOFTM
 MLP_EXPANSION = {"plain": 4, "gated": 3, "none": 0}
 
 MLP = "Each block's MLP. `plain` has a GELU, and `gated` is SwiGLU."
-Mlp = Annotated[Literal["plain", "gated", "none"], AddedLater]
+Mlp = Literal["plain", "gated", "none"]
 
 
 def _known_mixer(written: str) -> str:
@@ -51,24 +51,24 @@ class StackSettings(ModelSettings):
     width: int = Field(64, ge=1, description="The width of the residual stream.")
     layers: int = Field(4, ge=1, le=256, description="Blocks.")
     heads: int = Field(2, ge=1, description="Heads in a layer. They divide the width.")
-    mixer: Annotated[tuple[Annotated[str, AfterValidator(_known_mixer)], ...], AddedLater] = Field(
+    mixer: Annotated[
+        tuple[Annotated[str, AfterValidator(_known_mixer)], ...], Neutral((SOFTMAX,))
+    ] = Field(
         (SOFTMAX,),
         min_length=1,
         description="What moves information between tokens: `softmax`, `linear`, `mamba2`, "
         "`delta`, `gated_delta`, `lstm`, `gru` or your own. One name, or one for each layer.",
     )
-    conv: Annotated[int, AddedLater] = Field(
+    conv: Annotated[int, Neutral(0)] = Field(
         0, ge=0, le=64, description="The length of a causal convolution before each mixer, or 0."
     )
-    position_encoding: Annotated[
-        Literal["auto", "learned", "rotary", "relative", "none"], AddedLater
-    ] = Field(
+    position_encoding: Literal["auto", "learned", "rotary", "relative", "none"] = Field(
         "auto",
         description="`learned` is added to each token. `rotary` acts in every built-in mixer but "
         "`lstm` and `gru`, and `relative` in `softmax` alone. `auto` is the model's own choice.",
     )
-    mlp: Mlp = Field("plain", description=MLP)
-    mlp_width: Annotated[int | None, AddedLater] = Field(
+    mlp: Annotated[Mlp, Neutral("plain")] = Field("plain", description=MLP)
+    mlp_width: int | None = Field(
         None,
         ge=1,
         le=2**17,

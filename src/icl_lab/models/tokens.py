@@ -51,8 +51,10 @@ class TokenModel(StackSettings):
 
 
 class TokenNetwork(Network):
+    mixer_in_site_names = "."  # as in `layers.0.heads`
+
     def __init__(self, settings: TokenModel, task: Task) -> None:
-        super().__init__(task, mixer_as=".")
+        super().__init__(task)
         assert isinstance(task.y_space, Tokens)
         self.longest_context = settings.longest_context(task)
         self.token_in = nn.Embedding(task.y_space.count, settings.width)

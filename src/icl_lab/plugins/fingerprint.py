@@ -7,7 +7,7 @@ import inspect
 import re
 import sys
 import sysconfig
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
@@ -42,37 +42,23 @@ def fingerprint(thing: Any, package: str, files: Mapping[bytes, str]) -> str:
     an edit has two chances to show. A library counts by its name alone, unless it is `package`,
     where the code comes from."""
     definitions = {code: text for file in files for code, text in definitions_in(file).items()}
-    words = _all_words(thing, partial(_SourceWalk, definitions, package))
-    return _hash([*words, *sorted(set(files.values()))])
-
-
-def bytecode_fingerprint(thing: Any, package: str, sources: Iterable[str]) -> str:
-    """Hash as the release after 0.1 did, by one Python's bytecode. It only serves to know the
-    runs of that release."""
-    return _hash([*_all_words(thing, partial(_FullWalk, package)), *sources])
-
-
-def _all_words(thing: Any, new_walk: Callable[[Iterable[int]], "_FullWalk"]) -> list[str]:
-    walk = new_walk(())
+    walk = _Walk(package, definitions)
     words = list(walk.words(thing))
-    # A cache may have been met before the function that fills it.
-    return list(new_walk(walk.caches).words(thing)) if walk.caches else words
-
-
-def release_fingerprint(thing: Any, package: str) -> str:
-    """As release 0.1 made it. It missed some edits, and only serves to know that release's runs."""
-    return _hash(_Walk(package).words(thing))
-
-
-def _hash(words: Iterable[str]) -> str:
-    return hashlib.sha256("\0".join(words).encode(errors="replace")).hexdigest()[:12]
+    if walk.caches:  # a cache may have been met before the function that fills it
+        words = list(_Walk(package, definitions, walk.caches).words(thing))
+    text = "\0".join([*words, *sorted(set(files.values()))])
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
 class _Walk:
-    """Never change its words: the runs of release 0.1 are named by them."""
+    """Spells out an object and every value that it refers to. A function counts by its source in
+    `definitions`, and by its bytecode only if no file has it, as in a notebook."""
 
-    def __init__(self, package: str) -> None:
-        self.package = package.partition(".")[0]
+    def __init__(
+        self, package: str, definitions: Mapping[CodeType, str], caches: Iterable[int] = ()
+    ) -> None:
+        self.package, self.definitions = package.partition(".")[0], definitions
+        self.caches = set(caches)  # the ids of global dicts that the code itself stores into
         self.seen: dict[int, Any] = {}  # which also keeps each alive, so that no id is reused
 
     def _is_users(self, module: str | None) -> bool:
@@ -81,18 +67,17 @@ class _Walk:
             return module is not None
         return bool(users_file(loaded))
 
-    def _names_in(self, code: CodeType) -> set[str]:
-        return _names(code)
-
     def words(self, thing: Any) -> Iterator[str]:
         if thing is None or isinstance(thing, str | bytes | int | float | complex | range | Path):
+            if isinstance(thing, np.generic):  # NumPy's float64 is a float too
+                yield str(thing.dtype)
             yield repr(thing)
         elif isinstance(thing, torch.Tensor | np.ndarray | np.generic):
-            yield repr(thing.tolist())
+            yield from (str(thing.dtype), repr(thing.tolist()))
         elif isinstance(thing, set | frozenset):
             yield from sorted(" ".join(self.words(item)) for item in thing)
         elif id(thing) in self.seen:
-            yield "again"
+            yield from (str(list(self.seen).index(id(thing))), "again")
         else:
             if not isinstance(thing, tuple):  # equal ones may or may not be one object
                 self.seen[id(thing)] = thing
@@ -103,29 +88,42 @@ class _Walk:
 
     def _parts(self, thing: Any) -> list[Any]:
         match thing:
+            case torch.jit.ScriptFunction() | torch.jit.ScriptModule():
+                graph = re.sub(r"#.*|___torch_mangle_\d+\.", "", str(thing.inlined_graph))
+                return [graph, thing.state_dict() if isinstance(thing, torch.nn.Module) else None]
             case list() | tuple():
                 return list(thing)
+            case dict() if id(thing) in self.caches:
+                return [item for item in thing.items() if not _is_cached(*item)]
             case Mapping():
                 return list(thing.items())
+            case CodeType() if thing in self.definitions:
+                return [self.definitions[thing]]
             case CodeType():
-                return [thing.co_code, thing.co_consts, thing.co_names]
+                names = [thing.co_names, thing.co_varnames, thing.co_argcount]
+                return [thing.co_code, thing.co_consts, *names, thing.co_exceptiontable]
             case MethodType():
                 return [thing.__func__, thing.__self__]
             case partial():
                 return [thing.func, thing.args, thing.keywords]
             case property():
-                return [thing.fget]
+                return [thing.fget, thing.fset]
             case ModuleType():
                 return [_members(thing) if self._is_users(thing.__name__) else thing.__name__]
-            case type():
-                is_users = self._is_users(thing.__module__)
-                return [thing.__bases__, _members(thing)] if is_users else [thing.__qualname__]
+            case type() if self._is_users(thing.__module__):
+                written = {
+                    k: v for k, v in _members(thing).items() if not _is_generated(thing, k, v)
+                }
+                return [thing.__bases__, written]
             case FunctionType() if self._is_users(thing.__module__):
-                names = sorted(self._names_in(thing.__code__) & thing.__globals__.keys())
-                used = [thing.__globals__[name] for name in names]
-                used += [cell.cell_contents for cell in thing.__closure__ or ()]
-                return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, used]
-            case _ if hasattr(thing, "__qualname__"):  # a library's function
+                return self._parts_of_function(thing)
+            case type():
+                return [thing.__qualname__, _library_of(thing)]
+            case FunctionType():
+                return [thing.__qualname__, getattr(thing, "__wrapped__", None), _library_of(thing)]
+            case BuiltinFunctionType():  # such as `torch.sin`, or a table's `get`
+                return [thing.__qualname__, None, thing.__module__, thing.__self__]
+            case _ if hasattr(thing, "__qualname__"):  # a library's wrapper of a function
                 return [thing.__qualname__, getattr(thing, "__wrapped__", None)]
         try:  # what a copy of it would be made from
             made_from = thing.__reduce_ex__(4)
@@ -133,66 +131,25 @@ class _Walk:
             return [type(thing), getattr(thing, "__dict__", None)]
         return [list(part) if isinstance(part, Iterator) else part for part in made_from]
 
-
-class _FullWalk(_Walk):
-    def __init__(self, package: str, caches: Iterable[int] = ()) -> None:
-        super().__init__(package)
-        self.caches = set(caches)  # the ids of global dicts that the code itself stores into
-
-    def words(self, thing: Any) -> Iterator[str]:
-        if id(thing) in self.seen:  # which of the things before it, too
-            yield str(list(self.seen).index(id(thing)))
-        if isinstance(thing, torch.Tensor | np.ndarray | np.generic):
-            yield str(thing.dtype)
-        yield from super().words(thing)
-
-    def _parts(self, thing: Any) -> list[Any]:
-        match thing:
-            case torch.jit.ScriptFunction() | torch.jit.ScriptModule():
-                graph = re.sub(r"#.*|___torch_mangle_\d+\.", "", str(thing.inlined_graph))
-                return [graph, thing.state_dict() if isinstance(thing, torch.nn.Module) else None]
-            case dict() if id(thing) in self.caches:
-                return [item for item in thing.items() if not _is_cached(*item)]
-            case CodeType():
-                more = [thing.co_varnames, thing.co_argcount, thing.co_exceptiontable]
-            case property():
-                more = [thing.fset]
-            case FunctionType() if self._is_users(thing.__module__):
-                filled = map(thing.__globals__.get, _stored_into(thing.__code__))
-                self.caches |= {id(one) for one in filled if isinstance(one, dict)}
-                more = [vars(thing)]
-            case type() | FunctionType() if not self._is_users(thing.__module__):
-                more = [str(thing.__module__).partition(".")[0]]
-            case BuiltinFunctionType():  # such as `torch.sin`, or a table's `get`
-                more = [thing.__module__, thing.__self__]
-            case _:
-                more = []
-        return [*super()._parts(thing), *more]
+    def _parts_of_function(self, function: FunctionType) -> list[Any]:
+        code, namespace = function.__code__, function.__globals__
+        filled = map(namespace.get, _stored_into(code))
+        self.caches |= {id(one) for one in filled if isinstance(one, dict)}
+        used = [namespace[name] for name in sorted(_globals_read_by(code) & namespace.keys())]
+        used += [cell.cell_contents for cell in function.__closure__ or ()]
+        return [code, function.__defaults__, function.__kwdefaults__, used, vars(function)]
 
 
-class _SourceWalk(_FullWalk):
-    """Takes a function by its source, and by its bytecode only if no file has it."""
+def _library_of(thing: Any) -> str:
+    return str(thing.__module__).partition(".")[0]
 
-    def __init__(
-        self, definitions: Mapping[CodeType, str], package: str, caches: Iterable[int]
-    ) -> None:
-        super().__init__(package, caches)
-        self.definitions = definitions
 
-    def _names_in(self, code: CodeType) -> set[str]:
-        """Leave out attributes: `generator.uniform` is no use of a plug-in named `uniform`."""
-        steps = dis.get_instructions(code)
-        names = {step.argval for step in steps if re.match("LOAD_(.*GLOBAL|NAME)", step.opname)}
-        inner = (self._names_in(part) for part in code.co_consts if isinstance(part, CodeType))
-        return names.union(*inner)
-
-    def _parts(self, thing: Any) -> list[Any]:
-        if isinstance(thing, CodeType) and thing in self.definitions:
-            return [self.definitions[thing]]
-        if isinstance(thing, type) and self._is_users(thing.__module__):
-            members = _members(thing).items()
-            return [thing.__bases__, {k: v for k, v in members if not _is_generated(thing, k, v)}]
-        return super()._parts(thing)
+def _globals_read_by(code: CodeType) -> set[str]:
+    """Leave out attributes: `generator.uniform` is no use of a plug-in named `uniform`."""
+    steps = dis.get_instructions(code)
+    names = {step.argval for step in steps if re.match("LOAD_(.*GLOBAL|NAME)", step.opname)}
+    inner = (_globals_read_by(part) for part in code.co_consts if isinstance(part, CodeType))
+    return names.union(*inner)
 
 
 def _is_generated(holder: type, name: str, member: Any) -> bool:
@@ -224,11 +181,6 @@ def _is_cached(key: Any, value: Any) -> bool:
     parts = value if isinstance(value, tuple) else (value,)
     are_arrays = all(isinstance(part, torch.Tensor | np.ndarray) for part in parts)
     return are_arrays and not isinstance(key, str)
-
-
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(part) for part in code.co_consts if isinstance(part, CodeType))
-    return set(code.co_names).union(*inner)
 
 
 def _members(holder: Any) -> dict[str, Any]:

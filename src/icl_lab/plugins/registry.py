@@ -18,8 +18,8 @@ from pydantic import model_validator
 from icl_lab.config.settings import Settings
 from icl_lab.config.typed_numbers import as_argument
 from icl_lab.errors import InputError
-from icl_lab.plugins.fingerprint import bytecode_fingerprint, fingerprint, release_fingerprint
-from icl_lab.plugins.sources import earlier_sources_of, sources_of
+from icl_lab.plugins.fingerprint import fingerprint
+from icl_lab.plugins.sources import files_of, sources_of
 
 ENTRY_POINTS = "icl_lab.plugins"
 FAMILY, MODEL, PREDICTOR, ANALYSIS = "family", "model", "predictor", "analysis"
@@ -35,35 +35,24 @@ class Plugin:
     draw: Callable[..., Any] | None = None
     by: tuple[str, ...] = ()  # these two are an analysis's
     metrics: tuple[Any, ...] = ()
-    # Its files, as they were when it was registered.
+    files: Mapping[str, str] = field(default_factory=dict, hash=False)  # see `files_of`
+    # Those and the files that they import, as they were when it was registered.
     sources: Mapping[bytes, str] = field(default_factory=dict, hash=False)
-    earlier_sources: tuple[str, ...] = ()
+
+    @property
+    def module(self) -> str:
+        return getattr(self.function, "__module__", "")
 
     @property
     def code(self) -> dict[str, str]:
         """What a run or an analysis records of it."""
-        package = getattr(self.function, "__module__", "")
-        return {key: fingerprint(part, package, self.sources) for key, part in self._parts()}
+        return {key: fingerprint(part, self.module, self.sources) for key, part in self.parts()}
 
-    @property
-    def bytecode_code(self) -> dict[str, str]:
-        package, sources = getattr(self.function, "__module__", ""), self.earlier_sources
-        return {key: bytecode_fingerprint(part, package, sources) for key, part in self._parts()}
-
-    @property
-    def release_code(self) -> dict[str, str]:
-        package = getattr(self.function, "__module__", "")
-        return {key: release_fingerprint(part, package) for key, part in self._parts()}
-
-    def _parts(self) -> Iterator[tuple[str, Any]]:
+    def parts(self) -> Iterator[tuple[str, Any]]:
+        """Yield what is hashed apart, each under its key in `code`."""
         yield f"{self.role} {self.name}", [self.function, self.draw]
         if self.prior:
             yield f"prior {self.name}", self.prior
-
-    def has_changed(self, stored: Mapping[str, str]) -> bool:
-        """Since a run recorded it, under this release or an earlier one."""
-        codes = (getattr(self, name) for name in ("code", "bytecode_code", "release_code"))
-        return not any(code.items() <= stored.items() for code in codes)
 
     def spelled(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Return the options as keyword arguments for its function. An option that the function
@@ -88,11 +77,9 @@ _is_stored = ContextVar("is_stored", default=False)
 
 
 def register(plugin: Plugin) -> None:
-    REGISTRY[plugin.role, plugin.name.casefold()] = replace(
-        plugin,
-        sources=sources_of(plugin.function),
-        earlier_sources=earlier_sources_of(plugin.function),
-    )
+    files = files_of(plugin.function)
+    loaded = replace(plugin, files=files, sources=sources_of(plugin.function, files))
+    REGISTRY[plugin.role, plugin.name.casefold()] = loaded
 
 
 def names(role: str) -> list[str]:
@@ -148,36 +135,12 @@ class UsesPlugins(Settings):
             self.__dict__["code"] = self.current_code()
         return self
 
-    def with_aliases(self, aliases: Mapping[str, str]) -> Self:
-        """With its plug-ins under the hashes that a folder knows them by."""
-        code = {key: aliases.get(value, value) for key, value in self.code.items()}
-        return self.model_copy(update={"code": code})
-
     def identity(self) -> dict[str, Any]:
         return {key: value for key, value in super().identity().items() if key != "code" or value}
 
 
 def code_of(role: str, own_names: Iterable[str]) -> dict[str, str]:
     return {key: value for name in own_names for key, value in find(role, name).code.items()}
-
-
-def release_aliases(
-    stored: Iterable[Mapping[str, str]], saved: Mapping[str, str] | None
-) -> dict[str, str]:
-    """Return a folder's `saved` aliases, and those from today's hash of each plug-in to the earlier
-    one that its `stored` records have. Release 0.1's missed some edits, so it is trusted once."""
-    hashes, aliases = {value for code in stored for value in code.values()}, dict(saved or {})
-    for plugin in REGISTRY.values() if hashes else ():
-        for key, today in plugin.code.items():
-            if today in hashes or today in aliases:
-                continue
-            by_bytecode = plugin.bytecode_code[key]
-            then = aliases.get(by_bytecode, by_bytecode)
-            if then not in hashes and saved is None:
-                then = plugin.release_code[key]
-            if then in hashes:
-                aliases[today] = then
-    return aliases
 
 
 @cache

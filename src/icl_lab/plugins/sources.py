@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -19,27 +19,32 @@ Definition = ast.FunctionDef | ast.ClassDef
 Selection = Callable[[str, list[ast.stmt]], list[ast.stmt]]
 
 
-def sources_of(plugin: Any) -> dict[bytes, str]:
-    """Return each file behind a plug-in, with the outline of the part of it that counts."""
-    return {source: outline(tree) for source, tree in _trees(plugin, _without_other_plugins)}
-
-
-def earlier_sources_of(plugin: Any) -> tuple[str, ...]:
-    """Return the texts that `bytecode_fingerprint` takes. Never change them: runs go by them."""
-    return tuple(sorted({ast.unparse(tree) for _, tree in _trees(plugin, _earlier_selection)}))
-
-
-def _trees(plugin: Any, select: Selection) -> Iterator[tuple[bytes, ast.Module]]:
-    """Yield its own file, cut down by `select`, and each file of the user's that this imports."""
-    home, name = getattr(plugin, "__module__", None) or "", getattr(plugin, "__name__", "")
+def files_of(plugin: Any) -> dict[str, str]:
+    """Return the file that defines a plug-in, with its package. For a class, this works only while
+    that file is loading."""
+    home = getattr(plugin, "__module__", None) or ""
     # A file that has finished loading is known only to its functions.
     namespaces = [getattr(inspect.unwrap(plugin), "__globals__", {})]
     namespaces += [vars(sys.modules[one]) for one in (home, LOADING) if one in sys.modules]
-    roots = {
+    return {
         str(names["__file__"]): str(names.get("__package__") or "")
         for names in namespaces
         if names.get("__file__") and names.get("__name__") in (home, LOADING)
     }
+
+
+def sources_of(plugin: Any, roots: Mapping[str, str]) -> dict[bytes, str]:
+    """Return each file behind a plug-in, with the outline of the part of it that counts."""
+    trees = syntax_trees(plugin, roots, _without_other_plugins)
+    return {source: outline(tree) for source, tree in trees}
+
+
+def syntax_trees(
+    plugin: Any, roots: Mapping[str, str], select: Selection
+) -> Iterator[tuple[bytes, ast.Module]]:
+    """Yield a plug-in's own files, `roots`, cut down by `select`, and each file of the user's that
+    they import."""
+    home, name = getattr(plugin, "__module__", None) or "", getattr(plugin, "__name__", "")
     waiting, read = dict(roots), set[str]()
     while waiting:
         file, package = waiting.popitem()
@@ -92,19 +97,6 @@ def _names_of_the_lab(body: list[ast.stmt]) -> set[str]:
 def _is_plugin(statement: ast.stmt, lab_names: set[str]) -> bool:
     decorators = statement.decorator_list if isinstance(statement, Definition) else []
     return any(re.split(r"\W", ast.unparse(one))[0] in lab_names for one in decorators)
-
-
-def _earlier_selection(name: str, body: list[ast.stmt]) -> list[ast.stmt]:
-    decorator = r"(?s)(icl_lab\.)?(family|model|mixer|predictor|analysis)(\(.*)?"
-    text = "\n".join(map(ast.unparse, body))
-    return [
-        one
-        for one in body
-        if not isinstance(one, Definition)
-        or one.name == name
-        or len(re.findall(rf"\b{one.name}\b", text)) > 1
-        or not any(re.fullmatch(decorator, ast.unparse(part)) for part in one.decorator_list)
-    ]
 
 
 def _imported(tree: ast.Module, package: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 from torch.nn import functional as F
 
-from icl_lab.config.settings import AddedLater
+from icl_lab.config.settings import Neutral
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
 from icl_lab.plugins.registry import FAMILY, INPUTS, code_of, find, reading_stored
@@ -26,7 +26,7 @@ class FamilyTask(PointTask):
     weights: tuple[Annotated[float, Field(gt=0, le=1e9)], ...] = Field(
         (), description="Each family's relative weight, in the same order. Empty means equal."
     )
-    inputs: Annotated[InputsName, AddedLater] = Field(
+    inputs: Annotated[InputsName, Neutral("normal")] = Field(
         "normal",
         description="The distribution of x: `normal`, `uniform` on ±√3, `signs` (±1), `skewed` "
         "(normal, with spreads of 1, 1/2, 1/3, ... along fixed random axes), or your own. "

@@ -5,7 +5,7 @@ a few prompts, and a fingerprint of what its model made of them.
 """
 
 import math
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -22,9 +22,8 @@ from icl_lab.plugins.registry import MIXER, MODEL, lookup
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.validation import validation_losses
 from icl_lab.store import files
-
-if TYPE_CHECKING:
-    from icl_lab.runs.run import Run
+from icl_lab.store.migrations.plugin_hashes import has_changed
+from icl_lab.store.run_folder import RunFolder
 
 QUERIES_KEPT = 4
 TRAINING, TEST, ANSWERS = "training.", "test.", "answers"
@@ -32,7 +31,19 @@ TRAINING, TEST, ANSWERS = "training.", "test.", "answers"
 LOSS_TOLERANCE = {"rel_tol": 1e-2, "abs_tol": 1e-3}
 
 
-def keep_fingerprint(run: "Run") -> None:
+class StoredRun(Protocol):
+    """The part of a `Run` that these checks need."""
+
+    @property
+    def config(self) -> RunConfig: ...
+
+    @property
+    def folder(self) -> RunFolder: ...
+
+    def predictor(self, step: int | None = None) -> ModelPredictor: ...
+
+
+def keep_fingerprint(run: StoredRun) -> None:
     """Write the fingerprint of a finished run. It is computed on the CPU, from the stored weights,
     as every later check is."""
     suite = next(run.config.data.suites(SuiteSpec("fingerprint", PROMPTS_KEPT, QUERIES_KEPT)))
@@ -43,12 +54,12 @@ def keep_fingerprint(run: "Run") -> None:
     files.write_tensors(run.folder.fingerprint_path, kept)
 
 
-def what_changed(run: "Run") -> str:
+def what_changed(run: StoredRun) -> str:
     """Return how today's code departs from a stored run's record, or nothing if it does not."""
     return change_of_answers(run) or _change_of_prompts(run)
 
 
-def refuse_change(run: "Run", change: str) -> None:
+def refuse_change(run: StoredRun, change: str) -> None:
     if change:
         raise InputError(
             f"{run.folder.path} was trained with other code: {change}. Use the version of icl-lab, "
@@ -56,7 +67,7 @@ def refuse_change(run: "Run", change: str) -> None:
         )
 
 
-def change_of_answers(run: "Run") -> str:
+def change_of_answers(run: StoredRun) -> str:
     """Return how a run's weights now answer otherwise than they did, or nothing."""
     if not _has_its_plugins(run.config, of_model=True):
         return ""
@@ -70,7 +81,7 @@ def change_of_answers(run: "Run") -> str:
     return "its weights no longer give the answers that they gave" if has_moved else ""
 
 
-def _change_of_prompts(run: "Run") -> str:
+def _change_of_prompts(run: StoredRun) -> str:
     if not (run.folder.fingerprint_path.exists() and _has_its_plugins(run.config, of_model=False)):
         return ""
     kept = _prompts_under(TRAINING, files.read_tensors(run.folder.fingerprint_path))
@@ -79,7 +90,7 @@ def _change_of_prompts(run: "Run") -> str:
     return "its task no longer draws the prompts that it was trained on" if has_moved else ""
 
 
-def _change_of_loss(run: "Run") -> str:
+def _change_of_loss(run: StoredRun) -> str:
     """Check a run that has no fingerprint by the last validation loss whose weights it has kept.
     A pretrained model is left out: its layers are not the lab's, and validating it takes long."""
     if run.config.model.is_pretrained or not _has_its_plugins(run.config, of_model=False):
@@ -104,7 +115,7 @@ def _has_its_plugins(config: RunConfig, of_model: bool) -> bool:
     for role, _, name in (key.partition(" ") for key in config.code):
         if role != "prior" and (role in (MODEL, MIXER)) == of_model:
             plugin = lookup(role, name)
-            if not plugin or (not of_model and plugin.has_changed(config.code)):
+            if not plugin or (not of_model and has_changed(plugin, config.code)):
                 return False
     return True
 

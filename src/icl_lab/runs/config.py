@@ -1,7 +1,6 @@
 """A run file: everything that decides one model's weights."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
-from icl_lab.config.files import Source, read_source, read_yaml
+from icl_lab.config.files import Source, read_source
 from icl_lab.config.overrides import assign, flatten, merge
 from icl_lab.config.settings import Settings, digest, given_value, kinds_of, of_kind, written_value
 from icl_lab.core.prompts import Prompts
@@ -28,6 +27,7 @@ from icl_lab.runs.lineage import Ancestor, tasks_trained_on
 from icl_lab.runs.parents import START_FROM, Parent, holds_weights, with_paths_from
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.store.locating import locate
+from icl_lab.store.migrations.lineage import with_ancestors
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.training.distributed import ALONE, Team
 from icl_lab.training.hardware import LEAST_STEP_FOR_THREADS, Hardware
@@ -76,12 +76,11 @@ class RunConfig(UsesPlugins):
         keys = {key: value for key, value in keys.items() if value is not None}
         recorded = super().parse(keys) if keys.get("parent") else None  # a child's config.yaml
         if recorded and recorded._has_outlived_parent():
-            lost = Ancestor(name=name, id=recorded.parent)
-            config = recorded._descending_from(recorded.ancestors or (lost,))
+            config = recorded._descending_from(recorded.ancestors)
         else:
             config = cls._parse_child(keys, name)
         if recorded and recorded.parent == config.parent and not recorded.data_start:
-            config = config.restarting_data()
+            config = config.with_lineage(config.ancestors, {})  # it began its data afresh
         with located("data"):
             config.data.check_held_out()
         return config
@@ -89,10 +88,19 @@ class RunConfig(UsesPlugins):
     @classmethod
     def stored_in(cls, folder: RunFolder) -> Self:
         """Read a run's own config. It needs neither the run's plug-ins nor its ancestors."""
-        folder.read_marker()
-        content = read_yaml(folder.config_path)
+        keys = cls.keys_in(folder)
         with located(folder.config_path), registry.reading_stored():
-            return cls.parse(content).with_ancestors_of(folder)
+            return cls.parse(keys)
+
+    @classmethod
+    def keys_in(cls, folder: RunFolder) -> Any:
+        """Return the keys of a run's own config."""
+
+        def lineage_of_child(parent: RunFolder, name: str, step: int) -> list[dict[str, Any]]:
+            lineage = cls.stored_in(parent)._lineage_of_child(name, step)
+            return [ancestor.model_dump(mode="json") for ancestor in lineage]
+
+        return with_ancestors(folder.read_config(), folder, lineage_of_child)
 
     @classmethod
     def _parse_child(cls, keys: dict[str, Any], name: str) -> Self:
@@ -111,8 +119,8 @@ class RunConfig(UsesPlugins):
         for key in before | after:
             if before.get(key) != after.get(key):
                 raise InputError(f"train.start_from: model.{key} must stay as it is in {name}")
-        ancestor = theirs._as_ancestor(parent.lasting_name, parent.trained_steps)
-        return config._descending_from((*theirs.ancestors, ancestor))
+        lineage = theirs._lineage_of_child(parent.lasting_name, parent.trained_steps)
+        return config._descending_from(lineage)
 
     def _data_for_child(self, given: Any) -> dict[str, Any]:
         kind = given_value(given, "kind")
@@ -130,12 +138,12 @@ class RunConfig(UsesPlugins):
     def _has_outlived_parent(self) -> bool:
         """Whether `train.start_from` is as it was recorded, and no longer leads to the parent."""
         name = self.train.start_from
-        if not self.ancestors:
-            return not locate(name)[0].exists()
-        return name == self.ancestors[-1].name and not holds_weights(name, self.parent)
+        is_as_recorded = bool(self.ancestors) and name == self.ancestors[-1].name
+        return is_as_recorded and not holds_weights(name, self.parent)
 
-    def _as_ancestor(self, name: str, step: int) -> Ancestor:
-        return Ancestor(
+    def _lineage_of_child(self, name: str, step: int) -> tuple[Ancestor, ...]:
+        """Return the ancestors of a run that starts from this one's weights at `step`."""
+        return *self.ancestors, Ancestor(
             name=name,
             id=self.id,
             step=step,
@@ -146,36 +154,17 @@ class RunConfig(UsesPlugins):
         )
 
     def _descending_from(self, ancestors: tuple[Ancestor, ...]) -> Self:
-        return self._with_lineage(ancestors, ancestors[-1].start_for(self.data))
+        return self.with_lineage(ancestors, ancestors[-1].start_for(self.data))
 
-    def _with_lineage(self, ancestors: tuple[Ancestor, ...], data_start: dict[str, int]) -> Self:
+    def with_lineage(self, ancestors: tuple[Ancestor, ...], data_start: dict[str, int]) -> Self:
         data = self.data.following(tasks_trained_on(ancestors), data_start)
         lineage = {"ancestors": ancestors, "data_start": data_start, "data": data}
         return self.model_copy(update=lineage)
 
-    def restarting_data(self) -> Self:
-        """Return this run with its curricula and fixed sets begun afresh, as they were in children
-        that were stored without a `data_start`."""
-        return self._with_lineage(self.ancestors, {})
-
-    def with_ancestors_of(self, folder: RunFolder) -> Self:
-        """Fill in the ancestors of a child that was stored with the name of its parent alone, as
-        far back as their folders still lie where they did."""
-        if self.ancestors or not self.parent:
-            return self
-        record = folder.read_marker().get("parent") or {"name": "", "id": self.parent}
-        ancestors: tuple[Ancestor, ...] = (Ancestor.parse(record),)
-        parent = ancestors[0]
-        with suppress(InputError):  # it is gone, or another run has taken its place
-            if (there := locate(parent.name)[0]).read_marker()["id"] == parent.id:
-                theirs = self.stored_in(there)
-                ancestors = (*theirs.ancestors, theirs._as_ancestor(parent.name, parent.step))
-        return self._with_lineage(ancestors, self.data_start)
-
     @model_validator(mode="after")
     def _tell_data_its_lineage(self) -> Self:
         if self.parent:
-            self.__dict__["data"] = self._with_lineage(self.ancestors, self.data_start).data
+            self.__dict__["data"] = self.with_lineage(self.ancestors, self.data_start).data
         return self
 
     @field_validator("data", mode="before")
@@ -411,6 +400,8 @@ def refuse_ignored_keys(configs: Iterable[RunConfig]) -> None:
 
 def read_run_file(source: Source, overrides: Mapping[str, Any] | None = None) -> RunConfig:
     content, name, folder = read_source(source)
+    if (run := RunFolder(folder)).exists() and Path(name) == run.config_path:
+        content = RunConfig.keys_in(run)
     with located(f"{name} with --set" if overrides else name):
         load_listed(content.pop("plugins", None), folder)
         config = RunConfig.parse(assign(with_paths_from(folder, content), overrides or {}))

@@ -5,11 +5,10 @@ Scores are compared as errors, so that less is always better, and 0 is perfect.
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 import torch
 
 from icl_lab.core.metrics import Metric
@@ -23,7 +22,6 @@ from icl_lab.statistics.intervals import Array
 CONTEXTS, MAX_QUERIES = 200, 10
 LEAST_PROGRESS = 0.1  # the share of the way from the best guess to the ceiling
 MAX_CEILING_COST = 1e8  # of one context
-LEAST_VALIDATION_CONTEXTS = 30  # with fewer, a mean without its interval says little
 
 Values = TypeVar("Values", Array, float)
 
@@ -32,28 +30,14 @@ def shortfall_of(model: Predictor, task: Task) -> str:
     """Test `model` on new prompts of its training distribution. Return the figures by which it is
     no better than a guess, or nothing if it is better."""
     queries = min(task.validation_queries, MAX_QUERIES)
-    for bar in _bars(task, SuiteSpec("learning", CONTEXTS, queries)):
+    for bar in bars_for(task, SuiteSpec("learning", CONTEXTS, queries)):
         if found := bar.shortfall(_errors(bar.suite, [model])[0]):
             return found
     return ""
 
 
-def shortfall_in_validation(points: pd.DataFrame, task: Task) -> str:
-    """Return the same for a stored model that was never tested so, from its last validation. The
-    means of those `points` are compared with the guesses' means on the same contexts."""
-    found = {(point.on, point.metric): point for point in points.itertuples()}
-    contexts = int(points["n"].max())
-    if contexts < LEAST_VALIDATION_CONTEXTS:
-        return ""
-    for bar in _validation_bars(task, contexts):
-        own = found.get((bar.suite.name, bar.suite.metric.name))
-        if own and (shortfall := bar.shortfall(_flipped(bar.suite.metric, own.value))):
-            return shortfall
-    return ""
-
-
 @dataclass(frozen=True)
-class _Bar:
+class Bar:
     """What a model must beat on one suite."""
 
     task: Task
@@ -76,7 +60,7 @@ class _Bar:
             return ""
         metric = self.suite.metric
         ours, theirs = (
-            metric.scale * _flipped(metric, float(np.mean(one))) for one in (errors, guess)
+            metric.scale * flipped(metric, float(np.mean(one))) for one in (errors, guess)
         )
         return f"{metric.label} on {self.suite.name} is {ours:.3g}, against {theirs:.3g} for {name}"
 
@@ -97,15 +81,10 @@ class _Bar:
         return _errors(self.suite, [ceiling])[0]
 
 
-def _bars(task: Task, spec: SuiteSpec) -> list[_Bar]:
+def bars_for(task: Task, spec: SuiteSpec) -> list[Bar]:
+    """Return what a model must beat on each suite of its training distribution."""
     twins = task.training_suites(replace(spec, name="guesses", contexts=CONTEXTS))
-    return [_Bar(task, *pair) for pair in zip(task.training_suites(spec), twins, strict=True)]
-
-
-@lru_cache(maxsize=64)
-def _validation_bars(task: Task, contexts: int) -> list[_Bar]:
-    """A study's runs mostly share them."""
-    return _bars(task, task.validation_spec(contexts))
+    return [Bar(task, *pair) for pair in zip(task.training_suites(spec), twins, strict=True)]
 
 
 def _errors(suite: Suite, predictors: Collection[Predictor]) -> Array:
@@ -116,10 +95,10 @@ def _errors(suite: Suite, predictors: Collection[Predictor]) -> Array:
         torch.stack([score(prompts, ask(one, prompts)).double() for one in predictors])
         for prompts in suite.batches()
     ]
-    return _flipped(suite.metric, torch.cat(by_batch, 1).numpy())
+    return flipped(suite.metric, torch.cat(by_batch, 1).numpy())
 
 
-def _flipped(metric: Metric, values: Values) -> Values:
+def flipped(metric: Metric, values: Values) -> Values:
     """Turn scores into errors, or errors into scores."""
     return 1 - values if metric.higher_is_better else values
 

@@ -45,7 +45,7 @@ class Parent:
     def load_into(self, network: nn.Module, expected_digest: str) -> None:
         if self.digest() != expected_digest:
             raise InputError(f"{self.name} no longer holds the weights that this run starts from")
-        weights = self.folder.weights(self.step)
+        weights = self.folder.weights_for(network, self.step)
         _check_shapes(weights, network.state_dict(), self.name)
         network.load_state_dict(weights)
 

@@ -37,6 +37,7 @@ from icl_lab.runs.config import RunConfig, read_run_file
 from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import default_tasks
 from icl_lab.store.locating import is_shipped, locate
+from icl_lab.store.migrations.plugin_hashes import has_changed
 from icl_lab.training.hardware import Hardware
 
 CLASSES = "classes="  # a kind of prompt, before their number
@@ -157,7 +158,7 @@ def _of_run(name: str, device: str) -> Opened:
     config, predictor = run.config, run.predictor(step, device)
     refuse_change(run, change_of_answers(run))
     for role, _, own in (key.partition(" ") for key in config.code):
-        if role in (MODEL, MIXER) and find(role, own).has_changed(config.code):
+        if role in (MODEL, MIXER) and has_changed(find(role, own), config.code):
             warnings.warn(f"the code of {own} has changed since {name} was trained", stacklevel=2)
     return Opened([Answerer(config.data, predictor)], config.data.dim)
 

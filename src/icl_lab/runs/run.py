@@ -19,10 +19,12 @@ from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs import tensorboard
 from icl_lab.runs.code_changes import change_of_answers, keep_fingerprint, refuse_change
 from icl_lab.runs.config import NEVER_IDLE, RunConfig, Sizes
-from icl_lab.runs.learning import shortfall_in_validation, shortfall_of
+from icl_lab.runs.learning import shortfall_of
 from icl_lab.runs.parents import Parent
 from icl_lab.runs.validation import validate
 from icl_lab.store import files
+from icl_lab.store.migrations.learning import shortfall_in_validation
+from icl_lab.store.migrations.runs import migrate_run
 from icl_lab.store.run_folder import RunFolder, Status
 from icl_lab.training.distributed import ALONE, Team
 from icl_lab.training.hardware import Hardware
@@ -97,6 +99,7 @@ class Run:
             return
         with folder.held():
             self.check_folder()
+            migrate_run(folder)
             if folder.recorded_status().state == "done":
                 team.gather(None)
                 return
@@ -213,10 +216,8 @@ class Run:
             return ""
         if found := self.config.data.shortfall(points):
             return found
-        if (recorded := self.folder.read_marker().get("shortfall")) is not None:
-            return recorded
-        # Drawing its prompts again must take no plug-in.
-        return "" if self.config.code else shortfall_in_validation(points, self.config.data)
+        recorded: str | None = self.folder.read_marker().get("shortfall")
+        return shortfall_in_validation(points, self.config) if recorded is None else recorded
 
     def summary(self) -> Iterator[str]:
         """The final validation, in words."""
@@ -227,8 +228,9 @@ class Run:
             yield f"This model never learned its training tasks: {found}"
 
     def predictor(self, step: int | None = None, device: str = "cpu") -> ModelPredictor:
-        weights = self.folder.weights(step)
+        self.folder.weights_path(step)  # so that their absence is the first thing to be named
         network = self.config.new_network(self.folder.blueprint_path)
+        weights = self.folder.weights_for(network, step)
         # Assigned and not copied in: a T5 built from its config has its output layer tied to its
         # embeddings, whether or not the trained one had.
         try:

@@ -11,9 +11,8 @@ from filelock import FileLock, Timeout
 from icl_lab.errors import InputError
 from icl_lab.store.files import PARTIAL, read_json, write_json
 
-FORMAT = 1
+FORMAT = 2  # `store/migrations` reads the lower ones
 LOCK = ".lock"
-ALIASES = "aliases.json"
 
 
 @dataclass(frozen=True)
@@ -37,21 +36,14 @@ class Folder:
             raise InputError(f"{self._marker} was not written by icl-lab")
         if marker["format"] > FORMAT:
             raise InputError(
-                f"{self.path} has format {marker['format']}, and this release reads up to "
+                f"{self.path} has format {marker['format']}, and this version reads up to "
                 f"{FORMAT}: upgrade icl-lab"
             )
         return marker
 
     def write_marker(self, **content: Any) -> None:
+        content.pop("format", None)
         write_json(self._marker, {"format": FORMAT, **content})
-
-    def read_aliases(self) -> dict[str, str] | None:
-        """The hashes under which an earlier release knew this folder's plug-ins, by today's."""
-        path = self.path / ALIASES
-        return read_json(path) if path.exists() else None
-
-    def write_aliases(self, aliases: dict[str, str]) -> None:
-        write_json(self.path / ALIASES, aliases)
 
     def check_writable(self) -> None:
         """Refuse a path that holds anything but a folder of this kind."""

@@ -1,17 +1,21 @@
 """One model's folder. docs/results.md lists its files."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from icl_lab.config.files import read_yaml
 from icl_lab.errors import DamagedError, InputError, WorkError
 from icl_lab.store import files
 from icl_lab.store.folder import Folder
+from icl_lab.store.migrations.settings import upgraded_config
+from icl_lab.store.migrations.tables import upgraded_curves
+from icl_lab.store.migrations.tensors import upgraded_checkpoint, upgraded_weights
 
 WEIGHTS, METRICS = "weights.safetensors", "metrics.csv"
 
@@ -24,7 +28,7 @@ class Status:
     error: str = ""
     digest: str = ""  # of the final weights
     kept_step: int = 0  # the step that they are from
-    # The SHA-256 of a finished run's curves and snapshots, by path. Release 0.1 recorded none.
+    # The SHA-256 of a finished run's curves and snapshots, by path.
     checksums: dict[str, str] = field(default_factory=dict)
     loss: float | None = None  # while it runs: the mean training loss of its latest steps
 
@@ -47,6 +51,11 @@ class RunFolder(Folder):
     @property
     def fingerprint_path(self) -> Path:
         return self.path / "fingerprint.safetensors"
+
+    def read_config(self) -> Any:
+        """Return the content of config.yaml."""
+        self.read_marker()
+        return upgraded_config(read_yaml(self.config_path))
 
     def recorded_status(self) -> Status:
         path = self.path / "status.json"
@@ -94,7 +103,7 @@ class RunFolder(Folder):
     def metrics(self) -> pd.DataFrame:
         if not (path := self.path / METRICS).exists():
             return pd.DataFrame({"step": []})
-        return files.read_table(self._checked(path))
+        return upgraded_curves(files.read_table(self._checked(path)))
 
     def add_metrics(self, step: int, rows: pd.DataFrame) -> None:
         """Record `rows` at `step`, in place of any that a lost attempt left there or later."""
@@ -105,12 +114,15 @@ class RunFolder(Folder):
     def write_checkpoint(self, state: Mapping[str, Tensor]) -> None:
         files.write_tensors(self.checkpoint_path, {**state, "run": torch.tensor(self._number())})
 
-    def checkpoint(self) -> dict[str, Tensor]:
-        """Another run's would fit a model of the same shape. Those of release 0.1 name no run."""
+    def checkpoint(
+        self, network: nn.Module, optimized: Mapping[str, Collection[str]]
+    ) -> dict[str, Tensor]:
+        """Load the checkpoint for `network`, of which each optimiser updates the weights named in
+        `optimized`. Raise DamagedError if it belongs to another run."""
         state = files.read_tensors(self.checkpoint_path)
-        if "run" in state and int(state["run"]) != self._number():
+        if int(state.get("run", self._number())) != self._number():
             raise DamagedError(f"{self.checkpoint_path}: this file is another run's")
-        return state
+        return upgraded_checkpoint(state, network, optimized, self.read_config())
 
     def _number(self) -> int:
         return int(self.read_marker()["id"], 16)
@@ -120,13 +132,14 @@ class RunFolder(Folder):
 
     def finish(self, weights: Mapping[str, Tensor], status: Status) -> None:
         files.write_tensors(self.path / WEIGHTS, weights)
-        checksums = {
-            path.relative_to(self.path).as_posix(): files.sha256(path)
-            for path in [self.path / METRICS, *self._snapshots()]
-        }
-        digest = files.sha256(self.path / WEIGHTS)
+        digest, checksums = files.sha256(self.path / WEIGHTS), self.compute_checksums()
         self.write_status(replace(status, digest=digest, checksums=checksums))
         files.with_retries(lambda: self.checkpoint_path.unlink(missing_ok=True))
+
+    def compute_checksums(self) -> dict[str, str]:
+        """Return the SHA-256 of its curves and of each snapshot, by path."""
+        paths = [self.path / METRICS, *self._snapshots()]
+        return {path.relative_to(self.path).as_posix(): files.sha256(path) for path in paths}
 
     def _snapshots(self) -> list[Path]:
         paths = self.path.glob("snapshots/*.safetensors")
@@ -152,6 +165,10 @@ class RunFolder(Folder):
     def weights(self, step: int | None = None) -> dict[str, Tensor]:
         """The final weights, or those kept at `step`."""
         return files.read_tensors(self.weights_path(step))
+
+    def weights_for(self, network: nn.Module, step: int | None = None) -> dict[str, Tensor]:
+        """Return those weights as a state dict for `network`."""
+        return upgraded_weights(self.weights(step), network)
 
     def weights_path(self, step: int | None = None) -> Path:
         status, kept = self.status(), self._kept()

@@ -12,13 +12,14 @@ from torch import Tensor
 
 from icl_lab.errors import DamagedError
 from icl_lab.store import files
+from icl_lab.store.migrations.tables import check_scores_without_checksum
 
 
 class Record(NamedTuple):
     """What decides a table of scores, beside the settings that its name is a hash of."""
 
     prompts: Tensor  # the fingerprint of the test's first prompts
-    mends: int  # how many the code had: see `studies/mends.py`
+    mends: int  # how many the code had: see `store/migrations/mends.py`
     run: str  # the id of the run whose weights were tested, if any
 
 
@@ -54,19 +55,16 @@ def write_scores(path: Path, table: pd.DataFrame, record: Record) -> None:
     write_record(path, record)
     _checksum_path(path).unlink(missing_ok=True)  # so that no interruption leaves a wrong one
     files.write_table(path, table)
+    write_checksum(path)
+
+
+def write_checksum(path: Path) -> None:
     files.write_json(_checksum_path(path), files.sha256(path))
 
 
-def check_scores(path: Path, contexts: int) -> None:
-    """Release 0.1 wrote no checksums. Its tables must have no row twice, and each of their
-    `contexts` equally often."""
-    if _checksum_path(path).exists():
-        if files.read_json(_checksum_path(path)) != files.sha256(path):
-            raise DamagedError(f"{path}: this file is damaged (its checksum is wrong)")
-        return
-    table = files.read_table(path)
-    if table.duplicated().any():
-        raise DamagedError(f"{path}: this file is damaged (it has a row twice)")
-    counts = table["context"].value_counts() if "context" in table else None
-    if table.empty or (counts is not None and (len(counts), counts.nunique()) != (contexts, 1)):
-        raise DamagedError(f"{path}: this file is damaged (it lacks some rows)")
+def check_scores(path: Path, kind: str, contexts: int) -> None:
+    """Raise DamagedError unless the table is as an analysis of that `kind` and size wrote it."""
+    if not _checksum_path(path).exists():
+        check_scores_without_checksum(path, kind, contexts)
+    elif files.read_json(_checksum_path(path)) != files.sha256(path):
+        raise DamagedError(f"{path}: this file is damaged (its checksum is wrong)")

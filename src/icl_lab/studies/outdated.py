@@ -13,8 +13,8 @@ from icl_lab.core import fingerprints
 from icl_lab.runs.code_changes import what_changed
 from icl_lab.runs.run import Run
 from icl_lab.store import files
+from icl_lab.store.migrations.mends import is_outdated_by_a_mend
 from icl_lab.store.scores import read_record, record_path, scores_of_runs, write_record
-from icl_lab.studies.mends import MENDS
 from icl_lab.studies.plan import Member
 from icl_lab.studies.rescoring import first_scores_differ
 from icl_lab.studies.study import AnyScores, Scores, Study, fingerprint_of_test
@@ -107,9 +107,9 @@ def _by_test(study: Study) -> list[list[AnyScores]]:
 
 
 def _check(scores: AnyScores, prompts: Tensor) -> _Finding:
-    """Compare a table with today's `prompts` and code. Earlier releases wrote no record."""
+    """Compare a table with today's `prompts` and code."""
     record = read_record(scores.path)
-    if any(outdates(scores) for outdates in (MENDS[record.mends :] if record else MENDS)):
+    if is_outdated_by_a_mend(scores, record):
         return "mended"
     if record and fingerprints.differ(record.prompts, prompts):
         return "moved"

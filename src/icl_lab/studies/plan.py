@@ -107,8 +107,6 @@ class Plan(Presentation):
     analyses: dict[str, AnyAnalysis] = {}
     slurm: SlurmSettings = Field(SlurmSettings(), exclude=True)  # it decides no result
     repeatable: tuple[str, ...] = ()  # under `--seeds auto`, the runs that may get more seeds
-    # Plans stored without this key gave `reference_contexts` to the cheap references too.
-    limits_every_reference: bool = True
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -263,11 +261,8 @@ class Plan(Presentation):
             # A reference is the same at every step.
             analysis = self.analysis_for(experiment, member).model_copy(update={"snapshots": ()})
             for reference in analysis.reference_list(member.config.data):
-                if not (taken := analysis.taken_by(reference, member.config)):
-                    continue
-                if self.limits_every_reference or taken.is_costly(reference, member.config):
-                    taken = taken.for_costly_references()
-                yield member, reference, taken
+                if taken := analysis.taken_by(reference, member.config):
+                    yield member, reference, taken.limited_for(reference, member.config)
 
     @property
     def codes(self) -> list[dict[str, str]]:
@@ -279,14 +274,3 @@ class Plan(Presentation):
     def code(self) -> dict[str, str]:
         """The record of every plug-in that it uses."""
         return {key: value for code in self.codes for key, value in code.items()}
-
-    def with_aliases(self, aliases: Mapping[str, str]) -> Self:
-        """A run that is trained already keeps the hashes that it has."""
-        members = tuple(
-            one
-            if one.source
-            else one.model_copy(update={"config": one.config.with_aliases(aliases)})
-            for one in self.members
-        )
-        analyses = {name: one.with_aliases(aliases) for name, one in self.analyses.items()}
-        return self.model_copy(update={"members": members, "analyses": analyses})

@@ -1,21 +1,42 @@
 """Checking a stored table of scores by computing it again, in whole or in part."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
+from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.runs.config import RunConfig
 from icl_lab.store import files
-
-if TYPE_CHECKING:
-    from icl_lab.studies.study import AnyScores
 
 FIRST_CONTEXTS = 2
 TOLERANCE = {"rtol": 1e-2, "atol": 2e-3}  # a published copy keeps as few as three decimals
 
 
-def first_scores_differ(scores: "AnyScores") -> bool | None:
+class StoredScores(Protocol):
+    """What a check needs of one table, be it a model's or a reference's."""
+
+    @property
+    def analysis(self) -> Analysis: ...
+
+    @property
+    def config(self) -> RunConfig: ...
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def uses_network(self) -> bool: ...
+
+    @property
+    def is_cheap(self) -> bool: ...
+
+    def table(self, analysis: Analysis) -> pd.DataFrame: ...
+
+
+def first_scores_differ(scores: StoredScores) -> bool | None:
     """Return whether today's code scores the first contexts otherwise than the stored table has
     them, or None where that cannot be found out cheaply."""
     analysis = scores.analysis

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from torch import Tensor
@@ -14,24 +13,22 @@ from icl_lab.config.settings import digest
 from icl_lab.core import fingerprints
 from icl_lab.errors import DamagedError, InputError, located, warn
 from icl_lab.models.wording import TextPredictor
-from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, reading_stored, release_aliases
+from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, reading_stored
 from icl_lab.references.external import OPENAI, OwnPredictor, external_code
 from icl_lab.references.server import BASE_URL
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
-from icl_lab.store import files, migrations
+from icl_lab.store import files
 from icl_lab.store.folder import Folder
+from icl_lab.store.migrations.mends import MENDS
+from icl_lab.store.migrations.settings import upgraded_plan
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.store.scores import Record, check_scores, write_scores
-from icl_lab.studies.mends import MENDS
 from icl_lab.studies.plan import Member, Plan
 
 
 class StudyFolder(Folder):
     kind = "study"
-
-    def read_marker(self) -> dict[str, Any]:
-        return migrations.study_marker(super().read_marker())
 
 
 @dataclass(frozen=True)
@@ -157,7 +154,6 @@ def _compute(scores: AnyScores, device: str) -> None:
 class Study:
     plan: Plan
     folder: StudyFolder | RunFolder
-    aliases: dict[str, str] | None = None  # see `in_stored_terms`
 
     @classmethod
     def open(cls, path: Path) -> "Study":
@@ -169,26 +165,13 @@ class Study:
             raise InputError(f"{path} is not the folder of a study or of a run")
         marker = folder.read_marker()
         with located(path / "study.json"), reading_stored():
-            return cls(Plan.parse(marker.get("plan")), folder)
+            return cls(Plan.parse(upgraded_plan(marker.get("plan"))), folder)
 
     @classmethod
     def of_one(cls, run: Run) -> "Study":
         with reading_stored():
             member = Member(name=run.config.data.label, config=run.config)
             return cls(Plan(title=member.name, members=(member,)), run.folder)
-
-    def in_stored_terms(self) -> "Study":
-        """A folder of release 0.1 goes on by that release's rules, so that none of its work is
-        done again. Its cheap references stay limited. A plug-in that is unchanged by an earlier
-        release's hash keeps it: the match is made once and saved, so every later edit shows."""
-        stored = Study.open(self.folder.path).plan if self.folder.exists() else None
-        aliases = self.folder.read_aliases()
-        if self.plan.code:
-            aliases = release_aliases(stored.codes if stored else [], aliases)
-        plan = self.plan.with_aliases(aliases or {})
-        if stored and stored.analyses and stored.limits_every_reference:
-            plan = plan.model_copy(update={"limits_every_reference": True})
-        return replace(self, plan=plan, aliases=aliases)
 
     def check_runs(self) -> None:
         for path in dict.fromkeys(self.run(member).folder.path for member in self.plan.members):
@@ -205,11 +188,9 @@ class Study:
     def damaged_scores(self) -> dict[Path, DamagedError]:
         damaged = {}
         for path, analysis in {one.path: one.analysis for one in self.score_files()}.items():
-            # A probe is scored on the last tenth of its contexts, and fitted on the rest.
-            contexts = analysis.contexts // 10 if analysis.kind == "probe" else analysis.contexts
             try:
                 if path.exists():
-                    check_scores(path, contexts)
+                    check_scores(path, analysis.kind, analysis.contexts)
             except DamagedError as error:
                 damaged[path] = error
         return damaged
@@ -271,8 +252,6 @@ class Study:
 
     def save_plan(self) -> None:
         self.folder.write_marker(plan=self.plan.model_dump(mode="json"))
-        if self.aliases is not None:
-            self.folder.write_aliases(self.aliases)
 
     def run(self, member: Member) -> Run:
         if isinstance(self.folder, RunFolder):

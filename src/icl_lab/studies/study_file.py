@@ -114,7 +114,7 @@ def read_study(
         presentation = {key: getattr(study, key) for key in Presentation.model_fields}
         analyses = _analyses(study, for_analyses, templates)
         slurm = assign({"slurm": study.slurm.model_dump()}, for_slurm)
-        work = {"members": members, "analyses": analyses, "limits_every_reference": False}
+        work = {"members": members, "analyses": analyses}
         plan = Plan.parse({**presentation, **slurm, **work})
         return at_first_look(plan, study.repeat) if is_auto else plan
 

@@ -8,8 +8,10 @@ from icl_lab.config.overrides import flatten
 from icl_lab.errors import InputError, located
 from icl_lab.plugins.registry import find
 from icl_lab.runs.code_changes import refuse_change, what_changed
+from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import TRAINED, from_folder, is_shipped, locate
+from icl_lab.store.migrations.plugin_hashes import has_changed
 from icl_lab.studies.best_over import at_best
 from icl_lab.studies.plan import Member
 from icl_lab.studies.study import Study, StudyFolder
@@ -59,8 +61,10 @@ def _members_at(path: str) -> Iterator[Member]:
     if not study.plan.models:
         raise InputError(f"{path} is a study without a model")
     for member in study.plan.models:
-        source = study.run(member).folder
-        config = member.config.with_ancestors_of(source) if source.exists() else member.config
+        source, config = study.run(member).folder, member.config
+        if config.parent and source.exists():
+            ancestors = config.ancestors or RunConfig.stored_in(source).ancestors
+            config = config.with_lineage(ancestors, config.data_start)
         yield Member(name=member.name, swept=member.swept, config=config, source=source.path)
 
 
@@ -95,7 +99,7 @@ def _check_usable(member: Member) -> None:
     if (state := folder.status().state) != "done":
         raise InputError(f"this run is {state}: {folder.path}")
     for role, _, plugin in (key.partition(" ") for key in config.code):
-        if role != "prior" and find(role, plugin).has_changed(config.code):
+        if role != "prior" and has_changed(find(role, plugin), config.code):
             raise InputError(f"the {role} {plugin} has changed since this run was trained")
     refuse_change(_run(member), what_changed(_run(member)))
 

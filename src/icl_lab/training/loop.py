@@ -84,7 +84,7 @@ def _resume(trainer: Trainer, folder: RunFolder) -> float:
     seconds = 0.0
     if folder.checkpoint_path.exists():
         try:
-            checkpoint = folder.checkpoint()
+            checkpoint = folder.checkpoint(trainer.network, trainer.optimized_names())
         except DamagedError as error:
             raise DamagedError(f"{error}. Delete it, and this run starts again") from None
         trainer.restore(checkpoint)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from icl_lab.config.overrides import merge
-from icl_lab.config.settings import AddedLater, Settings
+from icl_lab.config.settings import Neutral, Settings
 from icl_lab.errors import InputError
 
 LARGEST_RATE = 1e30
@@ -87,7 +87,7 @@ class TrainSettings(Settings):
         description="Muon's peak rate. Unless it is set, it follows `lr`: twice the default `lr` "
         "gives twice the default here.",
     )
-    lr_scale: Annotated[float, AddedLater] = Field(
+    lr_scale: Annotated[float, Neutral(1.0)] = Field(
         1.0,
         gt=0,
         le=1e6,
@@ -118,12 +118,12 @@ class TrainSettings(Settings):
         description="On CUDA: record a whole step once and replay it, with no time to compile. A "
         "study then trains several such runs at once on each GPU.",
     )
-    device_batches: Annotated[bool, AddedLater] = Field(
+    device_batches: Annotated[bool, Neutral(False)] = Field(
         False,
         description="For built-in `functions`: draw the training batches on the device. Each kind "
         "of device then has its own prompts, and `icl sample` writes the CPU's.",
     )
-    keep: Annotated[Literal["last", "best"], AddedLater] = Field(
+    keep: Annotated[Literal["last", "best"], Neutral("last")] = Field(
         "last", description="Which weights are the model: `best` has the least validation loss."
     )
     validations: int = Field(

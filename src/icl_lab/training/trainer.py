@@ -5,7 +5,6 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from itertools import groupby
 
 import torch
 from torch import Tensor, nn
@@ -55,10 +54,10 @@ class Trainer:
             warn("train.muon_lr has no effect: the model has no hidden matrices, so Adam takes all")
         for_muon = set(matrices)
         rest = [weight for weight in network.parameters() if weight not in for_muon]
-        # Neighbours are grouped, since a checkpoint knows each weight by its place in the order.
         groups = [
-            {"params": list(weights), "weight_decay": settings.weight_decay if is_decayed else 0}
-            for is_decayed, weights in groupby(rest, decays)
+            {"params": weights, "weight_decay": settings.weight_decay if is_decayed else 0}
+            for is_decayed in (True, False)
+            if (weights := [weight for weight in rest if decays(weight) == is_decayed])
         ]
         can_fuse = self.device.type == "cuda" and not any(map(torch.is_complex, rest))
         adam = torch.optim.AdamW(groups, settings.lr, fused=can_fuse)
@@ -155,13 +154,23 @@ class Trainer:
             weights = self.network.state_dict()
             self.best_weights = {name: part.to("cpu", copy=True) for name, part in weights.items()}
 
+    def optimized_names(self) -> dict[str, list[str]]:
+        """Return the names of the weights that each optimiser updates, in its own order."""
+        name_of = {weight: name for name, weight in self.network.named_parameters()}
+        return {
+            name: [name_of[weight] for group in one.param_groups for weight in group["params"]]
+            for name, one in self.optimizers.items()
+        }
+
     def state(self) -> dict[str, Tensor]:
         """Tensors alone, so that a checkpoint needs no pickle."""
         self.settle()
         state = {f"network/{name}": value for name, value in self.network.state_dict().items()}
+        weight_names = self.optimized_names()
         for name, optimizer in self.optimizers.items():
             for index, values in optimizer.state_dict()["state"].items():
-                state |= {f"{name}/{index}/{key}": value for key, value in values.items()}
+                prefix = f"optimizers/{name}/{weight_names[name][index]}"
+                state |= {f"{prefix}/{key}": value for key, value in values.items()}
         first_loss = torch.tensor(self.first_loss, dtype=torch.float64)
         if self.best_weights:
             state |= {f"best/{name}": value for name, value in self.best_weights.items()}
@@ -175,11 +184,12 @@ class Trainer:
         if weights := _under("best", state):
             self.best_step, self.best_loss = int(state["best_step"]), float(state["best_loss"])
             self.best_weights = weights
-        for name, optimizer in self.optimizers.items():
+        for name, weight_names in self.optimized_names().items():
             by_index: dict[int, dict[str, Tensor]] = defaultdict(dict)
-            for path, value in _under(name, state).items():
-                index, key = path.split("/")
-                by_index[int(index)][key] = value
+            for path, value in _under(f"optimizers/{name}", state).items():
+                weight, _, key = path.rpartition("/")
+                by_index[weight_names.index(weight)][key] = value
+            optimizer = self.optimizers[name]
             optimizer.load_state_dict(optimizer.state_dict() | {"state": by_index})
 
 

@@ -13,8 +13,8 @@ class PointNetwork(Network):
     """Its forward pass gives logits or real labels: for each point from those before it, if it is
     causal, and then for each query from the whole context. Over two classes take one more axis."""
 
-    def __init__(self, task: Task, mixer_as: str = ".mixer.") -> None:
-        super().__init__(task, mixer_as)
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
         assert isinstance(task.y_space, LabelSpace)
         self.labels = task.y_space
 

@@ -14,9 +14,10 @@ class Transformer(PointNetwork):
     layers: nn.ModuleList
     tokens_per_point = 1
     can_be_graphed = True
+    mixer_in_site_names = "."  # as in `layers.0.heads`
 
     def __init__(self, settings: ModelSettings, task: Task) -> None:
-        super().__init__(task, mixer_as=".")
+        super().__init__(task)
         self.longest_context = settings.longest_context(task)
         self.embedding = Site()  # [batch, tokens, width]
 

@@ -6,7 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from icl_lab.config.settings import AddedLater
+from icl_lab.config.settings import Neutral
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.spaces import Classes, Reals
 from icl_lab.core.streams import Stream
@@ -23,7 +23,7 @@ class FunctionData(FamilyTask):
     families: FamilyNames = Field(
         ("LC", "CC"), min_length=1, description="Any of LC, CC, QC, R and GQ, or your own."
     )
-    classes: Annotated[int, AddedLater] = Field(
+    classes: Annotated[int, Neutral(2)] = Field(
         2,
         ge=2,
         le=MAX_CLASSES,

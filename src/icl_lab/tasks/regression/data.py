@@ -10,7 +10,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from icl_lab.config.settings import AddedLater, Settings
+from icl_lab.config.settings import Neutral, Settings
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.spaces import Reals, Signs
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -68,17 +68,17 @@ class RegressionData(FamilyTask):
     renormalise: bool = Field(
         False, description="With `noise` only. Shrinks the labels to the variance they had without."
     )
-    noise_levels: Annotated[tuple[Annotated[float, Field(ge=0, le=1e6)], ...], AddedLater] = Field(
+    noise_levels: Annotated[tuple[Annotated[float, Field(ge=0, le=1e6)], ...], Neutral(())] = Field(
         (), description="In place of `noise`: each prompt has one of these, with equal chances."
     )
-    outliers: Annotated[float, AddedLater] = Field(
+    outliers: Annotated[float, Neutral(0.0)] = Field(
         0.0,
         ge=0,
         lt=1,
         description="The chance that an example is replaced by x = (1, ..., 1) and y = 1, which "
         "says nothing of the function. Queries never are.",
     )
-    skew_each_prompt: Annotated[bool, AddedLater] = Field(
+    skew_each_prompt: Annotated[bool, Neutral(False)] = Field(
         False, description="With `inputs: skewed` only. Each prompt has its own random axes."
     )
     sparsity: int = Field(

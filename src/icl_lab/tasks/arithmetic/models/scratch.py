@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.config.settings import AddedLater
+from icl_lab.config.settings import Neutral
 from icl_lab.core.prompts import Answers, Prompts
 from icl_lab.errors import InputError
 from icl_lab.models.block import Block
@@ -31,6 +31,8 @@ from icl_lab.tasks.arithmetic.task_sets import TaskSet
 MAX_CONTEXT = 64
 QUERIES_IN_PASS = 16
 
+DigitOrder = Literal["lowest_first", "highest_first"]
+
 
 class ScratchModel(StackSettings, ArithmeticModel):
     training = {"steps": 4000, "batch_size": 64, "muon_lr": 0.01, "weight_decay": 0.05}
@@ -47,8 +49,10 @@ class ScratchModel(StackSettings, ArithmeticModel):
         2, ge=1, le=256, description="`encoder_decoder` only. Its decoder's blocks."
     )
     heads: int = Field(4, ge=1, description="Heads in a layer. They divide the width.")
-    mlp: Mlp = Field("gated", description=f"{MLP} A gated one learns products much sooner.")
-    digit_order: Annotated[Literal["lowest_first", "highest_first"], AddedLater] = Field(
+    mlp: Annotated[Mlp, Neutral("gated")] = Field(
+        "gated", description=f"{MLP} A gated one learns products much sooner."
+    )
+    digit_order: Annotated[DigitOrder, Neutral("lowest_first")] = Field(
         "lowest_first",
         description="The order of z's digits, in the context and in the answer. Carries travel up "
         "from the lowest. The paper's text starts with the highest.",
@@ -132,9 +136,10 @@ class ScratchModel(StackSettings, ArithmeticModel):
 class Scratch(Network):
     longest_context = MAX_CONTEXT
     answer_tokens = "eos"
+    mixer_in_site_names = ".attention."  # as in `encoder.0.attention.heads`
 
     def __init__(self, settings: ScratchModel, data: ArithmeticData) -> None:
-        super().__init__(data, mixer_as=".attention.")
+        super().__init__(data)
         self.head_count, self.digits = settings.heads, data.digits
         self.spelling = spelling_of(data, settings.digit_order)
         # Words are spelled on the host.

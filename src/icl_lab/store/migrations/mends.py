@@ -1,11 +1,11 @@
 """The mends that changed what some scores of an analysis mean, and left its others right.
 
 Each says whether it outdates a table of scores from before it. A table's record has the number of
-mends that it was computed with. So add a mend at the end of `MENDS`, and never remove one.
+mends that it was computed with, and the tables of format 1 have no record: they predate them all.
+So add a mend at the end of `MENDS`, and never remove one.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.context_length import ContextLength
@@ -18,35 +18,33 @@ from icl_lab.models.sites import sites
 from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import is_language_model
 from icl_lab.store import files
-from icl_lab.studies.rescoring import are_close
-
-if TYPE_CHECKING:
-    from icl_lab.studies.study import AnyScores
+from icl_lab.store.scores import Record
+from icl_lab.studies.rescoring import StoredScores, are_close
 
 
-def _is_of_language_model(scores: "AnyScores") -> bool:
+def _is_of_language_model(scores: StoredScores) -> bool:
     """Its numbers were rounded to two decimals, and a prompt or a reply cut short was scored."""
     reference = getattr(scores, "reference", None)
     return reference is not None and is_language_model(reference.written)
 
 
-def _queries_stand_at_their_place(scores: "AnyScores") -> bool:
+def _queries_stand_at_their_place(scores: StoredScores) -> bool:
     task = scores.config.data
     cuts_sequences = scores.analysis.kind == "context_length" and isinstance(task.y_space, Tokens)
     return cuts_sequences or task.has_ordered_points
 
 
-def _patched_prompts_share_their_queries(scores: "AnyScores") -> bool:
+def _patched_prompts_share_their_queries(scores: StoredScores) -> bool:
     config = scores.config
     return scores.analysis.kind == "patching" and bool(config.model.form == "paired" or config.code)
 
 
-def _shifts_take_in_outliers(scores: "AnyScores") -> bool:
+def _shifts_take_in_outliers(scores: StoredScores) -> bool:
     shifts = {"repeated", "orthogonal"} & set(getattr(scores.analysis, "shifts", ()))
     return bool(shifts and getattr(scores.config.data, "outliers", 0))
 
 
-def _a_tie_earns_its_share(scores: "AnyScores") -> bool:
+def _a_tie_earns_its_share(scores: StoredScores) -> bool:
     """A reference may tie in few contexts, so it takes its whole test again. A model that ties does
     so throughout, which its first contexts show. Samplers and language models all but never tie."""
     analysis, task = scores.analysis, scores.config.data
@@ -68,7 +66,7 @@ def _a_tie_earns_its_share(scores: "AnyScores") -> bool:
     return len(found) != len(stored) or not are_close(stored, found, rtol=1e-4, atol=0).all()
 
 
-def _probabilities_stay_near_the_trained_length(scores: "AnyScores") -> bool:
+def _probabilities_stay_near_the_trained_length(scores: StoredScores) -> bool:
     analysis, model, task = scores.analysis, scores.config.model, scores.config.data
     if not (scores.uses_network and isinstance(model, SetModel) and task.y_space.is_discrete):
         return False
@@ -78,7 +76,7 @@ def _probabilities_stay_near_the_trained_length(scores: "AnyScores") -> bool:
     return not all(model.gives_probabilities(task, points) for points in lengths)
 
 
-def _each_visit_to_a_site_is_a_layer(scores: "AnyScores") -> bool:
+def _each_visit_to_a_site_is_a_layer(scores: StoredScores) -> bool:
     may_read_sites = scores.uses_network and (scores.analysis.needs or scores.analysis.code)
     if not (may_read_sites and isinstance(scores.config.model, OwnModel)):
         return False
@@ -86,7 +84,7 @@ def _each_visit_to_a_site_is_a_layer(scores: "AnyScores") -> bool:
     return network.site_names != list(sites(network))
 
 
-MENDS: tuple[Callable[["AnyScores"], bool], ...] = (
+MENDS: tuple[Callable[[StoredScores], bool], ...] = (
     _is_of_language_model,
     _queries_stand_at_their_place,
     _patched_prompts_share_their_queries,
@@ -95,3 +93,8 @@ MENDS: tuple[Callable[["AnyScores"], bool], ...] = (
     _probabilities_stay_near_the_trained_length,
     _each_visit_to_a_site_is_a_layer,
 )
+
+
+def is_outdated_by_a_mend(scores: StoredScores, record: Record | None) -> bool:
+    """Return whether a mend that came after a table was computed has changed what it means."""
+    return any(outdates(scores) for outdates in MENDS[record.mends if record else 0 :])

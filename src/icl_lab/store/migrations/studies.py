@@ -1,0 +1,86 @@
+"""Going on with the work in a folder that an earlier release began."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+from icl_lab.errors import DamagedError, InputError
+from icl_lab.plugins.registry import UsesPlugins
+from icl_lab.store import files
+from icl_lab.store.folder import FORMAT
+from icl_lab.store.migrations.plugin_hashes import find_aliases
+from icl_lab.store.migrations.runs import migrate_run
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.store.scores import check_scores, write_checksum
+from icl_lab.studies.plan import Plan
+from icl_lab.studies.study import Study
+
+ALIASES = "aliases.json"
+
+Part = TypeVar("Part", bound=UsesPlugins)
+
+
+@dataclass(frozen=True)
+class Migration:
+    """A study as it goes on in its folder. Making one only reads, and `save` writes.
+
+    Run ids and the names of scores hash the code of plug-ins. So a plug-in that has not changed
+    keeps the hash under which the folder knows it, and none of its work is done again.
+    """
+
+    study: Study
+    aliases: dict[str, str]  # from today's hash of a plug-in to the folder's
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        folder = study.folder
+        if not (study.plan.code and folder.exists()):
+            return cls(study, {})
+        path = folder.path / ALIASES
+        saved = files.read_json(path) if path.exists() else None
+        aliases = find_aliases(Study.open(folder.path).plan.codes, saved)
+        return cls(replace(study, plan=_with_aliases(study.plan, aliases)), aliases)
+
+    def save(self) -> None:
+        """Store all but the folder's own marker, which the work that follows writes."""
+        folder = self.study.folder
+        if self.aliases:  # the match is made once and kept, so that every later edit shows
+            files.write_json(folder.path / ALIASES, self.aliases)
+        for path in folder.path.glob("runs/*"):
+            _migrate_if_finished(RunFolder(path))
+        if folder.exists() and folder.read_marker()["format"] < FORMAT:
+            self._store_checksums()
+
+    def _store_checksums(self) -> None:
+        for path, test in {one.path: one.analysis for one in self.study.score_files()}.items():
+            if path.exists():
+                with suppress(DamagedError):  # the study sets such a table aside
+                    check_scores(path, test.kind, test.contexts)
+                    write_checksum(path)
+
+
+def _migrate_if_finished(folder: RunFolder) -> None:
+    """An unfinished run is migrated by the job that trains it, which holds its lock. A link to a
+    run elsewhere, or a read-only one, is only read."""
+    if folder.path.is_symlink() or not os.access(folder.path, os.W_OK):
+        return
+    with suppress(InputError):  # a damaged run is refused where it is used
+        if folder.exists() and folder.recorded_status().state == "done":
+            migrate_run(folder)
+
+
+def _with_aliases(plan: Plan, aliases: Mapping[str, str]) -> Plan:
+    """Return `plan` with the folder's hashes. A run under `trained` keeps those that it has."""
+
+    def renamed(part: Part) -> Part:
+        code = {key: aliases.get(value, value) for key, value in part.code.items()}
+        return part.model_copy(update={"code": code})
+
+    members = tuple(
+        one if one.source else one.model_copy(update={"config": renamed(one.config)})
+        for one in plan.members
+    )
+    analyses = {name: renamed(one) for name, one in plan.analyses.items()}
+    return plan.model_copy(update={"members": members, "analyses": analyses})

@@ -1,0 +1,86 @@
+"""Giving the tensors in stored weights and checkpoints the names that they have today."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from torch import Tensor, nn
+
+Tensors = dict[str, Tensor]
+
+STACKS = ("layers", "encoder", "decoder")
+# What stood for `.mixer.` in a weight's name: in models of points or tokens, and of arithmetic.
+MIXER_SPELLINGS = (".", ".attention.")
+
+# The order in which format 1's built-in networks held their parts. It never changes.
+_OF_ARITHMETIC = "eos answer_places tokens out layers encoder previous decoder"
+_OF_OTHER_TASKS = "prior_gain layout token_in positions layers norm out"
+_OF_BLOCK = "attention_norm mixer cross mlp_norm up down conv"
+_OF_ATTENTION = "own rnn qkv q kv mix relative"
+_OF_MATRIX_MIXER = "skip mix qkv qk v to_beta gate decay"
+_OF_LEAVES = "x_in y_in symbols places step_bias log_rate to_step weight bias"
+_MATRIX_MIXERS = ("linear", "mamba2", "delta", "gated_delta")
+
+
+def upgraded_weights(stored: Mapping[str, Tensor], network: nn.Module) -> Tensors:
+    """Return `stored` under the names of `network`. Any that it has no place for are kept."""
+    weights, names = dict(stored), network.state_dict().keys()
+    for name in names - weights.keys():
+        for spelling in MIXER_SPELLINGS if name.partition(".")[0] in STACKS else ():
+            if (old := name.replace(".mixer.", spelling)) in weights and old not in names:
+                weights[name] = weights.pop(old)
+    return weights
+
+
+def upgraded_checkpoint(
+    stored: Mapping[str, Tensor],
+    network: nn.Module,
+    optimized: Mapping[str, Collection[str]],
+    config: Mapping[str, Any],
+) -> Tensors:
+    """Return a checkpoint with today's names. Format 1 knew a weight's optimiser state by its
+    place in a list. `optimized` has the names of the weights that each optimiser updates."""
+    state = dict(stored)
+    for part in ("network/", "best/"):
+        weights = {key.removeprefix(part): state.pop(key) for key in stored if key.startswith(part)}
+        state |= {part + name: one for name, one in upgraded_weights(weights, network).items()}
+    for optimizer, names in optimized.items():
+        by_place = [re.fullmatch(rf"{optimizer}/(\d+)/(.+)", key) for key in stored]
+        order = _order_in(optimizer, names, network, config) if any(by_place) else []
+        for key in filter(None, by_place):
+            state[f"optimizers/{optimizer}/{order[int(key[1])]}/{key[2]}"] = state.pop(key[0])
+    return state
+
+
+def _order_in(
+    optimizer: str, names: Collection[str], network: nn.Module, config: Mapping[str, Any]
+) -> list[str]:
+    """Return `names` in the order in which that optimiser had them in format 1."""
+    shapes = {name: weight.shape for name, weight in network.named_parameters() if name in names}
+    order = sorted(shapes, key=lambda name: _place(name, config))
+    if optimizer == "muon":  # it groups its matrices by shape
+        groups = [shapes[name] for name in order]
+        order.sort(key=lambda name: groups.index(shapes[name]))
+    return order
+
+
+def _place(name: str, config: Mapping[str, Any]) -> list[int]:
+    """Return a key to sort weights by. It is the same for all those inside a module that is not
+    the lab's, so they keep the order that their own code gives them."""
+    first, *rest = name.split(".")
+    if first == "model":  # a user's network, or a pretrained one
+        return []
+    is_arithmetic = config["data"]["kind"] == "arithmetic"
+    place = [(_OF_ARITHMETIC if is_arithmetic else _OF_OTHER_TASKS).split().index(first)]
+    if first in STACKS:
+        layer, part, *rest = rest
+        place += [int(layer), _OF_BLOCK.split().index(part)]
+        if part in ("mixer", "cross"):
+            mixers = config["model"].get("mixer", "softmax")
+            mixer = mixers if isinstance(mixers, str) else mixers[int(layer)]
+            part, *rest = rest
+            parts = _OF_MATRIX_MIXER if mixer in _MATRIX_MIXERS else _OF_ATTENTION
+            place.append(parts.split().index(part))
+            if part in ("own", "rnn"):
+                return place
+    return place + [_OF_LEAVES.split().index(part) for part in rest if part in _OF_LEAVES.split()]

@@ -1,0 +1,79 @@
+code: {}
+seed: 0
+data:
+  kind: arithmetic
+  coefficients:
+  - - 0
+    - 1
+    - 2
+    - 3
+    - 4
+    - 5
+    - 6
+    - 7
+    - 8
+    - 9
+  - - 0
+    - 1
+    - 2
+    - 3
+    - 4
+    - 5
+    - 6
+    - 7
+    - 8
+    - 9
+  tasks: null
+  digits: 1
+  operands: by_length
+  shots: 2
+  queries: 1
+  curriculum_steps: 0
+  modulus: null
+  notation: cipher
+  examples: null
+  validation_share: 0.2
+  test: null
+model:
+  kind: decoder
+  width: 4
+  layers: 2
+  heads: 2
+  mixer:
+  - linear
+  - softmax
+  conv: 0
+  position_encoding: relative
+  mlp: gated
+  mlp_width: null
+  layout: columns
+  decoder_layers: 2
+  digit_order: lowest_first
+train:
+  recipe: tuned
+  start_from: ''
+  steps: 6
+  batch_size: 4
+  micro_batch_size: null
+  optimizer: muon
+  lr: 0.003
+  muon_lr: 0.01
+  lr_scale: 1.0
+  weight_decay: 0.05
+  warmup_steps: 0
+  decay_share: 0.6
+  clip: 1.0
+  precision: fp32
+  compile: false
+  cuda_graph: false
+  device_batches: false
+  keep: best
+  validations: 2
+  validation_contexts: 4
+  snapshots: 1
+  snapshot_spacing: even
+  checkpoint_seconds: 30.0
+  tensorboard: false
+imported: ''
+pool_is_lost: false
+parent: ''

@@ -1,0 +1,48 @@
+code: {}
+seed: 0
+data:
+  kind: markov
+  states: 2
+  order: 1
+  length: 6
+  concentration: 1.0
+  start: uniform
+  pool: null
+model:
+  kind: tuned
+  width: 4
+  layers: 1
+  heads: 2
+  mixer: softmax
+  conv: 0
+  position_encoding: learned
+  mlp: plain
+  mlp_width: null
+train:
+  recipe: tuned
+  start_from: ''
+  steps: 6
+  batch_size: 4
+  micro_batch_size: null
+  optimizer: muon
+  lr: 0.003
+  muon_lr: 0.02
+  lr_scale: 1.0
+  weight_decay: 0.01
+  warmup_steps: 0
+  decay_share: 0.6
+  clip: 1.0
+  precision: fp32
+  compile: false
+  cuda_graph: false
+  device_batches: false
+  keep: best
+  validations: 2
+  validation_contexts: 4
+  snapshots: 1
+  snapshot_spacing: even
+  checkpoint_seconds: 30.0
+  tensorboard: false
+imported: ''
+pool_is_lost: false
+parent: ''
