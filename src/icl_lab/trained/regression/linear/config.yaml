@@ -18,6 +18,9 @@ data:
   examples: null
   dim_ramp: null
   points_ramp: null
+  noise_levels: []
+  outliers: 0.0
+  skew_each_prompt: false
 model:
   kind: tuned
   width: 64
@@ -59,5 +62,8 @@ train:
   snapshot_spacing: even
   checkpoint_seconds: 30.0
   tensorboard: false
+  start_from: ''
+  lr_scale: 1.0
+  cuda_graph: false
 imported: ''
 pool_is_lost: false
