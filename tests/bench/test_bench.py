@@ -12,7 +12,6 @@ from icl_lab.bench import (
     mixers,
     quick,
     race,
-    references,
     steps,
     threads,
     timings,
@@ -132,15 +131,6 @@ def test_the_usual_recipe_stops_when_asked_and_goes_on_later(icl, tiny_keys, mon
         assert list(pd.read_csv("out/usual.csv")["step"]) == 2 * reached
 
 
-def test_the_plain_references_score_as_ours_do(monkeypatch):
-    few = {"analyses.*.reference_contexts": 2, "analyses.*.queries": 20, "data.points": 17}
-    monkeypatch.setattr(references, "SAMPLE", references.SAMPLE | few)
-    monkeypatch.setattr(references, "ANALYSES", ("noise-s1",))
-    row = references.compare(CPU)
-    assert row.ratio == row.against / row.found
-    assert float(row.note.split()[-1]) < 0.06
-
-
 def test_the_rows_of_threads_say_what_a_run_takes_by_default(tiny_keys, monkeypatch):
     monkeypatch.setattr(threads, "SHORT_RUN", tiny_keys)
     monkeypatch.setattr(threads, "TURNS", 1)
@@ -167,7 +157,7 @@ def test_the_command_prints_and_keeps_every_ratio(icl, tiny_keys, monkeypatch):
     monkeypatch.setattr(timings, "our_study", study)
     monkeypatch.setattr(timings, "SECONDS", 0)
     monkeypatch.setattr(quick, "TEST", (2, 2))
-    for module in (mixers, threads, references):  # they have their own tests
+    for module in (mixers, threads):  # they have their own tests
         monkeypatch.setattr(module, "rows", lambda hardware: ())
     monkeypatch.setattr(race, "RACERS", dict.fromkeys(race.RACERS, (tiny_keys, (1,))))
     monkeypatch.setattr(usual_curves, "KEPT", Path("kept.csv"))

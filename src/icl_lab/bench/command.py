@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from icl_lab.bench import mixers, quick, race, references, threads, usual, usual_curves
+from icl_lab.bench import mixers, quick, race, threads, usual, usual_curves
 from icl_lab.bench.rows import rounded
 from icl_lab.store import files
 from icl_lab.store.folder import Folder
@@ -32,7 +32,7 @@ def bench(hardware: Hardware, out: Path | None, is_full: bool, say: Callable[[st
         say("The first column of figures is the usual recipe's, unless its row says otherwise.")
         print(LINE.format("measure", "against", "icl-lab", "ratio", "").rstrip(), flush=True)
         found = []
-        parts = [part.rows(hardware) for part in (quick, mixers, threads, references)]
+        parts = [part.rows(hardware) for part in (quick, mixers, threads)]
         for row in chain(*parts, race.rows(hardware, say) if is_full else ()):
             figures = (f"{rounded(value)} {row.unit}" for value in (row.against, row.found))
             line = LINE.format(row.measure, *figures, rounded(row.ratio), row.note)
