@@ -243,11 +243,11 @@ class Analysis(UsesPlugins):
         ]
 
     def offers(self, reference: Reference, task: Task) -> bool:
+        if reference.is_external:
+            return self.takes_any_predictor
         if reference.written in self.extra_references:
             return True
-        return self.takes_any_predictor and bool(
-            reference.is_external or task.reference(reference.written)
-        )
+        return self.takes_any_predictor and bool(task.reference(reference.written))
 
     def not_offered(self, reference: Reference, task: Task) -> InputError:
         of_task = task.references() if self.takes_any_predictor else ()

@@ -14,7 +14,6 @@ from icl_lab.core.task import Task
 from icl_lab.errors import InputError, unknown
 from icl_lab.plugins import registry
 from icl_lab.plugins.registry import ANALYSIS, reading_stored
-from icl_lab.plugins.reserved import RESERVED_ANALYSES
 
 
 @cache
@@ -46,11 +45,11 @@ def parse_analysis(given: Any) -> Analysis:
 
 
 def _is_users(given: Any) -> bool:
-    """A user's analysis wins over a built-in one of its name that came in a later release."""
+    """Return whether `given` names a user's analysis, which wins over a built-in one."""
     name = written_value(given, "kind")
     if registry.is_stored():
         return f"{ANALYSIS} {name}" in given.get("code", {})
-    return name.casefold() not in RESERVED_ANALYSES and bool(registry.lookup(ANALYSIS, name))
+    return bool(registry.lookup(ANALYSIS, name))
 
 
 def for_task(analysis: Analysis, task: Task) -> Analysis:

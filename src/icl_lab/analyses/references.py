@@ -25,9 +25,8 @@ VERSION = 1  # raise it with any change to a reference's answers
 
 @cache
 def reference_names() -> tuple[str, ...]:
-    """Those that mean the same whatever the task."""
-    tasks = (task for task in default_tasks() if task.reserves_reference_names)
-    of_tasks = (name for task in tasks for name in task.references())
+    """Return the names of the built-in references."""
+    of_tasks = (name for task in default_tasks() for name in task.references())
     return tuple(dict.fromkeys([CEILING, *of_tasks, *CONTROLS]))
 
 

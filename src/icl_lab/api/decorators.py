@@ -10,6 +10,7 @@ from torch.distributions import Distribution
 from icl_lab.analyses.own import TAKEN
 from icl_lab.config.settings import kinds_of
 from icl_lab.core.metrics import Metric
+from icl_lab.core.suites import THE_THREE
 from icl_lab.errors import InputError
 from icl_lab.models.stack import BUILT_IN_MIXERS
 from icl_lab.plugins.registry import (
@@ -23,13 +24,13 @@ from icl_lab.plugins.registry import (
     Plugin,
     register,
 )
-from icl_lab.plugins.reserved import RESERVED_ANALYSES, RESERVED_REFERENCES
 from icl_lab.points.family_task import FamilyTask
 from icl_lab.points.inputs import BUILT_IN_INPUTS
 from icl_lab.runs.task_kinds import default_tasks, task_kinds
 from icl_lab.studies.results import FIXED_COLUMNS
 
-MADE_BY_ANALYSES = ("mix", "tie")  # names of rows in the results
+# A user's predictor wins over a baseline of its name. Verdicts and figures give these a meaning.
+NAMES_WITH_A_ROLE = (*THE_THREE, "mix", "tie")
 
 Own = TypeVar("Own", bound=Callable[..., Any])
 
@@ -77,7 +78,7 @@ def mixer(cls: Own) -> Own:
 def predictor(function: Own) -> Own:
     """Make `function(x, y, queries)` a predictor. It takes one context, and gives a number for each
     query: the answer or, for two classes, the chance of label 1. With more, it gives them all."""
-    return _registered(PREDICTOR, function, [*RESERVED_REFERENCES, *MADE_BY_ANALYSES])
+    return _registered(PREDICTOR, function, NAMES_WITH_A_ROLE)
 
 
 def inputs(function: Own) -> Own:
@@ -124,7 +125,7 @@ def analysis(function: Any = None, *, by: Any = (), metrics: Any = ()) -> Any:
         raise InputError("metrics takes a list of icl_lab.Metric")
 
     def decorate(function: Own) -> Own:
-        return _registered(ANALYSIS, function, RESERVED_ANALYSES, by=by, metrics=metrics)
+        return _registered(ANALYSIS, function, (), by=by, metrics=metrics)
 
     return decorate if function is None else decorate(function)
 

@@ -32,9 +32,6 @@ class Task(Settings):
     models: ClassVar[tuple[type[Settings], ...]]  # the first is the default
     own_model: ClassVar[type[Settings] | None] = None  # for a user's kind, if it takes any
     training: ClassVar[dict[str, Any]] = {}  # its own defaults for the `train` section
-    # Whether its references' names are taken even in a study without it. Those of a task that came
-    # after a release are not, since stored runs and plug-ins may have them.
-    reserves_reference_names: ClassVar[bool] = True
     trains_on_queries_alone: ClassVar[bool] = False  # and not on each point of the context too
     trains_on_first_suite_alone: ClassVar[bool] = False  # and the others test what lies beyond it
     validation_queries: ClassVar[int] = 50

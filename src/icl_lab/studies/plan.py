@@ -12,9 +12,9 @@ from icl_lab.analyses.kinds import AnyAnalysis, for_task
 from icl_lab.analyses.references import Reference
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
+from icl_lab.core.suites import THE_THREE
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.registry import is_stored
-from icl_lab.plugins.reserved import RESERVED_REFERENCES
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.claims import Claim
 from icl_lab.studies.slurm.settings import SlurmSettings
@@ -117,10 +117,7 @@ class Plan(Presentation):
                 self._check_analysis(name)
         if not self.models and not self.analyses:
             raise InputError("this study has neither a model nor an analysis")
-        tested = {one.name for name in self.analyses for _, one, _ in self.references_in(name)}
-        taken = {*RESERVED_REFERENCES, *tested}
-        if clashes := {member.name.casefold() for member in self.members} & taken:
-            raise InputError(f"{clashes.pop()!r} is the name of a reference: rename that run")
+        self._check_predictors_names()
         for title, patterns in self.curves.items():
             with located(f"curves.{title}"):
                 select("run", (member.name for member in self.members), patterns)
@@ -139,6 +136,20 @@ class Plan(Presentation):
                         self._check_columns({*side, *comparison.each})
                         self._check_names(side)
         return self
+
+    def _check_predictors_names(self) -> None:
+        """Refuse a name that would stand for two predictors in the results."""
+        tested = [one for name in self.analyses for _, one, _ in self.references_in(name)]
+        built_in = {one.name for one in tested if not one.is_external}
+        users = {one.name for one in tested if one.is_external}
+        runs = {member.name.casefold() for member in self.members}
+        if clashes := runs & {*THE_THREE, *built_in, *users}:
+            raise InputError(f"{clashes.pop()!r} is the name of a reference: rename that run")
+        if clashes := users & built_in:
+            raise InputError(
+                f"your predictor {clashes.pop()} has the name of a built-in reference that an "
+                "analysis takes by default: list that analysis's references, or rename yours"
+            )
 
     def _check_analysis(self, name: str) -> None:
         members, tests = {member.name: member for member in self.tested_by(name)}, []

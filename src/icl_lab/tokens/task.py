@@ -29,7 +29,6 @@ class TokenTask(Task):
     models = (TokenModel,)
     training = {"precision": "fp32"}
     trains_on_first_suite_alone = True
-    reserves_reference_names = False
     validation_caption = "Loss on fresh sequences, and the test score. Bands are 95% intervals."
 
     @property

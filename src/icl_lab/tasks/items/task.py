@@ -54,7 +54,6 @@ class ItemTask(ItemData):
     training = {"precision": "fp32"}
     trains_on_queries_alone = True
     trains_on_first_suite_alone = True
-    reserves_reference_names = False
     validation_caption = (
         "Loss on fresh prompts, and accuracy on those and on the three tests. "
         "Bands are 95% intervals."

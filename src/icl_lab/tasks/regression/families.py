@@ -11,7 +11,6 @@ from torch.nn import functional as F
 
 from icl_lab.points.family import Family, Linear, distinct_names
 
-# A family added after the first release has a hyphen, so that no user's function has its name.
 SIGN, PARITY, CONJUNCTION = SIGN_LABELLED = "sign", "sparse-parity", "sparse-conjunction"
 BOOLEAN = PARITY, CONJUNCTION
 LONG_NAMES = {
