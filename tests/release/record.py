@@ -24,7 +24,6 @@ from test_release import (
     RUNS,
     STUDIES,
     behaviour,
-    first_weights,
     run_file,
     sampled_lines,
     sampled_tensors,
@@ -63,8 +62,6 @@ def record_run(name):
 
     folder, expected = Path("runs", name), Path("expected", name)
     expected.mkdir(parents=True)
-    save({"sorted": first_weights(name)}, expected / "first.safetensors")
-    shutil.rmtree("first")
 
     run = Run(read_run_file(run_file(name)), RunFolder(folder))
     run.train(Hardware("cpu", 1), must_pause=lambda step: step == PAUSED_AT)

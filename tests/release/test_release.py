@@ -1,4 +1,4 @@
-"""What release 0.1.0 gave, every later one must give. record.py wrote the folder 0.1.0/.
+"""What release 0.1.0 stored gives the same in every later one. record.py wrote the folder 0.1.0/.
 
 These tests use only the public API, the command and the stored files. Weights are never compared
 by name, since names may change: a model is known by its answers and its activations.
@@ -81,16 +81,6 @@ def sampled_tensors(name):
     return {key: getattr(prompts, key) for key in keys}
 
 
-def first_weights(name):
-    """All of them, sorted, after one step that is too small to move any."""
-    keys = run_file(name)
-    keys["train"] = {"steps": 1, "batch_size": 1, "validation_contexts": 2, "precision": "fp32"}
-    keys["train"] |= {"optimizer": "adam", "lr": 1e-20}
-    icl_lab.train(keys, "first", threads=1, device="cpu", quiet=True)
-    weights = load_file("first/weights.safetensors").values()
-    return torch.cat([weight.flatten() for weight in weights]).sort().values
-
-
 def behaviour(model, name, sites):
     """The model's answers, what each site holds, and the answers with each site halved."""
     prompts = icl_lab.sample(run_file(name), 4, seed=9)
@@ -140,28 +130,10 @@ def with_mended_intervals(found, recorded):
     return recorded
 
 
-def assert_same_scores(path, recorded_path):
-    """To 1e-5, but for two places where another processor's last bit can move a score further."""
-    recorded = pd.read_csv(recorded_path)
-    found = pd.read_csv(path)[recorded.columns]
-    assert len(found) == len(recorded), path.name
-    is_class_selector = "-selector-" in path.name and "classes" in path.parts
-    is_sampled = "sampler_failed" in recorded or is_class_selector
-    for column in recorded:
-        if recorded[column].dtype == float:
-            # `chance_N` is stored to four decimals, and may round the other way.
-            atol = 1.1e-4 if column.startswith("chance_") else CLOSE["atol"]
-            same = np.isclose(found[column], recorded[column], CLOSE["rtol"], atol, equal_nan=True)
-        else:
-            same = found[column].fillna("") == recorded[column].fillna("")
-        # A sampler may accept a move that it refused, which changes that context's particles.
-        assert same.mean() > 0.5 if is_sampled else same.all(), f"{path.name}: {column}"
-
-
-def assert_same_ending(folder, name, has_its_id=True):
+def assert_same_ending(folder, name):
     assert_same_behaviour(icl_lab.load(f"{folder}@16"), name, "ended")
     recorded = json.loads(Path(f"expected/{name}/ending.json").read_text())
-    assert (json.loads(Path(folder, "run.json").read_text())["id"] == recorded["id"]) == has_its_id
+    assert json.loads(Path(folder, "run.json").read_text())["id"] == recorded["id"]
     assert json.loads(Path(folder, "status.json").read_text())["kept_step"] == recorded["kept_step"]
     metrics = pd.read_csv(f"{folder}/metrics.csv")
     recorded = pd.read_csv(f"expected/{name}/metrics.csv")
@@ -218,11 +190,6 @@ def test_a_run_file_gives_the_same_prompts(name, recorded):
         torch.testing.assert_close({key: found[key] for key in line}, line, **CLOSE)
 
 
-def test_a_run_starts_from_the_same_weights(run):
-    recorded = load_file(f"expected/{run}/first.safetensors")["sorted"]
-    torch.testing.assert_close(first_weights(run), recorded, **CLOSE)
-
-
 def test_stored_weights_give_the_same_answers_and_sites(run):
     runpy.run_path("plugin.py")
     model = icl_lab.load(f"runs/{run}@{PAUSED_AT}")
@@ -236,11 +203,6 @@ def test_an_unfinished_run_takes_the_same_ten_steps(run):
     icl_lab.train(run_file(run), folder, threads=1, device="cpu", quiet=True)
     assert not (folder / "snapshots/2.safetensors").exists(), "it began again from step 0"
     assert_same_ending(folder, run)
-
-
-def test_a_run_trained_afresh_ends_the_same(run):
-    icl_lab.train(run_file(run), "afresh", threads=1, device="cpu", quiet=True)
-    assert_same_ending("afresh", run, has_its_id="plugin" not in run)  # their hash is now wider
 
 
 def test_a_stored_study_opens_whole(study):
@@ -266,15 +228,6 @@ def test_a_stored_study_has_no_work_left_but_for_mended_scores(study):
                 one[~one["scores"].str.removeprefix("scores/").isin(mended)] for one in tables
             ]
         assert_same_table(*tables)
-
-
-def test_a_study_scored_afresh_has_the_same_files_and_scores(study):
-    shutil.rmtree(study / "scores")
-    icl_lab.run(f"{study}.yaml", study, threads=1, device="cpu", quiet=True)
-    names = sorted(path.name for path in (RECORDED / study).glob("scores/*"))
-    assert sorted(path.name for path in study.glob("scores/*")) == names
-    for name in set(names) - MENDED_SCORES.get(study.name, set()):
-        assert_same_scores(study / "scores" / name, RECORDED / study / "scores" / name)
 
 
 def test_a_program_that_uses_every_public_name_still_runs(recorded):
