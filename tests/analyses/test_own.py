@@ -27,7 +27,8 @@ def test_a_samplers_failures_flag_the_result(failures):
     analysis = parse_analysis({"kind": "size", "contexts": 10, "options": {"power": 3}})
     scores = analysis.score(Sampler(), RegressionTask.parse({}))
     size, failed, _ = _with_diagnostics(analysis, scores, RegressionTask.parse({}))
-    assert (size["value"], bool(size["flag"])) == (8, failures > 0)
+    assert size["value"] == pytest.approx(torch.nan if failures else 8, nan_ok=True)
+    assert bool(size["flag"]) == (failures > 0)
     assert failed["value"] == failures / 10
 
 

@@ -1,4 +1,5 @@
 import runpy
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -44,6 +45,11 @@ def test_a_published_copy_has_what_was_asked_for(tiny_keys, tmp_path):
     assert copy.load("a").sites
     with pytest.raises(icl_lab.InputError, match="missing"):
         copy.load("b")
+
+    again = shutil.copytree(target, tmp_path / "again")
+    values = icl_lab.run(study, again, threads=1, quiet=True).table["value"]
+    pd.testing.assert_series_equal(values, copy.table["value"], rtol=1e-4)
+    assert len(list(again.glob("runs/*/weights.safetensors"))) == 1, "nothing trained again"
 
     publish(target, target, with_scores=False, with_weights=[])
     assert {path.suffix for path in target.iterdir()} == {".csv", ".html"}

@@ -17,6 +17,7 @@ import icl_lab
 from icl_lab.config.files import to_yaml
 from icl_lab.config.overrides import assign
 from icl_lab.errors import InputError, WorkError
+from icl_lab.runs.code_changes import keep_fingerprint
 from icl_lab.runs.run import Run
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder
@@ -161,5 +162,6 @@ def test_two_trained_runs_with_the_same_settings_are_never_taken_for_one(tiny, t
     for name in "ab":
         Run(tiny(), folder := RunFolder(tmp_path / name)).train(CPU)
     folder.finish({key: 2 * value for key, value in folder.weights().items()}, folder.status())
+    keep_fingerprint(Run.open(folder.path))
     with pytest.raises(InputError, match=r"trained\.b: .* not the same weights"):
         icl_lab.run({"trained": {name: str(tmp_path / name) for name in "ab"}}, tmp_path / "out")

@@ -57,7 +57,7 @@ def test_the_references_score_their_closed_forms():
     task = recall(vocabulary=32, pairs=5, length=24, filler="random")
     (suite,) = task.suites(SuiteSpec("test", 30, 1))
     scores = {name: suite.score(one).mean() for name, one in task.references().items()}
-    assert [scores[name]["accuracy"] for name in scores] == pytest.approx([1, 1 / 5, 0])
+    assert [scores[name]["accuracy"] for name in scores] == pytest.approx([1, 1 / 5, 1 / 32])
     assert [scores[name]["log_loss"] for name in scores] == pytest.approx(np.log([1, 5, 32]))
 
 
