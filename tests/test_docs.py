@@ -17,12 +17,12 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_the_settings_and_the_glossary_are_current():
-    pages = runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]()
+    pages = runpy.run_path(str(ROOT / "scripts/reference_pages.py"))["pages"]()
     assert {path: path.read_text("utf-8") for path in pages} == pages
 
 
 def test_every_table_of_results_is_current():
-    filled = runpy.run_path(str(ROOT / "docs/tables"))["filled"]
+    filled = runpy.run_path(str(ROOT / "scripts/tables"))["filled"]
     pages = [page.read_text("utf-8") for page in PAGES]
     assert sum(page.count("<!-- table:") for page in pages) > 1
     assert list(map(filled, pages)) == pages

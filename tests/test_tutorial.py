@@ -13,7 +13,7 @@ NOTEBOOK = ROOT / "examples/tutorial.ipynb"
 
 
 def test_the_notebook_is_the_page():
-    assert NOTEBOOK.read_text("utf-8") == runpy.run_path(ROOT / "docs/notebook.py")["notebook"]()
+    assert NOTEBOOK.read_text("utf-8") == runpy.run_path(ROOT / "scripts/notebook.py")["notebook"]()
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-# Terms by topic. glossary.py says what the keys are. Run docs/generate.py after a change.
+# Terms by topic. glossary.py says what the keys are. Run scripts/reference_pages.py after a change.
 Prompts:
   in-context learning:
     means: Learning a task from the examples in the input alone, with no change to the weights.

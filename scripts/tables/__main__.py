@@ -1,4 +1,4 @@
-"""Fills the pages' tables from results/: python docs/tables
+"""Fills the pages' tables from results/: python scripts/tables
 
 A table stands between `<!-- table: NAME -->` and `<!-- end -->`, and NAME is a function in this
 folder.

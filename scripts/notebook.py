@@ -1,11 +1,11 @@
-"""Writes the tutorial as a notebook: python docs/notebook.py"""
+"""Writes the tutorial as a notebook: python scripts/notebook.py"""
 
 import json
 import re
 from pathlib import Path
 from typing import Any
 
-PAGE = Path(__file__).with_name("tutorial.md")
+PAGE = Path(__file__).parents[1] / "docs/tutorial.md"
 NOTEBOOK = PAGE.parent.parent / "examples/tutorial.ipynb"
 
 

@@ -1,4 +1,4 @@
-"""Writes settings.md and glossary.md from the package's own texts: python docs/generate.py"""
+"""Writes settings.md and glossary.md from the package's own texts: python scripts/reference_pages.py"""
 
 import json
 import sys
@@ -55,7 +55,7 @@ def kinds(cls: type[Settings]) -> str:
 
 
 def settings_lines() -> Iterator[str]:
-    yield from ("# Settings", "", "<!-- Written by docs/generate.py. -->", "")
+    yield from ("# Settings", "", "<!-- Written by scripts/reference_pages.py. -->", "")
     yield from ("Every key of run and study files. [files.md](files.md) has examples.", "")
     yield from ("## Run files", "", "`seed` (0) decides the first weights and the batches.")
     yield from ("`plugins` lists [your own](own.md) Python files.", "")
@@ -124,7 +124,12 @@ def settings_lines() -> Iterator[str]:
 
 def glossary_lines() -> Iterator[str]:
     source = "src/icl_lab/report/glossary.yaml"
-    yield from ("# Glossary", "", f"<!-- Written by docs/generate.py, from {source}. -->", "")
+    yield from (
+        "# Glossary",
+        "",
+        f"<!-- Written by scripts/reference_pages.py, from {source}. -->",
+        "",
+    )
     yield from ("A report explains those of these terms that it uses, in the same words.", "")
     for topic, terms in glossary().items():
         yield from (f"## {topic}", "", "| term | meaning |", "|---|---|")
@@ -134,7 +139,8 @@ def glossary_lines() -> Iterator[str]:
 
 def pages() -> dict[Path, str]:
     lines = {"settings.md": settings_lines(), "glossary.md": glossary_lines()}
-    return {Path(__file__).with_name(name): "\n".join(page) for name, page in lines.items()}
+    docs = Path(__file__).parents[1] / "docs"
+    return {docs / name: "\n".join(page) for name, page in lines.items()}
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
-"""Draws the README's figure from results/trained: python docs/figure.py"""
+"""Draws the README's figure from results/trained: python scripts/readme_figure.py"""
 
 from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-DOCS = Path(__file__).parent
+DOCS = Path(__file__).parents[1] / "docs"
 LINES = {
     "zero": ("always answering 0", {"color": "grey", "linestyle": ":"}),
     "regression/linear": ("a trained transformer", {"color": "#0072b2", "marker": "o"}),
