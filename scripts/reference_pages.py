@@ -1,4 +1,4 @@
-"""Writes settings.md and glossary.md from the package's own texts: python scripts/reference_pages.py"""
+"""Write settings.md and glossary.md from the package: python scripts/reference_pages.py"""
 
 import json
 import sys

@@ -8,13 +8,14 @@ import re
 
 import of_arithmetic
 import of_blended
+import of_claims
 import of_others
 from stored import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = {
     table.__name__: table
-    for table in (*of_blended.TABLES, *of_arithmetic.TABLES, *of_others.TABLES)
+    for table in (*of_claims.TABLES, *of_blended.TABLES, *of_arithmetic.TABLES, *of_others.TABLES)
 }
 
 

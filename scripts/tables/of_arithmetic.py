@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from stored import Rows, beside_paper, picked, published, results, score, verdicts
+from stored import Rows, beside_paper, picked, published, results, score
 
 CPU, FOUR_DIGITS = "arithmetic/cpu", "arithmetic/four-digits"
 BRIDGE, PROBES = "arithmetic/bridge", "arithmetic/probes"
@@ -100,9 +100,21 @@ def future_work() -> Rows:
             link = ""
 
 
-def arithmetic_verdicts() -> Rows:
-    """A2 and A3 are judged at four digits, and A4 with the paper's size of probe."""
-    return verdicts(CPU, FOUR_DIGITS, PROBES)
+def four_digit_probes() -> Rows:
+    yield ["the probe names the task (%), by seed", "all tasks", "held out", "the paper, on all"]
+
+    def by_seed(**where: str) -> str:
+        rows = picked(FOUR_DIGITS, metric="probe_accuracy", **where)
+        return ", ".join(f"{100 * value:.1f}" for value in rows["value"])
+
+    for name, tasks in TASK_SETS.items():
+        of = partial(by_seed, experiment="probe", predictor=f"{name}-4shot")
+        theirs = 100 * published("arithmetic")[f"arithmetic.table3.{name}.4shot"]
+        held_out = of(split="held out") if name != "train1" else ""
+        yield [f"`{name}`: {tasks}", of(split="all"), held_out, f"{theirs:.1f}"]
+    for label, name in (("random weights", "random_weights"), ("the raw prompt", "raw_prompt")):
+        of = partial(by_seed, experiment="probe-controls", predictor=name)
+        yield [label, of(split="all"), of(split="held out"), ""]
 
 
 TABLES = [
@@ -114,5 +126,5 @@ TABLES = [
     bridge,
     probes,
     future_work,
-    arithmetic_verdicts,
+    four_digit_probes,
 ]

@@ -4,7 +4,6 @@ import json
 from functools import partial
 from itertools import product
 
-import pandas as pd
 from stored import ROOT, Rows, beside_paper, estimate, picked, published, score
 
 LONG, READINGS, CAUSAL = "blended/long", "blended/readings", "blended/training-time"
@@ -117,30 +116,6 @@ def assumed_noise() -> Rows:
         yield [f"setting {setting} {regime}, {family}", *scores]
 
 
-def blended_verdicts() -> Rows:
-    """A column for each reading and model. In a cell, a verdict for each setting or regime."""
-    long, readings, causal = (
-        pd.read_csv(ROOT / "results" / study / "claims.csv") for study in (LONG, READINGS, CAUSAL)
-    )
-    best = readings[readings["claim"] != "B4"].replace({"claim": {"B4-stacked": "B4"}})
-    columns = {
-        "as written": long[~long["variant"].str.endswith("c = 0.5")],
-        "the best reading": best[best["variant"].str.endswith("c = 0.5")],
-        "causal, as written": causal[causal["variant"].str.endswith("literal")],
-        "causal, c = 0.5": causal[causal["variant"].str.endswith("c = 0.5")],
-    }
-
-    def cell(rows: pd.DataFrame) -> str:
-        if rows["verdict"].nunique() < 2:
-            return "".join(rows["verdict"].unique())
-        settings = rows["variant"].str.replace(r", (literal|c = 0.5)$", "", regex=True)
-        return "<br>".join(settings + ": " + rows["verdict"])
-
-    yield ["claim", "the paper says", *columns]
-    for name, says in long.groupby("claim")["says"].first().items():
-        yield [name, says, *(cell(rows[rows["claim"] == name]) for rows in columns.values())]
-
-
 def recipe() -> Rows:
     changes = {
         "usual": "the usual recipe, at 3e-3",
@@ -177,7 +152,6 @@ TABLES = [
     causal,
     ceilings,
     assumed_noise,
-    blended_verdicts,
     recipe,
     best,
 ]

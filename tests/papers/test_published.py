@@ -23,6 +23,15 @@ def test_a_published_study_gives_its_results_and_verdicts_again(marker):
     )
 
 
+def test_the_list_of_verdicts_is_current_and_has_one_headline_for_each_claim():
+    verdicts = runpy.run_path(str(ROOT / "scripts/verdicts.py"))["verdicts"]()
+    assert (
+        verdicts.to_csv(index=False, lineterminator="\n") == (RESULTS / "verdicts.csv").read_text()
+    )
+    headlines = verdicts.query("headline == 'true'")["claim"]
+    assert len(headlines) == headlines.nunique() == 13
+
+
 def test_the_tracked_tree_stays_under_40_megabytes():
     """It is what pip fetches from git."""
     if not (ROOT / ".git").exists():

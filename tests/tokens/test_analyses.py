@@ -171,7 +171,7 @@ def test_a_smoke_profile_measures_every_test_of_its_claims(paper, tmp_path, blan
 def test_capacity_draws_each_mixer_that_learned_against_its_state_size(
     tmp_path, monkeypatch, blank_figures
 ):
-    monkeypatch.setattr(Run, "shortfall", lambda run: "lost" * (run.config.model.mixer == "lstm"))
+    monkeypatch.setattr(Run, "shortfall", lambda run: "lost" * ("lstm" in run.config.model.mixer))
     study = {
         "base": {
             "data": {"kind": "recall", "vocabulary": 16, "pairs": 4, "also": [{"pairs": 2}]},

@@ -165,7 +165,7 @@ def over_seeds_and_contexts(
 ) -> Estimate:
     """Estimate the mean of paired differences, [seeds, contexts], where both are samples.
     `may_tie` is as for `mean`."""
-    if not np.isfinite(differences).all():
+    if not (differences.size and np.isfinite(differences).all()):
         return Estimate.undefined(differences.shape[1])
     is_of_outcomes = bounds == UNBOUNDED and np.isin(differences, (-1, 0, 1)).all()
     possible = (-1, 1) if is_of_outcomes else bounds

@@ -5,7 +5,9 @@ profile: demo
 about: >-
   The arithmetic paper finds that a model of z = ax + by solves an unseen a = 5 only if it has
   trained on b = 5. The blended paper finds that mixing functions within a training prompt costs no
-  accuracy, and helps on new functions and under noise. The models marked "shipped" come with the
+  accuracy, and helps on new functions and under noise. Here too, a = 5 is mostly solved with b = 5
+  and mostly not without. Mixing helps on new functions and under heavy noise, but it does cost
+  accuracy. The models marked "shipped" come with the
   lab, and are one seed each of the full studies. The two marked "trained here" were trained by this
   command. The README has each claim's verdict, over several seeds.
 
