@@ -31,6 +31,10 @@ paper:
       shown_by: arithmetic/probes
       note: At 4 shots, twice the width and the paper's 100,000 prompts close most of the probe's gap.
     arithmetic.table3.train3.4shot: *wider
+    arithmetic.table3.train1.4shot:
+      cause: model
+      shown_by: arithmetic/four-digits
+      note: At four digits, a probe on the paper's 100,000 prompts closes most of train1's gap.
     arithmetic.table2.train1.2shot:
       cause: training
       shown_by: table2-validation
