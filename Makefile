@@ -5,12 +5,15 @@ INSTALLED := .venv/.installed
 # Two processes share the cores, so an idle thread must sleep and not spin.
 PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: demo install test test-all check
+.PHONY: demo install test-fast test test-all check
 
 demo: $(INSTALLED)
 	$(BIN)/icl run both/demo --out out/demo
 
 install: $(INSTALLED)
+
+test-fast: $(INSTALLED)
+	$(PYTEST) -m 'not slow' $(addprefix tests/,api config plugins statistics store tasks tokens training)
 
 test: $(INSTALLED)
 	$(PYTEST) -m 'not slow'
