@@ -77,8 +77,7 @@ def copy_study(study: Study, target: Path, with_weights: list[str]) -> None:
             shutil.copy(folder / name, target / "runs" / folder.name)
         migrate_run(RunFolder(target / "runs" / folder.name))
 
-    scores = {study.scores(*test).path for test in study.plan.tests()} | study.reference_paths()
-    for path in scores:
+    for path in {scores.path for scores in study.score_files()}:
         if record_path(path).exists():
             shutil.copy(record_path(path), target / "fingerprints")
         if path.suffix == ".xz":  # the study went on from a published copy

@@ -64,10 +64,10 @@ def readings() -> Rows:
     def mean_gap(run: str, flips: tuple[float, ...]) -> str:
         gaps = []
         for (setting, family), (level, flip) in product(tests, enumerate(flips, 1)):
-            who = {"predictor": f"s{setting}-{run}"}
-            ours = picked(READINGS, metric="accuracy", family=family, flip=flip, **who)["value"]
+            name = f"s{setting}-{run}"
+            ours = picked(READINGS, predictor=name, metric="accuracy", family=family, flip=flip)
             cell = f"blended.table7.setting{setting}-{family}.{REGIMES[run][1]}-flip{level}0"
-            gaps.append(abs(ours.mean() - published("blended")[cell]))
+            gaps.append(abs(ours["value"].mean() - published("blended")[cell]))
         return f"{100 * sum(gaps) / len(gaps):.1f}"
 
     yield ["mean gap to Table 7", *(f"noise {name}" for name in levels)]

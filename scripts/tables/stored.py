@@ -52,13 +52,9 @@ def beside_paper(study: str, cell: str, **where: object) -> str:
     return f"{score(study, **where or {'paper_cell': cell})} ({theirs})"
 
 
-def verdicts(*studies: str) -> Rows:
-    """A claim takes the verdicts of the last study that judges it."""
-    claims = {}
-    for study in studies:
-        claims |= dict(iter(pd.read_csv(ROOT / "results" / study / "claims.csv").groupby("claim")))
+def verdicts(study: str) -> Rows:
     yield ["claim", "the paper says", "verdict"]
-    for name, rows in claims.items():
+    for name, rows in pd.read_csv(ROOT / "results" / study / "claims.csv").groupby("claim"):
         variants = rows.groupby("verdict", sort=False)["variant"].agg("; ".join)
         found = [
             f"**{verdict}**" + f" ({where})" * (len(variants) > 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -173,12 +174,13 @@ def _measured(blank: Evidence, paired: _Paired, alpha: float, tests: int) -> Evi
             f"{rule.word} is {rule.margin:g}, but {metric.name} is a fraction: "
             "2 points are 0.02. Mend it and run again; the runs and scores are kept"
         )
-    alpha = rule.deciding_alpha(paired.estimate_at, alpha, tests) if rule else ALPHA
+    estimate_at = cache(paired.estimate_at)  # the three levels below often coincide
+    alpha = rule.deciding_alpha(estimate_at, alpha, tests) if rule else ALPHA
     rows = pd.concat(paired.sides)
     return replace(
         blank,
-        estimate=paired.estimate_at(ALPHA),
-        deciding=paired.estimate_at(alpha) if rule else NO_ESTIMATE,
+        estimate=estimate_at(ALPHA),
+        deciding=estimate_at(alpha) if rule else NO_ESTIMATE,
         alpha=alpha,
         metric=metric,
         is_difference=len(paired.sides) == 2,
