@@ -62,7 +62,7 @@ class Patching(Analysis):
 
     def first_batches(self, task: Task) -> list[Prompts]:
         every = task.donor_pairs(SuiteSpec(self.kind, self.contexts, QUERIES))
-        return [prompts for pairs in every for prompts in next(pairs.batches)]
+        return [prompts for pairs in every for prompts in reversed(next(pairs.pairs()))]
 
     def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
         model, tables = with_sites(predictor), []
@@ -70,7 +70,9 @@ class Patching(Analysis):
         if self.decoder:
             places += model.network.decoder_places()
         for pairs in task.donor_pairs(SuiteSpec(self.kind, self.contexts, QUERIES)):
-            table = pd.concat(_patch_everywhere(model, places, *pair) for pair in pairs.batches)
+            table = pd.concat(
+                _patch_everywhere(model, places, donor, own) for own, donor in pairs.pairs()
+            )
             contexts = table.groupby(["layer", "tokens"]).cumcount().to_numpy()
             tables.append(table.assign(context=contexts, **pairs.conditions).set_axis(contexts))
         return pd.concat(tables)

@@ -166,5 +166,6 @@ def explain(error: ValidationError) -> str:
 
 
 def digest(value: Any) -> str:
-    """A short stable hash of plain data."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+    """Return a short stable hash of plain data. Any settings in it count by their `identity`."""
+    text = json.dumps(value, sort_keys=True, default=lambda settings: settings.identity())
+    return hashlib.sha256(text.encode()).hexdigest()[:12]

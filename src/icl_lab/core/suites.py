@@ -1,7 +1,7 @@
 """Suites of test prompts, and the references that a model is read against."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, fields, is_dataclass
 from typing import Any
 
 import pandas as pd
@@ -17,6 +17,14 @@ CEILING, IDEAL, SELECTOR = THE_THREE = "ceiling", "ideal", "selector"
 
 class ReferencePredictor(Predictor):
     """A predictor that needs no training. Making one does no work, and needs no plug-in."""
+
+    @property
+    def key(self) -> Any:
+        """All that decides its answers, beside its name: by default, the values that it was made
+        with. Runs whose references have the same key share those references' scores."""
+        if is_dataclass(self):
+            return [getattr(self, one.name) for one in fields(self) if one.compare]
+        return list(vars(self).values())
 
     def exists(self, code: Mapping[str, str]) -> bool:
         """Whether it can know what it must, given the record of the plug-ins in use."""
@@ -58,6 +66,12 @@ class Suite:
     metrics: tuple[Metric, ...]  # the main one first
     ceiling: ReferencePredictor | None = None
     has_null: bool = True  # whether validation scores the task's null on it too
+    _: KW_ONLY
+    # All that decides its prompts and their scores, beside the `SuiteSpec`: as a rule, the task
+    # whose distribution it tests. Stored scores are named by it. Settings, or plain data.
+    key: Any
+    fixed_queries: int | None = None  # in each prompt, where the task ignores `SuiteSpec.queries`
+    check: Callable[[], None] = lambda: None  # raises InputError if the test would not be sound
 
     @property
     def metric(self) -> Metric:
@@ -74,9 +88,12 @@ class Suite:
         return score_contexts(predictor, self.batches(), self.metrics)
 
 
-@dataclass(frozen=True)
-class Pairs:
-    """Batches of donors and recipients: the same inputs, labelled by different functions."""
+@dataclass(frozen=True, kw_only=True)
+class PairedSuite(Suite):
+    """A suite in which each prompt has a partner: the same inputs, under another function."""
 
-    conditions: dict[str, Any]
-    batches: Iterator[tuple[Prompts, Prompts]]
+    partners: Callable[[], Iterator[Prompts]]  # batch for batch
+    sides: tuple[str, str] = ("recipient", "donor")  # the names of a prompt and of its partner
+
+    def pairs(self) -> Iterator[tuple[Prompts, Prompts]]:
+        return zip(self.batches(), self.partners(), strict=True)

@@ -15,7 +15,7 @@ from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.prompts import Answers, Predictor, Prompts
 from icl_lab.core.spaces import Space
 from icl_lab.core.streams import Stream
-from icl_lab.core.suites import IDEAL, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Estimate
@@ -120,7 +120,7 @@ class Task(Settings):
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]: ...
 
     @abstractmethod
-    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]: ...
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]: ...
 
     @property
     def has_ordered_points(self) -> bool:

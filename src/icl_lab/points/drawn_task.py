@@ -12,7 +12,7 @@ from icl_lab.core.metrics import ACCURACY, LOG_LOSS, Metric, squared_error
 from icl_lab.core.prompts import MAX_POINTS, OrderedPrompts, Prompts, ask
 from icl_lab.core.spaces import Classes, Reals, Space
 from icl_lab.core.streams import SHARED_SEED, Stream
-from icl_lab.core.suites import IDEAL, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.points.independence import are_independent
 from icl_lab.points.task import TEST_BATCH, PointTask, test_batches
@@ -109,11 +109,12 @@ class DrawnTask(PointTask):
         metrics: tuple[Metric, ...] = (ACCURACY, LOG_LOSS)
         if not isinstance(self.y_space, Classes):
             metrics = (squared_error(cache(self._mean_square)),)
-        yield Suite({"family": self.kind}, partial(self._batches, spec), metrics, self.ceiling())
+        batches = partial(self._batches, spec)
+        yield Suite({"family": self.kind}, batches, metrics, self.ceiling(), key=self)
 
-    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
-        both = zip(self._batches(spec, "donors"), self._batches(spec), strict=True)
-        yield Pairs({"family": self.kind}, both)
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
+        recipients, donors = partial(self._batches, spec), partial(self._batches, spec, "donors")
+        yield PairedSuite({"family": self.kind}, recipients, (), partners=donors, key=self)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         """Tests are of the training distribution, so the ceiling is the ideal learner too."""

@@ -141,7 +141,8 @@ class OwnTokenTask(TokenTask):
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         batches = partial(drawn_batches, self.sample, spec.name, spec.contexts, self.vocabulary)
         ceiling = _OwnReference(self, CEILING) if CEILING in self.own_references else None
-        yield Suite({"family": self.kind}, batches, (LOG_LOSS, ACCURACY), ceiling)
+        conditions, metrics = {"family": self.kind}, (LOG_LOSS, ACCURACY)
+        yield Suite(conditions, batches, metrics, ceiling, key=self, fixed_queries=self.length)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         """Tests are of the training distribution, so its ceiling is its ideal learner too."""

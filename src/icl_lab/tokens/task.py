@@ -10,7 +10,7 @@ from torch import Tensor
 from icl_lab.core.prompts import UNSCORED, Prompts
 from icl_lab.core.spaces import Reals, Tokens
 from icl_lab.core.streams import SHARED_SEED, Stream
-from icl_lab.core.suites import Pairs, SuiteSpec
+from icl_lab.core.suites import PairedSuite, SuiteSpec
 from icl_lab.core.task import Prompt, Task
 from icl_lab.errors import InputError
 from icl_lab.models.tokens import TokenModel
@@ -60,7 +60,7 @@ class TokenTask(Task):
             cause = f", with a vocabulary of {vocabulary:,}" if most < MAX_TOKENS else ""
             raise InputError(f"a sequence of {length} tokens is too long: at most {most:,}{cause}")
 
-    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
         raise InputError(f"{self.kind} has no labels to change while its inputs stay the same")
 
     def repeats(self, prompts: Prompts) -> Tensor:

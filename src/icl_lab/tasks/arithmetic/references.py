@@ -1,6 +1,7 @@
 """The references for arithmetic, exact because every task can be tried."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -34,6 +35,10 @@ class Enumeration(_Exact):
 
     tasks: TaskSet
 
+    @property
+    def key(self) -> Any:
+        return [self.data, self.tasks.members]
+
     def fitting(self, x: Tensor, y: Tensor) -> Tensor:
         """The tasks that give every z of one context. They are equally likely."""
         tasks = self.tasks.table
@@ -63,6 +68,10 @@ class Blind(_Exact):
 class TaskSelector(_Exact):
     """Answers with the task of least squared error on the context, among those that the model or
     an ancestor trained on. Of ties, it takes the first."""
+
+    @property
+    def key(self) -> Any:
+        return [self.data, self.data.inherited_tasks]
 
     def choose(self, x: Tensor, y: Tensor) -> Tensor:  # [batch, variables]
         tasks, solve = torch.tensor(self.data.seen_tasks), self.data.solve

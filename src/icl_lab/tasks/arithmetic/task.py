@@ -16,7 +16,7 @@ from icl_lab.core.suites import (
     CEILING,
     IDEAL,
     SELECTOR,
-    Pairs,
+    PairedSuite,
     ReferencePredictor,
     Suite,
     SuiteSpec,
@@ -30,7 +30,7 @@ from icl_lab.tasks.arithmetic.models.pretrained import PretrainedModel
 from icl_lab.tasks.arithmetic.models.scratch import ScratchModel
 from icl_lab.tasks.arithmetic.notation import NOTATIONS
 from icl_lab.tasks.arithmetic.references import BLIND, Blind, Enumeration, TaskSelector
-from icl_lab.tasks.arithmetic.task_sets import TaskSet
+from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks
 
 TRAINING_TASKS = "training tasks"
 LEARNED_SHARE = 0.9  # a model that is surely under this share of the ceiling has not learned
@@ -60,21 +60,36 @@ class ArithmeticTask(ArithmeticData):
         data = self if spec.points is None else self.model_copy(update={"shots": spec.points})
         name = f"{spec.name}/{split}"
         batches = partial(data.test_batches, name, tasks, spec.contexts, spec.queries)
-        return Suite({"split": split}, batches, (ACCURACY,), Enumeration(self, tasks))
+        ceiling, check = Enumeration(self, tasks), partial(self._check_split, tasks)
+        return Suite({"split": split}, batches, (ACCURACY,), ceiling, key=ceiling.key, check=check)
 
-    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+    def _check_split(self, tasks: TaskSet) -> None:
+        """A stored run's test may hold out tasks that its ancestors trained on."""
+        if isinstance(tasks, TestTasks):
+            with located("data.test" if tasks is self.test else "over"):
+                self.check_unseen(tasks)
+
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
         """With one query. A donor has a training or test task, and its recipient a training one."""
         splits: dict[str, TaskSet] = {"trained": self}
         if self.test:
             splits["held out" if self.test.held_out else "test"] = self.test
         for split, tasks in splits.items():
-            stream = Stream(SHARED_SEED, f"{spec.name}/recipients")
-            donors = self.test_batches(f"{spec.name}/{split}", tasks, spec.contexts)
-            yield Pairs({"split": split}, map(partial(self._with_recipient, stream), donors))
+            donors = self.suite(replace(spec, queries=1), split, tasks)
+            yield PairedSuite(
+                donors.conditions,
+                partial(self._recipients, spec, donors),
+                (),
+                partners=donors.batches,
+                key=donors.key,
+                check=donors.check,
+            )
 
-    def _with_recipient(self, stream: Stream, donor: Prompts) -> tuple[Prompts, Prompts]:
-        tasks = self.table[stream.integers(len(self.table), len(donor.x))]
-        return donor, replace(donor, y=self.solve(tasks[:, None], donor.x))
+    def _recipients(self, spec: SuiteSpec, donors: Suite) -> Iterator[Prompts]:
+        stream = Stream(SHARED_SEED, f"{spec.name}/recipients")
+        for donor in donors.batches():
+            tasks = self.table[stream.integers(len(self.table), len(donor.x))]
+            yield replace(donor, y=self.solve(tasks[:, None], donor.x))
 
     def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
         """A stored run's test may hold out what its ancestors trained on. `task_map` and `probe`

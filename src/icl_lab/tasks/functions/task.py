@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any, Literal, Self
 
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
-from icl_lab.core.suites import IDEAL, SELECTOR, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.core.prompts import Prompts
+from icl_lab.core.suites import IDEAL, SELECTOR, PairedSuite, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.tasks.functions.bayes import Bayes, Selector
@@ -48,24 +49,34 @@ class FunctionTask(FunctionData):
 
     def suite(self, spec: SuiteSpec, family: str, flip: float = 0) -> Suite:
         """Contexts of one function each, with their labels flipped at the rate `flip`."""
-        alone = {"families": (family,), "weights": (), "regime": "noisy", "noisy_share": 1.0}
-        ceiling = Bayes(self.model_copy(update=alone | {"noise": flip}))
-        batches = partial(Trial(spec, self).pure, family, flip)
-        return Suite({"family": family}, batches, (ACCURACY, LOG_LOSS), ceiling)
+        tested, batches = (
+            self.of_one_family(family, flip),
+            partial(Trial(spec, self).pure, family, flip),
+        )
+        return Suite({"family": family}, batches, (ACCURACY, LOG_LOSS), Bayes(tested), key=tested)
 
-    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
-        trial = Trial(spec, self)
+    def of_one_family(self, family: str, flip: float = 0) -> Self:
+        """Return the distribution of a test, which is the same for every regime of training."""
+        alone = {"families": (family,), "weights": (), "regime": "noisy", "noisy_share": 1.0}
+        return self.model_copy(update=alone | {"noise": float(flip)})
+
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
+        def batches(family: str, share: float) -> Iterator[Prompts]:
+            return (prompts for prompts, _ in Trial(spec, self).mixed((family, family), share))
+
         for family in self.families:
-            donors, recipients = (trial.mixed((family, family), share) for share in (0, 1))
-            both = zip(donors, recipients, strict=True)
-            yield Pairs({"family": family}, ((donor, own) for (donor, _), (own, _) in both))
+            recipients, donors = partial(batches, family, 1), partial(batches, family, 0)
+            key = self.of_one_family(family)
+            yield PairedSuite({"family": family}, recipients, (), partners=donors, key=key)
 
     def prompts_key(self, families: tuple[str, ...]) -> list[Any]:
         later = [value for key, value in self.identity().items() if key in ("classes", "inputs")]
         return [self.dim, self.points, self.tested_families(families), *later]
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        seen = self.model_copy(update={"families": self.seen_families, "weights": ()})
+        # The selector knows the families alone, so runs of any regime share its scores.
+        plain = {"families": self.seen_families, "weights": (), "regime": "vanilla"}
+        seen = self.model_copy(update=plain)
         return {IDEAL: Bayes(self), SELECTOR: Selector(seen), **super().references()}
 
     @property

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.prompts import Prompts
-from icl_lab.core.suites import IDEAL, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.points.decoder import Decoder, DecoderModel
@@ -70,11 +70,19 @@ class ItemTask(ItemData):
         }
         for split, draw in samplers.items():
             batches = partial(drawn_batches, draw, f"{spec.name}/{split}", spec.contexts)
-            yield Suite({"split": split}, batches, (ACCURACY,))
+            # The tests have bursts even where training has none, and its identity lacks `burst`.
+            key = [self, self.burst]
+            yield Suite({"split": split}, batches, (ACCURACY,), key=key, fixed_queries=1)
 
-    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
-        batches = drawn_batches(self.new_classes, spec.name, spec.contexts)
-        yield Pairs({"split": "new classes"}, ((self.with_next_labels(p), p) for p in batches))
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
+        recipients = partial(drawn_batches, self.new_classes, spec.name, spec.contexts)
+        yield PairedSuite(
+            {"split": "new classes"},
+            recipients,
+            (),
+            partners=lambda: map(self.with_next_labels, recipients()),
+            key=[self, self.burst],
+        )
 
     def suites_key(self, families: tuple[str, ...]) -> Any:
         """The tests have bursts even if training has none."""

@@ -38,7 +38,9 @@ class MarkovTask(MarkovData):
         for split, pool in splits.items():
             tested = self.model_copy(update={"length": length, "pool": pool})
             batches = partial(drawn_batches, tested.sample, f"{spec.name}/{split}", spec.contexts)
-            yield Suite({"split": split}, batches, (kl,), tested.bayes())
+            yield Suite(
+                {"split": split}, batches, (kl,), tested.bayes(), key=tested, fixed_queries=1
+            )
 
     def _kl(self, prompts: Prompts, answers: Answers) -> Tensor:
         """From the true chances of the token after the last, to the predicted ones."""

@@ -28,7 +28,10 @@ class RecallTask(RecallData):
         name = f"{spec.name}/{size.pairs}/{size.tokens}"
         draw = partial(self.draw, size)
         batches = partial(drawn_batches, draw, name, spec.contexts, self.vocabulary)
-        return Suite(conditions, batches, (ACCURACY, LOG_LOSS), Lookup(self))
+        # A test may have gaps where training has none, and its identity lacks their keys.
+        key = [self, size.pairs, size.tokens, size.has_gaps and [self.filler, self.gap_power]]
+        metrics = (ACCURACY, LOG_LOSS)
+        return Suite(conditions, batches, metrics, Lookup(self), key=key, fixed_queries=size.tokens)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         return {IDEAL: Lookup(self), ANY_VALUE: AnyValue(self), UNIFORM: Uniform(self.vocabulary)}

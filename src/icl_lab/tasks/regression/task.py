@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from torch import Tensor
 
 from icl_lab.core.metrics import ACCURACY, squared_error
 from icl_lab.core.prompts import Answers, Prompts
-from icl_lab.core.suites import IDEAL, Pairs, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.references.regressors import ZERO
 from icl_lab.tasks.regression.bayes import PosteriorMean, ridge_for
@@ -46,19 +46,25 @@ class RegressionTask(RegressionData):
         return (self.suite(spec, family) for family in self.tested_families(spec.families))
 
     def suite(self, spec: SuiteSpec, family: str, shift: Shift = NO_SHIFT) -> Suite:
+        task, conditions = self._without_schedule(), {"family": family}
         batches = partial(shift.prompts, spec, self, family)
-        ceiling = PosteriorMean(shift.distribution(self, family))
+        ceiling = PosteriorMean(shift.distribution(task, family))
+        key = [task, ceiling.data, shift.kind, shift.size]
         if family in SIGN_LABELLED:
             has_null = self.null == MAJORITY
-            return Suite({"family": family}, batches, (SIGN_ACCURACY,), ceiling, has_null)
+            return Suite(conditions, batches, (SIGN_ACCURACY,), ceiling, has_null, key=key)
         error = squared_error(cache(partial(self.mean_square, family)))
-        return Suite({"family": family}, batches, (error,), ceiling)
+        return Suite(conditions, batches, (error,), ceiling, key=key)
 
-    def donor_pairs(self, spec: SuiteSpec) -> Iterator[Pairs]:
+    def _without_schedule(self) -> Self:
+        """Return it less the keys that only say how training goes through the distribution."""
+        return self.model_copy(update=dict.fromkeys(["examples", "dim_ramp", "points_ramp"]))
+
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
         for family in self.families:
-            donors = NO_SHIFT.prompts(spec, self, family, functions="donors")
-            recipients = NO_SHIFT.prompts(spec, self, family)
-            yield Pairs({"family": family}, zip(donors, recipients, strict=True))
+            own = self.suite(spec, family)
+            donors = partial(NO_SHIFT.prompts, spec, self, family, functions="donors")
+            yield PairedSuite(own.conditions, own.batches, (), partners=donors, key=own.key)
 
     def check_families(self, names: tuple[str, ...]) -> None:
         super().check_families(names)
@@ -78,15 +84,16 @@ class RegressionTask(RegressionData):
         return [self.model_copy(update=schedule).identity()]
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        own: dict[str, ReferencePredictor] = {IDEAL: PosteriorMean(self), "ridge": ridge_for(self)}
-        own[GRADIENT_DESCENT] = GradientDescent(self)
+        task = self._without_schedule()
+        own: dict[str, ReferencePredictor] = {IDEAL: PosteriorMean(task), "ridge": ridge_for(task)}
+        own[GRADIENT_DESCENT] = GradientDescent(task)
         if set(self.families) & set(BOOLEAN):
             own[MAJORITY] = MeanLabel()
         return {**own, **super().references()}
 
     def reference(self, name: str) -> ReferencePredictor | None:
         if name.partition("=")[0] == GRADIENT_DESCENT:
-            return GradientDescent.named(name, self)
+            return GradientDescent.named(name, self._without_schedule())
         return super().reference(name)
 
     @property

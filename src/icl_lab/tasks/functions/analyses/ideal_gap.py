@@ -43,7 +43,7 @@ class IdealGap(SuiteAnalysis):
             yield Prompts.split(drawn.x, drawn.y, drawn.clean_y, task.context_points, None)
 
     def suites(self, task: FunctionTask) -> Iterator[Suite]:
-        yield Suite({"split": SPLIT}, partial(self._prompts, task), (ACCURACY, LOG_LOSS))
+        yield Suite({"split": SPLIT}, partial(self._prompts, task), (ACCURACY, LOG_LOSS), key=task)
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
         for metric in (ACCURACY, LOG_LOSS):
