@@ -44,7 +44,7 @@ class Settings(BaseModel):
                 raise unknown("key", written, cls.model_fields)
             annotation: Any = cls.model_fields[key].annotation
             if get_origin(annotation) is Literal:
-                if str(value).casefold() not in get_args(annotation):
+                if not isinstance(value, str) or value.casefold() not in get_args(annotation):
                     raise unknown(key, value, get_args(annotation))
                 value = value.casefold()
             elif get_origin(annotation) is tuple and isinstance(value, str | int | float):
