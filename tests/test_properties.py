@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from icl_lab.config.files import parse_yaml, to_yaml
 from icl_lab.config.overrides import assign, flatten
 from icl_lab.core import jsonl
+from icl_lab.core.public_form import parse_inputs
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 from icl_lab.statistics import intervals
@@ -80,9 +81,10 @@ def test_any_value_of_any_key_is_taken_or_refused_with_a_message(keys, data):
 def test_a_sampled_prompt_is_read_back_exactly(keys):
     config = RunConfig.parse(keys)
     batch = config.batch_at(1)
-    for row, line in enumerate(config.data.prompt_lines(batch)):
+    spaces = config.data.x_space, config.data.y_space
+    for row, line in enumerate(map(json.dumps, batch.lines(*spaces))):
         content = jsonl.parse_line(line)
-        read = config.data.parse_prompt(*jsonl.read_prompt(content, config.data.dim))
+        read = parse_inputs(*spaces, *jsonl.read_prompt(content, config.data.dim))
         parts = batch.x, batch.y, batch.queries, batch.targets
         targets = torch.tensor([content["targets"]], dtype=torch.float64)
         for found, part in zip([*read, targets], parts, strict=True):

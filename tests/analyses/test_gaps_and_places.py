@@ -64,7 +64,7 @@ def test_random_weights_read_the_context_where_untrained_ones_do_not(tiny_sums):
     prompts = config.batch_at(1)
     spreads = {}
     for name in ("untrained", "random_weights"):
-        states = Reference(name).build(config).states(prompts.x, prompts.y, prompts.queries)
+        states = Reference(name).build(config).states(prompts)
         spreads[name] = states["eos"][2].std(0).max()
     assert spreads["untrained"] < 1e-6 < 0.01 < spreads["random_weights"]
 
@@ -76,7 +76,7 @@ def test_the_decoders_last_state_decides_the_answer(tiny_sums, lively):
     last = analysis.score(model, config.data).query("tokens == 'decoder' and layer == 2")
     assert set(last["follows_donor"].dropna()) == {1}
     prompts = config.batch_at(1)
-    state = model.states(prompts.x, prompts.y, prompts.queries)["decoder"][2]
+    state = model.states(prompts)["decoder"][2]
     assert (
         model.network.out(state).argmax(1).equal(ask(model, prompts).predictions[:, 0].long() % 10)
     )

@@ -54,7 +54,7 @@ def test_a_padded_batch_gives_each_prompts_own_answer_state_and_loss(copier):
     prompts, predictor = prompts.rows(slice(12)), ModelPredictor(network)
     assert len(set(map(len, network.text.prompts(prompts.x, prompts.y, prompts.queries)))) > 1
     answers, losses = ask(predictor, prompts).predictions, network.losses(prompts)
-    states = predictor.states(prompts.x, prompts.y, prompts.queries)
+    states = predictor.states(prompts)
     for row in range(12):
         one = prompts.rows(slice(row, row + 1))
         torch.testing.assert_close(ask(predictor, one).predictions[0], answers[row], equal_nan=True)

@@ -108,7 +108,7 @@ def test_states_are_those_of_the_named_token(tiny_sums, lively, kind, site, toke
     network, prompts = lively(config), config.batch_at(1)
     with hooked(network, {f"{site}.0.residual": seen.append}):
         forced(network, prompts)
-    states = ModelPredictor(network).states(prompts.x, prompts.y, prompts.queries)
+    states = ModelPredictor(network).states(prompts)
     assert [one.shape for one in states["eos"].values()] == [(8, 16)] * 3
     torch.testing.assert_close(states["eos"][1], seen[0][:, token], atol=1e-4, rtol=0)
     prompt = seen[0] if kind == "encoder_decoder" else seen[0][:, : token + 1]

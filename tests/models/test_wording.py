@@ -39,8 +39,8 @@ def test_the_text_of_points_up_to_the_answer(keys, space, text):
     ],
 )
 def test_the_text_of_tokens_ends_with_each_query(keys, texts):
-    wording, tokens = Wording(Template.parse(keys), Tokens(2)), torch.tensor([[1], [0], [1]])
-    prompts = wording.prompts(tokens[:1], torch.zeros(1), tokens[1:])
+    wording, tokens = Wording(Template.parse(keys), Tokens(2)), torch.tensor([1, 0, 1])
+    prompts = wording.prompts(tokens[:1], tokens[1:])
     assert [prompt + wording.gap for prompt in prompts] == texts
 
 

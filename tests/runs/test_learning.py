@@ -14,7 +14,7 @@ from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.store.locating import shipped_folders
 from icl_lab.tasks.regression.boolean import MeanLabel
-from icl_lab.tokens.prompts import TokenReference
+from icl_lab.tokens.references import TokenReference
 
 RECALL = {"kind": "recall", "pairs": 4, "vocabulary": 32}
 TWO_SUMS = {"kind": "arithmetic", "tasks": [[1, 1], [2, 1]], "digits": 1}
@@ -121,7 +121,7 @@ def test_a_users_tokens_may_have_few_of_the_vocabulary_as_answers():
         def __init__(self, sureness):
             self.sureness = sureness
 
-        def chances(self, tokens, first):
+        def probabilities(self, tokens, first):
             odd = 0.5 + self.sureness * (tokens.double() % 2 - 0.5)
             return torch.nn.functional.pad(torch.stack([1 - odd, odd], -1), (0, 14))
 

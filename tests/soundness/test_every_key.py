@@ -91,9 +91,9 @@ def outcome(config, lively):
     prompts = config.batch_at(1)
     with torch.no_grad():
         losses = lively(config).eval().losses(prompts.rows(slice(2)))
-    parts = [*vars(prompts).values(), *config.new_network().state_dict().values(), losses]
+    parts = [*prompts.tensors().values(), *config.new_network().state_dict().values(), losses]
     numbers = [part.numpy().tobytes() for part in parts if part is not None]
-    return numbers, list(config.data.prompt_lines(prompts))
+    return numbers, list(prompts.lines(config.data.x_space, config.data.y_space))
 
 
 @pytest.mark.parametrize(("task", "model", "path"), list(cases()))

@@ -44,7 +44,7 @@ def test_a_regressions_parameters_are_its_w(keys):
 
 def test_each_line_has_the_parameters_of_its_own_family():
     task = parse_task({"families": ["LC", "CC"]})
-    lines = list(map(json.loads, task.prompt_lines(task.batch(20, 0, 1))))
+    lines = list(task.batch(20, 0, 1).lines(task.x_space, task.y_space))
     assert {len(line["parameters"]) for line in lines} == {3, 6}
     for line in lines:
         margins = np.prod(np.reshape(line["parameters"], (-1, 3)) @ np.transpose(line["x"]), 0)

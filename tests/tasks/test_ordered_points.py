@@ -81,7 +81,7 @@ def test_a_markov_chain_is_asked_about_the_token_that_follows_its_context():
     task = RunConfig.parse({"data": {"kind": "markov", "length": 12}}).data
     analysis = parse_analysis({"kind": "context_length", "lengths": [3, 11]})
     short, whole = (next(batches) for _, batches in analysis.prompts(task))
-    assert torch.equal(torch.cat([short.x, short.queries], 1), whole.x[:, :4])
+    assert torch.equal(short.tokens, whole.context[:, :4])
 
 
 def test_a_task_that_draws_point_by_point_can_declare_them_independent():

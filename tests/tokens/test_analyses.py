@@ -7,7 +7,7 @@ import icl_lab
 from icl_lab.analyses.induction import head_scores
 from icl_lab.analyses.kinds import for_task, parse_analysis
 from icl_lab.analyses.strategies import nearest_grid
-from icl_lab.core.prompts import Prompts, ask
+from icl_lab.core.prompts import ask
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.papers import study_file
@@ -15,6 +15,7 @@ from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.studies.study_file import read_study
+from icl_lab.tasks.items.data import ItemPrompts
 
 RECALL = {"kind": "recall", "vocabulary": 8, "pairs": 2}
 
@@ -71,8 +72,8 @@ def test_on_items_the_induction_score_is_on_the_matching_labels():
     y, x = torch.tensor([[3.0, 1, 3]]), torch.zeros(1, 3, 1)
     pattern = torch.zeros(1, 7, 7, dtype=torch.float64)
     pattern[0, 6] = torch.tensor([0.01, 0.2, 0.02, 0.04, 0.08, 0.5, 0.15])
-    prompts = Prompts(x, y, y, x[:, :1], y[:, :1])
-    scores = head_scores(pattern, prompts, parse_task({"kind": "items"}))
+    prompts = ItemPrompts(x, y, y, x[:, :1], y[:, :1])
+    scores = head_scores(pattern, prompts)
     assert [float(scores[k]) for k in ("induction", "induction_chance")] == pytest.approx(
         [0.7, 2 / 7]
     )

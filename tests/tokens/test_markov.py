@@ -14,7 +14,6 @@ from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.tasks.markov.chains import stationary
-from icl_lab.tokens.prompts import tokens_of
 
 SEQUENCE = [0, 1, 1, 2, 0, 1, 1, 0, 1]
 
@@ -24,7 +23,7 @@ def markov(**keys):
 
 
 def answers(task, name, tokens):
-    return task.reference(name).chances(torch.tensor([tokens]), 0)[0].numpy()
+    return task.reference(name).probabilities(torch.tensor([tokens]), 0)[0].numpy()
 
 
 def by_enumeration(chance_of, tokens, states):
@@ -114,8 +113,8 @@ def test_a_stationary_start_of_a_higher_order_agrees_with_a_large_pool():
 def test_sequences_follow_their_own_chain():
     task = markov(order=2, start="stationary", pool=1, length=3)
     prompts, rows = task.sample(20_000, Stream(0, "test")), task.pool_chains().rows[0].numpy()
-    whole = torch.cat([tokens_of(prompts), prompts.targets], 1).numpy()
-    assert (prompts.clean_y.numpy() == whole[:, 1:3]).all()
+    whole = torch.cat([prompts.tokens, prompts.targets], 1).numpy()
+    assert (prompts.context_targets.numpy() == whole[:, 1:3]).all()
     assert prompts.parameters[0].numpy() == pytest.approx(rows.flatten())
     shares = long_run_shares(rows, 2, 2)
     for a, b, c, d in product(range(2), repeat=4):
@@ -135,12 +134,10 @@ def test_the_kl_is_from_the_row_of_the_last_token():
     (prompts,) = suite.batches()
     expected = [
         special.rel_entr(rows.reshape(3, 3)[tokens[-1]], answers(task, "unigram", tokens)[-1]).sum()
-        for rows, tokens in zip(
-            prompts.parameters.numpy(), tokens_of(prompts).tolist(), strict=True
-        )
+        for rows, tokens in zip(prompts.parameters.numpy(), prompts.tokens.tolist(), strict=True)
     ]
     assert list(suite.score(task.reference("unigram"))["kl"]) == pytest.approx(expected, abs=1e-6)
-    assert tokens_of(prompts.first_points(2)).equal(tokens_of(prompts)[:, :3])
+    assert prompts.first_points(2).tokens.equal(prompts.tokens[:, :3])
 
 
 def test_a_pool_is_tested_on_its_own_chains_and_on_new_ones():

@@ -2,11 +2,12 @@ import pytest
 import torch
 
 import icl_lab
+from icl_lab.core.fingerprints import differ, fingerprint, of_prompts
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
-from icl_lab.tokens.prompts import tokens_of
+from icl_lab.store.migrations.prompts import upgraded_fingerprint
 
 RECALL = {"kind": "recall", "vocabulary": 12, "pairs": 3, "length": 14}
 
@@ -18,12 +19,10 @@ RECALL = {"kind": "recall", "vocabulary": 12, "pairs": 3, "length": 14}
 )
 def test_an_answer_rests_on_its_token_and_those_before_it(lively, keys):
     config = RunConfig.parse({"data": RECALL, "model": {"width": 8, **keys}})
-    model, tokens = ModelPredictor(lively(config)), tokens_of(config.batch_at(1))[:3, :, None]
+    model, tokens = ModelPredictor(lively(config)), config.batch_at(1).tokens[:3]
 
     def logits(context, end):
-        return model.predict(
-            tokens[:, :context], tokens[:, :context, 0], tokens[:, context:end]
-        ).logits
+        return model.predict(tokens[:, :context], tokens[:, context:end]).logits
 
     whole = logits(0, 14)
     assert torch.allclose(logits(0, 9), whole[:, :9], atol=1e-4)
@@ -50,3 +49,20 @@ def test_a_trained_run_answers_tokens_and_knows_its_limits(tmp_path):
         trained.predict_tokens([1] * 15)
     with pytest.raises(InputError, match="takes labelled points"):
         icl_lab.load("knn").predict_tokens([1])
+
+
+def test_users_see_a_sequence_as_x_followed_by_queries(tmp_path):
+    (tmp_path / "run.yaml").write_text("data: {kind: markov, length: 6}")
+    bigram = icl_lab.load(f"bigram:{tmp_path / 'run.yaml'}")
+    prompts = icl_lab.sample(tmp_path / "run.yaml", 3)
+    assert (prompts.x.shape, prompts.queries.shape) == ((3, 5, 1), (3, 1, 1))
+    last = bigram.predict(prompts.x, prompts.y, prompts.queries).probabilities
+    assert last.equal(bigram.predict_tokens(prompts.tokens).probabilities[:, -1:])
+
+
+def test_a_stored_fingerprint_of_sequences_that_were_kept_as_points_still_matches():
+    prompts = RunConfig.parse({"data": RECALL}).batch_at(1).rows(slice(2))
+    stored = fingerprint([prompts.context, torch.zeros(2, 6), prompts.queries, prompts.targets])
+    for batch, has_moved in ((prompts, False), (prompts.rows([1, 0]), True)):
+        todays = of_prompts([batch])
+        assert differ(upgraded_fingerprint(stored, todays), todays) == has_moved

@@ -9,6 +9,7 @@ import icl_lab
 from icl_lab.errors import InputError
 from icl_lab.plugins.registry import REGISTRY
 from icl_lab.runs.config import read_run_file
+from icl_lab.runs.json_lines import sample_lines
 from icl_lab.runs.run import Run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -53,7 +54,7 @@ def own(draw, reference=None):
 
 def test_a_task_may_give_its_own_targets():
     config = own(lambda generator: ([0, 1, 2], [None, None, 0]))
-    line = next(config.data.prompt_lines(config.batch_at(1)))
+    line = next(sample_lines(config, 1))
     assert line == '{"tokens": [0, 1, 2], "targets": [null, null, 0]}'
 
 

@@ -10,7 +10,6 @@ from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.task_kinds import parse_task
-from icl_lab.tokens.prompts import targets_of, tokens_of
 
 
 def recall(**keys):
@@ -20,9 +19,7 @@ def recall(**keys):
 @pytest.mark.parametrize("keys", [{}, {"length": 30}, {"length": 30, "filler": "random"}])
 def test_each_key_is_asked_once_and_its_value_never_shows_again(keys):
     prompts = recall(vocabulary=16, pairs=4, **keys).sample(50, Stream(0, "test"))
-    for tokens, targets in zip(
-        *(f(prompts).tolist() for f in (tokens_of, targets_of)), strict=True
-    ):
+    for tokens, targets in zip(prompts.tokens.tolist(), prompts.all_targets.tolist(), strict=True):
         value_of = dict(zip(tokens[:8:2], tokens[1:8:2], strict=True))
         assert len(value_of) == len(set(value_of.values())) == 4
         assert 0 < min(value_of) <= max(tokens[8:]) < 8 <= min(value_of.values())
@@ -37,13 +34,13 @@ def test_gaps_follow_the_power_law_whichever_key_is_asked():
     assert asked.double().mean(0).numpy() == pytest.approx(weights / weights.sum(), abs=0.015)
 
     two = recall(pairs=2, length=20).sample(4000, Stream(0, "test"))
-    first, second = ((two.queries == two.x[:, [place]]).long().argmax(1) for place in (0, 2))
+    first, second = ((two.queries == two.context[:, [place]]).long().argmax(1) for place in (0, 2))
     assert float((first < second).double().mean()) == pytest.approx(0.5, abs=0.03)
 
 
 def test_lookup_is_the_posterior_over_all_assignments_of_values():
     tokens, task = [2, 5, 1, 7, 1, 2], recall(vocabulary=8, pairs=2)
-    found = task.reference("ideal").chances(torch.tensor([tokens]), 0)[0]
+    found = task.reference("ideal").probabilities(torch.tensor([tokens]), 0)[0]
     for place in (0, 2, 4, 5):  # the keys
         shown = {tokens[at]: tokens[at + 1] for at in (0, 2) if at < place}
         tables = [dict(zip((1, 2, 3), v, strict=True)) for v in permutations(range(4, 8), 3)]
@@ -63,7 +60,7 @@ def test_the_references_score_their_closed_forms():
 
 def test_training_mixes_the_sizes():
     task = recall(pairs=4, also=[{"pairs": 2, "length": 20}])
-    assert {tokens_of(task.batch(1, 0, step)).shape[1] for step in range(20)} == {12, 20}
+    assert {task.batch(1, 0, step).tokens.shape[1] for step in range(20)} == {12, 20}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """A model with some heads ablated, which is a predictor again."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -59,7 +58,7 @@ class Ablator:
     def _query_tokens(self) -> dict[str, int]:
         """By site, how many tokens one more query adds."""
         one = self.predictor.network.example()
-        two = replace(one, queries=one.queries[:, [0, 0]], targets=one.targets[:, [0, 0]])
+        two = one.with_tensors(queries=one.queries[:, [0, 0]], targets=one.targets[:, [0, 0]])
         longer = self.predictor.activations(self.sites, two)
         return {site: heads.shape[1] - len(self.means[site]) for site, heads in longer.items()}
 

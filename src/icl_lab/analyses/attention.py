@@ -12,8 +12,7 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import Chart, Experiment, Grid, Heatmaps
 from icl_lab.analyses.rows import Row
 from icl_lab.config.settings import Neutral
-from icl_lab.core.prompts import Predictor
-from icl_lab.core.spaces import Tokens
+from icl_lab.core.prompts import Predictor, Sequences
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import with_sites
@@ -57,8 +56,8 @@ class Attention(Analysis):
             head, token, seen = np.indices(total.shape).reshape(3, -1)
             weight = (total / total.sum(-1, keepdim=True)).flatten().numpy().round(5)
             columns = {"head": head, "token": token, "seen": seen, "weight": weight}
-            if self.one_prompt and isinstance(task.x_space, Tokens):
-                columns["shown"] = np.append(short.x, short.queries)[token]
+            if self.one_prompt and isinstance(short, Sequences):
+                columns["shown"] = short.tokens[0].numpy()[token]
             tables.append(pd.DataFrame({"site": site.removesuffix(f".{PATTERN}"), **columns}))
         return pd.concat(tables)
 

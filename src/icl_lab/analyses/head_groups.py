@@ -88,7 +88,7 @@ class HeadGroups(SuiteAnalysis):
         """Each context has groups of its own, so that an interval over contexts covers them."""
         stream, found = Stream(SHARED_SEED, f"{self.kind}/random/{suite.name}"), []
         for prompts in suite.batches():
-            for row in range(len(prompts.x)):
+            for row in range(len(prompts)):
                 one, total = prompts.rows(slice(row, row + 1)), 0.0
                 for _ in range(DRAWS):
                     chosen = stream.permutation(len(ablator.heads))[: self.size]

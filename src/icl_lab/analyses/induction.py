@@ -43,7 +43,7 @@ class Induction(Analysis):
         return next(task.suites(SuiteSpec(self.kind, self.contexts, queries=1)))
 
     def check(self, config: RunConfig) -> None:
-        if config.data.repeats(config.batch_at(1)) is None:
+        if config.batch_at(1).repeats() is None:
             raise InputError(f"induction needs inputs that recur, and {config.data.kind} has none")
         super().check(config)
 
@@ -62,7 +62,7 @@ class Induction(Analysis):
                 sizes = pattern.cpu().double().abs()  # a linear mixer's weights are signed
                 shares = sizes / sizes.sum(-1, keepdim=True).clamp_min(1e-30)
                 for head in range(pattern.shape[1]):
-                    scores = head_scores(shares[:, head], prompts, task)
+                    scores = head_scores(shares[:, head], prompts)
                     by_head.setdefault((layer, head), []).append(as_table(scores, {}))
         whole, tables = suite.score(model)[metric.name], []
         for (layer, head), batches in by_head.items():
@@ -117,10 +117,10 @@ class Induction(Analysis):
                 )
 
 
-def head_scores(pattern: Tensor, prompts: Prompts, task: Task) -> Scores:
+def head_scores(pattern: Tensor, prompts: Prompts) -> Scores:
     """From one head's attention, [batch, tokens, seen tokens]. Each score is [batch]."""
-    (batch, tokens, _), points = pattern.shape, prompts.x.shape[1]
-    queries, repeats = prompts.queries.shape[1], task.repeats(prompts)
+    (batch, tokens, _), points = pattern.shape, prompts.context_length
+    queries, repeats = prompts.queries.shape[1], prompts.repeats()
     assert repeats is not None
     # Each input's first token. Where a point takes two tokens, the second is its label.
     per_point = (tokens - queries) // points if points else 1

@@ -23,6 +23,7 @@ from icl_lab.config.settings import Neutral
 from icl_lab.core.arrays import as_float64
 from icl_lab.core.metrics import SAMPLER, UNANSWERED, Metric, Scores, as_table, unanswered
 from icl_lab.core.prompts import Answers, Predictor, Prompts
+from icl_lab.core.public_form import public_prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import IDEAL, Suite, SuiteSpec
 from icl_lab.core.task import Task
@@ -47,9 +48,10 @@ class _Watched:
     calls: list[dict[str, Tensor]] = field(default_factory=list)
     missing: list[Tensor] = field(default_factory=list)  # of each call, each context's share
 
-    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        answers = self.predictor.predict(x, y, queries)
-        self.missing.append(unanswered(answers).get(UNANSWERED, torch.zeros(len(x)).double()))
+    def predict(self, *inputs: Tensor) -> Answers:
+        answers = self.predictor.predict(*inputs)
+        none_missing = torch.zeros(len(answers.predictions)).double()
+        self.missing.append(unanswered(answers).get(UNANSWERED, none_missing))
         if answers.diagnostics:
             self.calls.append(answers.diagnostics)
         return answers
@@ -184,16 +186,16 @@ class OwnAnalysis(Analysis):
                 for table in scored:
                     table.insert(0, "context", table.index + start)
                     tables.append(table.assign(**suite.conditions))
-                start += len(prompts.x)
+                start += len(prompts)
         return pd.concat(tables)
 
     def _scored(self, predictor: Predictor, task: Task, prompts: Prompts) -> list[pd.DataFrame]:
         """A table for each set of conditions."""
-        watched, count = _Watched(predictor), len(prompts.x)
+        watched, count = _Watched(predictor), len(prompts)
         asked = predictor if isinstance(predictor, ModelPredictor) else watched  # keeps its sites
         held = public_predictor.Predictor(Opened([Answerer(task, asked)], task.dim))
         with users_code(self.plugin.function):
-            found = self.plugin.function(held, prompts, **self.options)
+            found = self.plugin.function(held, public_prompts(prompts), **self.options)
             parts = list(found) if self.by and isinstance(found, Iterator | list) else [found]
         checked = [self._checked(part, count) for part in parts]
         distinct = {tuple(map(_as_read_back, where.values())) for where, _ in checked}

@@ -19,7 +19,7 @@ from icl_lab.analyses.charts import LAYER, WHOLE_RANGE, Chart, Curves, Experimen
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.config.settings import Neutral
 from icl_lab.core.metrics import Metric, share_among
-from icl_lab.core.prompts import Predictor, Prompts, ask
+from icl_lab.core.prompts import Points, Predictor, Prompts, ask
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
@@ -94,8 +94,8 @@ class Patching(Analysis):
 
 
 def _with_same_query_tokens(
-    model: ModelPredictor, places: list[Place], donor: Prompts, recipient: Prompts
-) -> Prompts:
+    model: ModelPredictor, places: list[Place], donor: Points, recipient: Points
+) -> Points:
     """Give the donor its recipient's queries, and as many of its last examples as the model embeds
     in a query's token. Otherwise that token would carry the task before any layer has read it."""
     donor = replace(donor, queries=recipient.queries)
@@ -103,7 +103,7 @@ def _with_same_query_tokens(
     if place is None:
         return donor
 
-    def embedded(prompts: Prompts) -> Tensor:
+    def embedded(prompts: Points) -> Tensor:
         return model.activations([place.site], prompts.first_query())[place.site][:, place.span]
 
     wanted = embedded(recipient)
@@ -116,7 +116,7 @@ def _with_same_query_tokens(
 
 
 def _patch_everywhere(
-    model: ModelPredictor, places: list[Place], donor: Prompts, recipient: Prompts
+    model: ModelPredictor, places: list[Place], donor: Points, recipient: Points
 ) -> pd.DataFrame:
     donor = _with_same_query_tokens(model, places, donor, recipient)
     # Both prompts go through the same passes, so a site's activations are replayed in order.

@@ -129,14 +129,14 @@ class Probe(Analysis):
 
     def raw_features(self, prompts: Prompts, task: Any) -> Tensor:
         """In place of a model's state, the prompt's own numbers."""
-        return torch.cat([prompts.x.flatten(1), prompts.y, prompts.queries.flatten(1)], 1)
+        return torch.cat([part.flatten(1) for part in prompts.inputs], 1)
 
     def _states(
         self, predictor: Predictor, batches: Sequence[Prompts]
     ) -> Iterator[tuple[Row, Tensor]]:
         model, features = with_sites(predictor), defaultdict(list)
         for prompts in batches:
-            states = model.states(prompts.x, prompts.y, prompts.queries)
+            states = model.states(prompts)
             for state in dict.fromkeys(self.states):
                 known = list(states[state])
                 for layer in sorted({known[n] if n < 0 else n for n in self.layers or known}):

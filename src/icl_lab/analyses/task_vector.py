@@ -15,7 +15,7 @@ from torch import Tensor
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, mean_row
-from icl_lab.core.prompts import Answers, Predictor, Prompts, ask
+from icl_lab.core.prompts import Answers, Points, Predictor, ask
 from icl_lab.core.suites import Suite
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
@@ -60,11 +60,11 @@ class TaskVector(SuiteAnalysis):
         table = pd.DataFrame(rows).astype({"layer": "Int64"})
         return table.assign(context=table.groupby(["given", "layer"], dropna=False).cumcount())
 
-    def _vectors(self, model: ModelPredictor, prompt: Prompts) -> dict[int, Tensor]:
+    def _vectors(self, model: ModelPredictor, prompt: Points) -> dict[int, Tensor]:
         """By layer: the donors' mean state with their contexts, less that without."""
         x, y = (part[0].unflatten(0, (self.donors, -1)) for part in (prompt.x, prompt.y))
         asked = prompt.queries[0, : self.donors, None], prompt.targets[0, : self.donors, None]
-        donors = Prompts(x, y, y, *asked)
+        donors = Points(x, y, y, *asked)
         with_context, without = (_mean_states(model, p) for p in (donors, donors.first_points(0)))
         return {layer: with_context[layer] - without[layer] for layer in without}
 
@@ -72,7 +72,7 @@ class TaskVector(SuiteAnalysis):
         self,
         model: ModelPredictor,
         suite: Suite,
-        prompt: Prompts,
+        prompt: Points,
         own: dict[int, Tensor],
         another: dict[int, Tensor],
     ) -> Iterator[Row]:
@@ -101,7 +101,7 @@ class TaskVector(SuiteAnalysis):
 
     def charts(self, found: Experiment) -> Iterator[Chart]:
         caption = (
-            "Prompts with no examples, with a vector added to the answering token at one layer. "
+            "Points with no examples, with a vector added to the answering token at one layer. "
             f"The level lines are the same model with no vector, and with a real context. {BANDS}"
         )
         for run, of_run in found.with_suites().split("predictor"):
@@ -117,14 +117,14 @@ def _answer_places(model: ModelPredictor, points: int) -> list[Place]:
     return [place for place in network.places(points) if place.tokens == network.answer_tokens]
 
 
-def _mean_states(model: ModelPredictor, prompts: Prompts) -> dict[int, Tensor]:
+def _mean_states(model: ModelPredictor, prompts: Points) -> dict[int, Tensor]:
     """By layer, [tokens, width]."""
     places = _answer_places(model, prompts.x.shape[1])
     found = model.activations([place.site for place in places], prompts)
     return {place.layer: found[place.site][:, place.span].mean(0) for place in places}
 
 
-def _without_examples(model: ModelPredictor, prompt: Prompts) -> Answers:
+def _without_examples(model: ModelPredictor, prompt: Points) -> Answers:
     """The answers to one row's queries, each asked as a prompt of its own."""
     alone = prompt.first_points(0).rows([0] * prompt.queries.shape[1])
     return Answers(model.predict(alone.x, alone.y, prompt.queries.transpose(0, 1)).predictions.T)

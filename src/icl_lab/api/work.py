@@ -10,7 +10,8 @@ from icl_lab.api.progress import Bars, bars
 from icl_lab.api.results import Results
 from icl_lab.config.files import Source
 from icl_lab.config.overrides import flatten
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Points, concatenate
+from icl_lab.core.public_form import public_prompts
 from icl_lab.errors import InputError, WorkError, naming_lack_of_memory, unknown, warn
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.code_changes import refuse_change, what_changed
@@ -34,7 +35,7 @@ from icl_lab.training.distributed import joined, launched_size
 from icl_lab.training.hardware import Hardware
 
 
-def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -> Prompts:
+def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -> Points:
     """The `count` prompts that a run trains on from `step` on.
 
     `run` is a run file, its keys, a run's folder or "trained:NAME".
@@ -45,11 +46,10 @@ def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -
     config = read_run_file(source, {} if seed is None else {"seed": seed})
     config.data.check_code()
     steps = range(step, step - (-count // config.train.batch_size))
-    batches = [vars(config.batch_at(one)) for one in steps]
-    if len({batch["x"].shape for batch in batches}) > 1:
+    batches = [config.batch_at(one) for one in steps]
+    if len({batch.context_length for batch in batches}) > 1:
         raise InputError("these prompts differ in length, by points_ramp: ask for fewer")
-    keys = [key for key, part in batches[0].items() if part is not None]
-    return Prompts(**{key: torch.cat([batch[key] for batch in batches])[:count] for key in keys})
+    return public_prompts(concatenate(batches).rows(slice(count)))
 
 
 def load(name: str | Path, *, kind: str | None = None, device: str = "cpu") -> Predictor:

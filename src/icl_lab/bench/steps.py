@@ -33,7 +33,7 @@ class Side:
     def __init__(
         self,
         batch_at: Callable[[int], Prompts],
-        advance: Callable[[Prompts], object],
+        advance: Callable[[Any], object],
         device: str,
         settle: Callable[[], None] = lambda: None,
     ) -> None:

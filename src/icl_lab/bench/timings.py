@@ -15,7 +15,7 @@ import torch
 
 from icl_lab import api
 from icl_lab.bench.usual import AS_RUN, Usual
-from icl_lab.core.prompts import Prompts, ask
+from icl_lab.core.prompts import Points, ask
 from icl_lab.core.suites import Suite, SuiteSpec
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig, read_run_file
@@ -66,7 +66,7 @@ def _suite(config: RunConfig, contexts: int, queries: int) -> Suite:
     return next(config.data.suites(SuiteSpec("bench", contexts, queries, ("LC",))))
 
 
-def _one_context(config: RunConfig) -> Prompts:
+def _one_context(config: RunConfig) -> Points:
     return next(_suite(config, 1, QUERIES).batches())
 
 

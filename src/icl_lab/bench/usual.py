@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Points
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 
@@ -52,7 +52,7 @@ class Usual(nn.Module):
         tokens = torch.stack([self.x_in(x), self.y_in(y[..., None])], 2).flatten(1, 2)
         return self.out(self.body(inputs_embeds=tokens).last_hidden_state[:, ::2])[..., 0]
 
-    def advance(self, prompts: Prompts) -> float:
+    def advance(self, prompts: Points) -> float:
         x = torch.cat([prompts.x, prompts.queries], 1).to(self.device)
         y = torch.cat([prompts.y, prompts.targets], 1).to(self.device)
         loss = F.binary_cross_entropy_with_logits(self(x, y), y)

@@ -1,4 +1,4 @@
-"""Reading the arrays that a user, or a user's code, hands over."""
+"""Reading the arrays that a user, or a user's code, hands over, and writing them for users."""
 
 from typing import Any
 
@@ -31,6 +31,11 @@ def as_float64(given: Any) -> Tensor:
                 raise TypeError(f"it holds {item!r:.60}")
         array = np.where(pd.isna(array), np.nan, array)
     return torch.from_numpy(np.array(array, dtype=np.float64, order="C"))
+
+
+def shortest_floats(values: Tensor) -> list[Any]:
+    """Return `values` as lists, with no more digits than it takes to read them back exactly."""
+    return list(np.asarray(values).astype(str).astype(float).tolist())
 
 
 def _for_numpy(given: Any) -> Any:

@@ -30,10 +30,8 @@ def fingerprint(tensors: Iterable[Tensor]) -> Tensor:
 def of_prompts(batches: Iterable[Prompts]) -> Tensor:
     """Return the fingerprint of the first prompts of each batch."""
     firsts = [batch.rows(slice(PROMPTS_KEPT)) for batch in batches]
-    return fingerprint(
-        torch.cat([getattr(prompts, part).double().flatten() for prompts in firsts])
-        for part in ("x", "y", "queries", "targets")
-    )
+    parts = zip(*((*prompts.inputs, prompts.targets) for prompts in firsts), strict=True)
+    return fingerprint(torch.cat([one.double().flatten() for one in part]) for part in parts)
 
 
 def differ(kept: Tensor, found: Tensor) -> bool:

@@ -1,7 +1,8 @@
-"""Reading a user's prompts from JSON Lines."""
+"""JSON Lines: reading a user's prompts, and writing the answers."""
 
 import io
 import json
+import math
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -10,9 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from icl_lab.config.settings import explain
 from icl_lab.config.text import check_decoded, read_lines
-from icl_lab.core.prompts import asking_every_token
-from icl_lab.core.spaces import LARGEST
-from icl_lab.core.task import Prompt
+from icl_lab.core.prompts import Answers, Inputs
+from icl_lab.core.public_form import asking_every_token
+from icl_lab.core.spaces import LARGEST, Space
 from icl_lab.errors import InputError
 
 MAX_LINE_LENGTH = 16 * 2**20  # characters
@@ -53,8 +54,8 @@ def parse_line(text: str) -> dict[str, Any]:
         keys = json.loads(text, object_pairs_hook=_object)
     except json.JSONDecodeError as error:
         check_decoded(text)
-        found = f"at {text[error.pos :]!r:.30}" if text[error.pos :] else "where the line ends"
-        raise InputError(f"{FORM}: {error.msg}, column {error.pos + 1}, {found}") from None
+        place = f"at {text[error.pos :]!r:.30}" if text[error.pos :] else "where the line ends"
+        raise InputError(f"{FORM}: {error.msg}, column {error.pos + 1}, {place}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(str(error)) from None
     if not isinstance(keys, dict):
@@ -62,7 +63,7 @@ def parse_line(text: str) -> dict[str, Any]:
     return keys
 
 
-def read_prompt(keys: Any, dim: int | None) -> Prompt:
+def read_prompt(keys: Any, dim: int | None) -> Inputs:
     """One line's keys as a batch of one, in float64. Without a `dim`, its first point sets it."""
     try:
         line = GivenPrompt.model_validate(keys)
@@ -89,10 +90,29 @@ class GivenTokens(BaseModel):
     tokens: list[Number]
 
 
-def read_tokens(keys: Any) -> Prompt:
+def read_tokens(keys: Any) -> Inputs:
     """A line of tokens as a batch of one, in float64."""
     try:
         line = GivenTokens.model_validate(keys)
     except ValidationError as error:
         raise InputError(explain(error)) from None
     return asking_every_token(torch.tensor([line.tokens], dtype=torch.float64))
+
+
+def answer_line(answers: Answers, space: Space) -> str:
+    """Write the answers to a batch of one. Where a model gives no number, the answer is null."""
+    predictions = _with_nulls(answers.predictions[0].tolist())
+    if space.is_discrete:
+        predictions = [int(n) if n is not None and n % 1 == 0 else n for n in predictions]
+    line: dict[str, Any] = {"predictions": predictions}
+    if (probabilities := answers.probabilities) is not None:
+        line["probabilities"] = _with_nulls(probabilities[0].tolist())
+    if answers.diagnostics:
+        line["sampler"] = {key: values.item() for key, values in answers.diagnostics.items()}
+    return json.dumps(line)
+
+
+def _with_nulls(numbers: Any) -> Any:
+    if isinstance(numbers, list):
+        return list(map(_with_nulls, numbers))
+    return numbers if math.isfinite(numbers) else None

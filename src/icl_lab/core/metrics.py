@@ -7,7 +7,7 @@ import pandas as pd
 from torch import Tensor
 from torch.nn import functional as F
 
-from icl_lab.core.prompts import Answers, Predictor, Prompts, ask
+from icl_lab.core.prompts import UNSCORED, Answers, Predictor, Prompts, ask
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import ALPHA, POSITIVE, UNBOUNDED, UNIT, Bounds, Estimate
 
@@ -67,15 +67,17 @@ def accuracy(answers: Answers, targets: Tensor) -> Tensor:  # [batch]
 
 
 def _accuracy(prompts: Prompts, answers: Answers) -> Tensor:
-    return accuracy(answers, prompts.targets)
+    return prompts.mean_over_queries(answers.credit(prompts.targets))
 
 
 def _log_loss(prompts: Prompts, answers: Answers) -> Tensor:
     assert answers.logits is not None
     logits, targets = answers.logits.double(), prompts.targets
     if answers.has_class_axis:
-        return F.cross_entropy(logits.mT, targets.long(), reduction="none").mean(1)
-    return F.softplus(logits * (1 - 2 * targets)).mean(1)
+        losses = F.cross_entropy(logits.mT, targets.long(), ignore_index=UNSCORED, reduction="none")
+    else:
+        losses = F.softplus(logits * (1 - 2 * targets))
+    return prompts.mean_over_queries(losses)
 
 
 ACCURACY = Metric("accuracy", UNIT, PERCENT, score=_accuracy)

@@ -1,73 +1,213 @@
-"""Prompts, answers, and the protocol of whatever turns the one into the other."""
+"""Prompts, answers, and the protocol of whatever turns the one into the other.
 
-from abc import abstractmethod
-from collections.abc import Callable
+A prompt is a context and the queries to answer after it. Its kinds are `Points` and `Sequences`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
+
+from icl_lab.core.arrays import shortest_floats
+
+if TYPE_CHECKING:
+    from icl_lab.core.spaces import Space
 
 MAX_POINTS = 10_000  # in a context
 UNSCORED = -1  # the target of a token that has none
 
+# All that a predictor is shown: the parts of the context, and last the queries. Each tensor is
+# [batch, length, ...]. Points give (x, y, queries), and sequences give (context, queries).
+Inputs = tuple[Tensor, ...]
+
+
+class Prompts(ABC):
+    """A batch of contexts with their queries, and the truth about both. Each kind is a frozen
+    dataclass, whose tensors all have the batch as their first axis."""
+
+    queries: Tensor  # [batch, queries, ...]
+    targets: Tensor  # [batch, queries]: the right answers, without noise
+    # [batch, count]: of the function behind each prompt, padded with NaN where one has fewer
+    parameters: Tensor | None
+
+    @property
+    @abstractmethod
+    def inputs(self) -> Inputs:
+        """The arguments of a predictor's `predict`, and of a network's `forward`."""
+
+    @abstractmethod
+    def first_points(self, count: int) -> Self:
+        """Return the same prompts with contexts of at most `count` points or tokens."""
+
+    @abstractmethod
+    def lines(self, x_space: "Space", y_space: "Space") -> Iterator[dict[str, Any]]:
+        """Yield the prompts as the lines of `icl sample`."""
+
+    def mean_over_queries(self, values: Tensor) -> Tensor:
+        """Average `values` [batch, queries] over the queries that are scored. Returns [batch]."""
+        return values.mean(1)
+
+    def repeats(self) -> Tensor | None:
+        """Number the context's inputs and the queries, so that equal numbers mark an input that
+        recurs: [batch, context + queries]. Return None if inputs never recur."""
+        return None
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    @property
+    def context_length(self) -> int:
+        return self.inputs[0].shape[1]
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: part for name, part in vars(self).items() if isinstance(part, Tensor)}
+
+    def with_tensors(self, **tensors: Tensor) -> Self:
+        return type(self)(**vars(self) | tensors)
+
+    def _map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        return self.with_tensors(**{name: change(part) for name, part in self.tensors().items()})
+
+    def to(self, device: torch.device) -> Self:
+        # A blocking copy to CUDA would wait for the last step to end.
+        return self._map(lambda part: part.to(device, non_blocking=device.type == "cuda"))
+
+    def rows(self, which: Tensor | slice | list[int]) -> Self:
+        return self._map(lambda part: part[which])
+
+    def first_query(self) -> Self:
+        return self.with_tensors(queries=self.queries[:, :1], targets=self.targets[:, :1])
+
+
+def concatenate(batches: Sequence[Prompts]) -> Prompts:
+    """Join batches of one kind and one length into a single batch."""
+    parts = [batch.tensors() for batch in batches]
+    joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+    return batches[0].with_tensors(**joined)
+
 
 @dataclass(frozen=True)
-class Prompts:
-    """A batch of contexts with their queries, and the truth about both."""
+class Points(Prompts):
+    """Contexts of labelled points. Each query is answered from its context alone."""
+
+    trains_on_context: ClassVar[bool] = True  # a causal model also predicts the context's labels
 
     x: Tensor  # [batch, points, dim]
     y: Tensor  # [batch, points], as shown: noise included
     clean_y: Tensor  # [batch, points]
     queries: Tensor  # [batch, queries, dim]
-    targets: Tensor  # [batch, queries], always clean
-    tasks: Tensor | None = None  # [batch, dim]: in arithmetic, the coefficients
-    # [batch, count]: of the function behind each prompt, padded with NaN where one has fewer
+    targets: Tensor
     parameters: Tensor | None = None
-
-    def _map(self, change: Callable[[Tensor], Tensor]) -> "Prompts":
-        return type(self)(
-            **{key: change(part) for key, part in vars(self).items() if part is not None}
-        )
-
-    def to(self, device: torch.device) -> "Prompts":
-        # A blocking copy to CUDA would wait for the last step to end.
-        return self._map(lambda part: part.to(device, non_blocking=device.type == "cuda"))
-
-    def rows(self, which: Tensor | slice | list[int]) -> "Prompts":
-        return self._map(lambda part: part[which])
-
-    def first_points(self, count: int) -> "Prompts":
-        """The same queries after a shorter context."""
-        x, y, clean_y = (part[:, :count] for part in (self.x, self.y, self.clean_y))
-        return replace(self, x=x, y=y, clean_y=clean_y)
-
-    def first_query(self) -> "Prompts":
-        return replace(self, queries=self.queries[:, :1], targets=self.targets[:, :1])
 
     @classmethod
     def split(
         cls, x: Tensor, y: Tensor, clean_y: Tensor, points: int, parameters: Tensor | None
-    ) -> "Prompts":
-        """From rows of labelled points: the first `points` are the context, the rest queries."""
+    ) -> Self:
+        """Cut rows of labelled points: the first `points` are the context, the rest queries."""
         context = x[:, :points], y[:, :points], clean_y[:, :points]
-        return cls(*context, x[:, points:], clean_y[:, points:], parameters=parameters)
+        return cls(*context, x[:, points:], clean_y[:, points:], parameters)
+
+    @property
+    def inputs(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self.x, self.y, self.queries
+
+    def first_points(self, count: int) -> Self:
+        """Return the same queries after a shorter context."""
+        x, y, clean_y = (part[:, :count] for part in (self.x, self.y, self.clean_y))
+        return replace(self, x=x, y=y, clean_y=clean_y)
+
+    def lines(self, x_space: "Space", y_space: "Space") -> Iterator[dict[str, Any]]:
+        for row in range(len(self)):
+            line = {
+                "x": x_space.to_json(self.x[row]),
+                "y": y_space.to_json(self.y[row]),
+                "queries": x_space.to_json(self.queries[row]),
+                "targets": y_space.to_json(self.targets[row]),
+            }
+            if self.parameters is not None:
+                padded = self.parameters[row]
+                line["parameters"] = x_space.to_json(padded[~padded.isnan()])
+            yield line
 
 
 @dataclass(frozen=True)
-class OrderedPrompts(Prompts):
-    """Prompts whose points come in an order. Each has one query: the point after its context."""
+class OrderedPoints(Points):
+    """Points that come in an order. Each prompt has one query: the point after its context."""
 
-    def first_points(self, count: int) -> Prompts:
+    def first_points(self, count: int) -> Self:
         """Return the first `count` points of each prompt, with the next one as its query."""
-        if count >= self.x.shape[1]:
+        if count >= self.context_length:
             return self
         return self.split(self.x, self.y, self.clean_y, count, self.parameters).first_query()
 
 
-def asking_every_token(tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Sequences [batch, tokens] as x, y and queries: the context is empty, and each token asks."""
-    return tokens[:, :0, None], tokens[:, :0], tokens[..., None]
+@dataclass(frozen=True)
+class Sequences(Prompts):
+    """Sequences of tokens, with a target after each token or else `UNSCORED`.
+
+    Training takes every target. A test scores those of the last tokens, which are the queries.
+    Unlike a point, a query also sees the queries before it.
+    """
+
+    context: Tensor  # [batch, context tokens]
+    context_targets: Tensor
+    queries: Tensor  # [batch, queries]
+    targets: Tensor
+    parameters: Tensor | None = None
+    order: int = 1  # how many tokens in a row must match to count as a repeat
+
+    @classmethod
+    def split(
+        cls,
+        tokens: Tensor,
+        targets: Tensor,
+        context: int,
+        parameters: Tensor | None = None,
+        order: int = 1,
+    ) -> Self:
+        """Cut `tokens` and their `targets`, each [batch, tokens], after the first `context`."""
+        before = tokens[:, :context], targets[:, :context]
+        return cls(*before, tokens[:, context:], targets[:, context:], parameters, order)
+
+    @property
+    def inputs(self) -> tuple[Tensor, Tensor]:
+        return self.context, self.queries
+
+    @property
+    def tokens(self) -> Tensor:
+        """The whole sequences, [batch, tokens]."""
+        return torch.cat([self.context, self.queries], 1)
+
+    @property
+    def all_targets(self) -> Tensor:
+        """The target of each of `tokens`."""
+        return torch.cat([self.context_targets, self.targets], 1)
+
+    def first_points(self, count: int) -> Self:
+        """Return the first `count` tokens of each sequence, with the next one as its query."""
+        tokens, targets = self.tokens[:, : count + 1], self.all_targets[:, : count + 1]
+        return self.split(tokens, targets, tokens.shape[1] - 1, self.parameters, self.order)
+
+    def mean_over_queries(self, values: Tensor) -> Tensor:
+        is_scored = self.targets != UNSCORED
+        return values.where(is_scored, 0).sum(1) / is_scored.sum(1)
+
+    def repeats(self) -> Tensor:
+        n_grams = F.pad(self.tokens, (self.order - 1, 0)).unfold(1, self.order, 1)
+        _, numbers = n_grams.flatten(0, 1).unique(dim=0, return_inverse=True)
+        return numbers.view(len(self), -1)
+
+    def lines(self, x_space: "Space", y_space: "Space") -> Iterator[dict[str, Any]]:
+        rows = zip(self.tokens.tolist(), self.all_targets.tolist(), strict=True)
+        for row, (tokens, targets) in enumerate(rows):
+            line = {"tokens": tokens, "targets": [None if t == UNSCORED else t for t in targets]}
+            if self.parameters is not None:
+                line["parameters"] = shortest_floats(self.parameters[row])
+            yield line
 
 
 @dataclass(frozen=True)
@@ -111,16 +251,19 @@ class Answers:
         return cls(torch.where(logits.isnan(), logits, (logits > 0).float()), logits, diagnostics)
 
     @classmethod
-    def from_probabilities(cls, chances: Tensor) -> "Answers":
-        return cls.from_logits(chances.log() if chances.ndim == 3 else chances.logit())
+    def from_probabilities(cls, probabilities: Tensor) -> "Answers":
+        has_class_axis = probabilities.ndim == 3
+        return cls.from_logits(probabilities.log() if has_class_axis else probabilities.logit())
 
 
 class Predictor(Protocol):
     """Whatever answers a prompt. It is never handed the targets."""
 
     @abstractmethod
-    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers: ...
+    def predict(self, *inputs: Any, **named_inputs: Any) -> Answers:
+        """Answer the `inputs` of its task's kind of prompt. As with a torch module's `forward`,
+        each predictor spells out its own: `(x, y, queries)` or `(context, queries)`."""
 
 
 def ask(predictor: Predictor, prompts: Prompts) -> Answers:
-    return predictor.predict(prompts.x, prompts.y, prompts.queries)
+    return predictor.predict(*prompts.inputs)

@@ -4,15 +4,17 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from icl_lab.core.arrays import shortest_floats
 from icl_lab.core.prompts import Answers
 from icl_lab.errors import InputError
 
 MAX_DIGITS = 15  # of any number, so that a float64 holds it exactly
+MAX_TOKENS = 10_000  # in a sequence
+MAX_LOGITS = 50_000_000  # in the answer to one sequence: its tokens × the vocabulary
 LARGEST = 10**MAX_DIGITS  # far beyond any input, and small enough that its square fits fp32
 
 
@@ -69,8 +71,7 @@ class Reals(LabelSpace):
         return numbers.to(self.dtype)
 
     def to_json(self, values: Tensor) -> list[Any]:
-        """With no more digits than it takes to read them back exactly."""
-        return list(np.asarray(values).astype(str).astype(float).tolist())
+        return shortest_floats(values)
 
     def encode(self, y: Tensor, signed: bool) -> Tensor:
         return y[..., None]
@@ -138,8 +139,18 @@ class Classes(LabelSpace):
 class Tokens(Classes):
     """A vocabulary of `count` tokens. Each has a logit, even where there are only two."""
 
+    @property
+    def width(self) -> int:
+        return self.count
+
     def logit_shape(self) -> tuple[int, ...]:
         return (self.count,)
+
+    def check_length(self, length: int) -> None:
+        """Refuse a sequence that is too long, or whose answer would take too much memory."""
+        if length > (most := min(MAX_TOKENS, MAX_LOGITS // self.count)):
+            cause = f", with a vocabulary of {self.count:,}" if most < MAX_TOKENS else ""
+            raise InputError(f"a sequence of {length} tokens is too long: at most {most:,}{cause}")
 
     def parse(self, key: str, numbers: Tensor) -> Tensor:
         if len(strays := self.strays(numbers).nonzero()):

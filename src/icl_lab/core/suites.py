@@ -8,7 +8,7 @@ import pandas as pd
 from torch import Tensor
 
 from icl_lab.core.metrics import Metric, score_contexts
-from icl_lab.core.prompts import Predictor, Prompts
+from icl_lab.core.prompts import Points, Predictor
 
 # The Bayes predictor of the tested distribution; that of the training distribution; and the one
 # training function that fits the context best.
@@ -33,7 +33,7 @@ class ReferencePredictor(Predictor):
     def check(self) -> None:
         """Refuse, before any work, a problem that is too large for it."""
 
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+    def check_prompt(self, *inputs: Tensor) -> None:
         """Refuse a user's prompt that it could not answer exactly."""
 
     def cost(self, points: int) -> float:
@@ -62,7 +62,7 @@ class Suite:
     """Test prompts of one distribution. Nothing is drawn until `batches` is called."""
 
     conditions: dict[str, Any]  # what tells it from the other suites, such as {"family": "LC"}
-    batches: Callable[[], Iterator[Prompts]]
+    batches: Callable[[], Iterator[Any]]  # each of the task's `prompt_type`
     metrics: tuple[Metric, ...]  # the main one first
     ceiling: ReferencePredictor | None = None
     has_null: bool = True  # whether validation scores the task's null on it too
@@ -92,8 +92,8 @@ class Suite:
 class PairedSuite(Suite):
     """A suite in which each prompt has a partner: the same inputs, under another function."""
 
-    partners: Callable[[], Iterator[Prompts]]  # batch for batch
+    partners: Callable[[], Iterator[Points]]  # batch for batch
     sides: tuple[str, str] = ("recipient", "donor")  # the names of a prompt and of its partner
 
-    def pairs(self) -> Iterator[tuple[Prompts, Prompts]]:
+    def pairs(self) -> Iterator[tuple[Points, Points]]:
         return zip(self.batches(), self.partners(), strict=True)

@@ -1,18 +1,15 @@
 """What a kind of task tells the rest of the lab. It is the `data` section of a run file."""
 
-import json
-import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
-from torch import Tensor
 
 from icl_lab.config.settings import Settings
 from icl_lab.core.metrics import ACCURACY
-from icl_lab.core.prompts import Answers, Predictor, Prompts
+from icl_lab.core.prompts import Points, Predictor, Prompts
 from icl_lab.core.spaces import Space
 from icl_lab.core.streams import Stream
 from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
@@ -23,7 +20,6 @@ from icl_lab.statistics.intervals import Estimate
 # A model has not learned its tasks when it surely makes over these shares of the null's errors.
 LEARNED_WRONG_ANSWERS, LEARNED_ERROR = 0.75, 0.9
 
-Prompt = tuple[Tensor, Tensor, Tensor]  # x, y and queries
 ValidationPoint = tuple[str, str, Estimate]  # on what, the metric's name, its value
 
 
@@ -32,7 +28,7 @@ class Task(Settings):
     models: ClassVar[tuple[type[Settings], ...]]  # the first is the default
     own_model: ClassVar[type[Settings] | None] = None  # for a user's kind, if it takes any
     training: ClassVar[dict[str, Any]] = {}  # its own defaults for the `train` section
-    trains_on_queries_alone: ClassVar[bool] = False  # and not on each point of the context too
+    prompt_type: ClassVar[type[Prompts]] = Points
     trains_on_first_suite_alone: ClassVar[bool] = False  # and the others test what lies beyond it
     validation_queries: ClassVar[int] = 50
     validation_caption: ClassVar[str] = (
@@ -130,11 +126,6 @@ class Task(Settings):
 
     def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
         """Refuse an analysis, or a key of one, that would mean nothing on these prompts."""
-
-    def repeats(self, prompts: Prompts) -> Tensor | None:
-        """If inputs can recur in a prompt: a number for each point and query, which is equal where
-        they are the same input. [batch, points + queries]"""
-        return None
 
     def built_in_families(self) -> Mapping[str, object]:
         """By name, each with a docstring that says what it is."""
@@ -240,42 +231,3 @@ class Task(Settings):
         """Runs with the same name here have losses that can be compared, and share a figure.
         A causal model's loss is over all context lengths, and another's is at one."""
         return self.kind if is_causal else f"{self.kind}-{form}"
-
-    # Its JSON Lines
-
-    def parse_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> Prompt:
-        """Check a user's batch of float64 numbers, and give it this task's dtypes."""
-        inputs, labels = self.x_space, self.y_space
-        return inputs.parse("x", x), labels.parse("y", y), inputs.parse("queries", queries)
-
-    def prompt_lines(self, prompts: Prompts) -> Iterator[str]:
-        inputs, labels = self.x_space.to_json, self.y_space.to_json
-        for row in range(len(prompts.x)):
-            line = {
-                "x": inputs(prompts.x[row]),
-                "y": labels(prompts.y[row]),
-                "queries": inputs(prompts.queries[row]),
-                "targets": labels(prompts.targets[row]),
-            }
-            if prompts.parameters is not None:
-                padded = prompts.parameters[row]
-                line["parameters"] = inputs(padded[~padded.isnan()])
-            yield json.dumps(line)
-
-    def answer_line(self, answers: Answers) -> str:
-        """The answers to a batch of one. Where a model gives no number, the answer is null."""
-        predictions = _with_nulls(answers.predictions[0].tolist())
-        if self.y_space.is_discrete:
-            predictions = [int(n) if n is not None and n % 1 == 0 else n for n in predictions]
-        line: dict[str, Any] = {"predictions": predictions}
-        if (probabilities := answers.probabilities) is not None:
-            line["probabilities"] = _with_nulls(probabilities[0].tolist())
-        if answers.diagnostics:
-            line["sampler"] = {key: values.item() for key, values in answers.diagnostics.items()}
-        return json.dumps(line)
-
-
-def _with_nulls(numbers: Any) -> Any:
-    if isinstance(numbers, list):
-        return list(map(_with_nulls, numbers))
-    return numbers if math.isfinite(numbers) else None

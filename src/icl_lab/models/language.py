@@ -116,13 +116,13 @@ class LanguageModel(TextPredictor):
         if Path(self.name).is_dir():  # a hub's weights would be downloaded by a dry run
             _check_folder(*self.source[:2])
 
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+    def check_prompt(self, *inputs: Tensor) -> None:
         wording = self.wording
-        wording.check(x, y)
+        wording.check(*inputs)
         room = max(
             (len((wording.gap + one).encode()) for one in wording.labels), default=ROOM_FOR_NUMBER
         )
-        for prompt in (one for some in map(wording.prompts, x, y, queries) for one in some):
+        for prompt in (one for some in map(wording.prompts, *inputs) for one in some):
             tokens = self._tokens(prompt)
             self._check_length(len(tokens), room)
             self._check_nothing_is_lost(prompt, tokens[len(self._start) :])
@@ -146,12 +146,12 @@ class LanguageModel(TextPredictor):
             )
 
     @torch.no_grad()
-    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        self.check_prompt(x, y, queries)
-        labels = self.wording.labels
+    def predict(self, *inputs: Tensor) -> Answers:
+        self.check_prompt(*inputs)
+        labels, queries = self.wording.labels, inputs[-1]
         found = torch.empty(*queries.shape[:2], len(labels) or 1, dtype=torch.float64)
-        for row in range(len(x) if queries.shape[1] else 0):
-            prompts = self.wording.prompts(x[row], y[row], queries[row])
+        for row in range(len(queries) if queries.shape[1] else 0):
+            prompts = self.wording.prompts(*(part[row] for part in inputs))
             if labels:
                 found[row] = self._log_chances(prompts)
             else:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -33,18 +34,18 @@ class Network(nn.Module, ABC):
         return next(self.parameters()).device
 
     @abstractmethod
-    def losses(self, prompts: Prompts) -> Tensor:
+    def losses(self, prompts: Any) -> Tensor:
         """Each prompt's training loss, [batch]."""
 
     @abstractmethod
-    def answer(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers: ...
+    def answer(self, *inputs: Any, **named: Any) -> Answers: ...
 
     @abstractmethod
     def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
         """How many contexts, and how many of their queries, to `answer` at once."""
 
     @abstractmethod
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+    def check_prompt(self, *inputs: Any, **named: Any) -> None:
         """Refuse a prompt that does not fit. Nothing is ever cut short."""
 
     @abstractmethod
@@ -63,9 +64,9 @@ class Network(nn.Module, ABC):
         """The same in a decoder that reads an encoder."""
         return []
 
-    def run_once(self, prompts: Prompts) -> None:
+    def run_once(self, prompts: Any) -> None:
         """One pass that meets each site once. A model that writes in steps is given the answer."""
-        self.answer(prompts.x, prompts.y, prompts.queries)
+        self.answer(*prompts.inputs)
 
     @torch.no_grad()
     def activations(self, names: Iterable[str], prompts: Prompts) -> dict[str, Tensor]:
@@ -94,11 +95,12 @@ class Network(nn.Module, ABC):
     def site_map(self) -> SiteMap:
         return SiteMap.of(self.activations(self.site_names, self.example()), EXAMPLE_ROWS)
 
-    def states(self, x: Tensor, y: Tensor, query: Tensor) -> States:
+    def states(self, prompts: Any) -> States:
         """For prompts with one query: `eos` at the token that answers, and `mean` over tokens."""
-        places = [one for one in self.places(x.shape[1]) if one.tokens == self.answer_tokens]
-        unscored = Prompts(x, y, y, query, y.new_zeros(len(x), 1))
-        found = self.activations([place.site for place in places], unscored)
+        places = [
+            one for one in self.places(prompts.context_length) if one.tokens == self.answer_tokens
+        ]
+        found = self.activations([place.site for place in places], prompts)
         return {
             "eos": {place.layer: found[place.site][:, place.span][:, 0] for place in places},
             "mean": {place.layer: found[place.site].mean(1) for place in places},

@@ -37,23 +37,25 @@ class ModelPredictor:
         """In fp32 first, since MPS has no fp64."""
         return (part.float() if part.is_floating_point() else part).to(self.network.device)
 
-    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        rows, columns = self.network.pass_shape(x.shape[1], queries.shape[1])
+    def predict(self, *inputs: Tensor) -> Answers:
+        *context, queries = inputs
+        points = context[0].shape[1]
+        rows, columns = self.network.pass_shape(points, queries.shape[1])
         if self.in_one_pass:
-            rows, columns = len(x), max(1, queries.shape[1])
+            rows, columns = len(queries), max(1, queries.shape[1])
         predictions = torch.empty(queries.shape[:2], dtype=torch.float64)
         logit_shape = self.network.task.y_space.logit_shape()
         logits = None if logit_shape is None else torch.empty(*queries.shape[:2], *logit_shape)
         with self._running():
-            for row in range(0, len(x), rows):
+            for row in range(0, len(queries), rows):
                 for column in range(0, queries.shape[1], columns):
                     some = slice(row, row + rows), slice(column, column + columns)
-                    parts = x[some[0]], y[some[0]], queries[some]
+                    parts = *(part[some[0]] for part in context), queries[some]
                     answers = self.network.answer(*map(self._on_device, parts))
                     predictions[some] = answers.predictions.cpu()
                     if logits is not None and answers.logits is not None:
                         logits[some] = answers.logits.cpu()
-        if logits is not None and not self.network.gives_probabilities(x.shape[1]):
+        if logits is not None and not self.network.gives_probabilities(points):
             logits.fill_(torch.nan)
         return Answers(predictions, logits)
 
@@ -62,14 +64,15 @@ class ModelPredictor:
         with self._running():
             return self.network.activations(sites, prompts)
 
-    def states(self, x: Tensor, y: Tensor, query: Tensor) -> States:
+    def states(self, prompts: Prompts) -> States:
         """As `Network.states`, on the CPU."""
-        rows, _ = self.network.pass_shape(x.shape[1], 1)
+        rows, _ = self.network.pass_shape(prompts.context_length, 1)
+        prompts = prompts.with_tensors(targets=torch.zeros_like(prompts.targets))  # no leak
         passes: dict[str, dict[int, list[Tensor]]] = defaultdict(lambda: defaultdict(list))
         with self._running():
-            for parts in zip(x.split(rows), y.split(rows), query.split(rows), strict=True):
-                found = self.network.states(*map(self._on_device, parts))
-                for state, by_layer in found.items():
+            for start in range(0, len(prompts), rows):
+                some = prompts.rows(slice(start, start + rows)).to(self.network.device)
+                for state, by_layer in self.network.states(some).items():
                     for layer, values in by_layer.items():
                         passes[state][layer].append(values.cpu())
         return {

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.core.prompts import UNSCORED, Answers, Prompts
+from icl_lab.core.prompts import UNSCORED, Answers, Sequences
 from icl_lab.core.spaces import Tokens
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
@@ -67,9 +67,9 @@ class TokenNetwork(Network):
         self.norm = nn.LayerNorm(settings.width, elementwise_affine=False)
         self.out = nn.Linear(settings.width, task.y_space.count)
 
-    def forward(self, x: Tensor, queries: Tensor) -> Tensor:
+    def forward(self, context: Tensor, queries: Tensor) -> Tensor:
         """The last state of each token of the context and the queries, [batch, tokens, width]."""
-        h = self.token_in(torch.cat([x, queries], 1)[..., 0].long())
+        h = self.token_in(torch.cat([context, queries], 1))
         if self.longest_context is not None:
             h = h + self.positions.weight[: h.shape[1]]
         h = self.embedding(h)
@@ -77,17 +77,17 @@ class TokenNetwork(Network):
             h = layer(h, Causal(queries=0))
         return self.norm(h)
 
-    def answer(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        self.check_prompt(x, y, queries)
-        return Answers.from_logits(self.out(self(x, queries)[:, x.shape[1] :]))
+    def answer(self, context: Tensor, queries: Tensor) -> Answers:
+        self.check_prompt(context, queries)
+        return Answers.from_logits(self.out(self(context, queries)[:, context.shape[1] :]))
 
-    def losses(self, prompts: Prompts) -> Tensor:
+    def losses(self, prompts: Sequences) -> Tensor:
         """Each sequence's mean over its scored tokens. Only those get logits, which with a large
         vocabulary would take most of the time. Finding them waits for the device, so a step
         cannot be a CUDA graph."""
-        targets = torch.cat([prompts.clean_y, prompts.targets], 1)
+        targets = prompts.all_targets
         is_scored = targets != UNSCORED
-        logits = self.out(self(prompts.x, prompts.queries)[is_scored]).float()
+        logits = self.out(self(*prompts.inputs)[is_scored]).float()
         scored_losses = F.cross_entropy(logits, targets[is_scored], reduction="none")
         losses = logits.new_zeros(targets.shape).index_put((is_scored,), scored_losses)
         return losses.sum(1) / is_scored.sum(1)
@@ -96,8 +96,8 @@ class TokenNetwork(Network):
         """A query sees those before it, so they are never parted."""
         return max(1, self.tokens_in_pass() // max(1, points + queries)), max(1, queries)
 
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
-        length = x.shape[1] + queries.shape[1]
+    def check_prompt(self, context: Tensor, queries: Tensor) -> None:
+        length = context.shape[1] + queries.shape[1]
         if self.longest_context is not None and length > self.longest_context + 1:
             raise InputError(
                 f"a sequence of {length} tokens is too long: "

@@ -3,7 +3,7 @@
 import math
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -56,8 +56,11 @@ class Wording:
             asked, shown = asked or self.ending[-1], shown or self.ending[-1]
         self.gap = " " if asked == " " or (shown == " " and not asked.isspace()) else ""
 
-    def check(self, x: Tensor, y: Tensor) -> None:
-        """Refuse a batch of contexts that the template would not show whole."""
+    def check(self, *inputs: Tensor) -> None:
+        """Refuse a batch of prompts that the template would not show whole."""
+        if self.is_of_tokens:
+            return
+        x, y, _ = inputs
         self.check_width(x.shape[-1])
         if (decimals := self.template.decimals) is None:
             return
@@ -81,23 +84,27 @@ class Wording:
             if names and "x" not in names and (lacking := wanted - names):
                 raise InputError(f"the template's {key} lacks {{{min(lacking)}}}")
 
-    def prompts(self, x: Tensor, y: Tensor, queries: Tensor) -> list[str]:
-        """For one context, a text for each query. An answer follows it after `gap`."""
+    def prompts(self, *inputs: Tensor) -> list[str]:
+        """Write one prompt, which has no batch axis, as a text for each query. An answer follows
+        each text after `gap`."""
+        texts = self._of_tokens(*inputs) if self.is_of_tokens else self._of_points(*inputs)
+        return [text.removesuffix(" ") for text in texts]
+
+    def _of_tokens(self, context: Tensor, queries: Tensor) -> Iterator[str]:
+        text = self.template.intro
+        for place, token in enumerate(torch.cat([context, queries]).tolist()):
+            text += self._filled(self._start, []) + self.labels[token] + self.ending
+            if place >= len(context):
+                yield text + self._filled(self._query, [])
+
+    def _of_points(self, x: Tensor, y: Tensor, queries: Tensor) -> Iterator[str]:
         self.check_width(queries.shape[-1])
-        text, found = self.template.intro, []
-        if self.is_of_tokens:
-            for place, token in enumerate(torch.cat([x, queries])[:, 0].tolist()):
-                text += self._filled(self._start, []) + self.labels[int(token)] + self.ending
-                if place >= len(x):
-                    found.append(text + self._filled(self._query, []))
-        else:
-            # The context alone decides its own digits, so that no query changes another's prompt.
-            spreads = list(map(spread, x.T.tolist()))
-            for point, label in zip(x.tolist(), self._shown_labels(y.tolist()), strict=True):
-                text += self._filled(self._start, self._shown(point, spreads)) + label + self.ending
-            points = (self._shown_query(query, spreads) for query in queries.tolist())
-            found = [text + self._filled(self._query, point) for point in points]
-        return [prompt.removesuffix(" ") for prompt in found]
+        # The context alone decides its own digits, so that no query changes another's prompt.
+        text, spreads = self.template.intro, list(map(spread, x.T.tolist()))
+        for point, label in zip(x.tolist(), self._shown_labels(y.tolist()), strict=True):
+            text += self._filled(self._start, self._shown(point, spreads)) + label + self.ending
+        for query in queries.tolist():
+            yield text + self._filled(self._query, self._shown_query(query, spreads))
 
     def _shown(self, point: Sequence[float], spreads: Sequence[float]) -> list[str]:
         pairs = zip(point, spreads, strict=True)
@@ -194,11 +201,11 @@ class Wording:
             return not any(label.startswith(words[0]) for label in self._numbers)
         return not re.match(r"-?([0-9]|$)", line.lstrip())
 
-    def logits(self, log_chances: Tensor) -> Tensor:
+    def logits(self, log_probabilities: Tensor) -> Tensor:
         """From [batch, queries, labels], to the shape that `Answers` has for this task."""
         if self.space.logit_shape():
-            return log_chances.log_softmax(-1)
-        return log_chances[..., 1] - log_chances[..., 0]
+            return log_probabilities.log_softmax(-1)
+        return log_probabilities[..., 1] - log_probabilities[..., 0]
 
 
 def _plain(text: str) -> str:
@@ -219,5 +226,5 @@ class TextPredictor(Predictor):
         """Refuse a model that cannot be asked, before any work."""
 
     @abstractmethod
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+    def check_prompt(self, *inputs: Tensor) -> None:
         """Refuse a prompt that it cannot read, before any work."""

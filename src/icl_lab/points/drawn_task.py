@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS, Metric, squared_error
-from icl_lab.core.prompts import MAX_POINTS, OrderedPrompts, Prompts, ask
+from icl_lab.core.prompts import MAX_POINTS, OrderedPoints, Points, ask
 from icl_lab.core.spaces import Classes, Reals, Space
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
@@ -46,16 +46,16 @@ class DrawnTask(PointTask):
     def x_space(self) -> Space:
         return Reals()
 
-    def sample(self, count: int, stream: Stream) -> Prompts:
+    def sample(self, count: int, stream: Stream) -> Points:
         return self._prompts(count, self.context_points, 1, stream, stream)
 
-    def _prompts(self, count: int, points: int, queries: int, *streams: Stream) -> Prompts:
+    def _prompts(self, count: int, points: int, queries: int, *streams: Stream) -> Points:
         drawn, total = self.draw(count, points + queries, *streams), points + queries
         x, shown, clean, parameters = (part.float() for part in drawn)
         shapes = [list(part.shape) for part in (x, shown, clean)]
         if shapes != (expected := [[count, total, self.dim], [count, total], [count, total]]):
             raise InputError(f"{self.kind} draws x and labels of shapes {shapes}, not {expected}")
-        return Prompts.split(x, shown, clean, points, parameters.reshape(count, -1))
+        return Points.split(x, shown, clean, points, parameters.reshape(count, -1))
 
     @property
     def has_ordered_points(self) -> bool:
@@ -86,14 +86,14 @@ class DrawnTask(PointTask):
                     "[batch, queries, classes]"
                 )
 
-    def _batches(self, spec: SuiteSpec, functions: str = "functions") -> Iterator[Prompts]:
+    def _batches(self, spec: SuiteSpec, functions: str = "functions") -> Iterator[Points]:
         points = self.context_points if spec.points is None else spec.points
         is_ordered = self.has_ordered_points
         for step, keep in test_batches(spec.contexts):
             streams = (Stream(SHARED_SEED, f"{spec.name}/{s}", step) for s in (functions, "points"))
             if is_ordered:  # drawn as long as in training, since a label may depend on that length
                 whole = self._prompts(TEST_BATCH, max(points, self.context_points), 1, *streams)
-                yield OrderedPrompts(**vars(whole)).first_points(points).rows(keep)
+                yield OrderedPoints(**vars(whole)).first_points(points).rows(keep)
             else:
                 yield self._prompts(TEST_BATCH, points, spec.queries, *streams).rows(keep)
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from icl_lab.config.settings import digest
 from icl_lab.core.arrays import as_float64
 from icl_lab.core.prompts import Answers, Predictor
+from icl_lab.core.public_form import public_inputs
 from icl_lab.core.spaces import Classes, Integers, Reals, Space
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError, located, warn
@@ -111,7 +112,8 @@ class OwnPredictor:
     plugin: Plugin
     labels: Space
 
-    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+    def predict(self, *inputs: Tensor) -> Answers:
+        x, y, queries = public_inputs(*inputs)
         function, has_classes = self.plugin.function, isinstance(self.labels, Classes)
         each = self.labels.logit_shape() or ()
         found = torch.empty(*queries.shape[:2], *each, dtype=torch.float64)
@@ -137,13 +139,13 @@ class OwnPredictor:
             raise self.plugin.refusal("must give chances that add up to 1 for each query")
         return Answers.from_probabilities(found)
 
-    def check_steady(self, x: Tensor, y: Tensor) -> None:
+    def check_steady(self, *context: Tensor) -> None:
         """Refuse a function that learns from the other queries of a test. One that answers at
         random is scored fairly, and gets a warning."""
-        queries = x.flip(0)  # another context's points
+        queries = context[0].flip(0)  # another context's points
         try:
             first, again, alone = (
-                self.predict(x, y, asked) for asked in (queries, queries, queries[:, :1])
+                self.predict(*context, asked) for asked in (queries, queries, queries[:, :1])
             )
         except InputError:  # which its own job will report, while the others go on
             return

@@ -11,8 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers, Predictor
-from icl_lab.core.task import Prompt
+from icl_lab.core.prompts import Answers, Inputs, Predictor
 from icl_lab.errors import WorkError, warn
 from icl_lab.models.wording import TextPredictor, Wording
 from icl_lab.references.protocol import Reply, Request, after_thinking, token_limit
@@ -46,12 +45,12 @@ class ServedModel(TextPredictor):
     def check(self) -> None:
         self.server.check()
 
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
-        self.wording.check(x, y)
+    def check_prompt(self, *inputs: Tensor) -> None:
+        self.wording.check(*inputs)
 
-    def requests(self, x: Tensor, y: Tensor, queries: Tensor) -> list[Request]:
+    def requests(self, *inputs: Tensor) -> list[Request]:
         """One for each query, context by context."""
-        prompts = map(self.wording.prompts, x, y, queries)
+        prompts = map(self.wording.prompts, *inputs)
         return [self._request(prompt) for of_context in prompts for prompt in of_context]
 
     def _request(self, prompt: str) -> Request:
@@ -131,13 +130,13 @@ class ServedModel(TextPredictor):
         text = after_thinking(reply.text)
         return self.wording.is_unfinished(text.lstrip() or text)
 
-    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        self.check_prompt(x, y, queries)
-        requests = self.requests(x, y, queries)
+    def predict(self, *inputs: Tensor) -> Answers:
+        self.check_prompt(*inputs)
+        requests = self.requests(*inputs)
         with one_command([self], requests):
             replies = self.fetch(requests)
         written = torch.tensor(list(map(self._answer, replies)), dtype=torch.float64)
-        written = written.view(queries.shape[:2])
+        written = written.view(inputs[-1].shape[:2])
         if not self.wording.labels:
             return Answers(written)
         logs = written.new_tensor(list(map(self._log_chances, replies)))
@@ -207,7 +206,7 @@ def one_command(models: Sequence[ServedModel], requests: Iterable[Request]) -> I
             model.replies = replace(model.replies, command="")
 
 
-def fetch_together(asked: Iterable[tuple[Predictor, Prompt]]) -> None:
+def fetch_together(asked: Iterable[tuple[Predictor, Inputs]]) -> None:
     """So that prompts of one query each are still sent several at a time."""
     requests: dict[ServedModel, list[Request]] = {}
     for predictor, prompt in asked:

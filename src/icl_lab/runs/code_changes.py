@@ -23,6 +23,7 @@ from icl_lab.runs.config import RunConfig
 from icl_lab.runs.validation import validation_losses
 from icl_lab.store import files
 from icl_lab.store.migrations.plugin_hashes import has_changed
+from icl_lab.store.migrations.prompts import upgraded_prompts
 from icl_lab.store.run_folder import RunFolder
 
 QUERIES_KEPT = 4
@@ -50,7 +51,7 @@ def keep_fingerprint(run: StoredRun) -> None:
     training, test = _training_prompts(run.config), next(suite.batches())
     kept = {ANSWERS: _answers(run.predictor(), training, test)}
     for prefix, prompts in ((TRAINING, training), (TEST, test)):
-        kept |= {prefix + key: part for key, part in vars(prompts).items() if part is not None}
+        kept |= {prefix + key: part for key, part in prompts.tensors().items()}
     files.write_tensors(run.folder.fingerprint_path, kept)
 
 
@@ -76,7 +77,8 @@ def change_of_answers(run: StoredRun) -> str:
     if not run.folder.has_weights():
         return ""
     kept = files.read_tensors(run.folder.fingerprint_path)
-    found = _answers(run.predictor(), _prompts_under(TRAINING, kept), _prompts_under(TEST, kept))
+    training, test = (_prompts_under(prefix, kept, run.config) for prefix in (TRAINING, TEST))
+    found = _answers(run.predictor(), training, test)
     has_moved = fingerprints.differ(kept[ANSWERS], found)
     return "its weights no longer give the answers that they gave" if has_moved else ""
 
@@ -84,7 +86,7 @@ def change_of_answers(run: StoredRun) -> str:
 def _change_of_prompts(run: StoredRun) -> str:
     if not (run.folder.fingerprint_path.exists() and _has_its_plugins(run.config, of_model=False)):
         return ""
-    kept = _prompts_under(TRAINING, files.read_tensors(run.folder.fingerprint_path))
+    kept = _prompts_under(TRAINING, files.read_tensors(run.folder.fingerprint_path), run.config)
     then, now = (fingerprints.of_prompts([one]) for one in (kept, _training_prompts(run.config)))
     has_moved = fingerprints.differ(then, now)
     return "its task no longer draws the prompts that it was trained on" if has_moved else ""
@@ -125,9 +127,11 @@ def _training_prompts(config: RunConfig) -> Prompts:
     return config.data.batch(PROMPTS_KEPT, config.seed, config.train.steps)
 
 
-def _prompts_under(prefix: str, kept: dict[str, Tensor]) -> Prompts:
+def _prompts_under(prefix: str, kept: dict[str, Tensor], config: RunConfig) -> Prompts:
     names = [name for name in kept if name.startswith(prefix)]
-    return Prompts(**{name.removeprefix(prefix): kept[name] for name in names})
+    tensors = {name.removeprefix(prefix): kept[name] for name in names}
+    prompt_type = config.data.prompt_type
+    return prompt_type(**upgraded_prompts(tensors, prompt_type))
 
 
 @torch.no_grad()

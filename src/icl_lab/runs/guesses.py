@@ -10,7 +10,7 @@ from icl_lab.core.spaces import Classes, Reals, Tokens
 from icl_lab.core.suites import Suite
 from icl_lab.core.task import Task
 from icl_lab.references.classifiers import MAJORITY, Baseline
-from icl_lab.tokens.prompts import TokenReference
+from icl_lab.tokens.references import TokenReference
 
 PRIOR_SEQUENCES = 10  # how much the frequencies over all places weigh beside those at one place
 UNSHOWN_WEIGHT = 1e-3  # of a token that a sequence has not shown, so that no loss is infinite
@@ -74,7 +74,7 @@ class _Frequencies(TokenReference):
     weights: Tensor  # [vocabulary] or [queries, vocabulary]
     unshown_weight: float = 1.0  # multiplies the weight of a token until the sequence shows it
 
-    def chances(self, tokens: Tensor, first: int) -> Tensor:
+    def probabilities(self, tokens: Tensor, first: int) -> Tensor:
         batch, length = tokens.shape
         first_places = torch.full((batch, self.weights.shape[-1]), length)
         first_places.scatter_reduce_(1, tokens, torch.arange(length).expand(batch, -1), "amin")

@@ -1,12 +1,13 @@
 """`icl sample` and `icl predict`: streams of JSON Lines, in constant memory."""
 
 import io
+import json
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 from typing import Any
 
 from icl_lab.core import jsonl
-from icl_lab.core.task import Prompt
+from icl_lab.core.prompts import Inputs
 from icl_lab.errors import InputError, located
 from icl_lab.models.wording import TextPredictor
 from icl_lab.references.served import ServedModel, fetch_together, one_command
@@ -19,11 +20,12 @@ LINES_FETCHED = 256  # of a file, whose requests to a served model are sent toge
 def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
     config.data.check_code()
     batches = map(config.batch_at, count(1))
-    lines = (line for batch in batches for line in config.data.prompt_lines(batch))
-    return islice(lines, total)
+    spaces = config.data.x_space, config.data.y_space
+    lines = (line for batch in batches for line in batch.lines(*spaces))
+    return map(json.dumps, islice(lines, total))
 
 
-def _read(keys: dict[str, Any], opened: Opened) -> Prompt:
+def _read(keys: dict[str, Any], opened: Opened) -> Inputs:
     if opened.for_task and not opened.takes_tokens and "tokens" in keys and "x" not in keys:
         raise InputError("a prompt of tokens needs its task's vocabulary: give --kind RUN.yaml")
     return jsonl.read_tokens(keys) if opened.takes_tokens else jsonl.read_prompt(keys, opened.dim)
@@ -35,7 +37,7 @@ def answer_lines(
     """A file is checked whole before any answer. A pipe is answered line by line."""
     name = getattr(file, "name", "<stdin>")
 
-    def prompts() -> Iterator[tuple[int, Answerer, Prompt]]:
+    def prompts() -> Iterator[tuple[int, Answerer, Inputs]]:
         with located(name):
             for number, text in jsonl.numbered_lines(file):
                 with located(f"line {number}"):
@@ -62,7 +64,7 @@ def answer_lines(
 
 
 def _answers(
-    lines: Iterator[tuple[int, Answerer, Prompt]], at_a_time: int, warn: Callable[[str], None]
+    lines: Iterator[tuple[int, Answerer, Inputs]], at_a_time: int, warn: Callable[[str], None]
 ) -> Iterator[str]:
     asked = unanswered = 0
     while some := list(islice(lines, at_a_time)):
@@ -74,6 +76,6 @@ def _answers(
             if isinstance(predictor, TextPredictor):
                 asked += answers.predictions.numel()
                 unanswered += int(answers.predictions.isnan().sum())
-            yield task.answer_line(answers)
+            yield jsonl.answer_line(answers, task.y_space)
     if unanswered:
         warn(f"{unanswered} of {asked} queries are null: the model's text was no answer")

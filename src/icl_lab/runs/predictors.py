@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor
+from icl_lab.core.prompts import MAX_POINTS, Answers, Inputs, Predictor
+from icl_lab.core.public_form import parse_inputs
 from icl_lab.core.spaces import Classes, Reals, Tokens
 from icl_lab.core.suites import IDEAL, ReferencePredictor
-from icl_lab.core.task import Prompt, Task
+from icl_lab.core.task import Task
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.models.absent import NONE
 from icl_lab.models.predictor import ModelPredictor
@@ -49,6 +50,9 @@ class Answerer(NamedTuple):
     task: Task
     predictor: Predictor
 
+    def parse(self, x: Tensor, y: Tensor, queries: Tensor) -> Inputs:
+        return parse_inputs(self.task.x_space, self.task.y_space, x, y, queries)
+
 
 @dataclass(frozen=True)
 class Opened:
@@ -60,7 +64,7 @@ class Opened:
     def takes_tokens(self) -> bool:
         return isinstance(self.answerers[0].task.x_space, Tokens)
 
-    def route(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Answerer, Prompt]:
+    def route(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Answerer, Inputs]:
         """Who answers a user's batch of float64 numbers, and that batch, checked, in its dtypes."""
         if x.shape[1] > MAX_POINTS:
             raise InputError(
@@ -69,12 +73,12 @@ class Opened:
         answerer = self.answerers[-1]
         for candidate in self.answerers[:-1]:
             with suppress(InputError):
-                candidate.task.parse_prompt(x, y, queries)
+                candidate.parse(x, y, queries)
                 answerer = candidate
                 break
         if self.for_task:
             self._refuse_labels_of_unknown_kind(answerer, y)
-        prompt, predictor = answerer.task.parse_prompt(x, y, queries), answerer.predictor
+        prompt, predictor = answerer.parse(x, y, queries), answerer.predictor
         if isinstance(predictor, ModelPredictor):
             predictor.network.check_prompt(*prompt)
         elif isinstance(predictor, ReferencePredictor | TextPredictor):
@@ -210,11 +214,11 @@ class _WithoutFailedSamples(ReferencePredictor):
 
     reference: ReferencePredictor
 
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
-        self.reference.check_prompt(x, y, queries)
+    def check_prompt(self, *inputs: Tensor) -> None:
+        self.reference.check_prompt(*inputs)
 
-    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        answers = self.reference.predict(x, y, queries)
+    def predict(self, *inputs: Tensor) -> Answers:
+        answers = self.reference.predict(*inputs)
         if (has_failed := answers.diagnostics.get("failed")) is None:
             return answers
         rows = has_failed.nonzero()[:, 0]

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from icl_lab.core.arrays import as_float64
-from icl_lab.core.prompts import Answers, asking_every_token
+from icl_lab.core.prompts import Answers
+from icl_lab.core.public_form import asking_every_token
 from icl_lab.core.spaces import LARGEST
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.predictor import ModelPredictor
@@ -40,7 +41,7 @@ class Predictor:
         if is_single := parts[2].ndim == 2:
             parts = [part[None] for part in parts]
         answerer, prompt = self._opened.route(*self._shaped(*parts))
-        if self._model and self._model.hooks and prompt[2].shape[1]:
+        if self._model and self._model.hooks and prompt[-1].shape[1]:
             answers = _predict_through_hooks(self._model, *prompt)
         else:
             answers = answerer.predictor.predict(*prompt)
@@ -109,7 +110,7 @@ class Predictor:
         return seen[-1]
 
 
-def _predict_through_hooks(model: ModelPredictor, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+def _predict_through_hooks(model: ModelPredictor, *inputs: Tensor) -> Answers:
     """A hook that is never called would read as a site that does not matter."""
     waiting = set(model.hooks)
 
@@ -117,9 +118,7 @@ def _predict_through_hooks(model: ModelPredictor, x: Tensor, y: Tensor, queries:
         waiting.discard(site)
         return model.hooks[site](value)
 
-    answers = model.with_hooks({site: partial(noted, site) for site in waiting}).predict(
-        x, y, queries
-    )
+    answers = model.with_hooks({site: partial(noted, site) for site in waiting}).predict(*inputs)
     if waiting:
         raise not_reached(min(waiting))
     return answers

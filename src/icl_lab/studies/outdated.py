@@ -14,6 +14,7 @@ from icl_lab.runs.code_changes import what_changed
 from icl_lab.runs.run import Run
 from icl_lab.store import files
 from icl_lab.store.migrations.mends import is_outdated_by_a_mend
+from icl_lab.store.migrations.prompts import upgraded_fingerprint
 from icl_lab.store.scores import read_record, record_path, scores_of_runs, write_record
 from icl_lab.studies.plan import Member
 from icl_lab.studies.rescoring import first_scores_differ
@@ -111,7 +112,7 @@ def _check(scores: AnyScores, prompts: Tensor) -> _Finding:
     record = read_record(scores.path)
     if is_outdated_by_a_mend(scores, record):
         return "mended"
-    if record and fingerprints.differ(record.prompts, prompts):
+    if record and fingerprints.differ(upgraded_fingerprint(record.prompts, prompts), prompts):
         return "moved"
     if record and isinstance(scores, Scores):  # its run's own fingerprint vouches for the answers
         return "same"

@@ -20,9 +20,9 @@ class _Counter:
     model: ServedModel
     unsent: set[Path]
 
-    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        self.unsent.update(self.model.unanswered(self.model.requests(x, y, queries)))
-        wording = self.model.wording
+    def predict(self, *inputs: Tensor) -> Answers:
+        self.unsent.update(self.model.unanswered(self.model.requests(*inputs)))
+        wording, queries = self.model.wording, inputs[-1]
         if not wording.labels:
             return Answers(torch.zeros(queries.shape[:2], dtype=torch.float64))
         even = torch.zeros(*queries.shape[:2], len(wording.labels), dtype=torch.float64)

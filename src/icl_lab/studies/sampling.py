@@ -25,8 +25,8 @@ def lines_of_test(plan: Plan, written: str) -> Iterator[str]:
             task.check_code()
             tests = analysis.prompts(task)
         for conditions, batches in tests:
-            rows = (batch.rows([row]) for batch in batches for row in range(len(batch.x)))
+            rows = (batch.rows([row]) for batch in batches for row in range(len(batch)))
             for context, prompt in enumerate(rows):
                 about = {"runs": list(members), "conditions": conditions, "context": context}
-                for line in task.prompt_lines(prompt):
-                    yield json.dumps(about | json.loads(line))
+                for line in prompt.lines(task.x_space, task.y_space):
+                    yield json.dumps(about | line)

@@ -115,10 +115,10 @@ class ReferenceScores:
         predictor = self.placed().build(self.config)
         prompts = next(self.config.data.validation_batches(2))
         if isinstance(predictor, TextPredictor):
-            predictor.check_prompt(prompts.x, prompts.y, prompts.queries)
+            predictor.check_prompt(*prompts.inputs)
             predictor.check()
-        elif isinstance(predictor, OwnPredictor) and prompts.x.shape[1]:
-            predictor.check_steady(prompts.x, prompts.y)
+        elif isinstance(predictor, OwnPredictor) and prompts.context_length:
+            predictor.check_steady(*prompts.inputs[:-1])
 
     @property
     def uses_network(self) -> bool:

@@ -1,1 +1,1 @@
-"""What tasks of token sequences share: their prompts, metrics and lines, and users' own."""
+"""What tasks of token sequences share: their checks and references, and users' own tasks."""

@@ -11,16 +11,16 @@ from torch import Tensor
 
 from icl_lab.config.settings import written_value
 from icl_lab.core.arrays import as_float64
-from icl_lab.core.prompts import UNSCORED, Prompts
-from icl_lab.core.spaces import Tokens
+from icl_lab.core.metrics import ACCURACY, LOG_LOSS
+from icl_lab.core.prompts import UNSCORED, Sequences
+from icl_lab.core.spaces import MAX_TOKENS, Tokens
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import CEILING, IDEAL, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import TASK, Plugin, find, is_stored
-from icl_lab.tokens.metrics import ACCURACY, LOG_LOSS
-from icl_lab.tokens.prompts import UNIFORM, TokenPrompts, TokenReference, Uniform, tokens_of
-from icl_lab.tokens.task import MAX_TOKENS, MAX_VOCABULARY, TokenTask, drawn_batches
+from icl_lab.tokens.references import UNIFORM, TokenReference, Uniform
+from icl_lab.tokens.task import MAX_VOCABULARY, TokenTask, drawn_batches
 
 
 def is_of_tokens(name: str, given: Any) -> bool:
@@ -127,7 +127,7 @@ class OwnTokenTask(TokenTask):
             )
         return tokens.long(), targets.long()
 
-    def sample(self, count: int, stream: Stream) -> Prompts:
+    def sample(self, count: int, stream: Stream) -> Sequences:
         instance = self.instance()
         rows = [self._sequence(instance, stream) for _ in range(count)]
         if lengths := {len(tokens) for tokens, _ in rows} - {self.length}:
@@ -136,7 +136,7 @@ class OwnTokenTask(TokenTask):
                 "pad them to one length, with None as the padding's targets"
             )
         tokens, targets = map(torch.stack, zip(*rows, strict=True))
-        return TokenPrompts.of(tokens, targets, context=0)
+        return Sequences.split(tokens, targets, context=0)
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         batches = partial(drawn_batches, self.sample, spec.name, spec.contexts, self.vocabulary)
@@ -159,7 +159,7 @@ class _OwnReference(TokenReference):
     task: OwnTokenTask
     name: str
 
-    def chances(self, tokens: Tensor, first: int) -> Tensor:
+    def probabilities(self, tokens: Tensor, first: int) -> Tensor:
         function = self.task.functions()[self.name]
         found = torch.empty(*tokens.shape, self.task.vocabulary, dtype=torch.float64)
         for row in range(len(tokens) if tokens.numel() else 0):
@@ -174,11 +174,11 @@ class _OwnReference(TokenReference):
 
     def check(self) -> None:
         """It is handed a whole sequence, so it could read its answers there and score too well."""
-        tokens = tokens_of(self.task.sample(4, Stream(SHARED_SEED, "look ahead")))
-        whole = self.chances(tokens, 0)
+        tokens = self.task.sample(4, Stream(SHARED_SEED, "look ahead")).tokens
+        whole = self.probabilities(tokens, 0)
         for length in {max(1, self.task.length * quarter // 4) for quarter in (1, 2, 3)}:
             if not torch.allclose(
-                self.chances(tokens[:, :length], 0), whole[:, :length], atol=1e-5
+                self.probabilities(tokens[:, :length], 0), whole[:, :length], atol=1e-5
             ):
                 raise self._refusal("looks ahead: its answers change with the tokens after them")
 

@@ -1,31 +1,31 @@
 """A task whose prompts are sequences of tokens, with an answer after each."""
 
-import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import pandas as pd
-from torch import Tensor
 
-from icl_lab.core.prompts import UNSCORED, Prompts
-from icl_lab.core.spaces import Reals, Tokens
+from icl_lab.core.prompts import Prompts, Sequences
+from icl_lab.core.spaces import MAX_LOGITS, Tokens
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import PairedSuite, SuiteSpec
-from icl_lab.core.task import Prompt, Task
+from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.tokens import TokenModel
 from icl_lab.points.task import TEST_BATCH, test_batches
-from icl_lab.tokens.prompts import UNIFORM, targets_of, tokens_of
+from icl_lab.tokens.references import UNIFORM
 
-MAX_TOKENS = 10_000  # in a sequence
 MAX_VOCABULARY = 65_536
-MAX_CHANCES = 50_000_000  # in the answer to one sequence: its tokens × the vocabulary
 
 # A model has not learned when it surely keeps over this share of the null's loss or errors.
 LEARNED_SHARE = 0.9
 
+Batch = TypeVar("Batch", bound=Prompts)
+
 
 class TokenTask(Task):
+    prompt_type = Sequences
     models = (TokenModel,)
     training = {"precision": "fp32"}
     trains_on_first_suite_alone = True
@@ -51,20 +51,10 @@ class TokenTask(Task):
         return drawn_batches(self.sample, "validation loss", count, self.y_space.count)
 
     def check(self) -> None:
-        self.check_length(self.context_points + self.queries)
-
-    def check_length(self, length: int) -> None:
-        """Refuse a sequence that is too long, or whose answer would take too much memory."""
-        vocabulary = self.y_space.count
-        if length > (most := min(MAX_TOKENS, MAX_CHANCES // vocabulary)):
-            cause = f", with a vocabulary of {vocabulary:,}" if most < MAX_TOKENS else ""
-            raise InputError(f"a sequence of {length} tokens is too long: at most {most:,}{cause}")
+        self.y_space.check_length(self.context_points + self.queries)
 
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
         raise InputError(f"{self.kind} has no labels to change while its inputs stay the same")
-
-    def repeats(self, prompts: Prompts) -> Tensor:
-        return tokens_of(prompts)
 
     def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
         self.check()  # with `model: none`, no training would
@@ -82,32 +72,18 @@ class TokenTask(Task):
     def shortfall(self, points: pd.DataFrame) -> str:
         return shortfall_in_training(self, points)
 
-    def parse_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> Prompt:
-        self.check_length(x.shape[1] + queries.shape[1])
-        context = self.y_space.parse("x", x[..., 0])
-        asked = self.y_space.parse("queries" if x.shape[1] else "tokens", queries[..., 0])
-        return context[..., None], y, asked[..., None]
-
-    def prompt_lines(self, prompts: Prompts) -> Iterator[str]:
-        rows = zip(tokens_of(prompts).tolist(), targets_of(prompts).tolist(), strict=True)
-        for row, (tokens, targets) in enumerate(rows):
-            line = {"tokens": tokens, "targets": [None if t == UNSCORED else t for t in targets]}
-            if prompts.parameters is not None:
-                line["parameters"] = Reals().to_json(prompts.parameters[row])
-            yield json.dumps(line)
-
 
 def drawn_batches(
-    draw: Callable[[int, Stream], Prompts], stream_name: str, count: int, vocabulary: int = 1
-) -> Iterator[Prompts]:
+    draw: Callable[[int, Stream], Batch], stream_name: str, count: int, vocabulary: int = 1
+) -> Iterator[Batch]:
     """`count` test prompts, which are the same for every predictor.
 
     With a large `vocabulary` a batch comes in parts, so that the answers to each fit in memory.
     """
     for step, keep in test_batches(count):
         batch = draw(TEST_BATCH, Stream(SHARED_SEED, stream_name, step)).rows(keep)
-        rows = max(1, MAX_CHANCES // (batch.queries.shape[1] * vocabulary))
-        for start in range(0, len(batch.x), rows):
+        rows = max(1, MAX_LOGITS // (batch.queries.shape[1] * vocabulary))
+        for start in range(0, len(batch), rows):
             yield batch.rows(slice(start, start + rows))
 
 

@@ -55,4 +55,4 @@ class GraphedStep:
 
 
 def _tensors(prompts: Prompts) -> list[Tensor]:
-    return [part for part in vars(prompts).values() if isinstance(part, Tensor)]
+    return list(prompts.tensors().values())

@@ -44,8 +44,8 @@ class Gradients:
 
     def add(self, prompts: Prompts) -> Tensor:
         """Add to each weight's `grad`, and return the whole batch's mean loss."""
-        rows = self.team.rows(len(prompts.x))
-        weight = self.team.size / len(prompts.x)  # DDP takes the mean over processes
+        rows = self.team.rows(len(prompts))
+        weight = self.team.size / len(prompts)  # DDP takes the mean over processes
         losses = []
         for start in rows[:: self.pass_size]:
             end = min(start + self.pass_size, rows.stop)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers, Prompts
+from icl_lab.core.prompts import Answers, Points
 from icl_lab.core.spaces import LabelSpace
 from icl_lab.core.task import Task
 from icl_lab.models.network import Network
@@ -22,10 +22,10 @@ class PointNetwork(Network):
         outputs = self(x.float(), y.float(), queries.float())
         return self.labels.decode(outputs[:, -queries.shape[1] :])
 
-    def losses(self, prompts: Prompts) -> Tensor:
+    def losses(self, prompts: Points) -> Tensor:
         """Each prompt's mean over the points that are trained on, against the clean labels."""
         truth = torch.cat([prompts.clean_y, prompts.targets], 1)
         losses = self.labels.loss(self(prompts.x, prompts.y, prompts.queries).float(), truth)
-        if self.task.trains_on_queries_alone:
+        if not prompts.trains_on_context:
             losses = losses[:, prompts.x.shape[1] :]
         return losses.mean(1)

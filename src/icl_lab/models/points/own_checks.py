@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Points
 from icl_lab.core.spaces import Classes, Signs
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import warn
@@ -35,6 +35,8 @@ def check_model(network: OwnNetwork, twin: OwnNetwork) -> None:
     task, stream = network.task, Stream(SHARED_SEED, "causal")
     rows = max(2, min(MOST_ROWS, POINTS_IN_PASS // (task.context_points + 1)))
     prompts, others = task.sample(rows, stream), task.sample(rows, stream)
+    assert isinstance(prompts, Points)
+    assert isinstance(others, Points)
     if not list(network.parameters()):
         raise network.plugin.refusal("has no parameters to train")
     trial = _Trial(network, prompts, others, stream)
@@ -53,7 +55,7 @@ def check_model(network: OwnNetwork, twin: OwnNetwork) -> None:
     trial.warn_of_oddities()
 
 
-def _as_given(prompts: Prompts) -> tuple[Tensor, Tensor]:
+def _as_given(prompts: Points) -> tuple[Tensor, Tensor]:
     return torch.cat([prompts.x, prompts.queries], 1), F.pad(prompts.y, (0, 1))
 
 
@@ -87,7 +89,7 @@ def _plain_numbers(model: nn.Module) -> dict[str, str]:
 
 class _Trial:
     def __init__(
-        self, network: OwnNetwork, prompts: Prompts, others: Prompts, stream: Stream
+        self, network: OwnNetwork, prompts: Points, others: Points, stream: Stream
     ) -> None:
         self.network, self.stream, self.refusal = network, stream, network.plugin.refusal
         (self.xs, self.ys), (self.other_xs, self.other_ys) = _as_given(prompts), _as_given(others)

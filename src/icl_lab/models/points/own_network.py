@@ -1,7 +1,6 @@
 """A user's torch module, in the field's usual form, as a network of the lab."""
 
 from collections import Counter
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -89,7 +88,7 @@ class OwnNetwork(PointNetwork):
     def _query_tokens(self) -> int:
         """How many tokens end a row, from the first one that changes with the query's x."""
         example, site = self.example(), next(iter(self.site_map.residuals.values()))
-        moved = replace(example, queries=example.queries + 1)
+        moved = example.with_tensors(queries=example.queries + 1)
         before, after = (self.activations([site], prompts)[site] for prompts in (example, moved))
         has_changed = ~before.isclose(after, atol=1e-6).all(-1).all(0)  # [tokens]
         if not has_changed.any():

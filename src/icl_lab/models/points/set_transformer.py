@@ -14,7 +14,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Points
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.block import Block
@@ -152,7 +152,7 @@ class SetTransformer(Transformer):
                 f"a number is beyond ±{LARGEST_INPUT:.0e}, which a set model cannot take"
             )
 
-    def losses(self, prompts: Prompts) -> Tensor:
+    def losses(self, prompts: Points) -> Tensor:
         """The last points of each context lose their labels, and join its queries."""
         if self.takes_every_length:
             return self._losses_after(training_lengths(prompts), prompts)
@@ -162,7 +162,7 @@ class SetTransformer(Transformer):
         outputs = self(prompts.x[:, :kept], prompts.y[:, :kept], queries)
         return self.labels.loss(outputs.float(), truth).mean(1)
 
-    def _losses_after(self, lengths: Tensor, prompts: Prompts) -> Tensor:
+    def _losses_after(self, lengths: Tensor, prompts: Points) -> Tensor:
         """The same in one pass, where each prompt keeps the labels of its first `lengths`."""
         x = torch.cat([prompts.x, prompts.queries], 1)
         is_shown = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
@@ -176,7 +176,7 @@ class SetTransformer(Transformer):
         return (losses * ~is_shown).sum(1) / (~is_shown).sum(1)
 
 
-def training_lengths(prompts: Prompts) -> Tensor:
+def training_lengths(prompts: Points) -> Tensor:
     """Choose how many points of each context keep their labels, from none to all. [batch]
 
     The choice is a hash of the prompt's x, and no random draw. So a step gives the same gradient

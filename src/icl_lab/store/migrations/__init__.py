@@ -12,6 +12,7 @@ Weights and tables of scores are never rewritten, since ids and file names hash 
 | `settings`      | the keys of a run's config and of a study's plan                   |
 | `lineage`       | the ancestors of a run that names only its parent                  |
 | `tensors`       | the names in weights and checkpoints                               |
+| `prompts`       | the prompts that a run keeps, and the fingerprints of sequences    |
 | `tables`        | validation curves, and tables of scores that have no checksum      |
 | `learning`      | whether a model has learned, where its run did not record that     |
 | `mends`         | the scores that today's code would compute otherwise               |

@@ -9,11 +9,11 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from icl_lab.config.settings import digest
-from icl_lab.core.prompts import Prompts
 from icl_lab.core.spaces import MAX_DIGITS, Integers
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError, located
+from icl_lab.tasks.arithmetic.prompts import Equations
 from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks
 
 MAX_SHOTS = 16
@@ -21,6 +21,7 @@ TEST_BATCH = 100
 
 
 class ArithmeticData(TaskSet, Task):
+    prompt_type = Equations
     incidental = frozenset({"test"})
 
     digits: int = Field(4, ge=1, lt=MAX_DIGITS, description="The most digits in an operand.")
@@ -191,7 +192,7 @@ class ArithmeticData(TaskSet, Task):
         z = (tasks * operands).sum(-1)
         return z % self.modulus if self.modulus else z
 
-    def prompts_of(self, tasks: Tensor, queries: int, stream: Stream) -> Prompts:
+    def prompts_of(self, tasks: Tensor, queries: int, stream: Stream) -> Equations:
         """A prompt for each of `tasks` [batch, variables]."""
         shape = len(tasks), self.shots + queries, self.variables
         if self.operands == "uniform":
@@ -200,17 +201,18 @@ class ArithmeticData(TaskSet, Task):
             ends = 10 ** (1 + stream.integers(self.digits, *shape))
             operands = stream.between(torch.where(ends == 10, 0, ends // 10), ends)
         z, k = self.solve(tasks[:, None], operands), self.shots
-        return Prompts(operands[:, :k], z[:, :k], z[:, :k], operands[:, k:], z[:, k:], tasks, tasks)
+        context = operands[:, :k], z[:, :k], z[:, :k]
+        return Equations(*context, operands[:, k:], z[:, k:], tasks, self.notation)
 
-    def _draw(self, tasks: TaskSet, count: int, queries: int, stream: Stream) -> Prompts:
+    def _draw(self, tasks: TaskSet, count: int, queries: int, stream: Stream) -> Equations:
         return self.prompts_of(
             tasks.table[stream.integers(len(tasks.table), count)], queries, stream
         )
 
-    def sample(self, count: int, stream: Stream) -> Prompts:
+    def sample(self, count: int, stream: Stream) -> Equations:
         return self._draw(self, count, self.queries, stream)
 
-    def batch(self, size: int, seed: int, step: int) -> Prompts:
+    def batch(self, size: int, seed: int, step: int) -> Equations:
         """The training prompts of a step. A fixed data set is shuffled anew for each epoch."""
         if not self.examples:
             return self._at(step).sample(size, Stream(seed, "train", step))
@@ -229,7 +231,7 @@ class ArithmeticData(TaskSet, Task):
         digits = 1 + (step - 1) * (self.digits - 1) // self.curriculum_steps
         return self.model_copy(update={"digits": digits})
 
-    def validation_batches(self, count: int) -> Iterator[Prompts]:
+    def validation_batches(self, count: int) -> Iterator[Equations]:
         """Up to `count` prompts of the training tasks that are not trained on."""
         if not self.examples:
             yield from self.test_batches("validation", self, count)
@@ -239,7 +241,7 @@ class ArithmeticData(TaskSet, Task):
 
     def test_batches(
         self, name: str, tasks: TaskSet, count: int, queries: int = 1
-    ) -> Iterator[Prompts]:
+    ) -> Iterator[Equations]:
         """Fresh prompts, the same for every model with these operands and shots."""
         for step, start in enumerate(range(0, count, TEST_BATCH)):
             prompts = self._draw(tasks, TEST_BATCH, queries, Stream(SHARED_SEED, name, step))
@@ -259,7 +261,7 @@ def _without_replaced_tasks(keys: dict[str, Any], given: Mapping[str, Any]) -> d
 
 
 @lru_cache(maxsize=1)
-def _data_set(data: ArithmeticData) -> Prompts:
+def _data_set(data: ArithmeticData) -> Equations:
     """The same for every seed, as a published data set would be."""
     return data.sample(data.examples or 0, Stream(SHARED_SEED, "data set"))
 

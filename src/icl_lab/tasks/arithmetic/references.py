@@ -20,7 +20,8 @@ BLIND = "blind"
 class _Exact(ReferencePredictor):
     data: ArithmeticData
 
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
+    def check_prompt(self, *inputs: Tensor) -> None:
+        x, _, queries = inputs
         room = 10**MAX_DIGITS // max(1, int(self.data.table.abs().sum(1).max()))
         if (x.abs() > room).any() or (queries.abs() > room).any():
             raise InputError(f"an operand is over {room:,}, so z could pass {MAX_DIGITS} digits")

@@ -1,6 +1,5 @@
 """Arithmetic as a task: its suites, its references, its validation and its lines."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -28,7 +27,7 @@ from icl_lab.statistics.intervals import Estimate
 from icl_lab.tasks.arithmetic.data import ArithmeticData
 from icl_lab.tasks.arithmetic.models.pretrained import PretrainedModel
 from icl_lab.tasks.arithmetic.models.scratch import ScratchModel
-from icl_lab.tasks.arithmetic.notation import NOTATIONS
+from icl_lab.tasks.arithmetic.prompts import Equations
 from icl_lab.tasks.arithmetic.references import BLIND, Blind, Enumeration, TaskSelector
 from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks
 
@@ -85,7 +84,7 @@ class ArithmeticTask(ArithmeticData):
                 check=donors.check,
             )
 
-    def _recipients(self, spec: SuiteSpec, donors: Suite) -> Iterator[Prompts]:
+    def _recipients(self, spec: SuiteSpec, donors: Suite) -> Iterator[Equations]:
         stream = Stream(SHARED_SEED, f"{spec.name}/recipients")
         for donor in donors.batches():
             tasks = self.table[stream.integers(len(self.table), len(donor.x))]
@@ -138,16 +137,6 @@ class ArithmeticTask(ArithmeticData):
         if own.ci_high >= LEARNED_SHARE * ceiling.value:
             return ""
         return f"validation accuracy {own.value:.1%}, against a ceiling of {ceiling.value:.1%}"
-
-    def prompt_lines(self, prompts: Prompts) -> Iterator[str]:
-        """A line for each query, since the text of a prompt has one."""
-        assert prompts.tasks is not None
-        parts = prompts.x, prompts.y, prompts.queries, prompts.targets, prompts.tasks
-        for x, y, queries, targets, task in zip(*(part.tolist() for part in parts), strict=True):
-            for query, target in zip(queries, targets, strict=True):
-                prompt = {"x": x, "y": y, "queries": [query], "targets": [target]}
-                text = NOTATIONS[self.notation].prompt(x, y, query)
-                yield json.dumps(prompt | {"task": task, "text": text, "parameters": task})
 
 
 def _share_right(predictor: Predictor, batches: Iterator[Prompts]) -> Estimate:

@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from icl_lab.config.settings import Neutral
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Points
 from icl_lab.core.spaces import Classes, Reals
 from icl_lab.core.streams import Stream
 from icl_lab.points.family import Family
@@ -84,7 +84,7 @@ class FunctionData(FamilyTask):
     def family(self, name: str) -> Family:
         return family_named(name, self.classes)
 
-    def sample(self, count: int, stream: Stream) -> Prompts:
+    def sample(self, count: int, stream: Stream) -> Points:
         x, labels, parameters = self.draw_x(stream, count, self.points), [], []
         for family in map(self.family, self.families):
             function = family.draw(count, self.dim, stream)
@@ -97,7 +97,7 @@ class FunctionData(FamilyTask):
             shown = self.flipped(clean, self.noise * is_noisy, stream)
         is_blend = self.regime == "blended" and len(self.families) > 1  # of no one function
         own = None if is_blend else of_chosen_family(parameters, chosen[:, 0])
-        return Prompts.split(x, shown, clean, self.context_points, own)
+        return Points.split(x, shown, clean, self.context_points, own)
 
     def _family_of_points(self, count: int, stream: Stream) -> Tensor:  # [count, points]
         shares = self.shares.expand(count, -1)

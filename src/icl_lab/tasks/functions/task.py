@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Literal, Self
 
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Points
 from icl_lab.core.suites import IDEAL, SELECTOR, PairedSuite, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.references.classifiers import MAJORITY
@@ -61,7 +61,7 @@ class FunctionTask(FunctionData):
         return self.model_copy(update=alone | {"noise": float(flip)})
 
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
-        def batches(family: str, share: float) -> Iterator[Prompts]:
+        def batches(family: str, share: float) -> Iterator[Points]:
             return (prompts for prompts, _ in Trial(spec, self).mixed((family, family), share))
 
         for family in self.families:

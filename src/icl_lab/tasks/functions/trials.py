@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Points
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
@@ -32,7 +32,7 @@ class Trial:
             queries = self.data.draw_x(of_queries, BATCH, self.spec.queries)
             yield Stream(SHARED_SEED, name, step), queries, keep
 
-    def pure(self, family_name: str, flip: float = 0) -> Iterator[Prompts]:
+    def pure(self, family_name: str, flip: float = 0) -> Iterator[Points]:
         """Contexts of one function each, with their labels flipped at the rate `flip`."""
         data, family = self.data, self.data.family(family_name)
         for stream, queries, keep in self._batches(family_name):
@@ -43,9 +43,9 @@ class Trial:
                 data.flipped(clean, flip, stream),
                 family.true_parameters(function, data.dim),
             )
-            yield Prompts(x, shown, clean, queries, targets, parameters=parameters).rows(keep)
+            yield Points(x, shown, clean, queries, targets, parameters=parameters).rows(keep)
 
-    def mixed(self, names: tuple[str, ...], share: float = 0.5) -> Iterator[tuple[Prompts, Tensor]]:
+    def mixed(self, names: tuple[str, ...], share: float = 0.5) -> Iterator[tuple[Points, Tensor]]:
         """Contexts in which a point has the first family's label with chance `share`, and else
         the second's. The targets are the first function's; the second's come beside them."""
         first, second = map(self.data.family, names)
@@ -55,9 +55,9 @@ class Trial:
             from_first = stream.uniform(*x.shape[:2]) < share
             y = torch.where(from_first, first.label(f, x), second.label(g, x))
             parts = x, y, y, queries, first.label(f, queries)
-            yield Prompts(*(part[keep] for part in parts)), second.label(g, queries)[keep]
+            yield Points(*(part[keep] for part in parts)), second.label(g, queries)[keep]
 
-    def ambiguous(self, names: tuple[str, ...], replaced: int) -> Iterator[tuple[Prompts, Tensor]]:
+    def ambiguous(self, names: tuple[str, ...], replaced: int) -> Iterator[tuple[Points, Tensor]]:
         """Contexts on which two functions agree, except at `replaced` points, which take the
         second's label. Targets are as in `mixed`. Each count replaces the same points and more."""
         first, second = map(self.data.family, names)
@@ -68,7 +68,7 @@ class Trial:
             x = torch.where(turn[..., None] < replaced, differing, agreeing)
             y = second.label(g, x)
             parts = x, y, y, queries, first.label(f, queries)
-            yield Prompts(*(part[keep] for part in parts)), second.label(g, queries)[keep]
+            yield Points(*(part[keep] for part in parts)), second.label(g, queries)[keep]
 
     def _rivals(self, names: tuple[str, ...], stream: Stream) -> tuple[Tensor, ...]:
         """Two functions, a context's worth of points where they agree, and one where they differ.

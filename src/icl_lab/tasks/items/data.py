@@ -8,7 +8,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Points
 from icl_lab.core.spaces import Classes, Reals
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
@@ -18,7 +18,19 @@ from icl_lab.points.task import MAX_CLASSES
 MAX_MEAN_NUMBERS = 20_000_000
 
 
+class ItemPrompts(Points):
+    """Labelled items, of which a model is trained on the query alone."""
+
+    trains_on_context = False
+
+    def repeats(self) -> Tensor:
+        """Items count as the same if their labels are."""
+        return torch.cat([self.y, self.targets], 1).long()
+
+
 class ItemData(Task):
+    prompt_type = ItemPrompts
+
     classes: int = Field(
         512, ge=2, description="Each has a fixed mean from N(0, I / dim), the same for every seed."
     )
@@ -87,12 +99,12 @@ class ItemData(Task):
         weights = torch.arange(1, self.classes + 1, dtype=torch.float64) ** -self.zipf
         return weights / weights.sum()
 
-    def sample(self, count: int, stream: Stream) -> Prompts:
+    def sample(self, count: int, stream: Stream) -> ItemPrompts:
         classes, bursts = self._classes(stream, count, self.shots + 1), self._bursts(count, stream)
         is_bursty = stream.uniform(count, 1) < self.bursty_share
         return self._of_known(classes.gather(1, bursts).where(is_bursty, classes), stream)
 
-    def new_classes(self, count: int, stream: Stream) -> Prompts:
+    def new_classes(self, count: int, stream: Stream) -> ItemPrompts:
         """Bursts of classes that were never trained on, with random labels."""
         means = stream.normal(count, self.shots, self.dim) / self.dim**0.5
         labels, bursts = (
@@ -103,12 +115,12 @@ class ItemData(Task):
             means.take_along_dim(bursts[..., None], 1), labels.gather(1, bursts), stream
         )
 
-    def shifted_labels(self, count: int, stream: Stream) -> Prompts:
+    def shifted_labels(self, count: int, stream: Stream) -> ItemPrompts:
         """Bursts of known classes, each under the next label. The context gives the target."""
         classes = self._classes(stream, count, self.shots).gather(1, self._bursts(count, stream))
         return self.with_next_labels(self._of_known(classes, stream))
 
-    def absent_class(self, count: int, stream: Stream) -> Prompts:
+    def absent_class(self, count: int, stream: Stream) -> ItemPrompts:
         """Known classes, where no item of the context is of the query's."""
         classes = self._classes(stream, count, self.shots + 1)
         context, query = classes[:, :-1], classes[:, -1:]
@@ -116,7 +128,7 @@ class ItemData(Task):
             context[clashes] = self._classes(stream, int(clashes.sum()))
         return self._of_known(classes, stream)
 
-    def with_next_labels(self, prompts: Prompts) -> Prompts:
+    def with_next_labels(self, prompts: ItemPrompts) -> ItemPrompts:
         y, targets = ((part + 1) % self.labels for part in (prompts.y, prompts.targets))
         return replace(prompts, y=y, clean_y=y, targets=targets)
 
@@ -128,13 +140,13 @@ class ItemData(Task):
         bursts = stream.uniform(count, self.shots).argsort(1) // self.burst
         return torch.cat([bursts, bursts.new_zeros(count, 1)], 1)
 
-    def _of_known(self, classes: Tensor, stream: Stream) -> Prompts:
+    def _of_known(self, classes: Tensor, stream: Stream) -> ItemPrompts:
         return self._of(self.means[classes], classes % self.labels, stream)
 
-    def _of(self, means: Tensor, labels: Tensor, stream: Stream) -> Prompts:
+    def _of(self, means: Tensor, labels: Tensor, stream: Stream) -> ItemPrompts:
         noise = stream.normal(*means.shape) / self.dim**0.5
         items = (means + self.spread * noise) / (1 + self.spread**2) ** 0.5
-        return Prompts.split(items, labels.float(), labels.float(), self.shots, None)
+        return ItemPrompts.split(items, labels.float(), labels.float(), self.shots, None)
 
 
 @lru_cache(maxsize=4)

@@ -23,14 +23,14 @@ class ItemReference(ReferencePredictor):
     data: ItemData
 
     @abstractmethod
-    def chances(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+    def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         """Of each label, after one context: x [points, dim] in float64, and y [points]."""
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         found = torch.empty(*queries.shape[:2], self.data.labels, dtype=torch.float64)
         for row, query in np.ndindex(*found.shape[:2]):
             asked = queries[row, query].double()
-            found[row, query] = self.chances(x[row].double(), y[row].long(), asked)
+            found[row, query] = self.probabilities(x[row].double(), y[row].long(), asked)
         logits = found.log()
         return Answers.from_logits(logits if self.data.labels > 2 else logits.diff()[..., 0])
 
@@ -50,14 +50,14 @@ class ItemReference(ReferencePredictor):
 
 
 class Uniform(ItemReference):
-    def chances(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+    def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         return torch.full((self.data.labels,), 1 / self.data.labels, dtype=torch.float64)
 
 
 class InWeights(ItemReference):
     """Knows every class and its label, and ignores the context."""
 
-    def chances(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+    def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         posterior = self.data.shares.log() + self.log_likelihoods(query[None])[0]
         return self.by_label(posterior, self.class_labels)
 
@@ -65,9 +65,9 @@ class InWeights(ItemReference):
 class InContext(ItemReference):
     """Knows no class. It copies each item's label by the chance that the two share a class."""
 
-    def chances(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+    def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         if not len(x):
-            return Uniform(self.data).chances(x, y, query)
+            return Uniform(self.data).probabilities(x, y, query)
         correlation = 1 / (1 + self.data.spread**2)  # between two items of one unknown class
         variance = (1 - correlation**2) / self.data.dim
         return self.by_label(-(query - correlation * x).square().sum(1) / (2 * variance), y)
@@ -82,7 +82,7 @@ class Bayes(ItemReference):
     def cost(self, points: int) -> float:
         return 1e7 + 1e3 * self.data.classes * comb(self.data.shots, self.data.burst)
 
-    def chances(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+    def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         data, prior = self.data, self.data.shares.log()
         # Each of these is the log chance of the context and of the query's class, [classes].
         joints = []

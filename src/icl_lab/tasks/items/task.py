@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
-import torch
 from pydantic import Field
-from torch import Tensor, nn
+from torch import nn
 
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.prompts import Prompts
@@ -18,7 +17,7 @@ from icl_lab.errors import InputError
 from icl_lab.models.points.decoder import Decoder, DecoderModel
 from icl_lab.tasks.items.data import ItemData
 from icl_lab.tasks.items.references import Bayes, InContext, InWeights, Uniform
-from icl_lab.tokens.prompts import UNIFORM
+from icl_lab.tokens.references import UNIFORM
 from icl_lab.tokens.task import drawn_batches, shortfall_in_training
 
 IN_CONTEXT, IN_WEIGHTS = "in_context", "in_weights"
@@ -52,7 +51,6 @@ class ItemTask(ItemData):
 
     models = (ItemModel,)
     training = {"precision": "fp32"}
-    trains_on_queries_alone = True
     trains_on_first_suite_alone = True
     validation_caption = (
         "Loss on fresh prompts, and accuracy on those and on the three tests. "
@@ -99,10 +97,6 @@ class ItemTask(ItemData):
             raise InputError(f"{kind} needs contexts of other lengths, which would cut the bursts")
         if "queries" in changed_keys:
             raise InputError("queries would have no effect: a prompt of items has one")
-
-    def repeats(self, prompts: Prompts) -> Tensor:
-        """Items count as the same if their labels are."""
-        return torch.cat([prompts.y, prompts.targets], 1).long()
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         strategies = {IN_CONTEXT: InContext(self), IN_WEIGHTS: InWeights(self)}

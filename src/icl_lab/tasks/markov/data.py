@@ -7,13 +7,12 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from icl_lab.core.prompts import Prompts
-from icl_lab.core.spaces import Tokens
+from icl_lab.core.prompts import Sequences
+from icl_lab.core.spaces import MAX_TOKENS, Tokens
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
 from icl_lab.tasks.markov.chains import Chains
-from icl_lab.tokens.prompts import TokenPrompts
-from icl_lab.tokens.task import MAX_TOKENS, TokenTask
+from icl_lab.tokens.task import TokenTask
 
 MAX_CHAIN_NUMBERS = 65_536
 MAX_POOL_NUMBERS = 20_000_000
@@ -88,13 +87,13 @@ class MarkovData(TokenTask):
     def pool_chains(self) -> Chains:
         return _pool(self)
 
-    def sample(self, count: int, stream: Stream) -> Prompts:
+    def sample(self, count: int, stream: Stream) -> Sequences:
         if self.pool:
             chains = self.pool_chains().pick(stream.integers(self.pool, count))
         else:
             chains = self.new_chains(count, stream)
         tokens, rows = chains.walk(self.length + 1, stream), chains.rows.flatten(1).float()
-        return TokenPrompts.of(tokens[:, :-1], tokens[:, 1:], self.context_points, rows)
+        return Sequences.split(tokens[:, :-1], tokens[:, 1:], self.context_points, rows, self.order)
 
 
 @lru_cache(maxsize=8)

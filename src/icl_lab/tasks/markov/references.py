@@ -7,7 +7,7 @@ from torch import Tensor
 
 from icl_lab.tasks.markov.chains import histories_in, stationary
 from icl_lab.tasks.markov.data import MarkovData
-from icl_lab.tokens.prompts import TokenReference
+from icl_lab.tokens.references import TokenReference
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class NGrams(TokenReference):
     data: MarkovData
     order: int
 
-    def chances(self, tokens: Tensor, first: int) -> Tensor:
+    def probabilities(self, tokens: Tensor, first: int) -> Tensor:
         states, (batch, length) = self.data.states, tokens.shape
         row, histories = torch.arange(batch), histories_in(tokens, states, self.order)
         counts = torch.zeros(batch, states**self.order, states, dtype=torch.float64)
@@ -43,7 +43,7 @@ class Retrieval(TokenReference):
     data: MarkovData
     by_unigrams: bool = False
 
-    def chances(self, tokens: Tensor, first: int) -> Tensor:
+    def probabilities(self, tokens: Tensor, first: int) -> Tensor:
         pool, (batch, length) = self.data.pool_chains(), tokens.shape
         histories = histories_in(tokens, pool.states, pool.order)
         if self.by_unigrams:

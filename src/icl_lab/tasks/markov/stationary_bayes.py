@@ -16,7 +16,7 @@ from torch import Tensor
 
 from icl_lab.tasks.markov.chains import histories_in
 from icl_lab.tasks.markov.data import MarkovData
-from icl_lab.tokens.prompts import TokenReference
+from icl_lab.tokens.references import TokenReference
 
 POINTS = 4096
 MAX_HISTORIES = 10  # each point takes a linear system of this size, for each answer
@@ -32,7 +32,7 @@ class StationaryBayes(TokenReference):
     def cost(self, points: int) -> float:
         return 1e4 * POINTS * self.data.histories**2
 
-    def chances(self, tokens: Tensor, first: int) -> Tensor:
+    def probabilities(self, tokens: Tensor, first: int) -> Tensor:
         found = torch.empty(*tokens[:, first:].shape, self.data.states, dtype=torch.float64)
         for row, place in np.ndindex(*found.shape[:2]):
             found[row, place] = self._after(tokens[row, : first + place + 1])

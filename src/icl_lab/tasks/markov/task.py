@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from icl_lab.core.metrics import Metric
-from icl_lab.core.prompts import Answers, Prompts
+from icl_lab.core.prompts import Answers, Prompts, Sequences
 from icl_lab.core.suites import IDEAL, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.statistics.intervals import POSITIVE
 from icl_lab.tasks.markov.chains import histories_in
 from icl_lab.tasks.markov.data import MarkovData
 from icl_lab.tasks.markov.references import NGrams, Retrieval
 from icl_lab.tasks.markov.stationary_bayes import StationaryBayes
-from icl_lab.tokens.prompts import UNIFORM, Uniform, tokens_of
+from icl_lab.tokens.references import UNIFORM, Uniform
 from icl_lab.tokens.task import drawn_batches
 
 N_GRAM_NAMES = {0: "unigram", 1: "bigram", 2: "trigram"}  # by order
@@ -44,15 +44,14 @@ class MarkovTask(MarkovData):
 
     def _kl(self, prompts: Prompts, answers: Answers) -> Tensor:
         """From the true chances of the token after the last, to the predicted ones."""
+        assert isinstance(prompts, Sequences)
         assert prompts.parameters is not None
         assert answers.logits is not None
-        table = self.chains_of(prompts.parameters).table(prompts.x.shape[1] + 1)
-        truth = table[torch.arange(len(table)), self.repeats(prompts)[:, -1]]
+        table = self.chains_of(prompts.parameters).table(prompts.context_length + 1)
+        last_history = histories_in(prompts.tokens, self.states, self.order)[:, -1]
+        truth = table[torch.arange(len(table)), last_history]
         predicted = answers.logits[:, -1].double().log_softmax(-1)
         return (truth * (truth.log() - predicted)).sum(-1).clamp_min(0)
-
-    def repeats(self, prompts: Prompts) -> Tensor:
-        return histories_in(tokens_of(prompts), self.states, self.order)
 
     def bayes(self) -> ReferencePredictor:
         if self.pool:

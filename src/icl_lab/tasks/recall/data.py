@@ -10,12 +10,11 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from icl_lab.config.settings import Settings
-from icl_lab.core.prompts import UNSCORED, Prompts
-from icl_lab.core.spaces import Tokens
+from icl_lab.core.prompts import UNSCORED, Sequences
+from icl_lab.core.spaces import MAX_TOKENS, Tokens
 from icl_lab.core.streams import Stream
 from icl_lab.errors import InputError, located
-from icl_lab.tokens.prompts import TokenPrompts
-from icl_lab.tokens.task import MAX_TOKENS, MAX_VOCABULARY, TokenTask
+from icl_lab.tokens.task import MAX_VOCABULARY, TokenTask
 
 BLANK = 0
 LENGTH = "Tokens in a sequence. `null` is 3 × `pairs`: the pairs and their queries, with no gaps."
@@ -108,14 +107,14 @@ class RecallData(TokenTask):
         """With the context, these make the longest sequence that it trains on."""
         return max(size.tokens for size in self.sizes) - self.context_points
 
-    def sample(self, count: int, stream: Stream) -> Prompts:
+    def sample(self, count: int, stream: Stream) -> Sequences:
         return self.draw(self.size, count, stream)
 
-    def batch(self, size: int, seed: int, step: int) -> Prompts:
+    def batch(self, size: int, seed: int, step: int) -> Sequences:
         stream = Stream(seed, "train", step)
         return self.draw(self.sizes[int(stream.integers(len(self.sizes), 1))], size, stream)
 
-    def draw(self, size: Size, count: int, stream: Stream) -> Prompts:
+    def draw(self, size: Size, count: int, stream: Stream) -> Sequences:
         pairs, context = size.pairs, 2 * size.pairs
         all_keys = 1 + _shuffled(self.first_value - 1, count, stream)
         values = self.first_value + _shuffled(self.vocabulary - self.first_value, count, stream)
@@ -134,7 +133,7 @@ class RecallData(TokenTask):
         places = context + (log_weights + noise).topk(pairs).indices
         places = places.gather(1, _shuffled(pairs, count, stream))
         targets = torch.full_like(tokens, UNSCORED).scatter(1, places, values)
-        return TokenPrompts.of(tokens.scatter(1, places, keys), targets, context)
+        return Sequences.split(tokens.scatter(1, places, keys), targets, context)
 
 
 def _shuffled(numbers: int, count: int, stream: Stream) -> Tensor:

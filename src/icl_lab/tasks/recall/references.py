@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from icl_lab.tasks.recall.data import BLANK, RecallData
-from icl_lab.tokens.prompts import TokenReference
+from icl_lab.tokens.references import TokenReference
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Lookup(TokenReference):
 
     data: RecallData
 
-    def chances(self, tokens: Tensor, first: int) -> Tensor:
+    def probabilities(self, tokens: Tensor, first: int) -> Tensor:
         found = torch.zeros(*tokens[:, first:].shape, self.data.vocabulary, dtype=torch.float64)
         first_value = self.data.first_value
         for row, sequence in enumerate(tokens.tolist()):
@@ -41,7 +41,7 @@ class AnyValue(TokenReference):
 
     data: RecallData
 
-    def chances(self, tokens: Tensor, first: int) -> Tensor:
+    def probabilities(self, tokens: Tensor, first: int) -> Tensor:
         batch, length = tokens.shape
         first_places = torch.full((batch, self.data.vocabulary), length)
         first_places.scatter_reduce_(1, tokens, torch.arange(length).expand(batch, -1), "amin")

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, Literal
 
+from icl_lab.core.metrics import ACCURACY, LOG_LOSS
 from icl_lab.core.suites import IDEAL, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.tasks.recall.data import RecallData, Size
 from icl_lab.tasks.recall.references import AnyValue, Lookup
-from icl_lab.tokens.metrics import ACCURACY, LOG_LOSS
-from icl_lab.tokens.prompts import UNIFORM, Uniform
+from icl_lab.tokens.references import UNIFORM, Uniform
 from icl_lab.tokens.task import drawn_batches
 
 ANY_VALUE = "any_value"

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from icl_lab.config.settings import Neutral, Settings
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Points
 from icl_lab.core.spaces import Reals, Signs
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
@@ -209,7 +209,7 @@ class RegressionData(FamilyTask):
         # Points first, so that a longer context starts with the outliers of a shorter one.
         return self.outliers > stream.uniform(points, count).T
 
-    def with_outliers(self, prompts: Prompts, stream: Stream) -> Prompts:
+    def with_outliers(self, prompts: Points, stream: Stream) -> Points:
         if not self.outliers:
             return prompts
         count, points = prompts.y.shape
@@ -274,7 +274,7 @@ class RegressionData(FamilyTask):
         ramp: Ramp | None = getattr(self, key)
         return ramp.at(self._start.get(key, 0) + step, end) if ramp else end
 
-    def batch(self, size: int, seed: int, step: int) -> Prompts:
+    def batch(self, size: int, seed: int, step: int) -> Points:
         stream = Stream(seed, "train", step)
         dim = self._ramped("dim_ramp", step, self.dim)
         points = self._ramped("points_ramp", step, self.points)
@@ -285,16 +285,16 @@ class RegressionData(FamilyTask):
             x, shown, clean, parameters = map(torch.cat, zip(*rows, strict=True))
         else:
             x, shown, clean, parameters = self._drawn(size, stream, dim)
-        prompts = Prompts.split(x, shown, clean, points - 1, parameters).first_query()
+        prompts = Points.split(x, shown, clean, points - 1, parameters).first_query()
         return self.with_outliers(prompts, stream)
 
-    def sample(self, count: int, stream: Stream) -> Prompts:
+    def sample(self, count: int, stream: Stream) -> Points:
         return self.sample_with(count, 1, stream)
 
-    def sample_with(self, count: int, queries: int, stream: Stream) -> Prompts:
+    def sample_with(self, count: int, queries: int, stream: Stream) -> Points:
         longer = self.model_copy(update={"points": self.context_points + queries})
         x, shown, clean, parameters = longer._drawn(count, stream, self.dim)
-        prompts = Prompts.split(x, shown, clean, self.context_points, parameters)
+        prompts = Points.split(x, shown, clean, self.context_points, parameters)
         return self.with_outliers(prompts, stream)
 
     def _drawn(self, count: int, stream: Stream, active_dim: int) -> tuple[Tensor, ...]:
@@ -306,7 +306,7 @@ class RegressionData(FamilyTask):
         return x, *(of_chosen_family(part, chosen) for part in zip(*by_family, strict=True))
 
 
-def outliers_at(is_outlier: Tensor, prompts: Prompts) -> Prompts:
+def outliers_at(is_outlier: Tensor, prompts: Points) -> Points:
     return replace(
         prompts,
         x=prompts.x.masked_fill(is_outlier[..., None], OUTLIER),

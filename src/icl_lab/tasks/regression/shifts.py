@@ -9,7 +9,7 @@ import torch
 from pydantic import AfterValidator
 from torch import Tensor
 
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Points
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError, unknown
@@ -90,7 +90,7 @@ class Shift:
 
     def prompts(
         self, spec: SuiteSpec, data: RegressionData, family: str, functions: str = "labels"
-    ) -> Iterator[Prompts]:
+    ) -> Iterator[Points]:
         """Every shift and length starts from the same inputs, and from the same functions unless
         `functions` names another stream."""
         tested = self.distribution(data, family)
@@ -108,7 +108,7 @@ class Shift:
                 is_outlier[:, -1] &= ~is_outlier.all(1)
             x = torch.cat(self.inputs(x[:, :length], x[:, length:], is_outlier, of_shift), 1)
             shown, clean, parameters = tested.labelled(family, x, of_labels)
-            prompts = Prompts.split(x, shown, clean, length, parameters)
+            prompts = Points.split(x, shown, clean, length, parameters)
             yield outliers_at(is_outlier, prompts).rows(keep)
 
 

@@ -12,6 +12,7 @@ from icl_lab.core.prompts import Predictor, Prompts, ask
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.arithmetic.models.settings import ArithmeticModel
+from icl_lab.tasks.arithmetic.prompts import Equations
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 from icl_lab.tasks.arithmetic.task_sets import TaskSet
 
@@ -64,7 +65,7 @@ def exact_matches(predictor: Predictor, batches: Iterable[Prompts]) -> pd.DataFr
     """A row for each prompt, with its first query: task, target, answer, correct."""
     rows = []
     for prompts in batches:
-        assert prompts.tasks is not None
+        assert isinstance(prompts, Equations)
         answers = ask(predictor, prompts.first_query()).predictions[:, 0]
         parts = prompts.tasks.tolist(), prompts.targets[:, 0].tolist(), answers.tolist()
         rows += [

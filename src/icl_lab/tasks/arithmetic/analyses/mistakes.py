@@ -18,6 +18,7 @@ from icl_lab.errors import InputError
 from icl_lab.models.wording import TextPredictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.arithmetic.analyses.base import ArithmeticAnalysis
+from icl_lab.tasks.arithmetic.prompts import Equations
 from icl_lab.tasks.arithmetic.references import BLIND, TaskSelector
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 
@@ -58,7 +59,7 @@ class Mistakes(ArithmeticAnalysis):
         tasks, rows, unanswered = self.tasks_for(data).table, [], []
         _, batches = next(self.prompts(data))
         for prompts in batches:
-            assert prompts.tasks is not None
+            assert isinstance(prompts, Equations)
             answers = ask(predictor, prompts).predictions
             unanswered += answers.isnan().double().mean(1).tolist()
             selected = TaskSelector(data).choose(prompts.x, prompts.y)

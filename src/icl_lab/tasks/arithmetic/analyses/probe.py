@@ -25,6 +25,7 @@ from icl_lab.errors import InputError, WorkError
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.arithmetic.analyses.base import ArithmeticAnalysis
 from icl_lab.tasks.arithmetic.analyses.logistic import MAX_ITERATIONS, classify, classify_whitened
+from icl_lab.tasks.arithmetic.prompts import Equations
 from icl_lab.tasks.arithmetic.references import Enumeration
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 
@@ -56,10 +57,10 @@ class ArithmeticProbe(ArithmeticAnalysis, Probe):
         numbers = super().raw_features(prompts, data)
         return F.one_hot(numbers[..., None] // 10 ** torch.arange(places) % 10, 10).flatten(1)
 
-    def _prompts(self, data: ArithmeticTask) -> tuple[list[Prompts], pd.DataFrame, pd.DataFrame]:
+    def _prompts(self, data: ArithmeticTask) -> tuple[list[Equations], pd.DataFrame, pd.DataFrame]:
         """The batches, the rows that a probe is fitted on, and the rows that score it."""
         batches = list(data.test_batches(self.kind, self.tasks_for(data), self.contexts))
-        drawn = [task for p in batches if p.tasks is not None for task in p.tasks.tolist()]
+        drawn = [task for p in batches for task in p.tasks.tolist()]
         trained, first = set(data.seen_tasks), {task[0] for task in data.seen_tasks}
         table = pd.DataFrame(
             {

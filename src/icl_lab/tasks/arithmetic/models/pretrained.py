@@ -10,7 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.core.prompts import Answers, Prompts
+from icl_lab.core.prompts import Answers, Points
 from icl_lab.errors import InputError
 from icl_lab.models.hub import is_whole_text, load_whole_model, loading, position_limit, stamp
 from icl_lab.models.network import Network, States
@@ -197,7 +197,7 @@ class Pretrained(Network):
         tokens = self.text.encode(self.text.prompts(x, y, queries))
         return {key: tokens[key].to(self.device) for key in ("input_ids", "attention_mask")}
 
-    def answer_logits(self, prompts: Prompts) -> tuple[Tensor, Tensor]:
+    def answer_logits(self, prompts: Points) -> tuple[Tensor, Tensor]:
         """Teacher-forced logits [prompts, tokens, vocabulary], and their labels."""
         answers = [self.text.notation.write(z) for z in prompts.targets.flatten().tolist()]
         tokens = self.text.encode(answers).to(self.device)
@@ -205,7 +205,7 @@ class Pretrained(Network):
         inputs = self._inputs(prompts.x, prompts.y, prompts.queries)
         return self.model(**inputs, labels=labels, use_cache=False).logits.float(), labels
 
-    def losses(self, prompts: Prompts) -> Tensor:
+    def losses(self, prompts: Points) -> Tensor:
         logits, labels = self.answer_logits(prompts)
         by_token = F.cross_entropy(logits.mT, labels, ignore_index=IGNORED, reduction="none")
         return (by_token.sum(1) / (labels != IGNORED).sum(1)).view(len(prompts.x), -1).mean(1)
@@ -232,7 +232,8 @@ class Pretrained(Network):
         predictions = [math.nan if number is None else number for number in numbers]
         return Answers(torch.tensor(predictions, dtype=torch.float64).view(queries.shape[:2]))
 
-    def states(self, x: Tensor, y: Tensor, query: Tensor) -> States:
+    def states(self, prompts: Points) -> States:
+        x, y, query = prompts.inputs
         inputs = self._inputs(x, y, query)
         layers = self.model.get_encoder()(**inputs, output_hidden_states=True).hidden_states
         is_token = inputs["attention_mask"]

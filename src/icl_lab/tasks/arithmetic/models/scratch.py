@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from icl_lab.config.settings import Neutral
-from icl_lab.core.prompts import Answers, Prompts
+from icl_lab.core.prompts import Answers, Points
 from icl_lab.errors import InputError
 from icl_lab.models.block import Block
 from icl_lab.models.mixers.base import Biased, Causal, Structure
@@ -170,7 +170,7 @@ class Scratch(Network):
         is_broken = logits.isnan().flatten(2).any(-1).cpu()  # argmax would hide it
         return Answers(self.spelling.read(written).masked_fill(is_broken, torch.nan))
 
-    def run_once(self, prompts: Prompts) -> None:
+    def run_once(self, prompts: Points) -> None:
         self.losses(prompts)
 
     def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
@@ -273,11 +273,12 @@ class EncoderDecoder(Scratch):
 
         return logits_after
 
-    def losses(self, prompts: Prompts) -> Tensor:
+    def losses(self, prompts: Points) -> Tensor:
         symbols = self.spell_z(prompts.targets)
         return _losses(self.reader(prompts.x, prompts.y, prompts.queries)(symbols), symbols)
 
-    def states(self, x: Tensor, y: Tensor, query: Tensor) -> States:
+    def states(self, prompts: Points) -> States:
+        x, y, query = prompts.inputs
         encoder, examples = self._encode(x, y, query)
         nothing_yet = query.new_zeros(len(x), 1, self.spelling.z_places)
         decoder = self._decode(nothing_yet, encoder[-1], examples, x.shape[1])
@@ -331,13 +332,14 @@ class DecoderOnly(Scratch):
     def reader(self, x: Tensor, y: Tensor, queries: Tensor) -> Callable[[Tensor], Tensor]:
         return lambda symbols: self.logits(x, y, queries, symbols)[:, x.shape[1] :]
 
-    def losses(self, prompts: Prompts) -> Tensor:
+    def losses(self, prompts: Points) -> Tensor:
         answers = self.spell_z(prompts.targets)
         logits = self.logits(prompts.x, prompts.y, prompts.queries, answers)
         return _losses(logits, torch.cat([self.spell_z(prompts.y), answers], 1))
 
-    def states(self, x: Tensor, y: Tensor, query: Tensor) -> States:
+    def states(self, prompts: Points) -> States:
         """There is no EOS: in its place stands the token that predicts z's first symbol."""
+        x, y, query = prompts.inputs
         before_answer = len(self.tokens) - self.spelling.z_places
         return _pooled(self._run(x, y, query, None, before_answer), -1)
 

@@ -12,12 +12,12 @@ from torch import Tensor
 from icl_lab.analyses.base import Test
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.core.metrics import accuracy, as_table, number_contexts, share_among, unanswered
-from icl_lab.core.prompts import Predictor, Prompts, ask
+from icl_lab.core.prompts import Points, Predictor, ask
 from icl_lab.tasks.functions.families import FamilyNames
 from icl_lab.tasks.functions.task import FunctionTask
 
 # Its conditions, and its batches, each with the second function's targets.
-PairTest = tuple[dict[str, Any], Iterator[tuple[Prompts, Tensor]]]
+PairTest = tuple[dict[str, Any], Iterator[tuple[Points, Tensor]]]
 
 
 class PairAnalysis(SuiteAnalysis):
@@ -48,7 +48,7 @@ class PairAnalysis(SuiteAnalysis):
         )
 
     def _score_against_both(
-        self, predictor: Predictor, batches: Iterable[tuple[Prompts, Tensor]]
+        self, predictor: Predictor, batches: Iterable[tuple[Points, Tensor]]
     ) -> pd.DataFrame:
         """A row for each context of two functions: accuracy against each, and their own agreement.
         Then the queries on which they agree, and those on which they differ, are scored apart."""

@@ -12,7 +12,7 @@ from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import Chart, Experiment, by_conditions
 from icl_lab.analyses.rows import Row, mean_row
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Points
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import IDEAL, Suite
 from icl_lab.points.task import TEST_BATCH, test_batches
@@ -35,12 +35,12 @@ class IdealGap(SuiteAnalysis):
     def reference_key(self, config: RunConfig) -> Any:
         return [self.identity(), config.data.identity()]
 
-    def _prompts(self, task: FunctionTask) -> Iterator[Prompts]:
+    def _prompts(self, task: FunctionTask) -> Iterator[Points]:
         """Training prompts, made longer so that each context has many queries."""
         longer = task.model_copy(update={"points": task.points + self.queries})
         for step, keep in test_batches(self.contexts):
             drawn = longer.sample(TEST_BATCH, Stream(SHARED_SEED, self.kind, step)).rows(keep)
-            yield Prompts.split(drawn.x, drawn.y, drawn.clean_y, task.context_points, None)
+            yield Points.split(drawn.x, drawn.y, drawn.clean_y, task.context_points, None)
 
     def suites(self, task: FunctionTask) -> Iterator[Suite]:
         yield Suite({"split": SPLIT}, partial(self._prompts, task), (ACCURACY, LOG_LOSS), key=task)

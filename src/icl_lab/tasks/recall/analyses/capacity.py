@@ -9,13 +9,13 @@ from pydantic import Field
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.core.metrics import ACCURACY
+from icl_lab.core.spaces import MAX_TOKENS
 from icl_lab.core.suites import CEILING, Suite
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.recall.data import Size
 from icl_lab.tasks.recall.task import ANY_VALUE, RecallTask
-from icl_lab.tokens.metrics import ACCURACY
-from icl_lab.tokens.task import MAX_TOKENS
 
 WIDTH = "model.width"
 
@@ -59,7 +59,7 @@ class Capacity(SuiteAnalysis):
         limit = config.model.longest_context(task)
         for size in self.sizes(task):
             task.check_size(size)
-            task.check_length(size.tokens)
+            task.y_space.check_length(size.tokens)
             if limit is not None and size.tokens > limit + 1:
                 raise InputError(
                     f"a test has {size.tokens} tokens, and the model has positions for {limit + 1}"
