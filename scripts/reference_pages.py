@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.by_suite import SuiteAnalysis
-from icl_lab.analyses.kinds import analysis_kinds
+from icl_lab.analyses.kinds import ANALYSES
 from icl_lab.analyses.own import OwnAnalysis
 from icl_lab.config.settings import Settings
 from icl_lab.core.task import Task
@@ -16,7 +16,7 @@ from icl_lab.models.points.own import OwnModel
 from icl_lab.models.template import ServerSettings, Template
 from icl_lab.points.own_task import OwnTask
 from icl_lab.report.glossary import glossary
-from icl_lab.runs.task_kinds import default_tasks, task_kinds
+from icl_lab.runs.task_kinds import TASKS, default_tasks
 from icl_lab.studies.claims import Claim, Comparison
 from icl_lab.studies.plan import Paper
 from icl_lab.studies.slurm.settings import SlurmSettings
@@ -60,7 +60,7 @@ def settings_lines() -> Iterator[str]:
     yield from ("## Run files", "", "`seed` (0) decides the first weights and the batches.")
     yield from ("`plugins` lists [your own](own.md) Python files.", "")
     seen: set[type[Settings]] = set()
-    tasks = task_kinds().values()
+    tasks = TASKS.built_ins.values()
     for data, default in zip(tasks, default_tasks(), strict=True):
         about = f"Its references: {code(list(default.references()))}."
         about += f" The usual ones: {code(default.usual_references)}."
@@ -102,7 +102,7 @@ def settings_lines() -> Iterator[str]:
         ("Every analysis that has `queries` and references", SuiteAnalysis, SHARED_ON_POINTS),
     ):
         yield from table(heading, cls, skip=set(cls.model_fields) - set(keys))
-    for kind, cls in analysis_kinds().items():
+    for kind, cls in ANALYSES.built_ins.items():
         about = " ".join(str(sys.modules[cls.__module__].__doc__).split())
         if cls.needs:
             needed = " and ".join(map(code, sorted(cls.needs)))

@@ -17,7 +17,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from icl_lab.cli.app import main
 from icl_lab.config.overrides import assign
 from icl_lab.core.prompts import Answers
-from icl_lab.plugins.registry import REGISTRY
+from icl_lab.plugins.registry import PLUGINS
 from icl_lab.runs.config import RunConfig
 
 settings.register_profile("quick", max_examples=50, derandomize=True, deadline=None, database=None)
@@ -85,7 +85,7 @@ def blank_figures(monkeypatch):
 def _no_plugin_outlives_its_test(monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     yield
-    REGISTRY.clear()
+    PLUGINS.clear()
 
 
 @pytest.fixture(scope="session")

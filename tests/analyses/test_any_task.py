@@ -209,7 +209,7 @@ def test_a_users_task_is_reported_without_its_plug_in(tiny_keys, tmp_path):
     base = tiny_keys | {"data": {"kind": "wave", "points": 4}}
     study = {"plugins": [str(WAVE)], "base": base, "analyses": [{"kind": "over_training", **SMALL}]}
     before = finished(study, tmp_path).by_seed
-    icl_lab.plugins.registry.REGISTRY.clear()
+    icl_lab.plugins.registry.PLUGINS.clear()
     after = icl_lab.Results(tmp_path)
     assert after.table["value"].tolist() == before["value"].tolist()
     assert set(after.table["predictor"]) == {"base", "ceiling", "zero"}
@@ -248,7 +248,7 @@ def test_a_users_scores_by_conditions_get_a_heat_map_or_curves(tiny_keys, tmp_pa
     keys = {"contexts": 30, "queries": 1, "references": [], "families": ["LC"]}
     analyses = [{"kind": "grid", **keys}, {"kind": "line", **keys}]
     finished({"base": tiny_keys, "analyses": analyses}, tmp_path)
-    icl_lab.plugins.registry.REGISTRY.clear()
+    icl_lab.plugins.registry.PLUGINS.clear()
     found = icl_lab.Results(tmp_path)
     figures = found.figures()
     cells = figures["grid-part"].axes[0].images[0].get_array()

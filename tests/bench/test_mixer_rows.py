@@ -5,7 +5,7 @@ import torch
 
 from icl_lab.bench import mixers, steps
 from icl_lab.models.mixers.base import Causal
-from icl_lab.models.stack import MATRIX_MIXERS
+from icl_lab.models.stack import MIXERS
 from icl_lab.training.hardware import Hardware
 
 pytestmark = pytest.mark.slow
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize("name", mixers.THEIRS)
 def test_both_sides_compute_the_same_function(name):
     torch.manual_seed(0)
-    ours, h = MATRIX_MIXERS[name](8, 2), torch.randn(2, 150, 8)
+    ours, h = MIXERS[name](8, 2), torch.randn(2, 150, 8)
     theirs = mixers.THEIRS[name](8, 2, chunk=64)
     theirs.load_state_dict(ours.state_dict())
     torch.testing.assert_close(theirs(h, Causal(1)), ours(h, Causal(1)), atol=1e-3, rtol=1e-3)

@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.progress import Progress
 
 import icl_lab
-from icl_lab.analyses.kinds import analysis_kinds
+from icl_lab.analyses.kinds import ANALYSES
 from icl_lab.api.progress import Bars
 from icl_lab.api.time_left import TimeLeft
 from icl_lab.runs.run import Run
-from icl_lab.runs.task_kinds import task_kinds
+from icl_lab.runs.task_kinds import TASKS
 from icl_lab.store.run_folder import RunFolder, Status
 from icl_lab.studies.jobs import TrainJob
 from icl_lab.studies.study_file import read_study
@@ -73,8 +73,8 @@ def test_each_list_names_what_a_file_can_then_use(icl):
     def names(what):
         return [line.split()[0] for line in icl("list", what)[1].splitlines()]
 
-    assert names("Tasks") == list(task_kinds())
-    assert names("analyses") == list(analysis_kinds())
+    assert names("Tasks") == list(TASKS.built_ins)
+    assert names("analyses") == list(ANALYSES.built_ins)
     assert {"LC", "GQ", "relu"} < set(names("families"))
     assert {"set", "decoder", "mamba2"} < set(names("models"))
     assert {"ceiling", "bigram", "knn"} < set(names("references"))

@@ -14,10 +14,11 @@ from icl_lab.models.mixers.positions import FARTHEST
 from icl_lab.models.mixers.recurrence import CHUNK, Inputs, recur
 from icl_lab.models.mixers.softmax import SoftmaxAttention
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.models.stack import BUILT_IN_MIXERS, MATRIX_MIXERS
+from icl_lab.models.stack import MIXERS
 from icl_lab.runs.config import read_run_file
 from icl_lab.training.hardware import Hardware
 
+MATRIX_MIXERS = ("linear", "mamba2", "delta", "gated_delta")
 TOKENS = 2 * CHUNK + 7  # three chunks, of which the last is not full
 POINTS = {"kind": "regression", "dim": 2, "points": 6}
 SUMS = {"kind": "arithmetic", "digits": 1, "shots": 2}
@@ -68,7 +69,7 @@ def token_by_token(q, k, v, log_decay, beta, step):
 @pytest.mark.parametrize("tokens", [1, CHUNK, TOKENS])
 @pytest.mark.parametrize("name", MATRIX_MIXERS)
 def test_the_chunks_give_the_plain_recurrence(name, tokens):
-    mixer = disturbed(MATRIX_MIXERS[name](8, 2)).double()
+    mixer = disturbed(MIXERS[name](8, 2)).double()
     h = torch.randn(2, tokens, 8, dtype=torch.float64, requires_grad=True)
     inputs = mixer.inputs(h)
     assert (inputs.log_decay is not None) == (name in ("mamba2", "gated_delta"))
@@ -79,7 +80,7 @@ def test_the_chunks_give_the_plain_recurrence(name, tokens):
 @pytest.mark.parametrize("name", MATRIX_MIXERS)
 def test_the_gradients_of_queries_reach_their_context(name):
     """They pass through the last state, which a sequence with no queries never uses."""
-    mixer = disturbed(MATRIX_MIXERS[name](8, 2)).double()
+    mixer = disturbed(MIXERS[name](8, 2)).double()
     h = torch.randn(2, TOKENS + 2, 8, dtype=torch.float64, requires_grad=True)
     found = recur(mixer.inputs(h), Causal(2))[:, :, -1]
     expected = token_by_token(*mixer.inputs(h[:, [*range(TOKENS), -1]]))[:, :, -1]
@@ -106,7 +107,7 @@ def test_no_handwritten_gradient_hangs_on_the_result_of_an_in_place_operation(na
                 results.append(result)
             return result
 
-    inputs = MATRIX_MIXERS[name](8, 2).inputs(torch.randn(2, TOKENS, 8))
+    inputs = MIXERS[name](8, 2).inputs(torch.randn(2, TOKENS, 8))
     with Recording():
         recur(inputs, Causal(0))
     tensors = [one for one in results if isinstance(one, torch.Tensor)]
@@ -150,7 +151,7 @@ def test_mamba2_is_that_of_transformers():
 @pytest.mark.parametrize("name", ["delta", "gated_delta"])
 def test_the_delta_rules_are_those_of_transformers(name, oracle):
     theirs = pytest.importorskip("transformers.models.qwen3_next.modeling_qwen3_next")
-    mixer = disturbed(MATRIX_MIXERS[name](8, 2))
+    mixer = disturbed(MIXERS[name](8, 2))
     h, log_decay = torch.randn(2, TOKENS, 8, requires_grad=True), torch.zeros(2, TOKENS, 2)
     if isinstance(mixer, GatedDeltaNet):
         decay = mixer.decay
@@ -206,7 +207,7 @@ class RunningMean(nn.Module):
 
 
 STACKS = [
-    *({"mixer": name, "conv": 3} for name in (*BUILT_IN_MIXERS, "RunningMean")),
+    *({"mixer": name, "conv": 3} for name in (*MIXERS.built_ins, "RunningMean")),
     {"mixer": ["gated_delta", "softmax"], "position_encoding": "rotary", "mlp": "none"},
     {"mixer": ["mamba2", "softmax"], "position_encoding": "relative", "mlp": "gated"},
 ]

@@ -6,7 +6,7 @@ import pytest
 from icl_lab.papers import study_file
 from icl_lab.references.regressors import REGRESSORS
 from icl_lab.studies.study_file import read_study
-from icl_lab.tasks.regression.families import BOOLEAN, LONG_NAMES
+from icl_lab.tasks.regression.families import FAMILIES
 from icl_lab.tasks.regression.shifts import PLAIN, SIZED
 from icl_lab.training.trainer import Trainer
 
@@ -14,7 +14,10 @@ from icl_lab.training.trainer import Trainer
 def test_smoke_has_every_family_shift_and_baseline_in_its_report(icl, in_browser):
     assert icl("reproduce", "regression", "--profile", "smoke", "--out", "out")[0] == 0
     results = pd.read_csv("out/results.csv").dropna(subset="context_points")
-    assert set(results["family"]) == set(LONG_NAMES) - set(BOOLEAN)
+    assert set(results["family"]) == set(FAMILIES.built_ins) - {
+        "sparse-parity",
+        "sparse-conjunction",
+    }
     assert set(results["shift"].str.partition("=")[0]) == {*PLAIN, *SIZED} - {"new_tasks"}
     expected = {*REGRESSORS, "ceiling"} - {"gaussian_process"}  # which the benchmark lacks
     assert set(results["predictor"].str.partition("=")[0]) >= expected

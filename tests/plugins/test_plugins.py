@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import icl_lab
-from icl_lab.plugins.registry import REGISTRY
+from icl_lab.plugins.registry import PLUGINS
 from icl_lab.plugins.sending import plugins_in_memory
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
@@ -139,7 +139,7 @@ def test_a_parallel_study_reuses_work_until_the_code_changes_and_opens_without_i
     assert before["value"].iloc[0] < 1 == after["value"].iloc[0]
 
     Path("mine.py").unlink()
-    REGISTRY.clear()
+    PLUGINS.clear()
     assert icl("status", "out")[1].count("done") == 2
     assert "majority" in set(icl_lab.Results("out").table["predictor"])
 
@@ -173,7 +173,6 @@ def test_a_family_with_no_prior_may_be_any_python_and_is_seeded():
         ("x[:, 0] - edge", "x - edge", "mine.py, line 6: the family step gives shape"),
         ("forward(xs)", "forward(ys)", "mine.py, line 14: RuntimeError"),
         ("(xs)[..., 0]", "(xs)[..., 0] + ys", "line 13: the model Flat lets a prediction see"),
-        ("def step", "def LC", "the family LC is built in"),
     ],
 )
 def test_an_error_points_at_the_users_line_before_any_work(icl, old, new, message):
@@ -186,7 +185,7 @@ def test_an_error_points_at_the_users_line_before_any_work(icl, old, new, messag
 def test_a_folder_never_loads_code_by_itself(icl):
     assert icl("train", "run.yaml", "--out", "model")[0] == 0
     Path("p.jsonl").write_text('{"x": [], "y": [], "queries": [[1]]}')
-    REGISTRY.clear()
+    PLUGINS.clear()
     code, _, messages = icl("predict", "model", "p.jsonl")
     assert (code, "--plugin" in messages) == (2, True)
     assert "done" in icl("status", "model")[1]

@@ -100,7 +100,7 @@ def test_a_boolean_family_is_uniform_over_its_functions_and_its_ceiling_counts_t
         torch.testing.assert_close(found[row].float(), fitting.mean(0))
     _, counts = task.sample(12_000, Stream(0, "t")).parameters.unique(dim=0, return_counts=True)
     assert counts.tolist() == pytest.approx([12_000 / len(functions)] * len(functions), rel=0.15)
-    assert not task_of(families=[family], dim=100).reference("ideal").exists({})
+    assert not task_of(families=[family], dim=100).reference("ideal").exists
 
 
 def test_answering_false_throughout_is_not_learning_conjunctions():

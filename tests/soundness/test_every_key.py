@@ -9,7 +9,7 @@ from icl_lab.config.overrides import assign
 from icl_lab.config.settings import kinds_of
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig, refuse_ignored_keys
-from icl_lab.runs.task_kinds import task_kinds
+from icl_lab.runs.task_kinds import TASKS
 
 SMALL = {"model": {"width": 8, "layers": 2}, "train": {"batch_size": 16}}
 # Other values of a key, where they do not follow from its type.
@@ -56,7 +56,7 @@ ALWAYS_REFUSED = {
 
 
 def cases():
-    for task_kind, task in task_kinds().items():
+    for task_kind, task in TASKS.built_ins.items():
         first, *_ = models = [kind for kind in kinds_of(task.models) if kind != "hf"]
         paths = [(first, f"data.{key}") for key in task.model_fields]
         for kind in models:

@@ -8,7 +8,8 @@ import torch
 
 from icl_lab.errors import InputError
 from icl_lab.plugins.loading import load_file, users_code
-from icl_lab.plugins.registry import PREDICTOR, Plugin, find
+from icl_lab.plugins.plugin import Plugin
+from icl_lab.plugins.registry import PREDICTOR, find
 from icl_lab.plugins.sending import plugins_in_memory
 from icl_lab.store.migrations.plugin_hashes import bytecode_hashes, first_hashes
 

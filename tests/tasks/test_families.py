@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from icl_lab.core.streams import Stream
-from icl_lab.tasks.functions.families import BUILT_IN, family_named
+from icl_lab.tasks.functions.families import FAMILIES
 
 # Table 1 of the paper, for one point in d dimensions.
 RULES = {
@@ -16,9 +16,9 @@ RULES = {
 
 
 @pytest.mark.parametrize("dim", [1, 3, 7])
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", FAMILIES.built_ins)
 def test_labels_follow_the_papers_inequalities(name, dim):
-    stream, family = Stream(0, "test"), family_named(name)
+    stream, family = Stream(0, "test"), FAMILIES[name]()
     parameters, x = family.draw(10, dim, stream), stream.normal(10, 20, dim)
     expected = [
         [RULES[name](p, point, dim) for point in points]
@@ -29,6 +29,6 @@ def test_labels_follow_the_papers_inequalities(name, dim):
 
 def test_the_majority_label_scores_three_quarters_on_r():
     """With a standard normal threshold, the share of ones is uniform over functions."""
-    stream, family = Stream(0, "test"), family_named("R")
+    stream, family = Stream(0, "test"), FAMILIES["R"]()
     ones = family.label(family.draw(4000, 3, stream), stream.normal(4000, 500, 3)).mean(1)
     assert torch.maximum(ones, 1 - ones).mean() == pytest.approx(0.75, abs=0.01)

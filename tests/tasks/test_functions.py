@@ -3,7 +3,7 @@ import torch
 
 from icl_lab.core.streams import Stream
 from icl_lab.points.family import Family
-from icl_lab.tasks.functions.families import family_named
+from icl_lab.tasks.functions.families import FAMILIES
 from icl_lab.tasks.functions.task import FunctionTask
 
 
@@ -21,8 +21,8 @@ class Constant(Family):
 @pytest.fixture
 def share_of_lc(monkeypatch):
     """Each prompt's share of LC points, with families whose labels tell where they came from."""
-    monkeypatch.setattr(family_named("LC"), "margin", Constant(1.0).margin)
-    monkeypatch.setattr(family_named("CC"), "margin", Constant(-1.0).margin)
+    monkeypatch.setattr(FAMILIES["LC"], "margin", Constant(1.0).margin)
+    monkeypatch.setattr(FAMILIES["CC"], "margin", Constant(-1.0).margin)
     return lambda **keys: FunctionTask(points=101, **keys).sample(4000, Stream(0, "t")).y.mean(1)
 
 

@@ -4,7 +4,7 @@ import torch
 from icl_lab.core.streams import Stream
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
-from icl_lab.tasks.regression.families import LONG_NAMES, SIGN_LABELLED
+from icl_lab.tasks.regression.families import FAMILIES
 from icl_lab.tasks.regression.shifts import Shift
 from icl_lab.tasks.regression.task import RegressionTask
 
@@ -24,9 +24,9 @@ def shifted(name, length=3, contexts=500, **keys):
     return [torch.cat([getattr(batch, part) for batch in batches]) for part in parts]
 
 
-@pytest.mark.parametrize("family", LONG_NAMES)
+@pytest.mark.parametrize("family", FAMILIES.built_ins)
 def test_the_unit_of_error_is_the_labels_mean_square(family):
-    one = data(families=[family], scale=1 if family in SIGN_LABELLED else 2)
+    one = data(families=[family], scale=1 if FAMILIES[family].has_sign_labels else 2)
     found = one.sample(4000, Stream(0, "t")).y.square().mean()
     assert found == pytest.approx(one.mean_square(family), rel=0.06)
 

@@ -7,7 +7,7 @@ import pytest
 
 import icl_lab
 from icl_lab.errors import InputError
-from icl_lab.plugins.registry import REGISTRY
+from icl_lab.plugins.registry import PLUGINS
 from icl_lab.runs.config import read_run_file
 from icl_lab.runs.json_lines import sample_lines
 from icl_lab.runs.run import Run
@@ -30,7 +30,7 @@ def test_the_examples_forward_algorithm_sums_over_all_hidden_paths():
 def test_the_example_runs_and_opens_without_its_plugin(tmp_path, blank_figures):
     small = {"train.steps": 2, "train.validation_contexts": 2, "analyses.*.contexts": 25}
     icl_lab.run(EXAMPLES / "hmm.yaml", tmp_path, set=small, threads=1, quiet=True)
-    REGISTRY.clear()
+    PLUGINS.clear()
     table = icl_lab.Results(tmp_path).table.query("experiment == 'over_training'")
     losses = table.groupby("predictor")["value"].min()
     assert losses["uniform"] == pytest.approx(np.log(6), abs=1e-4)

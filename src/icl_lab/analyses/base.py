@@ -18,7 +18,8 @@ from icl_lab.core.task import Task
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.sites import HEADS, PATTERN, RESIDUAL
 from icl_lab.models.template import Template, read_template
-from icl_lab.plugins.registry import PREDICTOR, UsesPlugins
+from icl_lab.plugins.record import UsesPlugins
+from icl_lab.plugins.registry import PREDICTOR
 from icl_lab.references.external import external_code, external_name, template_files
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
@@ -204,7 +205,9 @@ class Analysis(UsesPlugins):
 
     def current_code(self) -> dict[str, str]:
         codes = (external_code(name, self.templates.get(name)) for name in self.references or ())
-        return {key: value for code in codes for key, value in code.items()}
+        return {
+            key: value for code in (*codes, super().current_code()) for key, value in code.items()
+        }
 
     def with_templates(self, paths: Mapping[str, Path]) -> Self:
         """With those that its language models name. `paths` says where a study file's lie."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, ClassVar, Self
 
 import pandas as pd
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from icl_lab.analyses.base import Analysis, Test
 from icl_lab.analyses.references import Reference
@@ -18,6 +18,10 @@ from icl_lab.plugins.registry import FAMILY
 from icl_lab.runs.config import RunConfig
 
 FAMILIES = "The families to test on. Empty means each run's own."
+# Only plug-ins are resolved here, since the built-in families depend on each run's task.
+TestedFamilies = tuple[
+    Annotated[str, AfterValidator(lambda name: registry.plugin_named(FAMILY, name) or name)], ...
+]
 
 
 class SuiteAnalysis(Analysis):
@@ -28,7 +32,7 @@ class SuiteAnalysis(Analysis):
     }
     conditions: ClassVar[tuple[str, ...]] = ("family", "split")
 
-    families: tuple[str, ...] = Field((), description=FAMILIES)
+    families: TestedFamilies = Field((), description=FAMILIES)
     queries: int = Field(
         200,
         ge=1,
@@ -50,12 +54,6 @@ class SuiteAnalysis(Analysis):
         (), description="For `functions`: rates beside 0.01 at which to try the ideal learner too."
     )
 
-    @field_validator("families")
-    @classmethod
-    def _with_plugins_names(cls, given: tuple[str, ...]) -> tuple[str, ...]:
-        """A stored study is read without them, and cannot look their spelling up."""
-        return tuple(registry.own_name(FAMILY, name) or name for name in given)
-
     @model_validator(mode="after")
     def _check_rates(self) -> Self:
         has_ideal = (
@@ -66,9 +64,6 @@ class SuiteAnalysis(Analysis):
         ):
             raise InputError("other_assumed_noise would have no effect: references lacks ideal")
         return self
-
-    def current_code(self) -> dict[str, str]:
-        return super().current_code() | code_of_families(self.families)
 
     def spec(self, points: int | None = None) -> SuiteSpec:
         return SuiteSpec(self.kind, self.contexts, self.queries, self.families, points)
@@ -101,8 +96,7 @@ class SuiteAnalysis(Analysis):
         return self._score_each(((predictor, suite) for suite in self.suites(task)), task)
 
     def score_ceiling(self, task: Any) -> pd.DataFrame:
-        code = self.code | task.current_code()
-        suites = (suite for suite in self.suites(task) if suite.has_ceiling(code))
+        suites = (suite for suite in self.suites(task) if suite.has_ceiling)
         return self._score_each(((one.ceiling, one) for one in suites if one.ceiling), task)
 
     def _score_each(self, tests: Iterable[tuple[Predictor, Suite]], task: Task) -> pd.DataFrame:
@@ -168,9 +162,7 @@ class SuiteAnalysis(Analysis):
     def is_costly(self, reference: Reference, config: RunConfig) -> bool:
         if reference.kind != CEILING:
             return super().is_costly(reference, config)
-        suites = (
-            one for one in self.suites(config.data) if one.has_ceiling(config.code | self.code)
-        )
+        suites = (one for one in self.suites(config.data) if one.has_ceiling)
         return any(suite.ceiling and suite.ceiling.is_costly for suite in suites)
 
     def suite_metrics(self, task: Any) -> list[str]:
@@ -178,7 +170,7 @@ class SuiteAnalysis(Analysis):
 
     def where_ceiling_exists(self, config: RunConfig) -> Self | None:
         suites = list(self.suites(config.data))
-        having = [suite for suite in suites if suite.has_ceiling(config.code | self.code)]
+        having = [suite for suite in suites if suite.has_ceiling]
         if len(having) in (0, len(suites)):
             return self if having else None
         families = dict.fromkeys(suite.conditions["family"] for suite in having)
@@ -199,8 +191,3 @@ class SuiteAnalysis(Analysis):
             predictor = suite.ceiling if reference.kind == CEILING else own
             total += predictor.cost(config.data.context_points) if predictor else 2e8
         return self.passes(config) * self.contexts * total
-
-
-def code_of_families(names: Iterable[str]) -> dict[str, str]:
-    """Of those that are plug-ins."""
-    return registry.code_of(FAMILY, [name for name in names if registry.lookup(FAMILY, name)])

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt
 
 from icl_lab.analyses.ablation import ABLATION, Ablator, Head, harm, harm_metric, heads_in
-from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.by_suite import SuiteAnalysis, TestedFamilies
 from icl_lab.analyses.charts import Chart, Dots, Experiment
 from icl_lab.analyses.heads import Heads
 from icl_lab.analyses.rows import Row, grouped, mean_row
@@ -32,7 +32,7 @@ class HeadGroups(SuiteAnalysis):
     takes_any_predictor = False
 
     kind: Literal["head_groups"] = "head_groups"
-    families: tuple[str, ...] = Field(
+    families: TestedFamilies = Field(
         (),
         description="The families to test on. Of two, each is also tested without the other's top "
         "heads. Empty means each run's own, but for `functions` LC and CC.",

@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from icl_lab.analyses.base import Analysis, Test
-from icl_lab.analyses.by_suite import FAMILIES, code_of_families
+from icl_lab.analyses.by_suite import FAMILIES, TestedFamilies
 from icl_lab.analyses.charts import Chart, Experiment, by_conditions
 from icl_lab.analyses.references import Reference
 from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
@@ -30,7 +30,8 @@ from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.plugins.loading import users_code
-from icl_lab.plugins.registry import ANALYSIS, Plugin, find, is_stored
+from icl_lab.plugins.plugin import Plugin
+from icl_lab.plugins.registry import ANALYSIS, find, is_stored, name_of_plugin
 from icl_lab.runs import public_predictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.predictors import Answerer, Opened
@@ -100,9 +101,10 @@ class OwnAnalysis(Analysis):
 
     incidental = Analysis.incidental | {"declared"}
 
+    kind: Annotated[str, name_of_plugin(ANALYSIS)]
     contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
     queries: int = Field(50, ge=1, le=10**5, description="Queries on each context.")
-    families: tuple[str, ...] = Field((), description=FAMILIES)
+    families: TestedFamilies = Field((), description=FAMILIES)
     options: dict[str, Any] = Field({}, description="Keyword arguments for its function.")
     # From its decorator. They are stored, so that a report needs no plug-in.
     by: Annotated[tuple[str, ...], Neutral(())] = ()
@@ -133,9 +135,6 @@ class OwnAnalysis(Analysis):
     def metric(self, name: str) -> Metric:
         low, high, unit = self.declared.get(name, ("-inf", "inf", ""))
         return Metric(name, (float(low), float(high)), unit, may_tie=True)
-
-    def current_code(self) -> dict[str, str]:
-        return super().current_code() | self.plugin.code | code_of_families(self.families)
 
     def check(self, config: RunConfig) -> None:
         super().check(config)

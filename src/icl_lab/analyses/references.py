@@ -65,7 +65,7 @@ class Reference:
         if self.kind == IDEAL and config.pool_is_lost:
             return False
         predictor = self.of_task(config)
-        return predictor is not None and predictor.exists(config.code)
+        return predictor is not None and predictor.exists
 
     def knowledge(self, config: RunConfig) -> Any:
         """All that it is told of a run. Runs that agree in this share its scores."""

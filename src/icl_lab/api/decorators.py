@@ -1,4 +1,4 @@
-"""Making a user's function or class a plug-in, under its own name."""
+"""The decorators that make a user's function or class a plug-in, under its own name."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -8,11 +8,10 @@ import numpy as np
 from torch.distributions import Distribution
 
 from icl_lab.analyses.own import TAKEN
-from icl_lab.config.settings import kinds_of
 from icl_lab.core.metrics import Metric
 from icl_lab.core.suites import THE_THREE
 from icl_lab.errors import InputError
-from icl_lab.models.stack import BUILT_IN_MIXERS
+from icl_lab.plugins.plugin import Plugin
 from icl_lab.plugins.registry import (
     ANALYSIS,
     FAMILY,
@@ -21,25 +20,21 @@ from icl_lab.plugins.registry import (
     MODEL,
     PREDICTOR,
     TASK,
-    Plugin,
     register,
 )
-from icl_lab.points.family_task import FamilyTask
-from icl_lab.points.inputs import BUILT_IN_INPUTS
-from icl_lab.runs.task_kinds import default_tasks, task_kinds
 from icl_lab.studies.results import FIXED_COLUMNS
 
-# A user's predictor wins over a baseline of its name. Verdicts and figures give these a meaning.
+# A plug-in wins over a built-in of its name. These are no predictors' names, but their roles.
 NAMES_WITH_A_ROLE = (*THE_THREE, "mix", "tie")
 
-Own = TypeVar("Own", bound=Callable[..., Any])
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
 def family(
     *,
     prior: Callable[[int], Distribution] | None = None,
     draw: Callable[[np.random.Generator, int], Any] | None = None,
-) -> Callable[[Own], Own]:
+) -> Callable[[Decorated], Decorated]:
     """Make `function(parameters, x)` a family. It gives a number for each row of x [points, dim]:
     the label in regression, and for classes a margin whose sign is the label. With over
     two classes it gives a score for each, [points, classes], or else the label itself.
@@ -49,45 +44,43 @@ def family(
     """
     if (prior is None) == (draw is None):
         raise InputError("a family takes either prior or draw")
-    long_names = [one.long_names for one in default_tasks() if isinstance(one, FamilyTask)]
-    taken = [name for names in long_names for pair in names.items() for name in pair]
-    return lambda function: _registered(FAMILY, function, taken, prior=prior, draw=draw)
+    return lambda function: _registered(FAMILY, function, prior=prior, draw=draw)
 
 
-def model(cls: Own) -> Own:
+def model(cls: Decorated) -> Decorated:
     """Make a torch module a `model.kind`. It is built as `cls(dim, **options)`.
 
     `forward(xs, ys)` takes [batch, points, dim] and [batch, points], and gives [batch, points]:
     each point's logit, or in regression its label, from the labels before it alone. With k over
     two classes it is also given `classes=k`, and gives logits [batch, points, k].
     """
-    return _registered(
-        MODEL, cls, kinds_of([one for task in default_tasks() for one in task.models])
-    )
+    return _registered(MODEL, cls)
 
 
-def mixer(cls: Own) -> Own:
+def mixer(cls: Decorated) -> Decorated:
     """Make a torch module a choice of `model.mixer`. It is built as `cls(width, heads)`.
 
     `forward(h)` takes [batch, tokens, width] and gives the same shape: the heads' outputs side by
     side, each token's from itself and those before it. The block adds the output projection.
     """
-    return _registered(MIXER, cls, BUILT_IN_MIXERS)
+    return _registered(MIXER, cls)
 
 
-def predictor(function: Own) -> Own:
+def predictor(function: Decorated) -> Decorated:
     """Make `function(x, y, queries)` a predictor. It takes one context, and gives a number for each
     query: the answer or, for two classes, the chance of label 1. With more, it gives them all."""
-    return _registered(PREDICTOR, function, NAMES_WITH_A_ROLE)
+    if (name := getattr(function, "__name__", "")).casefold() in NAMES_WITH_A_ROLE:
+        raise InputError(f"verdicts and figures give the name {name} a meaning: rename yours")
+    return _registered(PREDICTOR, function)
 
 
-def inputs(function: Own) -> Own:
+def inputs(function: Decorated) -> Decorated:
     """Make `function(generator, count, dim)` a choice of `data.inputs`. It draws independent
     points, [count, dim], with that NumPy generator."""
-    return _registered(INPUTS, function, BUILT_IN_INPUTS)
+    return _registered(INPUTS, function)
 
 
-def task(cls: Own) -> Own:
+def task(cls: Decorated) -> Decorated:
     """Make a class a `data.kind`. It is built as `cls(**options)`.
 
     `parameters(generator)` draws the numbers that make one function, with a NumPy generator.
@@ -102,15 +95,15 @@ def task(cls: Own) -> Own:
     for method in ["sequence"] if hasattr(cls, "sequence") else ["parameters", "sample"]:
         if not callable(getattr(cls, method, None)):
             raise InputError(f"a task is a class with a method `{method}`")
-    return _registered(TASK, cls, task_kinds())
+    return _registered(TASK, cls)
 
 
 @overload
-def analysis(function: Own) -> Own: ...
+def analysis(function: Decorated) -> Decorated: ...
 @overload
 def analysis(
     *, by: str | Iterable[str] = (), metrics: Iterable[Metric] = ()
-) -> Callable[[Own], Own]: ...
+) -> Callable[[Decorated], Decorated]: ...
 def analysis(function: Any = None, *, by: Any = (), metrics: Any = ()) -> Any:
     """Make `function(predictor, prompts, **options)` a kind of analysis. It gives a dict of scores,
     each with a number for each context in `prompts`.
@@ -124,17 +117,15 @@ def analysis(function: Any = None, *, by: Any = (), metrics: Any = ()) -> Any:
     if not all(isinstance(metric, Metric) for metric in metrics):
         raise InputError("metrics takes a list of icl_lab.Metric")
 
-    def decorate(function: Own) -> Own:
-        return _registered(ANALYSIS, function, (), by=by, metrics=metrics)
+    def decorate(function: Decorated) -> Decorated:
+        return _registered(ANALYSIS, function, by=by, metrics=metrics)
 
     return decorate if function is None else decorate(function)
 
 
-def _registered(role: str, function: Own, taken: Iterable[str], **more: Any) -> Own:
+def _registered(role: str, function: Decorated, **more: Any) -> Decorated:
     name = getattr(function, "__name__", "")
     if not re.fullmatch(r"\w+", name):
         raise InputError(f"a {role} goes by its own name, so it must be a def or a class")
-    if name.casefold() in map(str.casefold, taken):
-        raise InputError(f"the {role} {name} is built in: rename yours")
     register(Plugin(role, name, function, **more))
     return function

@@ -5,15 +5,16 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from icl_lab.analyses.kinds import analysis_kinds
+from icl_lab.analyses.kinds import ANALYSES
 from icl_lab.config.files import read_yaml
 from icl_lab.config.settings import kinds_of
 from icl_lab.core.suites import CEILING
 from icl_lab.core.task import Task
 from icl_lab.errors import unknown
-from icl_lab.models.stack import BUILT_IN_MIXERS
+from icl_lab.models.stack import MIXERS
 from icl_lab.papers import packaged_studies
 from icl_lab.plugins import registry
+from icl_lab.points.family_task import FamilyTask
 from icl_lab.runs.task_kinds import default_tasks
 from icl_lab.store.locating import SHIPPED, TRAINED
 from icl_lab.studies.study_file import title_of
@@ -26,21 +27,22 @@ def _first_sentence(described: object) -> str:
     return re.split(r"(?<=[.?]) (?=[A-Z`])", text)[0]
 
 
-def _own(role: str) -> Entries:
-    for name in registry.names(role):
+def _plugins(role: str) -> Entries:
+    for name in registry.plugin_names(role):
         yield name, f"Your own {role}. {_first_sentence(registry.find(role, name).function)}"
 
 
 def _tasks() -> Entries:
     yield from ((task.kind, _first_sentence(type(task))) for task in default_tasks())
-    yield from _own(registry.TASK)
+    yield from _plugins(registry.TASK)
 
 
 def _families() -> Entries:
     for task in default_tasks():
-        for name, family in task.built_in_families().items():
+        families = task.family_registry.built_ins if isinstance(task, FamilyTask) else {}
+        for name, family in families.items():
             yield name, f"For {task.kind}: {_first_sentence(family)}"
-    yield from _own(registry.FAMILY)
+    yield from _plugins(registry.FAMILY)
 
 
 def _with_their_tasks(names_in: Callable[[Task], list[str]]) -> Entries:
@@ -54,23 +56,23 @@ def _with_their_tasks(names_in: Callable[[Task], list[str]]) -> Entries:
 def _models() -> Entries:
     yield from _with_their_tasks(lambda task: list(kinds_of(task.models)))
     yield "none", "For a study that tests references alone"
-    yield from _own(registry.MODEL)
-    yield from ((name, "A value of model.mixer") for name in BUILT_IN_MIXERS)
-    yield from _own(registry.MIXER)
+    yield from _plugins(registry.MODEL)
+    yield from ((name, "A value of model.mixer") for name in MIXERS.built_ins)
+    yield from _plugins(registry.MIXER)
 
 
 def _analyses() -> Entries:
-    for kind, cls in analysis_kinds().items():
+    for kind, cls in ANALYSES.built_ins.items():
         taker = "any task" if cls.task_type is Task else cls.task_type.model_fields["kind"].default
         yield kind, f"For {taker}: {_first_sentence(inspect.getmodule(cls))}"
-    yield from _own(registry.ANALYSIS)
+    yield from _plugins(registry.ANALYSIS)
 
 
 def _references() -> Entries:
     yield from _with_their_tasks(lambda task: [CEILING, *task.references()])
     yield "hf:MODEL", "A pretrained language model, run here"
     yield "openai:MODEL", "A language model behind a server"
-    yield from _own(registry.PREDICTOR)
+    yield from _plugins(registry.PREDICTOR)
 
 
 def _studies() -> Entries:

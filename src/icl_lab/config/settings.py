@@ -105,16 +105,6 @@ def kinds_of(classes: Sequence[type[Settings]]) -> dict[str, type[Settings]]:
     return {kind: cls for cls in classes for kind in get_args(cls.model_fields["kind"].annotation)}
 
 
-def of_kind(given: Any, classes: Sequence[type[Settings]]) -> Settings:
-    """Parse `given` as the class that has its `kind`, or without one as the first."""
-    if isinstance(given, Settings):
-        return given
-    kinds, kind = kinds_of(classes), given_value(given, "kind")
-    if kind is not None and kind not in kinds:
-        raise unknown("kind", kind, kinds)
-    return (kinds[kind] if kind else classes[0]).model_validate(given)
-
-
 @cache
 def _item_types(annotation: Any) -> frozenset[Any]:
     """The types that a key's value, or the items of its lists, may have."""

@@ -1,6 +1,6 @@
 """Suites of test prompts, and the references that a model is read against."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, fields, is_dataclass
 from typing import Any
 
@@ -26,8 +26,9 @@ class ReferencePredictor(Predictor):
             return [getattr(self, one.name) for one in fields(self) if one.compare]
         return list(vars(self).values())
 
-    def exists(self, code: Mapping[str, str]) -> bool:
-        """Whether it can know what it must, given the record of the plug-ins in use."""
+    @property
+    def exists(self) -> bool:
+        """Whether it can be computed. Bayes cannot for a family without a prior, for example."""
         return True
 
     def check(self) -> None:
@@ -81,8 +82,9 @@ class Suite:
     def name(self) -> str:
         return ", ".join(map(str, self.conditions.values()))
 
-    def has_ceiling(self, code: Mapping[str, str]) -> bool:
-        return self.ceiling is not None and self.ceiling.exists(code)
+    @property
+    def has_ceiling(self) -> bool:
+        return self.ceiling is not None and self.ceiling.exists
 
     def score(self, predictor: Predictor) -> pd.DataFrame:
         return score_contexts(predictor, self.batches(), self.metrics)

@@ -24,7 +24,6 @@ ValidationPoint = tuple[str, str, Estimate]  # on what, the metric's name, its v
 
 
 class Task(Settings):
-    is_default: ClassVar[bool] = False  # for a `data` section without a kind
     models: ClassVar[tuple[type[Settings], ...]]  # the first is the default
     own_model: ClassVar[type[Settings] | None] = None  # for a user's kind, if it takes any
     training: ClassVar[dict[str, Any]] = {}  # its own defaults for the `train` section
@@ -79,10 +78,6 @@ class Task(Settings):
         """Whether `sample` works with a `DeviceStream`."""
         return False
 
-    def current_code(self) -> dict[str, str]:
-        """The hashes of the plug-ins that it names."""
-        return {}
-
     def check(self) -> None:
         """The last check before training. It may draw prompts, and run plug-ins."""
 
@@ -126,10 +121,6 @@ class Task(Settings):
 
     def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
         """Refuse an analysis, or a key of one, that would mean nothing on these prompts."""
-
-    def built_in_families(self) -> Mapping[str, object]:
-        """By name, each with a docstring that says what it is."""
-        return {}
 
     def family_names(self, written: tuple[str, ...]) -> tuple[str, ...]:
         """The families that an analysis lists, as `suites` takes them."""

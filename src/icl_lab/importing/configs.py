@@ -11,7 +11,8 @@ from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError, located
 from icl_lab.importing.tasks import FILTERED, ListedTask, input_keys, task_keys
 from icl_lab.runs.config import RunConfig
-from icl_lab.tasks.regression.families import BOOLEAN
+from icl_lab.tasks.regression.boolean import Boolean
+from icl_lab.tasks.regression.families import FAMILIES
 
 MAX_FILES = 64  # that one config may inherit from, counted with repeats
 MAMBA_HEAD_WIDTH = 64
@@ -223,6 +224,8 @@ def _data(model: _Model, training: _Training, notes: list[str]) -> dict[str, Any
         "dim_ramp": dims.ramp,
         "points_ramp": points.ramp,
     }
-    if set(data["families"]) <= set(BOOLEAN):  # whose default is otherwise
+    if all(
+        issubclass(FAMILIES[name], Boolean) for name in data["families"]
+    ):  # whose default is otherwise
         data.setdefault("inputs", "normal")
     return {key: value for key, value in data.items() if value is not None}

@@ -8,12 +8,19 @@ from pydantic import Field
 from icl_lab.config.settings import Settings
 from icl_lab.config.typed_numbers import as_switch
 from icl_lab.errors import InputError, located, unknown
-from icl_lab.tasks.regression.data import OPTION_OF
-from icl_lab.tasks.regression.families import BOOLEAN, LONG_NAMES, PARITY
+from icl_lab.tasks.regression.boolean import SparseParity
+from icl_lab.tasks.regression.data import family_options
+from icl_lab.tasks.regression.families import FAMILIES
 
 MIXER, DIVERSITY, FILTERED = "two_task_mixer", "noisy_lr_task_diversity", "filter_"
-TASKS = {long: short for short, long in LONG_NAMES.items() if short not in BOOLEAN} | {
-    "sparse_parity": PARITY,
+TASKS = {  # by their names there
+    "linear_regression": "linear",
+    "sparse_linear_regression": "sparse",
+    "linear_classification": "sign",
+    "quadratic_regression": "quadratic",
+    "relu_2nn_regression": "relu",
+    "decision_tree": "tree",
+    "sparse_parity": SparseParity.name,
     "noisy_linear_regression": "linear",
     DIVERSITY: "linear",
     f"{FILTERED}linear_regression": "linear",
@@ -78,8 +85,8 @@ def task_keys(tasks: Sequence[ListedTask], dim: int, notes: list[str]) -> Keys:
     for key, usual in {"scale": 1, "noise": 0, "renormalise": False}.items():
         if any(part.keys.get(key, usual) != parts[0].keys.get(key, usual) for part in parts):
             raise InputError(f"the lab lacks a `{key}` for each task of a mixture")
-    for key in set(OPTION_OF.values()):
-        sharing = [part.keys.get(key) for part in parts if OPTION_OF.get(part.family) == key]
+    for key in family_options(FAMILIES.built_ins):
+        sharing = [part.keys.get(key) for part in parts if key in family_options([part.family])]
         if any(value != sharing[0] for value in sharing):
             raise InputError(f"the lab lacks a `{key}` for each task of a mixture")
     return keys
@@ -89,10 +96,10 @@ def _part(task: ListedTask, share: float, dim: int, notes: list[str]) -> _Part:
     name = task.name.casefold()
     if not (family := TASKS.get(name)):
         raise unknown("task", task.name, [*TASKS, MIXER])
-    idle = set(OPTION_OF.values()) - {OPTION_OF.get(family)}
+    idle = family_options(FAMILIES.built_ins) - family_options([family])
     offered = {theirs: ours for theirs, ours in TASK_KEYS.items() if ours not in idle}
     options, keys = _without_seeds(task.kwargs, "task_kwargs", notes), Keys()
-    if family == PARITY:
+    if family == SparseParity.name:
         offered = {"k": "sparsity"}
     elif name == DIVERSITY:
         offered, keys = {"task_scale": "scale", "noise_scale": "noise"}, {"noise": 1.0}

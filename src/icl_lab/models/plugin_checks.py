@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from icl_lab.core.streams import Stream
-from icl_lab.plugins.registry import Plugin
+from icl_lab.plugins.plugin import Plugin
 
 TOLERANCE = 1e-5  # of the largest output, for kernels such as the FFT that round across places
 CHUNK_LENGTHS = (100, 128)  # a long chunk's length is likely to be a multiple of one of these

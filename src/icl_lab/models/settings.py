@@ -45,10 +45,6 @@ class ModelSettings(Settings):
     def check(self, data: Any) -> None:
         """The last check before training. It may build the model, or load its files."""
 
-    def current_code(self) -> dict[str, str]:
-        """The hashes of the plug-ins that it names."""
-        return {}
-
     def pretrained_checksums(self) -> dict[str, str]:
         """Return the SHA-256 of each local file that its first weights come from."""
         return {}

@@ -1,6 +1,7 @@
 """The keys that choose a causal model's blocks, for every kind of task."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_serializer, model_validator
@@ -8,43 +9,22 @@ from torch import nn
 
 from icl_lab.config.settings import Neutral
 from icl_lab.core.streams import SHARED_SEED, Stream
-from icl_lab.errors import InputError, unknown
+from icl_lab.errors import InputError
 from icl_lab.models.block import Block
 from icl_lab.models.convolution import ShortConvolution
-from icl_lab.models.mixers.base import Mixer
-from icl_lab.models.mixers.linear import DeltaNet, GatedDeltaNet, LinearAttention, Mamba2
-from icl_lab.models.mixers.own import OwnMixer, check_own_mixers
-from icl_lab.models.mixers.recurrence import CHUNK
-from icl_lab.models.mixers.rnn import RecurrentNetwork
-from icl_lab.models.mixers.softmax import SoftmaxAttention
+from icl_lab.models.mixers.base import Mixer, MixerSpec
+from icl_lab.models.mixers.plugin import PluginMixer, check_plugin_mixers
 from icl_lab.models.settings import ModelSettings, check_shape
-from icl_lab.plugins import registry
-from icl_lab.plugins.registry import MIXER
+from icl_lab.plugins.discovery import classes_in
+from icl_lab.plugins.record import plugins_in
+from icl_lab.plugins.registry import MIXER, Registry
 
+MIXERS = Registry[Mixer](MIXER, lambda: classes_in(Mixer, "models.mixers.*"), PluginMixer)
 SOFTMAX = "softmax"
-MATRIX_MIXERS: dict[str, type[LinearAttention | Mamba2 | DeltaNet]] = {
-    "linear": LinearAttention,
-    "mamba2": Mamba2,
-    "delta": DeltaNet,
-    "gated_delta": GatedDeltaNet,
-}
-RNNS: dict[str, type[nn.LSTM | nn.GRU]] = {"lstm": nn.LSTM, "gru": nn.GRU}
-BUILT_IN_MIXERS = (SOFTMAX, *MATRIX_MIXERS, *RNNS)
-# The others call a solver, cuDNN or a user's code, which may not record as a CUDA graph.
-GRAPHED_MIXERS = {SOFTMAX, "linear", "mamba2"}
-MIXERS_WITH_POSITIONS = {"rotary": {SOFTMAX, *MATRIX_MIXERS}, "relative": {SOFTMAX}}
 MLP_EXPANSION = {"plain": 4, "gated": 3, "none": 0}
 
 MLP = "Each block's MLP. `plain` has a GELU, and `gated` is SwiGLU."
 Mlp = Literal["plain", "gated", "none"]
-
-
-def _known_mixer(written: str) -> str:
-    if written.casefold() in BUILT_IN_MIXERS:
-        return written.casefold()
-    if not (name := registry.own_name(MIXER, written)):
-        raise unknown("mixer", written, [*BUILT_IN_MIXERS, *registry.names(MIXER)])
-    return name
 
 
 class StackSettings(ModelSettings):
@@ -52,7 +32,7 @@ class StackSettings(ModelSettings):
     layers: int = Field(4, ge=1, le=256, description="Blocks.")
     heads: int = Field(2, ge=1, description="Heads in a layer. They divide the width.")
     mixer: Annotated[
-        tuple[Annotated[str, AfterValidator(_known_mixer)], ...], Neutral((SOFTMAX,))
+        tuple[Annotated[str, AfterValidator(MIXERS.resolve)], ...], Neutral((SOFTMAX,))
     ] = Field(
         (SOFTMAX,),
         min_length=1,
@@ -102,7 +82,7 @@ class StackSettings(ModelSettings):
 
     @property
     def has_heads(self) -> bool:
-        return not set(self.mixer) <= RNNS.keys()
+        return any(MIXERS[name].has_heads for name in self.mixer)
 
     @property
     def usual_encoding(self) -> str:
@@ -113,8 +93,8 @@ class StackSettings(ModelSettings):
     def encoding(self) -> str:
         """The positions that the model really has."""
         asked = self.usual_encoding if self.position_encoding == "auto" else self.position_encoding
-        takers = MIXERS_WITH_POSITIONS.get(asked, set(self.mixer))
-        return asked if takers & set(self.mixer) else "none"
+        of_mixers = {one for name in self.mixer for one in MIXERS[name].position_encodings}
+        return asked if asked == "learned" or asked in of_mixers else "none"
 
     @property
     def hidden_units(self) -> int:
@@ -124,7 +104,7 @@ class StackSettings(ModelSettings):
 
     @property
     def can_be_graphed(self) -> bool:
-        return set(self.mixer) <= GRAPHED_MIXERS
+        return all(MIXERS[name].can_be_graphed for name in self.mixer)
 
     def unused(self) -> set[str]:
         is_idle = {
@@ -162,35 +142,21 @@ class StackSettings(ModelSettings):
         }
         return "".join(f", {text}" for text, is_shown in parts.items() if is_shown)
 
-    # A user's own mixers
-
-    @property
-    def own_mixers(self) -> list[str]:
-        return [name for name in dict.fromkeys(self.mixer) if name not in BUILT_IN_MIXERS]
-
-    def current_code(self) -> dict[str, str]:
-        return registry.code_of(MIXER, self.own_mixers)
-
     def check(self, data: Any) -> None:
         super().check(data)
-        if self.own_mixers:
+        if any(plugins_in(self.mixer)):
             with Stream(SHARED_SEED, "causal").seeding_torch():
-                check_own_mixers(self.build(data))
+                check_plugin_mixers(self.build(data))
 
     # Its blocks
 
+    @property
+    def mixer_spec(self) -> MixerSpec:
+        return MixerSpec(self.width, self.heads, self.encoding, follows_conv=self.conv > 0)
+
     def new_mixer(self, name: str, bias: bool = False, one_qkv: bool = True) -> Mixer:
         """`bias` and `one_qkv` are those of softmax attention."""
-        if name == SOFTMAX:
-            return SoftmaxAttention(self.width, self.heads, bias, one_qkv, self.encoding)
-        is_rotary = self.encoding == "rotary"
-        if name == "linear":
-            return LinearAttention(self.width, self.heads, is_rotary, silu=self.conv > 0)
-        if name in MATRIX_MIXERS:
-            return MATRIX_MIXERS[name](self.width, self.heads, is_rotary)
-        if name in RNNS:
-            return RecurrentNetwork(RNNS[name], self.width)
-        return OwnMixer(registry.find(MIXER, name), self.width, self.heads)
+        return MIXERS[name].build(replace(self.mixer_spec, bias=bias, one_qkv=one_qkv))
 
     def new_block(self, mixer: Mixer, as_gpt2: bool = False, cross: Mixer | None = None) -> Block:
         plain: Literal["gelu", "gelu_tanh"] = "gelu_tanh" if as_gpt2 else "gelu"
@@ -217,23 +183,19 @@ class StackSettings(ModelSettings):
         return data.context_points
 
     def state_size(self, data: Any) -> int | None:
-        if self.own_mixers:
-            return None
-        sizes = dict.fromkeys(MATRIX_MIXERS, self.width**2 // self.heads)
-        sizes |= {"lstm": 2 * self.width, "gru": self.width}
-        sizes[SOFTMAX] = 2 * self.width * self.context_tokens(data)  # its keys and values
-        of_conv = max(self.conv - 1, 0) * self.width
-        return sum(sizes[name] + of_conv for name in self.mixer_by_layer)
+        spec, tokens = self.mixer_spec, self.context_tokens(data)
+        sizes = [MIXERS[name].state_size(spec, tokens) for name in self.mixer_by_layer]
+        of_convs = self.layers * max(self.conv - 1, 0) * self.width
+        return None if None in sizes else sum(filter(None, sizes)) + of_convs
 
     def stack_cost(self, context_tokens: int, tokens: int) -> float:
         """Roughly the floating-point operations of `tokens` that each see so long a context."""
-        width, heads = self.width, self.heads
-        # A head's softmax takes about as long as 32 more dimensions of its matrix products.
-        attention = 8 * width**2 + 4 * context_tokens * (width + 32 * heads)
-        recurrence = 8 * width**2 + 4 * width**2 / heads + 8 * CHUNK * (width + 32 * heads)
-        costs = dict.fromkeys(MATRIX_MIXERS, recurrence) | dict.fromkeys(RNNS, 18 * width**2)
-        mlp = (6 if self.mlp == "gated" else 4) * width * self.hidden_units
-        return tokens * sum(costs.get(name, attention) + mlp for name in self.mixer_by_layer)
+        spec, mlp = (
+            self.mixer_spec,
+            (6 if self.mlp == "gated" else 4) * self.width * self.hidden_units,
+        )
+        mixers = (MIXERS[name] for name in self.mixer_by_layer)
+        return tokens * sum(mixer.cost(spec, context_tokens) + mlp for mixer in mixers)
 
 
 def hidden_matrices(blocks: Iterable[nn.Module]) -> list[nn.Parameter]:

@@ -1,1 +1,1 @@
-"""A user's own families, models, predictors and analyses."""
+"""The registry of built-in parts and plug-ins, and the loading and hashing of users' code."""

@@ -1,146 +1,170 @@
-"""The plug-ins that this process knows.
+"""The one place where a name in a file is looked up, be it a built-in's or a user's.
 
-A stored folder only names its plug-ins. Opening it never runs any code that it points to.
+A name is resolved once, when settings are parsed. A plug-in wins over a built-in of its name, and
+comes back as a `PluginName`. Any other name in parsed settings means a built-in.
+
+Stored settings are resolved by their record of code, and not by what is loaded. So a folder opens
+without its plug-ins, and a name in it keeps its meaning whatever is built in or loaded later.
 """
 
-import inspect
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from importlib.metadata import entry_points
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
-from pydantic import model_validator
+from pydantic import AfterValidator
 
 from icl_lab.config.settings import Settings
-from icl_lab.config.typed_numbers import as_argument
-from icl_lab.errors import InputError
-from icl_lab.plugins.fingerprint import fingerprint
+from icl_lab.errors import InputError, unknown
+from icl_lab.plugins.discovery import names_of
+from icl_lab.plugins.plugin import PRIOR, Plugin, code_key, split_code_key
 from icl_lab.plugins.sources import files_of, sources_of
 
 ENTRY_POINTS = "icl_lab.plugins"
-FAMILY, MODEL, PREDICTOR, ANALYSIS = "family", "model", "predictor", "analysis"
-TASK, INPUTS, MIXER = "task", "inputs", "mixer"
+# The roles that a plug-in can have.
+TASK, FAMILY, INPUTS = OF_DATA = "task", "family", "inputs"
+MODEL, MIXER = OF_MODEL = "model", "mixer"
+PREDICTOR, ANALYSIS = "predictor", "analysis"
+
+PLUGINS: dict[tuple[str, str], Plugin] = {}  # those loaded, by role and lower-case name
+_stored_code: ContextVar[Mapping[str, str] | None] = ContextVar("stored_code", default=None)
+
+Part = TypeVar("Part")
+
+
+class PluginName(str):
+    """A name that was resolved to a plug-in. That plug-in need not be loaded."""
+
+    role: str
+    has_prior: bool
+
+    def __new__(cls, name: str, role: str = "", has_prior: bool = False) -> Self:
+        self = super().__new__(cls, name)
+        self.role, self.has_prior = role, has_prior
+        return self
 
 
 @dataclass(frozen=True)
-class Plugin:
+class Registry(Generic[Part]):
+    """The classes of one role by name, such as every mixer."""
+
     role: str
-    name: str
-    function: Callable[..., Any]
-    prior: Callable[..., Any] | None = None  # these two are a family's
-    draw: Callable[..., Any] | None = None
-    by: tuple[str, ...] = ()  # these two are an analysis's
-    metrics: tuple[Any, ...] = ()
-    files: Mapping[str, str] = field(default_factory=dict, hash=False)  # see `files_of`
-    # Those and the files that they import, as they were when it was registered.
-    sources: Mapping[bytes, str] = field(default_factory=dict, hash=False)
+    find_built_ins: Callable[[], Iterable[type[Part]]]  # called on first use
+    # The class that runs a user's code behind the role's interface, if the role takes any.
+    adapter: type[Part] | None
 
-    @property
-    def module(self) -> str:
-        return getattr(self.function, "__module__", "")
+    @cached_property
+    def built_ins(self) -> dict[str, type[Part]]:
+        """The built-in classes by name. Of several with one name, the first has it."""
+        classes: dict[str, type[Part]] = {}
+        for cls in self.find_built_ins():
+            for name in names_of(cls):
+                classes.setdefault(name, cls)
+        return classes
 
-    @property
-    def code(self) -> dict[str, str]:
-        """What a run or an analysis records of it."""
-        return {key: fingerprint(part, self.module, self.sources) for key, part in self.parts()}
+    def resolve(self, written: str, what: str = "") -> str:
+        """Return the name that a file means by `written`, which may be in any case, or an alias.
+        An error calls it `what`, or else by the role."""
+        plugin = plugin_named(self.role, written) if self.adapter else None
+        return self.canonical(plugin or written, what)
 
-    def parts(self) -> Iterator[tuple[str, Any]]:
-        """Yield what is hashed apart, each under its key in `code`."""
-        yield f"{self.role} {self.name}", [self.function, self.draw]
-        if self.prior:
-            yield f"prior {self.name}", self.prior
+    def canonical(self, name: str, what: str = "") -> str:
+        """Return the usual spelling of a built-in's name. A `PluginName` stays as it is."""
+        if isinstance(name, PluginName):
+            return name
+        for spelling, usual in self._spellings.items():
+            if spelling.casefold() == name.casefold():
+                return usual
+        plugins = plugin_names(self.role) if self.adapter and not is_stored() else []
+        raise unknown(what or self.role, name, [*self._spellings, *plugins])
 
-    def spelled(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the options as keyword arguments for its function. An option that the function
-        does not name as written is one that differs only in case: a parameter, or else an earlier
-        option."""
-        parameters = inspect.signature(self.function).parameters
-        spelling, found = {name.casefold(): name for name in parameters}, {}
-        for key, value in options.items():
-            name = key if key in parameters else spelling.setdefault(key.casefold(), key)
-            found[name] = as_argument(parameters[name], value) if name in parameters else value
-        return found
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {
+            spelling: name
+            for name, cls in self.built_ins.items()
+            for spelling in (name, *vars(cls).get("aliases", ()))
+        }
 
-    def refusal(self, cause: str) -> InputError:
-        """For what it returned, where there is no traceback to point into it."""
-        code = getattr(getattr(self.function, "forward", self.function), "__code__", None)
-        where = f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
-        return InputError(f"{where}the {self.role} {self.name} {cause}")
+    def __getitem__(self, name: str) -> type[Part]:
+        """Return the class of a resolved name. This loads no plug-in and runs none."""
+        if not isinstance(name, PluginName):
+            return self.built_ins[name]
+        assert self.adapter
+        if issubclass(self.adapter, Settings):  # which has the name as its key `kind`
+            return self.adapter
+        loaded = PLUGINS.get((self.role, name.casefold()))
+        adapter: type = self.adapter
+        return _named_subclass(adapter, name, name.has_prior, loaded)
 
 
-REGISTRY: dict[tuple[str, str], Plugin] = {}
-_is_stored = ContextVar("is_stored", default=False)
+@cache
+def _named_subclass(adapter: type, name: PluginName, *version: object) -> Any:
+    """Return a subclass that has a `name`, as a built-in's class has. Each `version` gets its own,
+    so that nothing which was cached for a plug-in serves its successor."""
+    return type(name, (adapter,), {"name": name, "__module__": adapter.__module__})
+
+
+def plugin_named(role: str, written: str) -> PluginName | None:
+    """Return the name of the plug-in that `written` means, or None if it means none."""
+    if (code := _stored_code.get()) is None:
+        plugin = lookup(role, written)
+        return PluginName(plugin.name, role, plugin.prior is not None) if plugin else None
+    for recorded_role, name in map(split_code_key, code):
+        if recorded_role == role and name.casefold() == written.casefold():
+            return PluginName(written, role, code_key(PRIOR, name) in code)
+    return None
+
+
+def name_of_plugin(role: str) -> AfterValidator:
+    """Mark a key that always names a plug-in: `kind: Annotated[str, name_of_plugin(TASK)]`."""
+    return AfterValidator(lambda name: PluginName(name, role))
+
+
+@contextmanager
+def reading_stored(code: Any = None) -> Iterator[None]:
+    """Inside it, settings are taken as they were stored: they are not checked against plug-ins,
+    and a name means a plug-in only if the record `code` has it."""
+    token = _stored_code.set(code if isinstance(code, Mapping) else {})
+    try:
+        yield
+    finally:
+        _stored_code.reset(token)
+
+
+def is_stored() -> bool:
+    return _stored_code.get() is not None
+
+
+# The plug-ins that are loaded
 
 
 def register(plugin: Plugin) -> None:
     files = files_of(plugin.function)
     loaded = replace(plugin, files=files, sources=sources_of(plugin.function, files))
-    REGISTRY[plugin.role, plugin.name.casefold()] = loaded
+    PLUGINS[plugin.role, plugin.name.casefold()] = loaded
 
 
-def names(role: str) -> list[str]:
+def plugin_names(role: str) -> list[str]:
     _load_installed()
-    return [plugin.name for plugin in REGISTRY.values() if plugin.role == role]
+    return [plugin.name for plugin in PLUGINS.values() if plugin.role == role]
 
 
 def lookup(role: str, name: str) -> Plugin | None:
-    if (role, name.casefold()) not in REGISTRY:
+    if (role, name.casefold()) not in PLUGINS:
         _load_installed()
-    return REGISTRY.get((role, name.casefold()))
+    return PLUGINS.get((role, name.casefold()))
 
 
 def find(role: str, name: str) -> Plugin:
+    """Return a plug-in that is needed now. Raise InputError if it is not loaded."""
     if not (plugin := lookup(role, name)):
         raise InputError(f"the {role} {name!r} is a plug-in: give its file with --plugin FILE.py")
     return plugin
-
-
-def own_name(role: str, written: str) -> str | None:
-    """The name of the plug-in that `written` means, if any."""
-    if is_stored():
-        return written
-    plugin = lookup(role, written)
-    return plugin.name if plugin else None
-
-
-@contextmanager
-def reading_stored() -> Iterator[None]:
-    """Inside it, settings were checked when they were stored, and need no plug-in to be read."""
-    token = _is_stored.set(True)
-    try:
-        yield
-    finally:
-        _is_stored.reset(token)
-
-
-def is_stored() -> bool:
-    return _is_stored.get()
-
-
-class UsesPlugins(Settings):
-    """Settings whose identity takes in the code of the plug-ins that they name."""
-
-    code: dict[str, str] = {}
-
-    def current_code(self) -> dict[str, str]:
-        return {}
-
-    @model_validator(mode="after")
-    def _record_code(self) -> Self:
-        if not is_stored():
-            self.__dict__["code"] = self.current_code()
-        return self
-
-    def identity(self) -> dict[str, Any]:
-        return {key: value for key, value in super().identity().items() if key != "code" or value}
-
-
-def code_of(role: str, own_names: Iterable[str]) -> dict[str, str]:
-    return {key: value for name in own_names for key, value in find(role, name).code.items()}
 
 
 @cache

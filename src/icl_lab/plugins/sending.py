@@ -14,7 +14,7 @@ import cloudpickle
 import torch
 
 from icl_lab.plugins.loading import users_modules
-from icl_lab.plugins.registry import REGISTRY
+from icl_lab.plugins.registry import PLUGINS
 
 
 def plugins_in_memory() -> bytes:
@@ -22,7 +22,7 @@ def plugins_in_memory() -> bytes:
         for module in users_modules().values():
             cloudpickle.register_pickle_by_value(module)
             stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        for plugin in REGISTRY.values():  # first one by one, to name any that fails
+        for plugin in PLUGINS.values():  # first one by one, to name any that fails
             try:
                 _pickled(plugin)
             except Exception as error:
@@ -30,7 +30,7 @@ def plugins_in_memory() -> bytes:
                     f"cannot be sent to a worker process ({error}). Make such an object inside "
                     "a function, which `functools.cache` may decorate"
                 ) from None
-        return _pickled(REGISTRY)
+        return _pickled(PLUGINS)
 
 
 def _pickled(thing: Any) -> bytes:

@@ -14,6 +14,7 @@ from icl_lab.core.spaces import Classes, Reals, Space
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.errors import InputError
+from icl_lab.plugins.record import code_of
 from icl_lab.points.independence import are_independent
 from icl_lab.points.task import TEST_BATCH, PointTask, test_batches
 
@@ -59,7 +60,7 @@ class DrawnTask(PointTask):
 
     @property
     def has_ordered_points(self) -> bool:
-        if (key := repr((type(self), self.identity(), self.current_code()))) not in _IS_ORDERED:
+        if (key := repr((type(self), self.identity(), code_of(self)))) not in _IS_ORDERED:
             _IS_ORDERED[key] = not are_independent(self.draw, self.points)
         return _IS_ORDERED[key]
 

@@ -5,22 +5,23 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
 import torch
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 from torch import Tensor
 from torch.nn import functional as F
 
 from icl_lab.config.settings import Neutral
-from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.streams import Stream
 from icl_lab.errors import InputError
-from icl_lab.plugins.registry import FAMILY, INPUTS, code_of, find, reading_stored
-from icl_lab.points import family_checks
-from icl_lab.points.family import Family, OwnFamily, distinct_names
-from icl_lab.points.inputs import BUILT_IN_INPUTS, InputsName, draw_inputs
-from icl_lab.points.task import NOT_REPEATABLE, PointTask
+from icl_lab.plugins.discovery import classes_in
+from icl_lab.plugins.registry import FAMILY, Registry
+from icl_lab.points.family import Family
+from icl_lab.points.inputs import INPUT_DISTRIBUTIONS, Inputs, InputsName
+from icl_lab.points.plugin_family import PluginFamily
+from icl_lab.points.task import PointTask
 
 
 class FamilyTask(PointTask):
-    long_names: ClassVar[Mapping[str, str]]  # of its built-in families, by their short names
+    family_registry: ClassVar[Registry[Family]]
 
     families: tuple[str, ...]
     weights: tuple[Annotated[float, Field(gt=0, le=1e9)], ...] = Field(
@@ -51,51 +52,47 @@ class FamilyTask(PointTask):
         weights = torch.tensor(self.weights or [1.0] * len(self.families), dtype=torch.float64)
         return weights / weights.sum()
 
-    def draw_x(self, stream: Stream, *shape: int) -> Tensor:
-        """[*shape, dim]"""
-        return draw_inputs(self.inputs, stream, *shape, self.dim)
-
     @property
-    def own_families(self) -> list[str]:
-        return [name for name in self.families if name not in self.long_names]
+    def input_distribution(self) -> Inputs:
+        return INPUT_DISTRIBUTIONS[self.inputs]()
 
-    def current_code(self) -> dict[str, str]:
-        own_inputs = [] if self.inputs in BUILT_IN_INPUTS else [self.inputs]
-        return code_of(FAMILY, self.own_families) | code_of(INPUTS, own_inputs)
+    def draw_x(self, stream: Stream, *shape: int) -> Tensor:
+        """Draw independent points, [*shape, dim]."""
+        return self.input_distribution.draw(stream, *shape, self.dim)
 
     @abstractmethod
-    def family(self, name: str) -> Family: ...
+    def family(self, name: str) -> Family:
+        """Return the family of a resolved name, as this task's keys shape it."""
 
     def check_code(self, families: tuple[str, ...] = ()) -> None:
-        if not self.current_code() and set(self.family_names(families)) <= set(self.long_names):
-            return
-        shape = family_checks.FUNCTIONS, family_checks.POINTS
-        x, again = (self.draw_x(Stream(SHARED_SEED, "check/x"), *shape) for _ in range(2))
-        if not torch.equal(x, again):
-            raise find(INPUTS, self.inputs).refusal(NOT_REPEATABLE)
-        first, second = (half.flatten(0, 1) for half in x.chunk(2))
-        error = ((first.var(0) + second.var(0)) / len(first)).sqrt()
-        if (
-            self.inputs not in BUILT_IN_INPUTS
-            and ((first - second).mean(0).abs() > 7 * error).any()
-        ):
-            raise find(INPUTS, self.inputs).refusal(
-                "gives points in an order. They must be independent: one draw makes many prompts"
-            )
+        self.input_distribution.check(self.dim)
         names = [name for name in self.family_names(families) if name not in self.families]
         for family in map(self.family, names if families else self.families):
-            if isinstance(family, OwnFamily):
-                family_checks.check_family(family, x, self.y_space.is_discrete)
+            family.check(self.input_distribution, self.dim, self.y_space.is_discrete)
 
     def family_names(self, written: tuple[str, ...]) -> tuple[str, ...]:
-        with reading_stored():  # so that it takes no plug-in. `check_families` looks for those
-            return distinct_names(self.long_names, written)
-
-    def check_families(self, names: tuple[str, ...]) -> None:
-        distinct_names(self.long_names, names)
+        return _distinct(tuple(map(self.family_registry.canonical, written)))
 
     def tested_families(self, written: tuple[str, ...]) -> tuple[str, ...]:
         return self.family_names(written) or self.families
+
+
+def families_in(*modules: str) -> Registry[Family]:
+    """Return the registry of the families that these modules define, and of users'."""
+    return Registry(FAMILY, lambda: classes_in(Family, *modules), PluginFamily)
+
+
+def names_from(registry: Registry[Family]) -> AfterValidator:
+    """Mark a key that lists families, each once: `Annotated[tuple[str, ...], names_from(...)]`."""
+    return AfterValidator(lambda written: _distinct(tuple(map(registry.resolve, written))))
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    folded = [name.casefold() for name in names]
+    for name in names:
+        if folded.count(name.casefold()) > 1:
+            raise InputError(f"{name} is listed twice")
+    return names
 
 
 def of_chosen_family(parameters: Sequence[Tensor], chosen: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
@@ -17,13 +17,15 @@ from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import CEILING, ReferencePredictor
 from icl_lab.errors import InputError
 from icl_lab.plugins.loading import users_code
-from icl_lab.plugins.registry import PREDICTOR, TASK, Plugin, find, is_stored
+from icl_lab.plugins.plugin import Plugin
+from icl_lab.plugins.registry import PREDICTOR, TASK, find, is_stored, name_of_plugin
 from icl_lab.points.drawn_task import DrawnTask
 from icl_lab.points.task import MAX_CLASSES, NOT_REPEATABLE
 from icl_lab.references.external import OwnPredictor
 
 
 class OwnTask(DrawnTask):
+    kind: Annotated[str, name_of_plugin(TASK)]
     options: dict[str, Any] = Field({}, description="Keyword arguments for its class.")
     # Read from the class and stored, as `dim` is, so that a folder opens without the plug-in.
     classes: int | None = None
@@ -77,9 +79,6 @@ class OwnTask(DrawnTask):
         if not isinstance(found, Mapping) or not all(map(callable, found.values())):
             raise self._refusal("must give its references as a dict of functions")
         return {str(name).casefold().replace(" ", ""): one for name, one in found.items()}
-
-    def current_code(self) -> dict[str, str]:
-        return self.plugin.code
 
     def check_code(self, families: tuple[str, ...] = ()) -> None:
         first, again = (vars(self.sample(8, Stream(SHARED_SEED, "check"))) for _ in range(2))

@@ -21,7 +21,8 @@ from icl_lab.models.template import Template, read_template
 from icl_lab.models.wording import Wording
 from icl_lab.plugins import registry
 from icl_lab.plugins.loading import load_attribute, users_code
-from icl_lab.plugins.registry import PREDICTOR, Plugin
+from icl_lab.plugins.plugin import Plugin, code_key
+from icl_lab.plugins.registry import PREDICTOR
 from icl_lab.references.served import ServedModel
 from icl_lab.references.server import Server
 
@@ -35,7 +36,7 @@ def external_name(written: str) -> str | None:
     if scheme == PYTHON and not registry.is_stored():
         function = load_attribute(address)
         registry.register(Plugin(PREDICTOR, PYTHON + address, function))
-    return scheme + address if scheme in SCHEMES else registry.own_name(PREDICTOR, written)
+    return scheme + address if scheme in SCHEMES else registry.plugin_named(PREDICTOR, written)
 
 
 def is_language_model(name: str) -> bool:
@@ -74,7 +75,7 @@ def external_code(name: str, template: Template | None = None) -> dict[str, str]
     else:
         code = stamp(model_and_template(name)[0])
         code = digest([code, template.identity() | {"server": None}]) if template else code
-    return {f"{PREDICTOR} {name}": code}
+    return {code_key(PREDICTOR, name): code}
 
 
 def label_spaces(name: str) -> tuple[Space, ...]:

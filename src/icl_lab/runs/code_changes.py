@@ -5,6 +5,7 @@ a few prompts, and a fingerprint of what its model made of them.
 """
 
 import math
+from collections.abc import Container
 from typing import Protocol
 
 import torch
@@ -18,7 +19,9 @@ from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.models.precision import fp32_products
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.plugins.registry import MIXER, MODEL, lookup
+from icl_lab.plugins.plugin import Plugin
+from icl_lab.plugins.record import recorded_plugins
+from icl_lab.plugins.registry import OF_DATA, OF_MODEL, find, lookup
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.validation import validation_losses
 from icl_lab.store import files
@@ -70,7 +73,7 @@ def refuse_change(run: StoredRun, change: str) -> None:
 
 def change_of_answers(run: StoredRun) -> str:
     """Return how a run's weights now answer otherwise than they did, or nothing."""
-    if not _has_its_plugins(run.config, of_model=True):
+    if not _are_loaded(run.config, OF_MODEL):  # an edited one is judged by its answers
         return ""
     if not run.folder.fingerprint_path.exists():
         return _change_of_loss(run)
@@ -84,7 +87,7 @@ def change_of_answers(run: StoredRun) -> str:
 
 
 def _change_of_prompts(run: StoredRun) -> str:
-    if not (run.folder.fingerprint_path.exists() and _has_its_plugins(run.config, of_model=False)):
+    if not (run.folder.fingerprint_path.exists() and _can_draw_prompts(run.config)):
         return ""
     kept = _prompts_under(TRAINING, files.read_tensors(run.folder.fingerprint_path), run.config)
     then, now = (fingerprints.of_prompts([one]) for one in (kept, _training_prompts(run.config)))
@@ -95,7 +98,7 @@ def _change_of_prompts(run: StoredRun) -> str:
 def _change_of_loss(run: StoredRun) -> str:
     """Check a run that has no fingerprint by the last validation loss whose weights it has kept.
     A pretrained model is left out: its layers are not the lab's, and validating it takes long."""
-    if run.config.model.is_pretrained or not _has_its_plugins(run.config, of_model=False):
+    if run.config.model.is_pretrained or not _can_draw_prompts(run.config):
         return ""
     points = run.folder.metrics()
     points = points[points["step"].isin([*filter(run.folder.has_weights, run.folder.kept_steps())])]
@@ -111,15 +114,21 @@ def _change_of_loss(run: StoredRun) -> str:
     return f"its validation loss was {then['value']:.4g}, and is now {now:.4g}"
 
 
-def _has_its_plugins(config: RunConfig, of_model: bool) -> bool:
-    """Whether those of its model are loaded, or else those of its task loaded and unchanged. An
-    edited model is judged by its answers."""
-    for role, _, name in (key.partition(" ") for key in config.code):
-        if role != "prior" and (role in (MODEL, MIXER)) == of_model:
-            plugin = lookup(role, name)
-            if not plugin or (not of_model and has_changed(plugin, config.code)):
-                return False
-    return True
+def edited_plugins(config: RunConfig, roles: Container[str] | None = None) -> list[Plugin]:
+    """Return those plug-ins of a run, in these `roles` or in any, whose code is not what the run
+    recorded. Raise InputError if one is not loaded."""
+    recorded = recorded_plugins(config.code)
+    plugins = [find(role, name) for role, name in recorded if roles is None or role in roles]
+    return [plugin for plugin in plugins if has_changed(plugin, config.code)]
+
+
+def _are_loaded(config: RunConfig, roles: Container[str]) -> bool:
+    return all(lookup(role, name) for role, name in recorded_plugins(config.code) if role in roles)
+
+
+def _can_draw_prompts(config: RunConfig) -> bool:
+    """Whether the plug-ins of a run's task are loaded, and are as it recorded them."""
+    return _are_loaded(config, OF_DATA) and not edited_plugins(config, OF_DATA)
 
 
 def _training_prompts(config: RunConfig) -> Prompts:

@@ -10,18 +10,19 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, mod
 
 from icl_lab.config.files import Source, read_source
 from icl_lab.config.overrides import assign, flatten, merge
-from icl_lab.config.settings import Settings, digest, given_value, kinds_of, of_kind, written_value
+from icl_lab.config.settings import Settings, digest, given_value
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import DeviceStream, Stream
 from icl_lab.core.task import Task
-from icl_lab.errors import InputError, located, unknown, warn
+from icl_lab.errors import InputError, located, warn
 from icl_lab.models.absent import NONE, NoModel
 from icl_lab.models.network import Network
 from icl_lab.models.settings import ModelSettings
 from icl_lab.models.sites import SiteMap
 from icl_lab.plugins import registry
 from icl_lab.plugins.loading import load_listed
-from icl_lab.plugins.registry import MODEL, UsesPlugins
+from icl_lab.plugins.record import UsesPlugins, class_of_kind
+from icl_lab.plugins.registry import MODEL, Registry
 from icl_lab.runs import tensorboard
 from icl_lab.runs.lineage import Ancestor, tasks_trained_on
 from icl_lab.runs.parents import START_FROM, Parent, holds_weights, with_paths_from
@@ -148,6 +149,7 @@ class RunConfig(UsesPlugins):
             id=self.id,
             step=step,
             recipe=digest(self.identity_across_seeds()),
+            code=self.code,
             data=self.data,
             data_seed=self.data_seed,
             data_start=self.data_start,
@@ -178,16 +180,15 @@ class RunConfig(UsesPlugins):
         task: Task = info.data.get("data") or parse_task(None)  # a wrong one has its own message
         if "data" not in info.data:
             given = None
-        kind, kinds = given_value(given, "kind"), kinds_of(task.models)
+        if isinstance(given, ModelSettings):
+            return given
         if isinstance(given, str) and given.casefold() == NONE:
             return NoModel()
-        if kind == NONE and not _is_users_model(given, info):
-            return NoModel.model_validate(given)
-        if kind and kind not in kinds and task.own_model:
-            if not (name := registry.own_name(MODEL, written_value(given, "kind"))):
-                raise unknown("kind", kind, [*kinds, *registry.names(MODEL)])
-            return task.own_model.model_validate(merge(given, {"kind": name}))
-        return of_kind(given, task.models)
+        if given_value(given, "kind") is None:
+            return task.models[0].model_validate(given)
+        models = Registry[Settings](MODEL, lambda: (*task.models, NoModel), task.own_model)
+        model, given = class_of_kind(models, given)
+        return model.model_validate(given)
 
     @field_validator("train", mode="before")
     @classmethod
@@ -226,9 +227,6 @@ class RunConfig(UsesPlugins):
         if (self.ancestors or self.data_start) and not self.parent:
             raise InputError("ancestors and data_start are the lab's own record: leave them out")
         return self
-
-    def current_code(self) -> dict[str, str]:
-        return self.data.current_code() | self.model.current_code()
 
     def unused(self) -> set[str]:
         records = "imported", "pool_is_lost", "parent", "data_start"
@@ -367,14 +365,6 @@ def _start_from(train: Any) -> str:
     keys = train.items() if isinstance(train, Mapping) else ()
     names = (value for key, value in keys if str(key).casefold() == START_FROM)
     return next((str(name) for name in names if isinstance(name, str | Path)), "")
-
-
-def _is_users_model(given: Any, info: ValidationInfo) -> bool:
-    """A user's model called `none` wins."""
-    name = written_value(given, "kind")
-    if registry.is_stored():
-        return f"{MODEL} {name}" in info.data.get("code", {})
-    return bool(registry.lookup(MODEL, name))
 
 
 def refuse_ignored_keys(configs: Iterable[RunConfig]) -> None:

@@ -73,7 +73,7 @@ class Bar:
     def _ceiling_errors(self) -> Array | float:
         """0 where there is no ceiling, or a built-in one that would take long."""
         task, ceiling = self.task, self.suite.ceiling
-        if not ceiling or not self.suite.has_ceiling(task.current_code()):
+        if not ceiling or not self.suite.has_ceiling:
             return 0.0
         is_slow = ceiling.is_costly or ceiling.cost(task.context_points) > MAX_CEILING_COST
         if is_slow and CEILING not in getattr(task, "own_references", ()):

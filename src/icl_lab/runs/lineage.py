@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import SerializeAsAny, field_validator
+from pydantic import SerializeAsAny, ValidationInfo, field_validator
 
 from icl_lab.config.settings import Settings
 from icl_lab.core.task import Task
@@ -19,14 +19,15 @@ class Ancestor(Settings):
     id: str  # of its run
     step: int = 0  # how long the weights that were handed on had trained in that run
     recipe: str = ""  # a hash that it shares with the other seeds of that run
+    code: dict[str, str] = {}  # its record of plug-ins, which says what the names in `data` mean
     data: SerializeAsAny[Task] | None = None
     data_seed: int = 0  # of its training prompts
     data_start: dict[str, int] = {}  # where its own parent had left the data
 
     @field_validator("data", mode="before")
     @classmethod
-    def _data_by_kind(cls, given: Any) -> Task | None:
-        with reading_stored():  # an ancestor's plug-ins are not needed any more
+    def _data_by_kind(cls, given: Any, info: ValidationInfo) -> Task | None:
+        with reading_stored(info.data.get("code")):  # its plug-ins are not needed any more
             return None if given is None else parse_task(given)
 
     def start_for(self, task: Task) -> dict[str, int]:

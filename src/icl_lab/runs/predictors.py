@@ -20,7 +20,7 @@ from icl_lab.errors import InputError, located, unknown
 from icl_lab.models.absent import NONE
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.wording import TextPredictor, Wording
-from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, find, lookup
+from icl_lab.plugins.registry import OF_MODEL
 from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import (
     HF,
@@ -33,12 +33,11 @@ from icl_lab.references.external import (
     template_of,
 )
 from icl_lab.references.regressors import REGRESSORS
-from icl_lab.runs.code_changes import change_of_answers, refuse_change
+from icl_lab.runs.code_changes import change_of_answers, edited_plugins, refuse_change
 from icl_lab.runs.config import RunConfig, read_run_file
 from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import default_tasks
 from icl_lab.store.locating import is_shipped, locate
-from icl_lab.store.migrations.plugin_hashes import has_changed
 from icl_lab.training.hardware import Hardware
 
 CLASSES = "classes="  # a kind of prompt, before their number
@@ -161,19 +160,19 @@ def _of_run(name: str, device: str) -> Opened:
     run = Run.open(folder.path)
     config, predictor = run.config, run.predictor(step, device)
     refuse_change(run, change_of_answers(run))
-    for role, _, own in (key.partition(" ") for key in config.code):
-        if role in (MODEL, MIXER) and has_changed(find(role, own), config.code):
-            warnings.warn(f"the code of {own} has changed since {name} was trained", stacklevel=2)
+    for plugin in edited_plugins(config, OF_MODEL):
+        message = f"the code of {plugin.name} has changed since {name} was trained"
+        warnings.warn(message, stacklevel=2)
     return Opened([Answerer(config.data, predictor)], config.data.dim)
 
 
 def _by_name(name: str, device: str) -> Opened:
-    is_built_in = name.casefold().partition("=")[0] in BASELINES + REGRESSORS
-    if is_built_in and not lookup(PREDICTOR, name):
+    external = external_name(name)
+    if not external and name.casefold().partition("=")[0] in BASELINES + REGRESSORS:
         found = [(task, task.reference(name.casefold())) for task in default_tasks()]
         if answerers := [Answerer(task, baseline) for task, baseline in found if baseline]:
             return Opened(answerers, for_task=partial(_baseline, name.casefold()))
-    if not (external := external_name(name)):
+    if not external:
         raise InputError(
             f"{name} is no folder. A predictor is a run's folder, FOLDER@STEP, trained:NAME, "
             "bayes:RUN.yaml, selector:RUN.yaml, hf:MODEL, openai:MODEL, python:module:attribute, "
@@ -238,7 +237,7 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
         if not reference:
             offered = [BAYES if one == IDEAL else one for one in task.references()]
             raise InputError(f"{task.kind} has no {name}; it has {', '.join(offered)}")
-        if not reference.exists(config.code):
+        if not reference.exists:
             raise InputError(
                 f"{task.label} has no {name}: a family gives no prior, or has no exact posterior"
             )

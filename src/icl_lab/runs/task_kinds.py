@@ -1,56 +1,53 @@
-"""The kinds of task that a run file can name: the folders of `tasks`, and users' own."""
+"""Parsing a `data` section as the task that its `kind` names."""
 
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from icl_lab.config.overrides import merge
-from icl_lab.config.settings import given_value, written_value
-from icl_lab.core.discovery import TASKS, kinds_in, submodules
+from icl_lab.config.settings import given_value
 from icl_lab.core.task import Task
-from icl_lab.errors import InputError, unknown
-from icl_lab.plugins import registry
-from icl_lab.plugins.registry import TASK
+from icl_lab.errors import InputError
+from icl_lab.plugins.discovery import classes_in
+from icl_lab.plugins.record import class_of_kind
+from icl_lab.plugins.registry import TASK, Registry
 from icl_lab.points.own_task import OwnTask
 from icl_lab.tokens.own_task import OwnTokenTask, is_of_tokens
 
+DEFAULT_KIND = "functions"
 
-@cache
-def task_kinds() -> dict[str, type[Task]]:
-    """The built-in ones, with the default first."""
-    found: dict[str, type[Task]] = {}
-    for folder in submodules(TASKS):
-        found |= kinds_in(f"{folder}.task", Task)
-    return dict(sorted(found.items(), key=lambda item: not item[1].is_default))
+
+def _built_in_tasks() -> list[type[Task]]:
+    return classes_in(Task, f"tasks.{DEFAULT_KIND}.task", "tasks.*.task")
+
+
+TASKS = Registry[Task](TASK, _built_in_tasks, OwnTask)
 
 
 @cache
 def default_tasks() -> list[Task]:
-    """Each built-in kind at its default settings."""
-    return [kind.parse({}) for kind in task_kinds().values()]
-
-
-def _default_kind(given: Any) -> str:
-    """Return the kind of a `data` section that names none. Refuse keys that other kinds have."""
-    keys = {str(key).casefold() for key in given} if isinstance(given, Mapping) else set()
-    default = next(iter(task_kinds()))
-    fitting = [kind for kind, task in task_kinds().items() if keys <= task.model_fields.keys()]
-    if fitting and default not in fitting:
-        stray = min(keys - task_kinds()[default].model_fields.keys())
-        raise InputError(
-            f"the default kind, {default}, has no key {stray!r}: add kind: {' or '.join(fitting)}"
-        )
-    return default
+    """Return each built-in task at its default settings, with the default kind first."""
+    return [cls.parse({}) for cls in TASKS.built_ins.values()]
 
 
 def parse_task(given: Any) -> Task:
     if isinstance(given, Task):
         return given
-    kinds = task_kinds()
-    kind = given_value(given, "kind") or _default_kind(given)
-    if kind in kinds:
-        return kinds[kind].model_validate(given)
-    if not (name := registry.own_name(TASK, written_value(given, "kind"))):
-        raise unknown("kind", kind, [*kinds, *registry.names(TASK)])
-    own = OwnTokenTask if is_of_tokens(name, given) else OwnTask
-    return own.model_validate(merge(given, {"kind": name}))
+    if given_value(given, "kind") is None:
+        _refuse_keys_of_other_kinds(given)
+        return TASKS[DEFAULT_KIND].model_validate(given)
+    cls, given = class_of_kind(TASKS, given)
+    if cls is OwnTask and is_of_tokens(given):
+        cls = OwnTokenTask
+    return cls.model_validate(given)
+
+
+def _refuse_keys_of_other_kinds(given: Any) -> None:
+    """Name the missing `kind`, where a section without one has the keys of another task."""
+    keys = {str(key).casefold() for key in given} if isinstance(given, Mapping) else set()
+    fitting = [kind for kind, cls in TASKS.built_ins.items() if keys <= cls.model_fields.keys()]
+    if fitting and DEFAULT_KIND not in fitting:
+        stray = min(keys - TASKS[DEFAULT_KIND].model_fields.keys())
+        raise InputError(
+            f"the default kind, {DEFAULT_KIND}, has no key {stray!r}: "
+            f"add kind: {' or '.join(fitting)}"
+        )

@@ -6,12 +6,10 @@ from typing import Any
 
 from icl_lab.config.overrides import flatten
 from icl_lab.errors import InputError, located
-from icl_lab.plugins.registry import find
-from icl_lab.runs.code_changes import refuse_change, what_changed
+from icl_lab.runs.code_changes import edited_plugins, refuse_change, what_changed
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import TRAINED, from_folder, is_shipped, locate
-from icl_lab.store.migrations.plugin_hashes import has_changed
 from icl_lab.studies.best_over import at_best
 from icl_lab.studies.plan import Member
 from icl_lab.studies.study import Study, StudyFolder
@@ -98,9 +96,8 @@ def _check_usable(member: Member) -> None:
     config, folder = member.config, _run(member).folder
     if (state := folder.status().state) != "done":
         raise InputError(f"this run is {state}: {folder.path}")
-    for role, _, plugin in (key.partition(" ") for key in config.code):
-        if role != "prior" and has_changed(find(role, plugin), config.code):
-            raise InputError(f"the {role} {plugin} has changed since this run was trained")
+    for plugin in edited_plugins(config):
+        raise InputError(f"the {plugin.role} {plugin.name} has changed since this run was trained")
     refuse_change(_run(member), what_changed(_run(member)))
 
 

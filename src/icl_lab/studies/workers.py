@@ -14,7 +14,7 @@ from typing import Any
 
 import cloudpickle
 
-from icl_lab.plugins.registry import REGISTRY
+from icl_lab.plugins.registry import PLUGINS
 from icl_lab.plugins.sending import plugins_in_memory
 from icl_lab.training.hardware import allowed_workers
 
@@ -69,4 +69,4 @@ def _start_worker(lifeline: Connection, plugins: bytes) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_the_command, daemon=True).start()
-    REGISTRY.update(cloudpickle.loads(plugins))
+    PLUGINS.update(cloudpickle.loads(plugins))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import torch
 from pydantic import Field, model_validator
@@ -18,19 +18,21 @@ from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import CEILING, IDEAL, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.plugins.loading import users_code
-from icl_lab.plugins.registry import TASK, Plugin, find, is_stored
+from icl_lab.plugins.plugin import Plugin
+from icl_lab.plugins.registry import TASK, find, is_stored, name_of_plugin
 from icl_lab.tokens.references import UNIFORM, TokenReference, Uniform
 from icl_lab.tokens.task import MAX_VOCABULARY, TokenTask, drawn_batches
 
 
-def is_of_tokens(name: str, given: Any) -> bool:
+def is_of_tokens(given: Any) -> bool:
     """Whether a user's kind of task is one of these. A stored one is read without its plug-in."""
     if is_stored():
         return bool(written_value(given, "vocabulary"))
-    return hasattr(find(TASK, name).function, "sequence")
+    return hasattr(find(TASK, written_value(given, "kind")).function, "sequence")
 
 
 class OwnTokenTask(TokenTask):
+    kind: Annotated[str, name_of_plugin(TASK)]
     options: dict[str, Any] = Field({}, description="Keyword arguments for its class.")
     # Read from the class and stored, so that a folder opens without the plug-in.
     vocabulary: int = 0
@@ -83,9 +85,6 @@ class OwnTokenTask(TokenTask):
         if not isinstance(found, Mapping) or not all(map(callable, found.values())):
             raise self.plugin.refusal("must give its references as a dict of functions")
         return {str(name).casefold().replace(" ", "_"): one for name, one in found.items()}
-
-    def current_code(self) -> dict[str, str]:
-        return self.plugin.code
 
     @property
     def label(self) -> str:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
@@ -74,11 +75,45 @@ class Biased(Structure):
     seen: Tensor | None = None  # for cross-attention, an encoder's states
 
 
+@dataclass(frozen=True)
+class MixerSpec:
+    """What a model asks of one mixer."""
+
+    width: int
+    heads: int
+    positions: str = "none"  # the model's position encoding
+    follows_conv: bool = False
+    bias: bool = False  # these two are for softmax attention
+    one_qkv: bool = True
+
+
 class Mixer(nn.Module, ABC):
-    """A subclass passes its heads' outputs through `join`, so that they can be ablated."""
+    """Moves information between tokens. A subclass with a `name`, in this folder, is a choice of
+    `model.mixer`. It passes its heads' outputs through `join`, so that they can be ablated."""
+
+    name: ClassVar[str]
+    has_heads: ClassVar[bool] = True  # if not, `model.heads` is nothing to it
+    position_encodings: ClassVar[tuple[str, ...]] = ()  # which of rotary and relative it applies
+    # A solver, cuDNN or a user's code may not record as a CUDA graph.
+    can_be_graphed: ClassVar[bool] = False
 
     heads: Site  # [batch, tokens, heads, head width]
     mix: nn.Linear  # the output projection
+
+    @classmethod
+    def build(cls, spec: MixerSpec) -> Self:
+        return cls(spec.width, spec.heads)
+
+    @classmethod
+    def state_size(cls, spec: MixerSpec, context_tokens: int) -> int | None:
+        """Return how many numbers it keeps of a context, if that is known."""
+        return None
+
+    @classmethod
+    def cost(cls, spec: MixerSpec, context_tokens: int) -> float:
+        """Estimate the floating-point operations of one token. The default is attention's."""
+        # A head's softmax takes about as long as 32 more dimensions of its matrix products.
+        return 8 * spec.width**2 + 4 * context_tokens * (spec.width + 32 * spec.heads)
 
     @abstractmethod
     def forward(self, h: Tensor, structure: Structure) -> Tensor:

@@ -2,14 +2,15 @@
 
 import math
 from abc import abstractmethod
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.models.mixers.base import Causal, Mixer, Structure, in_full_precision
+from icl_lab.models.mixers.base import Causal, Mixer, MixerSpec, Structure, in_full_precision
 from icl_lab.models.mixers.positions import rotate
-from icl_lab.models.mixers.recurrence import Inputs, recur
+from icl_lab.models.mixers.recurrence import CHUNK, Inputs, recur
 from icl_lab.models.projections import by_head, projections
 from icl_lab.models.sites import Site
 
@@ -17,12 +18,27 @@ from icl_lab.models.sites import Site
 class MatrixMixer(Mixer):
     """Its state is a square matrix for each head, and each head's output is RMS-normalised."""
 
+    position_encodings = ("rotary",)
+
     def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
         super().__init__()
         self.head_count, self.rotary = heads, rotary
         self.pattern = Site()  # [batch, heads, tokens, seen tokens]: signed, and not normalised
         self.heads = Site()
         self.mix = nn.Linear(width, width, False)
+
+    @classmethod
+    def build(cls, spec: MixerSpec) -> Self:
+        return cls(spec.width, spec.heads, spec.positions == "rotary")
+
+    @classmethod
+    def state_size(cls, spec: MixerSpec, context_tokens: int) -> int:
+        return spec.width**2 // spec.heads
+
+    @classmethod
+    def cost(cls, spec: MixerSpec, context_tokens: int) -> float:
+        width, heads = spec.width, spec.heads
+        return 8 * width**2 + 4 * width**2 / heads + 8 * CHUNK * (width + 32 * heads)
 
     @abstractmethod
     def inputs(self, h: Tensor) -> Inputs: ...
@@ -64,10 +80,17 @@ class LinearAttention(MatrixMixer):
     """Without `silu` it is the bilinear layer of the theory, which can take a step of gradient
     descent. Published layers have a SiLU after their convolution, and recall needs it here."""
 
+    name = "linear"
+    can_be_graphed = True
+
     def __init__(self, width: int, heads: int, rotary: bool = False, silu: bool = False) -> None:
         super().__init__(width, heads, rotary)
         self.qkv = nn.Linear(width, 3 * width, False)
         self.activation = nn.SiLU() if silu else nn.Identity()
+
+    @classmethod
+    def build(cls, spec: MixerSpec) -> Self:
+        return cls(spec.width, spec.heads, spec.positions == "rotary", silu=spec.follows_conv)
 
     def inputs(self, h: Tensor) -> Inputs:
         return Inputs(*map(self.activation, self._qkv(self.qkv, h)))
@@ -99,6 +122,9 @@ def _undecayed(values: Tensor) -> nn.Parameter:
 class Mamba2(MatrixMixer):
     """In Mamba's own letters, q is C, k is B, v is x and `skip` is D."""
 
+    name = "mamba2"
+    can_be_graphed = True
+
     def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
         super().__init__(width, heads, rotary)
         self.qk = nn.Linear(width, 2 * width // heads, False)  # shared by the heads
@@ -118,6 +144,8 @@ class Mamba2(MatrixMixer):
 
 
 class DeltaNet(MatrixMixer):
+    name = "delta"
+
     def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
         super().__init__(width, heads, rotary)
         self.qkv = nn.Linear(width, 3 * width, False)
@@ -135,6 +163,8 @@ def _unit_length(vectors: Tensor) -> Tensor:
 
 
 class GatedDeltaNet(DeltaNet):
+    name = "gated_delta"
+
     def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
         super().__init__(width, heads, rotary)
         self.gate = nn.Linear(width, width, False)

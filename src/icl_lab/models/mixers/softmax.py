@@ -1,10 +1,12 @@
 """Softmax attention. Its weights are computed in the open only while they are hooked."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.models.mixers.base import Biased, Causal, Mixer, Structure
+from icl_lab.models.mixers.base import Biased, Causal, Mixer, MixerSpec, Structure
 from icl_lab.models.mixers.positions import RelativePositions, rotate
 from icl_lab.models.projections import by_head, projections
 from icl_lab.models.sites import Site
@@ -16,6 +18,10 @@ MOST_UNFUSED_TOKENS = 1024
 
 
 class SoftmaxAttention(Mixer):
+    name = "softmax"
+    position_encodings = ("rotary", "relative")
+    can_be_graphed = True
+
     def __init__(
         self,
         width: int,
@@ -36,6 +42,14 @@ class SoftmaxAttention(Mixer):
         self.mix = nn.Linear(width, width, bias)
         self.rotary = positions == "rotary"
         self.relative = RelativePositions(width // heads) if positions == "relative" else None
+
+    @classmethod
+    def build(cls, spec: MixerSpec) -> Self:
+        return cls(spec.width, spec.heads, spec.bias, spec.one_qkv, spec.positions)
+
+    @classmethod
+    def state_size(cls, spec: MixerSpec, context_tokens: int) -> int:
+        return 2 * spec.width * context_tokens  # its keys and values
 
     def forward(self, h: Tensor, structure: Structure) -> Tensor:
         if isinstance(structure, Biased):

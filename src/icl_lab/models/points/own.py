@@ -1,7 +1,7 @@
 """The `model` section for a user's own model."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -10,12 +10,13 @@ from icl_lab.core.task import Task
 from icl_lab.models.points.own_checks import check_model
 from icl_lab.models.points.own_network import OwnNetwork
 from icl_lab.models.settings import ModelSettings
-from icl_lab.plugins.registry import MODEL, find, is_stored
+from icl_lab.plugins.registry import MODEL, find, is_stored, name_of_plugin
 
 
 class OwnModel(ModelSettings):
     training = {"optimizer": "adam"}
 
+    kind: Annotated[str, name_of_plugin(MODEL)]
     options: dict[str, Any] = Field({}, description="Keyword arguments for its class.")
 
     @model_validator(mode="after")
@@ -33,9 +34,6 @@ class OwnModel(ModelSettings):
 
     def build(self, data: Task, blueprint: Path | None = None) -> OwnNetwork:
         return OwnNetwork(find(MODEL, self.kind), data, self.options)
-
-    def current_code(self) -> dict[str, str]:
-        return find(MODEL, self.kind).code
 
     def check(self, data: Task) -> None:
         networks = []

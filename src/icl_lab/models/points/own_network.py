@@ -13,7 +13,7 @@ from icl_lab.core.task import Task
 from icl_lab.models.points.network import PointNetwork
 from icl_lab.models.sites import Place, hooked, places_in, sites
 from icl_lab.plugins.loading import users_code
-from icl_lab.plugins.registry import Plugin
+from icl_lab.plugins.plugin import Plugin
 
 
 class OwnNetwork(PointNetwork):

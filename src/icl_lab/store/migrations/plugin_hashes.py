@@ -19,7 +19,8 @@ import numpy as np
 import torch
 
 from icl_lab.plugins.fingerprint import users_file
-from icl_lab.plugins.registry import REGISTRY, Plugin
+from icl_lab.plugins.plugin import Plugin
+from icl_lab.plugins.registry import PLUGINS
 from icl_lab.plugins.sources import Definition, syntax_trees
 
 
@@ -38,7 +39,7 @@ def find_aliases(
     """Return a folder's `saved` aliases, and those from today's hash of each plug-in to the earlier
     one that its `stored` records have. Release 0.1's missed some edits, so it is trusted once."""
     hashes, aliases = {value for code in stored for value in code.values()}, dict(saved or {})
-    for plugin in REGISTRY.values() if hashes else ():
+    for plugin in PLUGINS.values() if hashes else ():
         for key, today in plugin.code.items():
             if today in hashes or today in aliases:
                 continue

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from icl_lab.errors import DamagedError, InputError
-from icl_lab.plugins.registry import UsesPlugins
+from icl_lab.plugins.record import UsesPlugins
 from icl_lab.store import files
 from icl_lab.store.folder import FORMAT
 from icl_lab.store.migrations.plugin_hashes import find_aliases

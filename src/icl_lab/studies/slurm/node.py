@@ -10,7 +10,7 @@ from pathlib import Path
 import cloudpickle
 
 from icl_lab.errors import describe
-from icl_lab.plugins.registry import REGISTRY
+from icl_lab.plugins.registry import PLUGINS
 from icl_lab.store import files
 from icl_lab.studies.jobs import Job, TrainJob
 from icl_lab.training.hardware import Hardware
@@ -26,7 +26,7 @@ class Task:
 
     def __call__(self) -> None:
         """Slurm sends SIGTERM a while before SIGKILL, which is the time for a checkpoint."""
-        REGISTRY.update(cloudpickle.loads(self.plugins))
+        PLUGINS.update(cloudpickle.loads(self.plugins))
         is_ending, failures = threading.Event(), {}
         for job in self.jobs:
             if is_ending.is_set() or not job.is_ready():

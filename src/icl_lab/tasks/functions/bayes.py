@@ -1,7 +1,7 @@
 """The Bayes predictor and the selector for families of functions, from samples of the posterior."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +13,6 @@ from icl_lab.core.prompts import Answers
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import ReferencePredictor
 from icl_lab.errors import InputError
-from icl_lab.points.family import has_prior
 from icl_lab.references.sampler import (
     CHECK_POINTS,
     ISLANDS,
@@ -42,8 +41,9 @@ SAMPLER_COST = 1.6e6  # for one context point and one unknown
 class _Sampled(ReferencePredictor):
     data: FunctionData
 
-    def exists(self, code: Mapping[str, str]) -> bool:
-        return all(has_prior(name, code) for name in self.data.families)
+    @property
+    def exists(self) -> bool:
+        return all(self.data.family(name).suits_sampler for name in self.data.families)
 
     def _unknowns(self) -> list[int]:
         return [sum(one.sizes(self.data.dim)) for _, one in hypotheses_of(self.data)]

@@ -10,15 +10,15 @@ from icl_lab.config.settings import Neutral
 from icl_lab.core.prompts import Points
 from icl_lab.core.spaces import Classes, Reals
 from icl_lab.core.streams import Stream
+from icl_lab.plugins.record import plugins_in
 from icl_lab.points.family import Family
 from icl_lab.points.family_task import FamilyTask, of_chosen_family
-from icl_lab.points.inputs import BUILT_IN_INPUTS
 from icl_lab.points.task import MAX_CLASSES
-from icl_lab.tasks.functions.families import LONG_NAMES, FamilyNames, family_named
+from icl_lab.tasks.functions.families import FAMILIES, FamilyNames
 
 
 class FunctionData(FamilyTask):
-    long_names = LONG_NAMES
+    family_registry = FAMILIES
 
     families: FamilyNames = Field(
         ("LC", "CC"), min_length=1, description="Any of LC, CC, QC, R and GQ, or your own."
@@ -79,10 +79,10 @@ class FunctionData(FamilyTask):
 
     @property
     def can_draw_on_device(self) -> bool:
-        return not self.own_families and self.inputs in BUILT_IN_INPUTS
+        return not any(plugins_in(self))
 
     def family(self, name: str) -> Family:
-        return family_named(name, self.classes)
+        return FAMILIES[name]().with_classes(self.classes)
 
     def sample(self, count: int, stream: Stream) -> Points:
         x, labels, parameters = self.draw_x(stream, count, self.points), [], []

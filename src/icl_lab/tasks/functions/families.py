@@ -1,16 +1,13 @@
-"""The built-in families of classification. A new one is a small class, and a line in `BUILT_IN`."""
+"""The built-in families of classification."""
 
-from dataclasses import dataclass
-from functools import partial
 from typing import Annotated
 
 import torch
-from pydantic import AfterValidator
 from torch import Tensor
 from torch.nn import functional as F
 
-from icl_lab.plugins.registry import FAMILY, find
-from icl_lab.points.family import Family, Linear, OwnFamily, distinct_names
+from icl_lab.points.family import Family
+from icl_lab.points.family_task import families_in, names_from
 
 # Up to here, a checkerboard is faster as one quadratic form than as a product of two linear ones.
 MOST_DIM_TO_EXPAND = 4
@@ -35,8 +32,13 @@ def _quadratic(a: Tensor, x: Tensor) -> Tensor:
     return (x[:, None] @ a.unflatten(-1, (dim, dim)) * x[:, None]).sum(-1)
 
 
-class Halfspace(Linear):
+class Halfspace(Family):
     """w·x"""
+
+    name, aliases = "LC", ("linear_classification",)
+
+    def parameter_count(self, dim: int) -> int:
+        return dim
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
         return _dot(parameters, x)
@@ -44,6 +46,8 @@ class Halfspace(Linear):
 
 class Checkerboard(Family):
     """(w1·x)(w2·x)"""
+
+    name, aliases = "CC", ("checkerboard_classification",)
 
     def parameter_count(self, dim: int) -> int:
         return 2 * dim
@@ -58,6 +62,8 @@ class Checkerboard(Family):
 class Quadratic(Family):
     """x'Ax"""
 
+    name, aliases = "QC", ("quadratic_classification",)
+
     def parameter_count(self, dim: int) -> int:
         return dim * dim
 
@@ -67,6 +73,8 @@ class Quadratic(Family):
 
 class Residual(Family):
     """x_j − τ. The axis j is the largest of `dim` drawn numbers, which makes it uniform."""
+
+    name, aliases = "R", ("residual_classification",)
 
     def parameter_count(self, dim: int) -> int:
         return dim + 1
@@ -84,6 +92,8 @@ class Residual(Family):
 class GeneralQuadratic(Family):
     """x'Ax + w·x + b"""
 
+    name, aliases = "GQ", ("general_quadratic_classification",)
+
     def parameter_count(self, dim: int) -> int:
         return dim * dim + dim + 1
 
@@ -93,48 +103,5 @@ class GeneralQuadratic(Family):
         return _quadratic(a, x).add_(_dot(w, x)).add_(b)
 
 
-@dataclass(frozen=True)
-class LargestOf(Family):
-    """For over two classes: a function of `family` for each, and the largest one's label."""
-
-    family: Family
-    classes: int
-
-    def parameter_count(self, dim: int) -> int:
-        return self.classes * self.family.parameter_count(dim)
-
-    def true_parameters(self, drawn: Tensor, dim: int) -> Tensor:
-        by_class = drawn.chunk(self.classes, -1)
-        return torch.cat([self.family.true_parameters(one, dim) for one in by_class], -1)
-
-    def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
-        """The label itself. A running maximum is several times as fast as `argmax` here."""
-        first, *others = parameters.chunk(self.classes, -1)
-        largest = self.family.margin(first, x)
-        labels = torch.zeros_like(largest)
-        for label, block in enumerate(others, 1):
-            score = self.family.margin(block, x)
-            torch.maximum(largest, score, out=largest)
-            torch.maximum(labels, score.eq_(largest).mul_(label), out=labels)
-        return labels
-
-    def labels(self, parameters: Tensor, x: Tensor) -> Tensor:
-        return self.margin(parameters, x)
-
-
-BUILT_IN: dict[str, tuple[str, Family]] = {  # by short name: the long name, and the family
-    "LC": ("linear_classification", Halfspace()),
-    "CC": ("checkerboard_classification", Checkerboard()),
-    "QC": ("quadratic_classification", Quadratic()),
-    "R": ("residual_classification", Residual()),
-    "GQ": ("general_quadratic_classification", GeneralQuadratic()),
-}
-LONG_NAMES = {name: long_name for name, (long_name, _) in BUILT_IN.items()}
-FamilyNames = Annotated[tuple[str, ...], AfterValidator(partial(distinct_names, LONG_NAMES))]
-
-
-def family_named(name: str, classes: int = 2) -> Family:
-    if name not in BUILT_IN:
-        return OwnFamily(find(FAMILY, name), classes)
-    _, family = BUILT_IN[name]
-    return family if classes == 2 else LargestOf(family, classes)
+FAMILIES = families_in("tasks.functions.*")
+FamilyNames = Annotated[tuple[str, ...], names_from(FAMILIES)]

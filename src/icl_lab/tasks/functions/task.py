@@ -11,14 +11,12 @@ from icl_lab.core.task import Task
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.tasks.functions.bayes import Bayes, Selector
 from icl_lab.tasks.functions.data import FunctionData
-from icl_lab.tasks.functions.families import LONG_NAMES
 from icl_lab.tasks.functions.trials import Trial
 
 
 class FunctionTask(FunctionData):
     """Classes of points, from a new function in each prompt."""
 
-    is_default = True
     validation_caption = (
         "Loss on fresh prompts of each run's own regime, and accuracy on clean contexts of one "
         "function. Bands are 95% intervals."
@@ -40,9 +38,6 @@ class FunctionTask(FunctionData):
     def seen_families(self) -> tuple[str, ...]:
         """The families that this run or an ancestor trained on."""
         return self.families + self._inherited_families
-
-    def built_in_families(self) -> Mapping[str, object]:
-        return {name: self.family(name) for name in LONG_NAMES}
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         return (self.suite(spec, family) for family in self.tested_families(spec.families))

@@ -1,7 +1,6 @@
 """The two strategies that fit the training prompts, and the Bayes predictor that has them both."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
@@ -76,7 +75,8 @@ class InContext(ItemReference):
 class Bayes(ItemReference):
     """Of the training prompts. A context that cannot be bursty says nothing of the query."""
 
-    def exists(self, code: Mapping[str, str]) -> bool:
+    @property
+    def exists(self) -> bool:
         return self.data.shots <= MAX_SHOTS
 
     def cost(self, points: int) -> float:

@@ -5,7 +5,6 @@ counts, times the chain's chance of starting that way. Its mean has no closed fo
 integrated over a fixed set of Sobol points.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -26,7 +25,8 @@ MAX_HISTORIES = 10  # each point takes a linear system of this size, for each an
 class StationaryBayes(TokenReference):
     data: MarkovData
 
-    def exists(self, code: Mapping[str, str]) -> bool:
+    @property
+    def exists(self) -> bool:
         return self.data.histories <= MAX_HISTORIES
 
     def cost(self, points: int) -> float:

@@ -1,8 +1,7 @@
 """The posterior mean of a query's label: exact for a pool and for functions that are linear in
-their weights, and sampled for a user's family."""
+their weights, and sampled for any other family."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations, product
 
@@ -24,8 +23,8 @@ from icl_lab.references.sampler import (
     sample,
 )
 from icl_lab.tasks.regression.boolean import Boolean
-from icl_lab.tasks.regression.data import LINEAR_IN_W, OUTLIER, RegressionData
-from icl_lab.tasks.regression.families import BOOLEAN, LONG_NAMES, Squares
+from icl_lab.tasks.regression.data import OUTLIER, RegressionData
+from icl_lab.tasks.regression.families import Linear
 from icl_lab.tasks.regression.ridge import ridge
 
 CHEAP_SUPPORTS, MAX_SUPPORTS = 100, 5000  # of a sparse function
@@ -48,26 +47,32 @@ def ridge_for(data: RegressionData) -> "PosteriorMean":
 class PosteriorMean(ReferencePredictor):
     data: RegressionData
 
-    def exists(self, code: Mapping[str, str]) -> bool:
-        data, exact = self.data, set(LINEAR_IN_W)
-        if math.comb(data.dim, min(data.sparsity, data.dim)) > MAX_SUPPORTS:
-            exact.remove("sparse")
-        for name in BOOLEAN:
-            family = data.family(name)
-            if isinstance(family, Boolean) and family.function_count() <= MAX_BOOLEAN_FUNCTIONS:
-                exact.add(name)
-        return bool(data.pool) or all(
-            name in exact or f"prior {name}" in code for name in data.families
-        )
+    @property
+    def exists(self) -> bool:
+        families = map(self.data.family, self.data.families)
+        return bool(self.data.pool) or all(map(self._has_posterior, families))
+
+    def _has_posterior(self, family: Family) -> bool:
+        if isinstance(family, Linear):
+            return self._supports(family) <= MAX_SUPPORTS
+        if isinstance(family, Boolean):
+            return family.function_count() <= MAX_BOOLEAN_FUNCTIONS
+        return family.suits_sampler
+
+    def _supports(self, family: Linear) -> int:
+        """Count the sets of coordinates that a function's nonzero weights may lie on."""
+        return math.comb(self.data.dim, family.nonzero_weights(self.data.dim))
+
+    @property
+    def _is_sampled(self) -> bool:
+        families = map(self.data.family, self.data.families)
+        return not self.data.pool and not all(isinstance(one, Linear | Boolean) for one in families)
 
     @property
     def is_costly(self) -> bool:
-        """If it is sampled, or tries many supports."""
-        data = self.data
-        supports = (
-            math.comb(data.dim, min(data.sparsity, data.dim)) if "sparse" in data.families else 1
-        )
-        return not data.pool and (bool(data.own_families) or supports > CHEAP_SUPPORTS)
+        families = () if self.data.pool else map(self.data.family, self.data.families)
+        supports = [self._supports(one) for one in families if isinstance(one, Linear)]
+        return self._is_sampled or max(supports, default=1) > CHEAP_SUPPORTS
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         """An outlier says nothing, so it is left out. Contexts of one length then go together."""
@@ -87,30 +92,25 @@ class PosteriorMean(ReferencePredictor):
     def _posterior(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         data, parts, failures = self.data, [], []
         levels = data.noise_levels or (data.noise,)
-        is_sampled = not data.pool and bool(data.own_families)
+        is_sampled = self._is_sampled
         size = max(map(data.mean_square, data.families)) ** 0.5
         least = size * (SAMPLED_NOISE if is_sampled else EXACT_NOISE)
         shares = zip(data.families, data.shares.tolist(), strict=True)
         for (name, share), level in product(shares, levels):
             scale = data.scale * data.shrinkage(name)
             noise = max(level * data.shrinkage(name), least)
+            family = data.family(name)
+            curves = _Curves(family, scale)
             if data.pool:
-                part = _of_pool(
-                    _Curves(data.family(name), scale), data.pool_of(name), noise, x, y, queries
-                )
-            elif isinstance(family := data.family(name), Boolean):
-                part = _of_pool(
-                    _Curves(family, scale), family.every_function(), noise, x, y, queries
-                )
-            elif name in LONG_NAMES:
-                kept = min(data.sparsity, data.dim) if name == "sparse" else data.dim
-                seen, asked = map(
-                    Squares.features if name == "quadratic" else Tensor.clone, (x, queries)
-                )
+                part = _of_pool(curves, data.pool_of(name), noise, x, y, queries)
+            elif isinstance(family, Boolean):
+                part = _of_pool(curves, family.every_function(), noise, x, y, queries)
+            elif isinstance(family, Linear):
+                kept = family.nonzero_weights(data.dim)
+                seen, asked = family.features(x), family.features(queries)
                 part = _of_weights(kept, scale, noise, seen.double(), y.double(), asked.double())
             else:
                 checks = data.draw_x(Stream(SHARED_SEED, "sampler/check"), 1, CHECK_POINTS)
-                curves = _Curves(data.family(name), scale)
                 part, failed = _sampled(curves, noise, size, x, y, queries, checks)
                 failures.append(failed)
             log_evidence = part[0] - x.shape[1] * math.log(noise)

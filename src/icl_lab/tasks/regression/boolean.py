@@ -16,10 +16,12 @@ from icl_lab.points.family import Family
 @dataclass(frozen=True)
 class Boolean(Family):
     """A function's numbers are a sign for each coordinate, and then a priority for each. It reads
-    the `kept` coordinates of the highest priority."""
+    the `sparsity` coordinates of the highest priority."""
 
-    kept: int
-    among: int  # the first so many dimensions, which under a curriculum are not all
+    has_sign_labels = True
+
+    sparsity: int
+    active_dim: int  # it chooses among the first so many, which under a curriculum are not all
 
     @abstractmethod
     def sign_choices(self) -> list[float]:
@@ -35,7 +37,7 @@ class Boolean(Family):
     def true_parameters(self, drawn: Tensor, dim: int) -> Tensor:
         """The sign with which each coordinate is read, or 0."""
         signs, priorities = drawn.chunk(2, -1)
-        kept = priorities[..., : self.among].topk(min(self.kept, self.among)).indices
+        kept = priorities[..., : self.active_dim].topk(min(self.sparsity, self.active_dim)).indices
         literals = torch.where(signs > 0, 1.0, min(self.sign_choices()))
         return torch.zeros_like(literals).scatter(-1, kept, literals.gather(-1, kept))
 
@@ -44,19 +46,21 @@ class Boolean(Family):
         return torch.where(self.holds(literals, torch.where(x > 0, 1.0, -1.0)), 1.0, -1.0)
 
     def function_count(self) -> int:
-        return math.comb(self.among, self.kept) * len(self.sign_choices()) ** self.kept
+        return math.comb(self.active_dim, self.sparsity) * len(self.sign_choices()) ** self.sparsity
 
     def every_function(self) -> Tensor:
         """[functions, parameters]. All are equally likely."""
-        supports = torch.tensor(list(combinations(range(self.among), self.kept)))
-        signs = torch.tensor(list(product(self.sign_choices(), repeat=self.kept)))
+        supports = torch.tensor(list(combinations(range(self.active_dim), self.sparsity)))
+        signs = torch.tensor(list(product(self.sign_choices(), repeat=self.sparsity)))
         rows = supports.repeat_interleave(len(signs), 0), signs.repeat(len(supports), 1)
-        literals = torch.zeros(len(rows[0]), self.among).scatter(1, *rows)
+        literals = torch.zeros(len(rows[0]), self.active_dim).scatter(1, *rows)
         return torch.cat([literals, literals.abs()], 1)
 
 
 class SparseParity(Boolean):
     """The product of the signs."""
+
+    name, aliases = "sparse-parity", ("sparse_parity",)
 
     def sign_choices(self) -> list[float]:
         return [1.0]
@@ -68,6 +72,8 @@ class SparseParity(Boolean):
 
 class Conjunction(Boolean):
     """+1 where every one of the coordinates has its own wanted sign."""
+
+    name, aliases = "sparse-conjunction", ("sparse_conjunction",)
 
     def sign_choices(self) -> list[float]:
         return [-1.0, 1.0]

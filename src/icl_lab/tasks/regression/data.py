@@ -1,7 +1,7 @@
 """The settings and the sampler of regression."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
 from functools import lru_cache
 from itertools import permutations
 from typing import Annotated, Any, Self
@@ -16,27 +16,14 @@ from icl_lab.core.spaces import Reals, Signs
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
-from icl_lab.plugins.registry import FAMILY, find, is_stored
-from icl_lab.points.family import Family, OwnFamily
+from icl_lab.plugins.registry import is_stored
+from icl_lab.points.family import Family
 from icl_lab.points.family_task import FamilyTask, of_chosen_family
-from icl_lab.points.inputs import BUILT_IN_INPUTS
-from icl_lab.tasks.regression import families as built_in
-from icl_lab.tasks.regression.boolean import Conjunction, SparseParity
-from icl_lab.tasks.regression.families import (
-    BOOLEAN,
-    CONJUNCTION,
-    LONG_NAMES,
-    PARITY,
-    SIGN,
-    SIGN_LABELLED,
-    RegressionNames,
-)
+from icl_lab.tasks.regression.boolean import Boolean
+from icl_lab.tasks.regression.families import FAMILIES, Linear, RegressionNames
 
 MAX_PARAMETERS, MAX_POOL_NUMBERS = 10**6, 10**8
-OPTION_OF = {"sparse": "sparsity", "relu": "hidden", "tree": "depth"}
-OPTION_OF |= dict.fromkeys(BOOLEAN, "sparsity")
 OUTLIER = 1.0  # each coordinate of an outlier, and its label
-LINEAR_IN_W = ("linear", "sparse", "quadratic")  # so that the scale is part of w
 
 
 class Ramp(Settings):
@@ -53,7 +40,7 @@ class Ramp(Settings):
 
 
 class RegressionData(FamilyTask):
-    long_names = LONG_NAMES
+    family_registry = FAMILIES
 
     families: RegressionNames = Field(
         ("linear",),
@@ -105,7 +92,7 @@ class RegressionData(FamilyTask):
         dim = values.get("dim", 5)
         defaults = {"dim": dim, "points": 2 * dim + 1 if isinstance(dim, int) and dim > 0 else 11}
         names = values.get("families")
-        if isinstance(names, list | tuple) and all(str(one).casefold() in BOOLEAN for one in names):
+        if isinstance(names, list | tuple) and all(map(_is_boolean, names)):
             defaults["inputs"] = "signs"
         return defaults
 
@@ -128,9 +115,9 @@ class RegressionData(FamilyTask):
         return self
 
     def check_family(self, name: str) -> None:
-        if OPTION_OF.get(name) == "sparsity" and self.sparsity > self.dim:
+        if "sparsity" in family_options([name]) and self.sparsity > self.dim:
             raise InputError(f"sparsity is {self.sparsity}, and dim is {self.dim}")
-        if name in SIGN_LABELLED and (self.scale != 1 or self.renormalise):
+        if FAMILIES[name].has_sign_labels and (self.scale != 1 or self.renormalise):
             raise InputError(f"the labels of {name} are ±1, so it takes no scale or renormalise")
         count = self.family(name).parameter_count(self.dim)
         if count > MAX_PARAMETERS:
@@ -139,7 +126,7 @@ class RegressionData(FamilyTask):
             raise InputError(f"this pool would hold over {MAX_POOL_NUMBERS:,} numbers")
 
     def unused(self) -> set[str]:
-        keys = set(OPTION_OF.values()) - {OPTION_OF.get(name) for name in self.families}
+        keys = family_options(FAMILIES.built_ins) - family_options(self.families)
         if self.inputs != "skewed":
             keys.add("skew_each_prompt")
         return keys if self.noise else keys | {"renormalise"}
@@ -164,30 +151,18 @@ class RegressionData(FamilyTask):
 
     @property
     def y_space(self) -> Reals:
-        return Signs() if set(self.families) <= set(SIGN_LABELLED) else Reals()
+        are_signs = all(FAMILIES[name].has_sign_labels for name in self.families)
+        return Signs() if are_signs else Reals()
 
     def family(self, name: str, active_dim: int | None = None) -> Family:
-        known = {
-            "linear": built_in.LINEAR,
-            "sparse": built_in.Sparse(self.sparsity, active_dim or self.dim),
-            SIGN: built_in.SIGNS,
-            "quadratic": built_in.SQUARES,
-            "relu": built_in.ReluNetwork(self.hidden),
-            "tree": built_in.Tree(self.depth),
-            PARITY: SparseParity(self.sparsity, active_dim or self.dim),
-            CONJUNCTION: Conjunction(self.sparsity, active_dim or self.dim),
-        }
-        return known[name] if name in known else OwnFamily(find(FAMILY, name))
+        cls, keys = FAMILIES[name], vars(self) | {"active_dim": active_dim or self.dim}
+        return cls(**{field.name: keys[field.name] for field in fields(cls) if field.name in keys})
 
     def mean_square(self, name: str) -> float:
-        """Of a family's clean labels, over all its functions. Errors are divided by it."""
-        # Each closed form rests on the mean square of x alone, but for quadratic's.
-        known_inputs = ("normal",) if name == "quadratic" else BUILT_IN_INPUTS
-        if name in (*SIGN_LABELLED, "tree"):
-            return self.scale**2
-        if name in LONG_NAMES and self.inputs in known_inputs:
-            return self.scale**2 * (min(self.sparsity, self.dim) if name == "sparse" else self.dim)
+        """Return that of a family's clean labels, over all its functions: the unit of errors."""
         family, stream = self.family(name), Stream(SHARED_SEED, "mean square")
+        if (exact := family.mean_square(self.dim, self.input_distribution)) is not None:
+            return self.scale**2 * exact
         functions = family.draw(2000, self.dim, stream)
         values = family.value(functions, self.on_own_axes(self.draw_x(stream, 2000, 20), stream))
         return self.scale**2 * max(float(values.square().mean()), 1e-12)
@@ -236,7 +211,7 @@ class RegressionData(FamilyTask):
             ]
         shown = shrinkage * (clean + noise * stream.normal(*clean.shape))
         parameters = family.true_parameters(functions, self.dim)
-        if name in LINEAR_IN_W:
+        if isinstance(family, Linear):  # the scale is then part of w
             parameters = shrinkage * self.scale * parameters
         return shown, shrinkage * clean, parameters
 
@@ -304,6 +279,19 @@ class RegressionData(FamilyTask):
         chosen = stream.categorical(self.shares.expand(count, -1), 1)[:, 0]
         by_family = [self.labelled(name, x, stream, active_dim) for name in self.families]
         return x, *(of_chosen_family(part, chosen) for part in zip(*by_family, strict=True))
+
+
+def family_options(names: Iterable[str]) -> set[str]:
+    """Return the keys of the task that shape any of these families, such as `depth` for `tree`."""
+    keys = {field.name for name in names for field in fields(FAMILIES[name])}
+    return keys & RegressionData.model_fields.keys()
+
+
+def _is_boolean(written: Any) -> bool:
+    try:
+        return issubclass(FAMILIES[FAMILIES.resolve(str(written))], Boolean)
+    except InputError:  # which the key's own check reports
+        return False
 
 
 def outliers_at(is_outlier: Tensor, prompts: Points) -> Points:

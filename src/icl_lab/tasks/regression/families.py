@@ -1,76 +1,102 @@
-"""Families of real functions. A function's value is its margin."""
+"""Families of real functions. A function's value is its margin.
+
+A family's fields take the values of the task's keys of the same names, such as `depth`.
+"""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated
 
 import torch
-from pydantic import AfterValidator
 from torch import Tensor
 from torch.nn import functional as F
 
-from icl_lab.points.family import Family, Linear, distinct_names
+from icl_lab.points.family import Family
+from icl_lab.points.family_task import families_in, names_from
+from icl_lab.points.inputs import Inputs, Normal
 
-SIGN, PARITY, CONJUNCTION = SIGN_LABELLED = "sign", "sparse-parity", "sparse-conjunction"
-BOOLEAN = PARITY, CONJUNCTION
-LONG_NAMES = {
-    "linear": "linear_regression",
-    "sparse": "sparse_linear_regression",
-    SIGN: "linear_classification",
-    "quadratic": "quadratic_regression",
-    "relu": "relu_2nn_regression",
-    "tree": "decision_tree",
-    PARITY: PARITY,
-    CONJUNCTION: CONJUNCTION,
-}
-RegressionNames = Annotated[tuple[str, ...], AfterValidator(partial(distinct_names, LONG_NAMES))]
+FAMILIES = families_in("tasks.regression.families", "tasks.regression.*")
+RegressionNames = Annotated[tuple[str, ...], names_from(FAMILIES)]
 
 
-class Sign(Linear):
-    """sign(w·x)"""
+class Linear(Family):
+    """w·x"""
 
-    def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
-        return torch.where(super().margin(parameters, x) > 0, 1.0, -1.0)
+    name, aliases = "linear", ("linear_regression",)
 
+    def features(self, x: Tensor) -> Tensor:
+        """Return what w multiplies. Every subclass is linear in w, so its posterior is exact."""
+        return x
 
-class Squares(Linear):
-    """Σ w x² / √3"""
+    def nonzero_weights(self, dim: int) -> int:
+        return dim
+
+    def parameter_count(self, dim: int) -> int:
+        return dim
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
-        return super().margin(parameters, self.features(x))
+        return self.true_parameters(parameters, x.shape[-1]) @ self.features(x).mT
 
-    @staticmethod
-    def features(x: Tensor) -> Tensor:
-        return x.square() / 3**0.5
-
-
-LINEAR, SIGNS, SQUARES = Linear(), Sign(), Squares()
+    def mean_square(self, dim: int, inputs: Inputs) -> float | None:
+        return self.nonzero_weights(dim) if inputs.is_standardised else None
 
 
 @dataclass(frozen=True)
-class Sparse(Family):
+class Sparse(Linear):
     """w·x, with all but `sparsity` of w at zero. It keeps a random choice of the coordinates."""
 
-    kept: int  # the run file's `sparsity`
-    among: int  # the first so many dimensions, which under a curriculum are not all
+    name, aliases = "sparse", ("sparse_linear_regression",)
+
+    sparsity: int
+    active_dim: int  # it chooses among the first so many, which under a curriculum are not all
+
+    def nonzero_weights(self, dim: int) -> int:
+        return min(self.sparsity, dim)
 
     def parameter_count(self, dim: int) -> int:
         return 2 * dim
 
     def true_parameters(self, drawn: Tensor, dim: int) -> Tensor:
         w, priorities = drawn.chunk(2, -1)
-        kept = priorities[..., : self.among].topk(min(self.kept, self.among)).indices
+        kept = priorities[..., : self.active_dim].topk(min(self.sparsity, self.active_dim)).indices
         return torch.zeros_like(w).scatter(-1, kept, w.gather(-1, kept))
 
+
+class Sign(Family):
+    """sign(w·x)"""
+
+    name, aliases = "sign", ("linear_classification",)
+    has_sign_labels, suits_sampler = True, False
+
+    def parameter_count(self, dim: int) -> int:
+        return dim
+
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
-        return self.true_parameters(parameters, x.shape[-1]) @ x.mT
+        return torch.where(parameters @ x.mT > 0, 1.0, -1.0)
+
+
+class Squares(Linear):
+    """Σ w x² / √3"""
+
+    name, aliases = "quadratic", ("quadratic_regression",)
+
+    def features(self, x: Tensor) -> Tensor:
+        return x.square() / 3**0.5
+
+    def mean_square(self, dim: int, inputs: Inputs) -> float | None:
+        return dim if isinstance(inputs, Normal) else None  # it rests on the fourth moment of x
 
 
 @dataclass(frozen=True)
 class ReluNetwork(Family):
     """√(2 / hidden) v·relu(Wx)"""
 
+    name, aliases = "relu", ("relu_2nn_regression",)
+    suits_sampler = False
+
     hidden: int
+
+    def mean_square(self, dim: int, inputs: Inputs) -> float | None:
+        return dim if inputs.is_standardised else None
 
     def parameter_count(self, dim: int) -> int:
         return (dim + 1) * self.hidden
@@ -85,7 +111,13 @@ class ReluNetwork(Family):
 class Tree(Family):
     """A full tree. Each node asks for the sign of a uniform coordinate, and each leaf is normal."""
 
+    name, aliases = "tree", ("decision_tree",)
+    suits_sampler = False
+
     depth: int
+
+    def mean_square(self, dim: int, inputs: Inputs) -> float | None:
+        return 1
 
     def parameter_count(self, dim: int) -> int:
         return (2**self.depth - 1) * dim + 2**self.depth

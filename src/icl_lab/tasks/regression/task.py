@@ -13,10 +13,9 @@ from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, S
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.references.regressors import ZERO
 from icl_lab.tasks.regression.bayes import PosteriorMean, ridge_for
-from icl_lab.tasks.regression.boolean import MeanLabel
-from icl_lab.tasks.regression.data import OPTION_OF, RegressionData
+from icl_lab.tasks.regression.boolean import Boolean, MeanLabel
+from icl_lab.tasks.regression.data import RegressionData, family_options
 from icl_lab.tasks.regression.descent import GRADIENT_DESCENT, GradientDescent
-from icl_lab.tasks.regression.families import BOOLEAN, LONG_NAMES, SIGN_LABELLED
 from icl_lab.tasks.regression.shifts import NO_SHIFT, Shift
 
 
@@ -39,9 +38,6 @@ class RegressionTask(RegressionData):
 
     kind: Literal["regression"] = "regression"
 
-    def built_in_families(self) -> Mapping[str, object]:
-        return {name: self.family(name) for name in LONG_NAMES}
-
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         return (self.suite(spec, family) for family in self.tested_families(spec.families))
 
@@ -50,7 +46,7 @@ class RegressionTask(RegressionData):
         batches = partial(shift.prompts, spec, self, family)
         ceiling = PosteriorMean(shift.distribution(task, family))
         key = [task, ceiling.data, shift.kind, shift.size]
-        if family in SIGN_LABELLED:
+        if self.family(family).has_sign_labels:
             has_null = self.null == MAJORITY
             return Suite(conditions, batches, (SIGN_ACCURACY,), ceiling, has_null, key=key)
         error = squared_error(cache(partial(self.mean_square, family)))
@@ -67,7 +63,6 @@ class RegressionTask(RegressionData):
             yield PairedSuite(own.conditions, own.batches, (), partners=donors, key=own.key)
 
     def check_families(self, names: tuple[str, ...]) -> None:
-        super().check_families(names)
         for family in self.tested_families(names):
             NO_SHIFT.distribution(self, family).check_family(family)
 
@@ -76,7 +71,7 @@ class RegressionTask(RegressionData):
 
     def options_of(self, names: tuple[str, ...]) -> dict[str, int]:
         """The keys that shape these families, which its identity lacks if they are not its own."""
-        return {key: getattr(self, key) for name, key in OPTION_OF.items() if name in names}
+        return {key: getattr(self, key) for key in sorted(family_options(names))}
 
     def prompts_key(self, families: tuple[str, ...]) -> list[Any]:
         """Less the keys that only say how training goes through the distribution."""
@@ -87,7 +82,7 @@ class RegressionTask(RegressionData):
         task = self._without_schedule()
         own: dict[str, ReferencePredictor] = {IDEAL: PosteriorMean(task), "ridge": ridge_for(task)}
         own[GRADIENT_DESCENT] = GradientDescent(task)
-        if set(self.families) & set(BOOLEAN):
+        if any(isinstance(self.family(name), Boolean) for name in self.families):
             own[MAJORITY] = MeanLabel()
         return {**own, **super().references()}
 
@@ -99,7 +94,8 @@ class RegressionTask(RegressionData):
     @property
     def null(self) -> str:
         """A conjunction is mostly false, so a model can beat a coin without learning anything."""
-        return MAJORITY if set(self.families) <= set(BOOLEAN) else ZERO
+        are_boolean = all(isinstance(self.family(name), Boolean) for name in self.families)
+        return MAJORITY if are_boolean else ZERO
 
     @property
     def usual_references(self) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from icl_lab.models.mixers.base import Biased, Causal, Structure
 from icl_lab.models.network import Network, States
 from icl_lab.models.settings import check_shape
 from icl_lab.models.sites import Place, Site, places_in, residual_sites
-from icl_lab.models.stack import MLP, SOFTMAX, Mlp, StackSettings, hidden_matrices
+from icl_lab.models.stack import MIXERS, MLP, SOFTMAX, Mlp, StackSettings, hidden_matrices
 from icl_lab.tasks.arithmetic.data import ArithmeticData
 from icl_lab.tasks.arithmetic.models.layouts import Tokens, attention_bias, causal, slot_table
 from icl_lab.tasks.arithmetic.models.settings import ArithmeticModel
@@ -77,7 +77,8 @@ class ScratchModel(StackSettings, ArithmeticModel):
                 "position_encoding rotary, relative or none for its place in the prompt"
             )
         if self.kind == "encoder_decoder":
-            if self.mixer != (SOFTMAX,) or self.conv or self.encoding != "none":
+            is_softmax = all(MIXERS[name] is MIXERS[SOFTMAX] for name in self.mixer)
+            if not is_softmax or self.conv or self.encoding != "none":
                 raise InputError(
                     "mixer, conv and position_encoding are for causal models: take the kind decoder"
                 )

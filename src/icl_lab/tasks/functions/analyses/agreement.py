@@ -11,8 +11,8 @@ from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import ACCURACY, Metric
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
-from icl_lab.plugins.registry import FAMILY, lookup
-from icl_lab.points.inputs import BUILT_IN_INPUTS
+from icl_lab.plugins.record import plugins_in
+from icl_lab.plugins.registry import lookup
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.functions.analyses.base import PairAnalysis, PairTest
 from icl_lab.tasks.functions.task import FunctionTask
@@ -53,8 +53,8 @@ class Agreement(PairAnalysis):
         """It draws new points, so a family of the user's own is drawn only while it is loaded."""
         task = next(iter(found.configs.values())).data
         assert isinstance(task, FunctionTask)
-        is_loaded = all(name in task.long_names or lookup(FAMILY, name) for name in self.families)
-        if task.dim != 3 or not is_loaded or task.inputs not in BUILT_IN_INPUTS:
+        is_loaded = all(lookup(name.role, name) for name in plugins_in(self.families))
+        if task.dim != 3 or not is_loaded or any(plugins_in(task.inputs)):
             return
         prompts, second = next(Trial(SuiteSpec(self.kind, 1, POINTS), task).mixed(self.families))
         points, labels = prompts.queries[0].numpy(), (prompts.targets[0].long(), second[0].long())

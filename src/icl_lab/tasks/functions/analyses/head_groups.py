@@ -1,5 +1,6 @@
 """On classification, `head_groups` sets LC against CC unless it is given other families."""
 
+from icl_lab.analyses.by_suite import TestedFamilies
 from icl_lab.analyses.head_groups import HeadGroups
 from icl_lab.tasks.functions.task import FunctionTask
 
@@ -7,4 +8,4 @@ from icl_lab.tasks.functions.task import FunctionTask
 class FunctionHeadGroups(HeadGroups):
     task_type = FunctionTask
 
-    families: tuple[str, ...] = ("LC", "CC")
+    families: TestedFamilies = ("LC", "CC")

@@ -20,7 +20,7 @@ from icl_lab.errors import InputError
 from icl_lab.references.regressors import ZERO
 from icl_lab.runs.config import RunConfig
 from icl_lab.statistics.intervals import POSITIVE
-from icl_lab.tasks.regression.families import SIGN_LABELLED, RegressionNames
+from icl_lab.tasks.regression.families import RegressionNames
 from icl_lab.tasks.regression.shifts import Shift, ShiftNames
 from icl_lab.tasks.regression.task import RegressionTask
 
@@ -92,7 +92,10 @@ class Error(SuiteAnalysis):
         gaps = ((ours - theirs) ** 2).mean(axis=1, skipna=False).groupby(index[:3], sort=False)
         means = gaps.mean().where(gaps.count() == gaps.size())  # one missing answer leaves none
         distances = means.rename("distance").reset_index(index[:2])
-        for where, part in grouped(distances[~distances["family"].isin(SIGN_LABELLED)], *index[:2]):
+        real = [
+            f for f in task.tested_families(self.families) if not task.family(f).has_sign_labels
+        ]
+        for where, part in grouped(distances[distances["family"].isin(real)], *index[:2]):
             yield mean_row(DISTANCE, part["distance"], **where)
 
     def charts(self, found: Experiment) -> Iterator[Chart]:
@@ -103,7 +106,7 @@ class Error(SuiteAnalysis):
             if key and DISTANCE in part.metrics:
                 yield replace(_against_sweep(part, key), name=f"{family}-sweep")
             caption = f"{UNIT} An exact answer lies below the axis."
-            if family in SIGN_LABELLED:
+            if part.metrics[0].name == "accuracy":
                 caption = f"Accuracy of the answer's sign. {BANDS}"
             panels = part.where(metric=part.metrics[0].name).panels("title")
             yield Curves(caption, panels, "context_points", name=family)

@@ -15,18 +15,18 @@ from icl_lab.models.plugin_checks import (
 from icl_lab.models.projections import by_head
 from icl_lab.models.sites import Site
 from icl_lab.plugins.loading import users_code
-from icl_lab.plugins.registry import Plugin
+from icl_lab.plugins.registry import MIXER, find
 
 TOKENS_IN_PASS = 16384
 MOST_CHECKED_ROWS, MOST_CHECKED_PLACES = 32, 2048
 
 
-class OwnMixer(Mixer):
-    def __init__(self, plugin: Plugin, width: int, heads: int) -> None:
+class PluginMixer(Mixer):
+    def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.plugin, self.head_count = plugin, heads
-        with users_code(plugin.function):
-            self.own: nn.Module = plugin.function(width, heads)
+        self.plugin, self.head_count = find(MIXER, self.name), heads
+        with users_code(self.plugin.function):
+            self.own: nn.Module = self.plugin.function(width, heads)
         self.heads = Site()
         self.mix = nn.Linear(width, width, False)
 
@@ -99,9 +99,9 @@ class OwnMixer(Mixer):
 
 
 @torch.no_grad()
-def check_own_mixers(network: Network) -> None:
+def check_plugin_mixers(network: Network) -> None:
     """Check each kind of user's mixer in a new network, at the length that training gives it."""
-    mixers = {part.plugin.name: part for part in network.modules() if isinstance(part, OwnMixer)}
+    mixers = {part.plugin.name: part for part in network.modules() if isinstance(part, PluginMixer)}
     lengths: list[int] = []
     first = next(iter(mixers.values())).own
     with first.register_forward_pre_hook(lambda _, inputs: lengths.append(inputs[0].shape[1])):

@@ -1,0 +1,72 @@
+"""The record of code: a hash of each plug-in that some settings name, kept as their key `code`."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Self
+
+from pydantic import ModelWrapValidatorHandler, model_validator
+
+from icl_lab.config.overrides import merge
+from icl_lab.config.settings import Settings, written_value
+from icl_lab.plugins.plugin import PRIOR, split_code_key
+from icl_lab.plugins.registry import Part, PluginName, Registry, find, is_stored, reading_stored
+
+
+class UsesPlugins(Settings):
+    """Settings whose identity takes in the code of the plug-ins that they name."""
+
+    code: dict[str, str] = {}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _resolve_by_record(cls, given: Any, parse: ModelWrapValidatorHandler[Self]) -> Self:
+        with _by_record_of(given):
+            return parse(given)
+
+    @model_validator(mode="after")
+    def _record_code(self) -> Self:
+        if not is_stored():
+            self.__dict__["code"] = self.current_code()
+        return self
+
+    def current_code(self) -> dict[str, str]:
+        """Hash the plug-ins that these settings name, as they are loaded now."""
+        return code_of(self)
+
+    def identity(self) -> dict[str, Any]:
+        return {key: value for key, value in super().identity().items() if key != "code" or value}
+
+
+def plugins_in(value: Any) -> Iterator[PluginName]:
+    """Yield each plug-in that settings name, in any key that is not `incidental`."""
+    if isinstance(value, PluginName):
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from plugins_in(item)
+    elif isinstance(value, Settings):
+        yield from plugins_in(tuple(part for key, part in value if key not in value.incidental))
+
+
+def code_of(settings: Settings) -> dict[str, str]:
+    """Hash the plug-ins that `settings` name, as they are loaded now."""
+    plugins = dict.fromkeys((name.role, name) for name in plugins_in(settings))
+    return {key: value for plugin in plugins for key, value in find(*plugin).code.items()}
+
+
+def recorded_plugins(code: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Return the role and the name of each plug-in in a record of code."""
+    return [(role, name) for role, name in map(split_code_key, code) if role != PRIOR]
+
+
+def class_of_kind(registry: Registry[Part], given: Any) -> tuple[type[Part], Any]:
+    """Return the class that the key `kind` of unparsed settings names, and those settings with
+    that kind in its usual spelling."""
+    with _by_record_of(given):
+        kind = registry.resolve(written_value(given, "kind"), "kind")
+    return registry[kind], merge(given, {"kind": kind})
+
+
+def _by_record_of(given: Any) -> AbstractContextManager[None]:
+    has_record = is_stored() and isinstance(given, Mapping) and "code" in given
+    return reading_stored(given["code"]) if has_record else nullcontext()
