@@ -78,7 +78,8 @@ def test_the_probe_reads_the_task_only_where_it_was_planted(tiny_sums):
 
     @dataclass(frozen=True)
     class Planted(ModelPredictor):
-        def states(self, x, y, query):
+        def states(self, prompts):
+            x, y = prompts.x, prompts.y
             units = torch.eye(2).long().expand(len(x), 2, 2)
             task = Enumeration(data, analysis.over).predict(x, y, units).predictions.float()
             noise = torch.randn(len(x), 3, 2, generator=generator)

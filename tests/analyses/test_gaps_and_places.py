@@ -86,9 +86,9 @@ def test_the_decoders_last_state_decides_the_answer(tiny_sums, lively):
 def test_an_answer_may_start_from_its_highest_digit(tiny_sums, kind):
     config = tiny_sums({"model.kind": kind, "model.digit_order": "highest_first"})
     network = config.new_network()
-    spelled = network.spell_z(torch.tensor([1230, 7]))
+    spelled = network.codec.spelling.spell_z(torch.tensor([1230, 7]))
     assert spelled.tolist() == [[1, 2, 3, 0], [0, 0, 0, 7]]
-    assert network.spelling.read(spelled).tolist() == [1230, 7]
+    assert network.codec.spelling.read(spelled).tolist() == [1230, 7]
     assert config.id != tiny_sums({"model.kind": kind}).id
 
 

@@ -19,7 +19,7 @@ def planted(config):
     network = config.new_network().requires_grad_(False)
     for weight in network.parameters():
         weight.zero_()
-    network.layout.token_in.weight[:2, -1] = torch.tensor([1, -1])  # the previous label
+    network.codec.token_in.weight[:2, -1] = torch.tensor([1, -1])  # the previous label
     network.layers[0].mixer.qkv.weight[32 + 8, 0] = 1  # into the values of head 1
     network.layers[0].mixer.mix.weight[2:4, 8] = torch.tensor([1, -1])
     network.out.weight[0, 2:4] = torch.tensor([1, -1])

@@ -31,6 +31,11 @@ def prompt(points=11, queries=5):
     return stream.normal(3, points, 3), y, stream.normal(3, queries, 3)
 
 
+def at_every_point(network, x, y, queries):
+    """The outputs that training takes: for each point of the context, and then the queries."""
+    return network.out(network.answering_states(x, y, queries))[..., 0]
+
+
 def test_gpt2_matches_hugging_faces(tiny, lively):
     from transformers import GPT2Config, GPT2Model
 
@@ -49,33 +54,35 @@ def test_gpt2_matches_hugging_faces(tiny, lively):
     x, y, query = prompt(queries=1)
     tokens = []
     for i in range(11):
-        tokens += [ours.layout.x_in(x[:, i]), ours.layout.y_in(y[:, i, None])]
-    tokens = torch.stack([*tokens, ours.layout.x_in(query[:, 0])], 1)
+        tokens += [ours.codec.x_in(x[:, i]), ours.codec.y_in(y[:, i, None])]
+    tokens = torch.stack([*tokens, ours.codec.x_in(query[:, 0])], 1)
     expected = ours.out(theirs(inputs_embeds=tokens).last_hidden_state)[:, ::2, 0]
     assert expected.std() > 0.01
-    torch.testing.assert_close(ours(x, y, query), expected, atol=1e-5, rtol=0)
+    torch.testing.assert_close(at_every_point(ours, x, y, query), expected, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("points", [0, 1, 11])
 def test_encoding_a_context_once_equals_one_pass_for_each_query(network, points):
     x, y, queries = prompt(points)
     apart = torch.stack([network(x, y, queries[:, i, None])[:, -1] for i in range(5)], 1)
-    torch.testing.assert_close(network(x, y, queries)[:, points:], apart, atol=1e-5, rtol=0)
+    torch.testing.assert_close(network(x, y, queries), apart, atol=1e-5, rtol=0)
 
 
 def test_a_point_in_training_is_answered_as_it_would_be_as_a_query(network):
     x, y, queries = prompt()
     as_queries = [network(x[:, :i], y[:, :i], x[:, i, None])[:, -1] for i in range(11)]
-    torch.testing.assert_close(network(x, y, queries)[:, :11], torch.stack(as_queries, 1))
+    torch.testing.assert_close(
+        at_every_point(network, x, y, queries)[:, :11], torch.stack(as_queries, 1)
+    )
 
 
 def test_a_label_changes_the_next_prediction_and_none_before(network):
     x, y, queries = prompt()
-    before = network(x, y, queries)
+    before = at_every_point(network, x, y, queries)
     for point in range(11):
         changed = y.clone()
         changed[:, point] = 1 - y[:, point]
-        after = network(x, changed, queries)
+        after = at_every_point(network, x, changed, queries)
         assert after[:, : point + 1].equal(before[:, : point + 1])
         assert not after[:, point + 1].equal(before[:, point + 1])
 
@@ -83,7 +90,7 @@ def test_a_label_changes_the_next_prediction_and_none_before(network):
 def test_the_loss_takes_each_points_own_clean_label(tiny, lively):
     config = tiny({"data.regime": "noisy"})
     network, prompts = lively(config), config.batch_at(1)
-    chances = network(prompts.x, prompts.y, prompts.queries)[0].sigmoid().tolist()
+    chances = at_every_point(network, *prompts.inputs)[0].sigmoid().tolist()
     truth = [*prompts.clean_y[0].tolist(), prompts.targets[0].item()]
     assert not prompts.y[0].equal(prompts.clean_y[0])
     expected = -sum(math.log(p if t else 1 - p) for p, t in zip(chances, truth, strict=True)) / 12
@@ -134,11 +141,11 @@ def test_a_predictor_answers_the_same_in_small_passes_and_keeps_no_graph(tiny, l
     monkeypatch.setattr(network, "tokens_in_pass", lambda: 2)
     logits = ModelPredictor(network).predict(*prompt()).logits
     assert not logits.requires_grad
-    torch.testing.assert_close(logits, network(*prompt())[:, 11:].detach())
+    torch.testing.assert_close(logits, network(*prompt()).detach())
 
 
 def test_only_a_model_with_positions_refuses_a_longer_context(tiny):
-    assert tiny().new_network()(*prompt(30)).shape == (3, 35)
+    assert tiny().new_network()(*prompt(30)).shape == (3, 5)
     with pytest.raises(InputError, match="12 points is too long"):
         tiny({"model.kind": "gpt2"}).new_network()(*prompt(12))
 

@@ -49,6 +49,16 @@ def test_generation_equals_teacher_forced_scoring(copier):
     assert 10 < generated.sum() < 100
 
 
+def test_the_module_gives_the_logits_of_what_it_writes_with_gradients(copier):
+    network, prompts = copier
+    prompts = prompts.rows(slice(8))
+    logits, written = network(*prompts.inputs), ask(ModelPredictor(network), prompts).predictions
+    texts = network.text.decode(logits[:, 0].argmax(-1))
+    assert list(map(network.text.notation.read, texts)) == written[:, 0].tolist()
+    (gradient,) = torch.autograd.grad(logits.sum(), network.model.shared.weight)
+    assert gradient.any()
+
+
 def test_a_padded_batch_gives_each_prompts_own_answer_state_and_loss(copier):
     network, prompts = copier
     prompts, predictor = prompts.rows(slice(12)), ModelPredictor(network)

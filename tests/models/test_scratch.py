@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -30,22 +31,26 @@ def case(request, tiny_sums, lively):
     return lively(config), config.batch_at(1)
 
 
+def spell_z(network, z):
+    return network.codec.spelling.spell_z(z)
+
+
 def forced(network, prompts, z=None):
-    symbols = network.spell_z(prompts.targets if z is None else z)
-    return network.reader(prompts.x, prompts.y, prompts.queries)(symbols)
+    symbols = spell_z(network, prompts.targets if z is None else z)
+    return network.query_outputs(*prompts.inputs, symbols)
 
 
 def test_generation_equals_teacher_forcing_on_what_was_generated(case):
     network, prompts = case
     answers = ask(ModelPredictor(network), prompts).predictions.long()
-    assert forced(network, prompts, answers).argmax(-1).equal(network.spell_z(answers))
+    assert forced(network, prompts, answers).argmax(-1).equal(spell_z(network, answers))
 
 
 def test_no_symbol_is_predicted_from_itself_or_a_later_one(case):
     network, prompts = case
     reader, symbols = (
-        network.reader(prompts.x, prompts.y, prompts.queries),
-        network.spell_z(prompts.targets),
+        partial(network.query_outputs, *prompts.inputs),
+        spell_z(network, prompts.targets),
     )
     for place in range(symbols.shape[-1]):
         changed = symbols.clone()
@@ -59,11 +64,11 @@ def test_no_symbol_is_predicted_from_itself_or_a_later_one(case):
 def test_a_context_z_is_not_predicted_from_itself_or_a_later_example(tiny_sums, lively, layout):
     config = tiny_sums({"model.kind": "decoder", "model.layout": layout})
     network, prompts = lively(config), config.batch_at(1)
-    y, answers = torch.zeros_like(prompts.y), network.spell_z(prompts.targets)
-    before = network.logits(prompts.x, y, prompts.queries, answers)
+    y, answers = torch.zeros_like(prompts.y), spell_z(network, prompts.targets)
+    before = network.answering_states(prompts.x, y, prompts.queries, answers)
     for place in range(4):
         changed = y + torch.tensor([0, 10**place])
-        after = network.logits(prompts.x, changed, prompts.queries, answers)
+        after = network.answering_states(prompts.x, changed, prompts.queries, answers)
         assert after[:, 0].equal(before[:, 0])
         assert after[:, 1, : place + 1].equal(before[:, 1, : place + 1])
         assert not after[:, 2].equal(before[:, 2])

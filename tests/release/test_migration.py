@@ -16,7 +16,7 @@ import yaml
 
 import icl_lab
 from icl_lab.config.overrides import assign
-from icl_lab.models.block import Block
+from icl_lab.models.backbone import Block
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store import files

@@ -9,7 +9,7 @@ import torch
 import icl_lab
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import describe
-from icl_lab.models.tokens import TokenNetwork
+from icl_lab.models.transformer import CausalTransformer
 from icl_lab.runs.config import RunConfig
 from icl_lab.tokens import task as token_task
 
@@ -49,7 +49,7 @@ def test_a_large_vocabulary_is_tested_in_parts_with_the_same_scores(monkeypatch)
 
 @pytest.mark.parametrize("empty", [torch.empty, np.empty])
 def test_a_failed_allocation_is_named(icl, monkeypatch, empty):
-    monkeypatch.setattr(TokenNetwork, "losses", lambda *_: empty(PETABYTE))
+    monkeypatch.setattr(CausalTransformer, "losses", lambda *_: empty(PETABYTE))
     Path("run.yaml").write_text("data: {kind: markov}")
     code, _, messages = icl("train", "run.yaml", "--out", "out", "--dry-run")
     assert (code, "not enough memory" in messages) == (1, True)

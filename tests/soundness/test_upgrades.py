@@ -9,7 +9,7 @@ import pytest
 
 import icl_lab
 from icl_lab.core.prompts import Answers
-from icl_lab.models.points.layouts import Paired
+from icl_lab.models.points.codecs import Paired
 from icl_lab.references.regressors import Regressor
 from icl_lab.tasks.regression.data import RegressionData
 from icl_lab.tasks.regression.shifts import Shift
@@ -25,15 +25,15 @@ STUDY = {"base": BASE, "analyses": {"error": ERROR}}
 
 def change_model(monkeypatch):
     """Training has one query, so the weights stay the same, and only tests read them otherwise."""
-    forward = Paired.forward
+    forward = Paired.tokens
     monkeypatch.setattr(
-        Paired, "forward", lambda self, x, y, q: forward(self, x, y, q * q.shape[1] ** 2)
+        Paired, "tokens", lambda self, x, y, q: forward(self, x, y, q * q.shape[1] ** 2)
     )
 
 
 def change_layers(monkeypatch):
-    forward = Paired.forward
-    monkeypatch.setattr(Paired, "forward", lambda *arguments: -forward(*arguments))
+    forward = Paired.tokens
+    monkeypatch.setattr(Paired, "tokens", lambda *arguments: -forward(*arguments))
 
 
 def change_training_prompts(monkeypatch):
@@ -177,8 +177,8 @@ def test_of_the_scores_from_before_ties_were_shared_those_with_a_tie_are_outdate
 
 def test_rounding_is_no_change(run_study, monkeypatch):
     run_study(STUDY)
-    forward, prompts = Paired.forward, Shift.prompts
-    monkeypatch.setattr(Paired, "forward", lambda *arguments: (1 + 1e-6) * forward(*arguments))
+    forward, prompts = Paired.tokens, Shift.prompts
+    monkeypatch.setattr(Paired, "tokens", lambda *arguments: (1 + 1e-6) * forward(*arguments))
     monkeypatch.setattr(
         Shift, "prompts", lambda *a: (replace(p, y=(1 + 1e-6) * p.y) for p in prompts(*a))
     )

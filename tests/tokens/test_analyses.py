@@ -33,7 +33,7 @@ def circuit_set_by_hand():
     q, k, v, eye = slice(0, 8), slice(32, 40), slice(64, 72), torch.eye(8)
     for weight in network.requires_grad_(False).parameters():
         weight.zero_()
-    network.token_in.weight[:, token] = eye
+    network.codec.token_in.weight[:, token] = eye
     network.positions.weight[:, place] = eye[:6]
     first, second = (block.mixer for block in network.layers)
     first.qkv.weight[q, place], first.qkv.weight[k, place] = 100 * eye, eye.roll(1, 0)

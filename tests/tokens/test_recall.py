@@ -19,7 +19,9 @@ def recall(**keys):
 @pytest.mark.parametrize("keys", [{}, {"length": 30}, {"length": 30, "filler": "random"}])
 def test_each_key_is_asked_once_and_its_value_never_shows_again(keys):
     prompts = recall(vocabulary=16, pairs=4, **keys).sample(50, Stream(0, "test"))
-    for tokens, targets in zip(prompts.tokens.tolist(), prompts.all_targets.tolist(), strict=True):
+    for tokens, targets in zip(
+        prompts.tokens.tolist(), prompts.training_targets.tolist(), strict=True
+    ):
         value_of = dict(zip(tokens[:8:2], tokens[1:8:2], strict=True))
         assert len(value_of) == len(set(value_of.values())) == 4
         assert 0 < min(value_of) <= max(tokens[8:]) < 8 <= min(value_of.values())

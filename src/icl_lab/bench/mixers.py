@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from icl_lab.bench.rows import Row, higher, lower
 from icl_lab.bench.steps import Side, in_turns
-from icl_lab.models.block import Block
+from icl_lab.models.backbone import Block
 from icl_lab.models.mixers.base import Causal, Structure
 from icl_lab.models.mixers.linear import GatedDeltaNet, Mamba2
 from icl_lab.models.mixers.recurrence import CHUNK, Inputs

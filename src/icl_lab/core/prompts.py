@@ -6,7 +6,7 @@ A prompt is a context and the queries to answer after it. Its kinds are `Points`
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import torch
 from torch import Tensor
@@ -38,6 +38,11 @@ class Prompts(ABC):
     @abstractmethod
     def inputs(self) -> Inputs:
         """The arguments of a predictor's `predict`, and of a network's `forward`."""
+
+    @property
+    @abstractmethod
+    def training_targets(self) -> Tensor:
+        """The targets that a causal model is trained on. The last ones are the queries'."""
 
     @abstractmethod
     def first_points(self, count: int) -> Self:
@@ -94,8 +99,6 @@ def concatenate(batches: Sequence[Prompts]) -> Prompts:
 class Points(Prompts):
     """Contexts of labelled points. Each query is answered from its context alone."""
 
-    trains_on_context: ClassVar[bool] = True  # a causal model also predicts the context's labels
-
     x: Tensor  # [batch, points, dim]
     y: Tensor  # [batch, points], as shown: noise included
     clean_y: Tensor  # [batch, points]
@@ -114,6 +117,10 @@ class Points(Prompts):
     @property
     def inputs(self) -> tuple[Tensor, Tensor, Tensor]:
         return self.x, self.y, self.queries
+
+    @property
+    def training_targets(self) -> Tensor:
+        return torch.cat([self.clean_y, self.targets], 1)
 
     def first_points(self, count: int) -> Self:
         """Return the same queries after a shorter context."""
@@ -183,13 +190,13 @@ class Sequences(Prompts):
         return torch.cat([self.context, self.queries], 1)
 
     @property
-    def all_targets(self) -> Tensor:
+    def training_targets(self) -> Tensor:
         """The target of each of `tokens`."""
         return torch.cat([self.context_targets, self.targets], 1)
 
     def first_points(self, count: int) -> Self:
         """Return the first `count` tokens of each sequence, with the next one as its query."""
-        tokens, targets = self.tokens[:, : count + 1], self.all_targets[:, : count + 1]
+        tokens, targets = self.tokens[:, : count + 1], self.training_targets[:, : count + 1]
         return self.split(tokens, targets, tokens.shape[1] - 1, self.parameters, self.order)
 
     def mean_over_queries(self, values: Tensor) -> Tensor:
@@ -202,7 +209,7 @@ class Sequences(Prompts):
         return numbers.view(len(self), -1)
 
     def lines(self, x_space: "Space", y_space: "Space") -> Iterator[dict[str, Any]]:
-        rows = zip(self.tokens.tolist(), self.all_targets.tolist(), strict=True)
+        rows = zip(self.tokens.tolist(), self.training_targets.tolist(), strict=True)
         for row, (tokens, targets) in enumerate(rows):
             line = {"tokens": tokens, "targets": [None if t == UNSCORED else t for t in targets]}
             if self.parameters is not None:

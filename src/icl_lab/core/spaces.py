@@ -55,7 +55,7 @@ class LabelSpace(Space):
 
     @abstractmethod
     def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
-        """[batch, points]. `outputs` have one more axis if the width is over 1."""
+        """Return a loss for each of `truth`. `outputs` have one more axis if `width` is over 1."""
 
     @abstractmethod
     def decode(self, outputs: Tensor) -> Answers: ...
@@ -145,6 +145,10 @@ class Tokens(Classes):
 
     def logit_shape(self) -> tuple[int, ...]:
         return (self.count,)
+
+    def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
+        losses = F.cross_entropy(outputs.flatten(0, -2), truth.flatten(), reduction="none")
+        return losses.view(truth.shape)
 
     def check_length(self, length: int) -> None:
         """Refuse a sequence that is too long, or whose answer would take too much memory."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from icl_lab.errors import InputError
 
 OUTER = {
-    "_read_in": "layout.token_in",
+    "_read_in": "codec.token_in",
     "_backbone.wpe": "positions",
     "_backbone.ln_f": "norm",
     "_read_out": "out",

@@ -1,7 +1,8 @@
 """Loading from Hugging Face, whose library is an extra."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,18 @@ def stamp(name: str) -> str:
     """Give a hash that changes whenever a model's folder is saved to. A hub id's is constant."""
     files = {path.name: path.stat() for path in Path(name).glob("*") if path.is_file()}
     return digest(sorted([key, one.st_size, one.st_mtime_ns] for key, one in files.items()))
+
+
+def check_folder(name: str, load: Callable[[str], object]) -> None:
+    """Load a local model and let it go, so that a broken one is refused before any work. A model on
+    the hub is left out, since a dry run would download its weights."""
+    if Path(name).is_dir():
+        _load_once(name, stamp(name), load)
+
+
+@cache
+def _load_once(name: str, _stamp: str, load: Callable[[str], object]) -> None:
+    load(name)
 
 
 @contextmanager

@@ -5,8 +5,7 @@ import inspect
 import math
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -15,7 +14,14 @@ from torch import Tensor
 from icl_lab.core.prompts import Answers
 from icl_lab.core.spaces import MAX_DIGITS
 from icl_lab.errors import InputError
-from icl_lab.models.hub import is_whole_text, load_whole_model, loading, position_limit, stamp
+from icl_lab.models.hub import (
+    check_folder,
+    is_whole_text,
+    load_whole_model,
+    loading,
+    position_limit,
+    stamp,
+)
 from icl_lab.models.wording import TextPredictor, Wording
 
 ROWS_IN_PASS = 16
@@ -43,12 +49,6 @@ def _model(name: str, _stamp: str, device: str) -> tuple[Any, str | None]:
     model = _load(name)
     keyword = _cache_keyword(model)
     return model.to(device), keyword
-
-
-@cache
-def _check_folder(name: str, _stamp: str) -> None:
-    """Load the model and let it go, since another process will use it."""
-    _load(name)
 
 
 @torch.no_grad()
@@ -113,8 +113,7 @@ class LanguageModel(TextPredictor):
         return self._start + tuple(tokens)
 
     def check(self) -> None:
-        if Path(self.name).is_dir():  # a hub's weights would be downloaded by a dry run
-            _check_folder(*self.source[:2])
+        check_folder(self.name, _load)
 
     def check_prompt(self, *inputs: Tensor) -> None:
         wording = self.wording

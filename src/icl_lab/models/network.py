@@ -20,6 +20,8 @@ States = dict[str, dict[int, Tensor]]  # by the kind of state, and then by layer
 
 
 class Network(nn.Module, ABC):
+    """A torch module that answers one task's prompts, and knows its own training loss."""
+
     # Whether `losses` always runs the same kernels: it has no dropout, and reads no value.
     can_be_graphed = False
     longest_context: int | None = None
@@ -34,56 +36,61 @@ class Network(nn.Module, ABC):
         return next(self.parameters()).device
 
     @abstractmethod
-    def losses(self, prompts: Any) -> Tensor:
-        """Each prompt's training loss, [batch]."""
+    def forward(self, *inputs: Any, **named_inputs: Any) -> Tensor:
+        """Return the queries' outputs, [batch, queries, ...]: logits, or else real labels."""
 
     @abstractmethod
-    def answer(self, *inputs: Any, **named: Any) -> Answers: ...
+    def answer(self, *inputs: Tensor) -> Answers:
+        """Answer the queries in one pass. `ModelPredictor` cuts a batch into such passes."""
+
+    @abstractmethod
+    def losses(self, prompts: Any) -> Tensor:
+        """Return each prompt's training loss, [batch]."""
 
     @abstractmethod
     def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
-        """How many contexts, and how many of their queries, to `answer` at once."""
-
-    @abstractmethod
-    def check_prompt(self, *inputs: Any, **named: Any) -> None:
-        """Refuse a prompt that does not fit. Nothing is ever cut short."""
+        """Return how many contexts, and how many of their queries, to answer at once."""
 
     @abstractmethod
     def hidden_matrices(self) -> list[nn.Parameter]:
-        """The weights that Muon suits: not embeddings, output layers, gains or biases."""
+        """Return the weights that Muon suits: not embeddings, output layers, gains or biases."""
 
     @abstractmethod
     def places(self, points: int) -> list[Place]:
-        """Where one prompt's activations can be patched into another's, after `points` examples."""
+        """Return where one prompt's activations can be patched into another's, for contexts of
+        so many `points`."""
+
+    def check_prompt(self, *inputs: Tensor) -> None:
+        """Raise InputError for a prompt that does not fit. Nothing is ever cut short."""
 
     def gives_probabilities(self, points: int) -> bool:
         """Return whether its logits mean anything after a context of so many `points`."""
         return True
 
     def decoder_places(self) -> list[Place]:
-        """The same in a decoder that reads an encoder."""
+        """Return the places to patch in a decoder that reads an encoder."""
         return []
 
     def run_once(self, prompts: Any) -> None:
-        """One pass that meets each site once. A model that writes in steps is given the answer."""
+        """Make a pass that meets each site once. A model that writes in steps gets the answer."""
         self.answer(*prompts.inputs)
 
     @torch.no_grad()
     def activations(self, names: Iterable[str], prompts: Prompts) -> dict[str, Tensor]:
-        """What those sites hold in `run_once`, in the order in which it meets them."""
-        found: dict[str, Tensor] = {}
+        """Return what the named sites hold in `run_once`, in the order in which it meets them."""
+        activations: dict[str, Tensor] = {}
 
         def keep(name: str, value: Tensor) -> None:
             if isinstance(value, Tensor):
-                found[name] = value.clone()
+                activations[name] = value.clone()
 
         self.eval()
         with hooked(self, {name: partial(keep, name) for name in names}):
             self.run_once(prompts.to(self.device))
-        return found
+        return activations
 
     def example(self) -> Prompts:
-        """A few training prompts with one query, to find the shapes of activations by."""
+        """Return a few training prompts with one query, to find the shapes of activations by."""
         return self.task.sample(EXAMPLE_ROWS, Stream(SHARED_SEED, "sites")).first_query()
 
     @cached_property
@@ -95,20 +102,25 @@ class Network(nn.Module, ABC):
     def site_map(self) -> SiteMap:
         return SiteMap.of(self.activations(self.site_names, self.example()), EXAMPLE_ROWS)
 
+    def residual_stream(self, prompts: Prompts) -> dict[int, Tensor]:
+        """Return the residual stream at each layer, [batch, tokens, width]."""
+        by_layer = {place.layer: place.site for place in self.places(prompts.context_length)}
+        activations = self.activations(by_layer.values(), prompts)
+        return {layer: activations[site] for layer, site in by_layer.items()}
+
     def states(self, prompts: Any) -> States:
-        """For prompts with one query: `eos` at the token that answers, and `mean` over tokens."""
-        places = [
-            one for one in self.places(prompts.context_length) if one.tokens == self.answer_tokens
-        ]
-        found = self.activations([place.site for place in places], prompts)
+        """Return what a probe reads of prompts with one query: `eos` at the token that answers,
+        and the `mean` over tokens, less any that hold the answer."""
+        places, stream = self.places(prompts.context_length), self.residual_stream(prompts)
+        span = next(place.span for place in places if place.tokens == self.answer_tokens)
         return {
-            "eos": {place.layer: found[place.site][:, place.span][:, 0] for place in places},
-            "mean": {place.layer: found[place.site].mean(1) for place in places},
+            "eos": {layer: h[:, span][:, 0] for layer, h in stream.items()},
+            "mean": {layer: h[:, : span.stop].mean(1) for layer, h in stream.items()},
         }
 
     def save_blueprint(self, folder: Path) -> None:
         """Keep whatever it takes to build this network again, beyond its run file."""
 
     def tokens_in_pass(self) -> int:
-        """A CPU is fastest when the activations fit its cache."""
+        """Return how many tokens to take at once. A CPU is fastest when they fit its cache."""
         return 2048 if self.device.type == "cpu" else 65536

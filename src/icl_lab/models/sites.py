@@ -1,6 +1,6 @@
 """Named places inside a network, where an activation can be read or replaced."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -133,8 +133,3 @@ def places_in(residuals: Mapping[int, str], **spans: slice) -> list[Place]:
         for layer, site in residuals.items()
         for tokens, span in spans.items()
     ]
-
-
-def residual_sites(stack: str, blocks: Sequence[nn.Module] | nn.ModuleList) -> dict[int, str]:
-    """By layer, of the blocks that a built-in network holds under the name `stack`."""
-    return {0: EMBEDDING} | {n + 1: f"{stack}.{n}.{RESIDUAL}" for n in range(len(blocks))}

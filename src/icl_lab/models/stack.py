@@ -1,16 +1,14 @@
 """The keys that choose a causal model's blocks, for every kind of task."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_serializer, model_validator
-from torch import nn
 
 from icl_lab.config.settings import Neutral
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
-from icl_lab.models.block import Block
+from icl_lab.models.backbone import Backbone, Block
 from icl_lab.models.convolution import ShortConvolution
 from icl_lab.models.mixers.base import Mixer, MixerSpec
 from icl_lab.models.mixers.plugin import PluginMixer, check_plugin_mixers
@@ -170,9 +168,9 @@ class StackSettings(ModelSettings):
             conv=ShortConvolution(self.width, self.conv) if self.conv else None,
         )
 
-    def blocks(self) -> nn.ModuleList:
+    def blocks(self) -> Backbone:
         """Without biases or gains. Each starts as the identity."""
-        return nn.ModuleList(
+        return Backbone(
             self.new_block(self.new_mixer(name)).start_as_identity() for name in self.mixer_by_layer
         )
 
@@ -196,15 +194,3 @@ class StackSettings(ModelSettings):
         )
         mixers = (MIXERS[name] for name in self.mixer_by_layer)
         return tokens * sum(mixer.cost(spec, context_tokens) + mlp for mixer in mixers)
-
-
-def hidden_matrices(blocks: Iterable[nn.Module]) -> list[nn.Parameter]:
-    """The weights that Muon suits: linear maps, and not tables, convolutions or decay rates."""
-    return [
-        weight
-        for block in blocks
-        for part in block.modules()
-        if isinstance(part, nn.Linear | nn.RNNBase)
-        for weight in part.parameters()
-        if weight.ndim == 2
-    ]

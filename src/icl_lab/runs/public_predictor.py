@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
+from torch import Tensor, nn
 
 from icl_lab.core.arrays import as_float64
 from icl_lab.core.prompts import Answers
@@ -80,6 +80,16 @@ class Predictor:
         if self._opened.dim not in (None, x.shape[2]):
             raise InputError(f"x has width {x.shape[2]}, and the model takes {self._opened.dim}")
         return x, y, queries
+
+    @property
+    def module(self) -> nn.Module:
+        """The trained network itself, in evaluation mode. `module(x, y, queries)` gives the
+        queries' outputs, with gradients. For a token task, call `module(tokens)`."""
+        if not self._model:
+            raise InputError("only a trained model has a module")
+        if self._model.hooks:
+            raise InputError("a module has no hooks: take that of the predictor without them")
+        return self._model.network.eval()
 
     @property
     def sites(self) -> list[str]:

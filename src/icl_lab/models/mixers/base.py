@@ -1,7 +1,7 @@
 """What a mixer is, and the ways in which a network tells it which tokens may see which."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import torch
@@ -14,6 +14,10 @@ class Structure:
     def kept(self, h: Tensor) -> Tensor:
         """The tokens of [batch, tokens, ...] that go on. A last block may drop idle ones."""
         return h
+
+    def keeping_all(self) -> "Structure":
+        """Return the same rule of who sees whom, with no token dropped."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,9 @@ class Causal(Structure):
 
     def kept(self, h: Tensor) -> Tensor:
         return h[:, :: self.stride] if self.stride > 1 else h
+
+    def keeping_all(self) -> "Causal":
+        return replace(self, stride=1) if self.stride > 1 else self
 
     def context_tokens(self, tokens: int) -> int:
         return tokens - self.queries * self.query_tokens
@@ -65,6 +72,9 @@ class Unordered(Structure):
 
     def kept(self, h: Tensor) -> Tensor:
         return h[:, self.first_kept :]
+
+    def keeping_all(self) -> "Unordered":
+        return replace(self, first_kept=0) if self.first_kept else self
 
 
 @dataclass(frozen=True)

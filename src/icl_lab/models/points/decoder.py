@@ -1,25 +1,21 @@
-"""The decoder-only transformer, as GPT-2 or in its tuned form."""
+"""The settings of the causal model of points, as GPT-2 or in its tuned form."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-import torch
 from pydantic import Field
-from torch import Tensor, nn
+from torch import nn
 
 from icl_lab.core.prompts import MAX_POINTS
+from icl_lab.core.spaces import LabelSpace
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
-from icl_lab.models.mixers.base import Causal
+from icl_lab.models.backbone import Backbone
 from icl_lab.models.mixers.softmax import SoftmaxAttention
-from icl_lab.models.points.layouts import LAYOUTS, position_embedding
-from icl_lab.models.points.transformer import Transformer
+from icl_lab.models.points.codecs import LAYOUTS
 from icl_lab.models.stack import StackSettings
-
-# Above this many tokens, skipping the label tokens in the last block costs more than it saves:
-# it takes a mask, whose memory is quadratic. On a GPU the mask always slows the kernel.
-MOST_TOKENS_TO_SKIP_IN = 1024
+from icl_lab.models.transformer import CausalTransformer, position_embedding
 
 
 class DecoderModel(StackSettings):
@@ -88,17 +84,33 @@ class DecoderModel(StackSettings):
     def label(self) -> str:
         return f"{self.kind}, {self.layout}, {self.shape_label}{self.stack_label}"
 
-    def build(self, data: Task, blueprint: Path | None = None) -> "Decoder":
-        return Decoder(self, data)
+    def build(self, data: Task, blueprint: Path | None = None) -> CausalTransformer:
+        assert isinstance(data.y_space, LabelSpace)
+        longest, is_gpt2, positions = self.longest_context(data), self.kind == "gpt2", None
+        codec = LAYOUTS[self.layout](data.dim, data.y_space, self.width, longest)
+        if longest is not None:
+            count = (longest + 1) * codec.tokens_per_point
+            positions = position_embedding(count, self.width, self.position_init)
+        layers = _gpt2_blocks(self) if is_gpt2 else self.blocks()
+        out = nn.Linear(self.width, codec.labels.width)
+        return CausalTransformer(
+            data,
+            codec,
+            positions,
+            layers,
+            out,
+            affine_norm=is_gpt2,
+            can_be_graphed=self.can_be_graphed,
+        )
 
     def cost(self, data: Task, points: int, queries: int) -> float:
         context = points * LAYOUTS[self.layout].tokens_per_point
         return self.stack_cost(context, context + queries)
 
 
-def _gpt2_blocks(settings: DecoderModel) -> nn.ModuleList:
+def _gpt2_blocks(settings: DecoderModel) -> Backbone:
     """GPT-2's first weights. Other mixers than softmax keep their own, but for their output."""
-    blocks = nn.ModuleList()
+    blocks = Backbone()
     for name in settings.mixer_by_layer:
         mixer = settings.new_mixer(name, bias=True)
         block = settings.new_block(mixer, as_gpt2=True)
@@ -113,35 +125,3 @@ def _gpt2_blocks(settings: DecoderModel) -> nn.ModuleList:
                 nn.init.zeros_(linear.bias)
         blocks.append(block)
     return blocks
-
-
-class Decoder(Transformer):
-    def __init__(self, settings: DecoderModel, task: Task) -> None:
-        super().__init__(settings, task)
-        self.layout = LAYOUTS[settings.layout](task.dim, self.labels.width, settings.width)
-        self.tokens_per_point = self.layout.tokens_per_point
-        if self.longest_context is not None:
-            count = (self.longest_context + 1) * self.tokens_per_point
-            self.positions = position_embedding(count, settings.width, settings.position_init)
-        self.layers = _gpt2_blocks(settings) if settings.kind == "gpt2" else settings.blocks()
-        self.can_be_graphed = settings.can_be_graphed
-        self.norm = nn.LayerNorm(settings.width, elementwise_affine=settings.kind == "gpt2")
-        self.out = nn.Linear(settings.width, self.labels.width)
-
-    def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
-        self.check_prompt(x, y, queries)
-        h = self.layout(x, self.labels.encode(y, self.layout.signs_labels), queries)
-        context_tokens = h.shape[1] - queries.shape[1]
-        if self.longest_context is not None:  # every query stands right after the context
-            places = torch.arange(h.shape[1], device=h.device).clamp_max(context_tokens)
-            h = h + self.positions(places)
-        h = self.embedding(h.to(x.dtype))  # the residual stream stays in fp32 under autocast
-        may_skip = queries.shape[1] == 1 and h.is_cpu and h.shape[1] <= MOST_TOKENS_TO_SKIP_IN
-        for layer in self.layers:
-            skips = may_skip and self.may_skip_tokens(layer)
-            h = layer(h, Causal(queries.shape[1], self.tokens_per_point if skips else 1))
-        outputs: Tensor = self.out(self.norm(h)).squeeze(-1)
-        if skips:
-            return outputs
-        at_x = outputs[:, : context_tokens : self.tokens_per_point]
-        return torch.cat([at_x, outputs[:, context_tokens:]], 1)

@@ -8,28 +8,42 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from icl_lab.core.prompts import Answers, Points
+from icl_lab.core.spaces import LabelSpace
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
-from icl_lab.models.points.network import PointNetwork
+from icl_lab.models.network import Network
 from icl_lab.models.sites import Place, hooked, places_in, sites
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.plugin import Plugin
 
 
-class OwnNetwork(PointNetwork):
+class OwnNetwork(Network):
     def __init__(self, plugin: Plugin, data: Task, options: dict[str, Any]) -> None:
         super().__init__(data)
-        self.plugin = plugin
+        assert isinstance(data.y_space, LabelSpace)
+        self.plugin, self.labels = plugin, data.y_space
         if self.labels.width > 1:
             options = {**options, "classes": self.labels.width}
         with users_code(plugin.function):
             self.model: nn.Module = plugin.function(data.dim, **options)
 
     def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
+        return self._of_points_and_queries(x, y, queries)[:, x.shape[1] :]
+
+    def answer(self, *inputs: Tensor) -> Answers:
+        return self.labels.decode(self(*inputs))
+
+    def losses(self, prompts: Points) -> Tensor:
+        targets = prompts.training_targets
+        outputs = self._of_points_and_queries(*prompts.inputs)[:, -targets.shape[1] :]
+        return self.labels.loss(outputs.float(), targets).mean(1)
+
+    def _of_points_and_queries(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
         """Each query ends a prompt of its own, where its label is 0."""
         count = queries.shape[1]
         xs = torch.cat([x.repeat_interleave(count, 0), queries.flatten(0, 1)[:, None]], 1)
-        ys = F.pad(y, (0, 1)).repeat_interleave(count, 0)
+        ys = F.pad(y.to(x.dtype), (0, 1)).repeat_interleave(count, 0)
         if self.training:
             outputs = self.outputs(xs, ys)
         else:  # a model that is random here too still gives the same scores each time
@@ -50,9 +64,6 @@ class OwnNetwork(PointNetwork):
     def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
         prompts = max(1, 4 * self.tokens_in_pass() // (points + 1))
         return max(1, prompts // max(queries, 1)), prompts
-
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
-        """Its limits are its own to raise."""
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         """Any that is not as narrow as an input or an output."""

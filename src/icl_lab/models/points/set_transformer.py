@@ -15,14 +15,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from icl_lab.core.prompts import Points
+from icl_lab.core.spaces import LabelSpace
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
-from icl_lab.models.block import Block
+from icl_lab.models.backbone import Backbone, Block
+from icl_lab.models.codec import Codec
 from icl_lab.models.mixers.averaging import AveragingAttention
 from icl_lab.models.mixers.base import Unordered
-from icl_lab.models.points.transformer import Transformer
 from icl_lab.models.projections import projections
 from icl_lab.models.settings import ModelSettings, check_shape
+from icl_lab.models.transformer import Transformer
 
 LARGEST_INPUT = 1e8  # the gate squares an input, the norm squares it again, and that must fit fp32
 NEAR_LENGTH = 2  # the largest ratio to a prompt's trained length, counting its query
@@ -95,35 +97,68 @@ class SetModel(ModelSettings):
         return self.layers * (points + queries) * (20 + 4 / self.heads) * self.width**2
 
 
+class SetCodec(Codec):
+    """A token a point, which holds its x, its label, and a mark that it has a label."""
+
+    def __init__(self, dim: int, labels: LabelSpace, width: int, shows_length: bool) -> None:
+        super().__init__(labels)
+        self.shows_length = shows_length
+        self.token_in = nn.Linear(dim + labels.width + (2 if shows_length else 1), 3 * width)
+
+    def check(self, *inputs: Tensor) -> None:
+        if any((part.abs() > LARGEST_INPUT).any() for part in inputs):
+            raise InputError(
+                f"a number is beyond ±{LARGEST_INPUT:.0e}, which a set model cannot take"
+            )
+
+    def embed(
+        self, x: Tensor, y: Tensor, queries: Tensor, is_shown: Tensor | None = None
+    ) -> tuple[Tensor, Unordered]:
+        """With `is_shown` [batch, points + queries], only those points keep their labels."""
+        points, x = x.shape[1], torch.cat([x, queries], 1)
+        marked = F.pad(self.labels.encode(y.to(x.dtype), signed=True), (0, 1), value=1)
+        marked = F.pad(marked, (0, 0, 0, queries.shape[1]))  # a query's label and mark are zeros
+        structure = Unordered(points, first_kept=points)
+        if is_shown is not None:
+            marked = marked * is_shown[..., None]
+            shares = is_shown / is_shown.sum(1, keepdim=True).clamp_min(1)
+            structure = Unordered(x.shape[1], shares=shares)
+        features = [x, marked]
+        if self.shows_length:
+            # Attention averages, which hides how much evidence there is. The noise of a mean of n
+            # points goes as 1/√n, so every token is told that.
+            lengths = marked[..., -1:].sum(1, keepdim=True)
+            features.append((2 * (lengths + 1).rsqrt()).expand(-1, x.shape[1], -1))
+        # Gated, as the blocks' MLPs are.
+        gate, value, plain = projections(self.token_in, torch.cat(features, -1), 3)
+        return (F.silu(gate) * value + plain).to(x.dtype), structure
+
+
 class SetTransformer(Transformer):
+    can_be_graphed = True
+
     def __init__(self, settings: SetModel, task: Task) -> None:
-        super().__init__(settings, task)
-        self.settings, width = settings, settings.width
-        self.takes_every_length = settings.query_share is None
-        features = task.dim + self.labels.width + (2 if self.takes_every_length else 1)
-        self.token_in = nn.Linear(features, 3 * width)
-        self.layers = nn.ModuleList(
+        labels = task.y_space
+        assert isinstance(labels, LabelSpace)
+        width, takes_every_length = settings.width, settings.query_share is None
+        super().__init__(task, SetCodec(task.dim, labels, width, takes_every_length))
+        self.settings = settings
+        self.layers = Backbone(
             Block(AveragingAttention(width, settings.heads), width, 2 * width, "swiglu")
             for _ in range(settings.layers)
         )
         self.norm = nn.LayerNorm(width, elementwise_affine=False)
-        self.out = nn.Linear(width, self.labels.width)
-        self.scales_logits = self.takes_every_length and self.labels.is_discrete
+        self.out = nn.Linear(width, labels.width)
+        self.scales_logits = takes_every_length and labels.is_discrete
         if self.scales_logits:
             self.prior_gain = nn.Parameter(torch.zeros(1))
 
     def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
-        """For the queries alone: a point of the context has seen its own label."""
-        points, count = x.shape[1], queries.shape[1]
-        marked = F.pad(self.labels.encode(y, signed=True), (0, 1), value=1)  # 1: it has a label
-        h = self._embed(torch.cat([x, queries], 1), F.pad(marked, (0, 0, 0, count)))
-        for layer in self.layers:
-            h = layer(h, Unordered(points, points if self.may_skip_tokens(layer) else 0))
-        return self._read_out(h[:, -count:], h.new_full([len(h)], points))
+        return self._outputs(*self.codec.embed(x, y, queries), x.new_full([len(x)], x.shape[1]))
 
-    def _read_out(self, h: Tensor, lengths: Tensor) -> Tensor:
-        """Return each token's logits or real label, after contexts of `lengths` [batch]."""
-        outputs = self.out(self.norm(h))
+    def _outputs(self, h: Tensor, structure: Unordered, lengths: Tensor) -> Tensor:
+        """Return each kept token's logits or real label, after contexts of `lengths` [batch]."""
+        outputs = self.out(self.norm(self.layers(self.embedding(h), structure)))
         if self.scales_logits:
             # Logits grow with the evidence, so that training's noise moves them little where there
             # is little. With none they are a coin's, until the labels prove uneven.
@@ -131,49 +166,21 @@ class SetTransformer(Transformer):
             outputs = outputs * gains[:, None, None]
         return outputs.squeeze(-1)
 
-    def _embed(self, x: Tensor, marked_labels: Tensor) -> Tensor:
-        """Make a token of each point. A query's label and its mark are zeros."""
-        features = [x, marked_labels]
-        if self.takes_every_length:
-            # Attention averages, which hides how much evidence there is. The noise of a mean of n
-            # points goes as 1/√n, so every token is told that.
-            lengths = marked_labels[..., -1:].sum(1, keepdim=True)
-            features.append((2 * (lengths + 1).rsqrt()).expand(-1, x.shape[1], -1))
-        # Gated, as the blocks' MLPs are.
-        gate, value, plain = projections(self.token_in, torch.cat(features, -1), 3)
-        return self.embedding((F.silu(gate) * value + plain).to(x.dtype))
+    def losses(self, prompts: Points) -> Tensor:
+        """The last points of each context lose their labels, and join its queries."""
+        loss, truth = self.codec.labels.loss, prompts.training_targets
+        if self.settings.query_share is not None:
+            kept = self.settings.trained_context(prompts.context_length)
+            queries = torch.cat([prompts.x[:, kept:], prompts.queries], 1)
+            outputs = self(prompts.x[:, :kept], prompts.y[:, :kept], queries)
+            return loss(outputs.float(), truth[:, kept:]).mean(1)
+        lengths = training_lengths(prompts)
+        is_shown = torch.arange(truth.shape[1], device=truth.device) < lengths[:, None]
+        outputs = self._outputs(*self.codec.embed(*prompts.inputs, is_shown), lengths)
+        return (loss(outputs.float(), truth) * ~is_shown).sum(1) / (~is_shown).sum(1)
 
     def gives_probabilities(self, points: int) -> bool:
         return self.settings.gives_probabilities(self.task, points)
-
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
-        if any((part.abs() > LARGEST_INPUT).any() for part in (x, y, queries)):
-            raise InputError(
-                f"a number is beyond ±{LARGEST_INPUT:.0e}, which a set model cannot take"
-            )
-
-    def losses(self, prompts: Points) -> Tensor:
-        """The last points of each context lose their labels, and join its queries."""
-        if self.takes_every_length:
-            return self._losses_after(training_lengths(prompts), prompts)
-        kept = self.settings.trained_context(prompts.x.shape[1])
-        queries = torch.cat([prompts.x[:, kept:], prompts.queries], 1)
-        truth = torch.cat([prompts.clean_y[:, kept:], prompts.targets], 1)
-        outputs = self(prompts.x[:, :kept], prompts.y[:, :kept], queries)
-        return self.labels.loss(outputs.float(), truth).mean(1)
-
-    def _losses_after(self, lengths: Tensor, prompts: Points) -> Tensor:
-        """The same in one pass, where each prompt keeps the labels of its first `lengths`."""
-        x = torch.cat([prompts.x, prompts.queries], 1)
-        is_shown = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
-        marked = F.pad(self.labels.encode(prompts.y, signed=True), (0, 1), value=1)
-        h = self._embed(x, F.pad(marked, (0, 0, 0, prompts.queries.shape[1])) * is_shown[..., None])
-        structure = Unordered(x.shape[1], shares=is_shown / lengths.clamp_min(1)[:, None])
-        for layer in self.layers:
-            h = layer(h, structure)
-        truth = torch.cat([prompts.clean_y, prompts.targets], 1)
-        losses = self.labels.loss(self._read_out(h, lengths).float(), truth)
-        return (losses * ~is_shown).sum(1) / (~is_shown).sum(1)
 
 
 def training_lengths(prompts: Points) -> Tensor:

@@ -11,10 +11,12 @@ Tensors = dict[str, Tensor]
 STACKS = ("layers", "encoder", "decoder")
 # What stood for `.mixer.` in a weight's name: in models of points or tokens, and of arithmetic.
 MIXER_SPELLINGS = (".", ".attention.")
+# What stood for `codec.`: in causal models of points, in arithmetic, and in the others.
+CODEC_SPELLINGS = ("layout.", "tokens.", "")
 
 # The order in which format 1's built-in networks held their parts. It never changes.
-_OF_ARITHMETIC = "eos answer_places tokens out layers encoder previous decoder"
-_OF_OTHER_TASKS = "prior_gain layout token_in positions layers norm out"
+_OF_ARITHMETIC = "eos answer_places codec out layers encoder previous decoder"
+_OF_OTHER_TASKS = "prior_gain codec positions layers norm out"
 _OF_BLOCK = "attention_norm mixer cross mlp_norm up down conv"
 _OF_ATTENTION = "own rnn qkv q kv mix relative"
 _OF_MATRIX_MIXER = "skip mix qkv qk v to_beta gate decay"
@@ -24,12 +26,20 @@ _MATRIX_MIXERS = ("linear", "mamba2", "delta", "gated_delta")
 
 def upgraded_weights(stored: Mapping[str, Tensor], network: nn.Module) -> Tensors:
     """Return `stored` under the names of `network`. Any that it has no place for are kept."""
-    weights, names = dict(stored), network.state_dict().keys()
-    for name in names - weights.keys():
-        for spelling in MIXER_SPELLINGS if name.partition(".")[0] in STACKS else ():
-            if (old := name.replace(".mixer.", spelling)) in weights and old not in names:
-                weights[name] = weights.pop(old)
-    return weights
+    todays = _todays_names(network)
+    return {todays.get(name, name): weight for name, weight in stored.items()}
+
+
+def _todays_names(network: nn.Module) -> dict[str, str]:
+    """Return the name of each weight of `network`, by the other names that it may be stored as."""
+    names, todays = network.state_dict().keys(), dict[str, str]()
+    for name in names:
+        part, _, rest = name.partition(".")
+        if part == "codec":
+            todays |= {spelling + rest: name for spelling in CODEC_SPELLINGS}
+        elif part in STACKS:
+            todays |= {name.replace(".mixer.", spelling): name for spelling in MIXER_SPELLINGS}
+    return {old: name for old, name in todays.items() if old not in names}
 
 
 def upgraded_checkpoint(
@@ -40,10 +50,12 @@ def upgraded_checkpoint(
 ) -> Tensors:
     """Return a checkpoint with today's names. Format 1 knew a weight's optimiser state by its
     place in a list. `optimized` has the names of the weights that each optimiser updates."""
-    state = dict(stored)
+    state, todays = dict(stored), _todays_names(network)
     for part in ("network/", "best/"):
         weights = {key.removeprefix(part): state.pop(key) for key in stored if key.startswith(part)}
         state |= {part + name: one for name, one in upgraded_weights(weights, network).items()}
+    for key in filter(None, (re.fullmatch(r"(optimizers/\w+)/(.+)/(.+)", key) for key in stored)):
+        state[f"{key[1]}/{todays.get(key[2], key[2])}/{key[3]}"] = state.pop(key[0])
     for optimizer, names in optimized.items():
         by_place = [re.fullmatch(rf"{optimizer}/(\d+)/(.+)", key) for key in stored]
         order = _order_in(optimizer, names, network, config) if any(by_place) else []

@@ -21,7 +21,9 @@ MAX_MEAN_NUMBERS = 20_000_000
 class ItemPrompts(Points):
     """Labelled items, of which a model is trained on the query alone."""
 
-    trains_on_context = False
+    @property
+    def training_targets(self) -> Tensor:
+        return self.targets
 
     def repeats(self) -> Tensor:
         """Items count as the same if their labels are."""

@@ -14,7 +14,8 @@ from icl_lab.core.prompts import Prompts
 from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
-from icl_lab.models.points.decoder import Decoder, DecoderModel
+from icl_lab.models.points.decoder import DecoderModel
+from icl_lab.models.transformer import CausalTransformer
 from icl_lab.tasks.items.data import ItemData
 from icl_lab.tasks.items.references import Bayes, InContext, InWeights, Uniform
 from icl_lab.tokens.references import UNIFORM
@@ -37,11 +38,11 @@ class ItemModel(DecoderModel):
         is_tuned_in_two_tokens = self.kind == "tuned" and self.layout != "paired"
         return "rotary" if is_tuned_in_two_tokens else super().usual_encoding
 
-    def build(self, data: Task, blueprint: Path | None = None) -> Decoder:
+    def build(self, data: Task, blueprint: Path | None = None) -> CausalTransformer:
         """An item or a label has a length of 1, where torch's first weights expect each of its
         numbers to be of that size. So the embeddings start larger."""
         network = super().build(data)
-        for weight in network.layout.parameters():
+        for weight in network.codec.parameters():
             nn.init.normal_(weight, std=EMBEDDING_SPREAD if weight.ndim == 2 else 0)
         return network
 

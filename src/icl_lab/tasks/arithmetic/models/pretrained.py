@@ -12,7 +12,14 @@ from torch.nn import functional as F
 
 from icl_lab.core.prompts import Answers, Points
 from icl_lab.errors import InputError
-from icl_lab.models.hub import is_whole_text, load_whole_model, loading, position_limit, stamp
+from icl_lab.models.hub import (
+    check_folder,
+    is_whole_text,
+    load_whole_model,
+    loading,
+    position_limit,
+    stamp,
+)
 from icl_lab.models.network import Network, States
 from icl_lab.models.sites import Place, Site, SiteMap
 from icl_lab.store.files import sha256
@@ -53,8 +60,7 @@ class PretrainedModel(ArithmeticModel):
 
     def check(self, data: ArithmeticData) -> None:
         super().check(data)
-        if Path(self.name).is_dir():  # a hub's weights would be downloaded by a dry run
-            _check_folder(self.name, stamp(self.name))
+        check_folder(self.name, _load)
 
     def pretrained_checksums(self) -> dict[str, str]:
         return _checksums(self.name, stamp(self.name))
@@ -83,24 +89,18 @@ class PretrainedModel(ArithmeticModel):
 
     def build(self, data: ArithmeticData, blueprint: Path | None = None) -> "Pretrained":
         """The pretrained model or, from a run's `blueprint`, one whose weights are to be loaded."""
-        source = str(blueprint or self.name)
-        with loading(source) as transformers:
-            auto = transformers.AutoModelForSeq2SeqLM
-            # In fp32 whatever the checkpoint says: T5 models give NaN in fp16.
-            if blueprint:
-                model = auto.from_config(
-                    transformers.AutoConfig.from_pretrained(source, trust_remote_code=False),
-                    dtype=torch.float32,
-                )
-            else:
-                model = load_whole_model(auto, source)
-        return Pretrained(data, model, _Text(self, data, source))
+        if not blueprint:
+            return Pretrained(data, _load(self.name), _Text(self, data, self.name))
+        with loading(str(blueprint)) as transformers:
+            config = transformers.AutoConfig.from_pretrained(blueprint, trust_remote_code=False)
+            # In fp32 whatever the config says: T5 models give NaN in fp16.
+            model = transformers.AutoModelForSeq2SeqLM.from_config(config, dtype=torch.float32)
+        return Pretrained(data, model, _Text(self, data, str(blueprint)))
 
 
-@cache
-def _check_folder(name: str, _stamp: str) -> None:
+def _load(name: str) -> Any:
     with loading(name) as transformers:
-        load_whole_model(transformers.AutoModelForSeq2SeqLM, name)
+        return load_whole_model(transformers.AutoModelForSeq2SeqLM, name)
 
 
 @cache
@@ -210,7 +210,21 @@ class Pretrained(Network):
         by_token = F.cross_entropy(logits.mT, labels, ignore_index=IGNORED, reduction="none")
         return (by_token.sum(1) / (labels != IGNORED).sum(1)).view(len(prompts.x), -1).mean(1)
 
-    def answer(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+    def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
+        """Write the answers. Returns their tokens' logits, [batch, queries, tokens, vocabulary]."""
+        written, encoding = self._generate(x, y, queries)
+        outputs = self.model(**encoding, decoder_input_ids=written[:, :-1], use_cache=False)
+        return outputs.logits.unflatten(0, queries.shape[:2])
+
+    def answer(self, *inputs: Tensor) -> Answers:
+        """Read the text that it writes, which needs no logits."""
+        texts = self.text.decode(self._generate(*inputs)[0][:, 1:])
+        numbers = [None if text is None else self.text.notation.read(text) for text in texts]
+        predictions = [math.nan if number is None else number for number in numbers]
+        return Answers(torch.tensor(predictions, dtype=torch.float64).view(inputs[-1].shape[:2]))
+
+    def _generate(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Tensor, dict[str, Any]]:
+        """Return each answer's tokens, after the start token, and what the decoder reads."""
         from transformers import GenerationConfig
 
         # Greedy and long enough for any number, whatever a checkpoint's own settings ask for.
@@ -226,11 +240,8 @@ class Pretrained(Network):
         at_eos = torch.arange(len(is_token), device=self.device), is_token.sum(1) - 1
         last_layer = encoded.last_hidden_state
         last_layer[at_eos] = self.eos(last_layer[at_eos][:, None])[:, 0]
-        written = self.model.generate(encoder_outputs=encoded, attention_mask=is_token)
-        texts = self.text.decode(written[:, 1:])
-        numbers = [None if text is None else self.text.notation.read(text) for text in texts]
-        predictions = [math.nan if number is None else number for number in numbers]
-        return Answers(torch.tensor(predictions, dtype=torch.float64).view(queries.shape[:2]))
+        encoding = {"encoder_outputs": encoded, "attention_mask": is_token}
+        return self.model.generate(**encoding), encoding
 
     def states(self, prompts: Points) -> States:
         x, y, query = prompts.inputs
@@ -256,8 +267,8 @@ class Pretrained(Network):
         prompts = min(256, self.tokens_in_pass() // 64)
         return max(1, prompts // max(queries, 1)), prompts
 
-    def check_prompt(self, x: Tensor, y: Tensor, queries: Tensor) -> None:
-        for text in self.text.prompts(x, y, queries):
+    def check_prompt(self, *inputs: Tensor) -> None:
+        for text in self.text.prompts(*inputs):
             self.text.encode([text])
 
     def hidden_matrices(self) -> list[nn.Parameter]:

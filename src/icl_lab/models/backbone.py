@@ -1,4 +1,4 @@
-"""The one pre-norm block of every built-in network: a mixer, then an MLP."""
+"""The backbone of every built-in network: a stack of pre-norm blocks, each a mixer and an MLP."""
 
 from typing import Literal, Self
 
@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from icl_lab.models.convolution import ShortConvolution
 from icl_lab.models.mixers.base import Mixer, Structure
 from icl_lab.models.projections import projections
-from icl_lab.models.sites import Site
+from icl_lab.models.sites import EMBEDDING, RESIDUAL, Site
 
 
 class Block(nn.Module):
@@ -66,3 +66,27 @@ class Block(nn.Module):
         # 0.0005, which is no more than bf16 rounds a value of 1/8.
         is_exact = self.activation == "gelu" or (h.is_cpu and h.dtype == torch.bfloat16)
         return F.gelu(h, approximate="none" if is_exact else "tanh")
+
+
+class Backbone(nn.ModuleList):
+    """Blocks, applied in turn to a residual stream [batch, tokens, width]."""
+
+    def forward(self, h: Tensor, structure: Structure, across: Structure | None = None) -> Tensor:
+        """Return the last states of the tokens that `structure` keeps."""
+        *earlier, last = self
+        every_token = structure.keeping_all()
+        for block in earlier:
+            h = block(h, every_token, across)
+        # The last block saves its work on the other tokens, unless a hook would miss them.
+        if structure is not every_token and any(part._forward_hooks for part in last.modules()):
+            return structure.kept(last(h, every_token, across))
+        return last(h, structure, across)
+
+    def residual_sites(self, name: str) -> dict[int, str]:
+        """Return the residual stream's site at each layer, if a network holds this as `name`."""
+        return {0: EMBEDDING} | {n + 1: f"{name}.{n}.{RESIDUAL}" for n in range(len(self))}
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """Return the weights of its linear maps, and no table, convolution or decay rate."""
+        linear = [part for part in self.modules() if isinstance(part, nn.Linear | nn.RNNBase)]
+        return [weight for part in linear for weight in part.parameters() if weight.ndim == 2]

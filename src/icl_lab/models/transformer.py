@@ -1,0 +1,117 @@
+"""The built-in networks' common part, and the causal model of every task."""
+
+import torch
+from torch import Tensor, nn
+
+from icl_lab.core.prompts import UNSCORED, Answers, Prompts
+from icl_lab.core.task import Task
+from icl_lab.models.backbone import Backbone
+from icl_lab.models.codec import Codec
+from icl_lab.models.network import Network
+from icl_lab.models.sites import Place, Site, places_in
+
+
+class Transformer(Network):
+    """A network of blocks, which leaves all that depends on the kind of prompt to its codec."""
+
+    layers: Backbone
+
+    def __init__(self, task: Task, codec: Codec) -> None:
+        super().__init__(task)
+        self.codec = codec
+        self.embedding = Site()  # [batch, tokens, width]
+        self.longest_context, self.answer_tokens = codec.longest_context, codec.answer_tokens
+        self.mixer_in_site_names = codec.mixer_in_site_names
+
+    def check_prompt(self, *inputs: Tensor) -> None:
+        self.codec.check(*inputs)
+
+    def answer(self, *inputs: Tensor) -> Answers:
+        return self.codec.decode(self(*inputs))
+
+    def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
+        codec, room = self.codec, self.tokens_in_pass()
+        queries = max(1, min(queries, codec.queries_in_pass or room))
+        tokens = points * codec.tokens_per_point + queries * codec.tokens_per_query
+        return max(1, room // tokens), queries
+
+    def places(self, points: int) -> list[Place]:
+        return places_in(self.layers.residual_sites("layers"), **self.codec.spans(points))
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        backbones = [part for part in self.children() if isinstance(part, Backbone)]
+        return [matrix for backbone in backbones for matrix in backbone.hidden_matrices()]
+
+
+class CausalTransformer(Transformer):
+    """A decoder-only model: embedding, positions, blocks, a norm and an output layer."""
+
+    def __init__(
+        self,
+        task: Task,
+        codec: Codec,
+        positions: nn.Embedding | None,
+        layers: Backbone,
+        out: nn.Linear,
+        affine_norm: bool = False,
+        can_be_graphed: bool = False,
+    ) -> None:
+        """A model's settings make these parts, and so decide their first weights."""
+        super().__init__(task, codec)
+        self.positions, self.layers = positions, layers
+        self.norm = nn.LayerNorm(out.in_features, elementwise_affine=affine_norm)
+        self.out, self.can_be_graphed = out, can_be_graphed
+
+    def answering_states(self, *inputs: Tensor) -> Tensor:
+        """Make one pass. Returns the states that answer, [batch, points + queries, ..., width]."""
+        h, structure = self.codec.embed(*inputs)  # [batch, tokens, width]
+        if self.positions is not None:
+            h = h + self.positions(structure.positions(h.shape[1], h.device))
+        h = self.layers(self.embedding(h), structure)
+        return self.codec.answering(self.norm(h), structure)
+
+    def query_outputs(self, *inputs: Tensor) -> Tensor:
+        states = _last(self.answering_states(*inputs), inputs[-1].shape[1])
+        return self.out(states).squeeze(-1)
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        self.codec.check(*inputs)
+        return self.codec.generate(self.query_outputs, *inputs)
+
+    def losses(self, prompts: Prompts) -> Tensor:
+        inputs, targets = self.codec.teacher_forced(prompts)
+        states = _last(self.answering_states(*inputs), targets.shape[1])
+        if not self.codec.has_unscored_targets:
+            return self._loss_of_each(states, targets).flatten(1).mean(1)
+        # Only the scored tokens get logits, which with a large vocabulary take most of the time.
+        is_scored = targets != UNSCORED
+        scored = self._loss_of_each(states[is_scored], targets[is_scored])
+        losses = scored.new_zeros(targets.shape).index_put((is_scored,), scored)
+        return losses.sum(1) / is_scored.sum(1)
+
+    def _loss_of_each(self, states: Tensor, targets: Tensor) -> Tensor:
+        return self.codec.labels.loss(self.out(states).squeeze(-1).float(), targets)
+
+    def run_once(self, prompts: Prompts) -> None:
+        self.codec.check(*prompts.inputs)
+        self.answering_states(*self.codec.teacher_forced(prompts)[0])
+
+    def residual_stream(self, prompts: Prompts) -> dict[int, Tensor]:
+        stream, last = super().residual_stream(prompts), len(self.layers)
+        return stream | {last: self.norm(stream[last])} if self.codec.probes_after_norm else stream
+
+
+def _last(states: Tensor, count: int) -> Tensor:
+    return states[:, states.shape[1] - count :]
+
+
+def position_embedding(count: int, width: int, init: str) -> nn.Embedding:
+    """Make learned positions. Between sinusoids, a step back is one linear map at every place."""
+    embedding = nn.Embedding(count, width)
+    if init == "random":
+        nn.init.normal_(embedding.weight, std=0.02)
+    else:
+        waves = (width + 1) // 2
+        angles = torch.arange(count)[:, None] * 3 * 100 ** (-torch.arange(waves) / waves)
+        embedding.weight.data = 0.3 * torch.cat([angles.sin(), angles.cos()], 1)[:, :width].clone()
+    return embedding
