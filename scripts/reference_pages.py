@@ -14,7 +14,7 @@ from icl_lab.config.settings import Settings
 from icl_lab.core.task import Task
 from icl_lab.models.points.own import OwnModel
 from icl_lab.models.template import ServerSettings, Template
-from icl_lab.points.own_task import OwnTask
+from icl_lab.points.plugin_task import PluginPointTask
 from icl_lab.report.glossary import glossary
 from icl_lab.runs.task_kinds import TASKS, default_tasks
 from icl_lab.studies.claims import Claim, Comparison
@@ -25,7 +25,7 @@ from icl_lab.studies.tables import Attribution, Line, Table
 from icl_lab.tasks.arithmetic.task_sets import TestTasks
 from icl_lab.tasks.recall.data import Size
 from icl_lab.tasks.regression.data import Ramp
-from icl_lab.tokens.own_task import OwnTokenTask
+from icl_lab.tokens.plugin_task import PluginTokenTask
 from icl_lab.training.settings import TrainSettings
 
 SHARED_BY_ANALYSES = ("runs", "title", "about", "references", "snapshots")
@@ -74,8 +74,10 @@ def settings_lines() -> Iterator[str]:
     yield from table("Each size in `data.also`", Size)
     yield from table("`data.test`", TestTasks)
     yield from table("`data.dim_ramp` and `data.points_ramp`", Ramp)
-    yield from table("`data` of [your own](own.md#a-task) kind", OwnTask, skip=["dim"])
-    yield from table("`data` of [your own](tokens.md#your-own-task) kind of tokens", OwnTokenTask)
+    yield from table("`data` of [your own](own.md#a-task) kind", PluginPointTask, skip=["dim"])
+    yield from table(
+        "`data` of [your own](tokens.md#your-own-task) kind of tokens", PluginTokenTask
+    )
     about = (
         f"For `functions` and `regression`. Its defaults for `train`: {code(OwnModel.training)}."
     )

@@ -18,7 +18,7 @@ from icl_lab.cli.app import main
 from icl_lab.config.overrides import assign
 from icl_lab.core.prompts import Answers
 from icl_lab.plugins.registry import PLUGINS
-from icl_lab.runs.config import RunConfig
+from icl_lab.runs.run_file import parse_run
 
 settings.register_profile("quick", max_examples=50, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -96,7 +96,7 @@ def tiny_keys():
 @pytest.fixture(scope="session")
 def tiny():
     """Makes the config of a run that trains in a moment, with changes given by path."""
-    return lambda changes=None: RunConfig.parse(assign(TINY, changes or {}))
+    return lambda changes=None: parse_run(assign(TINY, changes or {}))
 
 
 @pytest.fixture(scope="session")
@@ -113,9 +113,7 @@ def tiny_sums():
 
     def make(changes=None):
         is_pretrained = (changes or {}).get("model.kind") == "hf"
-        return RunConfig.parse(
-            assign(keys | {"model": {}} if is_pretrained else keys, changes or {})
-        )
+        return parse_run(assign(keys | {"model": {}} if is_pretrained else keys, changes or {}))
 
     return make
 

@@ -9,7 +9,7 @@ import pytest
 from icl_lab import api
 from icl_lab.models.template import read_template
 from icl_lab.papers import own_or_packaged
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.studies.study_file import read_study
 
 ROOT = Path(__file__).parent.parent

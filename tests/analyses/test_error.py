@@ -3,8 +3,9 @@ import torch
 
 import icl_lab
 from icl_lab.models.hub import stamp
+from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
-from icl_lab.runs.validation import validate
+from icl_lab.runs.learning import shortfall_of
 from icl_lab.studies.results import _with_diagnostics
 from icl_lab.tasks.regression.analyses.error import Error
 
@@ -36,7 +37,7 @@ def test_answering_zero_is_flagged_whatever_it_scores(keys):
     network = run.new_network()
     for weight in network.out.parameters():
         torch.nn.init.zeros_(weight)
-    assert "answering 0" in run.data.shortfall(validate(network, run.data, 1000))
+    assert shortfall_of(ModelPredictor(network), run.data)
 
 
 def test_an_exact_ceiling_beside_a_sampled_one_has_no_diagnostics():

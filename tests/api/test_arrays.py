@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import icl_lab
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.studies.study_file import read_study
 
 X = np.array([[1.0, 2], [3, -1], [0, 4]])

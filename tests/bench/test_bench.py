@@ -23,7 +23,7 @@ from icl_lab.config.overrides import merge
 from icl_lab.errors import InputError
 from icl_lab.importing.weights import IN_BLOCK
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.studies.study_file import read_study
 from icl_lab.training.hardware import Hardware
 

@@ -6,7 +6,7 @@ import icl_lab
 from icl_lab.config.files import parse_yaml, to_yaml
 from icl_lab.config.overrides import parse_assignments
 from icl_lab.errors import InputError
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.studies.study_file import read_study
 
 

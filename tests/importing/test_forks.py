@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from icl_lab.config.overrides import assign, flatten
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 
 LEVEL = {"start": 4, "end": 4, "inc": 0, "interval": 1}
 BASE = {

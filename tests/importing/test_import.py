@@ -9,7 +9,7 @@ from torch import nn
 from transformers import GPT2Config, GPT2Model
 
 import icl_lab
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 
 CONFIG = """
 model: {family: gpt2, n_dims: 4, n_positions: 12, n_embd: 16, n_layer: 2, n_head: 2}

@@ -15,7 +15,7 @@ from icl_lab.models.mixers.recurrence import CHUNK, Inputs, recur
 from icl_lab.models.mixers.softmax import SoftmaxAttention
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.stack import MIXERS
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.training.hardware import Hardware
 
 MATRIX_MIXERS = ("linear", "mamba2", "delta", "gated_delta")

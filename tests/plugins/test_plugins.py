@@ -13,8 +13,8 @@ import torch
 import icl_lab
 from icl_lab.plugins.registry import PLUGINS
 from icl_lab.plugins.sending import plugins_in_memory
-from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.training.hardware import Hardware
 

@@ -14,7 +14,7 @@ from icl_lab.core.streams import Stream
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.references.gaussian_process import LENGTH_SCALES, NOISE_RATIOS
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 
 
 def task_of(**keys):
@@ -105,8 +105,8 @@ def test_a_boolean_family_is_uniform_over_its_functions_and_its_ceiling_counts_t
 
 def test_answering_false_throughout_is_not_learning_conjunctions():
     task = task_of(families=["sparse-conjunction"], dim=6, points=41)
-    suite = next(task.validation_suites(200))
-    assert suite.has_null
+    suite, beside = next(task.validation_curves(200))
+    assert beside == "majority"
     null = suite.score(task.reference(task.null))["accuracy"].mean()
     assert null == pytest.approx(7 / 8, abs=0.03)
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from icl_lab.config.files import to_yaml
-from icl_lab.runs import run as run_module
 from icl_lab.runs.run import Run
+from icl_lab.runs.validation import Validation
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.training.hardware import Hardware
 
@@ -46,7 +46,7 @@ def test_the_least_validation_loss_chooses_the_weights(tiny_sums, tmp_path, monk
             raise KeyboardInterrupt
         steps.append(step)
 
-    monkeypatch.setattr(run_module, "validate", scripted)
+    monkeypatch.setattr(Validation, "score", scripted)
     run = Run(tiny_sums(keys), RunFolder(tmp_path / "b"))
     if stop_at:
         with pytest.raises(KeyboardInterrupt):

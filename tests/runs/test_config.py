@@ -1,8 +1,10 @@
 import pytest
 
 from icl_lab.errors import InputError
-from icl_lab.runs.config import RunConfig, read_run_file, refuse_ignored_keys
+from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
+from icl_lab.runs.run_file import read_run_file
+from icl_lab.runs.unused_keys import check_unused_keys
 from icl_lab.store.run_folder import RunFolder
 
 
@@ -49,10 +51,8 @@ def test_nothing_else_does(tiny, change):
 def test_a_key_without_effect_is_refused_unless_some_run_uses_it(tiny):
     vanilla = tiny({"data.blend_concentration": 0.5})
     with pytest.raises(InputError, match=r"data\.blend_concentration would have no effect"):
-        refuse_ignored_keys([vanilla])
-    refuse_ignored_keys(
-        [vanilla, tiny({"data.blend_concentration": 0.5, "data.regime": "blended"})]
-    )
+        check_unused_keys([vanilla])
+    check_unused_keys([vanilla, tiny({"data.blend_concentration": 0.5, "data.regime": "blended"})])
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ import icl_lab
 from icl_lab import InputError
 from icl_lab.config.overrides import assign
 from icl_lab.errors import DivergedError
-from icl_lab.runs.config import RunConfig, read_run_file
 from icl_lab.runs.run import Run
+from icl_lab.runs.run_file import parse_run, read_run_file
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.study_file import read_study
@@ -137,7 +137,7 @@ def shape_of(prompts):
 def test_ramps_go_on_as_in_one_longer_run(tmp_path):
     first(RAMPS, tmp_path / "first", steps=3, snapshots=[1])
     trained(child_keys(tmp_path / "first"), tmp_path / "second")
-    whole = RunConfig.parse({"data": RAMPS})
+    whole = parse_run({"data": RAMPS})
     for parent, gone_by in (("first@1", 1), ("first", 3), ("second", 5)):
         child = read_run_file(child_keys(tmp_path / parent))
         for step in range(1, 8):

@@ -8,8 +8,8 @@ import torch
 import icl_lab
 from icl_lab import InputError
 from icl_lab.config.overrides import assign
-from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.store import files
 from icl_lab.studies.study_file import read_study
 from icl_lab.training.hardware import Hardware

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import icl_lab
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.training import hardware
 
 

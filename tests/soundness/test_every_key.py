@@ -8,8 +8,9 @@ import torch
 from icl_lab.config.overrides import assign
 from icl_lab.config.settings import kinds_of
 from icl_lab.errors import InputError
-from icl_lab.runs.config import RunConfig, refuse_ignored_keys
+from icl_lab.runs.config import RunConfig
 from icl_lab.runs.task_kinds import TASKS
+from icl_lab.runs.unused_keys import check_unused_keys
 
 SMALL = {"model": {"width": 8, "layers": 2}, "train": {"batch_size": 16}}
 # Other values of a key, where they do not follow from its type.
@@ -80,7 +81,7 @@ def other_values(config, path):
 
 def accepted(keys):
     try:
-        refuse_ignored_keys([config := RunConfig.parse(keys)])
+        check_unused_keys([config := RunConfig.parse(keys)])
     except InputError:
         return None
     return config

@@ -8,9 +8,9 @@ import pytest
 import icl_lab
 from icl_lab.errors import InputError
 from icl_lab.plugins.registry import PLUGINS
-from icl_lab.runs.config import read_run_file
 from icl_lab.runs.json_lines import sample_lines
 from icl_lab.runs.run import Run
+from icl_lab.runs.run_file import read_run_file
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -8,7 +8,7 @@ import torch
 from icl_lab.core.streams import Stream
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.runs.task_kinds import parse_task
 
 

@@ -15,6 +15,7 @@ from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.plugins import registry
 from icl_lab.plugins.registry import FAMILY
+from icl_lab.points.family_task import try_other_families
 from icl_lab.runs.config import RunConfig
 
 FAMILIES = "The families to test on. Empty means each run's own."
@@ -127,8 +128,7 @@ class SuiteAnalysis(Analysis):
 
     def check_model(self, config: RunConfig) -> None:
         super().check_model(config)
-        if self.families:
-            config.data.check_code(self.families)
+        try_other_families(config.data, self.families)
 
     def key(self, config: RunConfig) -> Any:
         task = config.data

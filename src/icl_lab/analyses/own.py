@@ -32,6 +32,7 @@ from icl_lab.models.predictor import ModelPredictor
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.plugin import Plugin
 from icl_lab.plugins.registry import ANALYSIS, find, is_stored, name_of_plugin
+from icl_lab.points.family_task import try_other_families
 from icl_lab.runs import public_predictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.predictors import Answerer, Opened
@@ -147,8 +148,7 @@ class OwnAnalysis(Analysis):
 
     def check_model(self, config: RunConfig) -> None:
         super().check_model(config)
-        if self.families:
-            config.data.check_code(self.families)
+        try_other_families(config.data, self.families)
 
     def key(self, config: RunConfig) -> Any:
         return [self.identity(), config.data.suites_key(self.families)]

@@ -18,6 +18,7 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import LAYER, WHOLE_RANGE, Chart, Curves, Experiment
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.config.settings import Neutral
+from icl_lab.core.capabilities import donor_pairs
 from icl_lab.core.metrics import Metric, share_among
 from icl_lab.core.prompts import Points, Predictor, Prompts, ask
 from icl_lab.core.suites import SuiteSpec
@@ -61,7 +62,7 @@ class Patching(Analysis):
         return 40 * self.contexts * config.prompt_cost(1)
 
     def first_batches(self, task: Task) -> list[Prompts]:
-        every = task.donor_pairs(SuiteSpec(self.kind, self.contexts, QUERIES))
+        every = donor_pairs(task, SuiteSpec(self.kind, self.contexts, QUERIES))
         return [prompts for pairs in every for prompts in reversed(next(pairs.pairs()))]
 
     def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
@@ -69,7 +70,7 @@ class Patching(Analysis):
         places = model.network.places(task.context_points)
         if self.decoder:
             places += model.network.decoder_places()
-        for pairs in task.donor_pairs(SuiteSpec(self.kind, self.contexts, QUERIES)):
+        for pairs in donor_pairs(task, SuiteSpec(self.kind, self.contexts, QUERIES)):
             table = pd.concat(
                 _patch_everywhere(model, places, donor, own) for own, donor in pairs.pairs()
             )

@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 
 from icl_lab.api.time_left import TimeLeft, duration
 from icl_lab.core.metrics import LOSS
+from icl_lab.runs.validation import validation_metrics
 from icl_lab.studies.jobs import Job, TrainJob
 
 REFRESH_SECONDS, LOG_SECONDS = 0.5, 60
@@ -81,7 +82,7 @@ class Bars:
         said = self.logged_steps.setdefault(job.label, status.step)
         if not any(said < step <= status.step for step in train.evenly_spaced(train.validations)):
             return
-        metrics = {LOSS.name, *(one.metric.name for one in job.config.data.validation_suites(0))}
+        metrics = {LOSS.name, *(metric.name for metric in validation_metrics(job.config.data))}
         for step, points in job.run.folder.metrics().groupby("step"):
             if said < step <= status.step:
                 scores = ", ".join(

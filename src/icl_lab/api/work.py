@@ -15,10 +15,10 @@ from icl_lab.core.public_form import public_prompts
 from icl_lab.errors import InputError, WorkError, naming_lack_of_memory, unknown, warn
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.code_changes import refuse_change, what_changed
-from icl_lab.runs.config import read_run_file
 from icl_lab.runs.predictors import open_predictor
 from icl_lab.runs.public_predictor import Predictor
 from icl_lab.runs.run import Run
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.store.locating import run_file_of
 from icl_lab.store.migrations.studies import Migration
 from icl_lab.store.run_folder import RunFolder
@@ -44,7 +44,7 @@ def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -
         raise InputError(f"count and step are at least 1, not {count} and {step}")
     source = run if isinstance(run, Mapping) else run_file_of(Path(run))
     config = read_run_file(source, {} if seed is None else {"seed": seed})
-    config.data.check_code()
+    config.data.check()
     steps = range(step, step - (-count // config.train.batch_size))
     batches = [config.batch_at(one) for one in steps]
     if len({batch.context_length for batch in batches}) > 1:

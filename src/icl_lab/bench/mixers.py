@@ -16,7 +16,7 @@ from icl_lab.models.backbone import Block
 from icl_lab.models.mixers.base import Causal, Structure
 from icl_lab.models.mixers.linear import GatedDeltaNet, Mamba2
 from icl_lab.models.mixers.recurrence import CHUNK, Inputs
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.trainer import Trainer
 

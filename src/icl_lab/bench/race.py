@@ -13,8 +13,8 @@ from icl_lab.bench.goal import CONTEXTS, GOAL, curve_of, meets_goal
 from icl_lab.bench.rows import Row, lower
 from icl_lab.bench.steps import Step, in_workers, usual_side
 from icl_lab.config.files import Source
-from icl_lab.runs.config import read_run_file
-from icl_lab.runs.validation import validate
+from icl_lab.runs.run_file import read_run_file
+from icl_lab.runs.validation import Validation
 from icl_lab.training.hardware import Hardware
 
 # Each racer's run file and seeds. Its recipe was tuned on other seeds.
@@ -60,7 +60,9 @@ def run_to_goal(
         seconds += time.perf_counter() - start
         usual_steps.append(usual_turn().seconds)
         if leg in VALIDATED_LEGS:
-            points = validate(trainer.network, config.data, CONTEXTS).assign(step=trainer.step)
+            points = (
+                Validation(config.data, CONTEXTS).score(trainer.network).assign(step=trainer.step)
+            )
             if meets_goal(curve_of(points)).any():
                 return Finish(seconds, mean(usual_steps))
     return Finish(math.inf, mean(usual_steps))

@@ -15,7 +15,7 @@ import torch
 from icl_lab.bench.timings import peak_megabytes
 from icl_lab.bench.usual import AS_RUN, Usual
 from icl_lab.core.prompts import Prompts
-from icl_lab.runs.config import read_run_file
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
 

@@ -18,7 +18,8 @@ from icl_lab.bench.usual import AS_RUN, Usual
 from icl_lab.core.prompts import Points, ask
 from icl_lab.core.suites import Suite, SuiteSpec
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.runs.config import RunConfig, read_run_file
+from icl_lab.runs.config import RunConfig
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
 

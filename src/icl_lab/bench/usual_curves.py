@@ -7,8 +7,9 @@ import pandas as pd
 from icl_lab.bench.goal import CONTEXTS, GOAL, curve_of, meets_goal
 from icl_lab.bench.usual import AS_RUN
 from icl_lab.errors import InputError
-from icl_lab.runs.config import RunConfig, read_run_file
+from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.workers import worker_pool

@@ -173,8 +173,8 @@ def sample(
     """Write the prompts that a run trains on, or those of a study's test, as JSON Lines."""
     from icl_lab.config.overrides import parse_assignments
     from icl_lab.papers import own_or_packaged
-    from icl_lab.runs.config import read_run_file
     from icl_lab.runs.json_lines import sample_lines
+    from icl_lab.runs.run_file import read_run_file
     from icl_lab.store.locating import run_file_of
     from icl_lab.studies.sampling import lines_of_test
     from icl_lab.studies.study_file import read_study

@@ -8,8 +8,8 @@ from typing import Any
 from icl_lab.api.time_left import duration
 from icl_lab.errors import UnavailableError, warn
 from icl_lab.papers import own_or_packaged
-from icl_lab.runs.config import read_run_file
 from icl_lab.runs.run import Run
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.statistics.rules import LOOKS
 from icl_lab.store.migrations.studies import Migration
 from icl_lab.store.run_folder import RunFolder

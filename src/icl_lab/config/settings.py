@@ -70,11 +70,6 @@ class Settings(BaseModel):
         """The keys that the other keys leave without effect."""
         return set()
 
-    def ineffective(self) -> set[str]:
-        """Return the keys that change nothing at these values, though they count in `identity`.
-        Setting one gets a warning, where setting an `unused` one is refused."""
-        return set()
-
     def identity(self) -> dict[str, Any]:
         """The values that decide results."""
         neutral = {

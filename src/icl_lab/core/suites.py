@@ -13,6 +13,7 @@ from icl_lab.core.prompts import Points, Predictor
 # The Bayes predictor of the tested distribution; that of the training distribution; and the one
 # training function that fits the context best.
 CEILING, IDEAL, SELECTOR = THE_THREE = "ceiling", "ideal", "selector"
+PASS_MARK_OF_CLASSES = 0.25  # as a `Suite.pass_mark`, where points are classified
 
 
 class ReferencePredictor(Predictor):
@@ -30,6 +31,11 @@ class ReferencePredictor(Predictor):
     def exists(self) -> bool:
         """Whether it can be computed. Bayes cannot for a family without a prior, for example."""
         return True
+
+    @property
+    def ignores_rule(self) -> bool:
+        """Whether it is a mere guess, which a model must beat as it must the task's null."""
+        return False
 
     def check(self) -> None:
         """Refuse, before any work, a problem that is too large for it."""
@@ -66,12 +72,14 @@ class Suite:
     batches: Callable[[], Iterator[Any]]  # each of the task's `prompt_type`
     metrics: tuple[Metric, ...]  # the main one first
     ceiling: ReferencePredictor | None = None
-    has_null: bool = True  # whether validation scores the task's null on it too
     _: KW_ONLY
     # All that decides its prompts and their scores, beside the `SuiteSpec`: as a rule, the task
     # whose distribution it tests. Stored scores are named by it. Settings, or plain data.
     key: Any
     fixed_queries: int | None = None  # in each prompt, where the task ignores `SuiteSpec.queries`
+    is_shifted: bool = False  # its prompts are not of the distribution that the task trains on
+    # A model has learned once it has come this share of the way from a guess to the ceiling.
+    pass_mark: float = 0.1
     check: Callable[[], None] = lambda: None  # raises InputError if the test would not be sound
 
     @property

@@ -10,7 +10,7 @@ from icl_lab.importing.configs import snapshot_notes, translate, with_inherited
 from icl_lab.importing.weights import read_checkpoint, renamed
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
-from icl_lab.runs.validation import validate
+from icl_lab.runs.validation import Validation
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder, Status
 
@@ -81,7 +81,7 @@ def _run(folder: Path, out: Path) -> list[str]:
             notes.append(f"{path.name} is not carried over: its name has no step")
 
     network.load_state_dict(weights)
-    points = validate(network, config.data, config.train.validation_contexts)
+    points = Validation(config.data, config.train.validation_contexts).score(network)
     with run.folder.held():
         run.record(made_with=[])
         run.record_sizes(network)

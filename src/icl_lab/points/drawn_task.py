@@ -8,11 +8,19 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from icl_lab.core.metrics import ACCURACY, LOG_LOSS, Metric, squared_error
+from icl_lab.core.capabilities import HasDonorPairs
+from icl_lab.core.metrics import ACCURACY, LOG_LOSS, squared_error
 from icl_lab.core.prompts import MAX_POINTS, OrderedPoints, Points, ask
 from icl_lab.core.spaces import Classes, Reals, Space
 from icl_lab.core.streams import SHARED_SEED, Stream
-from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.core.suites import (
+    IDEAL,
+    PASS_MARK_OF_CLASSES,
+    PairedSuite,
+    ReferencePredictor,
+    Suite,
+    SuiteSpec,
+)
 from icl_lab.errors import InputError
 from icl_lab.plugins.record import code_of
 from icl_lab.points.independence import are_independent
@@ -21,7 +29,7 @@ from icl_lab.points.task import TEST_BATCH, PointTask, test_batches
 _IS_ORDERED: dict[str, bool] = {}  # by a task's settings and code
 
 
-class DrawnTask(PointTask):
+class DrawnTask(PointTask, HasDonorPairs):
     training = {"precision": "fp32"}
 
     points: int = Field(
@@ -107,11 +115,12 @@ class DrawnTask(PointTask):
         return max(float(torch.cat(labels).square().mean()), 1e-12)
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
-        metrics: tuple[Metric, ...] = (ACCURACY, LOG_LOSS)
-        if not isinstance(self.y_space, Classes):
-            metrics = (squared_error(cache(self._mean_square)),)
-        batches = partial(self._batches, spec)
-        yield Suite({"family": self.kind}, batches, metrics, self.ceiling(), key=self)
+        conditions, batches = {"family": self.kind}, partial(self._batches, spec)
+        suite = partial(Suite, conditions, batches, ceiling=self.ceiling(), key=self)
+        if isinstance(self.y_space, Classes):
+            yield suite((ACCURACY, LOG_LOSS), pass_mark=PASS_MARK_OF_CLASSES)
+        else:
+            yield suite((squared_error(cache(self._mean_square)),))
 
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
         recipients, donors = partial(self._batches, spec), partial(self._batches, spec, "donors")

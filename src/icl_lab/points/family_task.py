@@ -10,7 +10,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from icl_lab.config.settings import Neutral
+from icl_lab.core.capabilities import HasLineage
 from icl_lab.core.streams import Stream
+from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.plugins.discovery import classes_in
 from icl_lab.plugins.registry import FAMILY, Registry
@@ -20,7 +22,7 @@ from icl_lab.points.plugin_family import PluginFamily
 from icl_lab.points.task import PointTask
 
 
-class FamilyTask(PointTask):
+class FamilyTask(PointTask, HasLineage):
     family_registry: ClassVar[Registry[Family]]
 
     families: tuple[str, ...]
@@ -40,9 +42,9 @@ class FamilyTask(PointTask):
             raise InputError(f"{len(self.weights)} weights for {len(self.families)} families")
         return self
 
-    def keys_for_child(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def keys_for_child(self, keys: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
         """Weights are left behind if the child has another number of families."""
-        keys, families = super().keys_for_child(given), given.get("families", self.families)
+        families = given.get("families", self.families)
         if (len(families) if isinstance(families, list | tuple) else 1) != len(self.families):
             del keys["weights"]
         return keys
@@ -64,10 +66,13 @@ class FamilyTask(PointTask):
     def family(self, name: str) -> Family:
         """Return the family of a resolved name, as this task's keys shape it."""
 
-    def check_code(self, families: tuple[str, ...] = ()) -> None:
+    def check(self) -> None:
         self.input_distribution.check(self.dim)
-        names = [name for name in self.family_names(families) if name not in self.families]
-        for family in map(self.family, names if families else self.families):
+        self.try_families(self.families)
+
+    def try_families(self, names: tuple[str, ...]) -> None:
+        """Run a few functions of each family, and refuse one that breaks what the lab assumes."""
+        for family in map(self.family, names):
             family.check(self.input_distribution, self.dim, self.y_space.is_discrete)
 
     def family_names(self, written: tuple[str, ...]) -> tuple[str, ...]:
@@ -75,6 +80,13 @@ class FamilyTask(PointTask):
 
     def tested_families(self, written: tuple[str, ...]) -> tuple[str, ...]:
         return self.family_names(written) or self.families
+
+
+def try_other_families(task: Task, written: tuple[str, ...]) -> None:
+    """Try those of the families that an analysis lists which `task.check` has not tried."""
+    if isinstance(task, FamilyTask):
+        names = task.family_names(written)
+        task.try_families(tuple(name for name in names if name not in task.families))
 
 
 def families_in(*modules: str) -> Registry[Family]:

@@ -1,6 +1,6 @@
-"""A run file: everything that decides one model's weights."""
+"""A run's config: everything that decides one model's weights, and the id that it hashes to."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -8,28 +8,22 @@ from typing import Any, NamedTuple, Self
 import torch
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
-from icl_lab.config.files import Source, read_source
-from icl_lab.config.overrides import assign, flatten, merge
 from icl_lab.config.settings import Settings, digest, given_value
+from icl_lab.core.capabilities import DrawsOnDevice, HasLineage
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import DeviceStream, Stream
 from icl_lab.core.task import Task
-from icl_lab.errors import InputError, located, warn
+from icl_lab.errors import InputError
 from icl_lab.models.absent import NONE, NoModel
 from icl_lab.models.network import Network
 from icl_lab.models.settings import ModelSettings
 from icl_lab.models.sites import SiteMap
-from icl_lab.plugins import registry
-from icl_lab.plugins.loading import load_listed
-from icl_lab.plugins.record import UsesPlugins, class_of_kind
+from icl_lab.plugins.record import UsesPlugins, class_of_kind, plugins_in
 from icl_lab.plugins.registry import MODEL, Registry
 from icl_lab.runs import tensorboard
 from icl_lab.runs.lineage import Ancestor, tasks_trained_on
-from icl_lab.runs.parents import START_FROM, Parent, holds_weights, with_paths_from
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.store.locating import locate
-from icl_lab.store.migrations.lineage import with_ancestors
-from icl_lab.store.run_folder import RunFolder
 from icl_lab.training.distributed import ALONE, Team
 from icl_lab.training.hardware import LEAST_STEP_FOR_THREADS, Hardware
 from icl_lab.training.settings import TrainSettings
@@ -37,7 +31,6 @@ from icl_lab.training.trainer import Trainer
 
 MAX_BATCH_NUMBERS = 10**8
 UNTRAINED_LOSS_PROMPTS = 16
-NEVER_IDLE = {"noise"}  # whoever writes it wants noise, even at its default rate
 
 _SITE_MAPS: dict[str, SiteMap] = {}  # finding one takes building a network
 _SIZES: dict[str, "Sizes"] = {}  # and so does this
@@ -67,82 +60,7 @@ class RunConfig(UsesPlugins):
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         return {"data": None, "model": None, "train": None}
 
-    @classmethod
-    def parse(cls, given: Any) -> Self:
-        """With `train.start_from`, the keys of its parent are filled in, and its lineage."""
-        keys = {str(key).casefold(): value for key, value in (given or {}).items()}
-        name = _start_from(keys.get("train"))
-        if not name or registry.is_stored():
-            return super().parse(given)
-        keys = {key: value for key, value in keys.items() if value is not None}
-        recorded = super().parse(keys) if keys.get("parent") else None  # a child's config.yaml
-        if recorded and recorded._has_outlived_parent():
-            config = recorded._descending_from(recorded.ancestors)
-        else:
-            config = cls._parse_child(keys, name)
-        if recorded and recorded.parent == config.parent and not recorded.data_start:
-            config = config.with_lineage(config.ancestors, {})  # it began its data afresh
-        with located("data"):
-            config.data.check_held_out()
-        return config
-
-    @classmethod
-    def stored_in(cls, folder: RunFolder) -> Self:
-        """Read a run's own config. It needs neither the run's plug-ins nor its ancestors."""
-        keys = cls.keys_in(folder)
-        with located(folder.config_path), registry.reading_stored():
-            return cls.parse(keys)
-
-    @classmethod
-    def keys_in(cls, folder: RunFolder) -> Any:
-        """Return the keys of a run's own config."""
-
-        def lineage_of_child(parent: RunFolder, name: str, step: int) -> list[dict[str, Any]]:
-            lineage = cls.stored_in(parent)._lineage_of_child(name, step)
-            return [ancestor.model_dump(mode="json") for ancestor in lineage]
-
-        return with_ancestors(folder.read_config(), folder, lineage_of_child)
-
-    @classmethod
-    def _parse_child(cls, keys: dict[str, Any], name: str) -> Self:
-        with located("train.start_from"):
-            parent = Parent.named(name)
-            theirs, weights = cls.stored_in(parent.folder), parent.digest()
-        keys = merge(keys, {"parent": weights, "train": {START_FROM: parent.lasting_name}})
-        keys = merge({"model": theirs.model.model_dump(mode="json")}, keys)
-        inherited = theirs._data_for_child(keys.get("data", {}))
-        # An inherited key that the child's own settings make idle is no mistake of the user's.
-        idle = super().parse(merge({"data": inherited}, keys)).data.unused()
-        inherited = {key: value for key, value in inherited.items() if key not in idle}
-        config = super().parse(merge({"data": inherited}, keys))
-
-        before, after = flatten(theirs.model.identity()), flatten(config.model.identity())
-        for key in before | after:
-            if before.get(key) != after.get(key):
-                raise InputError(f"train.start_from: model.{key} must stay as it is in {name}")
-        lineage = theirs._lineage_of_child(parent.lasting_name, parent.trained_steps)
-        return config._descending_from(lineage)
-
-    def _data_for_child(self, given: Any) -> dict[str, Any]:
-        kind = given_value(given, "kind")
-        if not isinstance(given, Mapping) or kind not in (None, self.data.kind.casefold()):
-            return {}
-        given = {str(key).casefold(): value for key, value in given.items()}
-        inherited = self.data.keys_for_child(given)
-        if self.imported and inherited.get("examples") and "examples" not in given:
-            raise InputError(
-                "train.start_from: the fixed examples of an imported run were never saved, so "
-                "training cannot go on with them. Set data.examples to draw a new set, or to null"
-            )
-        return inherited
-
-    def _has_outlived_parent(self) -> bool:
-        """Whether `train.start_from` is as it was recorded, and no longer leads to the parent."""
-        name = self.train.start_from
-        is_as_recorded = bool(self.ancestors) and name == self.ancestors[-1].name
-        return is_as_recorded and not holds_weights(name, self.parent)
-
-    def _lineage_of_child(self, name: str, step: int) -> tuple[Ancestor, ...]:
+    def lineage_of_child(self, name: str, step: int) -> tuple[Ancestor, ...]:
         """Return the ancestors of a run that starts from this one's weights at `step`."""
         return *self.ancestors, Ancestor(
             name=name,
@@ -155,11 +73,11 @@ class RunConfig(UsesPlugins):
             data_start=self.data_start,
         )
 
-    def _descending_from(self, ancestors: tuple[Ancestor, ...]) -> Self:
-        return self.with_lineage(ancestors, ancestors[-1].start_for(self.data))
-
     def with_lineage(self, ancestors: tuple[Ancestor, ...], data_start: dict[str, int]) -> Self:
-        data = self.data.following(tasks_trained_on(ancestors), data_start)
+        """Return this config for a run with these ancestors, whose data goes on at `data_start`."""
+        data = self.data
+        if isinstance(data, HasLineage):
+            data = data.following(tasks_trained_on(ancestors), data_start)
         lineage = {"ancestors": ancestors, "data_start": data_start, "data": data}
         return self.model_copy(update=lineage)
 
@@ -214,7 +132,8 @@ class RunConfig(UsesPlugins):
 
     @model_validator(mode="after")
     def _check_device_batches(self) -> Self:
-        if self.train.device_batches and not self.data.can_draw_on_device:
+        can_draw = isinstance(self.data, DrawsOnDevice) and not any(plugins_in(self.data))
+        if self.train.device_batches and not can_draw:
             raise InputError("train.device_batches is for the built-in families of `functions`")
         return self
 
@@ -291,10 +210,9 @@ class RunConfig(UsesPlugins):
         """Refuse tasks that the model cannot take whole. This may load a tokenizer."""
         if self.train.tensorboard:
             tensorboard.check_installed()
-        self.data.check_code()
+        self.data.check()
         if self.code:
             self.batch_at(1)  # so that an error in a user's sampler shows before any work
-        self.data.check()
         self.model.check(self.data)
 
     def site_map(self) -> SiteMap:
@@ -328,13 +246,6 @@ class RunConfig(UsesPlugins):
         with Stream(self.seed, "weights").seeding_torch():
             return self.model.build(self.data, blueprint)
 
-    def load_parent(self, network: Network) -> None:
-        """Give `network` its parent's weights, if it has a parent."""
-        if self.parent:
-            with located("train.start_from"):
-                parent = Parent.named(self.train.start_from)
-            parent.load_into(network, self.parent)
-
     @torch.no_grad()
     def untrained_loss(self) -> float:
         """Return the loss of the untrained network on a few prompts past any curriculum."""
@@ -347,53 +258,3 @@ class RunConfig(UsesPlugins):
         precision = precision or hardware.precision_for(self.train.precision)
         network = self.new_network().to(hardware.device)
         return Trainer(network, self.train, precision, self.seed, team, self.untrained_loss)
-
-    def ignored_keys(self) -> set[str]:
-        """Keys that were changed from their defaults, and that the other keys make idle."""
-        return {
-            f"{name}.{key}"
-            for name, section in self
-            if isinstance(section, Settings)
-            for key in section.unused()
-            if key in NEVER_IDLE & section.model_fields_set
-            or getattr(section, key)
-            not in (type(section).model_fields[key].default, self.model.training.get(key, ...))
-        }
-
-
-def _start_from(train: Any) -> str:
-    keys = train.items() if isinstance(train, Mapping) else ()
-    names = (value for key, value in keys if str(key).casefold() == START_FROM)
-    return next((str(name) for name in names if isinstance(name, str | Path)), "")
-
-
-def refuse_ignored_keys(configs: Iterable[RunConfig]) -> None:
-    """A key that no run uses is a mistake. One that some runs of a sweep use is not."""
-    configs = list(configs)
-    if not any(config.has_model for config in configs):
-        for config in configs:
-            if config.train.model_fields_set - config.data.training.keys():
-                raise InputError("train would have no effect with `model: none`")
-    for path in sorted(set().union(*(config.ignored_keys() for config in configs))):
-        name, key = path.split(".")
-        sections = [getattr(config, name) for config in configs]
-        if all(key in section.unused() for section in sections):
-            purpose = type(sections[0]).model_fields[key].description
-            raise InputError(f"{path} would have no effect with the other settings. {purpose}")
-    for key in sorted(set().union(*(config.data.ineffective() for config in configs))):
-        tasks = [config.data for config in configs if key in type(config.data).model_fields]
-        default = type(tasks[0]).model_fields[key].default
-        is_set = any(getattr(task, key) != default for task in tasks)
-        if is_set and all(key in task.ineffective() | task.unused() for task in tasks):
-            warn(f"data.{key} has no effect with the other settings")
-
-
-def read_run_file(source: Source, overrides: Mapping[str, Any] | None = None) -> RunConfig:
-    content, name, folder = read_source(source)
-    if (run := RunFolder(folder)).exists() and Path(name) == run.config_path:
-        content = RunConfig.keys_in(run)
-    with located(f"{name} with --set" if overrides else name):
-        load_listed(content.pop("plugins", None), folder)
-        config = RunConfig.parse(assign(with_paths_from(folder, content), overrides or {}))
-        refuse_ignored_keys([config])
-    return config

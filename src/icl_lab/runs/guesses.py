@@ -19,7 +19,8 @@ UNSHOWN_WEIGHT = 1e-3  # of a token that a sequence has not shown, so that no lo
 def guesses_for(task: Task, suite: Suite) -> dict[str, Predictor]:
     """Return the guesses by their descriptions. Some are fitted to the targets of `suite`."""
     references, space = task.references(), task.y_space
-    named = {f"the reference {name}": references[name] for name in task.rule_blind_references}
+    blind = [task.null, *(name for name, one in references.items() if one.ignores_rule)]
+    named = {f"the reference {name}": references[name] for name in blind}
     if not isinstance(space, Classes | Reals):
         return {**named}
     targets = torch.cat([prompts.targets for prompts in suite.batches()])

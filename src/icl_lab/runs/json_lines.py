@@ -18,7 +18,7 @@ LINES_FETCHED = 256  # of a file, whose requests to a served model are sent toge
 
 
 def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
-    config.data.check_code()
+    config.data.check()
     batches = map(config.batch_at, count(1))
     spaces = config.data.x_space, config.data.y_space
     lines = (line for batch in batches for line in batch.lines(*spaces))

@@ -13,26 +13,27 @@ import torch
 
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor, ask
-from icl_lab.core.suites import CEILING, Suite, SuiteSpec
+from icl_lab.core.spaces import Integers
+from icl_lab.core.suites import Suite, SuiteSpec
 from icl_lab.core.task import Task
+from icl_lab.plugins.registry import PluginName
 from icl_lab.runs.guesses import guesses_for
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Array
 
-CONTEXTS, MAX_QUERIES = 200, 10
-LEAST_PROGRESS = 0.1  # the share of the way from the best guess to the ceiling
+CONTEXTS, QUERIES = 200, 10
 MAX_CEILING_COST = 1e8  # of one context
 
 Values = TypeVar("Values", Array, float)
 
 
 def shortfall_of(model: Predictor, task: Task) -> str:
-    """Test `model` on new prompts of its training distribution. Return the figures by which it is
-    no better than a guess, or nothing if it is better."""
-    queries = min(task.validation_queries, MAX_QUERIES)
+    """Test `model` on new prompts of its training distribution. Return the figures by which it has
+    not learned them, or nothing if it has."""
+    queries = 1 if isinstance(task.y_space, Integers) else QUERIES  # a number is slow to write out
     for bar in bars_for(task, SuiteSpec("learning", CONTEXTS, queries)):
-        if found := bar.shortfall(_errors(bar.suite, [model])[0]):
-            return found
+        if shortfall := bar.shortfall(_errors(bar.suite, [model])[0]):
+            return shortfall
     return ""
 
 
@@ -45,7 +46,8 @@ class Bar:
     twin: Suite  # other prompts of the same distribution, which guesses are fitted to
 
     def shortfall(self, errors: Array | float) -> str:
-        """From a model's error on each context, or from their mean."""
+        """Return the figures by which a model falls short, or nothing if it does not. `errors` are
+        its error on each context, or their mean."""
         # A model that passes against a perfect ceiling needs no real one, which takes longer.
         return self._against(errors, 0.0) and self._against(errors, self._ceiling_errors)
 
@@ -56,13 +58,16 @@ class Bar:
             return ""
         name, guess = min(beatable.items(), key=lambda pair: pair[1].mean())
         gain, room = (guess - errors).mean(), (guess - ceiling).mean()
-        if _beats(errors, guess) and gain >= LEAST_PROGRESS * room:
+        if _beats(errors, guess) and gain >= self.suite.pass_mark * room:
             return ""
         metric = self.suite.metric
-        ours, theirs = (
-            metric.scale * flipped(metric, float(np.mean(one))) for one in (errors, guess)
+        ours, theirs, best = (
+            metric.scale * flipped(metric, float(np.mean(one))) for one in (errors, guess, ceiling)
         )
-        return f"{metric.label} on {self.suite.name} is {ours:.3g}, against {theirs:.3g} for {name}"
+        return (
+            f"{metric.label} on {self.suite.name} is {ours:.3g}, against {theirs:.3g} for {name} "
+            f"and {best:.3g} at best"
+        )
 
     @cached_property
     def _guess_errors(self) -> dict[str, Array]:
@@ -71,20 +76,21 @@ class Bar:
 
     @cached_property
     def _ceiling_errors(self) -> Array | float:
-        """0 where there is no ceiling, or a built-in one that would take long."""
+        """The ceiling's errors, or 0 where there is none, or a built-in one would take long."""
         task, ceiling = self.task, self.suite.ceiling
         if not ceiling or not self.suite.has_ceiling:
             return 0.0
         is_slow = ceiling.is_costly or ceiling.cost(task.context_points) > MAX_CEILING_COST
-        if is_slow and CEILING not in getattr(task, "own_references", ()):
+        if is_slow and not isinstance(task.kind, PluginName):
             return 0.0
         return _errors(self.suite, [ceiling])[0]
 
 
 def bars_for(task: Task, spec: SuiteSpec) -> list[Bar]:
     """Return what a model must beat on each suite of its training distribution."""
-    twins = task.training_suites(replace(spec, name="guesses", contexts=CONTEXTS))
-    return [Bar(task, *pair) for pair in zip(task.training_suites(spec), twins, strict=True)]
+    twins = task.suites(replace(spec, name="guesses", contexts=CONTEXTS))
+    pairs = zip(task.suites(spec), twins, strict=True)
+    return [Bar(task, suite, twin) for suite, twin in pairs if not suite.is_shifted]
 
 
 def _errors(suite: Suite, predictors: Collection[Predictor]) -> Array:

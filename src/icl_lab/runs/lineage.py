@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import SerializeAsAny, ValidationInfo, field_validator
 
 from icl_lab.config.settings import Settings
+from icl_lab.core.capabilities import HasLineage
 from icl_lab.core.task import Task
 from icl_lab.plugins.registry import reading_stored
 from icl_lab.runs.task_kinds import parse_task
@@ -32,7 +33,7 @@ class Ancestor(Settings):
 
     def start_for(self, task: Task) -> dict[str, int]:
         """Return where a child that trains on `task` takes up this ancestor's data."""
-        if self.data is None:
+        if self.data is None or not isinstance(task, HasLineage):
             return {}
         return task.start_after(self.data, self.data_start, self.step, self.data_seed)
 

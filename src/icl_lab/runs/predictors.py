@@ -34,8 +34,9 @@ from icl_lab.references.external import (
 )
 from icl_lab.references.regressors import REGRESSORS
 from icl_lab.runs.code_changes import change_of_answers, edited_plugins, refuse_change
-from icl_lab.runs.config import RunConfig, read_run_file
+from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
+from icl_lab.runs.run_file import read_run_file
 from icl_lab.runs.task_kinds import default_tasks
 from icl_lab.store.locating import is_shipped, locate
 from icl_lab.training.hardware import Hardware
@@ -242,7 +243,7 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
                 f"{task.label} has no {name}: a family gives no prior, or has no exact posterior"
             )
         reference.check()
-        task.check_code()
+        task.check()
     if assumed_noise is not None:
         if not 1e-6 <= assumed_noise < 0.5:
             raise InputError(f"--assumed-noise is from 1e-6 to under 0.5, not {assumed_noise}")

@@ -18,12 +18,14 @@ from icl_lab.models.network import Network
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs import tensorboard
 from icl_lab.runs.code_changes import change_of_answers, keep_fingerprint, refuse_change
-from icl_lab.runs.config import NEVER_IDLE, RunConfig, Sizes
+from icl_lab.runs.config import RunConfig, Sizes
 from icl_lab.runs.learning import shortfall_of
 from icl_lab.runs.parents import Parent
-from icl_lab.runs.validation import validate
+from icl_lab.runs.run_file import stored_config
+from icl_lab.runs.unused_keys import ALWAYS_MEANT
+from icl_lab.runs.validation import Validation
 from icl_lab.store import files
-from icl_lab.store.migrations.learning import shortfall_in_validation
+from icl_lab.store.migrations.learning import recorded_shortfall
 from icl_lab.store.migrations.runs import migrate_run
 from icl_lab.store.run_folder import RunFolder, Status
 from icl_lab.training.distributed import ALONE, Team
@@ -41,7 +43,7 @@ class Run:
     @classmethod
     def open(cls, path: Path) -> "Run":
         folder = RunFolder(path)
-        run = cls(RunConfig.stored_in(folder), folder)
+        run = cls(stored_config(folder), folder)
         if run.config.id != folder.read_marker()["id"]:
             raise InputError(f"{folder.config_path} was edited after its run began")
         return run
@@ -69,7 +71,7 @@ class Run:
         with located("train.start_from"):
             parent = Run.open(Parent.named(self.config.train.start_from).folder.path)
         if not self.config.model.is_pretrained:
-            self.config.load_parent(self.config.new_network())
+            self._load_parent(self.config.new_network())
         refuse_change(parent, change_of_answers(parent))
 
     def train(
@@ -114,7 +116,8 @@ class Run:
             trainer.network.save_blueprint(folder.blueprint_path)
             batch_at = partial(config.batch_at, device=hardware.device)
             try:
-                validate = partial(self._validate, trainer)
+                validation = Validation(config.data, config.train.validation_contexts)
+                validate = partial(self._validate, validation, trainer)
                 conclude = partial(self.record_shortfall, trainer.network)
                 yield from train(trainer, batch_at, validate, conclude, folder, must_pause)
             except Exception as error:
@@ -134,12 +137,17 @@ class Run:
     def _new_trainer(self, hardware: Hardware, precision: str, team: Team) -> Trainer:
         """A run that has a checkpoint needs its parent no longer."""
         trainer = self.config.new_trainer(hardware, precision, team)
-        if not self.folder.checkpoint_path.exists():
-            self.config.load_parent(trainer.network)
+        if self.config.parent and not self.folder.checkpoint_path.exists():
+            self._load_parent(trainer.network)
         return trainer
 
-    def _validate(self, trainer: Trainer) -> pd.DataFrame:
-        points = validate(trainer.network, self.config.data, self.config.train.validation_contexts)
+    def _load_parent(self, network: Network) -> None:
+        with located("train.start_from"):
+            parent = Parent.named(self.config.train.start_from)
+        parent.load_into(network, self.config.parent)
+
+    def _validate(self, validation: Validation, trainer: Trainer) -> pd.DataFrame:
+        points = validation.score(trainer.network)
         if self.config.train.tensorboard:
             tensorboard.add_points(self.folder.path, trainer.step, points)
         return points
@@ -161,7 +169,7 @@ class Run:
     def record(self, made_with: list[dict[str, Any]]) -> None:
         origin = self._parent_record() or self._pretrained_record()
         self.folder.write_marker(id=self.config.id, made_with=made_with, **origin)
-        idle = self.config.data.unused() & NEVER_IDLE  # so that this file is a run file too
+        idle = self.config.data.unused() & ALWAYS_MEANT  # so that this file is a run file too
         content = to_yaml(self.config.model_dump(mode="json", exclude={"data": idle}))
         files.write_bytes(self.folder.config_path, content.encode())
 
@@ -190,8 +198,8 @@ class Run:
 
     def record_shortfall(self, network: Network) -> None:
         """Compare `network` with the best guess now, since a report needs no weights."""
-        found = shortfall_of(ModelPredictor(network), self.config.data)
-        self.folder.write_marker(**self.folder.read_marker() | {"shortfall": found})
+        shortfall = shortfall_of(ModelPredictor(network), self.config.data)
+        self.folder.write_marker(**self.folder.read_marker() | {"shortfall": shortfall})
 
     def sizes(self) -> Sizes:
         """As recorded. Where they are not, they are counted, unless that would take a plug-in."""
@@ -209,23 +217,21 @@ class Run:
         return final
 
     def shortfall(self) -> str:
-        """If the model never learned its own training tasks, the figures that say so."""
+        """Return the figures that show that the model never learned its training tasks, or
+        nothing if it did."""
         if self.config.pool_is_lost:  # its validation is on other tasks
             return ""
-        if (points := self.final_metrics()).empty:
+        if (final := self.final_metrics()).empty:
             return ""
-        if found := self.config.data.shortfall(points):
-            return found
-        recorded: str | None = self.folder.read_marker().get("shortfall")
-        return shortfall_in_validation(points, self.config) if recorded is None else recorded
+        return recorded_shortfall(self.folder.read_marker(), final, self.config)
 
     def summary(self) -> Iterator[str]:
         """The final validation, in words."""
         for row in self.final_metrics().itertuples():
             interval = f"95% interval {row.ci_low:.3f} to {row.ci_high:.3f}"
             yield f"{row.metric} on {row.on}: {row.value:.3f} ({interval})"
-        if found := self.shortfall():
-            yield f"This model never learned its training tasks: {found}"
+        if shortfall := self.shortfall():
+            yield f"This model never learned its training tasks: {shortfall}"
 
     def predictor(self, step: int | None = None, device: str = "cpu") -> ModelPredictor:
         self.folder.weights_path(step)  # so that their absence is the first thing to be named

@@ -10,8 +10,8 @@ from icl_lab.errors import InputError
 from icl_lab.plugins.discovery import classes_in
 from icl_lab.plugins.record import class_of_kind
 from icl_lab.plugins.registry import TASK, Registry
-from icl_lab.points.own_task import OwnTask
-from icl_lab.tokens.own_task import OwnTokenTask, is_of_tokens
+from icl_lab.points.plugin_task import PluginPointTask
+from icl_lab.tokens.plugin_task import PluginTokenTask, is_of_tokens
 
 DEFAULT_KIND = "functions"
 
@@ -20,7 +20,7 @@ def _built_in_tasks() -> list[type[Task]]:
     return classes_in(Task, f"tasks.{DEFAULT_KIND}.task", "tasks.*.task")
 
 
-TASKS = Registry[Task](TASK, _built_in_tasks, OwnTask)
+TASKS = Registry[Task](TASK, _built_in_tasks, PluginPointTask)
 
 
 @cache
@@ -36,8 +36,8 @@ def parse_task(given: Any) -> Task:
         _refuse_keys_of_other_kinds(given)
         return TASKS[DEFAULT_KIND].model_validate(given)
     cls, given = class_of_kind(TASKS, given)
-    if cls is OwnTask and is_of_tokens(given):
-        cls = OwnTokenTask
+    if cls is PluginPointTask and is_of_tokens(given):
+        cls = PluginTokenTask
     return cls.model_validate(given)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from icl_lab.config.overrides import assign
 from icl_lab.errors import InputError
 from icl_lab.models.stack import StackSettings
-from icl_lab.runs.config import RunConfig
+from icl_lab.runs.run_file import parse_run
 
 TOLERANCE = 0.05
 
@@ -15,7 +15,7 @@ TOLERANCE = 0.05
 def with_parameters(keys: dict[str, Any], target: int) -> dict[str, Any]:
     """A run file's keys, with another `mlp_width`: that leaves the mixers as they were written,
     and moves the count in small steps. A model without that key gets another width."""
-    model = RunConfig.parse(keys).model
+    model = parse_run(keys).model
     if isinstance(model, StackSettings) and model.mlp != "none":
         if model.mlp_width:
             raise InputError("model.mlp_width would have no effect: match_parameters sets it")
@@ -36,7 +36,7 @@ def with_parameters(keys: dict[str, Any], target: int) -> dict[str, Any]:
 
 
 def _count(keys: dict[str, Any]) -> int:
-    if (count := RunConfig.parse(keys).sizes().parameters) is None:
+    if (count := parse_run(keys).sizes().parameters) is None:
         raise InputError("match_parameters cannot count or resize a pretrained model")
     return count
 

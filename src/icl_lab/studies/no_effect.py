@@ -9,6 +9,7 @@ from icl_lab.config.overrides import flatten
 from icl_lab.config.settings import digest
 from icl_lab.errors import InputError, warn
 from icl_lab.runs.config import RunConfig
+from icl_lab.runs.unused_keys import set_but_unused
 from icl_lab.studies.plan import Member
 
 
@@ -48,10 +49,10 @@ def check_named_runs(members: Sequence[Member], changes: Mapping[str, Any]) -> N
         first = firsts.setdefault(_outcome(configs[name]), name)
         ours, theirs = written[name], written[first]
         differing = sorted(path for path in ours | theirs if ours.get(path) != theirs.get(path))
-        idle = configs[name].ignored_keys()
+        idle = set_but_unused(configs[name])
         same = f"runs {first} and {name} are the same model"
         for path in differing:
-            if path in idle | configs[first].ignored_keys():
+            if path in idle | set_but_unused(configs[first]):
                 raise InputError(f"{same}: {path} would have no effect with their other settings")
         if differing:
             warn(f"{same}, though they are written differently in {', '.join(differing)}")

@@ -22,7 +22,7 @@ def lines_of_test(plan: Plan, written: str) -> Iterator[str]:
         member = next(iter(members.values()))
         analysis, task = plan.analysis_for(names[0], member), member.config.data
         with located(f"analyses.{names[0]}"):
-            task.check_code()
+            task.check()
             tests = analysis.prompts(task)
         for conditions, batches in tests:
             rows = (batch.rows([row]) for batch in batches for row in range(len(batch)))

@@ -18,8 +18,10 @@ from icl_lab.config.overrides import assign, flatten, merge, usual_spelling
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.loading import load_listed
 from icl_lab.references.external import template_files
-from icl_lab.runs.config import RunConfig, refuse_ignored_keys
+from icl_lab.runs.config import RunConfig
 from icl_lab.runs.parents import with_paths_from
+from icl_lab.runs.run_file import parse_run
+from icl_lab.runs.unused_keys import check_unused_keys
 from icl_lab.studies.matching import with_parameters
 from icl_lab.studies.no_effect import check_named_runs, check_sweep
 from icl_lab.studies.plan import Member, Plan, Presentation
@@ -188,7 +190,7 @@ def _members(
             configs.append(config := candidates[0][1])
             everything += [one for _, one in candidates]
             varied.update(path for values, _ in candidates for path in values)
-            seeds = [RunConfig.parse(merge(keys, {"seed": seed})).seed for seed in swept_seeds]
+            seeds = [parse_run(merge(keys, {"seed": seed})).seed for seed in swept_seeds]
         if len(set(seeds)) < len(seeds):
             raise InputError("sweep.seed: a seed is listed twice")
         if not seeds or "seed" in map(str.casefold, changes):
@@ -201,7 +203,7 @@ def _members(
         for (chosen, one), seed in product(candidates, seeds if is_repeated else seeds[:1]):
             seeded = one.model_copy(update={"seed": seed})
             yield Member(name=name, swept=shown, candidate=chosen, config=seeded)
-    refuse_ignored_keys(everything)
+    check_unused_keys(everything)
     check_sweep(sweep, configs)
     for path in sorted(best_over.keys() - varied):
         raise InputError(f"best_over.{path} would have no effect: its values give the same runs")
@@ -241,9 +243,9 @@ def _candidates(
         keys: Keys = {}
         for layer in (study.base or {}, values, changes, overrides):
             keys = assign(keys, layer)
-        config = RunConfig.parse(keys)
+        config = parse_run(keys)
         if study.match_parameters and config.has_model:
-            config = RunConfig.parse(with_parameters(keys, study.match_parameters))
+            config = parse_run(with_parameters(keys, study.match_parameters))
         found.setdefault(config.id, ({key: _as_text(values[key]) for key in values}, config))
     validations = {
         (

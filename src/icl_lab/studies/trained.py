@@ -7,9 +7,9 @@ from typing import Any
 from icl_lab.config.overrides import flatten
 from icl_lab.errors import InputError, located
 from icl_lab.runs.code_changes import edited_plugins, refuse_change, what_changed
-from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import TRAINED, from_folder, is_shipped, locate
+from icl_lab.store.migrations.lineage import config_with_ancestors
 from icl_lab.studies.best_over import at_best
 from icl_lab.studies.plan import Member
 from icl_lab.studies.study import Study, StudyFolder
@@ -59,10 +59,8 @@ def _members_at(path: str) -> Iterator[Member]:
     if not study.plan.models:
         raise InputError(f"{path} is a study without a model")
     for member in study.plan.models:
-        source, config = study.run(member).folder, member.config
-        if config.parent and source.exists():
-            ancestors = config.ancestors or RunConfig.stored_in(source).ancestors
-            config = config.with_lineage(ancestors, config.data_start)
+        source = study.run(member).folder
+        config = config_with_ancestors(member.config, source)
         yield Member(name=member.name, swept=member.swept, config=config, source=source.path)
 
 

@@ -4,12 +4,9 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-import pandas as pd
-
 from icl_lab.core.prompts import Prompts, Sequences
 from icl_lab.core.spaces import MAX_LOGITS, Tokens
 from icl_lab.core.streams import SHARED_SEED, Stream
-from icl_lab.core.suites import PairedSuite, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.tokens import TokenModel
@@ -18,9 +15,6 @@ from icl_lab.tokens.references import UNIFORM
 
 MAX_VOCABULARY = 65_536
 
-# A model has not learned when it surely keeps over this share of the null's loss or errors.
-LEARNED_SHARE = 0.9
-
 Batch = TypeVar("Batch", bound=Prompts)
 
 
@@ -28,8 +22,6 @@ class TokenTask(Task):
     prompt_type = Sequences
     models = (TokenModel,)
     training = {"precision": "fp32"}
-    trains_on_first_suite_alone = True
-    validation_caption = "Loss on fresh sequences, and the test score. Bands are 95% intervals."
 
     @property
     @abstractmethod
@@ -53,9 +45,6 @@ class TokenTask(Task):
     def check(self) -> None:
         self.y_space.check_length(self.context_points + self.queries)
 
-    def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
-        raise InputError(f"{self.kind} has no labels to change while its inputs stay the same")
-
     def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
         self.check()  # with `model: none`, no training would
         if kind in ("patching", "task_vector"):
@@ -68,9 +57,6 @@ class TokenTask(Task):
             raise InputError(f"{kind} needs one query after a context, which {self.kind} lacks")
         if "ablation" in changed_keys:
             raise InputError(f"heads can only be zeroed on {self.kind}, which has many queries")
-
-    def shortfall(self, points: pd.DataFrame) -> str:
-        return shortfall_in_training(self, points)
 
 
 def drawn_batches(
@@ -85,18 +71,3 @@ def drawn_batches(
         rows = max(1, MAX_LOGITS // (batch.queries.shape[1] * vocabulary))
         for start in range(0, len(batch), rows):
             yield batch.rows(slice(start, start + rows))
-
-
-def shortfall_in_training(task: Task, points: pd.DataFrame) -> str:
-    """`Task.shortfall` on the first suite alone, which is of the training distribution."""
-    suite = next(task.validation_suites(0))
-    found = {point.metric: point for point in points.itertuples() if point.on == suite.name}
-    metric, own, null = suite.metric, found[suite.metric.name], found[task.null].value
-    if metric.higher_is_better:
-        has_learned = 1 - own.ci_high <= LEARNED_SHARE * (1 - null)
-    else:
-        has_learned = own.ci_low <= LEARNED_SHARE * null
-    if has_learned:
-        return ""
-    ours, theirs = metric.scale * own.value, metric.scale * null
-    return f"{metric.label} is {ours:.3g}, against {theirs:.3g} for {task.null}"

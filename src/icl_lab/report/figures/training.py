@@ -8,10 +8,20 @@ import pandas as pd
 from icl_lab.analyses.charts import Curves, Panel
 from icl_lab.config.names import select
 from icl_lab.core.metrics import LOSS
+from icl_lab.core.spaces import Classes
 from icl_lab.core.suites import CEILING, THE_THREE
+from icl_lab.points.family_task import FamilyTask
 from icl_lab.report.findings import Findings
+from icl_lab.runs.config import RunConfig
+from icl_lab.runs.validation import validation_metrics
 from icl_lab.studies.plan import Member, Plan
 from icl_lab.studies.results import pool_seeds
+
+CAPTION = (
+    "Loss on new prompts of each run's training distribution, and the score on each test. "
+    "A test's score never chooses the weights. Bands are 95% intervals."
+)
+OF_ONE_FUNCTION = " A test's contexts have one function each, whatever the regime of training."
 
 
 def charts(findings: Findings) -> Iterator[Curves]:
@@ -29,11 +39,10 @@ def charts(findings: Findings) -> Iterator[Curves]:
             levels = pd.concat([own, _levels(findings, metric, on)])
             levels = levels[levels["reference_for"].isin(part["predictor"])]
             panels.append(Panel(on, part, levels.assign(step=None)))
-        caption, title = (
-            members[0].config.data.validation_caption,
-            name if name in plan.curves else "",
+        caption = CAPTION + (
+            OF_ONE_FUNCTION if isinstance(members[0].config.data, FamilyTask) else ""
         )
-        yield Curves(caption, panels, "step", name=name, title=title)
+        yield Curves(caption, panels, "step", name=name, title=name if name in plan.curves else "")
 
 
 def _groups(plan: Plan) -> dict[str, list[Member]]:
@@ -44,9 +53,19 @@ def _groups(plan: Plan) -> dict[str, list[Member]]:
         groups[title] = [member for member in plan.members if member.name in names]
     grouped = {member.name for members in groups.values() for member in members}
     for member in (member for member in plan.members if member.name not in grouped):
-        task, model = member.config.data, member.config.model
-        groups[task.curve_group(model.form, model.is_causal)].append(member)
+        groups[_group_name(member.config)].append(member)
     return groups
+
+
+def _group_name(config: RunConfig) -> str:
+    """Name a run's figure. Runs with the same name here have losses that can be compared."""
+    task, model = config.data, config.model
+    if model.form and isinstance(task, FamilyTask) and isinstance(task.y_space, Classes):
+        # A classifier's least loss depends on the families that it must tell apart.
+        families = task.families if len(task.families) > 1 else ("one-family",)
+        return "-".join([*families, model.form])
+    # A causal model's loss is over all context lengths, and another's is at one.
+    return task.kind if model.is_causal else f"{task.kind}-{model.form}"
 
 
 def _points(findings: Findings, member: Member) -> pd.DataFrame:
@@ -54,7 +73,7 @@ def _points(findings: Findings, member: Member) -> pd.DataFrame:
     points, task = findings.study.run(member).folder.metrics(), member.config.data
     if points.empty:
         return points
-    metrics = [suite.metric for suite in task.validation_suites(0)]
+    metrics = validation_metrics(task)
     declared = {metric.name: metric for metric in (LOSS, *metrics)} | {CEILING: metrics[0]}
     points = points[points["metric"].isin(declared)]
     return points.assign(

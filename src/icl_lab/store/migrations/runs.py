@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from icl_lab.config.files import read_yaml, to_yaml
-from icl_lab.runs.config import RunConfig
+from icl_lab.runs.run_file import stored_config
 from icl_lab.store import files
 from icl_lab.store.folder import FORMAT
+from icl_lab.store.migrations.lineage import keys_with_ancestors
 from icl_lab.store.run_folder import RunFolder
 
 
@@ -20,7 +21,7 @@ def migrate_run(folder: RunFolder) -> None:
 
 
 def _store_config(folder: RunFolder) -> None:
-    config = RunConfig.keys_in(folder)
+    config = keys_with_ancestors(folder)
     if not all(ancestor.get("data") for ancestor in config.get("ancestors", ())):
         config = folder.read_config()  # the folder of a lost ancestor may come back
     if config != read_yaml(folder.config_path):
@@ -33,7 +34,7 @@ def _store_checksums(folder: RunFolder) -> None:
     status = folder.recorded_status()
     if status.state != "done" or status.checksums:
         return
-    has_snapshots = RunConfig.stored_in(folder).train.snapshot_steps() <= set(folder.kept_steps())
+    has_snapshots = stored_config(folder).train.snapshot_steps() <= set(folder.kept_steps())
     if has_snapshots and status.step in folder.metrics()["step"].tolist():
         for step in set(folder.kept_steps()) - {status.kept_step}:
             folder.weights(step)  # which refuses a file that is cut short

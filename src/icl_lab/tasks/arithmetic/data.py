@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from icl_lab.config.settings import digest
+from icl_lab.core.capabilities import HasLineage
 from icl_lab.core.spaces import MAX_DIGITS, Integers
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
@@ -20,7 +21,7 @@ MAX_SHOTS = 16
 TEST_BATCH = 100
 
 
-class ArithmeticData(TaskSet, Task):
+class ArithmeticData(TaskSet, Task, HasLineage):
     prompt_type = Equations
     incidental = frozenset({"test"})
 
@@ -79,8 +80,8 @@ class ArithmeticData(TaskSet, Task):
         if max(sum(map(abs, task)) for task in tasks.members) * 10**self.digits > 10**MAX_DIGITS:
             raise InputError(f"these coefficients and digits give a z of over {MAX_DIGITS} digits")
 
-    def keys_for_child(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        keys = _without_replaced_tasks(super().keys_for_child(given), given)
+    def keys_for_child(self, keys: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        keys = _without_replaced_tasks(keys, given)
         if keys["test"] and isinstance(given.get("test"), Mapping):
             keys["test"] = _without_replaced_tasks(keys["test"], given["test"])
         return keys

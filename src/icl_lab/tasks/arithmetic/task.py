@@ -1,15 +1,14 @@
-"""Arithmetic as a task: its suites, its references, its validation and its lines."""
+"""Arithmetic as a task: its suites, its references and its validation."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Literal
 
-import pandas as pd
-
 from icl_lab.config.settings import digest
-from icl_lab.core.metrics import ACCURACY, score_contexts
-from icl_lab.core.prompts import Predictor, Prompts
+from icl_lab.core.capabilities import ChoosesValidation, Curve, HasDonorPairs
+from icl_lab.core.metrics import ACCURACY
+from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import (
     CEILING,
@@ -20,10 +19,7 @@ from icl_lab.core.suites import (
     Suite,
     SuiteSpec,
 )
-from icl_lab.core.task import ValidationPoint
 from icl_lab.errors import located
-from icl_lab.statistics import intervals
-from icl_lab.statistics.intervals import Estimate
 from icl_lab.tasks.arithmetic.data import ArithmeticData
 from icl_lab.tasks.arithmetic.models.pretrained import PretrainedModel
 from icl_lab.tasks.arithmetic.models.scratch import ScratchModel
@@ -31,21 +27,15 @@ from icl_lab.tasks.arithmetic.prompts import Equations
 from icl_lab.tasks.arithmetic.references import BLIND, Blind, Enumeration, TaskSelector
 from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks
 
-TRAINING_TASKS = "training tasks"
-LEARNED_SHARE = 0.9  # a model that is surely under this share of the ceiling has not learned
+# Until a model has mastered its training tasks, its score on held-out ones says nothing.
+PASS_MARK = 0.85
 
 
-class ArithmeticTask(ArithmeticData):
+class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation):
     """Whole numbers z = ax + by, with new coefficients in each prompt."""
 
     models = (ScratchModel, PretrainedModel)
     training = {"keep": "best", "validation_contexts": 1000}
-    trains_on_first_suite_alone = True
-    validation_queries = 1
-    validation_caption = (
-        "Validation loss, and exact match of the generated answer. Bands are 95% intervals. "
-        "Test accuracy never chooses the weights."
-    )
 
     kind: Literal["arithmetic"] = "arithmetic"
 
@@ -60,7 +50,16 @@ class ArithmeticTask(ArithmeticData):
         name = f"{spec.name}/{split}"
         batches = partial(data.test_batches, name, tasks, spec.contexts, spec.queries)
         ceiling, check = Enumeration(self, tasks), partial(self._check_split, tasks)
-        return Suite({"split": split}, batches, (ACCURACY,), ceiling, key=ceiling.key, check=check)
+        return Suite(
+            {"split": split},
+            batches,
+            (ACCURACY,),
+            ceiling,
+            key=ceiling.key,
+            is_shifted=tasks is not self,
+            pass_mark=PASS_MARK,
+            check=check,
+        )
 
     def _check_split(self, tasks: TaskSet) -> None:
         """A stored run's test may hold out tasks that its ancestors trained on."""
@@ -119,31 +118,19 @@ class ArithmeticTask(ArithmeticData):
     def null(self) -> str:
         return BLIND
 
-    def validation_points(self, predictor: Predictor, contexts: int) -> Iterator[ValidationPoint]:
+    def validation_curves(self, contexts: int) -> Iterator[Curve]:
+        """Score the first query of the very prompts that the validation loss is taken on."""
+
+        def first_queries() -> Iterator[Prompts]:
+            return (prompts.first_query() for prompts in self.validation_batches(contexts))
+
+        ceiling = Enumeration(self, self)
         yield (
-            TRAINING_TASKS,
-            ACCURACY.name,
-            _share_right(predictor, self.validation_batches(contexts)),
+            Suite({"on": "training tasks"}, first_queries, (ACCURACY,), ceiling, key=self),
+            CEILING,
         )
-        yield TRAINING_TASKS, CEILING, _ceiling(self, contexts)
         if self.test:
-            found = _share_right(predictor, self.test_batches("test", self.test, contexts))
+            batches = partial(self.test_batches, "test", self.test, contexts)
             # Named by its tasks, since they may change while the run stays the same.
-            yield f"test: {self.test.summary}", ACCURACY.name, found
-
-    def shortfall(self, points: pd.DataFrame) -> str:
-        found = {row.metric: row for row in points.itertuples() if row.on == TRAINING_TASKS}
-        own, ceiling = found[ACCURACY.name], found[CEILING]
-        if own.ci_high >= LEARNED_SHARE * ceiling.value:
-            return ""
-        return f"validation accuracy {own.value:.1%}, against a ceiling of {ceiling.value:.1%}"
-
-
-def _share_right(predictor: Predictor, batches: Iterator[Prompts]) -> Estimate:
-    scores = score_contexts(predictor, map(Prompts.first_query, batches), [ACCURACY])
-    return intervals.share(scores[ACCURACY.name])
-
-
-@lru_cache(maxsize=1)
-def _ceiling(task: ArithmeticTask, contexts: int) -> Estimate:
-    return _share_right(Enumeration(task, task), task.validation_batches(contexts))
+            name, key = f"test: {self.test.summary}", [self, self.test.members]
+            yield Suite({"on": name}, batches, (ACCURACY,), key=key, is_shifted=True), None

@@ -7,17 +7,17 @@ from pydantic import Field
 from torch import Tensor
 
 from icl_lab.config.settings import Neutral
+from icl_lab.core.capabilities import DrawsOnDevice
 from icl_lab.core.prompts import Points
 from icl_lab.core.spaces import Classes, Reals
 from icl_lab.core.streams import Stream
-from icl_lab.plugins.record import plugins_in
 from icl_lab.points.family import Family
 from icl_lab.points.family_task import FamilyTask, of_chosen_family
 from icl_lab.points.task import MAX_CLASSES
 from icl_lab.tasks.functions.families import FAMILIES, FamilyNames
 
 
-class FunctionData(FamilyTask):
+class FunctionData(FamilyTask, DrawsOnDevice):
     family_registry = FAMILIES
 
     families: FamilyNames = Field(
@@ -53,16 +53,6 @@ class FunctionData(FamilyTask):
         keys = set() if self.regime == "noisy" else {"noise", "noisy_share"}
         return keys if self.regime == "blended" else keys | {"blend_concentration"}
 
-    def ineffective(self) -> set[str]:
-        keys = set()
-        if len(self.families) == 1:
-            keys |= {"weights"}
-            if self.regime == "blended":
-                keys |= {"regime", "blend_concentration"}
-        if self.regime == "noisy" and 0 in (self.noise, self.noisy_share):
-            keys |= {"noisy_share" if self.noise == 0 else "noise"}
-        return keys
-
     @property
     def label(self) -> str:
         classes = [f"{self.classes}classes"] if self.classes > 2 else []
@@ -76,10 +66,6 @@ class FunctionData(FamilyTask):
     @property
     def y_space(self) -> Classes:
         return Classes(self.classes)
-
-    @property
-    def can_draw_on_device(self) -> bool:
-        return not any(plugins_in(self))
 
     def family(self, name: str) -> Family:
         return FAMILIES[name]().with_classes(self.classes)

@@ -4,9 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, Self
 
+from icl_lab.core.capabilities import HasDonorPairs
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
 from icl_lab.core.prompts import Points
-from icl_lab.core.suites import IDEAL, SELECTOR, PairedSuite, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.core.suites import (
+    IDEAL,
+    PASS_MARK_OF_CLASSES,
+    SELECTOR,
+    PairedSuite,
+    ReferencePredictor,
+    Suite,
+    SuiteSpec,
+)
 from icl_lab.core.task import Task
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.tasks.functions.bayes import Bayes, Selector
@@ -14,13 +23,8 @@ from icl_lab.tasks.functions.data import FunctionData
 from icl_lab.tasks.functions.trials import Trial
 
 
-class FunctionTask(FunctionData):
+class FunctionTask(FunctionData, HasDonorPairs):
     """Classes of points, from a new function in each prompt."""
-
-    validation_caption = (
-        "Loss on fresh prompts of each run's own regime, and accuracy on clean contexts of one "
-        "function. Bands are 95% intervals."
-    )
 
     kind: Literal["functions"] = "functions"
 
@@ -48,7 +52,14 @@ class FunctionTask(FunctionData):
             self.of_one_family(family, flip),
             partial(Trial(spec, self).pure, family, flip),
         )
-        return Suite({"family": family}, batches, (ACCURACY, LOG_LOSS), Bayes(tested), key=tested)
+        return Suite(
+            {"family": family},
+            batches,
+            (ACCURACY, LOG_LOSS),
+            Bayes(tested),
+            key=tested,
+            pass_mark=PASS_MARK_OF_CLASSES,
+        )
 
     def of_one_family(self, family: str, flip: float = 0) -> Self:
         """Return the distribution of a test, which is the same for every regime of training."""
@@ -83,7 +94,3 @@ class FunctionTask(FunctionData):
 
     def known_to(self, reference: str) -> Any:
         return {IDEAL: self.identity(), SELECTOR: self.seen_families}.get(reference)
-
-    def curve_group(self, form: str, is_causal: bool) -> str:
-        families = self.families if len(self.families) > 1 else ("one-family",)
-        return "-".join([*families, form]) if form else self.kind

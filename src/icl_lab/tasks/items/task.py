@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-import pandas as pd
 from pydantic import Field
 from torch import nn
 
+from icl_lab.core.capabilities import HasDonorPairs
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
@@ -19,7 +19,7 @@ from icl_lab.models.transformer import CausalTransformer
 from icl_lab.tasks.items.data import ItemData
 from icl_lab.tasks.items.references import Bayes, InContext, InWeights, Uniform
 from icl_lab.tokens.references import UNIFORM
-from icl_lab.tokens.task import drawn_batches, shortfall_in_training
+from icl_lab.tokens.task import drawn_batches
 
 IN_CONTEXT, IN_WEIGHTS = "in_context", "in_weights"
 EMBEDDING_SPREAD = 0.5
@@ -47,16 +47,11 @@ class ItemModel(DecoderModel):
         return network
 
 
-class ItemTask(ItemData):
+class ItemTask(ItemData, HasDonorPairs):
     """Noisy items of fixed classes, which a context or the weights can label."""
 
     models = (ItemModel,)
     training = {"precision": "fp32"}
-    trains_on_first_suite_alone = True
-    validation_caption = (
-        "Loss on fresh prompts, and accuracy on those and on the three tests. "
-        "Bands are 95% intervals."
-    )
 
     kind: Literal["items"] = "items"
 
@@ -71,7 +66,14 @@ class ItemTask(ItemData):
             batches = partial(drawn_batches, draw, f"{spec.name}/{split}", spec.contexts)
             # The tests have bursts even where training has none, and its identity lacks `burst`.
             key = [self, self.burst]
-            yield Suite({"split": split}, batches, (ACCURACY,), key=key, fixed_queries=1)
+            yield Suite(
+                {"split": split},
+                batches,
+                (ACCURACY,),
+                key=key,
+                fixed_queries=1,
+                is_shifted=split != "training",
+            )
 
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
         recipients = partial(drawn_batches, self.new_classes, spec.name, spec.contexts)
@@ -89,9 +91,6 @@ class ItemTask(ItemData):
 
     def validation_batches(self, count: int) -> Iterator[Prompts]:
         return drawn_batches(self.sample, "validation loss", count)
-
-    def shortfall(self, points: pd.DataFrame) -> str:
-        return shortfall_in_training(self, points)
 
     def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
         if kind in ("context_length", "task_vector"):

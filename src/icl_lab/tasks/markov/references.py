@@ -20,6 +20,10 @@ class NGrams(TokenReference):
     data: MarkovData
     order: int
 
+    @property
+    def ignores_rule(self) -> bool:
+        return self.order == 0  # counting single tokens ignores what follows what
+
     def probabilities(self, tokens: Tensor, first: int) -> Tensor:
         states, (batch, length) = self.data.states, tokens.shape
         row, histories = torch.arange(batch), histories_in(tokens, states, self.order)

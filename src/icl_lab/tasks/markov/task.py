@@ -24,11 +24,6 @@ N_GRAM_NAMES = {0: "unigram", 1: "bigram", 2: "trigram"}  # by order
 class MarkovTask(MarkovData):
     """Tokens of a Markov chain, with a new chain in each sequence."""
 
-    validation_caption = (
-        "Loss on fresh sequences, and the KL divergence from the true row after the last token. "
-        "Bands are 95% intervals."
-    )
-
     kind: Literal["markov"] = "markov"
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
@@ -39,7 +34,13 @@ class MarkovTask(MarkovData):
             tested = self.model_copy(update={"length": length, "pool": pool})
             batches = partial(drawn_batches, tested.sample, f"{spec.name}/{split}", spec.contexts)
             yield Suite(
-                {"split": split}, batches, (kl,), tested.bayes(), key=tested, fixed_queries=1
+                {"split": split},
+                batches,
+                (kl,),
+                tested.bayes(),
+                key=tested,
+                fixed_queries=1,
+                is_shifted=pool != self.pool,
             )
 
     def _kl(self, prompts: Prompts, answers: Answers) -> Tensor:
@@ -71,8 +72,3 @@ class MarkovTask(MarkovData):
     def usual_references(self) -> tuple[str, ...]:
         """The ideal learner is one of these or, with a stationary start, very near one."""
         return tuple(name for name in self.references() if name != IDEAL)
-
-    @property
-    def rule_blind_references(self) -> tuple[str, ...]:
-        """Counting single tokens ignores what follows what."""
-        return UNIFORM, N_GRAM_NAMES[0]

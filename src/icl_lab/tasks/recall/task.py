@@ -31,7 +31,17 @@ class RecallTask(RecallData):
         # A test may have gaps where training has none, and its identity lacks their keys.
         key = [self, size.pairs, size.tokens, size.has_gaps and [self.filler, self.gap_power]]
         metrics = (ACCURACY, LOG_LOSS)
-        return Suite(conditions, batches, metrics, Lookup(self), key=key, fixed_queries=size.tokens)
+        trained = self.sizes[0]
+        is_shifted = (size.pairs, size.tokens) != (trained.pairs, trained.tokens)
+        return Suite(
+            conditions,
+            batches,
+            metrics,
+            Lookup(self),
+            key=key,
+            fixed_queries=size.tokens,
+            is_shifted=is_shifted,
+        )
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         return {IDEAL: Lookup(self), ANY_VALUE: AnyValue(self), UNIFORM: Uniform(self.vocabulary)}

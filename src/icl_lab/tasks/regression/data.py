@@ -131,14 +131,6 @@ class RegressionData(FamilyTask):
             keys.add("skew_each_prompt")
         return keys if self.noise else keys | {"renormalise"}
 
-    def ineffective(self) -> set[str]:
-        keys = {"weights"} if len(self.families) == 1 else set()
-        if self.dim_ramp and self.dim_ramp.start == self.dim:
-            keys.add("dim_ramp")
-        if self.points_ramp and self.points_ramp.start == self.points:
-            keys.add("points_ramp")
-        return keys
-
     @property
     def label(self) -> str:
         inputs = [self.inputs] if self.inputs != "normal" else []
@@ -215,8 +207,8 @@ class RegressionData(FamilyTask):
             parameters = shrinkage * self.scale * parameters
         return shown, shrinkage * clean, parameters
 
-    def keys_for_child(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        keys = super().keys_for_child(given)
+    def keys_for_child(self, keys: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        keys = super().keys_for_child(keys, given)
         for one, other in permutations(["noise", "noise_levels"]):
             if given.get(one):
                 del keys[other]

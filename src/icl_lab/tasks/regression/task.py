@@ -7,9 +7,17 @@ from typing import Any, Literal, Self
 
 from torch import Tensor
 
+from icl_lab.core.capabilities import ChoosesValidation, Curve, HasDonorPairs
 from icl_lab.core.metrics import ACCURACY, squared_error
 from icl_lab.core.prompts import Answers, Prompts
-from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
+from icl_lab.core.suites import (
+    IDEAL,
+    PASS_MARK_OF_CLASSES,
+    PairedSuite,
+    ReferencePredictor,
+    Suite,
+    SuiteSpec,
+)
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.references.regressors import ZERO
 from icl_lab.tasks.regression.bayes import PosteriorMean, ridge_for
@@ -30,11 +38,10 @@ def _right_signs(prompts: Prompts, answers: Answers) -> Tensor:
 SIGN_ACCURACY = replace(ACCURACY, score=_right_signs)
 
 
-class RegressionTask(RegressionData):
+class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
     """Real labels of points, from a new function in each prompt."""
 
     training = {"precision": "fp32"}  # bf16 has too few digits for an error of 0.001
-    validation_queries = 10
 
     kind: Literal["regression"] = "regression"
 
@@ -47,14 +54,25 @@ class RegressionTask(RegressionData):
         ceiling = PosteriorMean(shift.distribution(task, family))
         key = [task, ceiling.data, shift.kind, shift.size]
         if self.family(family).has_sign_labels:
-            has_null = self.null == MAJORITY
-            return Suite(conditions, batches, (SIGN_ACCURACY,), ceiling, has_null, key=key)
+            return Suite(
+                conditions,
+                batches,
+                (SIGN_ACCURACY,),
+                ceiling,
+                key=key,
+                pass_mark=PASS_MARK_OF_CLASSES,
+            )
         error = squared_error(cache(partial(self.mean_square, family)))
         return Suite(conditions, batches, (error,), ceiling, key=key)
 
     def _without_schedule(self) -> Self:
         """Return it less the keys that only say how training goes through the distribution."""
         return self.model_copy(update=dict.fromkeys(["examples", "dim_ramp", "points_ramp"]))
+
+    def validation_curves(self, contexts: int) -> Iterator[Curve]:
+        for suite in self.suites(SuiteSpec("validation", contexts, queries=10)):
+            is_a_coin = self.null == ZERO and suite.metric == SIGN_ACCURACY  # which needs no score
+            yield suite, None if is_a_coin else self.null
 
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
         for family in self.families:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import Any
 
 import torch
-from pydantic import Field, model_validator
 from torch import Tensor
 
 from icl_lab.config.settings import written_value
@@ -18,8 +17,8 @@ from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import CEILING, IDEAL, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.plugins.loading import users_code
-from icl_lab.plugins.plugin import Plugin
-from icl_lab.plugins.registry import TASK, find, is_stored, name_of_plugin
+from icl_lab.plugins.registry import TASK, find, is_stored
+from icl_lab.points.plugin_class import PluginTask
 from icl_lab.tokens.references import UNIFORM, TokenReference, Uniform
 from icl_lab.tokens.task import MAX_VOCABULARY, TokenTask, drawn_batches
 
@@ -31,60 +30,19 @@ def is_of_tokens(given: Any) -> bool:
     return hasattr(find(TASK, written_value(given, "kind")).function, "sequence")
 
 
-class OwnTokenTask(TokenTask):
-    kind: Annotated[str, name_of_plugin(TASK)]
-    options: dict[str, Any] = Field({}, description="Keyword arguments for its class.")
-    # Read from the class and stored, so that a folder opens without the plug-in.
+class PluginTokenTask(PluginTask, TokenTask):
+    keys_of_class = ("vocabulary", "length", "own_references")
+    space_in_names = "_"
+
     vocabulary: int = 0
     length: int = 0
-    own_references: tuple[str, ...] = ()
 
-    @model_validator(mode="after")
-    def _read_the_class(self) -> Self:
-        if is_stored():
-            return self
-        self.__dict__["options"] = self.plugin.spelled(self.options)
-        instance = self.instance()
+    def read_sizes(self, instance: Any) -> dict[str, Any]:
         vocabulary = getattr(instance, "vocabulary", None)
         if not (isinstance(vocabulary, int) and 2 <= vocabulary <= MAX_VOCABULARY):
-            raise self.plugin.refusal(
-                f"has vocabulary {vocabulary!r}: give 2 to {MAX_VOCABULARY:,}"
-            )
+            raise self.refusal(f"has vocabulary {vocabulary!r}: give 2 to {MAX_VOCABULARY:,}")
         tokens, _ = self._sequence(instance, Stream(SHARED_SEED, "shape"))
-        found = {
-            "vocabulary": vocabulary,
-            "length": len(tokens),
-            "own_references": tuple(self.functions()),
-        }
-        for key in self.model_fields_set & found.keys():
-            if getattr(self, key) != found[key]:
-                raise InputError(
-                    f"{key} is set by the class {self.kind}, to {found[key]}. "
-                    "Hand it settings under `options`"
-                )
-        self.__dict__.update(found)
-        return self
-
-    def keys_for_child(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """What is read from the class is read again, since the child's options may change it."""
-        return self.model_dump(mode="json", exclude={"vocabulary", "length", "own_references"})
-
-    @property
-    def plugin(self) -> Plugin:
-        return find(TASK, self.kind)
-
-    def instance(self) -> Any:
-        with users_code(self.plugin.function):
-            return self.plugin.function(**self.options)
-
-    def functions(self) -> dict[str, Any]:
-        """Its own references, by name."""
-        instance = self.instance()
-        with users_code(self.plugin.function):
-            found = instance.references() if hasattr(instance, "references") else {}
-        if not isinstance(found, Mapping) or not all(map(callable, found.values())):
-            raise self.plugin.refusal("must give its references as a dict of functions")
-        return {str(name).casefold().replace(" ", "_"): one for name, one in found.items()}
+        return {"vocabulary": vocabulary, "length": len(tokens)}
 
     @property
     def label(self) -> str:
@@ -113,15 +71,15 @@ class OwnTokenTask(TokenTask):
                 whole = as_float64(given)
                 tokens, targets = whole[:-1], whole[1:]
         if tokens.ndim != 1 or tokens.shape != targets.shape or len(tokens) > MAX_TOKENS:
-            raise self.plugin.refusal(
+            raise self.refusal(
                 f"must give a list of up to {MAX_TOKENS:,} tokens, or that and a target for each"
             )
         scored = targets[targets != UNSCORED]
         if not len(scored):
-            raise self.plugin.refusal("gives a sequence in which nothing is scored")
+            raise self.refusal("gives a sequence in which nothing is scored")
         used = torch.cat([tokens, scored])
         if len(strays := used[Tokens(instance.vocabulary).strays(used)]):
-            raise self.plugin.refusal(
+            raise self.refusal(
                 f"gives the token {strays[0]:g}, and has a vocabulary of {instance.vocabulary}"
             )
         return tokens.long(), targets.long()
@@ -130,7 +88,7 @@ class OwnTokenTask(TokenTask):
         instance = self.instance()
         rows = [self._sequence(instance, stream) for _ in range(count)]
         if lengths := {len(tokens) for tokens, _ in rows} - {self.length}:
-            raise self.plugin.refusal(
+            raise self.refusal(
                 f"gives sequences of {self.length} and of {min(lengths)} tokens to answer: "
                 "pad them to one length, with None as the padding's targets"
             )
@@ -139,13 +97,13 @@ class OwnTokenTask(TokenTask):
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         batches = partial(drawn_batches, self.sample, spec.name, spec.contexts, self.vocabulary)
-        ceiling = _OwnReference(self, CEILING) if CEILING in self.own_references else None
+        ceiling = _PluginReference(self, CEILING) if CEILING in self.own_references else None
         conditions, metrics = {"family": self.kind}, (LOG_LOSS, ACCURACY)
         yield Suite(conditions, batches, metrics, ceiling, key=self, fixed_queries=self.length)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         """Tests are of the training distribution, so its ceiling is its ideal learner too."""
-        own = {IDEAL if n == CEILING else n: _OwnReference(self, n) for n in self.own_references}
+        own = {IDEAL if n == CEILING else n: _PluginReference(self, n) for n in self.own_references}
         return {UNIFORM: Uniform(self.vocabulary), **own}
 
     @property
@@ -154,8 +112,8 @@ class OwnTokenTask(TokenTask):
 
 
 @dataclass(frozen=True)
-class _OwnReference(TokenReference):
-    task: OwnTokenTask
+class _PluginReference(TokenReference):
+    task: PluginTokenTask
     name: str
 
     def probabilities(self, tokens: Tensor, first: int) -> Tensor:
@@ -182,4 +140,4 @@ class _OwnReference(TokenReference):
                 raise self._refusal("looks ahead: its answers change with the tokens after them")
 
     def _refusal(self, cause: str) -> InputError:
-        return self.task.plugin.refusal(f"has the reference {self.name}, which {cause}")
+        return self.task.refusal(f"has the reference {self.name}, which {cause}")

@@ -1,0 +1,60 @@
+"""What only some tasks can do. Such a task subclasses one of these beside `Task`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from icl_lab.core.suites import PairedSuite, Suite, SuiteSpec
+from icl_lab.core.task import Task
+from icl_lab.errors import InputError
+
+# A suite that is scored during training, and the name of a reference to score beside the model.
+Curve = tuple[Suite, str | None]
+
+
+class HasDonorPairs(ABC):
+    """A task that can label the same inputs by two functions, as activation patching needs."""
+
+    @abstractmethod
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]: ...
+
+
+class ChoosesValidation(ABC):
+    """A task whose validation is not simply each of its suites, beside its null."""
+
+    @abstractmethod
+    def validation_curves(self, contexts: int) -> Iterator[Curve]: ...
+
+
+class DrawsOnDevice:
+    """A task whose `sample` also takes a `DeviceStream`, unless it names a plug-in."""
+
+
+class HasLineage:
+    """A task that needs more, under `train.start_from`, than a copy of its parent's keys."""
+
+    def keys_for_child(self, keys: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Return those of this task's `keys` that a child inherits beside its own, `given`."""
+        return keys
+
+    def start_after(
+        self, parent: Task, parent_start: Mapping[str, int], steps: int, seed: int
+    ) -> dict[str, int]:
+        """Return where this task's curricula and fixed sets stand after a `parent` that began at
+        `parent_start`, and took `steps` steps on the batches of `seed`. Empty means afresh."""
+        return {}
+
+    def following(self, ancestors: Sequence[Task | None], start: Mapping[str, int]) -> Self:
+        """Return this task as it is for a model that has trained on `ancestors` already, and takes
+        up its data at `start`. None stands for an ancestor whose data is not known."""
+        return self
+
+    def check_held_out(self) -> None:
+        """Refuse to hold anything out that an ancestor has trained on."""
+
+
+def donor_pairs(task: Task, spec: SuiteSpec) -> Iterator[PairedSuite]:
+    """Return a task's suites of donors and recipients. Raise InputError if it has none."""
+    if not isinstance(task, HasDonorPairs):
+        raise InputError(f"{task.kind} has no labels to change while its inputs stay the same")
+    return task.donor_pairs(spec)

@@ -1,0 +1,57 @@
+"""What a run inherits under `train.start_from`: its parent's model, data and lineage."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from icl_lab.config.overrides import flatten, merge
+from icl_lab.config.settings import given_value
+from icl_lab.core.capabilities import HasLineage
+from icl_lab.errors import InputError
+from icl_lab.runs.config import RunConfig
+from icl_lab.runs.lineage import Ancestor
+from icl_lab.runs.parents import START_FROM, Parent
+
+
+def child_config(
+    keys: dict[str, Any], parent: Parent, parent_config: RunConfig, weights_digest: str
+) -> RunConfig:
+    """Parse a child's own `keys`, laid over those that it inherits."""
+    keys = merge(keys, {"parent": weights_digest, "train": {START_FROM: parent.lasting_name}})
+    keys = merge({"model": parent_config.model.model_dump(mode="json")}, keys)
+    inherited = _inherited_data(parent_config, keys.get("data", {}))
+    # An inherited key that the child's own settings leave unused is no mistake of the user's.
+    unused = RunConfig.parse(merge({"data": inherited}, keys)).data.unused()
+    inherited = {key: value for key, value in inherited.items() if key not in unused}
+    config = RunConfig.parse(merge({"data": inherited}, keys))
+
+    before, after = flatten(parent_config.model.identity()), flatten(config.model.identity())
+    for key in before | after:
+        if before.get(key) != after.get(key):
+            raise InputError(f"train.start_from: model.{key} must stay as it is in {parent.name}")
+    ancestors = parent_config.lineage_of_child(parent.lasting_name, parent.trained_steps)
+    return descending_from(ancestors, config)
+
+
+def descending_from(ancestors: tuple[Ancestor, ...], config: RunConfig) -> RunConfig:
+    """Return `config` with these ancestors, and its data going on where the last one stopped."""
+    return config.with_lineage(ancestors, ancestors[-1].start_for(config.data))
+
+
+def _inherited_data(parent: RunConfig, given: Any) -> dict[str, Any]:
+    """Return the parent's keys of `data` that stand beside the `given` ones of a child."""
+    task = parent.data
+    if not isinstance(given, Mapping) or given_value(given, "kind") not in (
+        None,
+        task.kind.casefold(),
+    ):
+        return {}
+    given = {str(key).casefold(): value for key, value in given.items()}
+    keys = task.model_dump(mode="json")
+    if isinstance(task, HasLineage):
+        keys = task.keys_for_child(keys, given)
+    if parent.imported and keys.get("examples") and "examples" not in given:
+        raise InputError(
+            "train.start_from: the fixed examples of an imported run were never saved, so "
+            "training cannot go on with them. Set data.examples to draw a new set, or to null"
+        )
+    return keys
