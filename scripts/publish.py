@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 from icl_lab.report.write import write_report
 from icl_lab.store.migrations.runs import migrate_run
+from icl_lab.store.migrations.studies import rename_scores
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.store.scores import record_path, write_checksum
 from icl_lab.studies.plan import Member
@@ -47,9 +48,7 @@ def publish(source: Path, target: Path, with_scores: bool, with_weights: list[st
 
 def finished_part(study: Study) -> Study:
     """Under `--seeds auto`, leave out each run's seeds from the first that is not yet scored."""
-    unscored = [
-        one for test, one in study.plan.tests() if not study.scores(test, one).path.exists()
-    ]
+    unscored = [table.member for table in study.model_scores() if not table.exists()]
 
     def is_finished(member: Member) -> bool:
         later = (one for one in unscored if one.name == member.name)
@@ -77,7 +76,7 @@ def copy_study(study: Study, target: Path, with_weights: list[str]) -> None:
             shutil.copy(folder / name, target / "runs" / folder.name)
         migrate_run(RunFolder(target / "runs" / folder.name))
 
-    for path in {scores.path for scores in study.score_files()}:
+    for path in {scores.path for scores in study.score_tables}:
         if record_path(path).exists():
             shutil.copy(record_path(path), target / "fingerprints")
         if path.suffix == ".xz":  # the study went on from a published copy
@@ -87,7 +86,9 @@ def copy_study(study: Study, target: Path, with_weights: list[str]) -> None:
             (target / "scores" / f"{path.name}.xz").write_bytes(packed)
     for path in (target / "scores").iterdir():
         write_checksum(path)
-    replace(study, folder=StudyFolder(target)).save_plan()
+    copy = replace(study, folder=StudyFolder(target))
+    rename_scores(copy)
+    copy.save_plan()
 
 
 def rounded(table: str) -> str:

@@ -106,17 +106,16 @@ def settings_lines() -> Iterator[str]:
         yield from table(heading, cls, skip=set(cls.model_fields) - set(keys))
     for kind, cls in ANALYSES.built_ins.items():
         about = " ".join(str(sys.modules[cls.__module__].__doc__).split())
-        if cls.needs:
-            needed = " and ".join(map(code, sorted(cls.needs)))
+        if cls.needs.sites:
+            needed = " and ".join(map(code, sorted(cls.needs.sites)))
             about += f" It needs [sites](own.md#a-model) named {needed}."
-        offered = [code(name) for name in cls.extra_references]
-        offered += (
-            ["its task's", "[your own](own.md#a-predictor)"] if cls.takes_any_predictor else []
-        )
+        choice = cls.reference_choice
+        offered = [code(name) for name in choice.named]
+        offered += ["its task's", "[your own](own.md#a-predictor)"] if choice.any_predictor else []
         about += f" References: {', '.join(offered) or 'none'}."
-        if cls.usual_references is not None:
-            about += f" By default, {code(cls.usual_references)}."
-        tasks_taken = "any task" if cls.task_type is Task else kinds(cls.task_type)
+        if choice.usual is not None:
+            about += f" By default, {code(choice.usual)}."
+        tasks_taken = "any task" if cls.needs.task is Task else kinds(cls.needs.task)
         yield from table(
             f"`{kind}`, for {tasks_taken}", cls, about, SHARED_BY_ANALYSES + SHARED_ON_POINTS
         )

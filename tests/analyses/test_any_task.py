@@ -14,7 +14,6 @@ from torch import nn
 import icl_lab
 from icl_lab.analyses.ablation import Ablator
 from icl_lab.analyses.kinds import for_task, parse_analysis
-from icl_lab.analyses.references import Reference
 from icl_lab.config.overrides import assign
 from icl_lab.core.prompts import ask
 from icl_lab.core.spaces import Classes
@@ -24,9 +23,11 @@ from icl_lab.points.drawn_task import DrawnTask
 from icl_lab.report.drawing import charts_of
 from icl_lab.report.findings import Findings
 from icl_lab.runs.config import RunConfig
+from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.jobs import jobs_left
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
+from icl_lab.studies.subjects import Ceiling
 from icl_lab.training.hardware import Hardware
 
 WAVE = Path(__file__).parents[2] / "examples/sinusoid.py"
@@ -76,9 +77,14 @@ def planted():
 def results(config, by, **keys):
     analysis = for_task(parse_analysis(keys), config.data)
     analysis.check(config)
-    scores = analysis.score(ModelPredictor(config.new_network()), config.data)
+    scores = Evaluation(analysis, config.data).score_with(ModelPredictor(config.new_network()))
     table = pd.DataFrame(analysis.summarise(scores, config.data))
     return table.fillna(-1).set_index(by)["value"].to_dict()
+
+
+def ceilings_scores(analysis, task):
+    test = Evaluation(analysis, task)
+    return test.score(Ceiling.of(test.suites()))
 
 
 def finished(study, folder):
@@ -200,7 +206,7 @@ def test_a_users_task_has_its_own_ceiling():
     config = RunConfig.parse({"data": {"kind": "Wave", "points": 101, "options": {"noise": 0.5}}})
     keys = {"kind": "context_length", "lengths": [0, 100], "queries": 10, "contexts": 500}
     analysis = parse_analysis(keys)
-    scores = analysis.score_reference(Reference("ceiling"), config)
+    scores = ceilings_scores(analysis, config.data)
     found = [row["value"] for row in analysis.summarise(scores, config.data)]
     assert found == pytest.approx([1, 2 * 0.25 / 100], rel=0.15)
 
@@ -278,7 +284,7 @@ def test_the_task_on_the_architecture_page_has_an_exact_ceiling():
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     task = names["OffsetTask"].parse({"spread": 3})
     analysis = parse_analysis({"kind": "context_length", "lengths": [0, 1], "queries": 5})
-    found = [row["value"] for row in analysis.summarise(analysis.score_ceiling(task), task)]
+    found = [row["value"] for row in analysis.summarise(ceilings_scores(analysis, task), task)]
     assert found == pytest.approx([9 / (9 + 3), 0], abs=0.1)  # x's sum has a variance of 3
 
 

@@ -7,24 +7,26 @@ import pytest
 import torch
 
 from icl_lab.analyses.kinds import for_task, parse_analysis
-from icl_lab.analyses.references import Reference
 from icl_lab.core.prompts import Answers
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
+from icl_lab.studies.evaluation import Evaluation
+from icl_lab.studies.references import references_of
 from icl_lab.tasks.arithmetic.analyses.probe import best_layers, read_out
 from icl_lab.tasks.arithmetic.references import Enumeration
 
 
 def results(predictor, data, **keys):
     analysis = parse_analysis(keys)
-    return pd.DataFrame(analysis.summarise(analysis.score(predictor, data), data))
+    return pd.DataFrame(analysis.summarise(Evaluation(analysis, data).score_with(predictor), data))
 
 
 @pytest.mark.parametrize(("name", "on_test"), [("ceiling", 1), ("ideal", 0)])
 def test_the_ideal_learner_knows_only_the_training_tasks(tiny_sums, name, on_test):
     config = tiny_sums({"data.shots": 8})
-    analysis = parse_analysis({"kind": "exact_match", "contexts": 150})
-    scores = analysis.score_reference(Reference(name), config)
+    analysis = parse_analysis({"kind": "exact_match", "contexts": 150, "references": name})
+    ((reference, test),) = references_of(Evaluation.of(analysis, config), config)
+    scores = test.score(reference)
     found = pd.DataFrame(analysis.summarise(scores, config.data))
     assert found["value"].tolist() == [1, on_test, on_test]
     assert found["split"].tolist() == ["validation", "test", "familiar test"]
@@ -34,7 +36,7 @@ def test_the_ideal_learner_knows_only_the_training_tasks(tiny_sums, name, on_tes
 def test_the_familiar_test_leaves_out_tasks_whose_b_is_new_too(tiny_sums):
     data = tiny_sums({"data.coefficients": [[0, 1], [0, 1]], "data.shots": 8}).data
     analysis = parse_analysis({"kind": "exact_match", "contexts": 200})
-    scores = analysis.score(Enumeration(data, data), data)
+    scores = Evaluation(analysis, data).score_with(Enumeration(data, data))
     assert (
         list(analysis.summarise(scores, data))[-1]["n"]
         == scores["task"].isin(["[5, 0]", "[5, 1]"]).sum()
@@ -64,7 +66,7 @@ def test_other_test_tasks_are_other_scores_of_the_same_run(tiny_sums, kind):
     first, second = tiny_sums(), tiny_sums({"data.test.coefficients": [[10], [1]]})
     analysis = for_task(parse_analysis({"kind": kind}), first.data)
     assert first.id == second.id
-    assert analysis.key(first) != analysis.key(second)
+    assert Evaluation.of(analysis, first).key != Evaluation.of(analysis, second).key
 
 
 def test_an_analysis_refuses_a_held_out_test_that_was_trained_on(tiny_sums):
@@ -90,7 +92,9 @@ def test_the_probe_reads_the_task_only_where_it_was_planted(tiny_sums):
     keys = {"layers": [], "states": ["EOS", "mean"], "over": {"coefficients": [[1, 5], [2, 7]]}}
     analysis = for_task(parse_analysis({"kind": "probe", "contexts": 2000} | keys), data)
     found = pd.DataFrame(
-        analysis.summarise(analysis.score(Planted(tiny_sums().new_network()), data), data)
+        analysis.summarise(
+            Evaluation(analysis, data).score_with(Planted(tiny_sums().new_network())), data
+        )
     )
     found = found.query("split == 'all'")
     values = found.set_index(["metric", "state", "layer"])["value"].to_dict()
@@ -143,4 +147,4 @@ def test_a_regression_reads_a_held_out_value_only_where_it_lies_on_a_line():
 
 def test_a_layer_that_the_model_lacks_is_refused(tiny_sums):
     with pytest.raises(InputError, match="layers has 3, but the model has 2"):
-        parse_analysis({"kind": "probe", "layers": [3]}).check_model(tiny_sums())
+        parse_analysis({"kind": "probe", "layers": [3]}).check_before_scoring(tiny_sums())

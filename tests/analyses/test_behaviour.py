@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from icl_lab.analyses.context_length import ContextLength
+from icl_lab.studies.evaluation import Evaluation
 from icl_lab.tasks.functions.analyses.accuracy import Accuracy
 from icl_lab.tasks.functions.analyses.agreement import Agreement
 from icl_lab.tasks.functions.analyses.ambiguity import Ambiguity
@@ -19,7 +20,7 @@ DATA = FunctionTask()
 
 
 def results(analysis, predictor, data=DATA):
-    return pd.DataFrame(analysis.summarise(analysis.score(predictor, data), data))
+    return pd.DataFrame(analysis.summarise(Evaluation(analysis, data).score_with(predictor), data))
 
 
 def value(table, query):
@@ -50,7 +51,7 @@ def test_intervals_are_over_contexts_and_not_queries(predictor_of):
 
 def test_a_predictor_that_gives_nan_does_not_score_chance(predictor_of):
     broken = predictor_of(lambda x, y, q: torch.full(q.shape[:2], torch.nan))
-    assert (Accuracy(contexts=4).score(broken, DATA)["accuracy"] == 0).all()
+    assert (Evaluation(Accuracy(contexts=4), DATA).score_with(broken)["accuracy"] == 0).all()
 
 
 def test_mix_and_wins_are_taken_context_by_context():
@@ -59,9 +60,9 @@ def test_mix_and_wins_are_taken_context_by_context():
         for name, values in {"a": [1, 0.5, 0.6, 0.9], "b": [0.5, 1, 0.6, 0.8]}.items()
     }
     analysis = Accuracy(mix=["a", "b"], contest=["a", "b"])
-    found = {row["predictor"]: row["value"] for row in analysis.compare(scores)}
+    found = {row["predictor"]: row["value"] for row in analysis.combine(scores)}
     assert found == {"mix": 0.875, "a": 0.5, "b": 0.25, "tie": 0.25}
-    assert not list(analysis.compare({"a": scores["a"]}))
+    assert not list(analysis.combine({"a": scores["a"]}))
 
 
 def test_context_length_meets_the_closed_forms(linear):
@@ -112,8 +113,8 @@ def test_mixed_contexts_are_sorted_by_the_papers_rule(lc, cc, category):
 
 def test_lc_and_cc_agree_on_half_of_all_points(linear):
     analysis = Agreement(contexts=200)
-    scores = analysis.score(linear, DATA)
-    (agreement,) = analysis.compare({"linear": scores})
+    scores = Evaluation(analysis, DATA).score_with(linear)
+    (agreement,) = analysis.combine({"linear": scores})
     assert (agreement["value"], agreement["n"]) == (pytest.approx(0.5, abs=0.01), 200)
     table = pd.DataFrame(analysis.summarise(scores, DATA))
     assert value(table, "shown == 'LC' and family == 'LC'") > 0.93
@@ -121,6 +122,8 @@ def test_lc_and_cc_agree_on_half_of_all_points(linear):
 
 
 def test_a_picture_puts_each_prediction_at_its_point(predictor_of):
-    scores = Picture(families=["R"]).score(predictor_of(lambda x, y, q: q[..., 1]), DATA)
+    scores = Evaluation(Picture(families=["R"]), DATA).score_with(
+        predictor_of(lambda x, y, q: q[..., 1])
+    )
     assert len(scores) == 2000
     assert np.array_equal(scores["prediction"], scores["x2"] > 0)

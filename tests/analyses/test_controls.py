@@ -6,11 +6,12 @@ import torch
 
 import icl_lab
 from icl_lab.analyses.kinds import parse_analysis
-from icl_lab.analyses.references import Reference
 from icl_lab.core.prompts import Answers
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.references.classifiers import Baseline
 from icl_lab.runs.config import RunConfig
+from icl_lab.studies.evaluation import Evaluation
+from icl_lab.studies.subjects import Ceiling
 from icl_lab.tasks.arithmetic.references import Blind, Enumeration, TaskSelector
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 from icl_lab.tasks.functions.bayes import Bayes, Selector
@@ -21,8 +22,9 @@ DATA = FunctionTask()
 
 def values(predictor, data, by, **keys):
     analysis = parse_analysis(keys)
+    test = Evaluation(analysis, data)
     is_ceiling = predictor == "ceiling"
-    scores = analysis.score_ceiling(data) if is_ceiling else analysis.score(predictor, data)
+    scores = test.score(Ceiling.of(test.suites())) if is_ceiling else test.score_with(predictor)
     table = pd.DataFrame(analysis.summarise(scores, data))
     return table.set_index(by)["value"].sort_index()
 
@@ -50,7 +52,7 @@ def test_the_three_references_are_three_predictors(tiny):
     )
     ceiling, ideal, selector = (
         values(predictor, config.data, "metric", **keys)["accuracy"]
-        for predictor in ("ceiling", *(Reference(n).build(config) for n in ("ideal", "selector")))
+        for predictor in ("ceiling", *(config.data.reference(n) for n in ("ideal", "selector")))
     )
     assert ceiling > 0.97
     assert ceiling - 0.05 > max(ideal, selector)
@@ -76,7 +78,9 @@ def test_changed_labels_hurt_only_a_predictor_that_reads_them():
 def test_distance_is_the_gap_between_two_probabilities(predictor_of):
     analysis = parse_analysis({"kind": "context_length", "contexts": 3, "lengths": [0, 4]})
     low, high = (
-        analysis.score(predictor_of(lambda x, y, q, p=p: torch.full(q.shape[:2], p).logit()), DATA)
+        Evaluation(analysis, DATA).score_with(
+            predictor_of(lambda x, y, q, p=p: torch.full(q.shape[:2], p).logit())
+        )
         for p in (0.2, 0.9)
     )
     assert [row["value"] for row in analysis.against(low, high, DATA)] == pytest.approx([0.7] * 4)
@@ -89,7 +93,7 @@ def test_only_a_model_without_positions_is_tested_on_longer_contexts(tiny, kind,
     analysis = parse_analysis(
         {"kind": "context_length", "contexts": 2, "lengths": [4], "longer": [30]}
     )
-    scores = analysis.score(ModelPredictor(config.new_network()), config.data)
+    scores = Evaluation(analysis, config.data).score_with(ModelPredictor(config.new_network()))
     assert set(scores["context_points"]) == lengths
 
 
@@ -131,7 +135,11 @@ def test_a_head_without_queries_or_keys_looks_evenly_at_the_past(tiny, lively):
     network = lively(config).requires_grad_(False)
     network.layers[0].mixer.qkv.weight[:8] = 0  # the queries of head 0
     analysis = parse_analysis({"kind": "attention", "contexts": 5})
-    scores = analysis.score(ModelPredictor(network), config.data).query("site == 'layers.0'")
+    scores = (
+        Evaluation(analysis, config.data)
+        .score_with(ModelPredictor(network))
+        .query("site == 'layers.0'")
+    )
     gaps = (scores["weight"] - (scores["seen"] <= scores["token"]) / (scores["token"] + 1)).abs()
     even, uneven = gaps.groupby(scores["head"]).max()
     assert even < 1e-4 < 0.01 < uneven

@@ -6,7 +6,9 @@ from icl_lab.models.hub import stamp
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.learning import shortfall_of
-from icl_lab.studies.results import _with_diagnostics
+from icl_lab.studies.evaluation import Evaluation
+from icl_lab.studies.subjects import Ceiling
+from icl_lab.studies.summaries import summarise
 from icl_lab.tasks.regression.analyses.error import Error
 
 
@@ -20,8 +22,7 @@ def test_scores_follow_the_options_of_a_family_that_is_only_tested():
         (config(sparsity=n) for n in (1, 4)),
     )
     assert one.id == other.id
-    assert analysis.key(one) != analysis.key(other)
-    assert analysis.reference_key(one) != analysis.reference_key(other)
+    assert Evaluation.of(analysis, one).key != Evaluation.of(analysis, other).key
 
 
 def test_scores_follow_a_language_models_folder(tmp_path):
@@ -47,5 +48,6 @@ def test_an_exact_ceiling_beside_a_sampled_one_has_no_diagnostics():
 
     analysis = Error.parse({"families": ["mine", "linear"], "contexts": 2, "lengths": [1]})
     task = config(dim=1).data
-    rows = _with_diagnostics(analysis, analysis.score_ceiling(task), task)
+    test = Evaluation(analysis, task)
+    rows = summarise(analysis, test.score(Ceiling.of(test.suites())), task)
     assert [row["family"] for row in rows if row["metric"] == "sampler_failed"] == ["mine"]

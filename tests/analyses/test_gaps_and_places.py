@@ -8,11 +8,12 @@ import torch
 import icl_lab
 from icl_lab.analyses.heads import by_rank
 from icl_lab.analyses.kinds import parse_analysis
-from icl_lab.analyses.references import Reference
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.prompts import ask
 from icl_lab.models.predictor import ModelPredictor
+from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.study_file import read_study
+from icl_lab.studies.subjects import UntrainedModel
 from icl_lab.tasks.arithmetic.analyses import logistic
 
 
@@ -31,8 +32,10 @@ def test_decimal_places_finds_the_wrong_digits():
 def test_a_guess_lies_from_the_ideal_learner_by_all_that_it_knows(tiny, predictor_of):
     config = tiny({"data.families": ["LC"], "data.points": 30})
     analysis = parse_analysis({"kind": "ideal_gap", "contexts": 10, "queries": 50})
-    ideal = analysis.score(Reference("ideal").build(config), config.data)
-    guess = analysis.score(predictor_of(lambda x, y, queries: 0 * queries[..., 0]), config.data)
+    ideal = Evaluation(analysis, config.data).score_with(config.data.reference("ideal"))
+    guess = Evaluation(analysis, config.data).score_with(
+        predictor_of(lambda x, y, queries: 0 * queries[..., 0])
+    )
     gaps = {row["metric"]: row["value"] for row in analysis.against(guess, ideal, config.data)}
     assert ideal["accuracy"].mean() > 0.9
     assert gaps["accuracy_shortfall"] == pytest.approx(ideal["accuracy"].mean() - 0.5, abs=0.07)
@@ -64,7 +67,8 @@ def test_random_weights_read_the_context_where_untrained_ones_do_not(tiny_sums):
     prompts = config.batch_at(1)
     spreads = {}
     for name in ("untrained", "random_weights"):
-        states = Reference(name).build(config).states(prompts)
+        ((_, model, _),) = UntrainedModel(name, config).load([None], "cpu")
+        states = model.states(prompts)
         spreads[name] = states["eos"][2].std(0).max()
     assert spreads["untrained"] < 1e-6 < 0.01 < spreads["random_weights"]
 
@@ -73,7 +77,11 @@ def test_the_decoders_last_state_decides_the_answer(tiny_sums, lively):
     config = tiny_sums()
     model = ModelPredictor(lively(config))
     analysis = parse_analysis({"kind": "patching", "contexts": 30, "decoder": True})
-    last = analysis.score(model, config.data).query("tokens == 'decoder' and layer == 2")
+    last = (
+        Evaluation(analysis, config.data)
+        .score_with(model)
+        .query("tokens == 'decoder' and layer == 2")
+    )
     assert set(last["follows_donor"].dropna()) == {1}
     prompts = config.batch_at(1)
     state = model.states(prompts)["decoder"][2]

@@ -8,6 +8,7 @@ from icl_lab.analyses.head_groups import HeadGroups
 from icl_lab.analyses.heads import Heads, correlations, layer_shares, overlaps
 from icl_lab.core.prompts import ask
 from icl_lab.models.predictor import ModelPredictor
+from icl_lab.studies.evaluation import Evaluation
 
 
 def noisy(means, seed=0):
@@ -30,7 +31,9 @@ def planted(config):
 def test_a_planted_head_is_found(tiny, ablation):
     config, analysis = tiny({"data.families": ["R"]}), Heads(top=[], ablation=ablation)
     predictor = planted(config)
-    table = pd.DataFrame(analysis.summarise(analysis.score(predictor, config.data), config.data))
+    table = pd.DataFrame(
+        analysis.summarise(Evaluation(analysis, config.data).score_with(predictor), config.data)
+    )
     by_head = table.dropna(subset="head").set_index(["metric", "layer", "head"]).sort_index()
     assert by_head.loc["accuracy_drop", "value"].ne(0).tolist() == [False, True, False, False]
     assert by_head.loc[("accuracy_drop", 0, 1), "value"] > 0.15  # 0.75 falls to 0.5
@@ -41,7 +44,9 @@ def test_a_group_with_the_planted_head_costs_more_than_a_random_one(tiny):
     config, groups = tiny(), {"idle": [[0, 0], [1, 0], [1, 1]]}
     analysis = HeadGroups(families=["R", "GQ"], size=1, contexts=50, groups=groups)
     table = pd.DataFrame(
-        analysis.summarise(analysis.score(planted(config), config.data), config.data)
+        analysis.summarise(
+            Evaluation(analysis, config.data).score_with(planted(config)), config.data
+        )
     )
     found = table.query("family == 'R'").set_index(["metric", "group"])["value"].to_dict()
     drop = found["accuracy_drop", "own top"]

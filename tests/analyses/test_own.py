@@ -3,8 +3,9 @@ import torch
 
 import icl_lab
 from icl_lab.analyses.kinds import parse_analysis
-from icl_lab.studies.results import _with_diagnostics
+from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.study_file import read_study
+from icl_lab.studies.summaries import summarise
 from icl_lab.tasks.regression.task import RegressionTask
 
 
@@ -25,8 +26,8 @@ def test_a_samplers_failures_flag_the_result(failures):
             return icl_lab.Answers(torch.full(queries.shape[:2], 2.0), None, diagnostics)
 
     analysis = parse_analysis({"kind": "size", "contexts": 10, "options": {"power": 3}})
-    scores = analysis.score(Sampler(), RegressionTask.parse({}))
-    size, failed, _ = _with_diagnostics(analysis, scores, RegressionTask.parse({}))
+    scores = Evaluation(analysis, RegressionTask.parse({})).score_with(Sampler())
+    size, failed, _ = summarise(analysis, scores, RegressionTask.parse({}))
     assert size["value"] == pytest.approx(torch.nan if failures else 8, nan_ok=True)
     assert bool(size["flag"]) == (failures > 0)
     assert failed["value"] == failures / 10
@@ -34,7 +35,7 @@ def test_a_samplers_failures_flag_the_result(failures):
 
 @pytest.mark.parametrize(
     ("keys", "cause"),
-    [({"options": {"powr": 2}}, "powr"), ({"references": ["kernel"]}, "has no kernel")],
+    [({"options": {"powr": 2}}, "powr"), ({"references": ["kernel"]}, "reference 'kernel'")],
 )
 def test_what_it_cannot_honour_is_refused_before_any_work(keys, cause):
     study = {"base": {"data": {"kind": "regression"}}, "analyses": [{"kind": "Size", **keys}]}

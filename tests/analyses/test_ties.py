@@ -7,6 +7,7 @@ from icl_lab.analyses.kinds import parse_analysis
 from icl_lab.core.prompts import Answers
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.runs.config import RunConfig
+from icl_lab.studies.evaluation import Evaluation
 
 
 def task_of(**keys):
@@ -38,7 +39,9 @@ def test_only_the_labels_that_tie_for_first_place_share_it():
 
 def test_a_coin_fits_neither_of_two_functions(predictor_of):
     coin = predictor_of(lambda x, y, queries: torch.zeros(queries.shape[:2]))
-    scores = parse_analysis({"kind": "mixture", "contexts": 3}).score(coin, task_of())
+    scores = Evaluation(parse_analysis({"kind": "mixture", "contexts": 3}), task_of()).score_with(
+        coin
+    )
     assert (scores.filter(like="accuracy") == 0.5).all(axis=None)
 
 

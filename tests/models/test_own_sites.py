@@ -13,6 +13,7 @@ from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.store.migrations.mends import MENDS
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.study import Scores
 
 LOOPS, WIDTH = 3, 8
@@ -66,7 +67,9 @@ def test_each_pass_of_a_loop_is_a_layer(keys):
     looped, unrolled = (RunConfig.parse(run_keys(unrolled=one)) for one in (False, True))
     assert list(looped.site_map().residuals) == [0, 1, 2, 3]
     found, expected = (
-        parse_analysis(keys).score(ModelPredictor(config.new_network()), config.data)
+        Evaluation(parse_analysis(keys), config.data).score_with(
+            ModelPredictor(config.new_network())
+        )
         for config in (looped, unrolled)
     )
     pd.testing.assert_frame_equal(found, expected)

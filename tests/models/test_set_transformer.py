@@ -15,7 +15,10 @@ from icl_lab.models.sites import hooked
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import SHIPPED
 from icl_lab.store.migrations.mends import MENDS
-from icl_lab.studies.study import Scores
+from icl_lab.studies.evaluation import Evaluation
+from icl_lab.studies.plan import Member
+from icl_lab.studies.score_table import ScoreTable
+from icl_lab.studies.subjects import TrainedModel
 
 
 @pytest.fixture(params=[None, 0.4], ids=["every length", "one length"])
@@ -134,10 +137,12 @@ def test_a_model_of_one_length_gives_labels_but_no_probabilities_far_from_it(tin
 def test_a_shipped_model_has_no_log_loss_after_one_example(tmp_path, lengths, is_outdated):
     run = Run.open(SHIPPED / "blended/vanilla")
     analysis = ContextLength.parse({"families": ["LC"], "lengths": lengths, "contexts": 4})
-    scores = analysis.score_run(run, "cpu")
+    test, model = Evaluation.of(analysis, run.config), TrainedModel("vanilla", run)
+    scores = test.score(model)
     assert scores["log_loss"].isna().tolist() == (scores["context_points"] == 1).tolist()
     assert scores["accuracy"].notna().all()
-    assert any(mend(Scores(analysis, run, tmp_path)) for mend in MENDS) == is_outdated
+    table = ScoreTable("", Member(name="vanilla", config=run.config), test, model, tmp_path)
+    assert any(mend(table) for mend in MENDS) == is_outdated
 
 
 def test_it_never_trains_on_an_empty_context_or_takes_numbers_that_overflow(tiny, network):

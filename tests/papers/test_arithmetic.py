@@ -100,5 +100,6 @@ set:
     member = next(member for member in study.plan.members if member.name == "train2-4shot")
     study.run(member).train(Hardware("cpu", 1))
     for experiment, rows in (("exact_match", 40), ("probe", 2)):
-        study.scores(experiment, member).compute("cpu")
-        assert len(pd.read_csv(study.scores(experiment, member).path)) == rows
+        (table,) = (one for one in study.model_scores(experiment) if one.member is member)
+        table.compute()
+        assert len(pd.read_csv(table.path)) == rows

@@ -9,6 +9,7 @@ import icl_lab
 from icl_lab.core.prompts import ask
 from icl_lab.core.streams import Stream
 from icl_lab.references.regressors import REGRESSORS, Regressor
+from icl_lab.studies.evaluation import Evaluation
 from icl_lab.tasks.regression.analyses.error import Error
 from icl_lab.tasks.regression.bayes import PosteriorMean
 from icl_lab.tasks.regression.task import RegressionTask
@@ -20,7 +21,10 @@ def data(**keys):
 
 def errors(predictor, one, lengths, contexts=3000):
     analysis = Error.parse({"lengths": lengths, "contexts": contexts})
-    return [row["value"] for row in analysis.summarise(analysis.score(predictor, one), one)]
+    return [
+        row["value"]
+        for row in analysis.summarise(Evaluation(analysis, one).score_with(predictor), one)
+    ]
 
 
 def arrays(prompts):

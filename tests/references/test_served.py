@@ -539,7 +539,7 @@ def test_two_wordings_side_by_side_and_an_edit_of_one(server, icl, study):
 def test_a_language_models_scores_from_an_earlier_release_are_made_afresh(server, icl, study):
     command = study("openai:m", "majority")
     assert icl(*command)[0] == 0
-    for scores in Study.open(Path("out")).score_files():
+    for scores in Study.open(Path("out")).score_tables:
         record_path(scores.path).unlink()  # which no earlier release wrote
     for _ in range(2):
         assert icl(*command)[0] == 0
@@ -550,7 +550,7 @@ def test_a_language_models_scores_from_an_earlier_release_are_made_afresh(server
 
 def test_a_job_refuses_another_server_than_its_studys(server, icl, study, monkeypatch):
     assert icl(*study("openai:m"))[0] == 0
-    ((_, scores),) = Study.open(Path("out")).reference_scores("accuracy")
+    (scores,) = Study.open(Path("out")).reference_scores("accuracy")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url.replace("v1", "v2"))
     with pytest.raises(icl_lab.InputError, match="OPENAI_BASE_URL"):
         scores.compute()

@@ -59,6 +59,11 @@ def contents(folder, pattern="**/*"):
     return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
+def scores_in(folder):
+    """The bytes of its tables of scores, whatever their names."""
+    return sorted(contents(folder, "scores/*").values())
+
+
 def formats(folder):
     markers = [*folder.glob("study.json"), *folder.glob("**/run.json")]
     return {json.loads(path.read_text())["format"] for path in markers}
@@ -111,7 +116,8 @@ def test_a_study_with_plugins_is_migrated_with_no_work_done_again(copy):
     for _ in range(2):
         icl_lab.run("study.yaml", study, **QUIETLY)
         assert formats(study) == {FORMAT}
-        for work in ("scores/*", "runs/**/*.safetensors", "runs/*/metrics.csv"):
+        assert scores_in(study) == scores_in(SECOND / "study")
+        for work in ("runs/**/*.safetensors", "runs/*/metrics.csv"):
             assert contents(study, work) == contents(SECOND / "study", work)
         assert_same_results(study, SECOND / "study")
 
@@ -126,7 +132,9 @@ def test_a_kill_at_any_write_leaves_a_folder_that_opens_and_migrates(copy, monke
     migrate(whole := shutil.copytree(recorded, Path("whole")))
     assert formats(whole) == {FORMAT}
     changed = {path.name for path, _ in contents(recorded).items() - contents(whole).items()}
-    assert changed == {"study.json", "run.json", "config.yaml", "status.json"}
+    renamed = {path.name for path in recorded.glob("scores/*")}
+    assert changed == {"study.json", "run.json", "config.yaml", "status.json", *renamed}
+    assert scores_in(whole) == scores_in(recorded)
     assert len(contents(whole, "checksums/*")) == len(contents(recorded, "scores/*"))
 
     # Each attempt gets one write further than the last, and is killed inside it.
@@ -195,7 +203,7 @@ def test_running_a_study_again_gives_its_cheap_references_every_context(copy):
     assert contexts() == {error["reference_contexts"]}
     icl_lab.run(f"{study}.yaml", study, **QUIETLY)
     assert contexts() == {error["contexts"]} != {error["reference_contexts"]}
-    assert contents(study, "scores/*").items() > contents(FIRST / study, "scores/*").items()
+    assert set(scores_in(study)) > set(scores_in(FIRST / study))
 
 
 def keys_left_to_defaults(stored, settings):

@@ -105,8 +105,8 @@ def assert_same_behaviour(model, name, stage):
 
 
 def assert_same_table(found, recorded):
-    """A later release may add columns, and reword a sentence."""
-    recorded = recorded.drop(columns=["why", "rests_on_training"], errors="ignore")
+    """A later release may add columns, reword a sentence, and rename the files of scores."""
+    recorded = recorded.drop(columns=["why", "rests_on_training", "scores"], errors="ignore")
     if "ci_low" in recorded and "flag" in recorded:
         recorded = with_mended_intervals(found, recorded)
     pd.testing.assert_frame_equal(found[recorded.columns], recorded, check_dtype=False, **CLOSE)
@@ -212,21 +212,26 @@ def test_a_stored_study_opens_whole(study):
         assert_same_table(pd.read_csv(written), pd.read_csv(study / file))
 
 
-def test_a_stored_study_has_no_work_left_but_for_mended_scores(study):
+def test_a_stored_study_has_no_work_left_but_for_mended_scores(study, icl):
     def work():
-        paths = [*study.glob("scores/*"), *study.glob("runs/**/*.safetensors")]
-        return {path: path.stat().st_mtime_ns for path in paths}
+        return {path: path.stat().st_mtime_ns for path in study.glob("runs/**/*.safetensors")}
+
+    def contents(paths):
+        return sorted(path.read_bytes() for path in paths)
 
     before = work()
-    icl_lab.run(f"{study}.yaml", study, threads=1, device="cpu", quiet=True)
+    code, _, messages = icl(
+        "run", f"{study}.yaml", "--out", study, "--threads", 1, "--device", "cpu"
+    )
     mended = MENDED_SCORES.get(study.name, set())
-    assert {path.name for path, _ in work().items() ^ before.items()} == mended
+    assert (code, messages.count("done:"), work()) == (0, len(mended), before)
+    set_aside = contents(study.glob("outdated/*/scores/*"))
+    assert set_aside == contents(RECORDED / study / "scores" / name for name in mended)
     for file in ("results.csv", "claims.csv", "evidence.csv"):
         tables = [pd.read_csv(folder / file) for folder in (study, RECORDED / study)]
         if file == "results.csv":
-            tables = [
-                one[~one["scores"].str.removeprefix("scores/").isin(mended)] for one in tables
-            ]
+            is_mended = tables[1]["scores"].str.removeprefix("scores/").isin(mended)
+            tables = [one[~is_mended] for one in tables]
         assert_same_table(*tables)
 
 

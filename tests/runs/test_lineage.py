@@ -14,6 +14,7 @@ from icl_lab.errors import DivergedError
 from icl_lab.runs.run import Run
 from icl_lab.runs.run_file import parse_run, read_run_file
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.study_file import read_study
 from icl_lab.training.hardware import Hardware
@@ -81,7 +82,7 @@ def test_a_task_map_and_the_selector_know_the_ancestors_tasks(sums):
     data = Plan.model_validate(plan.model_dump(mode="json")).members[0].config.data
     splits = {
         tuple(next(batches).tasks[0].tolist()): where["split"]
-        for where, batches in plan.analyses["task_map"].prompts(data)
+        for where, batches in Evaluation(plan.analyses["task_map"], data).prompts()
     }
     assert splits == {
         (a, b): "held out" if a == 4 else "trained" for a in (1, 2, 3, 4) for b in (1, 2)

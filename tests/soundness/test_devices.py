@@ -1,18 +1,17 @@
 """A stand-in for MPS: a device that has no fp64, and never mixes with the CPU."""
 
-from dataclasses import replace
-
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import icl_lab
-from icl_lab.analyses.kinds import for_task, parse_analysis
-from icl_lab.analyses.references import Reference
+from icl_lab.analyses.kinds import parse_analysis
 from icl_lab.errors import InputError
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.evaluation import Evaluation
+from icl_lab.studies.subjects import TrainedModel, UntrainedModel
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.trainer import Trainer
 
@@ -115,15 +114,15 @@ def test_the_analyses_score_a_model_on_the_device(trained, kind, analyses):
     run = trained(kind)
     for name in analyses:
         analysis = parse_analysis({"kind": name, "contexts": 50 if name == "probe" else 2})
-        analysis = for_task(analysis, run.config.data)
+        test, model = Evaluation.of(analysis, run.config), TrainedModel("run", run)
         with Device():
-            found = analysis.score_run(run, "meta")
-        assert found.shape == analysis.score_run(run, "cpu").shape
+            found = test.score(model, "meta")
+        assert found.shape == test.score(model).shape
 
 
 def test_the_untrained_reference_computes_where_its_run_does(tiny):
     with Device():
-        predictor = replace(Reference("untrained"), device="meta").build(tiny())
+        ((_, predictor, _),) = UntrainedModel("untrained", tiny()).load([None], "meta")
     assert predictor.network.device == DEVICE
 
 

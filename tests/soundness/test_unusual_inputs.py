@@ -9,6 +9,7 @@ import torch
 import icl_lab
 from icl_lab.analyses.kinds import parse_analysis
 from icl_lab.models.predictor import ModelPredictor
+from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
 
@@ -71,7 +72,9 @@ def test_conditions_that_would_be_read_back_as_one_are_refused(tiny):
 
     model = ModelPredictor(tiny().new_network())
     with pytest.raises(icl_lab.InputError, match="each value of version once"):
-        parse_analysis({"kind": "versions", "contexts": 2}).score(model, tiny().data)
+        Evaluation(parse_analysis({"kind": "versions", "contexts": 2}), tiny().data).score_with(
+            model
+        )
 
 
 def test_a_users_missing_scores_are_counted(tiny):
@@ -99,6 +102,6 @@ def test_two_families_that_never_differ_make_no_ambiguous_context(tiny):
         return constant(w, x)
 
     ambiguity = parse_analysis({"kind": "ambiguity", "families": ["always", "ever"]})
-    _, batches = next(ambiguity.prompts(tiny().data))
+    _, batches = next(Evaluation(ambiguity, tiny().data).prompts())
     with pytest.raises(icl_lab.InputError, match="always and ever hardly ever both agree and"):
         next(iter(batches))

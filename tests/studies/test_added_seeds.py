@@ -42,7 +42,7 @@ def test_seeds_go_to_open_claims_alone_and_the_study_resumes(study, icl, tmp_pat
     assert runs_to_train(icl) == [3 + 3 + 1, 12 + 12 + 1]
 
     with monkeypatch.context() as patch:  # cut short after the first look
-        patch.setattr("icl_lab.api.work.with_next_look", lambda study: None)
+        patch.setattr("icl_lab.api.work.with_next_look", lambda *_: None)
         first = icl_lab.run(study, "out", seeds="auto", threads=1, quiet=True)
     assert first.claims["seeds_wanted"].tolist() == [6, 0]
     assert runs_to_train(icl, "--out", "out") == [3, 9]

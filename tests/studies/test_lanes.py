@@ -6,7 +6,7 @@ import torch
 
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.studies.jobs import ReferenceJob, TrainJob, has_network, jobs_left
+from icl_lab.studies.jobs import TrainJob, jobs_left
 from icl_lab.studies.lanes import Lane, accelerator_lanes, perform
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
@@ -28,7 +28,7 @@ def test_models_take_every_gpu_and_references_the_other_cores(tmp_path, monkeypa
     shape = [(lane.hardware.device, lane.workers) for lane in lanes]
     assert shape == [("cuda:0", 3), ("cuda:1", 3), ("cpu", 6)]
     assert [job.config.seed for job in lanes[1].next_turn(jobs)] == [0, 1, 2, 3, 4, 5]
-    assert {type(job) for job in lanes[2].next_turn(jobs)} == {ReferenceJob}
+    assert {job.table.is_reference for job in lanes[2].next_turn(jobs)} == {True}
     assert not lanes[0].next_turn(jobs[8:])  # its tests wait for their runs
     assert len(lanes[0].next_turn(jobs_of({}, tmp_path))) == 1
 
@@ -66,17 +66,17 @@ def test_references_in_one_turn_sample_each_posterior_once_and_score_as_alone(
     monkeypatch.setattr(bayes, "sample", lambda *given: sampled.append(given) or sample(*given))
     analysis = {"kind": "accuracy", "contexts": 3, "queries": 5}
     plan = read_study({"base": {"data": {"points": 4}}, "analyses": [analysis]})
-    jobs = [job for job in jobs_left(Study(plan, StudyFolder(tmp_path))) if not has_network(job)]
+    jobs = [job for job in jobs_left(Study(plan, StudyFolder(tmp_path))) if not job.uses_network]
     turn = max((Lane(cpu, 1).next_turn(jobs[start:]) for start in range(len(jobs))), key=len)
-    assert {job.scores.reference.kind for job in turn} == {"ideal", "selector", "ceiling"}
+    assert {job.table.subject.kind for job in turn} == {"ideal", "selector", "ceiling"}
 
     assert perform(turn, cpu) == [""] * 3
     assert len(sampled) == 4  # each family's posterior, on each family's contexts
-    together = [job.scores.path.read_bytes() for job in turn]
+    together = [job.table.path.read_bytes() for job in turn]
     for job in turn:
         job.perform(cpu)
     assert len(sampled) == 4 + 10
-    assert [job.scores.path.read_bytes() for job in turn] == together
+    assert [job.table.path.read_bytes() for job in turn] == together
 
 
 def test_windows_is_never_asked_for_more_workers_than_it_allows(tmp_path, monkeypatch):

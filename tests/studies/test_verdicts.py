@@ -136,7 +136,7 @@ def test_mix_is_given_only_where_each_of_its_runs_has_answers():
         "a": pd.DataFrame(both | {"accuracy": [0.2, 0.8, 0.5, 0.5]}),
         "b": pd.DataFrame(both | {"accuracy": [0.6, 0.4, 0.9, 0.9]})[:2],
     }
-    found = {row["family"]: row["value"] for row in analysis.compare(scores)}
+    found = {row["family"]: row["value"] for row in analysis.combine(scores)}
     assert found == {"LC": pytest.approx(0.7)}
 
 

@@ -14,6 +14,7 @@ from icl_lab.core.prompts import ask
 from icl_lab.core.streams import Stream
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.runs.task_kinds import parse_task
+from icl_lab.studies.evaluation import Evaluation
 
 
 def drawn(count=50, **data):
@@ -78,7 +79,9 @@ def test_a_guess_among_five_classes_has_a_log_loss_of_log_five(predictor_of):
     task = parse_task({"families": ["LC"], "classes": 5, "points": 5})
     analysis = parse_analysis({"kind": "context_length", "contexts": 4, "lengths": [2]})
     guess, sure = (
-        analysis.score(predictor_of(lambda x, y, q, one=one: one.expand(*q.shape[:2], 5)), task)
+        Evaluation(analysis, task).score_with(
+            predictor_of(lambda x, y, q, one=one: one.expand(*q.shape[:2], 5))
+        )
         for one in (torch.zeros(5), torch.tensor([99.0, 0, 0, 0, 0]))
     )
     found = pd.DataFrame(analysis.summarise(guess, task)).set_index("metric")["value"]
@@ -161,5 +164,5 @@ def test_answering_zero_scores_one_on_any_inputs(family, inputs):
 def test_runs_that_differ_in_classes_or_inputs_share_no_scores(tiny):
     configs = [tiny(), tiny({"data.classes": 3}), tiny({"data.inputs": "signs"})]
     analysis = parse_analysis({"kind": "accuracy"})
-    assert len({str(analysis.reference_key(config)) for config in configs}) == 3
+    assert len({Evaluation.of(analysis, config).key for config in configs}) == 3
     assert tiny({"data.classes": 2, "data.inputs": "Normal"}).id == configs[0].id

@@ -8,6 +8,7 @@ import icl_lab
 from icl_lab.analyses.kinds import parse_analysis
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.runs.config import RunConfig
+from icl_lab.studies.evaluation import Evaluation
 
 
 def config_of(points_of, **members):
@@ -62,7 +63,7 @@ def test_least_squares_is_exact_until_the_switch(is_halfway, longer):
     task = config_of(lambda g, x, w: switching(x, w, len(x) // 2 if is_halfway else 10)).data
     keys = {"contexts": 200, "queries": 5, "lengths": [5, 9, 10], "longer": longer}
     analysis = parse_analysis({"kind": "context_length", **keys})
-    scores = analysis.score(task.reference("least_squares"), task)
+    scores = Evaluation(analysis, task).score_with(task.reference("least_squares"))
     errors = scores.groupby("context_points")["error"].mean()
     assert errors[[5, 9]].max() < 1e-6
     assert errors[10] == pytest.approx(2, abs=0.6)  # the gap between two independent functions
@@ -71,7 +72,7 @@ def test_least_squares_is_exact_until_the_switch(is_halfway, longer):
 def test_a_label_that_depends_on_the_point_before_has_that_point_before_it():
     task = config_of(lambda g, x, w: (x, np.roll(x[:, 0], 1))).data
     analysis = parse_analysis({"kind": "context_length", "lengths": [1, 20], "longer": [25]})
-    for where, batches in analysis.prompts(task):
+    for where, batches in Evaluation(analysis, task).prompts():
         prompts = next(batches)
         assert prompts.x.shape[1] == where["context_points"]
         assert torch.equal(prompts.targets, prompts.x[:, -1:, 0])
@@ -80,7 +81,7 @@ def test_a_label_that_depends_on_the_point_before_has_that_point_before_it():
 def test_a_markov_chain_is_asked_about_the_token_that_follows_its_context():
     task = RunConfig.parse({"data": {"kind": "markov", "length": 12}}).data
     analysis = parse_analysis({"kind": "context_length", "lengths": [3, 11]})
-    short, whole = (next(batches) for _, batches in analysis.prompts(task))
+    short, whole = (next(batches) for _, batches in Evaluation(analysis, task).prompts())
     assert torch.equal(short.tokens, whole.context[:, :4])
 
 

@@ -14,6 +14,7 @@ from icl_lab.papers import study_file
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import parse_task
+from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.study_file import read_study
 from icl_lab.tasks.items.data import ItemPrompts
 
@@ -48,7 +49,7 @@ def circuit_set_by_hand():
 
 def test_a_circuit_set_by_hand_has_its_heads_found():
     network, analysis = circuit_set_by_hand(), parse_analysis({"kind": "induction", "contexts": 50})
-    scores = indexed(analysis.score(ModelPredictor(network), network.task))
+    scores = indexed(Evaluation(analysis, network.task).score_with(ModelPredictor(network)))
     found = {
         (row["metric"], row.get("group") or (row["layer"], row["head"])): row["value"]
         for row in analysis.summarise(scores, network.task)
@@ -92,7 +93,9 @@ def test_on_items_the_induction_score_is_on_the_matching_labels():
 def test_a_distance_is_that_of_the_two_answers(data, names):
     task = parse_task(data)
     analysis = for_task(parse_analysis({"kind": "strategies", "contexts": 6}), task)
-    first, second = (indexed(analysis.score(task.reference(name), task)) for name in names)
+    first, second = (
+        indexed(Evaluation(analysis, task).score_with(task.reference(name))) for name in names
+    )
     assert {row["value"] for row in analysis.against(first, first, task)} == {0}
     rows = analysis.against(first, second, task)
     for suite, row in zip(analysis.suites(task), rows, strict=True):
@@ -119,7 +122,7 @@ def test_a_phase_is_the_nearest_reference_and_is_unsure_where_intervals_overlap(
     [
         ({"kind": "markov"}, {"kind": "patching"}, "needs labelled points"),
         ({"kind": "markov"}, {"kind": "heads", "queries": 5}, "queries would have no effect"),
-        ({"kind": "markov"}, {"kind": "strategies", "references": "bigram"}, "two references"),
+        ({"kind": "markov"}, {"kind": "strategies", "references": "bigram"}, "2 references"),
         (RECALL, {"kind": "context_length"}, "one query after a context"),
         (RECALL, {"kind": "heads", "ablation": "mean"}, "can only be zeroed"),
         (RECALL, {"kind": "capacity", "pairs": [4]}, "has 3 keys"),

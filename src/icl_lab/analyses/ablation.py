@@ -7,9 +7,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from icl_lab.analyses.needs import fixed_queries
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.streams import SHARED_SEED, Stream
+from icl_lab.core.task import Task
+from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor, with_sites
 from icl_lab.models.sites import SiteMap
 
@@ -32,6 +35,12 @@ def harm_metric(metric: Metric) -> Metric:
 
 def harm(metric: Metric, before: pd.Series, after: pd.Series) -> pd.Series:
     return before - after if metric.higher_is_better else after - before
+
+
+def check_ablation(ablation: str, task: Task) -> None:
+    """Refuse to hold heads at their means where a prompt cannot end in a single query."""
+    if ablation == "mean" and fixed_queries(task) > 1:
+        raise InputError(f"heads can only be zeroed on {task.kind}, which has many queries")
 
 
 class Ablator:

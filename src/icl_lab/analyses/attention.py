@@ -10,9 +10,12 @@ from torch import Tensor
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import Chart, Experiment, Grid, Heatmaps
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import NO_REFERENCES
 from icl_lab.analyses.rows import Row
 from icl_lab.config.settings import Neutral
-from icl_lab.core.prompts import Predictor, Sequences
+from icl_lab.core.prompts import Predictor, Prompts, Sequences
+from icl_lab.core.suites import Suite
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import with_sites
@@ -24,9 +27,8 @@ HEADS_IN_A_ROW = 8  # a layer with more takes several rows
 
 
 class Attention(Analysis):
-    needs = frozenset({PATTERN})
-    takes_any_predictor = False
-    gives_numbers = False
+    needs = Needs(sites={PATTERN})
+    reference_choice = NO_REFERENCES
 
     kind: Literal["attention"] = "attention"
     contexts: int = Field(200, ge=2, le=10**6, description="Prompts in the mean.")
@@ -42,13 +44,16 @@ class Attention(Analysis):
         if self.one_prompt and "contexts" in self.model_dump(exclude_defaults=True):
             raise InputError("contexts would have no effect with one_prompt")
 
-    def cost(self, config: RunConfig) -> float:
-        return self.contexts * config.model.cost(config.data, self.points, 1)
+    def suites(self, task: Task) -> Iterator[Suite]:
+        def short_prompts() -> Iterator[Prompts]:
+            for prompts in task.validation_batches(1 if self.one_prompt else self.contexts):
+                yield prompts.first_points(self.points).first_query()
 
-    def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
+        yield Suite({}, short_prompts, (), key=task)
+
+    def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
         model, sums = with_sites(predictor), dict[str, Tensor]()
-        for prompts in task.validation_batches(1 if self.one_prompt else self.contexts):
-            short = prompts.first_points(self.points).first_query()
+        for short in suite.batches():
             for site, pattern in model.activations(model.network.site_map.patterns, short).items():
                 sums[site] = pattern.abs().sum(0).cpu().double() + sums.get(site, 0)
         tables = []
@@ -65,8 +70,11 @@ class Attention(Analysis):
         """A map is a picture, and gives no number."""
         return iter(())
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        for run, scores in found.scores.items():
+    def metric_names(self, task: Task) -> list[str]:
+        return []
+
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        for run, scores in experiment.scores.items():
             grids = [
                 Grid(
                     f"{site} head {head}".replace(".attention", ""),

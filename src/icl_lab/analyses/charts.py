@@ -189,10 +189,10 @@ def result_grid(title: str, rows: pd.DataFrame, down: str, across: str, largest:
     return Grid(title, values, (-largest if is_signed else 0, largest), faint)
 
 
-def by_conditions(found: Experiment, conditions: Sequence[str]) -> Iterator[Chart]:
+def by_conditions(experiment: Experiment, conditions: Sequence[str]) -> Iterator[Chart]:
     """A chart for each metric: heat maps over the last two conditions, curves over the only one if
     it is a number, and else dots."""
-    for metric, part in found.with_suites().split("metric"):
+    for metric, part in experiment.with_suites().split("metric"):
         rows, name = part.models.dropna(subset="value"), {"name": metric}
         keys = [key for key in conditions if key in rows and rows[key].notna().all()]
         if rows.empty:
@@ -222,13 +222,15 @@ def by_conditions(found: Experiment, conditions: Sequence[str]) -> Iterator[Char
 
 
 def over_training(
-    found: Experiment, conditions: Sequence[str], lines: Sequence[str]
+    experiment: Experiment, conditions: Sequence[str], lines: Sequence[str]
 ) -> Iterator[Chart]:
     """Results against the step. Each value of the conditions `lines` has a curve, in a panel of one
     run. Without any, each run has a curve. The metric is the first one in each suite."""
-    lines = [key for key in lines if key in found.models and found.models[key].notna().any()]
-    found = replace(found, models=found.models.dropna(subset=lines)).with_suites()
-    models = found.models
+    lines = [
+        key for key in lines if key in experiment.models and experiment.models[key].notna().any()
+    ]
+    experiment = replace(experiment, models=experiment.models.dropna(subset=lines)).with_suites()
+    models = experiment.models
     first_metrics = models.groupby("suite", dropna=False)["metric"].transform("first")
     models = _seeds_apart(models[models["metric"] == first_metrics])
     keys = [key for key in conditions if key in models and key not in lines]
@@ -239,7 +241,7 @@ def over_training(
     ):
         first = rows.iloc[0]
         fixed = {key: first[key] for key in ["metric", *keys] if not pd.isna(first[key])}
-        references = found.where(**fixed).references
+        references = experiment.where(**fixed).references
         if not lines:
             panels.append(Panel(title, rows, references))
             continue

@@ -1,16 +1,26 @@
 """Ablate heads together: each test's most important ones, random ones, and any that you name.
 Heads are ranked on other contexts than those that score them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import pandas as pd
 from pydantic import Field, NonNegativeInt
 
-from icl_lab.analyses.ablation import ABLATION, Ablator, Head, harm, harm_metric, heads_in
-from icl_lab.analyses.by_suite import SuiteAnalysis, TestedFamilies
+from icl_lab.analyses.ablation import (
+    ABLATION,
+    Ablator,
+    Head,
+    check_ablation,
+    harm,
+    harm_metric,
+    heads_in,
+)
+from icl_lab.analyses.by_suite import SuiteAnalysis, TestedFamilies, by_suite
 from icl_lab.analyses.charts import Chart, Dots, Experiment
 from icl_lab.analyses.heads import Heads
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import NO_REFERENCES
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import score_contexts
 from icl_lab.core.prompts import Predictor
@@ -26,10 +36,10 @@ DRAWS = 4  # of a random group, anew for each context
 
 
 class HeadGroups(SuiteAnalysis):
-    needs = frozenset({HEADS})
+    needs = Needs(sites={HEADS})
+    reference_choice = NO_REFERENCES
     conditions = ("family", "split", "group")
     curves_by = ("group",)
-    takes_any_predictor = False
 
     kind: Literal["head_groups"] = "head_groups"
     families: TestedFamilies = Field(
@@ -46,6 +56,7 @@ class HeadGroups(SuiteAnalysis):
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
+        check_ablation(self.ablation, config.data)
         if taken := {OWN, OTHER, RANDOM} & set(self.groups):
             raise InputError(f"groups: the name {taken.pop()!r} is taken")
         if self.size > len(heads := heads_in(config.site_map())):
@@ -54,39 +65,35 @@ class HeadGroups(SuiteAnalysis):
             if (layer, head) not in heads:
                 raise InputError(f"groups has [{layer}, {head}], which the model lacks")
 
-    def passes(self, config: RunConfig) -> float:
-        return len(heads_in(config.site_map())) + 4 + DRAWS + len(self.groups)
-
-    def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
-        ablator, tops = Ablator(predictor, self.ablation), self._tops(predictor, task)
-        tables = []
-        for index, suite in enumerate(self.suites(task)):
-            metric = suite.metric.name
-            whole = suite.score(predictor)[["context", metric]]
-            whole = whole.rename(columns={metric: f"whole_{metric}"}).assign(**suite.conditions)
-            groups = {OWN: tops[index]} | ({OTHER: tops[1 - index]} if len(tops) == 2 else {})
-            for name, group in (groups | self.groups).items():
-                left = suite.score(ablator.without(group))[metric]
-                heads = " ".join(f"{layer}.{head}" for layer, head in group)
-                tables.append(whole.assign(group=name, heads=f"[{heads}]", **{metric: left}))
-            tables.append(whole.assign(group=RANDOM, **{metric: self._random(ablator, suite)}))
+    def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
+        """Of two suites, the other one is also scored here, without this one's top heads."""
+        ablator, top = Ablator(predictor, self.ablation), self._top(predictor, suite, task)
+        own = _without_groups(ablator, suite, {OWN: top, **self.groups})
+        at_random = {
+            "group": RANDOM,
+            "heads": None,
+            suite.metric.name: self._random(ablator, suite),
+        }
+        tables = [*own, own[0].assign(**at_random)]
+        others = [one for one in self.suites(task) if one.conditions != suite.conditions]
+        if len(others) == 1:
+            tables += _without_groups(ablator, others[0], {OTHER: top})
         return pd.concat(tables)
 
-    def _tops(self, predictor: Predictor, task: Task) -> list[list[Head]]:
-        """For each suite, the heads that it does worst without. Of ties, the first."""
-        ranking = Heads.parse(
-            self.model_dump(include={"families", "contexts", "queries", "ablation"})
-        )
-        tops = []
-        for suite, part in ranking.by_suite(ranking.score(predictor, task), task):
-            left = part.groupby(["layer", "head"])[suite.metric.name].mean().round(12)
-            worst = left.nsmallest if suite.metric.higher_is_better else left.nlargest
-            tops.append(list(worst(self.size).index))
-        return tops
+    def _top(self, predictor: Predictor, suite: Suite, task: Task) -> list[Head]:
+        """Return the heads that the model does worst without, on other contexts of the suite's
+        distribution. Of ties, it takes the first."""
+        keys = self.model_dump(include={"families", "contexts", "queries", "ablation"})
+        ranking, metric = Heads.parse(keys), suite.metric
+        alike = next(one for one in ranking.suites(task) if one.conditions == suite.conditions)
+        scores = ranking.score(predictor, alike, task)
+        left = scores.groupby(["layer", "head"])[metric.name].mean().round(12)
+        worst = left.nsmallest if metric.higher_is_better else left.nlargest
+        return list(worst(self.size).index)
 
     def _random(self, ablator: Ablator, suite: Suite) -> list[float]:
         """Each context has groups of its own, so that an interval over contexts covers them."""
-        stream, found = Stream(SHARED_SEED, f"{self.kind}/random/{suite.name}"), []
+        stream, means = Stream(SHARED_SEED, f"{self.kind}/random/{suite.name}"), []
         for prompts in suite.batches():
             for row in range(len(prompts)):
                 one, total = prompts.rows(slice(row, row + 1)), 0.0
@@ -96,23 +103,26 @@ class HeadGroups(SuiteAnalysis):
                     total += score_contexts(ablated, [one], [suite.metric])[
                         suite.metric.name
                     ].item()
-                found.append(total / DRAWS)
-        return found
+                means.append(total / DRAWS)
+        return means
 
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
-        for suite, of_suite in self.by_suite(scores, task):
+        for suite, of_suite in by_suite(scores, self.suites(task)):
             metric, name = suite.metric, suite.metric.name
             lost = harm_metric(metric)
             beyond = metric.difference(f"{lost.name.removeprefix(f'{name}_')}_beyond_random")
             by_chance = of_suite[of_suite["group"] == RANDOM][name]
-            for group, part in grouped(of_suite, "group"):
+            # The other suite's top heads are scored with that suite, before or after these.
+            places = of_suite["group"].map({OWN: 0, OTHER: 1}).fillna(2)
+            in_order = of_suite.iloc[places.argsort(kind="stable")]
+            for group, part in grouped(in_order, "group"):
                 where = suite.conditions | group
                 yield mean_row(lost, harm(metric, part[f"whole_{name}"], part[name]), **where)
                 if group["group"] in (OWN, OTHER):
                     yield mean_row(beyond, harm(metric, by_chance, part[name]), **where)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        for suite, of_suite in found.with_suites().split("suite"):
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        for suite, of_suite in experiment.with_suites().split("suite"):
             lost = of_suite.metrics[0]
             part = of_suite.where(metric=lost.name)
             low = min(0, lost.scale * part.models["ci_low"].min())
@@ -121,3 +131,17 @@ class HeadGroups(SuiteAnalysis):
             panels = part.panels("group", limits=(low - margin, high + margin))
             caption = f"What is lost on {suite} without a group of heads, with 95% intervals."
             yield Dots(caption, panels, name=suite)
+
+
+def _without_groups(
+    ablator: Ablator, suite: Suite, groups: Mapping[str, Sequence[Head]]
+) -> list[pd.DataFrame]:
+    """Return for each group the main score without it, beside that of the whole model."""
+    metric, tables = suite.metric.name, []
+    whole = suite.score(ablator.predictor)[["context", metric]]
+    whole = whole.rename(columns={metric: f"whole_{metric}"}).assign(**suite.conditions)
+    for name, group in groups.items():
+        left = suite.score(ablator.without(group))[metric]
+        heads = " ".join(f"{layer}.{head}" for layer, head in group)
+        tables.append(whole.assign(group=name, heads=f"[{heads}]", **{metric: left}))
+    return tables

@@ -10,13 +10,16 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from icl_lab.analyses.ablation import ABLATION, Ablator, harm, harm_metric, heads_in
-from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.ablation import ABLATION, Ablator, check_ablation, harm, harm_metric, heads_in
+from icl_lab.analyses.by_suite import SuiteAnalysis, by_suite
 from icl_lab.analyses.charts import Chart, Experiment, Heatmaps, result_grid
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import NO_REFERENCES
 from icl_lab.analyses.rows import Row, mean_row, row
 from icl_lab.config.settings import Neutral
 from icl_lab.core.metrics import PERCENT, Metric
 from icl_lab.core.prompts import Predictor
+from icl_lab.core.suites import Suite
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.sites import HEADS
@@ -39,10 +42,10 @@ CORRELATIONS = tuple(
 
 class Heads(SuiteAnalysis):
     incidental = SuiteAnalysis.incidental | {"top", "ranks", "correlate"}
-    needs = frozenset({HEADS})
+    needs = Needs(sites={HEADS})
+    reference_choice = NO_REFERENCES
     conditions = ("family", "split", "layer", "head", "top", "rank")
     curves_by = ("layer", "head")
-    takes_any_predictor = False
 
     kind: Literal["heads"] = "heads"
     contexts: int = Field(100, ge=2, le=10**6, description="Test contexts.")
@@ -66,37 +69,33 @@ class Heads(SuiteAnalysis):
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
+        check_ablation(self.ablation, config.data)
         heads, suites = len(heads_in(config.site_map())), len(list(self.suites(config.data)))
         if suites > 1 and max(self.top, default=0) > heads:
             raise InputError(f"top has {max(self.top)}, but the model has {heads} heads")
         if self.ranks >= heads:
             raise InputError(f"ranks is {self.ranks}, and must be under the model's {heads} heads")
 
-    def passes(self, config: RunConfig) -> int:
-        return 1 + len(heads_in(config.site_map()))
-
-    def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
-        ablator, tables = Ablator(predictor, self.ablation), []
-        for suite in self.suites(task):
-            name = suite.metric.name
-            whole = {f"whole_{name}": suite.score(predictor)[name]}
-            for layer, head in ablator.heads:
-                scores = suite.score(ablator.without([(layer, head)]))
-                where = {**suite.conditions, "layer": layer, "head": head}
-                if (site := ablator.sites[layer]) != f"layers.{layer}.{HEADS}":
-                    where["site"] = site.removesuffix(f".{HEADS}")
-                tables.append(scores.assign(**whole, **where))
+    def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
+        ablator, name, tables = Ablator(predictor, self.ablation), suite.metric.name, []
+        whole = {f"whole_{name}": suite.score(predictor)[name]}
+        for layer, head in ablator.heads:
+            scores = suite.score(ablator.without([(layer, head)]))
+            where: Row = {"layer": layer, "head": head}
+            if (site := ablator.sites[layer]) != f"layers.{layer}.{HEADS}":
+                where["site"] = site.removesuffix(f".{HEADS}")
+            tables.append(scores.assign(**whole, **where))
         return pd.concat(tables)
 
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
         drops = []  # for each suite: its conditions, and [contexts, heads of all layers]
-        for suite, part in self.by_suite(scores, task):
+        for suite, part in by_suite(scores, self.suites(task)):
             metric, whole = suite.metric, f"whole_{suite.metric.name}"
             yield mean_row(metric, part.drop_duplicates("context")[whole], **suite.conditions)
             part = part.assign(drop=harm(metric, part[whole], part[metric.name]))
             table = part.pivot(index="context", columns=["layer", "head"], values="drop")
             drops.append((suite.conditions, table.to_numpy()))
-            yield from (suite.conditions | found for found in by_rank(table, self.ranks, metric))
+            yield from (suite.conditions | one for one in by_rank(table, self.ranks, metric))
             for layer in table.columns.unique("layer"):
                 in_layer = table[layer].to_numpy()
                 for head, share in enumerate(layer_shares(in_layer)):
@@ -113,13 +112,13 @@ class Heads(SuiteAnalysis):
                 estimates = correlations(of_first, of_second)
                 yield from map(partial(row, **where), CORRELATIONS, estimates)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
         how = "zeroed" if self.ablation == "zero" else "held at its mean"
         caption = (
             f"What is lost with one head {how}. A value in grey has an interval that holds zero; "
             "a dash is undefined."
         )
-        rows = found.with_suites().models.dropna(subset="head")
+        rows = experiment.with_suites().models.dropna(subset="head")
         for (run, (seed,)), of_model in rows.groupby(["predictor", "seeds"], sort=False):
             grids, suites = [], of_model["suite"].nunique()
             for metric, of_metric in of_model.groupby("declared", sort=False):
@@ -130,7 +129,7 @@ class Heads(SuiteAnalysis):
                         result_grid(f"{suite}: {metric.label}", part, "layer", "head", largest)
                     )
             yield Heatmaps(
-                caption + _layer_names(found.scores[run]),
+                caption + _layer_names(experiment.scores[run]),
                 grids,
                 "head",
                 "layer",

@@ -2,6 +2,7 @@
 without that head. The prompts are of the training distribution."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import pandas as pd
@@ -9,9 +10,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from icl_lab.analyses.ablation import Ablator, harm, harm_metric, heads_in
-from icl_lab.analyses.base import Analysis, Steps
+from icl_lab.analyses.ablation import Ablator, harm, harm_metric
+from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel, step_scale
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import NO_REFERENCES
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import Metric, Scores, as_table, number_contexts, share_among
 from icl_lab.core.prompts import Predictor, Prompts
@@ -27,32 +30,25 @@ HARM = "harm"
 
 
 class Induction(Analysis):
-    needs = frozenset({PATTERN, HEADS})
+    needs = Needs(sites={PATTERN, HEADS}, snapshots=True)
+    reference_choice = NO_REFERENCES
     conditions = ("layer", "head", "group")
-    takes_any_predictor = False
-    draws_its_steps = True
 
     kind: Literal["induction"] = "induction"
     contexts: int = Field(200, ge=4, le=10**6, description="Test prompts.")
 
-    @property
-    def tested_steps(self) -> Steps:
-        return self.snapshots or "all"
-
-    def suite(self, task: Task) -> Suite:
-        return next(task.suites(SuiteSpec(self.kind, self.contexts, queries=1)))
+    def suites(self, task: Task) -> Iterator[Suite]:
+        """Yield the task's first suite alone, which is of the training distribution."""
+        first = next(task.suites(SuiteSpec(self.kind, self.contexts, queries=1)))
+        yield replace(first, conditions={})
 
     def check(self, config: RunConfig) -> None:
         if config.batch_at(1).repeats() is None:
             raise InputError(f"induction needs inputs that recur, and {config.data.kind} has none")
         super().check(config)
 
-    def cost(self, config: RunConfig) -> float:
-        passes = 3 + len(heads_in(config.site_map()))
-        return passes * self.contexts * config.prompt_cost(1)
-
-    def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
-        model, suite, ablator = with_sites(predictor), self.suite(task), Ablator(predictor, "zero")
+    def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
+        model, ablator = with_sites(predictor), Ablator(predictor, "zero")
         sites, metric = model.network.site_map.patterns, suite.metric
         by_head: dict[tuple[int, int], list[pd.DataFrame]] = {}
         for prompts in suite.batches():
@@ -73,7 +69,7 @@ class Induction(Analysis):
 
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
         """A prompt whose query has no earlier match has no induction score."""
-        lost = harm_metric(self.suite(task).metric)
+        lost = harm_metric(next(self.suites(task)).metric)
         heads = list(grouped(scores, "layer", "head"))
         for where, part in heads:
             for name in SCORES:
@@ -94,13 +90,13 @@ class Induction(Analysis):
         if others := [head for head in scoring[HARM] if head not in tops.values()]:
             yield mean_row(lost, scoring[HARM][others].mean(axis=1), group="other heads")
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
         caption = (
             "Each head's share of attention on the token before its own, and on the tokens that "
             "follow earlier matches of a query. Chance is even attention. Then what is lost with "
             f"that head zeroed. {BANDS}"
         )
-        for run, of_run in found.models.groupby("predictor", sort=False):
+        for run, of_run in experiment.models.groupby("predictor", sort=False):
             chance = of_run[of_run["group"] == "chance"].assign(predictor="chance")
             heads = of_run.dropna(subset="head")
             for (seed,), rows in heads.groupby("seeds", sort=False):

@@ -35,10 +35,10 @@ def parse_analysis(given: Any) -> Analysis:
 
 def for_task(analysis: Analysis, task: Task) -> Analysis:
     """The analysis in that task's own form, if it has one. It may refuse the task."""
-    if not isinstance(task, analysis.task_type):
-        wanted = analysis.task_type.model_fields["kind"].default
+    if not isinstance(task, analysis.needs.task):
+        wanted = analysis.needs.task.model_fields["kind"].default
         fitting = [
-            kind for kind, cls in ANALYSES.built_ins.items() if isinstance(task, cls.task_type)
+            kind for kind, cls in ANALYSES.built_ins.items() if isinstance(task, cls.needs.task)
         ]
         raise InputError(
             f"{analysis.kind} tests runs on {wanted} data, and this is {task.kind}, "
@@ -48,7 +48,7 @@ def for_task(analysis: Analysis, task: Task) -> Analysis:
         return analysis
     forms = [cls for cls in _built_in_analyses() if analysis.kind in names_of(cls)]
     for cls in forms[1:]:
-        if isinstance(task, cls.task_type):
+        if isinstance(task, cls.needs.task):
             with reading_stored():  # its plug-ins are recorded already
                 return cls.parse(analysis.model_dump(exclude_defaults=True))
     return analysis

@@ -5,29 +5,26 @@ from typing import Literal
 
 import pandas as pd
 
-from icl_lab.analyses.base import Steps
-from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.by_suite import SuiteAnalysis, by_suite, metrics_of
 from icl_lab.analyses.charts import Chart, Experiment, over_training
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import WITH_CEILING
 from icl_lab.analyses.rows import Row, mean_row
-from icl_lab.core.suites import CEILING
 from icl_lab.core.task import Task
 
 
 class OverTraining(SuiteAnalysis):
-    extra_references = (CEILING,)
+    needs = Needs(snapshots=True)
+    reference_choice = WITH_CEILING
 
     kind: Literal["over_training"] = "over_training"
 
-    @property
-    def tested_steps(self) -> Steps:
-        return self.snapshots or "all"
-
     def metric_names(self, task: Task) -> list[str]:
-        return self.suite_metrics(task)
+        return metrics_of(self.suites(task))
 
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
-        for suite, part in self.by_suite(scores, task):
+        for suite, part in by_suite(scores, self.suites(task)):
             yield mean_row(suite.metric, part[suite.metric.name], **suite.conditions)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        return over_training(found, self.conditions, self.curves_by)
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        return over_training(experiment, self.conditions, self.curves_by)

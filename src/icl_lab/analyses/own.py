@@ -14,10 +14,10 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from icl_lab.analyses.base import Analysis, Test
-from icl_lab.analyses.by_suite import FAMILIES, TestedFamilies
+from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.by_suite import FAMILIES, TestedFamilies, check_choice_of_prompts
 from icl_lab.analyses.charts import Chart, Experiment, by_conditions
-from icl_lab.analyses.references import Reference
+from icl_lab.analyses.references import ReferenceChoice
 from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
 from icl_lab.config.settings import Neutral
 from icl_lab.core.arrays import as_float64
@@ -27,7 +27,6 @@ from icl_lab.core.public_form import public_prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import IDEAL, Suite, SuiteSpec
 from icl_lab.core.task import Task
-from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.plugin import Plugin
@@ -36,10 +35,10 @@ from icl_lab.points.family_task import try_other_families
 from icl_lab.runs import public_predictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.predictors import Answerer, Opened
-from icl_lab.runs.task_kinds import default_tasks
 
 OF_SUITES = ("family", "split")
 TAKEN = ("context", "step", UNANSWERED, *OF_SUITES)  # columns of its scores
+NULLS = ("majority", "zero", "blind", "uniform")
 
 
 @dataclass
@@ -67,12 +66,12 @@ class _Watched:
 
     def marks(self, contexts: int) -> Scores:
         """Whether any call marked each context. Calls that do not line up with them mark all."""
-        found = {}
+        marks = {}
         for key in ("failed", "assumed_noise") if self.calls else ():
             seen = torch.cat([call[key] for call in self.calls])
             width = 1 if len(seen) % contexts else contexts
-            found[key] = seen.view(-1, width).any(0).expand(contexts)
-        return found
+            marks[key] = seen.view(-1, width).any(0).expand(contexts)
+        return marks
 
 
 def _as_read_back(condition: str | float) -> str | float:
@@ -98,9 +97,12 @@ def _seeded(stream: Stream) -> Iterator[None]:
 
 
 class OwnAnalysis(Analysis):
-    """It has no ceiling, since its function may change the prompts."""
+    """An analysis whose `score` is a user's function. It has no ceiling, since that function may
+    change the prompts."""
 
     incidental = Analysis.incidental | {"declared"}
+    # One list of references may serve runs of any task, so it may name any task's null.
+    reference_choice = ReferenceChoice((IDEAL, *NULLS), usual=lambda task: (IDEAL, task.null))
 
     kind: Annotated[str, name_of_plugin(ANALYSIS)]
     contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
@@ -139,53 +141,27 @@ class OwnAnalysis(Analysis):
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
-        config.data.family_names(self.families)
-        config.data.check_families(self.families)
+        check_choice_of_prompts(self, self.families, config.data)
         try:
             inspect.signature(self.plugin.function).bind("predictor", "prompts", **self.options)
         except TypeError as error:
             raise self.plugin.refusal(f"does not fit its options: {error}") from None
 
-    def check_model(self, config: RunConfig) -> None:
-        super().check_model(config)
+    def check_before_scoring(self, config: RunConfig) -> None:
         try_other_families(config.data, self.families)
 
-    def key(self, config: RunConfig) -> Any:
-        return [self.identity(), config.data.suites_key(self.families)]
-
-    def cost(self, config: RunConfig) -> float:
-        return 2 * self.contexts * config.prompt_cost(self.queries)
-
-    def default_references(self, task: Task) -> tuple[str, ...]:
-        return IDEAL, task.null
-
-    def offers(self, reference: Reference, task: Task) -> bool:
-        """One list may serve runs of any task, so it may name any task's null."""
-        usual = [name for one in default_tasks() for name in self.default_references(one)]
-        return reference.written in usual or super().offers(reference, task)
-
-    def not_offered(self, reference: Reference, task: Task) -> InputError:
-        error = super().not_offered(reference, task)
-        return InputError(f"the data of these runs has no {reference.written}: {error}")
-
-    def _suites(self, task: Task) -> Iterator[Suite]:
+    def suites(self, task: Task) -> Iterator[Suite]:
         return task.suites(SuiteSpec("own", self.contexts, self.queries, self.families))
 
-    def prompts(self, task: Task) -> Iterator[Test]:
-        """As its function is handed them."""
-        return ((suite.conditions, suite.batches()) for suite in self._suites(task))
-
-    def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
-        tables = []
-        for suite in self._suites(task):
-            start = 0
-            for prompts in suite.batches():
-                with _seeded(Stream(SHARED_SEED, f"own analysis/{suite.name}", start)):
-                    scored = self._scored(predictor, task, prompts)
-                for table in scored:
-                    table.insert(0, "context", table.index + start)
-                    tables.append(table.assign(**suite.conditions))
-                start += len(prompts)
+    def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
+        tables, start = [], 0
+        for prompts in suite.batches():
+            with _seeded(Stream(SHARED_SEED, f"own analysis/{suite.name}", start)):
+                scored = self._scored(predictor, task, prompts)
+            for table in scored:
+                table.insert(0, "context", table.index + start)
+            tables += scored
+            start += len(prompts)
         return pd.concat(tables)
 
     def _scored(self, predictor: Predictor, task: Task, prompts: Prompts) -> list[pd.DataFrame]:
@@ -194,8 +170,8 @@ class OwnAnalysis(Analysis):
         asked = predictor if isinstance(predictor, ModelPredictor) else watched  # keeps its sites
         held = public_predictor.Predictor(Opened([Answerer(task, asked)], task.dim))
         with users_code(self.plugin.function):
-            found = self.plugin.function(held, public_prompts(prompts), **self.options)
-            parts = list(found) if self.by and isinstance(found, Iterator | list) else [found]
+            given = self.plugin.function(held, public_prompts(prompts), **self.options)
+            parts = list(given) if self.by and isinstance(given, Iterator | list) else [given]
         checked = [self._checked(part, count) for part in parts]
         distinct = {tuple(map(_as_read_back, where.values())) for where, _ in checked}
         if not checked or len(distinct) < len(checked):
@@ -206,15 +182,15 @@ class OwnAnalysis(Analysis):
         marks, missing = watched.marks(count), watched.unanswered(count)
         return [as_table(scores | missing, marks).assign(**where) for where, scores in checked]
 
-    def _checked(self, found: Any, count: int) -> tuple[Row, Scores]:
+    def _checked(self, given: Any, count: int) -> tuple[Row, Scores]:
         """The conditions and the scores in one dict that the function gave."""
-        plugin, found = self.plugin, dict(found) if isinstance(found, Mapping) else {}
-        where = {key: found.pop(key, None) for key in self.by}
+        plugin, given = self.plugin, dict(given) if isinstance(given, Mapping) else {}
+        where = {key: given.pop(key, None) for key in self.by}
         for key, value in where.items():
             if not isinstance(value, str | Real) or pd.isna(value):
                 raise plugin.refusal(f"must give a number or text for {key} in each dict")
         with users_code(plugin.function):
-            scores = {str(k): as_float64(v) for k, v in found.items()}
+            scores = {str(k): as_float64(v) for k, v in given.items()}
         if not scores or any(values.shape != (count,) for values in scores.values()):
             raise plugin.refusal(
                 f"must give a dict of scores, each of shape [{count}]: one a context. "
@@ -239,5 +215,5 @@ class OwnAnalysis(Analysis):
                 if (is_missing := ~np.isfinite(part[name])).any():  # why that mean is undefined
                     yield share_row(f"{name}_missing", is_missing, **where)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        return by_conditions(found, self.by)
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        return by_conditions(experiment, self.by)

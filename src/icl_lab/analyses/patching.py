@@ -7,7 +7,7 @@ prompts have the same last example. `task_vector` patches prompts that have no e
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import pandas as pd
 import torch
@@ -16,12 +16,14 @@ from torch import Tensor
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import LAYER, WHOLE_RANGE, Chart, Curves, Experiment
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import NO_REFERENCES
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.config.settings import Neutral
 from icl_lab.core.capabilities import donor_pairs
 from icl_lab.core.metrics import Metric, share_among
-from icl_lab.core.prompts import Points, Predictor, Prompts, ask
-from icl_lab.core.suites import SuiteSpec
+from icl_lab.core.prompts import Points, Predictor, ask
+from icl_lab.core.suites import PairedSuite, Suite, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor, with_sites
@@ -33,10 +35,10 @@ FOLLOWS, KEEPS = Metric.share("follows_donor"), Metric.share("keeps_own")
 
 
 class Patching(Analysis):
-    needs = frozenset({RESIDUAL})
+    needs = Needs(labelled_points=True, sites={RESIDUAL})
+    reference_choice = NO_REFERENCES
     conditions = ("family", "split", "tokens", "layer")
     curves_by = ("layer",)
-    takes_any_predictor = False
 
     kind: Literal["patching"] = "patching"
     contexts: int = Field(200, ge=2, le=10**6, description="Pairs of prompts.")
@@ -55,40 +57,32 @@ class Patching(Analysis):
                 "patching needs two examples, since a query's token holds the last one"
             )
 
-    def key(self, config: RunConfig) -> Any:
-        return [self.identity(), config.data.pairs_key()]
+    def suites(self, task: Task) -> Iterator[PairedSuite]:
+        return donor_pairs(task, SuiteSpec(self.kind, self.contexts, QUERIES))
 
-    def cost(self, config: RunConfig) -> float:
-        return 40 * self.contexts * config.prompt_cost(1)
-
-    def first_batches(self, task: Task) -> list[Prompts]:
-        every = donor_pairs(task, SuiteSpec(self.kind, self.contexts, QUERIES))
-        return [prompts for pairs in every for prompts in reversed(next(pairs.pairs()))]
-
-    def score(self, predictor: Predictor, task: Task) -> pd.DataFrame:
-        model, tables = with_sites(predictor), []
+    def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
+        assert isinstance(suite, PairedSuite)
+        model = with_sites(predictor)
         places = model.network.places(task.context_points)
         if self.decoder:
             places += model.network.decoder_places()
-        for pairs in donor_pairs(task, SuiteSpec(self.kind, self.contexts, QUERIES)):
-            table = pd.concat(
-                _patch_everywhere(model, places, donor, own) for own, donor in pairs.pairs()
-            )
-            contexts = table.groupby(["layer", "tokens"]).cumcount().to_numpy()
-            tables.append(table.assign(context=contexts, **pairs.conditions).set_axis(contexts))
-        return pd.concat(tables)
+        table = pd.concat(
+            _patch_everywhere(model, places, donor, own) for own, donor in suite.pairs()
+        )
+        contexts = table.groupby(["layer", "tokens"]).cumcount().to_numpy()
+        return table.assign(context=contexts).set_axis(contexts)
 
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
         for where, part in grouped(scores, *self.conditions):
             for metric in (FOLLOWS, KEEPS):
                 yield mean_row(metric, part[metric.name].dropna(), **where)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
         caption = (
             "Some tokens' residual stream is taken from a donor prompt with other labels. Shown is "
             "how often the answer becomes the donor's, where the two differ. No effect is 0."
         )
-        for run, part in found.with_suites().where(metric=FOLLOWS.name).split("predictor"):
+        for run, part in experiment.with_suites().where(metric=FOLLOWS.name).split("predictor"):
             rows = part.models.assign(predictor="patched: " + part.models["tokens"])
             panels = replace(part, models=rows).panels("suite", limits=WHOLE_RANGE)
             yield Curves(caption, panels, "layer", LAYER, name=run, title=run)

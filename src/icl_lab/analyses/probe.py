@@ -4,10 +4,9 @@ reads nothing. On arithmetic, a linear classifier names the task instead, and a 
 that is fitted on the training tasks alone tries to read a value of a that they lack."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 import torch
@@ -16,13 +15,20 @@ from torch import Tensor
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Dots, Experiment
-from icl_lab.analyses.references import CONTROLS, RANDOM_WEIGHTS, RAW_PROMPT, Reference
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import (
+    CONTROLS,
+    RANDOM_WEIGHTS,
+    RAW_PROMPT,
+    RawPrompt,
+    ReferenceChoice,
+)
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.config.settings import Neutral
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
-from icl_lab.core.suites import SuiteSpec
+from icl_lab.core.suites import Suite, SuiteSpec
 from icl_lab.errors import InputError, WorkError
 from icl_lab.models.predictor import with_sites
 from icl_lab.models.sites import RESIDUAL
@@ -34,18 +40,15 @@ PENALTIES = [10.0**power for power in range(-4, 7)]
 PARAMETER_ERROR = Metric("parameter_error", POSITIVE, higher_is_better=False)
 SHUFFLED_ERROR = replace(PARAMETER_ERROR, name="shuffled_error")
 
-# Gives each set of features of some prompts, [prompts, width], with its conditions.
-Features = Callable[[Sequence[Prompts]], Iterator[tuple[Row, Tensor]]]
-
 
 class Probe(Analysis):
     version = 2
-    needs = frozenset({RESIDUAL})
+    needs = Needs(one_query=True, sites={RESIDUAL})
+    reference_choice = ReferenceChoice(
+        CONTROLS, any_predictor=False, usual=(RANDOM_WEIGHTS, RAW_PROMPT)
+    )
     conditions = ("family", "state", "layer", "split")
     curves_by = ("layer",)
-    takes_any_predictor = False
-    extra_references: ClassVar[tuple[str, ...]] = CONTROLS
-    usual_references: ClassVar[tuple[str, ...]] = (RANDOM_WEIGHTS, RAW_PROMPT)
 
     kind: Literal["probe"] = "probe"
     over: Any = Field(
@@ -85,6 +88,7 @@ class Probe(Analysis):
         self.check_targets(config.data)
 
     def check_targets(self, task: Any) -> None:
+        """Refuse a task whose prompts carry nothing that this probe could read."""
         if self.over is not None:
             raise InputError(f"over lists whole-numbered tasks, which {task.kind} does not have")
         if self.choose_layer:
@@ -97,8 +101,8 @@ class Probe(Analysis):
                     f"which those of {suite.name} do not"
                 )
 
-    def check_model(self, config: RunConfig) -> None:
-        super().check_model(config)
+    def check_before_scoring(self, config: RunConfig) -> None:
+        super().check_before_scoring(config)
         readable = config.model.state_layers(config.data)
         for state in self.states:
             if not (layers := readable.get(state)):
@@ -109,31 +113,20 @@ class Probe(Analysis):
                     f"layers has {outside[0]}, but the model has {layers[-1]} to probe"
                 )
 
-    def key(self, config: RunConfig) -> Any:
-        return [self.identity(), config.data.suites_key(())]
-
-    def cost(self, config: RunConfig) -> float:
-        return self.contexts * (config.prompt_cost(1) + 1e6)
-
-    def score(self, predictor: Predictor, task: Any) -> pd.DataFrame:
-        return self.score_features(partial(self._states, predictor), task)
-
-    def score_reference(self, reference: Reference, config: RunConfig) -> pd.DataFrame:
-        if reference.kind != RAW_PROMPT:
-            return super().score_reference(reference, config)
-
-        def raw(batches: Sequence[Prompts]) -> Iterator[tuple[Row, Tensor]]:
-            yield {}, torch.cat([self.raw_features(p, config.data) for p in batches]).float()
-
-        return self.score_features(raw, config.data)
+    def suites(self, task: Any) -> Iterator[Suite]:
+        return task.suites(SuiteSpec(self.kind, self.contexts, 1))
 
     def raw_features(self, prompts: Prompts, task: Any) -> Tensor:
-        """In place of a model's state, the prompt's own numbers."""
+        """Return the prompt's own numbers, which `raw_prompt` has in place of a model's state."""
         return torch.cat([part.flatten(1) for part in prompts.inputs], 1)
 
-    def _states(
-        self, predictor: Predictor, batches: Sequence[Prompts]
+    def features(
+        self, predictor: Predictor, batches: Sequence[Prompts], task: Any
     ) -> Iterator[tuple[Row, Tensor]]:
+        """Yield each set of features to probe, [prompts, width], after its state and layer."""
+        if isinstance(predictor, RawPrompt):
+            yield {}, torch.cat([self.raw_features(one, task) for one in batches]).float()
+            return
         model, features = with_sites(predictor), defaultdict(list)
         for prompts in batches:
             states = model.states(prompts)
@@ -144,24 +137,17 @@ class Probe(Analysis):
         for (state, layer), parts in features.items():
             yield {"state": state, "layer": layer}, torch.cat(parts).to(model.network.device)
 
-    def score_features(self, features: Features, task: Any) -> pd.DataFrame:
-        """A row for each prompt that a probe was not fitted on."""
-        tables = []
-        for suite in task.suites(SuiteSpec(self.kind, self.contexts, 1)):
-            batches = list(suite.batches())
-            truth = torch.cat([prompts.parameters for prompts in batches])
-            fitted = len(truth) - len(truth) // 10
-            order = Stream(SHARED_SEED, "probe/shuffled").permutation(fitted)
-            for where, states in features(batches):
-                errors = {
-                    PARAMETER_ERROR.name: read_parameters(states, truth[:fitted], truth[fitted:])
-                }
-                if self.shuffled:
-                    errors[SHUFFLED_ERROR.name] = read_parameters(
-                        states, truth[order], truth[fitted:]
-                    )
-                table = pd.DataFrame(errors).reset_index(names="context")
-                tables.append(table.assign(**suite.conditions, **where))
+    def score(self, predictor: Predictor, suite: Suite, task: Any) -> pd.DataFrame:
+        """Return a row for each prompt that a probe was not fitted on."""
+        batches, tables = list(suite.batches()), []
+        truth = torch.cat([prompts.parameters for prompts in batches])
+        fitted = len(truth) - len(truth) // 10
+        order = Stream(SHARED_SEED, "probe/shuffled").permutation(fitted)
+        for where, states in self.features(predictor, batches, task):
+            errors = {PARAMETER_ERROR.name: read_parameters(states, truth[:fitted], truth[fitted:])}
+            if self.shuffled:
+                errors[SHUFFLED_ERROR.name] = read_parameters(states, truth[order], truth[fitted:])
+            tables.append(pd.DataFrame(errors).reset_index(names="context").assign(**where))
         return pd.concat(tables)
 
     def summarise(self, scores: pd.DataFrame, task: Any) -> Iterator[Row]:
@@ -170,15 +156,15 @@ class Probe(Analysis):
                 if metric.name in part:
                     yield mean_row(metric, part[metric.name], **where)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        found = found.with_suites().where(metric=PARAMETER_ERROR.name)
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        experiment = experiment.with_suites().where(metric=PARAMETER_ERROR.name)
         panels = [
             replace(panel, title=f"{suite}: {panel.title} state")
-            for suite, part in found.split("suite")
+            for suite, part in experiment.split("suite")
             for panel in part.panels("state", limits=(0, 1.2))
         ]
         caption = "A linear probe's error on the true parameters: 0 is exact, and 1 reads nothing."
-        if found.models["layer"].nunique() > 1:
+        if experiment.models["layer"].nunique() > 1:
             yield Curves(f"{caption} {BANDS}", panels, "layer", LAYER, name="layers")
         else:
             yield Dots(caption, panels, name="layers")

@@ -9,8 +9,8 @@ import pandas as pd
 from pydantic import Field
 from torch import Tensor
 
-from icl_lab.analyses.base import Steps
-from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.by_suite import SuiteAnalysis, by_suite
+from icl_lab.analyses.capabilities import ComparesWithReferences
 from icl_lab.analyses.charts import (
     BANDS,
     MAX_PANELS,
@@ -23,6 +23,8 @@ from icl_lab.analyses.charts import (
     over_training,
     step_scale,
 )
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import ReferenceChoice
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import Metric, as_table, number_contexts, unanswered
 from icl_lab.core.prompts import UNSCORED, Answers, Predictor, Prompts, ask
@@ -42,9 +44,10 @@ DISTANCE = Metric.share("distance")
 SQUARED_DISTANCE = Metric("squared_distance", POSITIVE, higher_is_better=False)
 
 
-class Strategies(SuiteAnalysis):
+class Strategies(SuiteAnalysis, ComparesWithReferences):
+    needs = Needs(snapshots=True)
+    reference_choice = ReferenceChoice(at_least=2)
     conditions = ("family", "split", "against")
-    draws_its_steps = True
 
     kind: Literal["strategies"] = "strategies"
     contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
@@ -52,19 +55,15 @@ class Strategies(SuiteAnalysis):
         MOST_QUERIES, ge=1, le=MOST_QUERIES, description="Queries on each context."
     )
 
-    @property
-    def tested_steps(self) -> Steps:
-        return self.snapshots or "all"
-
     def check(self, config: RunConfig) -> None:
         super().check(config)
         task = config.data
-        if sum(bool(self.taken_by(one, config)) for one in self.reference_list(task)) < 2:
-            raise InputError("strategies needs two references or more to choose among")
         if isinstance(task.y_space, Classes) and task.y_space.count > MOST_CLASSES:
-            raise InputError(f"strategies stores whole answers, of up to {MOST_CLASSES:,} chances")
+            raise InputError(
+                f"strategies stores whole answers, of up to {MOST_CLASSES:,} probabilities"
+            )
 
-    def score_suite(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
+    def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
         assert suite.metric.score
         tables = []
         for prompts in suite.batches():
@@ -76,7 +75,7 @@ class Strategies(SuiteAnalysis):
         return number_contexts(tables)
 
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
-        for suite, part in self._parts(scores, task):
+        for suite, part in by_suite(scores, self.suites(task)):
             yield mean_row(suite.metric, part[suite.metric.name], **suite.conditions)
 
     def against(self, scores: pd.DataFrame, reference: pd.DataFrame, task: Task) -> Iterator[Row]:
@@ -94,16 +93,8 @@ class Strategies(SuiteAnalysis):
         for where, part in grouped(distances, *index[:-1]):
             yield mean_row(metric, part["gap"], **where)
 
-    def _parts(self, scores: pd.DataFrame, task: Task) -> Iterator[tuple[Suite, pd.DataFrame]]:
-        for suite in self.suites(task):
-            part = scores
-            for key, value in suite.conditions.items():
-                part = part[part[key] == value]
-            if len(part):
-                yield suite, part
-
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        rows = found.with_suites().models
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        rows = experiment.with_suites().models
         if "against" not in rows:  # the references have no scores yet
             return
         distances = rows.dropna(subset=["against", "value"])
@@ -126,25 +117,25 @@ class Strategies(SuiteAnalysis):
             some = panels[start : start + MAX_PANELS]
             yield Curves(caption, some, "step", x_scale=step_scale(distances), name=name)
 
-        scores = found.where(metric=found.metrics[0].name)
+        scores = experiment.where(metric=experiment.metrics[0].name)
         yield from over_training(scores, ("family", "split"), ())
 
 
 def _kept_answers(prompts: Prompts, answers: Answers, task: Task) -> Tensor:
-    """[batch, kept queries] or, with a chance for each class, [batch, kept queries, classes]."""
-    space, chances = task.y_space, answers.probabilities
+    """Return [batch, kept queries] or, for probabilities, [batch, kept queries, classes]."""
+    space, probabilities = task.y_space, answers.probabilities
     if not isinstance(space, Classes):
         return answers.predictions[:, :MOST_QUERIES].double()
-    assert chances is not None
+    assert probabilities is not None
     kept = min(MOST_QUERIES, max(1, MOST_NUMBERS // space.count))
     if not isinstance(space, Tokens):
-        return chances[:, :kept]
+        return probabilities[:, :kept]
     # Evenly spaced among the scored tokens and ending at the last, repeated if there are too few.
     kept = min(kept, task.queries)
     scored_so_far = (prompts.targets != UNSCORED).cumsum(1)
     ranks = -(-scored_so_far[:, -1:] * scored_so_far.new_tensor(range(1, kept + 1)) // kept)
     places = (scored_so_far[:, None] < ranks[..., None]).sum(-1)
-    return chances.take_along_dim(places[..., None], 1)
+    return probabilities.take_along_dim(places[..., None], 1)
 
 
 def nearest_grid(title: str, distances: pd.DataFrame) -> PhaseGrid:

@@ -12,8 +12,10 @@ import pandas as pd
 from pydantic import Field
 from torch import Tensor
 
-from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.by_suite import SuiteAnalysis, by_suite
 from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Experiment, Panel
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import NO_REFERENCES
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.prompts import Answers, Points, Predictor, ask
 from icl_lab.core.suites import Suite
@@ -27,10 +29,10 @@ OWN, ANOTHER, NONE, CONTEXT = "own vector", "another task's", "no vector", "real
 
 
 class TaskVector(SuiteAnalysis):
-    needs = frozenset({RESIDUAL})
+    needs = Needs(labelled_points=True, sites={RESIDUAL})
+    reference_choice = NO_REFERENCES
     conditions = ("family", "split", "given", "layer")
     curves_by = ("layer",)
-    takes_any_predictor = False
 
     kind: Literal["task_vector"] = "task_vector"
     contexts: int = Field(200, ge=2, le=10**4, description="Tasks, each with its own vector.")
@@ -41,16 +43,18 @@ class TaskVector(SuiteAnalysis):
         super().check(config)
         if not config.data.context_points:
             raise InputError("a task vector comes from examples, and this run's prompts have none")
-
-    def passes(self, config: RunConfig) -> float:
-        return self.donors + 2
+        if config.data.has_ordered_points:
+            raise InputError(
+                f"task_vector needs independent points, and those of {config.data.kind} may come "
+                "in an order. If they do not, give its class `independent = True`"
+            )
 
     def suites(self, task: Task) -> Iterator[Suite]:
         """A row is one task's: all its donors' contexts end to end, and their queries first."""
         spec = self.spec(self.donors * task.context_points)
         return task.suites(replace(spec, queries=self.donors + self.queries))
 
-    def score_suite(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
+    def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
         model, rows = with_sites(predictor), list[Row]()
         prompts = [batch.rows([row]) for batch in suite.batches() for row in range(len(batch.x))]
         vectors = [self._vectors(model, prompt) for prompt in prompts]
@@ -91,7 +95,7 @@ class TaskVector(SuiteAnalysis):
             yield {"given": given, "layer": None, metric.name: metric.score(test, answers).item()}
 
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
-        for suite, of_suite in self.by_suite(scores, task):
+        for suite, of_suite in by_suite(scores, self.suites(task)):
             name = suite.metric.name
             for where, part in grouped(of_suite.dropna(subset="layer"), "given", "layer"):
                 where["layer"] = int(where["layer"])
@@ -99,12 +103,12 @@ class TaskVector(SuiteAnalysis):
             for where, part in grouped(of_suite[of_suite["layer"].isna()], "given"):
                 yield mean_row(suite.metric, part[name], **suite.conditions, **where)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
         caption = (
             "Points with no examples, with a vector added to the answering token at one layer. "
             f"The level lines are the same model with no vector, and with a real context. {BANDS}"
         )
-        for run, of_run in found.with_suites().split("predictor"):
+        for run, of_run in experiment.with_suites().split("predictor"):
             panels = [
                 Panel(suite, part.models.assign(predictor=part.models["given"]), log=False)
                 for suite, part in of_run.split("suite")
@@ -120,8 +124,8 @@ def _answer_places(model: ModelPredictor, points: int) -> list[Place]:
 def _mean_states(model: ModelPredictor, prompts: Points) -> dict[int, Tensor]:
     """By layer, [tokens, width]."""
     places = _answer_places(model, prompts.x.shape[1])
-    found = model.activations([place.site for place in places], prompts)
-    return {place.layer: found[place.site][:, place.span].mean(0) for place in places}
+    states = model.activations([place.site for place in places], prompts)
+    return {place.layer: states[place.site][:, place.span].mean(0) for place in places}
 
 
 def _without_examples(model: ModelPredictor, prompt: Points) -> Answers:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from icl_lab.studies.jobs import Job, ReferenceJob, TrainJob
+from icl_lab.studies.jobs import Job, TrainJob
 
 TRUSTED_SECONDS = 2  # of a run's steps, whose first few are slow
 
@@ -22,9 +22,8 @@ def _group(job: Job) -> Group:
     """Within a group, time follows the count of operations. Between groups it hardly does."""
     if isinstance(job, TrainJob):
         return "train", f"{job.config.model.label} {job.config.data.kind}"
-    if isinstance(job, ReferenceJob):
-        return "reference", f"{job.scores.analysis.kind} {job.scores.reference.kind}"
-    return "score", job.scores.analysis.kind
+    kinds = f"{job.table.evaluation.analysis.kind} {job.table.subject.kind}"
+    return "score" if job.uses_network else "reference", kinds
 
 
 @dataclass

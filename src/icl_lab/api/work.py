@@ -1,6 +1,6 @@
 """Sampling, training, loading and running a study."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from icl_lab.runs.public_predictor import Predictor
 from icl_lab.runs.run import Run
 from icl_lab.runs.run_file import read_run_file
 from icl_lab.store.locating import run_file_of
-from icl_lab.store.migrations.studies import Migration
+from icl_lab.store.migrations.studies import Migration, rename_scores
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.best_over import DIVERGED, check_validations_alike, losers
 from icl_lab.studies.cautions import cautions
@@ -31,6 +31,7 @@ from icl_lab.studies.seeds import Seeds, check_seeds_named, with_next_look
 from icl_lab.studies.slurm.executor import Slurm
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import SLURM, read_study
+from icl_lab.studies.summaries import Summaries
 from icl_lab.training.distributed import joined, launched_size
 from icl_lab.training.hardware import Hardware
 
@@ -143,13 +144,16 @@ def run(
         migration.save()
         for what in planned.changed_code():
             shown.say(f"The {what} has changed, so work that rests on it is done afresh")
-        failures = _do_work(planned, chosen, shown)
-        while grown := with_next_look(planned):
+        _prepare(planned, shown)
+        failures, summaries = chosen.execute(planned, shown), Summaries()
+        while grown := with_next_look(planned, summaries):
             added = len(grown.plan.models) - len(planned.plan.models)
             shown.say(f"Some claims are still open, so {added} more models are added")
-            planned, failures = grown, _do_work(grown, chosen, shown)
+            rename_scores(grown)
+            _prepare(grown, shown, checked={member.label for member in planned.plan.members})
+            planned, failures = grown, chosen.execute(grown, shown)
         shown.say("Drawing the report")
-        report = write_report(planned, chosen.local_threads)
+        report = write_report(planned, chosen.local_threads, summaries)
         shown.say(f"Report: {report.path}")
     for caution in report.cautions + (report.empty_lines if planned.plan.paper else []):
         if caution not in early_cautions:
@@ -166,14 +170,14 @@ def run(
     return Results(out)
 
 
-def _do_work(study: Study, executor: Executor, shown: Bars) -> dict[str, str]:
-    """Store the plan, and do the jobs that it has left. Gives the cause of each failure."""
+def _prepare(study: Study, shown: Bars, checked: Collection[str] = ()) -> None:
+    """Store the plan, and leave in the folder no work that is damaged or outdated. The work of the
+    members with the labels `checked` is known to be current."""
     study.save_plan()
     study.take_in_trained_runs()
     study.set_aside_damaged_scores()
-    for message in set_aside_outdated(study):
+    for message in set_aside_outdated(study, checked):
         shown.say(message)
-    return executor.execute(study, shown)
 
 
 def _executor(

@@ -63,7 +63,9 @@ def _models() -> Entries:
 
 def _analyses() -> Entries:
     for kind, cls in ANALYSES.built_ins.items():
-        taker = "any task" if cls.task_type is Task else cls.task_type.model_fields["kind"].default
+        taker = (
+            "any task" if cls.needs.task is Task else cls.needs.task.model_fields["kind"].default
+        )
         yield kind, f"For {taker}: {_first_sentence(inspect.getmodule(cls))}"
     yield from _plugins(registry.ANALYSIS)
 

@@ -109,9 +109,9 @@ def show_status(study: Study) -> None:
             [member.full_name, str(config.seed), status.state, step, str(folder.path), status.error]
         )
     _print_columns(rows)
-    if scored := [study.scores(*test).path.exists() for test in study.plan.tests()]:
+    if scored := [table.exists() for table in study.model_scores()]:
         print(f"\nAnalyses of a run scored: {sum(scored)} of {len(scored)}")
-    if paths := study.reference_paths():
+    if paths := {table.path for table in study.reference_scores()}:
         print(f"References scored: {sum(path.exists() for path in paths)} of {len(paths)}")
 
 

@@ -75,9 +75,6 @@ class Task(Settings):
         then have one query a prompt. Finding out may run a plug-in."""
         return False
 
-    def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
-        """Refuse an analysis, or a key of one, that would mean nothing on these prompts."""
-
     def family_names(self, written: tuple[str, ...]) -> tuple[str, ...]:
         """The families that an analysis lists, as `suites` takes them."""
         if written:
@@ -86,18 +83,6 @@ class Task(Settings):
 
     def check_families(self, names: tuple[str, ...]) -> None:
         """Refuse families that cannot be tested with these settings."""
-
-    def suites_key(self, families: tuple[str, ...]) -> Any:
-        """What decides its suites, and is no part of a run's id."""
-        return None
-
-    def pairs_key(self) -> Any:
-        """The same for its pairs."""
-        return self.suites_key(())
-
-    def prompts_key(self, families: tuple[str, ...]) -> list[Any]:
-        """What decides its suites' prompts. Runs that agree in it share their baselines' scores."""
-        return [self.identity()]
 
     # Its references
 
@@ -121,7 +106,3 @@ class Task(Settings):
     def ideal_assuming(self, noise: float) -> ReferencePredictor:
         """The ideal learner, taking labels to be flipped at this rate where no function fits."""
         raise InputError(f"the {IDEAL} learner of {self.kind} takes no assumed noise")
-
-    def known_to(self, reference: str) -> Any:
-        """All that a reference is told of this task, beside what `prompts_key` holds."""
-        return self.identity()

@@ -72,13 +72,6 @@ class DrawnTask(PointTask, HasDonorPairs):
             _IS_ORDERED[key] = not are_independent(self.draw, self.points)
         return _IS_ORDERED[key]
 
-    def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
-        if kind == "task_vector" and self.has_ordered_points:
-            raise InputError(
-                f"task_vector needs independent points, and those of {self.kind} may come in an "
-                "order. If they do not, give its class `independent = True`"
-            )
-
     def check(self) -> None:
         """Its own references take a small test, so that a mistake in one shows before training."""
         (suite,) = self.suites(SuiteSpec("check", 2, 2))

@@ -77,7 +77,7 @@ def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
     for analysis, found in findings.experiments(experiment):
         if not found.scores and found.models.empty:
             continue
-        if not analysis.snapshots or analysis.draws_its_steps:
+        if not analysis.snapshots or analysis.needs.snapshots:
             yield from analysis.charts(found)
         elif len(found.models):
             yield from over_training(found, analysis.conditions, analysis.curves_by)

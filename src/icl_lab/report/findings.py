@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from icl_lab.analyses.base import Analysis
+from icl_lab.analyses.capabilities import made_predictors
 from icl_lab.analyses.charts import Experiment, with_references
 from icl_lab.report.gaps import Gap, gaps
 from icl_lab.report.names import Names
@@ -19,7 +20,6 @@ from icl_lab.studies.ideal_learners import with_ideal_learners
 from icl_lab.studies.plan import Member
 from icl_lab.studies.results import (
     NEVER_LEARNED,
-    UNANSWERED_SHARE,
     WORKING_COLUMNS,
     measure,
     pool_seeds,
@@ -27,6 +27,7 @@ from icl_lab.studies.results import (
     with_paper_cells,
 )
 from icl_lab.studies.study import Study
+from icl_lab.studies.summaries import UNANSWERED_SHARE, Summaries
 from icl_lab.studies.verdicts import Verdict, judge, judge_ideal_learners
 
 DAGGER = "†"
@@ -35,6 +36,7 @@ DAGGER = "†"
 @dataclass
 class Findings:
     study: Study
+    summaries: Summaries = field(default_factory=Summaries)
 
     def __post_init__(self) -> None:
         self.candidates = candidates(self.study)
@@ -43,7 +45,7 @@ class Findings:
 
     @cached_property
     def _measured(self) -> pd.DataFrame:
-        return measure(self.study)
+        return measure(self.study, self.summaries)
 
     @cached_property
     def by_seed(self) -> pd.DataFrame:
@@ -60,7 +62,7 @@ class Findings:
         """For each of `verdicts`, the same tests on the ideal learners, where there are any."""
         if not self.verdicts:
             return []
-        results = with_ideal_learners(self.study, self._measured)
+        results = with_ideal_learners(self.study, self._measured, self.summaries)
         return [judge_ideal_learners(self.study.plan, results, one) for one in self.verdicts]
 
     @cached_property
@@ -100,7 +102,7 @@ class Findings:
         plan, scores = self.study.plan, self.first_scores(experiment)
         by_form: dict[type[Analysis], list[Member]] = defaultdict(list)
         for member in plan.tested_by(experiment):
-            by_form[type(plan.analysis_for(experiment, member))].append(member)
+            by_form[type(plan.evaluation(experiment, member).analysis)].append(member)
         models, references = (
             rows[rows["declared"] != UNANSWERED_SHARE]  # which the tables show
             for rows in (self.subjects(experiment), self.references(experiment))
@@ -108,8 +110,8 @@ class Findings:
         references = references[references["reference_for"].isin(models["predictor"])]
         for members in by_form.values():
             configs = {member.name: member.config for member in members}
-            names = [*configs, *plan.analyses[experiment].made_predictors()]
-            found = Experiment(
+            names = [*configs, *made_predictors(plan.analyses[experiment])]
+            results = Experiment(
                 models[models["predictor"].isin(names) | models["reference_for"].isin(names)],
                 references[references["reference_for"].isin(names)],
                 {name: table for name, table in scores.items() if name in configs},
@@ -117,7 +119,7 @@ class Findings:
                 plan.swept_keys,
                 self.marked,
             )
-            yield plan.analysis_for(experiment, members[0]), found
+            yield plan.evaluation(experiment, members[0]).analysis, results
 
     @cached_property
     def _references_by_run(self) -> dict[tuple[str, ...], pd.DataFrame]:
@@ -136,10 +138,9 @@ class Findings:
     def first_scores(self, experiment: str) -> dict[str, pd.DataFrame]:
         """Each run's scores by name. The first seed stands for all."""
         tables = {}
-        for member in self.study.plan.tested_by(experiment):
-            path = self.study.scores(experiment, member).path
-            if path.exists() and member.name not in tables:
-                tables[member.name] = files.read_table(path)
+        for table in self.study.model_scores(experiment):
+            if table.member.name not in tables and table.exists():
+                tables[table.member.name] = files.read_table(table.path)
         return tables
 
     @cached_property
@@ -166,11 +167,15 @@ class Findings:
         """Each test without scores: its experiment, its model, and "failed" or "not run"."""
         failed = {member.label for member, status in self.statuses if status.state == "failed"}
         return [
-            (experiment, member, "failed" if member.label in failed else "not run")
-            for experiment, member in self.study.plan.tests()
-            if not self.study.scores(experiment, member).path.exists()
+            (
+                table.experiment,
+                table.member,
+                "failed" if table.member.label in failed else "not run",
+            )
+            for table in self.study.model_scores()
+            if not table.exists()
         ]
 
     @cached_property
     def missing_references(self) -> int:
-        return sum(not path.exists() for path in self.study.reference_paths())
+        return len({one.path for one in self.study.reference_scores() if not one.exists()})

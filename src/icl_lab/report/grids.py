@@ -14,13 +14,8 @@ from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
 from icl_lab.report.gaps import LARGE, Gap, papers_warning
 from icl_lab.report.main_results import cases, main_results
-from icl_lab.studies.results import (
-    LEFT_UNANSWERED,
-    NEVER_LEARNED,
-    RUN_RANGE,
-    SAMPLER_FAILED,
-    SOME_NEVER_LEARNED,
-)
+from icl_lab.studies.results import NEVER_LEARNED, RUN_RANGE, SOME_NEVER_LEARNED
+from icl_lab.studies.summaries import LEFT_UNANSWERED, SAMPLER_FAILED
 from icl_lab.studies.tables import Cell, Table
 
 PAPERS_MARK = "‡"
@@ -254,10 +249,10 @@ def main_grid(findings: Findings, experiment: str) -> Grid | None:
 def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
     """All of an experiment's numbers: a table for each set of conditions that its metrics have."""
     results = with_references(findings.of(experiment), findings.references(experiment))
-    analysis = findings.study.plan.analyses[experiment]
+    all_conditions = findings.study.plan.conditions_of(experiment)
     groups: dict[tuple[str, ...], list[Any]] = {}
     for index, result in zip(results.index, results.to_dict("records"), strict=True):
-        conditions = [key for key in analysis.all_conditions if result.get(key) is not None]
+        conditions = [key for key in all_conditions if result.get(key) is not None]
         groups.setdefault(("predictor", *conditions), []).append(index)
 
     for number, (keys, indices) in enumerate(groups.items(), 1):
@@ -277,7 +272,7 @@ def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
         )
         yield Grid(
             f"{experiment}-results" + (f"-{number}" if number > 1 else ""),
-            analysis.title or experiment,
+            findings.study.plan.analyses[experiment].title or experiment,
             "",
             _basis(part, with_unit=False),
             [key.replace("_", " ") for key in keys],

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 
 from icl_lab.report.findings import DAGGER, Findings
-from icl_lab.studies.results import UNANSWERED_SHARE
+from icl_lab.studies.subjects import External
+from icl_lab.studies.summaries import UNANSWERED_SHARE
 
 SPELLED = {"kl": "KL divergence"}
 
 
 def lacking_answers(findings: Findings) -> Iterator[str]:
     for experiment in findings.study.plan.analyses:
-        references = findings.study.plan.references_in(experiment)
-        outside = {reference.name for _, reference, _ in references if reference.is_external}
+        references = (table.subject for table in findings.study.reference_scores(experiment))
+        outside = {one.name for one in references if isinstance(one, External)}
         results = findings.references(experiment)
         for name, rows in results[results["predictor"].isin(outside)].groupby("predictor"):
             unanswered = rows["value"][rows["declared"] == UNANSWERED_SHARE]

@@ -28,7 +28,7 @@ def main_results(findings: Findings, experiment: str) -> Iterator[tuple[list[str
         results = results[results[key].isna()]
     if results.empty:
         return
-    conditions = findings.study.plan.analyses[experiment].all_conditions
+    conditions = findings.study.plan.conditions_of(experiment)
     keys = [key for key in conditions if key in results and results[key].notna().any()]
     words = [key for key in keys if any(isinstance(value, str) for value in results[key])]
     suites = [key for key in words if key in ("family", "split")]
@@ -55,6 +55,8 @@ def cases(findings: Findings, experiment: str) -> Iterator[Case]:
 def opening_cases(findings: Findings) -> dict[str, list[Case]]:
     """Of the first experiments on behaviour or, in a study with none, on a model's insides."""
     analyses = findings.study.plan.analyses
-    names = [name for name, one in analyses.items() if one.takes_any_predictor] or list(analyses)
+    names = [name for name, one in analyses.items() if one.reference_choice.any_predictor] or list(
+        analyses
+    )
     found = ((name, some) for name in names if (some := list(cases(findings, name))))
     return dict(islice(found, MOST_OPENING_EXPERIMENTS))

@@ -28,6 +28,7 @@ from icl_lab.report.verdicts import claim_tables
 from icl_lab.store import files
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.study import Study
+from icl_lab.studies.summaries import Summaries
 from icl_lab.studies.workers import worker_pool
 
 EXPERIMENTS_A_PROCESS = 6  # fewer are drawn sooner than a process starts
@@ -40,9 +41,9 @@ class Report:
     empty_lines: list[str]  # why a table lacks a row or a column
 
 
-def write_report(study: Study, cores: int = 1) -> Report:
+def write_report(study: Study, cores: int = 1, summaries: Summaries | None = None) -> Report:
     study.refuse_damaged_scores()
-    findings, rc = Findings(study), style.settings()
+    findings, rc = Findings(study, summaries or Summaries()), style.settings()
     refuse_crowded_cells(findings)
     warnings = list(dict.fromkeys([*cautions(study), *unmatched_values(findings)]))
     warnings += [*unused_names(findings), *lacking_answers(findings)]

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from icl_lab.errors import DamagedError
 from icl_lab.store import files
-from icl_lab.store.migrations.tables import check_scores_without_checksum
 
 
 class Record(NamedTuple):
@@ -47,24 +46,22 @@ def scores_of_runs(directory: Path, ids: Collection[str]) -> list[Path]:
     return [path for path in paths if (record := read_record(path)) and record.run in ids]
 
 
-def _checksum_path(path: Path) -> Path:
+def checksum_path(path: Path) -> Path:
     return path.parent.with_name("checksums") / f"{path.name}.json"
 
 
 def write_scores(path: Path, table: pd.DataFrame, record: Record) -> None:
     write_record(path, record)
-    _checksum_path(path).unlink(missing_ok=True)  # so that no interruption leaves a wrong one
+    checksum_path(path).unlink(missing_ok=True)  # so that no interruption leaves a wrong one
     files.write_table(path, table)
     write_checksum(path)
 
 
 def write_checksum(path: Path) -> None:
-    files.write_json(_checksum_path(path), files.sha256(path))
+    files.write_json(checksum_path(path), files.sha256(path))
 
 
-def check_scores(path: Path, kind: str, contexts: int) -> None:
-    """Raise DamagedError unless the table is as an analysis of that `kind` and size wrote it."""
-    if not _checksum_path(path).exists():
-        check_scores_without_checksum(path, kind, contexts)
-    elif files.read_json(_checksum_path(path)) != files.sha256(path):
+def check_checksum(path: Path) -> None:
+    """Raise DamagedError unless the table has the checksum that was recorded for it."""
+    if files.read_json(checksum_path(path)) != files.sha256(path):
         raise DamagedError(f"{path}: this file is damaged (its checksum is wrong)")

@@ -7,7 +7,7 @@ import torch
 
 from icl_lab.config.settings import digest
 from icl_lab.runs.config import RunConfig
-from icl_lab.studies.jobs import Job, ReferenceJob
+from icl_lab.studies.jobs import Job
 from icl_lab.training.hardware import Hardware
 
 TRIAL_COST = 3e10  # of a timed step on a CPU, which keeps a dry run to seconds
@@ -22,7 +22,7 @@ def seconds_by_job(jobs: Sequence[Job], hardware: Hardware) -> list[float]:
     seconds, rate_of_references = [], 0.0
     for job in jobs:
         config = job.config
-        if isinstance(job, ReferenceJob):
+        if not job.uses_network:
             # Always on the CPU, and at a speed that no model's size decides.
             if not rate_of_references:
                 on_cpu = Hardware("cpu", hardware.threads)

@@ -5,41 +5,49 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from icl_lab.analyses.capabilities import CombinesRuns
 from icl_lab.analyses.rows import Row, grouped
 from icl_lab.core.metrics import UNANSWERED
 from icl_lab.core.suites import IDEAL
-from icl_lab.studies.results import FAILED_SHARE, Tables, as_results
+from icl_lab.studies.plan import DIAGNOSTICS
+from icl_lab.studies.results import as_results
 from icl_lab.studies.study import Study
+from icl_lab.studies.summaries import FAILED_SHARE, Summaries
 
 
-def with_ideal_learners(study: Study, results: pd.DataFrame) -> pd.DataFrame:
+def with_ideal_learners(study: Study, results: pd.DataFrame, summaries: Summaries) -> pd.DataFrame:
     """Keep the references of `results`, and put each run's ideal learner in that run's place."""
     rows = results.dropna(subset="reference_for").to_dict("records")
     for experiment in study.plan.analyses:
-        rows += [{"experiment": experiment, "flag": ""} | r for r in _rows(study, experiment)]
+        about = {"experiment": experiment, "flag": ""}
+        rows += [row | about for row in _rows(study, experiment, summaries)]
     return as_results(rows, study.plan)
 
 
-def _rows(study: Study, experiment: str) -> Iterator[Row]:
-    tables, by_run = Tables(study), {}
-    for member, stored in study.reference_scores(experiment):
-        if stored.reference.name != IDEAL or not stored.path.exists():
+def _rows(study: Study, experiment: str, summaries: Summaries) -> Iterator[Row]:
+    by_run = {}
+    for table in study.reference_scores(experiment):
+        if table.subject.name != IDEAL or not table.exists():
             continue
-        scores = tables[stored.path]
-        parts = grouped(scores, *stored.analysis.conditions)
-        answered = [part for _, part in parts if _has_answers(part)]
-        if not answered:
+        member, evaluation, scores = table.member, table.evaluation, summaries.scores(table)
+        parts = [part for _, part in grouped(scores, *evaluation.analysis.conditions)]
+        if not (answered := list(filter(_has_answers, parts))):
             continue
-        by_run[member.name] = pd.concat(answered)
-        for row in stored.analysis.summarise(by_run[member.name], member.config.data):
-            if row["n"]:
+        rows = summaries.of_subject(table)
+        if len(answered) < len(parts):
+            scores = pd.concat(answered)
+            rows = list(evaluation.analysis.summarise(scores, evaluation.task))
+        by_run[member.name] = scores
+        for row in rows:
+            if row["n"] and row["metric"] not in DIAGNOSTICS:
                 yield row | member.swept | {"predictor": member.name}
 
     # Such as Mix. A sampled ideal learner takes fewer contexts than an exact one.
-    if any((analysis := study.plan.analyses[experiment]).made_predictors().values()) and by_run:
+    analysis = study.plan.analyses[experiment]
+    if by_run and isinstance(analysis, CombinesRuns) and any(analysis.made_predictors().values()):
         contexts = min(scores["context"].nunique() for scores in by_run.values())
         shared = {run: scores[scores["context"] < contexts] for run, scores in by_run.items()}
-        yield from analysis.compare(shared)
+        yield from analysis.combine(shared)
 
 
 def _has_answers(scores: pd.DataFrame) -> bool:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from icl_lab.config.settings import digest
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
-from icl_lab.studies.study import ReferenceScores, Scores, Study
+from icl_lab.studies.score_table import ScoreTable
+from icl_lab.studies.study import Study
+from icl_lab.studies.subjects import TrainedModel
 from icl_lab.training.hardware import Hardware
 
 
@@ -13,6 +14,8 @@ from icl_lab.training.hardware import Hardware
 class TrainJob:
     label: str
     run: Run
+
+    uses_network = True
 
     @property
     def config(self) -> RunConfig:
@@ -37,85 +40,59 @@ class TrainJob:
 
 @dataclass(frozen=True)
 class ScoreJob:
+    """Has a model or a reference take one test."""
+
     label: str
-    scores: Scores
+    table: ScoreTable
 
     @property
     def config(self) -> RunConfig:
-        return self.scores.run.config
+        return self.table.member.config
+
+    @property
+    def uses_network(self) -> bool:
+        """Such a job takes an accelerator if there is one. The others take the CPU."""
+        return self.table.subject.network_config is not None
 
     @property
     def cost(self) -> float:
-        analysis = self.scores.analysis
-        return analysis.cost(self.config) * analysis.snapshot_count(self.config)
+        return self.table.evaluation.cost(self.table.subject)
 
     def is_ready(self) -> bool:
-        return self.scores.run.folder.recorded_status().state == "done"
+        model = self.table.subject
+        return (
+            not isinstance(model, TrainedModel)
+            or model.run.folder.recorded_status().state == "done"
+        )
 
     def is_done(self) -> bool:
-        return self.scores.path.exists()
+        return self.table.exists()
 
     def progress(self) -> None:
         """Unknown until it ends."""
 
     def perform(self, hardware: Hardware) -> None:
         hardware.activate()
-        self.scores.compute(hardware.device)
+        self.table.compute(hardware.device)
 
 
-@dataclass(frozen=True)
-class ReferenceJob:
-    label: str
-    scores: ReferenceScores
-
-    @property
-    def config(self) -> RunConfig:
-        return self.scores.config
-
-    @property
-    def cost(self) -> float:
-        return self.scores.analysis.reference_cost(self.scores.reference, self.config)
-
-    def is_ready(self) -> bool:
-        return True
-
-    def is_done(self) -> bool:
-        return self.scores.path.exists()
-
-    def progress(self) -> None:
-        """Unknown until it ends."""
-
-    def perform(self, hardware: Hardware) -> None:
-        hardware.activate()
-        self.scores.compute(hardware.device)
-
-
-Job = TrainJob | ScoreJob | ReferenceJob
-
-
-def has_network(job: Job) -> bool:
-    """Such a job takes an accelerator if there is one. The others take the CPU."""
-    return not isinstance(job, ReferenceJob) or job.scores.reference.is_network
+Job = TrainJob | ScoreJob
 
 
 def jobs_left(study: Study) -> list[Job]:
-    """Training comes first, and the longest job first, so that the cores finish together.
-    Members with the same config share their jobs."""
+    """Return the jobs that are not done: training first, and the longest first, so that the cores
+    finish together. Members with the same config share their jobs."""
     training: dict[str, Job] = {}
     for member in study.plan.models:
         if not member.source:
-            job: Job = TrainJob(f"train {member.label}", study.run(member))
+            job = TrainJob(f"train {member.label}", study.run(member))
             training.setdefault(member.config.id, job)
 
     scoring: dict[str, Job] = {}
-    for experiment, member in study.plan.tests():
-        scores = study.scores(experiment, member)
-        job = ScoreJob(f"{experiment} of {member.label}", scores)
-        scoring.setdefault(digest([member.config.id, scores.analysis.key(member.config)]), job)
-    for experiment in study.plan.analyses:
-        for member, stored in study.reference_scores(experiment):
-            label = f"{experiment} of {stored.reference.name}, for {member.name}"
-            scoring.setdefault(stored.path.name, ReferenceJob(label, stored))
+    for table in study.score_tables:
+        member = table.member
+        whose = f"{table.subject.name}, for {member.name}" if table.is_reference else member.label
+        scoring.setdefault(table.path.name, ScoreJob(f"{table.experiment} of {whose}", table))
     # Only then are they costed, which for a pretrained model takes its files.
     left = ([job for job in jobs.values() if not job.is_done()] for jobs in (training, scoring))
     return [job for jobs in left for job in sorted(jobs, key=lambda job: -job.cost)]

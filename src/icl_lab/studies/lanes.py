@@ -8,7 +8,7 @@ import torch
 from icl_lab.core.suites import THE_THREE
 from icl_lab.errors import describe
 from icl_lab.references.sharing import sharing_posteriors
-from icl_lab.studies.jobs import Job, ReferenceJob, TrainJob, has_network
+from icl_lab.studies.jobs import Job, ScoreJob, TrainJob
 from icl_lab.training.hardware import Hardware
 
 # A small model leaves most of a GPU idle. So several processes share it and, with CUDA graphs,
@@ -25,7 +25,7 @@ class Lane:
     takes_references: bool = True
 
     def takes(self, job: Job) -> bool:
-        return self.takes_models if has_network(job) else self.takes_references
+        return self.takes_models if job.uses_network else self.takes_references
 
     def next_turn(self, waiting: Sequence[Job]) -> list[Job]:
         """What one of its workers does next: one job, some references in a row, or some small
@@ -42,8 +42,8 @@ class Lane:
 
 def _sampled_test(job: Job) -> tuple[object, ...] | None:
     """What the references that share their posteriors have in common: a test, and a run."""
-    if isinstance(job, ReferenceJob) and job.scores.reference.kind in THE_THREE:
-        return job.scores.analysis, job.config.id
+    if isinstance(job, ScoreJob) and job.table.subject.kind in THE_THREE:
+        return job.table.evaluation.key, job.config.id
     return None
 
 
@@ -65,7 +65,7 @@ def accelerator_lanes(jobs: Sequence[Job], hardware: Hardware) -> list[Lane]:
     if hardware.device == "cuda":
         devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     workers = 1
-    are_small = all(_is_small(job) for job in jobs if has_network(job))
+    are_small = all(_is_small(job) for job in jobs if job.uses_network)
     if are_small and hardware.device.startswith("cuda"):
         workers = max(1, min(MOST_WORKERS_ON_A_GPU, hardware.threads // (2 * len(devices))))
     lanes = [

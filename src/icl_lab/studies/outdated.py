@@ -1,7 +1,7 @@
 """Finding the work in a study's folder that a change of the lab's own code has outdated."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import count
 from pathlib import Path
 from typing import Literal
@@ -18,14 +18,17 @@ from icl_lab.store.migrations.prompts import upgraded_fingerprint
 from icl_lab.store.scores import read_record, record_path, scores_of_runs, write_record
 from icl_lab.studies.plan import Member
 from icl_lab.studies.rescoring import first_scores_differ
-from icl_lab.studies.study import AnyScores, Scores, Study, fingerprint_of_test
+from icl_lab.studies.score_table import ScoreTable
+from icl_lab.studies.study import Study
+from icl_lab.studies.subjects import TrainedModel
 
 _Finding = Literal["same", "moved", "mended", "unknown"]
 
 
-def set_aside_outdated(study: Study) -> Iterator[str]:
+def set_aside_outdated(study: Study, checked: Collection[str] = ()) -> Iterator[str]:
     """Move the runs and scores that today's code would not give into a new folder under
-    `outdated/`, so that they are done afresh, and yield what to tell the user."""
+    `outdated/`, so that they are done afresh, and yield what to tell the user. The work of the
+    members with the labels `checked` is known to be current."""
     root = study.folder.path
     aside = next(path for n in count(1) if not (path := root / "outdated" / str(n)).exists())
 
@@ -33,9 +36,9 @@ def set_aside_outdated(study: Study) -> Iterator[str]:
         for path in filter(Path.exists, paths):
             files.move(path, aside / path.relative_to(root))
 
-    for member, change in _outdated_runs(study):
-        for scores in study.score_files():
-            if scores.uses_network and scores.config.id == member.config.id:
+    for member, change in _outdated_runs(study, checked):
+        for scores in study.score_tables:
+            if (config := scores.subject.network_config) and config.id == member.config.id:
                 set_aside(scores.path, record_path(scores.path))
         set_aside(study.run(member).folder.path)
         yield f"{member.label} is moved to {aside} and trains again, since {change}"
@@ -46,22 +49,25 @@ def set_aside_outdated(study: Study) -> Iterator[str]:
     for path in scores_of_runs(root / "scores", untrained):
         set_aside(path, record_path(path))
 
-    outdated = _outdated_scores(study)
+    outdated = _outdated_scores(
+        one for one in study.score_tables if one.member.label not in checked
+    )
     for scores in outdated:
         set_aside(scores.path, record_path(scores.path))
-    if kinds := ", ".join(sorted({scores.analysis.kind for scores in outdated})):
+    if kinds := ", ".join(sorted({scores.evaluation.analysis.kind for scores in outdated})):
         yield (
             f"A change of the lab's code has outdated some scores of {kinds}. "
             f"They are moved to {aside}, and computed afresh"
         )
 
 
-def _outdated_runs(study: Study) -> list[tuple[Member, str]]:
+def _outdated_runs(study: Study, checked: Collection[str]) -> list[tuple[Member, str]]:
     """Return each one with what has changed. A run without weights goes by its other seeds, and
     comes before them, so that an interruption does not lose the evidence."""
     members = {
         study.run(member).folder.path: member
         for member in study.plan.models
+        if member.label not in checked
         if not member.source and study.run(member).folder.config_path.exists()
     }
     changes = {path: change for path in members if (change := what_changed(Run.open(path)))}
@@ -74,20 +80,20 @@ def _outdated_runs(study: Study) -> list[tuple[Member, str]]:
     return [(members[path], change) for path, change in (unchecked | changes).items()]
 
 
-def _outdated_scores(study: Study) -> list[AnyScores]:
+def _outdated_scores(tables: Iterable[ScoreTable]) -> list[ScoreTable]:
     """Return the outdated tables, and bring the records of the others up to date."""
     findings: dict[Path, _Finding] = {}
-    outdated: dict[Path, AnyScores] = {}
+    outdated: dict[Path, ScoreTable] = {}
     current = []
-    for test in _by_test(study):
-        prompts = fingerprint_of_test(test[0])
+    for test in _by_test(tables):
+        prompts = test[0].evaluation.fingerprint()
         for scores in test:
             if scores.path not in findings:  # runs share their references' tables
                 findings[scores.path] = _check(scores, prompts)
             current.append((scores, scores.record(prompts)))
         # Where every table that could be computed again has moved, the prompts have.
-        found = {findings[scores.path] for scores in test}
-        prompts_moved = "moved" in found and "same" not in found
+        of_test = {findings[scores.path] for scores in test}
+        prompts_moved = "moved" in of_test and "same" not in of_test
         for finding in ("unknown",) * prompts_moved + ("moved", "mended"):
             outdated |= {one.path: one for one in test if findings[one.path] == finding}
     for scores, record in current:
@@ -97,25 +103,24 @@ def _outdated_scores(study: Study) -> list[AnyScores]:
     return list(outdated.values())
 
 
-def _by_test(study: Study) -> list[list[AnyScores]]:
+def _by_test(tables: Iterable[ScoreTable]) -> list[list[ScoreTable]]:
     """Group the stored tables of scores by the prompts that their tests start with."""
     tests = defaultdict(list)
-    for scores in study.score_files():
-        if scores.path.exists():
-            test = scores.analysis.model_copy(update={"contexts": 0, "snapshots": ()})
-            tests[digest([test.key(scores.config), scores.config.data.identity()])].append(scores)
+    for scores in filter(ScoreTable.exists, tables):
+        keys = scores.evaluation.analysis.identity() | {"contexts": None}
+        tests[digest([keys, scores.evaluation.prompts_key])].append(scores)
     return list(tests.values())
 
 
-def _check(scores: AnyScores, prompts: Tensor) -> _Finding:
+def _check(scores: ScoreTable, prompts: Tensor) -> _Finding:
     """Compare a table with today's `prompts` and code."""
     record = read_record(scores.path)
     if is_outdated_by_a_mend(scores, record):
         return "mended"
     if record and fingerprints.differ(upgraded_fingerprint(record.prompts, prompts), prompts):
         return "moved"
-    if record and isinstance(scores, Scores):  # its run's own fingerprint vouches for the answers
-        return "same"
+    if record and isinstance(scores.subject, TrainedModel):
+        return "same"  # its run's own fingerprint vouches for the answers
     if (differs := first_scores_differ(scores)) is None:
         return "same" if record else "unknown"
     return "moved" if differs else "same"

@@ -7,9 +7,8 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.kinds import AnyAnalysis, for_task
-from icl_lab.analyses.references import Reference
+from icl_lab.analyses.capabilities import CombinesRuns, made_predictors
+from icl_lab.analyses.kinds import AnyAnalysis
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
 from icl_lab.core.suites import THE_THREE
@@ -17,7 +16,10 @@ from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.registry import is_stored
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.claims import Claim
+from icl_lab.studies.evaluation import Evaluation
+from icl_lab.studies.references import check_listed, listed_references, references_of
 from icl_lab.studies.slurm.settings import SlurmSettings
+from icl_lab.studies.subjects import External, Subject
 from icl_lab.studies.tables import Attribution, DisplayName, Table
 from icl_lab.studies.where import Conditions, Where, fits, listed, no_match
 
@@ -140,8 +142,8 @@ class Plan(Presentation):
     def _check_predictors_names(self) -> None:
         """Refuse a name that would stand for two predictors in the results."""
         tested = [one for name in self.analyses for _, one, _ in self.references_in(name)]
-        built_in = {one.name for one in tested if not one.is_external}
-        users = {one.name for one in tested if one.is_external}
+        built_in = {one.name for one in tested if not isinstance(one, External)}
+        users = {one.name for one in tested if isinstance(one, External)}
         runs = {member.name.casefold() for member in self.members}
         if clashes := runs & {*THE_THREE, *built_in, *users}:
             raise InputError(f"{clashes.pop()!r} is the name of a reference: rename that run")
@@ -152,26 +154,30 @@ class Plan(Presentation):
             )
 
     def _check_analysis(self, name: str) -> None:
-        members, tests = {member.name: member for member in self.tested_by(name)}, []
-        for member in members.values():
-            with located(f"run {member.name}"):
-                analysis = self.analysis_for(name, member)
-                analysis.check(member.config)
-            tests.append((analysis, member.config.data))
-        self.analyses[name].check_together({run: one.config for run, one in members.items()})
-
-        # A listed reference must mean something for at least one of the runs.
-        analysis, task = tests[0]
-        with located("references"):
-            for reference in analysis.reference_list(task) if analysis.references else ():
-                if not any(one.offers(reference, its_task) for one, its_task in tests):
-                    raise analysis.not_offered(reference, task)
-        for member, reference, taken in self.references_in(name):
-            with located(f"references: {reference.name} of {member.name}"):
-                taken.check_reference(reference, member.config)
-        referenced = {member.name for member, _, _ in self.references_in(name)}
+        members = {member.name: member for member in self.tested_by(name)}
+        evaluations = {}
         for run, member in members.items():
-            if not member.config.has_model and run not in referenced:
+            with located(f"run {run}"):
+                evaluation = evaluations[run] = self.evaluation(name, member)
+                evaluation.analysis.check(member.config)
+                for suite in evaluation.suites():
+                    suite.check()
+        if isinstance(analysis := self.analyses[name], CombinesRuns):
+            analysis.check_together({run: one.task for run, one in evaluations.items()})
+
+        with located("references"):
+            check_listed(
+                [(one.analysis, members[run].config.data) for run, one in evaluations.items()]
+            )
+        references: dict[str, set[str]] = {run: set() for run in members}
+        for member, reference, _ in self.references_in(name):
+            references[member.name].add(reference.name)
+            with located(f"references: {reference.name} of {member.name}"):
+                reference.check()
+        for run, member in members.items():
+            if len(references[run]) < (least := analysis.reference_choice.at_least):
+                raise InputError(f"run {run}: {analysis.kind} needs {least} references or more")
+            if not (member.config.has_model or references[run]):
                 raise InputError(f"run {run} has neither a model nor a reference to test")
 
     def _check_columns(self, keys: set[str]) -> None:
@@ -190,13 +196,15 @@ class Plan(Presentation):
     def _check_names(self, where: Where) -> None:
         runs = [member.name for member in self.members]
         others = [
-            reference.name
+            reference
             for name in self.analyses
             for member in self.tested_by(name)
-            for reference in self.analysis_for(name, member).reference_list(member.config.data)
+            for reference in listed_references(
+                self.evaluation(name, member).analysis, member.config.data
+            )
         ]
         others += [
-            name for analysis in self.analyses.values() for name in analysis.made_predictors()
+            name for analysis in self.analyses.values() for name in made_predictors(analysis)
         ]
         for key, names in (
             ("experiment", list(self.analyses)),
@@ -209,7 +217,8 @@ class Plan(Presentation):
         """Of the columns whose values are known before any work. The report checks the rest."""
         known = {key: [m.swept[key] for m in self.members if m.swept] for key in self.swept_keys}
         tasks = [member.config.data for member in self.members]
-        tests = [(self.analysis_for(name, one), one.config.data) for name, one in self.tests()]
+        evaluations = (self.evaluation(*test) for test in self.tests())
+        tests = [(one.analysis, one.task) for one in evaluations]
         if all(hasattr(task, "families") for task in tasks):
             known["family"] = [
                 name
@@ -217,7 +226,7 @@ class Plan(Presentation):
                 for name in task.family_names(getattr(holder, "families", ()))
             ]
         metrics = [test.metric_names(task) for test, task in tests]
-        if tests and None not in metrics and all(a.tests_models for a in self.analyses.values()):
+        if tests and None not in metrics and all(a.needs.model for a in self.analyses.values()):
             known["metric"] = [*(name for names in metrics for name in names or ()), *DIAGNOSTICS]
         return known
 
@@ -238,8 +247,13 @@ class Plan(Presentation):
 
     @property
     def conditions(self) -> list[str]:
-        used = (name for analysis in self.analyses.values() for name in analysis.all_conditions)
+        used = (name for experiment in self.analyses for name in self.conditions_of(experiment))
         return list(dict.fromkeys([*CONDITION_ORDER, *used]))
+
+    def conditions_of(self, experiment: str) -> tuple[str, ...]:
+        """Return the columns that tell apart one predictor's results in an experiment."""
+        analysis = self.analyses[experiment]
+        return (*analysis.conditions, "step") if analysis.snapshots else analysis.conditions
 
     @property
     def swept_keys(self) -> list[str]:
@@ -253,27 +267,29 @@ class Plan(Presentation):
         names = select("run", (m.name for m in self.members), self.analyses[experiment].runs)
         return [member for name in names for member in self.members if member.name == name]
 
-    def analysis_for(self, experiment: str, member: Member) -> Analysis:
-        return for_task(self.analyses[experiment], member.config.data)
+    def evaluation(self, experiment: str, member: Member) -> Evaluation:
+        """Return the test that an experiment sets one member, and that member's references."""
+        return Evaluation.of(self.analyses[experiment], member.config)
 
     def tests(self) -> Iterator[tuple[str, Member]]:
         """Each experiment with each model that it tests."""
         for experiment, analysis in self.analyses.items():
             for member in self.tested_by(experiment):
-                if analysis.tests_models and member.config.has_model:
+                if analysis.needs.model and member.config.has_model:
                     yield experiment, member
 
-    def references_in(self, experiment: str) -> Iterator[tuple[Member, Reference, Analysis]]:
-        """Each run with each of its references, which all its seeds share, and its test."""
+    def references_in(
+        self, experiment: str, answers: Path | None = None
+    ) -> Iterator[tuple[Member, Subject, Evaluation]]:
+        """Yield each run with each of its references, which all its seeds share, and with the test
+        that this takes. A served model keeps its answers in the folder `answers`."""
         first_seeds: dict[str, Member] = {}
         for member in self.tested_by(experiment):
             first_seeds.setdefault(member.full_name, member)
         for member in first_seeds.values():
-            # A reference is the same at every step.
-            analysis = self.analysis_for(experiment, member).model_copy(update={"snapshots": ()})
-            for reference in analysis.reference_list(member.config.data):
-                if taken := analysis.taken_by(reference, member.config):
-                    yield member, reference, taken.limited_for(reference, member.config)
+            whole = self.evaluation(experiment, member)
+            for reference, evaluation in references_of(whole, member.config, answers):
+                yield member, reference, evaluation
 
     @property
     def codes(self) -> list[dict[str, str]]:

@@ -10,7 +10,8 @@ from torch import Tensor
 from icl_lab.core.prompts import Answers
 from icl_lab.references.external import OPENAI, is_language_model
 from icl_lab.references.served import ServedModel
-from icl_lab.studies.jobs import Job, ReferenceJob
+from icl_lab.studies.jobs import Job, ScoreJob
+from icl_lab.studies.subjects import External
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,17 @@ class _Counter:
 
 
 def asks_language_model(job: Job) -> bool:
-    return isinstance(job, ReferenceJob) and is_language_model(job.scores.reference.written)
+    subject = job.table.subject if isinstance(job, ScoreJob) else None
+    return isinstance(subject, External) and is_language_model(subject.name)
 
 
 def requests_left(jobs: Sequence[Job]) -> dict[str, int]:
-    """By server: the different requests that have no answer on disk yet."""
+    """Count, by server, the different requests that have no answer on disk yet."""
     unsent: dict[str, set[Path]] = {}
-    for job in jobs:
-        if isinstance(job, ReferenceJob) and job.scores.reference.written.startswith(OPENAI):
-            model = job.scores.placed().build(job.config)
+    for table in (job.table for job in jobs if isinstance(job, ScoreJob)):
+        if isinstance(table.subject, External) and table.subject.name.startswith(OPENAI):
+            model = table.subject.predictor()
             assert isinstance(model, ServedModel)
             counter = _Counter(model, unsent.setdefault(model.server.host, set()))
-            job.scores.analysis.score(counter, job.config.data)
+            table.evaluation.score_with(counter)
     return {host: len(paths) for host, paths in unsent.items()}

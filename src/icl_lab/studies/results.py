@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
-from icl_lab.core.metrics import UNANSWERED, Metric
-from icl_lab.core.task import Task
+from icl_lab.analyses.capabilities import joint_metrics, made_predictors
+from icl_lab.analyses.rows import Row
 from icl_lab.errors import InputError
 from icl_lab.runs.config import Sizes
 from icl_lab.statistics.intervals import (
@@ -21,17 +19,14 @@ from icl_lab.statistics.intervals import (
     independent_groups,
     range_of_one_run,
 )
-from icl_lab.store import files
 from icl_lab.studies.plan import Plan
+from icl_lab.studies.score_table import ScoreTable
 from icl_lab.studies.study import Study
+from icl_lab.studies.summaries import Summaries
 
 NEVER_LEARNED = "never learned its training tasks"
 SOME_NEVER_LEARNED = "has seeds that never learned their training tasks"  # of a mean over seeds
-SAMPLER_FAILED = "was sampled badly on over 5% of the contexts"
-LEFT_UNANSWERED = "left some queries unanswered"
-FAILED_SHARE = 0.05
 RUN_RANGE = ("run_low", "run_high")  # where one more run would fall, of results pooled over seeds
-UNANSWERED_SHARE = Metric.share("unanswered")
 # Columns that results.csv does without. `label` tells apart references that share a name,
 # `declared` holds the whole `Metric`, and `origins` the first ancestors of a row's models.
 WORKING_COLUMNS = ["sample", "label", "declared", "origins"]
@@ -40,21 +35,25 @@ FIXED_COLUMNS += [*Estimate._fields, "run", "scores", "seeds", "profile", *WORKI
 FIXED_COLUMNS += [*Sizes._fields, *RUN_RANGE]
 
 
-def measure(study: Study) -> pd.DataFrame:
-    """A row for each measurement that the folder has scores for."""
-    plan, rows = study.plan, list[Row]()
+def measure(study: Study, summaries: Summaries | None = None) -> pd.DataFrame:
+    """Return a row for each measurement that the folder has scores for. `summaries` holds what an
+    earlier call has worked out."""
+    plan, rows, summaries = study.plan, list[Row](), summaries or Summaries()
     unlearned = {(m.name, m.config.seed) for m in plan.members if study.run(m).shortfall()}
     origins = {(m.name, m.config.seed): m.config.origin for m in plan.members}
     for experiment, analysis in plan.analyses.items():
-        tables = Tables(study)
-        for row in _model_rows(study, experiment, tables):
-            runs = analysis.runs_behind(row["predictor"], row["metric"])
+        joint, made = joint_metrics(analysis), made_predictors(analysis)
+        for row in _model_rows(study, experiment, summaries):
+            runs = joint.get(row["metric"]) or made.get(row["predictor"]) or (row["predictor"],)
             models = {(run, row["seed"]) for run in runs}
             flag = NEVER_LEARNED if models & unlearned else row.get("flag", "")
             behind = frozenset(origins[model] for model in models & origins.keys())
             about = {"flag": flag, "origins": behind}
             rows.append({"experiment": experiment} | row | about)
-        rows += [{"experiment": experiment} | r for r in _reference_rows(study, experiment, tables)]
+        rows += [
+            {"experiment": experiment} | r for r in _reference_rows(study, experiment, summaries)
+        ]
+        summaries.free_memory()
     return as_results(rows, plan)
 
 
@@ -72,119 +71,48 @@ def _objects(values: list[Any]) -> pd.Series:
     return pd.Series(np.fromiter(values, object, len(values)), dtype=object)
 
 
-class Tables(dict[Path, pd.DataFrame]):
-    """Stored scores, each read once and indexed by context."""
-
-    def __init__(self, study: Study) -> None:
-        self.root = study.folder.path
-
-    def __missing__(self, path: Path) -> pd.DataFrame:
-        table = files.read_table(path)
-        self[path] = table.set_axis(table["context"].to_numpy()) if "context" in table else table
-        return self[path]
-
-    def relative(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
-
-
-def _model_rows(study: Study, experiment: str, tables: Tables) -> Iterator[Row]:
+def _model_rows(study: Study, experiment: str, summaries: Summaries) -> Iterator[Row]:
     references = defaultdict(list)
-    for member, stored in study.reference_scores(experiment):
-        references[member.name].append((stored.reference.name, stored.path))
-    # By seed and snapshot, and then by run.
-    comparable: dict[tuple[int, int | None], dict[str, pd.DataFrame]] = defaultdict(dict)
-    sources = {}
-    for member in study.plan.tested_by(experiment):
-        path, seed = study.scores(experiment, member).path, member.config.seed
-        if not path.exists():
-            continue
+    for reference in filter(ScoreTable.exists, study.reference_scores(experiment)):
+        references[reference.member.name].append(reference)
+    by_seed, sources = defaultdict(list), {}
+    for table in filter(ScoreTable.exists, study.model_scores(experiment)):
+        member, seed = table.member, table.member.config.seed
+        by_seed[seed].append(table)
         source = sources[member.name, seed] = {
             "predictor": member.name,
             "seed": seed,
             **member.swept,
-            "run": tables.relative(study.run(member).folder.path),
-            "scores": tables.relative(path),
+            "run": _relative(study.run(member).folder.path, study),
+            "scores": _relative(table.path, study),
         }
-        analysis, task = study.plan.analysis_for(experiment, member), member.config.data
-        parts = grouped(tables[path], "step") if analysis.tested_steps else [({}, tables[path])]
-        for snapshot, scores in parts:
-            comparable[seed, snapshot.get("step")][member.name] = scores
-            rows = _with_unanswered(analysis, scores, analysis.summarise(scores, task))
-            yield from (source | snapshot | row for row in rows)
-            for name, theirs in references[member.name]:
-                if not theirs.exists():
-                    continue
-                distances = analysis.against(scores, tables[theirs], task)
-                for row in _without_failed_samples(analysis, tables[theirs], distances):
-                    yield source | snapshot | row | {"against": name}
-    for (seed, step), by_run in comparable.items():
-        where = {"seed": seed} if step is None else {"seed": seed, "step": step}
-        for row in study.plan.analyses[experiment].compare(by_run):
-            yield where | sources.get((row["predictor"], seed), {}) | row
+        distances = (
+            row for one in references[member.name] for row in summaries.against(table, one)
+        )
+        rows = [*summaries.of_subject(table), *distances]
+        yield from (source | row for row in sorted(rows, key=lambda row: row.get("step", 0)))
+    for seed, tables in by_seed.items():
+        for row in summaries.combined(tables):
+            yield {"seed": seed} | sources.get((row["predictor"], seed), {}) | row
 
 
-def _reference_rows(study: Study, experiment: str, tables: Tables) -> Iterator[Row]:
-    """Repeated for each run that a reference stands beside."""
-    found = [(m.name, one, one.path) for m, one in study.reference_scores(experiment)]
-    namesakes = Counter(name for name, _ in {(one.reference.name, path) for _, one, path in found})
-    summaries: dict[Path, list[Row]] = {}
-    for run, stored, path in found:
-        if not path.exists():
-            continue
-        if path not in summaries:
-            name = stored.reference.name
-            label = name if namesakes[name] == 1 else f"{name} of {run}"
-            source = {"predictor": name, "label": label, "scores": tables.relative(path)}
-            scores = tables[path]
-            if stored.reference.is_external and "answer" in scores:  # of one query a context
-                scores = scores.assign(**{UNANSWERED: scores["answer"].isna().astype(float)})
-            rows = _with_diagnostics(stored.analysis, scores, stored.config.data)
-            rows = _with_unanswered(stored.analysis, scores, rows)
-            summaries[path] = [source | row for row in rows]
-        yield from (row | {"reference_for": run} for row in summaries[path])
+def _reference_rows(study: Study, experiment: str, summaries: Summaries) -> Iterator[Row]:
+    """Yield the references' results, repeated for each run that they stand beside."""
+    tables = [(table, table.path) for table in study.reference_scores(experiment)]
+    namesakes = Counter(name for name, _ in {(table.subject.name, path) for table, path in tables})
+    labels: dict[Path, str] = {}
+    for table, path in tables:
+        if path.exists():
+            name, run = table.subject.name, table.member.name
+            label = labels.setdefault(path, name if namesakes[name] == 1 else f"{name} of {run}")
+            source = {"predictor": name, "label": label, "scores": _relative(path, study)}
+            yield from (
+                source | row | {"reference_for": run} for row in summaries.of_subject(table)
+            )
 
 
-def _with_unanswered(
-    analysis: Analysis, scores: pd.DataFrame, rows: Iterator[Row]
-) -> Iterator[Row]:
-    """Where queries went unanswered, their share is a result, and flags the others."""
-    parts = grouped(scores, *analysis.conditions) if UNANSWERED in scores else ()
-    gaps = [(where, part[UNANSWERED].fillna(0)) for where, part in parts if part[UNANSWERED].any()]
-    for row in rows:
-        has_gaps = any(_is_under(row, where) for where, _ in gaps)
-        yield row | {"flag": LEFT_UNANSWERED} if has_gaps and not row.get("flag") else row
-    for where, shares in gaps:
-        yield mean_row(UNANSWERED_SHARE, shares, flag="", **where)
-
-
-def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
-    """A reference's results and, if it is sampled, how often its sampler failed its checks."""
-    is_sampled = "sampler_failed" in scores
-    for where, part in grouped(scores, *analysis.conditions) if is_sampled else [({}, scores)]:
-        rows = (row | {"flag": ""} for row in analysis.summarise(part, task))
-        yield from _without_failed_samples(analysis, part, rows)
-        for metric in ("sampler_failed", "sampler_assumed_noise") if is_sampled else ():
-            if len(sampled := part[metric].dropna()):  # some families' answers are exact
-                yield share_row(metric, sampled, flag="", **where)
-
-
-def _without_failed_samples(
-    analysis: Analysis, reference: pd.DataFrame, rows: Iterator[Row]
-) -> Iterator[Row]:
-    """Leave a row without a number where it rests on a `reference` whose sampler often failed."""
-    parts = grouped(reference, *analysis.conditions) if "sampler_failed" in reference else ()
-    failed = [where for where, part in parts if part["sampler_failed"].mean() > FAILED_SHARE]
-    for row in rows:
-        if any(_is_under(row, where) for where in failed):
-            row = row | Estimate.undefined(row["n"])._asdict() | {"flag": SAMPLER_FAILED}
-            if "sample" in row:
-                row["sample"] = row["sample"] * np.nan
-        yield row
-
-
-def _is_under(row: Row, conditions: Row) -> bool:
-    """Whether a result takes in scores that were made under these conditions."""
-    return all(row.get(key, value) == value for key, value in conditions.items())
+def _relative(path: Path, study: Study) -> str:
+    return path.relative_to(study.folder.path).as_posix()
 
 
 def with_paper_cells(results: pd.DataFrame, plan: Plan) -> pd.DataFrame:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 
 from icl_lab.config.names import select
-from icl_lab.config.settings import digest
 from icl_lab.errors import InputError, located
 from icl_lab.studies.plan import Member, Plan
 
@@ -16,15 +15,18 @@ def lines_of_test(plan: Plan, written: str) -> Iterator[str]:
         raise InputError(f"{written!r} fits several analyses: {', '.join(names)}")
     sharing: dict[str, dict[str, Member]] = {}  # the runs that are given the same prompts
     for member in plan.tested_by(names[0]):
-        key = digest(plan.analysis_for(names[0], member).reference_key(member.config))
+        key = plan.evaluation(names[0], member).key
         sharing.setdefault(key, {}).setdefault(member.name, member)
     for members in sharing.values():
-        member = next(iter(members.values()))
-        analysis, task = plan.analysis_for(names[0], member), member.config.data
+        evaluation = plan.evaluation(names[0], next(iter(members.values())))
+        analysis, task = evaluation.analysis, evaluation.task
         with located(f"analyses.{names[0]}"):
             task.check()
-            tests = analysis.prompts(task)
-        for conditions, batches in tests:
+            if analysis.needs.sites or not analysis.needs.model:
+                raise InputError(
+                    f"{analysis.kind} is no test of answers, so it has no prompts to write"
+                )
+        for conditions, batches in evaluation.prompts():
             rows = (batch.rows([row]) for batch in batches for row in range(len(batch)))
             for context, prompt in enumerate(rows):
                 about = {"runs": list(members), "conditions": conditions, "context": context}

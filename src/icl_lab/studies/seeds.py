@@ -10,6 +10,7 @@ from icl_lab.studies.best_over import at_best
 from icl_lab.studies.plan import Member, Plan
 from icl_lab.studies.results import measure
 from icl_lab.studies.study import Study
+from icl_lab.studies.summaries import Summaries
 from icl_lab.studies.verdicts import Verdict, judge, runs_judged
 
 AUTO = "auto"
@@ -51,13 +52,13 @@ def check_seeds_named(study: Study, seeds: Seeds) -> None:
         )
 
 
-def with_next_look(study: Study) -> Study | None:
+def with_next_look(study: Study, summaries: Summaries) -> Study | None:
     """Add the seeds that the scores in its folder call for, or give None if they call for none.
     This follows from the folder alone, so an interrupted study comes back to the plan it had."""
     if not study.plan.adds_seeds:
         return None
     wanted: dict[str, int] = {}
-    for verdict in _verdicts(study):
+    for verdict in _verdicts(study, summaries):
         wanted |= {run: max(verdict.seeds_wanted, wanted.get(run, 0)) for run in verdict.runs}
     grown = _with_seeds(study.plan, wanted)
     return replace(study, plan=grown) if len(grown.members) > len(study.plan.members) else None
@@ -65,7 +66,8 @@ def with_next_look(study: Study) -> Study | None:
 
 def with_seeds_due(study: Study) -> Study:
     """The least that the study will take: every look that its scores so far call for."""
-    while grown := with_next_look(study):
+    summaries = Summaries()
+    while grown := with_next_look(study, summaries):
         study = grown
     return study
 
@@ -73,14 +75,14 @@ def with_seeds_due(study: Study) -> Study:
 def with_most_seeds(study: Study) -> Study:
     """The study as it would be if every claim that is still open stayed open to the last look."""
     repeatable = set(study.plan.repeatable)
-    still_open = (one for one in _verdicts(study) if one.obstacles or one.seeds_wanted)
+    still_open = (one for one in _verdicts(study, Summaries()) if one.obstacles or one.seeds_wanted)
     runs = {run for one in still_open if one.runs <= repeatable for run in one.runs}
     return replace(study, plan=_with_seeds(study.plan, dict.fromkeys(runs, LOOKS[-1].seeds)))
 
 
-def _verdicts(study: Study) -> list[Verdict]:
+def _verdicts(study: Study, summaries: Summaries) -> list[Verdict]:
     reported = at_best(study)
-    return list(judge(reported.plan, measure(reported)))
+    return list(judge(reported.plan, measure(reported, summaries)))
 
 
 def _with_seeds(plan: Plan, counts: Mapping[str, int]) -> Plan:

@@ -1,30 +1,19 @@
 """A plan in its folder: where each run and each table of scores lies."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-import pandas as pd
-from torch import Tensor
-
-from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.references import OUTSIDE, VERSION, Reference
-from icl_lab.config.settings import digest
-from icl_lab.core import fingerprints
 from icl_lab.errors import DamagedError, InputError, located, warn
-from icl_lab.models.wording import TextPredictor
-from icl_lab.plugins.registry import MIXER, MODEL, PREDICTOR, reading_stored
-from icl_lab.references.external import OPENAI, OwnPredictor, external_code
-from icl_lab.references.server import BASE_URL
-from icl_lab.runs.config import RunConfig
+from icl_lab.plugins.registry import reading_stored
 from icl_lab.runs.run import Run
 from icl_lab.store import files
 from icl_lab.store.folder import Folder
-from icl_lab.store.migrations.mends import MENDS
 from icl_lab.store.migrations.settings import upgraded_plan
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.store.scores import Record, check_scores, write_scores
 from icl_lab.studies.plan import Member, Plan
+from icl_lab.studies.score_table import ScoreTable
+from icl_lab.studies.subjects import External, TrainedModel
 
 
 class StudyFolder(Folder):
@@ -32,126 +21,9 @@ class StudyFolder(Folder):
 
 
 @dataclass(frozen=True)
-class Scores:
-    """What one analysis finds for one run."""
-
-    analysis: Analysis
-    run: Run
-    directory: Path
-
-    @property
-    def path(self) -> Path:
-        """The name changes with all that decides the scores, so that none are ever stale."""
-        weights = self.run.folder.recorded_status().digest
-        key = digest([weights, self.run.config.id, self.analysis.key(self.run.config)])
-        name = f"{self.analysis.kind}-{key}-v{self.analysis.version}.csv"
-        return files.plain_or_compressed(self.directory / name)
-
-    @property
-    def config(self) -> RunConfig:
-        return self.run.config
-
-    @property
-    def uses_network(self) -> bool:
-        return True
-
-    @property
-    def is_cheap(self) -> bool:
-        """Whether a few contexts can be scored again in a moment."""
-        folder = self.run.folder
-        steps = folder.kept_steps() if self.analysis.tested_steps else [None]
-        return all(map(folder.has_weights, steps)) and not self.config.model.is_pretrained
-
-    def table(self, analysis: Analysis, device: str = "cpu") -> pd.DataFrame:
-        return analysis.score_run(self.run, device)
-
-    def record(self, prompts: Tensor) -> Record:
-        return Record(prompts, len(MENDS), self.config.id)
-
-    def compute(self, device: str) -> None:
-        _compute(self, device)
-
-
-@dataclass(frozen=True)
-class ReferenceScores:
-    """What one analysis finds for a reference. Runs that have it in common share the file."""
-
-    analysis: Analysis
-    reference: Reference
-    config: RunConfig
-    directory: Path
-
-    @property
-    def path(self) -> Path:
-        analysis, reference = self.analysis, self.reference
-        key = [
-            reference.name,
-            reference.knowledge(self.config),
-            analysis.reference_key(self.config),
-        ]
-        code = self.config.code.items()
-        key += [value for what, value in code if not what.startswith((MODEL, MIXER))]
-        key += [
-            value
-            for what, value in analysis.code.items()
-            if what == f"{PREDICTOR} {reference.name}"
-        ]
-        name = f"{analysis.kind}-{reference.kind}-{digest(key)}-v{analysis.version}.{VERSION}.csv"
-        return files.plain_or_compressed(self.directory / name)
-
-    def placed(self, device: str = "cpu") -> Reference:
-        """The reference, told where it computes and where a served model's answers are kept."""
-        name, template = self.reference.written, self.reference.template
-        # A job on another machine has that machine's environment.
-        if (
-            name.startswith(OPENAI)
-            and external_code(name, template).items() - self.analysis.code.items()
-        ):
-            raise InputError(f"{BASE_URL} is not what it was when the study was started")
-        return replace(self.reference, device=device, answers=self.directory.with_name("answers"))
-
-    def check(self) -> None:
-        """That it can be loaded, and that a language model can read a training prompt."""
-        predictor = self.placed().build(self.config)
-        prompts = next(self.config.data.validation_batches(2))
-        if isinstance(predictor, TextPredictor):
-            predictor.check_prompt(*prompts.inputs)
-            predictor.check()
-        elif isinstance(predictor, OwnPredictor) and prompts.context_length:
-            predictor.check_steady(*prompts.inputs[:-1])
-
-    @property
-    def uses_network(self) -> bool:
-        return self.reference.is_network
-
-    @property
-    def is_cheap(self) -> bool:
-        return not self.analysis.is_costly(self.reference, self.config)
-
-    def table(self, analysis: Analysis, device: str = "cpu") -> pd.DataFrame:
-        return analysis.score_reference(self.placed(device), self.config)
-
-    def record(self, prompts: Tensor) -> Record:
-        return Record(prompts, len(MENDS), "")
-
-    def compute(self, device: str = "cpu") -> None:
-        _compute(self, device)
-
-
-AnyScores = Scores | ReferenceScores
-
-
-def fingerprint_of_test(scores: AnyScores) -> Tensor:
-    return fingerprints.of_prompts(scores.analysis.first_batches(scores.config.data))
-
-
-def _compute(scores: AnyScores, device: str) -> None:
-    table = scores.table(scores.analysis, device)
-    write_scores(scores.path, table, scores.record(fingerprint_of_test(scores)))
-
-
-@dataclass(frozen=True)
 class Study:
+    """A plan, and the folder in which its work is kept."""
+
     plan: Plan
     folder: StudyFolder | RunFolder
 
@@ -180,17 +52,41 @@ class Study:
             if member.config.model.is_pretrained and not member.source:
                 self.run(member).check_pretrained_files()
 
-    def score_files(self) -> list[AnyScores]:
-        """Those of every model, and of every reference once for each run that it stands beside."""
-        references = (one for name in self.plan.analyses for _, one in self.reference_scores(name))
-        return [*(self.scores(*test) for test in self.plan.tests()), *references]
+    @cached_property
+    def score_tables(self) -> list[ScoreTable]:
+        """Every table that the plan calls for, stored or not: those of the models, and then those
+        of each reference once for each run that it stands beside. Several may be one file."""
+        directory, answers = self.folder.path / "scores", self.folder.path / "answers"
+        tables = []
+        for experiment, member in self.plan.tests():
+            evaluation = self.plan.evaluation(experiment, member)
+            model = TrainedModel(member.name, self.run(member), evaluation.analysis.snapshots)
+            tables.append(ScoreTable(experiment, member, evaluation, model, directory))
+        for experiment in self.plan.analyses:
+            for member, reference, evaluation in self.plan.references_in(experiment, answers):
+                tables.append(
+                    ScoreTable(
+                        experiment, member, evaluation, reference, directory, is_reference=True
+                    )
+                )
+        return tables
+
+    def model_scores(self, experiment: str | None = None) -> list[ScoreTable]:
+        """Return the tables of the models, in one experiment or in all."""
+        tables = (one for one in self.score_tables if experiment in (None, one.experiment))
+        return [one for one in tables if not one.is_reference]
+
+    def reference_scores(self, experiment: str | None = None) -> list[ScoreTable]:
+        """Return the tables of the references, in one experiment or in all."""
+        tables = (one for one in self.score_tables if experiment in (None, one.experiment))
+        return [one for one in tables if one.is_reference]
 
     def damaged_scores(self) -> dict[Path, DamagedError]:
         damaged = {}
-        for path, analysis in {one.path: one.analysis for one in self.score_files()}.items():
+        for path, table in {one.path: one for one in self.score_tables}.items():
             try:
                 if path.exists():
-                    check_scores(path, analysis.kind, analysis.contexts)
+                    table.check_whole()
             except DamagedError as error:
                 damaged[path] = error
         return damaged
@@ -216,19 +112,20 @@ class Study:
             with located(f"run {name}"):
                 member.config.check_model()
                 self.run(member).check_parent()
-        unscored = {
-            (experiment, member.name): member
-            for experiment, member in self.plan.tests()
-            if not self.scores(experiment, member).path.exists()
-        }
-        for (experiment, name), member in unscored.items():
-            with located(f"analyses.{experiment}: run {name}"):
-                self.plan.analysis_for(experiment, member).check_model(member.config)
-        for experiment in self.plan.analyses:
-            for _, scores in self.reference_scores(experiment):
-                if scores.reference.kind == OUTSIDE and not scores.path.exists():
-                    with located(f"analyses.{experiment}: references"):
-                        scores.check()
+        unscored = [table for table in self.score_tables if not table.exists()]
+        for table in {
+            (one.experiment, one.member.name): one for one in reversed(unscored)
+        }.values():
+            config = table.member.config
+            with located(f"analyses.{table.experiment}: run {table.member.name}"):
+                if not config.has_model:
+                    config.data.check()  # which no training does for it
+                elif not table.is_reference:
+                    table.evaluation.analysis.check_before_scoring(config)
+        for table in unscored:
+            if isinstance(table.subject, External):
+                with located(f"analyses.{table.experiment}: references"):
+                    table.subject.check_before_scoring()
 
     def changed_code(self) -> list[str]:
         """The plug-ins whose code is not what the folder's work was done with."""
@@ -258,21 +155,9 @@ class Study:
             return Run(member.config, self.folder)
         return Run(member.config, RunFolder(self.folder.path / "runs" / member.config.folder_name))
 
-    def scores(self, experiment: str, member: Member) -> Scores:
-        analysis = self.plan.analysis_for(experiment, member)
-        return Scores(analysis, self.run(member), self.folder.path / "scores")
-
-    def reference_paths(self) -> set[Path]:
-        return {s.path for name in self.plan.analyses for _, s in self.reference_scores(name)}
-
     def incompleteness(self) -> str:
-        """What to warn of, where the work is unfinished or the folder was copied in part."""
-        paths = self.reference_paths() | {self.scores(*test).path for test in self.plan.tests()}
+        """Return a warning if the work is unfinished or the folder was copied in part."""
+        paths = {table.path for table in self.score_tables}
         if not (lacking := sum(not path.exists() for path in paths)):
             return ""
         return f"{self.folder.path} is incomplete: {lacking} of {len(paths)} tests have no scores"
-
-    def reference_scores(self, experiment: str) -> Iterator[tuple[Member, ReferenceScores]]:
-        for member, reference, analysis in self.plan.references_in(experiment):
-            directory = self.folder.path / "scores"
-            yield member, ReferenceScores(analysis, reference, member.config, directory)

@@ -26,6 +26,7 @@ from icl_lab.studies.matching import with_parameters
 from icl_lab.studies.no_effect import check_named_runs, check_sweep
 from icl_lab.studies.plan import Member, Plan, Presentation
 from icl_lab.studies.published import read_published
+from icl_lab.studies.references import with_templates
 from icl_lab.studies.seeds import AUTO, Seeds, at_first_look
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.trained import folders_by_name, trained_members
@@ -324,5 +325,5 @@ def _analyses(
                 analyses[name] = parse_analysis(assign(analyses[name].model_dump(), {key: value}))
     for name, analysis in analyses.items():
         with located(f"{ANALYSES}{name}: references"):
-            analyses[name] = analysis.with_templates(templates)
+            analyses[name] = with_templates(analysis, templates)
     return analyses

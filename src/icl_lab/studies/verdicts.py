@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from icl_lab.analyses.capabilities import joint_metrics, made_predictors
 from icl_lab.analyses.rows import Row
 from icl_lab.errors import located
 from icl_lab.statistics import rules
@@ -127,17 +128,18 @@ def _models_picked(plan: Plan, name: str, variant: str) -> Iterator[tuple[str, M
         rows = _rows_resting_on(plan, experiment, member)
         of_experiment = blank | {"experiment": experiment}
         if any(_may_pick(side, of_experiment | row) for row in rows for side in sides):
-            yield experiment, member
+            evaluation = plan.evaluation(experiment, member)
+            if evaluation.analysis.metric_names(evaluation.task) != []:  # not pictures alone
+                yield experiment, member
 
 
 def _rows_resting_on(plan: Plan, experiment: str, member: Member) -> Iterator[Row]:
     """Yield the known columns of the results that a model has a part in: its own, those of a
     predictor that is made of it, such as Mix, and its rivals' in a contest."""
-    if not (analysis := plan.analyses[experiment]).gives_numbers:
-        return
-    made = [name for name, runs in analysis.made_predictors().items() if member.name in runs]
+    analysis = plan.analyses[experiment]
+    made = [name for name, runs in made_predictors(analysis).items() if member.name in runs]
     yield from (member.swept | {"predictor": name} for name in [member.name, *made])
-    for metric, runs in analysis.joint_metrics().items():
+    for metric, runs in joint_metrics(analysis).items():
         rivals = [one for one in plan.members if one.name in runs] if member.name in runs else []
         yield from (one.swept | {"predictor": one.name, "metric": metric} for one in rivals)
 

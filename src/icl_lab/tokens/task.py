@@ -8,7 +8,6 @@ from icl_lab.core.prompts import Prompts, Sequences
 from icl_lab.core.spaces import MAX_LOGITS, Tokens
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
-from icl_lab.errors import InputError
 from icl_lab.models.tokens import TokenModel
 from icl_lab.points.task import TEST_BATCH, test_batches
 from icl_lab.tokens.references import UNIFORM
@@ -44,19 +43,6 @@ class TokenTask(Task):
 
     def check(self) -> None:
         self.y_space.check_length(self.context_points + self.queries)
-
-    def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
-        self.check()  # with `model: none`, no training would
-        if kind in ("patching", "task_vector"):
-            raise InputError(f"{kind} needs labelled points, and {self.kind} has tokens")
-        if "queries" in changed_keys:
-            raise InputError(f"queries would have no effect: {self.kind} fixes what is scored")
-        if self.queries == 1:
-            return
-        if kind in ("context_length", "probe"):
-            raise InputError(f"{kind} needs one query after a context, which {self.kind} lacks")
-        if "ablation" in changed_keys:
-            raise InputError(f"heads can only be zeroed on {self.kind}, which has many queries")
 
 
 def drawn_batches(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from icl_lab.analyses.capabilities import MarksValidationCurves
 from icl_lab.analyses.charts import Curves, Panel
 from icl_lab.config.names import select
 from icl_lab.core.metrics import LOSS
@@ -86,6 +87,7 @@ def _levels(findings: Findings, metric: str, on: str) -> pd.DataFrame:
     found = [findings.pooled[:0]]
     for name, analysis in findings.study.plan.analyses.items():
         rows = findings.references(name)
-        if len(rows := rows[(rows["metric"] == metric) & rows["predictor"].isin(THE_THREE)]):
+        rows = rows[(rows["metric"] == metric) & rows["predictor"].isin(THE_THREE)]
+        if len(rows) and isinstance(analysis, MarksValidationCurves):
             found.append(analysis.validation_levels(rows, on))
     return pd.concat(found).drop_duplicates(["predictor", "reference_for"])

@@ -5,7 +5,7 @@ content by its shape and leaves today's as it is. So a read-only folder opens, a
 migration was cut short, or that holds runs of both formats. `icl run` and `icl train` then store
 the result, one whole file at a time, with the folder's marker last.
 
-Weights and tables of scores are never rewritten, since ids and file names hash their bytes.
+Weights and tables of scores keep their bytes, which ids and checksums hash.
 
 | module          | step                                                               |
 |-----------------|--------------------------------------------------------------------|
@@ -14,6 +14,7 @@ Weights and tables of scores are never rewritten, since ids and file names hash 
 | `tensors`       | the names in weights and checkpoints                               |
 | `prompts`       | the prompts that a run keeps, and the fingerprints of sequences    |
 | `tables`        | validation curves, and tables of scores that have no checksum      |
+| `score_names`   | the names that tables of scores had                                |
 | `learning`      | whether a model has learned, where its run did not record that     |
 | `mends`         | the scores that today's code would compute otherwise               |
 | `plugin_hashes` | the hashes that earlier releases gave to users' code               |

@@ -6,6 +6,9 @@ So add a mend at the end of `MENDS`, and never remove one.
 """
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.context_length import ContextLength
@@ -19,41 +22,48 @@ from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import is_language_model
 from icl_lab.store import files
 from icl_lab.store.scores import Record
-from icl_lab.studies.rescoring import StoredScores, are_close
+
+if TYPE_CHECKING:
+    from icl_lab.studies.score_table import ScoreTable
 
 
-def _is_of_language_model(scores: StoredScores) -> bool:
+def _is_of_language_model(scores: "ScoreTable") -> bool:
     """Its numbers were rounded to two decimals, and a prompt or a reply cut short was scored."""
-    reference = getattr(scores, "reference", None)
-    return reference is not None and is_language_model(reference.written)
+    return scores.is_reference and is_language_model(scores.subject.name)
 
 
-def _queries_stand_at_their_place(scores: StoredScores) -> bool:
-    task = scores.config.data
-    cuts_sequences = scores.analysis.kind == "context_length" and isinstance(task.y_space, Tokens)
+def _queries_stand_at_their_place(scores: "ScoreTable") -> bool:
+    task = scores.evaluation.task
+    cuts_sequences = scores.evaluation.analysis.kind == "context_length" and isinstance(
+        task.y_space, Tokens
+    )
     return cuts_sequences or task.has_ordered_points
 
 
-def _patched_prompts_share_their_queries(scores: StoredScores) -> bool:
-    config = scores.config
-    return scores.analysis.kind == "patching" and bool(config.model.form == "paired" or config.code)
+def _patched_prompts_share_their_queries(scores: "ScoreTable") -> bool:
+    config = scores.member.config
+    return scores.evaluation.analysis.kind == "patching" and bool(
+        config.model.form == "paired" or config.code
+    )
 
 
-def _shifts_take_in_outliers(scores: StoredScores) -> bool:
-    shifts = {"repeated", "orthogonal"} & set(getattr(scores.analysis, "shifts", ()))
-    return bool(shifts and getattr(scores.config.data, "outliers", 0))
+def _shifts_take_in_outliers(scores: "ScoreTable") -> bool:
+    shifts = {"repeated", "orthogonal"} & set(getattr(scores.evaluation.analysis, "shifts", ()))
+    return bool(shifts and getattr(scores.evaluation.task, "outliers", 0))
 
 
-def _a_tie_earns_its_share(scores: StoredScores) -> bool:
+def _a_tie_earns_its_share(scores: "ScoreTable") -> bool:
     """A reference may tie in few contexts, so it takes its whole test again. A model that ties does
     so throughout, which its first contexts show. Samplers and language models all but never tie."""
-    analysis, task = scores.analysis, scores.config.data
-    reference = getattr(scores, "reference", None)
+    analysis, task = scores.evaluation.analysis, scores.evaluation.task
+    reference = scores.subject
     if not (
-        reference and isinstance(analysis, SuiteAnalysis) and isinstance(task.y_space, Classes)
+        scores.is_reference
+        and isinstance(analysis, SuiteAnalysis)
+        and isinstance(task.y_space, Classes)
     ):
         return False
-    if reference.kind == SELECTOR or is_language_model(reference.written):
+    if reference.kind == SELECTOR or is_language_model(reference.name):
         return False
     is_odd_vote = task.y_space.count == 2 and task.context_points % 2 == 1
     is_odd_vote &= analysis.kind != "context_length" and getattr(task, "inputs", "") == "normal"
@@ -62,13 +72,22 @@ def _a_tie_earns_its_share(scores: StoredScores) -> bool:
     stored = files.read_table(scores.path)
     if "sampler_failed" in stored or (stored := stored.filter(like=ACCURACY.name)).empty:
         return False
-    found = scores.table(analysis)[stored.columns]
-    return len(found) != len(stored) or not are_close(stored, found, rtol=1e-4, atol=0).all()
+    then, now = (
+        stored.to_numpy(float),
+        scores.evaluation.score(reference)[stored.columns].to_numpy(float),
+    )
+    return len(now) != len(then) or not np.allclose(then, now, rtol=1e-4, atol=0, equal_nan=True)
 
 
-def _probabilities_stay_near_the_trained_length(scores: StoredScores) -> bool:
-    analysis, model, task = scores.analysis, scores.config.model, scores.config.data
-    if not (scores.uses_network and isinstance(model, SetModel) and task.y_space.is_discrete):
+def _probabilities_stay_near_the_trained_length(scores: "ScoreTable") -> bool:
+    analysis, model, task = (
+        scores.evaluation.analysis,
+        scores.member.config.model,
+        scores.evaluation.task,
+    )
+    if not (
+        scores.subject.network_config and isinstance(model, SetModel) and task.y_space.is_discrete
+    ):
         return False
     lengths = [task.context_points]
     if isinstance(analysis, ContextLength):
@@ -76,15 +95,16 @@ def _probabilities_stay_near_the_trained_length(scores: StoredScores) -> bool:
     return not all(model.gives_probabilities(task, points) for points in lengths)
 
 
-def _each_visit_to_a_site_is_a_layer(scores: StoredScores) -> bool:
-    may_read_sites = scores.uses_network and (scores.analysis.needs or scores.analysis.code)
-    if not (may_read_sites and isinstance(scores.config.model, OwnModel)):
+def _each_visit_to_a_site_is_a_layer(scores: "ScoreTable") -> bool:
+    analysis = scores.evaluation.analysis
+    may_read_sites = scores.subject.network_config and (analysis.needs.sites or analysis.code)
+    if not (may_read_sites and isinstance(scores.member.config.model, OwnModel)):
         return False
-    network = scores.config.new_network()
+    network = scores.member.config.new_network()
     return network.site_names != list(sites(network))
 
 
-MENDS: tuple[Callable[[StoredScores], bool], ...] = (
+MENDS: tuple[Callable[["ScoreTable"], bool], ...] = (
     _is_of_language_model,
     _queries_stand_at_their_place,
     _patched_prompts_share_their_queries,
@@ -95,6 +115,6 @@ MENDS: tuple[Callable[[StoredScores], bool], ...] = (
 )
 
 
-def is_outdated_by_a_mend(scores: StoredScores, record: Record | None) -> bool:
+def is_outdated_by_a_mend(scores: "ScoreTable", record: Record | None) -> bool:
     """Return whether a mend that came after a table was computed has changed what it means."""
     return any(outdates(scores) for outdates in MENDS[record.mends if record else 0 :])

@@ -1,9 +1,11 @@
 """Going on with the work in a folder that an earlier release began."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self, TypeVar
 
 from icl_lab.errors import DamagedError, InputError
@@ -12,12 +14,22 @@ from icl_lab.store import files
 from icl_lab.store.folder import FORMAT
 from icl_lab.store.migrations.plugin_hashes import find_aliases
 from icl_lab.store.migrations.runs import migrate_run
+from icl_lab.store.migrations.score_names import earlier_paths
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.store.scores import check_scores, write_checksum
+from icl_lab.store.scores import (
+    checksum_path,
+    read_record,
+    record_path,
+    write_checksum,
+    write_record,
+)
 from icl_lab.studies.plan import Plan
+from icl_lab.studies.score_table import ScoreTable
 from icl_lab.studies.study import Study
 
 ALIASES = "aliases.json"
+# Under their earlier names, the tables of these analyses had a fingerprint of other prompts.
+FINGERPRINTED_OTHERWISE = ("attention", "identifiability", "patching", "probe")
 
 Part = TypeVar("Part", bound=UsesPlugins)
 
@@ -52,13 +64,47 @@ class Migration:
             _migrate_if_finished(RunFolder(path))
         if folder.exists() and folder.read_marker()["format"] < FORMAT:
             self._store_checksums()
+        rename_scores(self.study)
 
     def _store_checksums(self) -> None:
-        for path, test in {one.path: one.analysis for one in self.study.score_files()}.items():
+        for path, table in {one.path: one for one in self.study.score_tables}.items():
             if path.exists():
                 with suppress(DamagedError):  # the study sets such a table aside
-                    check_scores(path, test.kind, test.contexts)
+                    table.check_whole()
                     write_checksum(path)
+
+
+def rename_scores(study: Study) -> None:
+    """Give today's names to the tables that the plan calls for. Any others keep theirs, and are
+    found under them. Each is whole under its new name before the old one goes."""
+    heirs: dict[Path, list[ScoreTable]] = defaultdict(list)
+    for one in study.score_tables:
+        for old in earlier_paths(one.evaluation, one.subject, one.member.config, one.directory):
+            heirs[old].append(one)
+    for old, tables in heirs.items():
+        content, is_kept = old.read_bytes(), False
+        for table in tables:
+            if not (new := files.plain_or_compressed(table.directory / table.name)).exists():
+                new = new.with_name(new.name + files.COMPRESSED * (old.suffix == files.COMPRESSED))
+                _copy_records(old, new, table)
+                files.write_bytes(new, content)
+            is_kept |= new.read_bytes() == content
+        for record in (checksum_path(old), record_path(old)):
+            record.unlink(missing_ok=True)
+        if is_kept:
+            files.with_retries(old.unlink)
+        else:  # runs that now share a table each had their own, and rounding parted those
+            files.move(old, study.folder.path / "outdated" / "duplicates" / old.name)
+
+
+def _copy_records(old: Path, new: Path, table: ScoreTable) -> None:
+    for path_of in (checksum_path, record_path):
+        if path_of(old).exists():
+            files.write_bytes(path_of(new), path_of(old).read_bytes())
+        else:
+            path_of(new).unlink(missing_ok=True)
+    if table.evaluation.analysis.kind in FINGERPRINTED_OTHERWISE and (record := read_record(new)):
+        write_record(new, record._replace(prompts=table.evaluation.fingerprint()))
 
 
 def _migrate_if_finished(folder: RunFolder) -> None:

@@ -16,10 +16,10 @@ def upgraded_curves(stored: pd.DataFrame) -> pd.DataFrame:
     return stored.assign(ci_low=stored["ci_low"].mask(is_negative, 0.0))
 
 
-def check_scores_without_checksum(path: Path, kind: str, contexts: int) -> None:
+def check_scores_without_checksum(path: Path, contexts: int) -> None:
     """Raise DamagedError unless the table has no row twice, and each of the `contexts` of its
     analysis equally often. Release 0.1 wrote no checksums, and published copies had none."""
-    if kind == "probe":  # it is scored on the last tenth of its contexts, and fitted on the rest
+    if path.name.startswith("probe-"):  # it is scored on the last tenth, and fitted on the rest
         contexts //= 10
     table = files.read_table(path)
     if table.duplicated().any():

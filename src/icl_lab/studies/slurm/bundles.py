@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from icl_lab.studies.jobs import Job, has_network
+from icl_lab.studies.jobs import Job
 
 LAG_SECONDS = 60  # NFS may take so long to show a file that a node has written
 
@@ -37,5 +37,5 @@ class Bundle:
 def bundled(jobs: Sequence[Job]) -> list[Bundle]:
     groups = defaultdict(list)
     for job in jobs:
-        groups[job.config.id, has_network(job)].append(job)
+        groups[job.config.id, job.uses_network].append(job)
     return [Bundle(group, has_model, (-len(group), 0)) for (_, has_model), group in groups.items()]

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
-from icl_lab.config.settings import digest
 from icl_lab.core.capabilities import ChoosesValidation, Curve, HasDonorPairs
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.prompts import Prompts
@@ -49,7 +48,7 @@ class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation):
         data = self if spec.points is None else self.model_copy(update={"shots": spec.points})
         name = f"{spec.name}/{split}"
         batches = partial(data.test_batches, name, tasks, spec.contexts, spec.queries)
-        ceiling, check = Enumeration(self, tasks), partial(self._check_split, tasks)
+        ceiling, check = Enumeration(self, tasks), partial(self.check_split, tasks)
         return Suite(
             {"split": split},
             batches,
@@ -61,8 +60,8 @@ class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation):
             check=check,
         )
 
-    def _check_split(self, tasks: TaskSet) -> None:
-        """A stored run's test may hold out tasks that its ancestors trained on."""
+    def check_split(self, tasks: TaskSet) -> None:
+        """Refuse test tasks that count as held out, though an ancestor trained on them."""
         if isinstance(tasks, TestTasks):
             with located("data.test" if tasks is self.test else "over"):
                 self.check_unseen(tasks)
@@ -89,26 +88,8 @@ class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation):
             tasks = self.table[stream.integers(len(self.table), len(donor.x))]
             yield replace(donor, y=self.solve(tasks[:, None], donor.x))
 
-    def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
-        """A stored run's test may hold out what its ancestors trained on. `task_map` and `probe`
-        tell the two apart task by task."""
-        if self.test and kind not in ("task_map", "probe") and "over" not in changed_keys:
-            with located("data.test"):
-                self.check_unseen(self.test)
-
-    def suites_key(self, families: tuple[str, ...]) -> Any:
-        return self.test and digest(self.test.members)
-
-    def pairs_key(self) -> Any:
-        return self.test and [digest(self.test.members), self.test.held_out]
-
     def references(self) -> Mapping[str, ReferencePredictor]:
         return {IDEAL: Enumeration(self, self), SELECTOR: TaskSelector(self), BLIND: Blind(self)}
-
-    def known_to(self, reference: str) -> Any:
-        if reference == SELECTOR and self.inherited_tasks:
-            return [self.identity(), digest(self.inherited_tasks)]
-        return self.identity()
 
     @property
     def usual_references(self) -> tuple[str, ...]:

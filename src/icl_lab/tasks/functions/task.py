@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from icl_lab.core.capabilities import HasDonorPairs
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
@@ -75,10 +75,6 @@ class FunctionTask(FunctionData, HasDonorPairs):
             key = self.of_one_family(family)
             yield PairedSuite({"family": family}, recipients, (), partners=donors, key=key)
 
-    def prompts_key(self, families: tuple[str, ...]) -> list[Any]:
-        later = [value for key, value in self.identity().items() if key in ("classes", "inputs")]
-        return [self.dim, self.points, self.tested_families(families), *later]
-
     def references(self) -> Mapping[str, ReferencePredictor]:
         # The selector knows the families alone, so runs of any regime share its scores.
         plain = {"families": self.seen_families, "weights": (), "regime": "vanilla"}
@@ -91,6 +87,3 @@ class FunctionTask(FunctionData, HasDonorPairs):
 
     def ideal_assuming(self, noise: float) -> ReferencePredictor:
         return Bayes(self, noise)
-
-    def known_to(self, reference: str) -> Any:
-        return {IDEAL: self.identity(), SELECTOR: self.seen_families}.get(reference)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 from torch import nn
@@ -56,6 +56,8 @@ class ItemTask(ItemData, HasDonorPairs):
     kind: Literal["items"] = "items"
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
+        if spec.points is not None:
+            raise InputError("items has no contexts of other lengths, which would cut the bursts")
         samplers = {
             "training": self.sample,
             "new classes": self.new_classes,
@@ -85,18 +87,8 @@ class ItemTask(ItemData, HasDonorPairs):
             key=[self, self.burst],
         )
 
-    def suites_key(self, families: tuple[str, ...]) -> Any:
-        """The tests have bursts even if training has none."""
-        return self.burst
-
     def validation_batches(self, count: int) -> Iterator[Prompts]:
         return drawn_batches(self.sample, "validation loss", count)
-
-    def check_analysis(self, kind: str, changed_keys: set[str]) -> None:
-        if kind in ("context_length", "task_vector"):
-            raise InputError(f"{kind} needs contexts of other lengths, which would cut the bursts")
-        if "queries" in changed_keys:
-            raise InputError("queries would have no effect: a prompt of items has one")
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         strategies = {IN_CONTEXT: InContext(self), IN_WEIGHTS: InWeights(self)}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from torch import Tensor
 
@@ -22,7 +22,7 @@ from icl_lab.references.classifiers import MAJORITY
 from icl_lab.references.regressors import ZERO
 from icl_lab.tasks.regression.bayes import PosteriorMean, ridge_for
 from icl_lab.tasks.regression.boolean import Boolean, MeanLabel
-from icl_lab.tasks.regression.data import RegressionData, family_options
+from icl_lab.tasks.regression.data import RegressionData
 from icl_lab.tasks.regression.descent import GRADIENT_DESCENT, GradientDescent
 from icl_lab.tasks.regression.shifts import NO_SHIFT, Shift
 
@@ -84,18 +84,6 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
         for family in self.tested_families(names):
             NO_SHIFT.distribution(self, family).check_family(family)
 
-    def suites_key(self, families: tuple[str, ...]) -> Any:
-        return self.options_of(self.tested_families(families))
-
-    def options_of(self, names: tuple[str, ...]) -> dict[str, int]:
-        """The keys that shape these families, which its identity lacks if they are not its own."""
-        return {key: getattr(self, key) for key in sorted(family_options(names))}
-
-    def prompts_key(self, families: tuple[str, ...]) -> list[Any]:
-        """Less the keys that only say how training goes through the distribution."""
-        schedule = dict.fromkeys(["examples", "dim_ramp", "points_ramp"])
-        return [self.model_copy(update=schedule).identity()]
-
     def references(self) -> Mapping[str, ReferencePredictor]:
         task = self._without_schedule()
         own: dict[str, ReferencePredictor] = {IDEAL: PosteriorMean(task), "ridge": ridge_for(task)}
@@ -118,6 +106,3 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
     @property
     def usual_references(self) -> tuple[str, ...]:
         return IDEAL, self.null, "least_squares", "knn", "averaging"
-
-    def known_to(self, reference: str) -> Any:
-        return None

@@ -1,24 +1,28 @@
 """What the analyses of arithmetic share."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import pandas as pd
 from pydantic import Field
 
 from icl_lab.analyses.base import Analysis
-from icl_lab.config.settings import digest
+from icl_lab.analyses.needs import Needs
+from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.prompts import Predictor, Prompts, ask
+from icl_lab.core.suites import Suite
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.arithmetic.models.settings import ArithmeticModel
 from icl_lab.tasks.arithmetic.prompts import Equations
+from icl_lab.tasks.arithmetic.references import Enumeration
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 from icl_lab.tasks.arithmetic.task_sets import TaskSet
 
 
 class ArithmeticAnalysis(Analysis):
-    task_type = ArithmeticTask
+    needs = Needs(task=ArithmeticTask)
 
     over: TaskSet | None = Field(
         None,
@@ -32,20 +36,21 @@ class ArithmeticAnalysis(Analysis):
         return config.data
 
     def tasks_for(self, data: ArithmeticTask) -> TaskSet:
+        """Return the tasks that it tests a run on."""
         if self.over:
             return self.over
         known = [*data.seen_tasks, *(data.test.members if data.test else ())]
         return TaskSet.parse({"coefficients": [sorted(set(v)) for v in zip(*known, strict=True)]})
 
-    def key(self, config: RunConfig) -> Any:
-        """The test tasks and the ancestors' tasks are no part of a run's identity, so they have to
-        be part of this."""
-        data = self.data_of(config)
-        key = [self.identity(), digest(self.tasks_for(data).members)]
-        return [*key, digest(data.inherited_tasks)] if data.inherited_tasks else key
-
-    def reference_key(self, config: RunConfig) -> Any:
-        return self.key(config)
+    def suite_of(
+        self, data: ArithmeticTask, tasks: TaskSet, stream: str, queries: int = 1, **conditions: Any
+    ) -> Suite:
+        """Return fresh prompts of `tasks`, from the random stream of that name."""
+        batches = partial(data.test_batches, stream, tasks, self.contexts, queries)
+        ceiling, check = Enumeration(data, tasks), partial(data.check_split, tasks)
+        # Its scores say which tasks were trained on, and those of an ancestor count.
+        key = [ceiling.key, data.inherited_tasks]
+        return Suite(conditions, batches, (ACCURACY,), ceiling, key=key, check=check)
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
@@ -55,8 +60,8 @@ class ArithmeticAnalysis(Analysis):
             raise InputError(f"it has {data.variables} variables, and over {tasks.variables}")
         data.check_exact(tasks)
 
-    def check_model(self, config: RunConfig) -> None:
-        super().check_model(config)
+    def check_before_scoring(self, config: RunConfig) -> None:
+        super().check_before_scoring(config)
         assert isinstance(config.model, ArithmeticModel)
         config.model.check_tasks(self.data_of(config), self.tasks_for(self.data_of(config)))
 

@@ -8,20 +8,21 @@ from typing import Literal
 import pandas as pd
 
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment
+from icl_lab.analyses.references import ReferenceChoice
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.suites import CEILING, SELECTOR
-from icl_lab.tasks.arithmetic.analyses.exact_match import ExactMatch
+from icl_lab.tasks.arithmetic.analyses.exact_match import AnswersBySplit
 from icl_lab.tasks.arithmetic.references import BLIND
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 
 
-class DecimalPlaces(ExactMatch):
+class DecimalPlaces(AnswersBySplit):
+    reference_choice = ReferenceChoice((CEILING,), usual=(CEILING, SELECTOR, BLIND))
     conditions = ("split", "place")
     curves_by = ("place",)
-    usual_references = (CEILING, SELECTOR, BLIND)
 
-    kind: Literal["decimal_places"] = "decimal_places"  # type: ignore[assignment]
+    kind: Literal["decimal_places"] = "decimal_places"
 
     def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
         for where, part in grouped(scores, "split"):
@@ -36,11 +37,11 @@ class DecimalPlaces(ExactMatch):
                 yield share_row("share_first_wrong", is_first_wrong, place=place, **where)
                 is_right_so_far &= is_right
 
-    def validation_levels(self, references: pd.DataFrame, on: str) -> pd.DataFrame:
-        return references[:0]
+    def metric_names(self, task: ArithmeticTask) -> list[str]:
+        return ["accuracy", "share_first_wrong"]
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        found = found.where(metric=ACCURACY.name)
-        panels = found.panels("split", label="right digits (%)", limits=WHOLE_RANGE)
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        experiment = experiment.where(metric=ACCURACY.name)
+        panels = experiment.panels("split", label="right digits (%)", limits=WHOLE_RANGE)
         caption = f"Each digit of the generated answer. {BANDS}"
         yield Curves(caption, panels, "place", "decimal place (0 is the units)")

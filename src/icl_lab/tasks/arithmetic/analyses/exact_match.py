@@ -5,32 +5,31 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Literal
 
 import pandas as pd
 from pydantic import Field
 
-from icl_lab.analyses.base import Test
+from icl_lab.analyses.capabilities import MarksValidationCurves
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Dots, Experiment, Panel
+from icl_lab.analyses.references import WITH_CEILING
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.config.settings import digest
 from icl_lab.core.prompts import Predictor
-from icl_lab.core.suites import CEILING, SuiteSpec
+from icl_lab.core.suites import Suite
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.arithmetic.analyses.base import ArithmeticAnalysis, exact_matches
-from icl_lab.tasks.arithmetic.references import Enumeration
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks
 
 LABEL = "exact match (%)"
 
 
-class ExactMatch(ArithmeticAnalysis):
-    version = 2
-    conditions: ClassVar[tuple[str, ...]] = ("split",)
-    extra_references = (CEILING,)
+class AnswersBySplit(ArithmeticAnalysis):
+    """Keeps the generated answers to prompts of the training tasks, and of the test tasks."""
 
-    kind: Literal["exact_match"] = "exact_match"
+    version = 2
+
     over: TestTasks | None = Field(
         None, description="The test tasks, if not each run's `data.test`."
     )
@@ -38,45 +37,31 @@ class ExactMatch(ArithmeticAnalysis):
     def tasks_for(self, data: ArithmeticTask) -> TaskSet:
         return self.over or data.test or data
 
-    def _splits(self, data: ArithmeticTask) -> dict[str, TaskSet]:
-        test = self.over or data.test
-        return {"validation": data, "test": test} if test else {"validation": data}
-
-    def key(self, config: RunConfig) -> object:
-        return [super().key(config), list(self._splits(self.data_of(config)))]
-
     def check(self, config: RunConfig) -> None:
         super().check(config)
         if self.over:
             self.over.check_against(self.data_of(config))
-            self.data_of(config).check_unseen(self.over)
 
-    def cost(self, config: RunConfig) -> float:
-        return 4 * self.contexts * config.prompt_cost(1)
+    def suites(self, data: ArithmeticTask) -> Iterator[Suite]:
+        for split, tasks in (("validation", data), ("test", self.over or data.test)):
+            if tasks:
+                yield self.suite_of(data, tasks, f"{self.kind}/{split}", split=split)
 
-    def prompts(self, data: ArithmeticTask) -> Iterator[Test]:
-        for split, tasks in self._splits(data).items():
-            suite = data.suite(SuiteSpec(self.kind, self.contexts, 1), split, tasks)
-            yield {"split": split}, suite.batches()
+    def score(self, predictor: Predictor, suite: Suite, data: ArithmeticTask) -> pd.DataFrame:
+        scores = exact_matches(predictor, suite.batches())
+        seen = [set(values) for values in zip(*data.seen_tasks, strict=True)]
+        new = [
+            sum(value not in known for value, known in zip(json.loads(task), seen, strict=True))
+            for task in scores["task"]
+        ]
+        return scores.assign(new_coefficients=new)
 
-    def score(self, predictor: Predictor, data: ArithmeticTask) -> pd.DataFrame:
-        return self._score(data, predictor)
 
-    def score_ceiling(self, data: ArithmeticTask) -> pd.DataFrame:
-        return self._score(data)
+class ExactMatch(AnswersBySplit, MarksValidationCurves):
+    reference_choice = WITH_CEILING
+    conditions = ("split",)
 
-    def _score(self, data: ArithmeticTask, predictor: Predictor | None = None) -> pd.DataFrame:
-        """Without a predictor, each split is answered by its own ceiling."""
-        seen, tables = [set(values) for values in zip(*data.seen_tasks, strict=True)], []
-        for where, batches in self.prompts(data):
-            ceiling = Enumeration(data, self._splits(data)[where["split"]])
-            scores = exact_matches(predictor or ceiling, batches)
-            new = [
-                sum(value not in known for value, known in zip(json.loads(task), seen, strict=True))
-                for task in scores["task"]
-            ]
-            tables.append(scores.assign(**where, new_coefficients=new))
-        return pd.concat(tables)
+    kind: Literal["exact_match"] = "exact_match"
 
     def metric_names(self, task: ArithmeticTask) -> list[str]:
         return ["accuracy"]
@@ -87,22 +72,23 @@ class ExactMatch(ArithmeticAnalysis):
         if len(familiar := scores.query("split == 'test' and new_coefficients <= 1")):
             yield share_row("accuracy", familiar["correct"], split="familiar test")
 
-    def validation_levels(self, references: pd.DataFrame, on: str) -> pd.DataFrame:
-        if self.over or not on.startswith("test"):
+    def validation_levels(self, references: pd.DataFrame, curve: str) -> pd.DataFrame:
+        if self.over or not curve.startswith("test"):
             return references[:0]
         return references[references["split"] == "test"]
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        rows = found.models[found.models["split"] != "familiar test"]
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        rows = experiment.models[experiment.models["split"] != "familiar test"]
         caption = (
             "Validation is on fresh prompts of a model's own training tasks. The ceiling is the "
             "score of the best possible answers to the same prompts, given which tasks are tested."
         )
         yield Dots(
-            caption, replace(found, models=rows).panels("split", label=LABEL, limits=WHOLE_RANGE)
+            caption,
+            replace(experiment, models=rows).panels("split", label=LABEL, limits=WHOLE_RANGE),
         )
         names, panels = set(rows["predictor"]), []
-        scored = {name: config for name, config in found.configs.items() if name in names}
+        scored = {name: config for name, config in experiment.configs.items() if name in names}
         for digits in _runs_by_length(scored):
             alike = rows[rows["predictor"].isin(digits)]
             lines = alike.assign(digits=alike["predictor"].map(digits), predictor=alike["split"])

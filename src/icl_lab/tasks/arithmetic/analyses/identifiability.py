@@ -2,18 +2,21 @@
 its tasks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 import pandas as pd
 from pydantic import Field
 
 from icl_lab.analyses.charts import Chart, Curves, Experiment, Panel
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import ReferenceChoice
 from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
 from icl_lab.core.metrics import Metric
-from icl_lab.core.prompts import Predictor
+from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.spaces import MAX_DIGITS
-from icl_lab.core.suites import CEILING
-from icl_lab.errors import InputError
+from icl_lab.core.suites import CEILING, Suite
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.arithmetic.analyses.base import ArithmeticAnalysis
 from icl_lab.tasks.arithmetic.data import MAX_SHOTS
@@ -22,9 +25,9 @@ from icl_lab.tasks.arithmetic.task import ArithmeticTask
 
 
 class Identifiability(ArithmeticAnalysis):
+    needs = Needs(task=ArithmeticTask, model=False)
+    reference_choice = ReferenceChoice((CEILING,), any_predictor=False)
     conditions = ("shots",)
-    extra_references = (CEILING,)
-    tests_models = takes_any_predictor = False
 
     kind: Literal["identifiability"] = "identifiability"
     digits: int = Field(4, ge=1, lt=MAX_DIGITS, description="In place of the run's.")
@@ -40,33 +43,31 @@ class Identifiability(ArithmeticAnalysis):
         data = self.data_of(config)
         self._resized(data).check_exact(self.tasks_for(data))
 
-    def cost(self, config: RunConfig) -> float:
-        return 1e7 * self.contexts * len(self.shots)
+    def suites(self, data: ArithmeticTask) -> Iterator[Suite]:
+        """Yield the same prompts with each number of shots."""
+        longest = self.suite_of(self._resized(data), self.tasks_for(data), self.kind)
 
-    def score(self, predictor: Predictor, data: ArithmeticTask) -> pd.DataFrame:
-        raise InputError("identifiability tests no predictor")
+        def cut(shots: int) -> Iterator[Prompts]:
+            return (prompts.first_points(shots) for prompts in longest.batches())
 
-    def score_ceiling(self, data: ArithmeticTask) -> pd.DataFrame:
-        tasks, data, tables = self.tasks_for(data), self._resized(data), []
         for shots in dict.fromkeys(self.shots):
-            left = [
-                len(Enumeration(data, tasks).fitting(x[:shots], y[:shots]))
-                for prompts in data.test_batches(self.kind, tasks, self.contexts)
-                for x, y in zip(prompts.x, prompts.y, strict=True)
-            ]
-            table = pd.DataFrame({"shots": shots, "tasks_left": left})
-            tables.append(table.reset_index(names="context"))
-        return pd.concat(tables)
+            yield replace(longest, conditions={"shots": shots}, batches=partial(cut, shots))
+
+    def score(self, predictor: Predictor, suite: Suite, data: ArithmeticTask) -> pd.DataFrame:
+        assert isinstance(predictor, Enumeration)  # the ceiling, which is its one reference
+        contexts = (one for p in suite.batches() for one in zip(p.x, p.y, strict=True))
+        left = [len(predictor.fitting(*context)) for context in contexts]
+        return pd.DataFrame({"tasks_left": left}).reset_index(names="context")
 
     def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
         for where, part in grouped(scores, "shots"):
             yield share_row("one_task_left", part["tasks_left"] == 1, **where)
             yield mean_row(Metric.share("task_named"), 1 / part["tasks_left"], **where)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
         panels = [
             Panel(metric.replace("_", " "), rows, label="prompts (%)")
-            for metric, rows in found.everyone.groupby("metric", sort=False)
+            for metric, rows in experiment.everyone.groupby("metric", sort=False)
         ]
         caption = (
             "How often just one task fits a context, and how often the likeliest is the true one."

@@ -2,18 +2,18 @@
 the most of them, if it gives over half. A neighbour is one step from the true task."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 from pydantic import Field
 from torch import Tensor
 
-from icl_lab.analyses.base import Test
 from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
+from icl_lab.analyses.references import ReferenceChoice
 from icl_lab.analyses.rows import Row, share_row
 from icl_lab.core.metrics import UNANSWERED
 from icl_lab.core.prompts import Predictor, ask
-from icl_lab.core.suites import SELECTOR
+from icl_lab.core.suites import SELECTOR, Suite
 from icl_lab.errors import InputError
 from icl_lab.models.wording import TextPredictor
 from icl_lab.runs.config import RunConfig
@@ -34,8 +34,8 @@ FEW, SELECTED, NEIGHBOUR, ANOTHER, NO_TASK = CATEGORIES = (
 
 
 class Mistakes(ArithmeticAnalysis):
+    reference_choice = ReferenceChoice(usual=(SELECTOR, BLIND))
     conditions = ("category",)
-    usual_references = (SELECTOR, BLIND)
 
     kind: Literal["mistakes"] = "mistakes"
     contexts: int = Field(500, ge=2, le=10**6, description="Test contexts, of 16 queries each.")
@@ -45,20 +45,13 @@ class Mistakes(ArithmeticAnalysis):
         if not self.data_of(config).test:
             raise InputError("mistakes are made on data.test, which this run lacks")
 
-    def key(self, config: RunConfig) -> Any:
-        return [super().key(config), config.data.suites_key(())]
-
-    def cost(self, config: RunConfig) -> float:
-        return 2 * self.contexts * config.prompt_cost(QUERIES)
-
-    def prompts(self, data: ArithmeticTask) -> Iterator[Test]:
+    def suites(self, data: ArithmeticTask) -> Iterator[Suite]:
         assert data.test
-        yield {}, data.test_batches(self.kind, data.test, self.contexts, QUERIES)
+        yield self.suite_of(data, data.test, self.kind, QUERIES)
 
-    def score(self, predictor: Predictor, data: ArithmeticTask) -> pd.DataFrame:
+    def score(self, predictor: Predictor, suite: Suite, data: ArithmeticTask) -> pd.DataFrame:
         tasks, rows, unanswered = self.tasks_for(data).table, [], []
-        _, batches = next(self.prompts(data))
-        for prompts in batches:
+        for prompts in suite.batches():
             assert isinstance(prompts, Equations)
             answers = ask(predictor, prompts).predictions
             unanswered += answers.isnan().double().mean(1).tolist()
@@ -81,8 +74,8 @@ class Mistakes(ArithmeticAnalysis):
         for category in CATEGORIES:
             yield share_row("share_of_contexts", scores["category"] == category, category=category)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        panels = found.panels("category", label="test contexts (%)", limits=WHOLE_RANGE)
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        panels = experiment.panels("category", label="test contexts (%)", limits=WHOLE_RANGE)
         yield Dots("The task that over half of a context's wrong answers fit.", panels, columns=5)
 
 

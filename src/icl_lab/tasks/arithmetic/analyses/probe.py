@@ -14,17 +14,22 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Dots, Experiment, Grid, Heatmaps
-from icl_lab.analyses.probe import Features, Probe
-from icl_lab.analyses.references import CONTROLS, RANDOM_WEIGHTS, RAW_PROMPT, UNTRAINED
+from icl_lab.analyses.probe import Probe
+from icl_lab.analyses.references import (
+    CONTROLS,
+    RANDOM_WEIGHTS,
+    RAW_PROMPT,
+    UNTRAINED,
+    ReferenceChoice,
+)
 from icl_lab.analyses.rows import Row, grouped, share_row
 from icl_lab.core.metrics import number_contexts
-from icl_lab.core.prompts import Prompts
+from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
-from icl_lab.core.suites import CEILING
+from icl_lab.core.suites import CEILING, Suite
 from icl_lab.errors import InputError, WorkError
-from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.arithmetic.analyses.base import ArithmeticAnalysis
-from icl_lab.tasks.arithmetic.analyses.logistic import MAX_ITERATIONS, classify, classify_whitened
+from icl_lab.tasks.arithmetic.analyses.logistic import classify, classify_whitened
 from icl_lab.tasks.arithmetic.prompts import Equations
 from icl_lab.tasks.arithmetic.references import Enumeration
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
@@ -35,8 +40,10 @@ READS = {"probe_accuracy": "the task", "regression_accuracy": "a, by regression"
 
 
 class ArithmeticProbe(ArithmeticAnalysis, Probe):
-    extra_references = (CEILING, *CONTROLS)
-    usual_references = (CEILING, UNTRAINED, RAW_PROMPT)
+    needs = replace(Probe.needs, task=ArithmeticTask)
+    reference_choice = ReferenceChoice(
+        (CEILING, *CONTROLS), any_predictor=False, usual=(CEILING, UNTRAINED, RAW_PROMPT)
+    )
 
     kind: Literal["probe"] = "probe"
     contexts: int = Probe.model_fields["contexts"].default
@@ -46,10 +53,8 @@ class ArithmeticProbe(ArithmeticAnalysis, Probe):
         if not 2 <= (count := len(self.tasks_for(data).members)) <= MAX_TASKS:
             raise InputError(f"a probe needs 2 to {MAX_TASKS:,} tasks, and this run gives {count}")
 
-    def cost(self, config: RunConfig) -> float:
-        fits = (len(self.layers) or 4) * len(self.states) * (1 + self.shuffled)
-        classes = len(self.tasks_for(self.data_of(config)).members)
-        return self.contexts * (config.prompt_cost(1) + fits * classes * 400 * MAX_ITERATIONS)
+    def suites(self, data: ArithmeticTask) -> Iterator[Suite]:
+        yield self.suite_of(data, self.tasks_for(data), self.kind)
 
     def raw_features(self, prompts: Prompts, data: ArithmeticTask) -> Tensor:
         """The prompt's own digits, each one-hot."""
@@ -57,38 +62,21 @@ class ArithmeticProbe(ArithmeticAnalysis, Probe):
         numbers = super().raw_features(prompts, data)
         return F.one_hot(numbers[..., None] // 10 ** torch.arange(places) % 10, 10).flatten(1)
 
-    def _prompts(self, data: ArithmeticTask) -> tuple[list[Equations], pd.DataFrame, pd.DataFrame]:
-        """The batches, the rows that a probe is fitted on, and the rows that score it."""
-        batches = list(data.test_batches(self.kind, self.tasks_for(data), self.contexts))
-        drawn = [task for p in batches for task in p.tasks.tolist()]
-        trained, first = set(data.seen_tasks), {task[0] for task in data.seen_tasks}
-        table = pd.DataFrame(
-            {
-                "task": list(map(str, drawn)),
-                "a": [task[0] for task in drawn],
-                "is_trained": [tuple(task) in trained for task in drawn],
-                "is_new_a": [task[0] not in first for task in drawn],
-            }
-        )
-        split = len(table) - len(table) // 10
-        return batches, table[:split], number_contexts([table[split:]])
-
-    def score_features(self, features: Features, data: ArithmeticTask) -> pd.DataFrame:
-        batches, fitted, scored = self._prompts(data)
-        candidates = features(batches)
+    def score(self, predictor: Predictor, suite: Suite, data: ArithmeticTask) -> pd.DataFrame:
+        """The ceiling has no states, and reads the first task that fits a context."""
+        batches = list(suite.batches())
+        fitted, scored = _described(batches, data)
+        if isinstance(predictor, Enumeration):
+            contexts = [context for p in batches for context in zip(p.x, p.y, strict=True)]
+            best = (predictor.fitting(*context)[0] for context in contexts[len(fitted) :])
+            return scored.assign(read=[str(task.tolist()) for task in best])
+        candidates = self.features(predictor, batches, data)
+        if self.choose_layer:
+            candidates = best_layers(candidates, fitted)
         return pd.concat(
             scored.assign(**where, **read_out(states, fitted, self.shuffled))
-            for where, states in (
-                best_layers(candidates, fitted) if self.choose_layer else candidates
-            )
+            for where, states in candidates
         )
-
-    def score_ceiling(self, data: ArithmeticTask) -> pd.DataFrame:
-        batches, fitted, scored = self._prompts(data)
-        contexts = [context for p in batches for context in zip(p.x, p.y, strict=True)]
-        exact = Enumeration(data, self.tasks_for(data))
-        best = (exact.fitting(*context)[0] for context in contexts[len(fitted) :])
-        return scored.assign(read=[str(task.tolist()) for task in best])
 
     def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
         for where, whole in grouped(scores, "state", "layer"):
@@ -104,40 +92,56 @@ class ArithmeticProbe(ArithmeticAnalysis, Probe):
                     is_right = part["read_a"].round() == part["a"]
                     yield share_row("regression_accuracy", is_right, split=split, **where)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        overall = found.where(metric="probe_accuracy", split="all")
-        has_controls = {UNTRAINED, RANDOM_WEIGHTS} & set(found.references["predictor"])
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        overall = experiment.where(metric="probe_accuracy", split="all")
+        has_controls = {UNTRAINED, RANDOM_WEIGHTS} & set(experiment.references["predictor"])
         if not self.choose_layer and overall.models["layer"].nunique() > 1:
             caption = f"How often a linear probe names the task. {BANDS}"
             yield Curves(
                 caption, overall.panels("state", limits=(0, 102)), "layer", LAYER, name="layers"
             )
         elif overall.models["state"].nunique() == 1 and has_controls:
-            yield _controls(found)
-        yield _confusions(found)
+            yield _controls(experiment)
+        yield _confusions(experiment)
 
 
-def _controls(found: Experiment) -> Dots:
-    shuffled = found.where(metric="shuffled_accuracy").models
+def _described(batches: list[Equations], data: ArithmeticTask) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a row for each prompt that a probe is fitted on, and for each that scores it."""
+    drawn = [task for prompts in batches for task in prompts.tasks.tolist()]
+    trained, first = set(data.seen_tasks), {task[0] for task in data.seen_tasks}
+    table = pd.DataFrame(
+        {
+            "task": list(map(str, drawn)),
+            "a": [task[0] for task in drawn],
+            "is_trained": [tuple(task) in trained for task in drawn],
+            "is_new_a": [task[0] not in first for task in drawn],
+        }
+    )
+    split = len(table) - len(table) // 10
+    return table[:split], number_contexts([table[split:]])
+
+
+def _controls(experiment: Experiment) -> Dots:
+    shuffled = experiment.where(metric="shuffled_accuracy").models
     shuffled = shuffled.assign(reference_for=shuffled["predictor"], metric="probe_accuracy")
-    references = pd.concat([found.references, shuffled.assign(predictor="shuffled labels")])
-    found = replace(found, references=references)
+    references = pd.concat([experiment.references, shuffled.assign(predictor="shuffled labels")])
+    experiment = replace(experiment, references=references)
     panels = [
         replace(panel, title=f"{words}: {panel.title}")
         for metric, words in READS.items()
-        for panel in found.where(metric=metric).panels("split", label="right (%)")
+        for panel in experiment.where(metric=metric).panels("split", label="right (%)")
         if panel.title != "all"
     ]
     caption = "The probes beside their controls. The regression is fitted on trained tasks alone."
     return Dots(caption, panels, name="controls")
 
 
-def _confusions(found: Experiment) -> Heatmaps:
+def _confusions(experiment: Experiment) -> Heatmaps:
     grids, which = [], "the deepest layer probed"
-    for run, scores in found.scores.items():
+    for run, scores in experiment.scores.items():
         state = scores["state"].iloc[0]
         part = scores[scores["state"] == state]
-        title = found.marked(run)
+        title = experiment.marked(run)
         if "chosen_layer" in part:
             title, which = f"{title}, layer {part['chosen_layer'].iloc[0]}", "the chosen layer"
         else:
@@ -152,7 +156,7 @@ def _confusions(found: Experiment) -> Heatmaps:
         "the first seed, on prompts that it was not fitted on."
     )
     if unconverged := [
-        run for run, scores in found.scores.items() if not scores["converged"].all()
+        run for run, scores in experiment.scores.items() if not scores["converged"].all()
     ]:
         caption += f" A fit stopped at its limit of iterations for: {', '.join(unconverged)}."
     axes = "the task read", "the true task", "% of a row"
@@ -195,13 +199,13 @@ def read_out(features: Tensor, fitted: pd.DataFrame, shuffled: bool) -> dict[str
         raise WorkError("the model's states are not finite")
     known, rest = features[: len(fitted)], features[len(fitted) :]
     tasks, is_trained = fitted["task"].to_numpy(), fitted["is_trained"].to_numpy()
-    found: dict[str, Any] = {}
+    read: dict[str, Any] = {}
     with threadpool_limits(torch.get_num_threads()):
-        found["read"], found["converged"] = classify(known, tasks, rest)
+        read["read"], read["converged"] = classify(known, tasks, rest)
         if shuffled:
             order = Stream(SHARED_SEED, "probe/shuffled").permutation(len(tasks)).numpy()
-            found["read_shuffled"] = classify(known, tasks[order], rest)[0]
+            read["read_shuffled"] = classify(known, tasks[order], rest)[0]
         if is_trained.any():
             line = Ridge().fit(known.cpu().double().numpy()[is_trained], fitted["a"][is_trained])
-            found["read_a"] = line.predict(rest.cpu().double().numpy())
-    return found
+            read["read_a"] = line.predict(rest.cpu().double().numpy())
+    return read

@@ -8,24 +8,27 @@ from typing import Annotated, Literal
 import pandas as pd
 from pydantic import Field
 
-from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.by_suite import SuiteAnalysis, metrics_of
+from icl_lab.analyses.capabilities import CombinesRuns, MarksValidationCurves
 from icl_lab.analyses.charts import BANDS, Chart, Curves, Dots, Experiment
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import WITH_CEILING
 from icl_lab.analyses.rows import Row, mean_row, share_row
 from icl_lab.config.names import select
+from icl_lab.config.settings import digest
 from icl_lab.core.metrics import ACCURACY
-from icl_lab.core.suites import CEILING, Suite
+from icl_lab.core.suites import Suite
 from icl_lab.errors import InputError
-from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.functions.task import FunctionTask
 
 MIX, TIE = "mix", "tie"
 
 
-class Accuracy(SuiteAnalysis):
-    task_type = FunctionTask
+class Accuracy(SuiteAnalysis, CombinesRuns, MarksValidationCurves):
     incidental = SuiteAnalysis.incidental | {"mix", "contest"}
+    needs = Needs(task=FunctionTask)
+    reference_choice = WITH_CEILING
     conditions = ("family", "flip")
-    extra_references = (CEILING,)
 
     kind: Literal["accuracy"] = "accuracy"
     flips: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(
@@ -38,17 +41,16 @@ class Accuracy(SuiteAnalysis):
         (), description="Runs, by full name, to be compared by the share of contexts each wins."
     )
 
-    def check_together(self, configs: Mapping[str, RunConfig]) -> None:
+    def check_together(self, tasks: Mapping[str, FunctionTask]) -> None:
         for key, group, reserved in (("mix", self.mix, MIX), ("contest", self.contest, TIE)):
             if not group:
                 continue
-            names = select(f"run in {key}", configs, group)
+            names = select(f"run in {key}", tasks, group)
             if sorted(names) != sorted(group) or len(names) < 2:
                 raise InputError(f"{key} needs two or more runs, each once and by its exact name")
-            if reserved in configs:
+            if reserved in tasks:
                 raise InputError(f"{key} adds a row named {reserved!r}: rename that run")
-            tested = [configs[name].data for name in names]
-            if len({str(task.prompts_key(self.families)) for task in tested}) > 1:
+            if len({digest([one.key for one in self.suites(tasks[name])]) for name in names}) > 1:
                 raise InputError(
                     f"the runs in {key} must be tested on the same contexts: "
                     "list the families, and give the runs the same dim and points"
@@ -66,9 +68,9 @@ class Accuracy(SuiteAnalysis):
             yield replace(suite, conditions={"family": family, "flip": flip})
 
     def metric_names(self, task: FunctionTask) -> list[str]:
-        return [*self.suite_metrics(task), "share_won"]
+        return [*metrics_of(self.suites(task)), "share_won"]
 
-    def compare(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
+    def combine(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
         for where, accuracies in _side_by_side(scores, self.mix):
             yield mean_row(ACCURACY, accuracies.max(axis=1), predictor=MIX, **where)
         for where, accuracies in _side_by_side(scores, self.contest):
@@ -78,15 +80,15 @@ class Accuracy(SuiteAnalysis):
                 yield share_row("share_won", is_best[name] & ~is_tie, predictor=name, **where)
             yield share_row("share_won", is_tie, predictor=TIE, **where)
 
-    def validation_levels(self, references: pd.DataFrame, on: str) -> pd.DataFrame:
-        return references[(references["family"] == on) & (references["flip"] == 0)]
+    def validation_levels(self, references: pd.DataFrame, curve: str) -> pd.DataFrame:
+        return references[(references["family"] == curve) & (references["flip"] == 0)]
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        found = found.where(metric=ACCURACY.name)
-        if found.models["flip"].nunique() == 1:
-            yield Dots("Accuracy on each family, with 95% intervals.", found.panels("family"))
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        experiment = experiment.where(metric=ACCURACY.name)
+        if experiment.models["flip"].nunique() == 1:
+            yield Dots("Accuracy on each family, with 95% intervals.", experiment.panels("family"))
         else:
-            panels = found.assign(flip=lambda rows: 100 * rows["flip"]).panels("family")
+            panels = experiment.assign(flip=lambda rows: 100 * rows["flip"]).panels("family")
             caption = f"Accuracy against the clean labels. {BANDS}"
             yield Curves(caption, panels, "flip", "context labels flipped (%)")
 

@@ -2,37 +2,39 @@
 shown one of them says anything about the other."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Literal
 
 import pandas as pd
 
+from icl_lab.analyses.capabilities import CombinesRuns
 from icl_lab.analyses.charts import Chart, Cloud, Clouds, Experiment
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import ACCURACY, Metric
-from icl_lab.core.suites import SuiteSpec
+from icl_lab.core.suites import Suite, SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.plugins.record import plugins_in
 from icl_lab.plugins.registry import lookup
-from icl_lab.runs.config import RunConfig
-from icl_lab.tasks.functions.analyses.base import PairAnalysis, PairTest
+from icl_lab.tasks.functions.analyses.base import PairAnalysis
 from icl_lab.tasks.functions.task import FunctionTask
 from icl_lab.tasks.functions.trials import Trial
 
 POINTS = 2000  # in its chart
 
 
-class Agreement(PairAnalysis):
+class Agreement(PairAnalysis, CombinesRuns):
     conditions = ("shown", "family")
 
     kind: Literal["agreement"] = "agreement"
 
-    def check_together(self, configs: Mapping[str, RunConfig]) -> None:
-        if len({config.data.dim for config in configs.values()}) > 1:
+    def check_together(self, tasks: Mapping[str, FunctionTask]) -> None:
+        if len({task.dim for task in tasks.values()}) > 1:
             raise InputError("agreement depends on data.dim: pick runs of one dimension")
 
-    def trials(self, task: FunctionTask) -> Iterator[PairTest]:
+    def suites(self, task: FunctionTask) -> Iterator[Suite]:
         for shown, share in zip(self.families, (1, 0), strict=True):
-            yield {"shown": shown}, Trial(self.spec(), task).mixed(self.families, share)
+            draw = partial(Trial(self.spec(), task).mixed, self.families, share)
+            yield self.suite_of(task, draw, shown=shown)
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
         for where, part in grouped(scores, "shown"):
@@ -42,16 +44,16 @@ class Agreement(PairAnalysis):
     def made_predictors(self) -> dict[str, tuple[str, ...]]:
         return {" against ".join(self.families): ()}
 
-    def compare(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
+    def combine(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
         pairs, (name,) = (
             next(iter(scores.values())).drop_duplicates("context"),
             self.made_predictors(),
         )
         yield mean_row(Metric.share("agreement"), pairs["agreement"], predictor=name)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
         """It draws new points, so a family of the user's own is drawn only while it is loaded."""
-        task = next(iter(found.configs.values())).data
+        task = next(iter(experiment.configs.values())).data
         assert isinstance(task, FunctionTask)
         is_loaded = all(lookup(name.role, name) for name in plugins_in(self.families))
         if task.dim != 3 or not is_loaded or any(plugins_in(task.inputs)):

@@ -1,6 +1,7 @@
 """Which of two functions a predictor follows when the context fits both, or nearly."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal
 
 import pandas as pd
@@ -8,9 +9,10 @@ from pydantic import Field, NonNegativeInt
 
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.rows import Row, grouped, share_row
+from icl_lab.core.suites import Suite
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
-from icl_lab.tasks.functions.analyses.base import PairAnalysis, PairTest
+from icl_lab.tasks.functions.analyses.base import PairAnalysis
 from icl_lab.tasks.functions.task import FunctionTask
 from icl_lab.tasks.functions.trials import Trial
 
@@ -31,12 +33,10 @@ class Ambiguity(PairAnalysis):
                 f"replaced has {max(self.replaced)}, but this run has contexts of {points}"
             )
 
-    def passes(self, config: RunConfig) -> float:
-        return len(self.replaced) / 2
-
-    def trials(self, task: FunctionTask) -> Iterator[PairTest]:
+    def suites(self, task: FunctionTask) -> Iterator[Suite]:
         for count in dict.fromkeys(self.replaced):
-            yield {"replaced": count}, Trial(self.spec(), task).ambiguous(self.families, count)
+            draw = partial(Trial(self.spec(), task).ambiguous, self.families, count)
+            yield self.suite_of(task, draw, replaced=count)
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
         first, second = self.families
@@ -46,11 +46,15 @@ class Ambiguity(PairAnalysis):
             yield share_row(f"share_choosing_{second}", lead < 0, **where)
             yield share_row("share_tied", lead == 0, **where)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
         first, second = self.families
-        found = found.where(metric=f"share_choosing_{first}")
+        experiment = experiment.where(metric=f"share_choosing_{first}")
         panel = Panel(
-            "", found.models, found.references, f"contexts read as {first} (%)", WHOLE_RANGE
+            "",
+            experiment.models,
+            experiment.references,
+            f"contexts read as {first} (%)",
+            WHOLE_RANGE,
         )
         caption = f"All other points fit both functions. {BANDS}"
         yield Curves(caption, [panel], "replaced", f"context points that fit {second} alone")

@@ -3,37 +3,35 @@ ideal learner is the ceiling, so this is all that more training could gain."""
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 from pydantic import Field
 
 from icl_lab.analyses.by_suite import SuiteAnalysis
+from icl_lab.analyses.capabilities import ComparesWithReferences
 from icl_lab.analyses.charts import Chart, Experiment, by_conditions
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import ReferenceChoice
 from icl_lab.analyses.rows import Row, mean_row
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
 from icl_lab.core.prompts import Points
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import IDEAL, Suite
 from icl_lab.points.task import TEST_BATCH, test_batches
-from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.functions.task import FunctionTask
 
 SPLIT = "training distribution"
 
 
-class IdealGap(SuiteAnalysis):
-    task_type = FunctionTask
+class IdealGap(SuiteAnalysis, ComparesWithReferences):
+    needs = Needs(task=FunctionTask)
+    reference_choice = ReferenceChoice((IDEAL,), any_predictor=False)
     conditions = ("split", "against")
-    extra_references = (IDEAL,)
-    takes_any_predictor = False
 
     kind: Literal["ideal_gap"] = "ideal_gap"
     families: tuple[()] = ()  # always the run's own
     contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
-
-    def reference_key(self, config: RunConfig) -> Any:
-        return [self.identity(), config.data.identity()]
 
     def _prompts(self, task: FunctionTask) -> Iterator[Points]:
         """Training prompts, made longer so that each context has many queries."""
@@ -61,5 +59,5 @@ class IdealGap(SuiteAnalysis):
         yield mean_row(ACCURACY.difference("accuracy_shortfall"), shortfall, split=SPLIT)
         yield mean_row(LOG_LOSS.difference("excess_log_loss"), excess, split=SPLIT)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        return by_conditions(found, ())
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        return by_conditions(experiment, ())

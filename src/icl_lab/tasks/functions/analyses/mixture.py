@@ -1,6 +1,7 @@
 """Contexts that mix two functions point by point: does a predictor fit one, or both?"""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal
 
 import pandas as pd
@@ -9,9 +10,10 @@ from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
 from icl_lab.analyses.rows import Row, mean_row, share_row
 from icl_lab.core.metrics import Metric
 from icl_lab.core.spaces import Classes
+from icl_lab.core.suites import Suite
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
-from icl_lab.tasks.functions.analyses.base import PairAnalysis, PairTest
+from icl_lab.tasks.functions.analyses.base import PairAnalysis
 from icl_lab.tasks.functions.task import FunctionTask
 from icl_lab.tasks.functions.trials import Trial
 
@@ -30,11 +32,8 @@ class Mixture(PairAnalysis):
         if config.data.y_space != Classes(2):
             raise InputError("mixture needs two classes, which its thresholds are set for")
 
-    def passes(self, config: RunConfig) -> float:
-        return 1 / 2
-
-    def trials(self, task: FunctionTask) -> Iterator[PairTest]:
-        yield {}, Trial(self.spec(), task).mixed(self.families)
+    def suites(self, task: FunctionTask) -> Iterator[Suite]:
+        yield self.suite_of(task, partial(Trial(self.spec(), task).mixed, self.families))
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
         first, second = (scores[f"accuracy_{family}"] for family in self.families)
@@ -58,8 +57,8 @@ class Mixture(PairAnalysis):
                 Metric.share(metric), scores[f"{metric}_{queries}"].dropna(), queries=queries
             )
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        found = found.where(metric="share_of_contexts")
-        panels = found.panels("category", limits=WHOLE_RANGE)
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        experiment = experiment.where(metric="share_of_contexts")
+        panels = experiment.panels("category", limits=WHOLE_RANGE)
         caption = "Which of a mixed context's functions each predictor fits, with 95% intervals."
         yield Dots(caption, panels)

@@ -1,14 +1,16 @@
 """A predictor's answers over space, for one context of each family: the first, never a pick."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import pandas as pd
 from pydantic import Field
 
-from icl_lab.analyses.base import Test
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import Chart, Cloud, Clouds, Experiment
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import NO_REFERENCES
 from icl_lab.analyses.rows import Row
 from icl_lab.core.prompts import Predictor, ask
 from icl_lab.core.suites import Suite
@@ -18,10 +20,9 @@ from icl_lab.tasks.functions.task import FunctionTask
 
 
 class Picture(SuiteAnalysis):
-    task_type = FunctionTask
     incidental = SuiteAnalysis.incidental | {"contexts"}
-    takes_any_predictor = False
-    gives_numbers = False
+    needs = Needs(task=FunctionTask)
+    reference_choice = NO_REFERENCES
 
     kind: Literal["picture"] = "picture"
     contexts: int = Field(1, ge=1, description="Ignored: a picture shows one context.")
@@ -32,14 +33,11 @@ class Picture(SuiteAnalysis):
         if config.data.dim != 3:
             raise InputError(f"a picture needs data.dim 3, and this run has {config.data.dim}")
 
-    def passes(self, config: RunConfig) -> float:
-        return 1 / self.contexts
+    def suites(self, task: FunctionTask) -> Iterator[Suite]:
+        return task.suites(replace(self.spec(), contexts=1))
 
-    def variations(self, suite: Suite, task: FunctionTask) -> Iterator[Test]:
-        yield {}, iter([next(suite.batches()).rows(slice(1))])
-
-    def score_suite(self, predictor: Predictor, suite: Suite, task: FunctionTask) -> pd.DataFrame:
-        prompts = next(suite.batches()).rows(slice(1))
+    def score(self, predictor: Predictor, suite: Suite, task: FunctionTask) -> pd.DataFrame:
+        (prompts,) = suite.batches()
         points = pd.DataFrame(prompts.queries[0].numpy(), columns=["x1", "x2", "x3"])
         answers = ask(predictor, prompts).predictions[0].numpy()
         return points.assign(prediction=answers, target=prompts.targets[0].numpy())
@@ -48,9 +46,12 @@ class Picture(SuiteAnalysis):
         """One context gives no interval, and so no number."""
         return iter(())
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
+    def metric_names(self, task: FunctionTask) -> list[str]:
+        return []
+
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
         clouds = []
-        for run, scores in found.scores.items():
+        for run, scores in experiment.scores.items():
             for family, part in scores.groupby("family", sort=False):
                 labels = part["target"].where(part["prediction"] == part["target"], -1)
                 points = part[["x1", "x2", "x3"]].to_numpy()

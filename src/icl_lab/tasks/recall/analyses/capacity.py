@@ -8,6 +8,8 @@ from pydantic import Field
 
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment, Panel
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import ReferenceChoice
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.spaces import MAX_TOKENS
@@ -21,11 +23,10 @@ WIDTH = "model.width"
 
 
 class Capacity(SuiteAnalysis):
-    task_type = RecallTask
+    needs = Needs(task=RecallTask)
+    reference_choice = ReferenceChoice((CEILING,), usual=(CEILING, ANY_VALUE))
     conditions = ("pairs", "length")
     curves_by = ("pairs", "length")
-    extra_references = (CEILING,)
-    usual_references = (CEILING, ANY_VALUE)
 
     kind: Literal["capacity"] = "capacity"
     contexts: int = Field(200, ge=2, le=10**6, description="Test sequences of each size.")
@@ -69,28 +70,30 @@ class Capacity(SuiteAnalysis):
         for where, part in grouped(scores, *self.conditions):
             yield mean_row(ACCURACY, part[ACCURACY.name], **where)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
         x = "length" if self.lengths else "pairs"
-        has_widths = WIDTH in found.swept_keys and found.models[WIDTH].notna().all()
+        has_widths = WIDTH in experiment.swept_keys and experiment.models[WIDTH].notna().all()
         if self.lengths:
-            titled = found.assign(title=lambda rows: rows["pairs"].map("{} pairs".format))
+            titled = experiment.assign(title=lambda rows: rows["pairs"].map("{} pairs".format))
         elif has_widths:  # a reference has no width, and so stands in every panel
-            titled = found.assign(
+            titled = experiment.assign(
                 title=lambda rows: rows[WIDTH].map("{} wide".format, na_action="ignore")
             )
         else:
-            titled = found.assign(title="")
+            titled = experiment.assign(title="")
         caption = f"The share of keys that are answered with their own value. {BANDS}"
         yield Curves(caption, titled.panels("title", limits=WHOLE_RANGE), x, x_scale="log")
         if has_widths:
-            yield from _by_state_size(found)
+            yield from _by_state_size(experiment)
 
 
-def _by_state_size(found: Experiment) -> Iterator[Chart]:
+def _by_state_size(experiment: Experiment) -> Iterator[Chart]:
     """At the largest test. Runs that differ in width alone make one curve."""
-    pairs, length = max(zip(found.models["pairs"], found.models["length"], strict=True))
-    rows = found.where(pairs=pairs, length=length).models
-    learned = {run: config for run, config in found.configs.items() if found.marked(run) == run}
+    pairs, length = max(zip(experiment.models["pairs"], experiment.models["length"], strict=True))
+    rows = experiment.where(pairs=pairs, length=length).models
+    learned = {
+        run: config for run, config in experiment.configs.items() if experiment.marked(run) == run
+    }
     states = {run: config.model.state_size(config.data) for run, config in learned.items()}
     curves = rows["predictor"].str.replace(r" ?\bwidth=\d+", "", regex=True).str.strip()
     rows = rows.assign(

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal
 
 import pandas as pd
 from pydantic import Field
 
-from icl_lab.analyses.by_suite import FAMILIES, SuiteAnalysis
+from icl_lab.analyses.by_suite import FAMILIES, SuiteAnalysis, metrics_of
+from icl_lab.analyses.capabilities import ComparesWithReferences
 from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel
+from icl_lab.analyses.needs import Needs
+from icl_lab.analyses.references import WITH_CEILING
 from icl_lab.analyses.rows import Row, grouped, mean_row
 from icl_lab.core.metrics import Metric, Scores, score_contexts
 from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor
@@ -31,11 +34,11 @@ DISTANCE = Metric("squared_distance", POSITIVE, higher_is_better=False)
 UNIT = f"Squared error, over the mean square of the family's labels. {BANDS}"
 
 
-class Error(SuiteAnalysis):
-    task_type = RegressionTask
+class Error(SuiteAnalysis, ComparesWithReferences):
+    needs = Needs(task=RegressionTask)
+    reference_choice = WITH_CEILING
     conditions = ("family", "shift", "context_points", "against")
     curves_by = ("context_points",)
-    extra_references = (CEILING,)
 
     kind: Literal["error"] = "error"
     families: RegressionNames = Field((), description=FAMILIES)
@@ -67,20 +70,12 @@ class Error(SuiteAnalysis):
         if limit is not None and longest > limit:
             raise InputError(f"lengths has {longest}, and the model has positions for {limit}")
 
-    def key(self, config: RunConfig) -> Any:
-        assert isinstance(config.data, RegressionTask)
-        return [self.identity(), config.data.options_of(self.families)]
-
-    def where_ceiling_exists(self, config: RunConfig) -> Self | None:
-        """A family may have one under only some shifts, so `score_ceiling` does the choosing."""
-        return self if super().where_ceiling_exists(config) else None
-
-    def score_suite(self, predictor: Predictor, suite: Suite, task: RegressionTask) -> pd.DataFrame:
+    def score(self, predictor: Predictor, suite: Suite, task: RegressionTask) -> pd.DataFrame:
         kept = partial(_kept_answers, task.mean_square(suite.conditions["family"]))
         return score_contexts(predictor, suite.batches(), suite.metrics, kept)
 
     def metric_names(self, task: RegressionTask) -> list[str]:
-        return [*self.suite_metrics(task), DISTANCE.name]
+        return [*metrics_of(self.suites(task)), DISTANCE.name]
 
     def against(
         self, scores: pd.DataFrame, reference: pd.DataFrame, task: RegressionTask
@@ -98,9 +93,9 @@ class Error(SuiteAnalysis):
         for where, part in grouped(distances[distances["family"].isin(real)], *index[:2]):
             yield mean_row(DISTANCE, part["distance"], **where)
 
-    def charts(self, found: Experiment) -> Iterator[Chart]:
-        key = _numeric_sweep(found)
-        for family, part in found.split("family"):
+    def charts(self, experiment: Experiment) -> Iterator[Chart]:
+        key = _numeric_sweep(experiment)
+        for family, part in experiment.split("family"):
             titles = {s: family if s == "none" else f"{family}, {s}" for s in self.shifts}
             part = part.assign(title=lambda rows, titles=titles: rows["shift"].map(titles))
             if key and DISTANCE in part.metrics:
@@ -117,19 +112,21 @@ def _kept_answers(mean_square: float, answers: Answers) -> Scores:
     return {f"{ANSWER}{number}": column for number, column in enumerate(kept.T)}
 
 
-def _numeric_sweep(found: Experiment) -> str | None:
+def _numeric_sweep(experiment: Experiment) -> str | None:
     """The one key that tells the runs apart, if it takes several positive numbers."""
-    varied = [key for key in found.swept_keys if found.models[key].nunique() > 1]
-    values = found.models[varied[0]].dropna().unique() if len(varied) == 1 else []
+    varied = [key for key in experiment.swept_keys if experiment.models[key].nunique() > 1]
+    values = experiment.models[varied[0]].dropna().unique() if len(varied) == 1 else []
     is_numeric = all(isinstance(value, int | float) and value > 0 for value in values)
     return varied[0] if len(values) > 2 and is_numeric else None
 
 
-def _against_sweep(found: Experiment, key: str) -> Curves:
+def _against_sweep(experiment: Experiment, key: str) -> Curves:
     """For each shift: the error at the longest context, and the distance from each reference."""
-    models = found.models.dropna(subset=key)
+    models = experiment.models.dropna(subset=key)
     places = dict(models[["predictor", key]].to_numpy())
-    references = found.references.assign(**{key: found.references["reference_for"].map(places)})
+    references = experiment.references.assign(
+        **{key: experiment.references["reference_for"].map(places)}
+    )
     errors = pd.concat(
         [models.assign(predictor="model"), references.dropna(subset=key)], ignore_index=True
     )

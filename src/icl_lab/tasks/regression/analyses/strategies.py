@@ -6,14 +6,18 @@ from dataclasses import replace
 
 from icl_lab.analyses.strategies import Strategies
 from icl_lab.core.suites import IDEAL, Suite
-from icl_lab.core.task import Task
 from icl_lab.references.regressors import ZERO
 from icl_lab.tasks.regression.shifts import NO_SHIFT, Shift
 from icl_lab.tasks.regression.task import RegressionTask
 
 
+def _usual_references(task: RegressionTask) -> tuple[str, ...]:
+    return (IDEAL, "ridge", ZERO) if task.pool else task.usual_references
+
+
 class RegressionStrategies(Strategies):
-    task_type = RegressionTask
+    needs = replace(Strategies.needs, task=RegressionTask)
+    reference_choice = replace(Strategies.reference_choice, usual=_usual_references)
 
     def suites(self, task: RegressionTask) -> Iterator[Suite]:
         if not task.pool:
@@ -23,7 +27,3 @@ class RegressionStrategies(Strategies):
             for split, shift in (("pool", NO_SHIFT), ("new tasks", Shift.named("new_tasks"))):
                 suite = task.suite(self.spec(), family, shift)
                 yield replace(suite, conditions={"family": family, "split": split})
-
-    def default_references(self, task: Task) -> tuple[str, ...]:
-        assert isinstance(task, RegressionTask)
-        return (IDEAL, "ridge", ZERO) if task.pool else super().default_references(task)

@@ -1,0 +1,56 @@
+"""What a few analyses do beyond `Analysis`. One that does so inherits the class here too."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from icl_lab.analyses.rows import Row
+
+
+class ComparesWithReferences(ABC):
+    """It has results that take a model and one of its references, such as their distance."""
+
+    @abstractmethod
+    def against(self, scores: pd.DataFrame, reference: pd.DataFrame, task: Any) -> Iterator[Row]:
+        """Compare a model's `scores` with one reference's, context by context."""
+
+
+class CombinesRuns(ABC):
+    """It has results that take several runs of one seed, such as their best on each context."""
+
+    @abstractmethod
+    def combine(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
+        """Yield those results from each run's scores. Each row names its `predictor`."""
+
+    @abstractmethod
+    def check_together(self, tasks: Mapping[str, Any]) -> None:
+        """Refuse runs that cannot be combined, given the task that each is tested on."""
+
+    @abstractmethod
+    def made_predictors(self) -> dict[str, tuple[str, ...]]:
+        """Return the new predictors in those rows, each with the runs that it is made of."""
+
+    def joint_metrics(self) -> dict[str, tuple[str, ...]]:
+        """Return the metrics that those rows give a run, each with all the runs that decide it."""
+        return {}
+
+
+class MarksValidationCurves(ABC):
+    """Some of its tests are of a distribution that training validates on. Its references' results
+    there are drawn as levels across that validation curve."""
+
+    @abstractmethod
+    def validation_levels(self, references: pd.DataFrame, curve: str) -> pd.DataFrame:
+        """Return those of its references' results that belong to the curve of that name."""
+
+
+def made_predictors(analysis: object) -> dict[str, tuple[str, ...]]:
+    """Return the predictors that any analysis makes by combining runs: for most, none."""
+    return analysis.made_predictors() if isinstance(analysis, CombinesRuns) else {}
+
+
+def joint_metrics(analysis: object) -> dict[str, tuple[str, ...]]:
+    """Return the metrics of any analysis that several runs decide: for most, none."""
+    return analysis.joint_metrics() if isinstance(analysis, CombinesRuns) else {}

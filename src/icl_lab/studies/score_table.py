@@ -1,0 +1,65 @@
+"""One subject's scores on one test, as a file in a study's folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from torch import Tensor
+
+from icl_lab.config.settings import digest
+from icl_lab.store import files
+from icl_lab.store.migrations.mends import MENDS
+from icl_lab.store.migrations.score_names import earlier_paths
+from icl_lab.store.migrations.tables import check_scores_without_checksum
+from icl_lab.store.scores import Record, check_checksum, checksum_path, write_scores
+from icl_lab.studies.evaluation import Evaluation
+from icl_lab.studies.plan import Member
+from icl_lab.studies.subjects import Subject, TrainedModel
+
+
+@dataclass(frozen=True)
+class ScoreTable:
+    """Where the scores of a model or of a reference lie, and how to compute them."""
+
+    experiment: str
+    member: Member  # the model that is tested, or that the reference stands beside
+    evaluation: Evaluation
+    subject: Subject
+    directory: Path
+    is_reference: bool = False
+
+    @property
+    def name(self) -> str:
+        """The one rule of the cache: a file's name hashes the analysis, its suites and its subject.
+        So runs share a table just where all three agree, and no table is ever stale."""
+        key = digest([self.evaluation.key, self.subject.key])
+        return f"{self.evaluation.analysis.kind}-{self.subject.kind}-{key}.csv"
+
+    @property
+    def path(self) -> Path:
+        """The file that has the scores or, if there is none yet, that will have them."""
+        path = files.plain_or_compressed(self.directory / self.name)
+        if path.exists():
+            return path
+        return next(
+            earlier_paths(self.evaluation, self.subject, self.member.config, self.directory), path
+        )
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    def compute(self, device: str = "cpu") -> None:
+        scores = self.evaluation.score(self.subject, device)
+        write_scores(self.path, scores, self.record(self.evaluation.fingerprint()))
+
+    def record(self, fingerprint: Tensor) -> Record:
+        """Return what is kept beside scores that today's code gives, on prompts with that
+        `fingerprint`."""
+        run = self.subject.run.config.id if isinstance(self.subject, TrainedModel) else ""
+        return Record(fingerprint, len(MENDS), run)
+
+    def check_whole(self) -> None:
+        """Raise DamagedError unless the file is as it was written."""
+        if checksum_path(path := self.path).exists():
+            check_checksum(path)
+        else:
+            check_scores_without_checksum(path, self.evaluation.analysis.contexts)
