@@ -19,7 +19,7 @@ import pytest
 from icl_lab.config.files import to_yaml
 from icl_lab.errors import InputError
 from icl_lab.studies.slurm.cluster import Cluster
-from icl_lab.studies.slurm.node import Task
+from icl_lab.studies.slurm.node import ArrayElement
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
@@ -206,7 +206,7 @@ def test_a_job_that_keeps_dying_is_given_up_and_earlier_jobs_are_waited_for(
             raise InputError("Slurm refused the jobs: busy")
         return submit(*arguments)
 
-    failures, errors = Task.failures, [OSError(errno.ESTALE, "Stale file handle")] * 2
+    failures, errors = ArrayElement.failures, [OSError(errno.ESTALE, "Stale file handle")] * 2
 
     def stale_at_first(task):
         if errors:
@@ -214,7 +214,7 @@ def test_a_job_that_keeps_dying_is_given_up_and_earlier_jobs_are_waited_for(
         return failures(task)
 
     monkeypatch.setattr(Cluster, "submit", refusing_once)
-    monkeypatch.setattr(Task, "failures", stale_at_first)
+    monkeypatch.setattr(ArrayElement, "failures", stale_at_first)
     monkeypatch.setattr("icl_lab.studies.slurm.bundles.LAG_SECONDS", 0)
     planned = study(set={"data.families": ["held"]}, analyses=[])
     Path("crash").touch()

@@ -68,7 +68,8 @@ def mixer(cls: Decorated) -> Decorated:
 
 def predictor(function: Decorated) -> Decorated:
     """Make `function(x, y, queries)` a predictor. It takes one context, and gives a number for each
-    query: the answer or, for two classes, the chance of label 1. With more, it gives them all."""
+    query: the answer or, for two classes, the probability of label 1. With more classes, it gives
+    the probability of each."""
     if (name := getattr(function, "__name__", "")).casefold() in NAMES_WITH_A_ROLE:
         raise InputError(f"verdicts and figures give the name {name} a meaning: rename yours")
     return _registered(PREDICTOR, function)
@@ -90,7 +91,7 @@ def task(cls: Decorated) -> Decorated:
     `ceiling` is taken for the Bayes predictor.
 
     A task of tokens has instead `vocabulary`, their count, and `sequence(generator)`, which draws
-    one. Its references take a sequence, and give the chances of what follows each of its tokens.
+    one. Its references take a sequence, and give the probabilities of what follows each token.
     """
     for method in ["sequence"] if hasattr(cls, "sequence") else ["parameters", "sample"]:
         if not callable(getattr(cls, method, None)):

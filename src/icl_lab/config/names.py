@@ -16,8 +16,8 @@ def select(what: str, names: Iterable[str], patterns: Iterable[str]) -> list[str
     names = list(dict.fromkeys(names))
     chosen: list[str] = []
     for pattern in patterns:
-        found = [name for name in names if matches(name, pattern)]
-        if not found:
+        matching = [name for name in names if matches(name, pattern)]
+        if not matching:
             raise unknown(what, pattern, names)
-        chosen += found
+        chosen += matching
     return list(dict.fromkeys(chosen))

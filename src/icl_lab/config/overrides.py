@@ -37,8 +37,8 @@ def usual_spelling(path: str) -> str:
     """In lower case, but for the keys under `options`, which are names in a user's own code."""
     keys = path.split(".")
     folded = [key.casefold() for key in keys]
-    own = folded.index("options") + 1 if "options" in folded else len(keys)
-    return ".".join(folded[:own] + keys[own:])
+    first_option = folded.index("options") + 1 if "options" in folded else len(keys)
+    return ".".join(folded[:first_option] + keys[first_option:])
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

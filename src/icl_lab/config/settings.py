@@ -129,23 +129,23 @@ def _check_items(key: str, value: Any, types: frozenset[Any]) -> None:
 def explain(error: ValidationError) -> str:
     """Pydantic's findings as `key.path: cause`."""
     causes = []
-    for found in error.errors()[:5]:
-        if found["type"] == "value_error":
-            cause = str(found["ctx"]["error"])
-        elif found["type"] == "missing":
+    for problem in error.errors()[:5]:
+        if problem["type"] == "value_error":
+            cause = str(problem["ctx"]["error"])
+        elif problem["type"] == "missing":
             cause = "this key is missing"
-        elif found["type"] in ("model_type", "dict_type"):
-            cause = f"expected keys with values, not {found['input']!r:.60}"
-        elif found["type"] == "too_short":
-            if found["input"]:  # its items were refused, and have their own messages
+        elif problem["type"] in ("model_type", "dict_type"):
+            cause = f"expected keys with values, not {problem['input']!r:.60}"
+        elif problem["type"] == "too_short":
+            if problem["input"]:  # its items were refused, and have their own messages
                 continue
             cause = "the list is empty"
         else:
-            cause = f"{found['msg'].replace('Input ', '').replace('tuple', 'list')}"
-            cause += f", not {found['input']!r:.60}"
-            if found["type"] in ("int_parsing", "float_parsing") and has_marks(found["input"]):
-                cause = f"{found['input']!r:.60} is not read as a number: {HOW_TO_WRITE}"
-        path = ".".join(str(part) for part in found["loc"])
+            cause = f"{problem['msg'].replace('Input ', '').replace('tuple', 'list')}"
+            cause += f", not {problem['input']!r:.60}"
+            if problem["type"] in ("int_parsing", "float_parsing") and has_marks(problem["input"]):
+                cause = f"{problem['input']!r:.60} is not read as a number: {HOW_TO_WRITE}"
+        path = ".".join(str(part) for part in problem["loc"])
         causes.append(f"{path}: {cause}" if path else cause)
     return "; ".join(causes)
 

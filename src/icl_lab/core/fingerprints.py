@@ -34,7 +34,7 @@ def of_prompts(batches: Iterable[Prompts]) -> Tensor:
     return fingerprint(torch.cat([one.double().flatten() for one in part]) for part in parts)
 
 
-def differ(kept: Tensor, found: Tensor) -> bool:
+def differ(kept: Tensor, now: Tensor) -> bool:
     """Return whether a fingerprint has moved by more than rounding explains."""
     tolerance = RELATIVE_TOLERANCE * kept[:, :1] + ABSOLUTE_TOLERANCE
-    return bool(((kept - found).abs() > tolerance).any())
+    return bool(((kept - now).abs() > tolerance).any())

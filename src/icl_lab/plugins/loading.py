@@ -24,15 +24,17 @@ def users_code(function: object = None) -> Iterator[None]:
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         home = getattr(sys.modules.get(getattr(function, "__module__", "")), "__file__", None)
-        own = [
+        users_frames = [
             frame for frame in frames if frame.filename == home or not is_library(frame.filename)
         ]
         if isinstance(error, SyntaxError):
             raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        if own and f"{own[-1].filename}, line " not in cause:
-            cause = f"{own[-1].filename}, line {own[-1].lineno}: {cause}\n    {own[-1].line}"
-        elif not own and not isinstance(error, InputError) and hasattr(function, "__code__"):
+        if users_frames and f"{(last := users_frames[-1]).filename}, line " not in cause:
+            cause = f"{last.filename}, line {last.lineno}: {cause}\n    {last.line}"
+        elif (
+            not users_frames and not isinstance(error, InputError) and hasattr(function, "__code__")
+        ):
             code = function.__code__  # the error is in what it returned
             cause = f"{code.co_filename}, line {code.co_firstlineno}: from {code.co_name}: {cause}"
         raise InputError(cause) from error

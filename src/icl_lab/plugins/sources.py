@@ -60,8 +60,8 @@ def syntax_trees(
         read.add(file)
         yield source, tree
         for module in _imported(tree, package):
-            found = _files(module, home.partition(".")[0])
-            waiting |= {path: parent for path, parent in found if path not in read}
+            files = _files(module, home.partition(".")[0])
+            waiting |= {path: parent for path, parent in files if path not in read}
 
 
 def _name_of(statement: ast.stmt) -> str | None:

@@ -31,12 +31,12 @@ def definitions_in(source: bytes) -> dict[CodeType, str]:
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             first_line = min([node.lineno, *(one.lineno for one in node.decorator_list)])
             nodes[node.name, first_line].append(node)
-    found, met = {}, Counter[tuple[str, int]]()
+    outlines, met = {}, Counter[tuple[str, int]]()
     for code in _nested(compile(source, "", "exec", dont_inherit=True)):
         if (place := (code.co_name, code.co_firstlineno)) in nodes:
-            found[code] = f"{met[place]} of {outline(nodes[place])}"
+            outlines[code] = f"{met[place]} of {outline(nodes[place])}"
             met[place] += 1
-    return found
+    return outlines
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

@@ -44,8 +44,12 @@ def _treats_places_alike(draw: Draw, points: int, step: int) -> bool:
     point depends on its place. This is exact, where a statistical test would miss a slow drift."""
     order, reordering = Stream(SHARED_SEED, "independence/order").permutation(points), _stream(step)
     reordering.generator = _Reordering(reordering.generator, order.numpy())
-    plain, found = (_points(draw, BATCH_SIZE, points, s, step) for s in (_stream(step), reordering))
-    return torch.allclose(plain[:, order], found, rtol=1e-4, atol=1e-5 * float(plain.abs().max()))
+    plain, reordered = (
+        _points(draw, BATCH_SIZE, points, s, step) for s in (_stream(step), reordering)
+    )
+    return torch.allclose(
+        plain[:, order], reordered, rtol=1e-4, atol=1e-5 * float(plain.abs().max())
+    )
 
 
 class _Reordering(np.random.Generator):
@@ -62,11 +66,11 @@ class _Reordering(np.random.Generator):
 
         def reordered(*arguments: Any, **options: Any) -> Any:
             # An argument such as each point's mean is in the new order already.
-            found = method(
+            drawn = method(
                 *(_in_order(one, back) for one in arguments),
                 **{key: _in_order(one, back) for key, one in options.items()},
             )
-            return _in_order(found, self._order)
+            return _in_order(drawn, self._order)
 
         return reordered
 

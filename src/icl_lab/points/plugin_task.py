@@ -20,7 +20,7 @@ from icl_lab.plugins.registry import PREDICTOR
 from icl_lab.points.drawn_task import DrawnTask
 from icl_lab.points.plugin_class import PluginTask
 from icl_lab.points.task import MAX_CLASSES, NOT_REPEATABLE
-from icl_lab.references.external import OwnPredictor
+from icl_lab.references.external import PluginPredictor
 
 
 class PluginPointTask(PluginTask, DrawnTask):
@@ -96,10 +96,10 @@ class PluginPointTask(PluginTask, DrawnTask):
         return _PluginReference(self, CEILING) if CEILING in self.own_references else None
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        own = {
+        of_class = {
             name: _PluginReference(self, name) for name in self.own_references if name != CEILING
         }
-        return {**super().references(), **own}
+        return {**super().references(), **of_class}
 
 
 @dataclass(frozen=True)
@@ -113,4 +113,4 @@ class _PluginReference(ReferencePredictor):
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         plugin = Plugin(PREDICTOR, self.name, self.task.functions()[self.name])
-        return OwnPredictor(plugin, self.task.y_space).predict(x, y, queries)
+        return PluginPredictor(plugin, self.task.y_space).predict(x, y, queries)

@@ -37,19 +37,23 @@ class Baseline(ReferencePredictor):
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         points, counts = y.shape[1], F.one_hot(y.long(), self.classes).sum(1).double()
-        chances = ((counts + 1) / (points + self.classes))[:, None].repeat(1, queries.shape[1], 1)
+        probabilities = ((counts + 1) / (points + self.classes))[:, None].repeat(
+            1, queries.shape[1], 1
+        )
         if self.name != MAJORITY and queries.shape[1]:
             for row in (counts.amax(1) < points).nonzero()[:, 0]:
                 classifier = _classifier(self.name, points, x.shape[-1])
                 with warnings.catch_warnings():  # a short context may well have few repeats
                     warnings.filterwarnings("ignore", "The number of unique classes")
                     classifier.fit(x[row].double().numpy(), y[row].long().numpy())
-                found = classifier.predict_proba(queries[row].double().numpy())
-                # A class that the context lacks keeps the chance that `majority` gives it.
+                fitted = classifier.predict_proba(queries[row].double().numpy())
+                # A class that the context lacks keeps the probability that `majority` gives it.
                 is_seen = counts[row] > 0
-                left = 1 - chances[row, 0, ~is_seen].sum()
-                chances[row][:, is_seen] = left * torch.from_numpy(found).clamp(0, 1)
-        return Answers.from_probabilities(chances[..., 1] if self.classes == 2 else chances)
+                left = 1 - probabilities[row, 0, ~is_seen].sum()
+                probabilities[row][:, is_seen] = left * torch.from_numpy(fitted).clamp(0, 1)
+        return Answers.from_probabilities(
+            probabilities[..., 1] if self.classes == 2 else probabilities
+        )
 
     @property
     def is_costly(self) -> bool:

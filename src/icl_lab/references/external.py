@@ -94,7 +94,7 @@ def external_predictor(
 ) -> Predictor:
     """A study hands in the template that it has stored, and its own folder for answers."""
     if not is_language_model(name):
-        return OwnPredictor(registry.find(PREDICTOR, name), task.y_space)
+        return PluginPredictor(registry.find(PREDICTOR, name), task.y_space)
     model = model_and_template(name)[0]
     if not model.strip():
         raise InputError(f"{name} names no model")
@@ -107,7 +107,7 @@ def external_predictor(
 
 
 @dataclass(frozen=True)
-class OwnPredictor:
+class PluginPredictor:
     """Its function takes one context, in float64. For classes it gives probabilities."""
 
     plugin: Plugin
@@ -117,28 +117,29 @@ class OwnPredictor:
         x, y, queries = public_inputs(*inputs)
         function, has_classes = self.plugin.function, isinstance(self.labels, Classes)
         each = self.labels.logit_shape() or ()
-        found = torch.empty(*queries.shape[:2], *each, dtype=torch.float64)
+        outputs = torch.empty(*queries.shape[:2], *each, dtype=torch.float64)
         for row in range(len(x)):
             with users_code(function):
                 given = function(
                     *(part[row].to(torch.float64, copy=True) for part in (x, y, queries))
                 )
                 answers = as_float64(given)
-            if answers.shape != found.shape[1:]:
+            if answers.shape != outputs.shape[1:]:
                 raise self.plugin.refusal(
-                    f"gives shape {list(answers.shape)} for {found.shape[1]} queries, "
-                    f"and must give {list(found.shape[1:])}"
+                    f"gives shape {list(answers.shape)} for {outputs.shape[1]} queries, "
+                    f"and must give {list(outputs.shape[1:])}"
                 )
-            found[row] = answers
+            outputs[row] = answers
         if not has_classes:
-            return Answers(found)
-        if ((found < 0) | (found > 1)).any():
+            return Answers(outputs)
+        if ((outputs < 0) | (outputs > 1)).any():
             raise self.plugin.refusal(
-                "must give chances from 0 to 1 for classes. For other prompts, give their --kind"
+                "must give probabilities from 0 to 1 for classes. "
+                "For other prompts, give their --kind"
             )
-        if each and ((found.sum(-1) - 1).abs() > 1e-3).any():
-            raise self.plugin.refusal("must give chances that add up to 1 for each query")
-        return Answers.from_probabilities(found)
+        if each and ((outputs.sum(-1) - 1).abs() > 1e-3).any():
+            raise self.plugin.refusal("must give probabilities that add up to 1 for each query")
+        return Answers.from_probabilities(outputs)
 
     def check_steady(self, *context: Tensor) -> None:
         """Refuse a function that learns from the other queries of a test. One that answers at

@@ -54,21 +54,23 @@ class Regressor(ReferencePredictor):
             return Answers(queries.new_zeros(queries.shape[:2]))
         match self.name:
             case "least_squares":
-                found = (queries @ _pseudoinverse(x) @ y[..., None])[..., 0]
+                predictions = (queries @ _pseudoinverse(x) @ y[..., None])[..., 0]
             case "averaging":
-                found = (queries @ x.mT @ y[..., None])[..., 0] / x.shape[1]
+                predictions = (queries @ x.mT @ y[..., None])[..., 0] / x.shape[1]
             case "knn":
                 # The faster way subtracts squares, which loses near points among large numbers.
                 distances = torch.cdist(queries, x, compute_mode="donot_use_mm_for_euclid_dist")
                 nearest = distances.topk(min(3, x.shape[1]), largest=False).indices
-                found = y[:, None].take_along_dim(nearest, -1).mean(-1)
+                predictions = y[:, None].take_along_dim(nearest, -1).mean(-1)
             case "gaussian_process":
-                found = gaussian_process(x, y, queries)
+                predictions = gaussian_process(x, y, queries)
             case "network":
-                found = _by_network(x.float(), y.float(), queries.float()).double()
+                predictions = _by_network(x.float(), y.float(), queries.float()).double()
             case _:
-                found = torch.stack([self._fitted(*row) for row in zip(x, y, queries, strict=True)])
-        return Answers(found)
+                predictions = torch.stack(
+                    [self._fitted(*row) for row in zip(x, y, queries, strict=True)]
+                )
+        return Answers(predictions)
 
     @property
     def is_costly(self) -> bool:

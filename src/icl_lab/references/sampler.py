@@ -170,7 +170,7 @@ def _moves(
         (stream.uniform(count), stream.normal(count, size).T, stream.uniform(count))
         for _ in range(moves)
     ]
-    lengths, fresh, chances = map(torch.stack, zip(*draws, strict=True))
+    lengths, fresh, uniforms = map(torch.stack, zip(*draws, strict=True))
     # Of many lengths, since a posterior may be narrow in one mode and wide in another.
     turn = (step[:, None, None] * 3 ** (2 * lengths[:, None, None] - 1)).clamp_max_(1)
-    return zip((1 - turn.square()).sqrt_(), turn, fresh, chances.log_(), strict=True)
+    return zip((1 - turn.square()).sqrt_(), turn, fresh, uniforms.log_(), strict=True)

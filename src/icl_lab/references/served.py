@@ -19,9 +19,11 @@ from icl_lab.references.replies import Replies, request_id, users_cache
 from icl_lab.references.server import Server
 
 MAX_WRITTEN = 24  # tokens, unless a template's `server.request` says otherwise
-LIKELIEST = 20  # tokens whose chances are asked for: the most that OpenAI's chat endpoint gives
+LIKELIEST = (
+    20  # tokens whose probabilities are asked for: the most that OpenAI's chat endpoint gives
+)
 LIKELIEST_OF_COMPLETIONS = 5
-NEVER = -9999  # the log chance by which OpenAI marks a token that is not among them
+NEVER = -9999  # the log probability by which OpenAI marks a token that is not among them
 # A first line in bold, as code, or as mathematics.
 MARKUP = re.compile(r"(?:\*\*|`|\$+|\\boxed\{)+([^*`${}\n]+)[*`$}]+(?=\.?\s*$|\.?\n)")
 
@@ -37,7 +39,7 @@ class ServedModel(TextPredictor):
         self.is_in_study = answers is not None
         self._has_replied = self._gives_probabilities = False  # to this object
         self._by_label = {label.casefold(): at for at, label in enumerate(wording.labels)}
-        # Where one label starts another, as 1 does 12, a first token's chance is of neither.
+        # Where one label starts another, as 1 does 12, a first token's probability is of neither.
         names = sorted(self._by_label)
         self._has_prefixes = any(map(str.startswith, names[1:], names))
         self._has_warned = False
@@ -145,7 +147,7 @@ class ServedModel(TextPredictor):
         if lacks_chances.any() and not self._has_warned:
             self._has_warned = True
             warn(
-                f"openai:{self.name} gave no chance for some label, so scores that need "
+                f"openai:{self.name} gave no probability for some label, so scores that need "
                 "probabilities are undefined. Any accuracy is of the labels that it wrote"
             )
         logs[written.isnan()] = torch.nan
@@ -172,14 +174,16 @@ class ServedModel(TextPredictor):
 
     def _log_chances(self, reply: Reply) -> list[float]:
         """Of each label, whatever its case and the spaces around it. NaN for one that is not
-        among the likeliest tokens: its chance is unknown, and is not 0."""
-        chances = [0.0] * len(self._by_label)
+        among the likeliest tokens: its probability is unknown, and is not 0."""
+        probabilities = [0.0] * len(self._by_label)
         starts_with_label = not MARKUP.match(after_thinking(reply.text).lstrip())
         for token, log in reply.likeliest if starts_with_label and not self._has_prefixes else ():
             if (at := self._by_label.get(token.strip().casefold())) is not None and log > NEVER:
-                chances[at] += math.exp(min(log, 0))
+                probabilities[at] += math.exp(min(log, 0))
         return (
-            [math.log(chance) for chance in chances] if all(chances) else [math.nan] * len(chances)
+            [math.log(probability) for probability in probabilities]
+            if all(probabilities)
+            else [math.nan] * len(probabilities)
         )
 
 

@@ -81,8 +81,8 @@ def change_of_answers(run: StoredRun) -> str:
         return ""
     kept = files.read_tensors(run.folder.fingerprint_path)
     training, test = (_prompts_under(prefix, kept, run.config) for prefix in (TRAINING, TEST))
-    found = _answers(run.predictor(), training, test)
-    has_moved = fingerprints.differ(kept[ANSWERS], found)
+    now = _answers(run.predictor(), training, test)
+    has_moved = fingerprints.differ(kept[ANSWERS], now)
     return "its weights no longer give the answers that they gave" if has_moved else ""
 
 

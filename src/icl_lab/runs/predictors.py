@@ -25,7 +25,7 @@ from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import (
     HF,
     SCHEMES,
-    OwnPredictor,
+    PluginPredictor,
     external_name,
     external_predictor,
     is_language_model,
@@ -91,7 +91,7 @@ class Opened:
         A user's own function is handed them as they are, and decides that for itself.
         """
         are_whole = not (y % 1).any()
-        if not are_whole or isinstance(answerer.predictor, OwnPredictor):
+        if not are_whole or isinstance(answerer.predictor, PluginPredictor):
             return
         space, as_classes = answerer.task.y_space, f"--kind {CLASSES}N for labels from 0 to N - 1"
         if space == Reals() and len(self.answerers) > 1:
@@ -170,8 +170,8 @@ def _of_run(name: str, device: str) -> Opened:
 def _by_name(name: str, device: str) -> Opened:
     external = external_name(name)
     if not external and name.casefold().partition("=")[0] in BASELINES + REGRESSORS:
-        found = [(task, task.reference(name.casefold())) for task in default_tasks()]
-        if answerers := [Answerer(task, baseline) for task, baseline in found if baseline]:
+        baselines = [(task, task.reference(name.casefold())) for task in default_tasks()]
+        if answerers := [Answerer(task, baseline) for task, baseline in baselines if baseline]:
             return Opened(answerers, for_task=partial(_baseline, name.casefold()))
     if not external:
         raise InputError(

@@ -156,7 +156,7 @@ class Run:
         """Settle the hardware and the precision, and record them with the config."""
         folder = self.folder
         made_with = folder.read_marker()["made_with"] if folder.checkpoint_path.exists() else []
-        if made_with and made_with[-1].get("processes", 1) == team.size:
+        if made_with and made_with[-1]["processes"] == team.size:
             hardware = hardware.resuming(made_with[-1]["device"], made_with[-1]["threads"])
         precision = hardware.precision_for(wanted := self.config.train.precision)
         if wanted == "auto" and made_with and made_with[-1]["precision"] == "fp32":
@@ -205,7 +205,7 @@ class Run:
         """As recorded. Where they are not, they are counted, unless that would take a plug-in."""
         marker = self.folder.read_marker() if self.folder.exists() else {}
         if "parameters" in marker:
-            return Sizes(marker["parameters"], marker.get("state_size"))
+            return Sizes(marker["parameters"], marker["state_size"])
         return Sizes() if self.config.code else self.config.sizes()
 
     def final_metrics(self) -> pd.DataFrame:

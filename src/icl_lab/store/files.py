@@ -171,6 +171,6 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     with _reading(path), safetensors.safe_open(path, "pt") as file:
         # Copied out of the mapped file, which Windows would not let a later save replace.
         tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        if (file.metadata() or {}).get("crc32") not in (None, _checksum(tensors)):
+        if (file.metadata() or {}).get("crc32") != _checksum(tensors):
             raise ValueError("its checksum is wrong")
         return tensors

@@ -15,7 +15,7 @@ from icl_lab.store import files
 from icl_lab.store.folder import Folder
 from icl_lab.store.migrations.settings import upgraded_config
 from icl_lab.store.migrations.tables import upgraded_curves
-from icl_lab.store.migrations.tensors import upgraded_checkpoint, upgraded_weights
+from icl_lab.store.migrations.tensors import upgraded_checkpoint, upgraded_weights, with_owner
 
 WEIGHTS, METRICS = "weights.safetensors", "metrics.csv"
 
@@ -120,7 +120,7 @@ class RunFolder(Folder):
         """Load the checkpoint for `network`, of which each optimiser updates the weights named in
         `optimized`. Raise DamagedError if it belongs to another run."""
         state = files.read_tensors(self.checkpoint_path)
-        if int(state.get("run", self._number())) != self._number():
+        if int(with_owner(state, self._number())["run"]) != self._number():
             raise DamagedError(f"{self.checkpoint_path}: this file is another run's")
         return upgraded_checkpoint(state, network, optimized, self.read_config())
 

@@ -18,7 +18,7 @@ from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.template import Template
 from icl_lab.models.wording import TextPredictor
-from icl_lab.references.external import OPENAI, OwnPredictor, external_code, external_predictor
+from icl_lab.references.external import OPENAI, PluginPredictor, external_code, external_predictor
 from icl_lab.references.server import BASE_URL
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
@@ -249,7 +249,7 @@ class External(Subject):
         if isinstance(predictor, TextPredictor):
             predictor.check_prompt(*prompts.inputs)
             predictor.check()
-        elif isinstance(predictor, OwnPredictor) and prompts.context_length:
+        elif isinstance(predictor, PluginPredictor) and prompts.context_length:
             predictor.check_steady(*prompts.inputs[:-1])
 
     def load(self, suites: Sequence[Suite], device: str) -> Answerers:

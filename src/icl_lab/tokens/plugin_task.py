@@ -118,16 +118,18 @@ class _PluginReference(TokenReference):
 
     def probabilities(self, tokens: Tensor, first: int) -> Tensor:
         function = self.task.functions()[self.name]
-        found = torch.empty(*tokens.shape, self.task.vocabulary, dtype=torch.float64)
+        probabilities = torch.empty(*tokens.shape, self.task.vocabulary, dtype=torch.float64)
         for row in range(len(tokens) if tokens.numel() else 0):
             with users_code(function):
                 given = as_float64(function(tokens[row].numpy().copy()))
-            if given.shape != found.shape[1:]:
-                raise self._refusal(f"gives shape {list(given.shape)}, not {list(found.shape[1:])}")
+            if given.shape != probabilities.shape[1:]:
+                raise self._refusal(
+                    f"gives shape {list(given.shape)}, not {list(probabilities.shape[1:])}"
+                )
             if not ((given >= 0).all() and ((given.sum(-1) - 1).abs() < 1e-3).all()):
-                raise self._refusal("must give chances that add up to 1 after each token")
-            found[row] = given
-        return found[:, first:]
+                raise self._refusal("must give probabilities that add up to 1 after each token")
+            probabilities[row] = given
+        return probabilities[:, first:]
 
     def check(self) -> None:
         """It is handed a whole sequence, so it could read its answers there and score too well."""

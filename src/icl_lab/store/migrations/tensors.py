@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 Tensors = dict[str, Tensor]
@@ -40,6 +41,12 @@ def _todays_names(network: nn.Module) -> dict[str, str]:
         elif part in STACKS:
             todays |= {name.replace(".mixer.", spelling): name for spelling in MIXER_SPELLINGS}
     return {old: name for old, name in todays.items() if old not in names}
+
+
+def with_owner(checkpoint: Tensors, run_number: int) -> Tensors:
+    """Return a checkpoint that names its run. One of release 0.1 named none, and is taken to belong
+    to the run whose folder it lies in."""
+    return {"run": torch.tensor(run_number)} | checkpoint
 
 
 def upgraded_checkpoint(

@@ -14,7 +14,7 @@ from icl_lab.studies.executor import Observer
 from icl_lab.studies.jobs import Job, jobs_left
 from icl_lab.studies.slurm.bundles import Bundle, bundled
 from icl_lab.studies.slurm.cluster import SILENT_SECONDS, Cluster, check_usable
-from icl_lab.studies.slurm.node import Task
+from icl_lab.studies.slurm.node import ArrayElement
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study import Study
 from icl_lab.training.hardware import check_threads
@@ -31,7 +31,9 @@ class Slurm:
     threads: int  # of each job
     local_threads: int = 1  # a login node is shared
     waiting: list[Bundle] = field(default_factory=list)
-    sent: dict[str, tuple[Bundle, Task, Path]] = field(default_factory=dict)  # by Slurm's id
+    sent: dict[str, tuple[Bundle, ArrayElement, Path]] = field(
+        default_factory=dict
+    )  # by Slurm's id
     failures: dict[str, str] = field(default_factory=dict)
     told: set[str] = field(default_factory=USUAL_WAITS.copy)
     last_busy: float | None = None  # when any of its jobs was last in the queue
@@ -96,7 +98,7 @@ class Slurm:
             (begun if job.progress() else waiting).append(job)
         observer.running(begun, waiting)
 
-    def _take_ended(self, bundle: Bundle, task: Task, observer: Observer) -> None:
+    def _take_ended(self, bundle: Bundle, task: ArrayElement, observer: Observer) -> None:
         failures = task.failures()
         while bundle.jobs and ((job := bundle.jobs[0]).label in failures or job.is_done()):
             self._end_first(bundle, failures.get(job.label, ""), observer)
@@ -132,7 +134,9 @@ class Slurm:
                 continue
             folder, device = self.cluster.new_folder(), self.device if has_model else "cpu"
             tasks = [
-                Task(tuple(bundle.jobs), device, self.threads, plugins, folder / f"{index}.json")
+                ArrayElement(
+                    tuple(bundle.jobs), device, self.threads, plugins, folder / f"{index}.json"
+                )
                 for index, bundle in enumerate(bundles)
             ]
             options = {"cpus-per-task": self.threads} | self.settings.sbatch_options(has_model)

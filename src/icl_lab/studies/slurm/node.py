@@ -17,7 +17,9 @@ from icl_lab.training.hardware import Hardware
 
 
 @dataclass(frozen=True)
-class Task:
+class ArrayElement:
+    """The jobs that one element of a Slurm array does on its node."""
+
     jobs: Sequence[Job]  # in order: a run is trained before it is tested
     device: str
     threads: int

@@ -77,7 +77,7 @@ def _posterior(hypothesis: Hypothesis, x: Tensor, y: Tensor, noise: float, count
 
 @dataclass(frozen=True)
 class Bayes(_Sampled):
-    """The chances of a query's clean label, if `data` made the prompt.
+    """The probabilities of a query's clean label, if `data` made the prompt.
 
     Where no function is found that fits a context, its labels are taken to be flipped at the rate
     `assumed_noise`.
@@ -87,21 +87,21 @@ class Bayes(_Sampled):
     particles: int = PARTICLES
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        found = self._in_passes(x, y, queries, self.particles)
-        if (again := found["failed"].clone()).any():
+        columns = self._in_passes(x, y, queries, self.particles)
+        if (again := columns["failed"].clone()).any():
             better = self._in_passes(x[again], y[again], queries[again], RETRY * self.particles)
             for key, values in better.items():
-                found[key][again] = values
+                columns[key][again] = values
         # That all of a finite sample agree is no certainty.
         floor = 0.1 / (ISLANDS * ROUNDS * self.particles)
-        chances = found.pop("chances")
+        probabilities = columns.pop("probabilities")
         if self.data.classes == 2:
-            return Answers.from_logits(chances[..., 0].logit(floor), **found)
-        return Answers.from_logits(chances.clamp_min(floor).log(), **found)
+            return Answers.from_logits(probabilities[..., 0].logit(floor), **columns)
+        return Answers.from_logits(probabilities.clamp_min(floor).log(), **columns)
 
     def _in_passes(self, x: Tensor, y: Tensor, queries: Tensor, count: int) -> dict[str, Tensor]:
         passes = [self._answer(count, *parts) for parts in _passes(x, y, queries, count)]
-        return {key: torch.cat([found[key] for found in passes]) for key in passes[0]}
+        return {key: torch.cat([one[key] for one in passes]) for key in passes[0]}
 
     def _answer(self, count: int, x: Tensor, y: Tensor, queries: Tensor) -> dict[str, Tensor]:
         samples, exact, lenient, stages = [], [], [], []
@@ -127,13 +127,13 @@ class Bayes(_Sampled):
         by_island = _normalised(torch.where(fits, if_exact, if_lenient), 2)
 
         points = self.data.draw_x(Stream(SHARED_SEED, "sampler/check"), 1, CHECK_POINTS)
-        first, second = _chances(samples, by_island, points.expand(len(x), -1, -1)).unbind(1)
+        first, second = _probabilities(samples, by_island, points.expand(len(x), -1, -1)).unbind(1)
         disagreement = (first - second).abs().amax(-1).mean(-1)
         effective = 1 / weights.square().flatten(1).sum(1)
         most_stages = torch.stack(stages).amax(0)
         has_failed = (disagreement > MAX_DISAGREEMENT) | (effective < MIN_EFFECTIVE)
         return {
-            "chances": _chances(samples, weights, queries).sum(1),
+            "probabilities": _probabilities(samples, weights, queries).sum(1),
             "failed": has_failed | (most_stages == MAX_STAGES),
             "assumed_noise": ~any_fits.flatten(),
             "disagreement": disagreement,
@@ -146,10 +146,10 @@ def _normalised(log_weights: Tensor, first_axis: int) -> Tensor:
     return log_weights.flatten(first_axis).softmax(-1).view_as(log_weights)
 
 
-def _chances(
+def _probabilities(
     samples: list[tuple[Hypothesis, Particles]], weights: Tensor, points: Tensor
 ) -> Tensor:
-    """Each island's weighted sum of its particles' chances: [batch, islands, points, labels].
+    """Each island's weighted sum of its particles' probabilities: [batch, islands, points, labels].
     With two classes, the only label is 1."""
     classes = samples[0][0].classes
     labels = [1] if classes == 2 else range(classes)
@@ -162,8 +162,8 @@ def _chances(
             if not by_island[index].any():  # the contexts rule it out
                 continue
             for of_label, label in zip(total, labels, strict=True):
-                chances = hypothesis.chances(particles, points[:, some], label)
-                of_label[..., some] += by_island[index] @ chances
+                probabilities = hypothesis.probabilities(particles, points[:, some], label)
+                of_label[..., some] += by_island[index] @ probabilities
     return total.movedim(0, -1)
 
 
@@ -185,10 +185,10 @@ class Selector(_Sampled):
         errors, labels = [], []
         for family in map(self.data.family, self.data.families):
             hypothesis = Hypothesis((family,), self.data.classes)
-            (found,) = _posterior(hypothesis, x, y, ASSUMED_NOISE, self.particles).particles
-            fewest, best = family.labels(found, x).ne_(y[:, None]).sum(-1).min(1)
+            (functions,) = _posterior(hypothesis, x, y, ASSUMED_NOISE, self.particles).particles
+            fewest, best = family.labels(functions, x).ne_(y[:, None]).sum(-1).min(1)
             errors.append(fewest)
-            labels.append(family.label(found[torch.arange(len(x)), best], queries))
+            labels.append(family.label(functions[torch.arange(len(x)), best], queries))
         # Seeded by the context itself, so that the answer depends on nothing else.
         seeds = [zlib.crc32(context.numpy().tobytes()) for context in x]
         draws = torch.stack([Stream(seed, "selector").uniform(len(errors)) for seed in seeds])

@@ -43,7 +43,10 @@ class FunctionData(FamilyTask, DrawsOnDevice):
         "this concentration: near 0 is vanilla, large is literal blending, as is `null`.",
     )
     noise: float = Field(
-        0.3, ge=0, le=1, description="`noisy` only. The chance that a context label is flipped."
+        0.3,
+        ge=0,
+        le=1,
+        description="`noisy` only. The probability that a context label is flipped.",
     )
     noisy_share: float = Field(
         1.0, ge=0, le=1, description="`noisy` only. The share of prompts that are noisy."
@@ -82,8 +85,8 @@ class FunctionData(FamilyTask, DrawsOnDevice):
             is_noisy = stream.uniform(count, 1) < self.noisy_share
             shown = self.flipped(clean, self.noise * is_noisy, stream)
         is_blend = self.regime == "blended" and len(self.families) > 1  # of no one function
-        own = None if is_blend else of_chosen_family(parameters, chosen[:, 0])
-        return Points.split(x, shown, clean, self.context_points, own)
+        of_prompt = None if is_blend else of_chosen_family(parameters, chosen[:, 0])
+        return Points.split(x, shown, clean, self.context_points, of_prompt)
 
     def _family_of_points(self, count: int, stream: Stream) -> Tensor:  # [count, points]
         shares = self.shares.expand(count, -1)

@@ -54,7 +54,7 @@ class Hypothesis(Likelihood):
         places = ((particles[-1] / REACH + 1) * GRID / 2).long().clamp_(0, GRID - 1)
         return tables[torch.arange(count), places].softmax(-1)
 
-    def chances(self, particles: Particles, x: Tensor, label: int) -> Tensor:
+    def probabilities(self, particles: Particles, x: Tensor, label: int) -> Tensor:
         """That the clean label is `label`: [batch, particles, points]."""
         fits = self.labels(particles, x)
         if (self.classes, label) != (2, 1):
@@ -78,7 +78,7 @@ class Hypothesis(Likelihood):
         return [right.xlogy(1 - noise) + wrong.xlogy(noise / others) for noise in noises]
 
     def _shown(self, fits: Sequence[Tensor], shares: Tensor, noise: float) -> Tensor:
-        """The chance of each label shown, from which of the functions give it."""
+        """The probability of each label shown, from which of the functions give it."""
         from_another = noise / (self.classes - 1)
         clean = blend(fits, shares).clamp_(0, 1)
         return clean.mul_(1 - self.classes * from_another).add_(from_another)
@@ -148,7 +148,7 @@ def blend(of_each: Sequence[Tensor], shares: Tensor) -> Tensor:
 
 
 def hypotheses_of(data: FunctionData) -> list[tuple[float, Hypothesis]]:
-    """Each with the log of its prior chance."""
+    """Each with the log of its prior probability."""
     families, shares = tuple(map(data.family, data.families)), data.shares.tolist()
     if data.regime == "blended" and len(families) > 1:
         return [(0.0, Hypothesis(families, data.classes, tuple(shares), data.blend_concentration))]
@@ -164,8 +164,8 @@ def hypotheses_of(data: FunctionData) -> list[tuple[float, Hypothesis]]:
 @cache
 def _log_gamma(shape: float) -> Tensor:
     """The log of a gamma variable at each of a grid's normal quantiles."""
-    chances = special.ndtr(REACH * ((np.arange(GRID) + 0.5) * 2 / GRID - 1))
-    values = special.gammaincinv(shape, chances)
-    near_zero = (np.log(chances) + special.gammaln(shape + 1)) / shape  # where values underflow
+    quantiles = special.ndtr(REACH * ((np.arange(GRID) + 0.5) * 2 / GRID - 1))
+    values = special.gammaincinv(shape, quantiles)
+    near_zero = (np.log(quantiles) + special.gammaln(shape + 1)) / shape  # where values underflow
     logs = np.where(values > 1e-100, np.log(values.clip(1e-100)), near_zero)
     return torch.tensor(logs.clip(-1e30), dtype=torch.float32)

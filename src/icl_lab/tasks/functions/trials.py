@@ -46,7 +46,7 @@ class Trial:
             yield Points(x, shown, clean, queries, targets, parameters=parameters).rows(keep)
 
     def mixed(self, names: tuple[str, ...], share: float = 0.5) -> Iterator[tuple[Points, Tensor]]:
-        """Contexts in which a point has the first family's label with chance `share`, and else
+        """Contexts in which a point has the first family's label with probability `share`, and else
         the second's. The targets are the first function's; the second's come beside them."""
         first, second = map(self.data.family, names)
         for stream, queries, keep in self._batches(*names):

@@ -26,11 +26,11 @@ class ItemReference(ReferencePredictor):
         """Of each label, after one context: x [points, dim] in float64, and y [points]."""
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        found = torch.empty(*queries.shape[:2], self.data.labels, dtype=torch.float64)
-        for row, query in np.ndindex(*found.shape[:2]):
+        probabilities = torch.empty(*queries.shape[:2], self.data.labels, dtype=torch.float64)
+        for row, query in np.ndindex(*probabilities.shape[:2]):
             asked = queries[row, query].double()
-            found[row, query] = self.probabilities(x[row].double(), y[row].long(), asked)
-        logits = found.log()
+            probabilities[row, query] = self.probabilities(x[row].double(), y[row].long(), asked)
+        logits = probabilities.log()
         return Answers.from_logits(logits if self.data.labels > 2 else logits.diff()[..., 0])
 
     def by_label(self, log_weights: Tensor, labels: Tensor) -> Tensor:
@@ -62,7 +62,7 @@ class InWeights(ItemReference):
 
 
 class InContext(ItemReference):
-    """Knows no class. It copies each item's label by the chance that the two share a class."""
+    """Knows no class. It copies each item's label by the probability that the two share a class."""
 
     def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         if not len(x):
@@ -84,7 +84,7 @@ class Bayes(ItemReference):
 
     def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         data, prior = self.data, self.data.shares.log()
-        # Each of these is the log chance of the context and of the query's class, [classes].
+        # Each of these is the log probability of the context and of the query's class, [classes].
         joints = []
         fits = self.log_likelihoods(x).where(y[:, None] == self.class_labels, -inf)
         if data.bursty_share and len(x) == data.shots:
@@ -108,7 +108,7 @@ class Bayes(ItemReference):
 
         @cache
         def of_all_cuts(items: tuple[int, ...]) -> float:
-            """The log of the sum, over the ways to cut `items` into bursts, of their chance."""
+            """Return the log probability of `items`, over all ways to cut them into bursts."""
             if not items:
                 return 0.0
             firsts = [(items[0], *others) for others in combinations(items[1:], size - 1)]

@@ -1,7 +1,7 @@
 """Markov chains of any order, many at a time.
 
 A history is the last `order` tokens, read as a number in base `states`. A chain has a row for each
-history: the chances of the next token.
+history: the probabilities of the next token.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from icl_lab.core.streams import Stream
 
-# A small concentration draws chances that round to 0. With this floor on them, every chain has one
+# A small concentration draws probabilities that round to 0. With this floor, every chain has one
 # stationary distribution, and every sequence has a finite log likelihood.
 LEAST_CHANCE = 1e-10
 
@@ -20,7 +20,7 @@ LEAST_CHANCE = 1e-10
 @dataclass(frozen=True)
 class Chains:
     rows: Tensor  # [chains, histories, states], in float64
-    start: Tensor  # [chains, histories]: the chances of the first `order` tokens
+    start: Tensor  # [chains, histories]: the probabilities of the first `order` tokens
     order: int
 
     @classmethod
@@ -39,8 +39,8 @@ class Chains:
         return Chains(self.rows[which], self.start[which], self.order)
 
     def table(self, seen: int) -> Tensor:
-        """The chances of the token that follows `seen` tokens, for each history. Under `order`
-        tokens, a history is all of them, and the chances are those of the start."""
+        """The probabilities of the token after `seen` tokens, for each history. Under `order`
+        tokens, a history is all of them, and the probabilities are those of the start."""
         if seen >= self.order:
             return self.rows
         joint = self.start.view(len(self.start), self.states**seen, self.states, -1).sum(-1)

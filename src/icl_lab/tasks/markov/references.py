@@ -28,14 +28,14 @@ class NGrams(TokenReference):
         states, (batch, length) = self.data.states, tokens.shape
         row, histories = torch.arange(batch), histories_in(tokens, states, self.order)
         counts = torch.zeros(batch, states**self.order, states, dtype=torch.float64)
-        found = counts.new_empty(batch, length - first, states)
+        rows = counts.new_empty(batch, length - first, states)
         for place in range(length):
             if place >= self.order:  # so a whole history came before it. Order 0 has only one
                 counts[row, histories[:, place - 1], tokens[:, place]] += 1
             if place >= first:
-                found[:, place - first] = counts[row, histories[:, place]]
-        found += self.data.concentration
-        return found / found.sum(-1, keepdim=True)
+                rows[:, place - first] = counts[row, histories[:, place]]
+        rows += self.data.concentration
+        return rows / rows.sum(-1, keepdim=True)
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,19 @@ class Retrieval(TokenReference):
         if self.by_unigrams:
             shares = stationary(pool.rows).view(len(pool.rows), -1, pool.states).sum(1)
         log_likelihood = pool.rows.new_zeros(len(pool.rows), batch)
-        found = pool.rows.new_empty(batch, length - first, pool.states)
+        mixed = pool.rows.new_empty(batch, length - first, pool.states)
         history = tokens.new_zeros(batch)
         for place in range(length):
             token = tokens[:, place]
-            chance = shares[:, token] if self.by_unigrams else pool.table(place)[:, history, token]
-            log_likelihood += chance.log()
+            likelihood = (
+                shares[:, token] if self.by_unigrams else pool.table(place)[:, history, token]
+            )
+            log_likelihood += likelihood.log()
             history = histories[:, place]
             if place >= first:
                 rows = pool.table(place + 1)[:, history]  # [pool, batch, states]
-                found[:, place - first] = (log_likelihood.softmax(0)[..., None] * rows).sum(0)
-        return found
+                mixed[:, place - first] = (log_likelihood.softmax(0)[..., None] * rows).sum(0)
+        return mixed
 
     def cost(self, points: int) -> float:
         return 100.0 * points * (self.data.pool or 0)

@@ -1,7 +1,7 @@
 """The Bayes predictor of new chains that start from their stationary distribution.
 
 The first tokens then say something about the chain. So the posterior is the Dirichlet one of the
-counts, times the chain's chance of starting that way. Its mean has no closed form, and is
+counts, times the chain's probability of starting that way. Its mean has no closed form, and is
 integrated over a fixed set of Sobol points.
 """
 
@@ -33,10 +33,10 @@ class StationaryBayes(TokenReference):
         return 1e4 * POINTS * self.data.histories**2
 
     def probabilities(self, tokens: Tensor, first: int) -> Tensor:
-        found = torch.empty(*tokens[:, first:].shape, self.data.states, dtype=torch.float64)
-        for row, place in np.ndindex(*found.shape[:2]):
-            found[row, place] = self._after(tokens[row, : first + place + 1])
-        return found
+        probabilities = torch.empty(*tokens[:, first:].shape, self.data.states, dtype=torch.float64)
+        for row, place in np.ndindex(*probabilities.shape[:2]):
+            probabilities[row, place] = self._after(tokens[row, : first + place + 1])
+        return probabilities
 
     def _after(self, tokens: Tensor) -> Tensor:
         states, order = self.data.states, self.data.order

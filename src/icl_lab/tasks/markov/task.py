@@ -44,7 +44,7 @@ class MarkovTask(MarkovData):
             )
 
     def _kl(self, prompts: Prompts, answers: Answers) -> Tensor:
-        """From the true chances of the token after the last, to the predicted ones."""
+        """From the true probabilities of the token after the last, to the predicted ones."""
         assert isinstance(prompts, Sequences)
         assert prompts.parameters is not None
         assert answers.logits is not None
@@ -60,13 +60,13 @@ class MarkovTask(MarkovData):
         return NGrams(self, self.order) if self.start == "uniform" else StationaryBayes(self)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        found = {IDEAL: self.bayes(), UNIFORM: Uniform(self.states)}
+        references = {IDEAL: self.bayes(), UNIFORM: Uniform(self.states)}
         for order in range(self.order + 1):
-            found[N_GRAM_NAMES.get(order, f"{order + 1}-gram")] = NGrams(self, order)
+            references[N_GRAM_NAMES.get(order, f"{order + 1}-gram")] = NGrams(self, order)
         if self.pool:
-            found["retrieval"] = Retrieval(self)
-            found["unigram_retrieval"] = Retrieval(self, by_unigrams=True)
-        return found
+            references["retrieval"] = Retrieval(self)
+            references["unigram_retrieval"] = Retrieval(self, by_unigrams=True)
+        return references
 
     @property
     def usual_references(self) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ class Lookup(TokenReference):
     data: RecallData
 
     def probabilities(self, tokens: Tensor, first: int) -> Tensor:
-        found = torch.zeros(*tokens[:, first:].shape, self.data.vocabulary, dtype=torch.float64)
+        weights = torch.zeros(*tokens[:, first:].shape, self.data.vocabulary, dtype=torch.float64)
         first_value = self.data.first_value
         for row, sequence in enumerate(tokens.tolist()):
             value_of, previous = dict[int, int](), BLANK
@@ -29,15 +29,15 @@ class Lookup(TokenReference):
                         value_of[previous] = token
                 previous = token
                 if place >= first and token in value_of:
-                    found[row, place - first, value_of[token]] = 1
+                    weights[row, place - first, value_of[token]] = 1
                 elif place >= first:
-                    found[row, place - first, first_value:] = unshown if unshown.any() else 1
-        return found / found.sum(-1, keepdim=True)
+                    weights[row, place - first, first_value:] = unshown if unshown.any() else 1
+        return weights / weights.sum(-1, keepdim=True)
 
 
 @dataclass(frozen=True)
 class AnyValue(TokenReference):
-    """Gives each value so far the same chance, whatever the key. Before any, it takes them all."""
+    """Guesses evenly among the values so far, whatever the key, or among all before the first."""
 
     data: RecallData
 

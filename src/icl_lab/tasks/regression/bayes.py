@@ -83,9 +83,11 @@ class PosteriorMean(ReferencePredictor):
         for length in is_example.sum(1).unique().tolist():
             rows = is_example.sum(1) == length
             kept, shape = is_example & rows[:, None], (int(rows.sum()), length)
-            found = self._posterior(x[kept].unflatten(0, shape), y[kept].view(shape), queries[rows])
-            means[rows] = found.predictions
-            for name, values in found.diagnostics.items():
+            answers = self._posterior(
+                x[kept].unflatten(0, shape), y[kept].view(shape), queries[rows]
+            )
+            means[rows] = answers.predictions
+            for name, values in answers.diagnostics.items():
                 diagnostics.setdefault(name, values.new_zeros(len(x)))[rows] = values
         return Answers(means, None, diagnostics)
 

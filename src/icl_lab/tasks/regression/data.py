@@ -56,14 +56,15 @@ class RegressionData(FamilyTask):
         False, description="With `noise` only. Shrinks the labels to the variance they had without."
     )
     noise_levels: Annotated[tuple[Annotated[float, Field(ge=0, le=1e6)], ...], Neutral(())] = Field(
-        (), description="In place of `noise`: each prompt has one of these, with equal chances."
+        (),
+        description="In place of `noise`: each prompt has one of these, with equal probabilities.",
     )
     outliers: Annotated[float, Neutral(0.0)] = Field(
         0.0,
         ge=0,
         lt=1,
-        description="The chance that an example is replaced by x = (1, ..., 1) and y = 1, which "
-        "says nothing of the function. Queries never are.",
+        description="The probability that an example is replaced by x = (1, ..., 1) and y = 1, "
+        "which says nothing of the function. Queries never are.",
     )
     skew_each_prompt: Annotated[bool, Neutral(False)] = Field(
         False, description="With `inputs: skewed` only. Each prompt has its own random axes."

@@ -29,10 +29,10 @@ from icl_lab.tasks.regression.shifts import NO_SHIFT, Shift
 
 def _right_signs(prompts: Prompts, answers: Answers) -> Tensor:
     """An answer of 0 is a guess, as is a logit of 0, and NaN is wrong."""
-    found = answers.predictions.double()
+    predictions = answers.predictions.double()
     if answers.logits is not None:
-        found = found * (answers.logits != 0)
-    return (((found * prompts.targets).sign() + 1) / 2 * ~found.isnan()).mean(1)
+        predictions = predictions * (answers.logits != 0)
+    return (((predictions * prompts.targets).sign() + 1) / 2 * ~predictions.isnan()).mean(1)
 
 
 SIGN_ACCURACY = replace(ACCURACY, score=_right_signs)
@@ -76,9 +76,9 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
 
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
         for family in self.families:
-            own = self.suite(spec, family)
+            suite = self.suite(spec, family)
             donors = partial(NO_SHIFT.prompts, spec, self, family, functions="donors")
-            yield PairedSuite(own.conditions, own.batches, (), partners=donors, key=own.key)
+            yield PairedSuite(suite.conditions, suite.batches, (), partners=donors, key=suite.key)
 
     def check_families(self, names: tuple[str, ...]) -> None:
         for family in self.tested_families(names):
@@ -86,11 +86,14 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         task = self._without_schedule()
-        own: dict[str, ReferencePredictor] = {IDEAL: PosteriorMean(task), "ridge": ridge_for(task)}
-        own[GRADIENT_DESCENT] = GradientDescent(task)
+        references: dict[str, ReferencePredictor] = {
+            IDEAL: PosteriorMean(task),
+            "ridge": ridge_for(task),
+        }
+        references[GRADIENT_DESCENT] = GradientDescent(task)
         if any(isinstance(self.family(name), Boolean) for name in self.families):
-            own[MAJORITY] = MeanLabel()
-        return {**own, **super().references()}
+            references[MAJORITY] = MeanLabel()
+        return {**references, **super().references()}
 
     def reference(self, name: str) -> ReferencePredictor | None:
         if name.partition("=")[0] == GRADIENT_DESCENT:
