@@ -12,8 +12,6 @@ from icl_lab.errors import DivergedError, InputError
 from icl_lab.runs.run import Run
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.training.distributed import ALONE
-from icl_lab.training.gradients import Gradients
 from icl_lab.training.hardware import Hardware, is_available
 from icl_lab.training.trainer import Trainer
 
@@ -27,7 +25,7 @@ def plain_gradients(network, prompts):
 
 def assert_plain_gradients(network, config):
     loss, expected = plain_gradients(network, config.batch_at(1).to(network.device))
-    found = Gradients(network, config.train, torch.float32, ALONE).add(config.batch_at(1))
+    found = Trainer(network, config.train, "fp32").add_gradients(config.batch_at(1))
     torch.testing.assert_close(found, loss)
     torch.testing.assert_close([weight.grad for weight in network.parameters()], expected)
 
@@ -81,7 +79,7 @@ def test_a_step_on_an_accelerator_never_waits_for_it(tiny, monkeypatch):
     for step in (1, 2):
         trainer.advance(config.batch_at(step))
     with pytest.raises(RuntimeError, match="meta tensor"):
-        trainer.settle()
+        trainer.sync()
 
 
 def test_losses_that_are_read_late_name_the_step_that_diverged(tiny):
@@ -115,22 +113,22 @@ def test_batches_made_on_the_device_follow_the_same_distribution(tiny, device):
 
 
 # Each process writes down its gradients at each step.
-TEAM_SCRIPT = """
+DISTRIBUTED_SCRIPT = """
 import os, sys, torch
 from pathlib import Path
 import icl_lab
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.training.gradients import Gradients
+from icl_lab.training.trainer import Trainer
 
-add, calls = Gradients.add, []
+add, calls = Trainer.add_gradients, []
 def noting(self, prompts):
     calls.append(loss := add(self, prompts))
-    weights = self.losses.module.network.named_parameters()
+    weights = self.network.named_parameters()
     path = Path(f"{sys.argv[1]}-{os.environ['RANK']}/{len(calls)}")  # a folder has one writer
     files.write_tensors(path, {"loss": loss} | {name: weight.grad for name, weight in weights})
     return loss
-Gradients.add = noting
+Trainer.add_gradients = noting
 print(icl_lab.train("out/config.yaml", "out", device="cpu").sites[0])
 """
 
@@ -138,7 +136,7 @@ print(icl_lab.train("out/config.yaml", "out", device="cpu").sites[0])
 @pytest.mark.slow
 def test_two_processes_go_on_from_a_checkpoint_with_the_gradients_of_one(tiny, tmp_path):
     config = tiny({"train.batch_size": 7, "train.micro_batch_size": 3, "train.precision": "fp32"})
-    (tmp_path / "team.py").write_text(TEAM_SCRIPT)
+    (tmp_path / "distributed_run.py").write_text(DISTRIBUTED_SCRIPT)
     run = Run(config, RunFolder(tmp_path / "out"))
     run.train(CPU, must_pause=lambda step: step == 4)
     assert (run.folder.status().state, run.folder.status().step) == ("waiting", 4)
@@ -146,7 +144,7 @@ def test_two_processes_go_on_from_a_checkpoint_with_the_gradients_of_one(tiny, t
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
     launcher += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
     done = subprocess.run(
-        [*launcher, "--local-addr", "127.0.0.1", "team.py", "seen"],
+        [*launcher, "--local-addr", "127.0.0.1", "distributed_run.py", "seen"],
         cwd=tmp_path,
         env=os.environ | ({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}),
         capture_output=True,

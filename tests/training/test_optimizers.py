@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from icl_lab.config.overrides import assign
-from icl_lab.runs.config import RunConfig
+from icl_lab.runs.config import RunConfig, read_run_file
 from icl_lab.runs.run_file import read_run_file
-from icl_lab.training.muon import Muon
+from icl_lab.training.optimizers import Muon, rate_factor
 from icl_lab.training.settings import TrainSettings
 from icl_lab.training.trainer import Trainer
 
@@ -78,7 +78,7 @@ def test_a_tiny_lr_leaves_every_weight_where_it_began(tiny):
 
 
 def test_the_tuned_rate_rises_holds_and_falls_without_reaching_zero():
-    factors = [TrainSettings(steps=1000).rate_factor(step) for step in (1, 50, 401, 701, 1000)]
+    factors = [rate_factor(TrainSettings(steps=1000), step) for step in (1, 50, 401, 701, 1000)]
     assert factors == pytest.approx([1 / 50, 1, 1, 0.5, 1 / 600])
 
 

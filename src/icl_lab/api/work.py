@@ -32,7 +32,7 @@ from icl_lab.studies.slurm.executor import Slurm
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import SLURM, read_study
 from icl_lab.studies.summaries import Summaries
-from icl_lab.training.distributed import joined, launched_size
+from icl_lab.training.distributed import launched_size, process_group
 from icl_lab.training.hardware import Hardware
 
 
@@ -88,15 +88,15 @@ def train(
         warn(caution)
     job = TrainJob(f"train {Path(out).name}", one)
     hardware = one.config.hardware_alone(device, threads)
-    with joined(hardware) as (team, own), bars(quiet or not team.is_leader) as shown:
-        if team.is_leader:
+    with process_group(hardware) as (group, own), bars(quiet or not group.is_leader) as shown:
+        if group.is_leader:
             migration.save()
         if hardware != offered and not one.folder.exists():
             shown.say("A run this small takes one core. --threads gives it more")
         shown.log_validations(job)  # so that it knows where a resumed run stands
-        one.train(own, lambda _: shown.running([job], []), team=team)
+        one.train(own, lambda _: shown.running([job], []), group=group)
         shown.log_validations(job)
-    with bars(quiet or not team.is_leader) as shown:
+    with bars(quiet or not group.is_leader) as shown:
         if one.config.train.keep == "best":
             shown.say(
                 f"Kept step {one.folder.recorded_status().kept_step}, of least validation loss"

@@ -56,7 +56,7 @@ def run_to_goal(
         start = time.perf_counter()
         while trainer.step < config.train.steps * leg / LEGS:
             trainer.advance(config.batch_at(trainer.step + 1, hardware.device))
-        trainer.settle()
+        trainer.sync()
         seconds += time.perf_counter() - start
         usual_steps.append(usual_turn().seconds)
         if leg in VALIDATED_LEGS:

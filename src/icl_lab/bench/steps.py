@@ -35,9 +35,9 @@ class Side:
         batch_at: Callable[[int], Prompts],
         advance: Callable[[Any], object],
         device: str,
-        settle: Callable[[], None] = lambda: None,
+        sync: Callable[[], None] = lambda: None,
     ) -> None:
-        self.batch_at, self.advance, self.device, self.settle = batch_at, advance, device, settle
+        self.batch_at, self.advance, self.device, self.sync = batch_at, advance, device, sync
         self.steps, self.megabytes = count(1), peak_megabytes(device)
         for _ in range(3):  # to warm up
             self.advance(self.batch_at(next(self.steps)))
@@ -50,7 +50,7 @@ class Side:
             making += time.perf_counter() - began
             self.advance(prompts)
             taken += 1
-        self.settle()
+        self.sync()
         seconds = time.perf_counter() - start
         return Step(seconds / taken, making / taken, peak_megabytes(self.device) - self.megabytes)
 
@@ -64,7 +64,7 @@ def usual_side(hardware: Hardware) -> Side:
 def our_side(keys: Mapping[str, Any], hardware: Hardware) -> Side:
     config, device = read_run_file(keys), hardware.device
     trainer = config.new_trainer(hardware)
-    return Side(partial(config.batch_at, device=device), trainer.advance, device, trainer.settle)
+    return Side(partial(config.batch_at, device=device), trainer.advance, device, trainer.sync)
 
 
 _sides: list[Side] = []  # in a worker, its own

@@ -7,8 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from icl_lab.models.convolution import ShortConvolution
-from icl_lab.models.mixers.base import Mixer, Structure
-from icl_lab.models.projections import projections
+from icl_lab.models.mixers.base import Mixer, Structure, projections
 from icl_lab.models.sites import EMBEDDING, RESIDUAL, Site
 
 

@@ -24,7 +24,7 @@ from icl_lab.runs import tensorboard
 from icl_lab.runs.lineage import Ancestor, tasks_trained_on
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.store.locating import locate
-from icl_lab.training.distributed import ALONE, Team
+from icl_lab.training.distributed import ONE_PROCESS, ProcessGroup
 from icl_lab.training.hardware import LEAST_STEP_FOR_THREADS, Hardware
 from icl_lab.training.settings import TrainSettings
 from icl_lab.training.trainer import Trainer
@@ -252,9 +252,11 @@ class RunConfig(UsesPlugins):
         prompts = next(self.data.validation_batches(UNTRAINED_LOSS_PROMPTS))
         return float(self.new_network().eval().losses(prompts).mean())
 
-    def new_trainer(self, hardware: Hardware, precision: str = "", team: Team = ALONE) -> Trainer:
+    def new_trainer(
+        self, hardware: Hardware, precision: str = "", group: ProcessGroup = ONE_PROCESS
+    ) -> Trainer:
         """At step 0, and untrained. This process is set up to compute on `hardware`."""
         hardware.activate()
         precision = precision or hardware.precision_for(self.train.precision)
         network = self.new_network().to(hardware.device)
-        return Trainer(network, self.train, precision, self.seed, team, self.untrained_loss)
+        return Trainer(network, self.train, precision, self.seed, group, self.untrained_loss)

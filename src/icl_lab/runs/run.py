@@ -28,7 +28,7 @@ from icl_lab.store import files
 from icl_lab.store.migrations.learning import recorded_shortfall
 from icl_lab.store.migrations.runs import migrate_run
 from icl_lab.store.run_folder import RunFolder, Status
-from icl_lab.training.distributed import ALONE, Team
+from icl_lab.training.distributed import ONE_PROCESS, ProcessGroup
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.loop import follow, train
 from icl_lab.training.trainer import Trainer
@@ -79,10 +79,10 @@ class Run:
         hardware: Hardware,
         on_step: Callable[[int], None] = lambda _: None,
         must_pause: Callable[[int], bool] = lambda _: False,
-        team: Team = ALONE,
+        group: ProcessGroup = ONE_PROCESS,
     ) -> None:
         """Train to the end, from wherever the folder stands. A failure is recorded, then raised."""
-        with closing(self.steps(hardware, must_pause, team)) as steps:
+        with closing(self.steps(hardware, must_pause, group)) as steps:
             for step in steps:
                 on_step(step)
 
@@ -90,28 +90,28 @@ class Run:
         self,
         hardware: Hardware,
         must_pause: Callable[[int], bool] = lambda _: False,
-        team: Team = ALONE,
+        group: ProcessGroup = ONE_PROCESS,
     ) -> Generator[int, None, None]:
         """As `train`, a step at a time."""
         config, folder = self.config, self.folder
-        if config.train.batch_size < team.size:
-            raise InputError(f"train.batch_size is under the number of processes, {team.size}")
-        if not team.is_leader:
-            self._follow(hardware, team)
+        if config.train.batch_size < group.size:
+            raise InputError(f"train.batch_size is under the number of processes, {group.size}")
+        if not group.is_leader:
+            self._follow(hardware, group)
             return
         with folder.held():
             self.check_folder()
             migrate_run(folder)
             if folder.recorded_status().state == "done":
-                team.gather(None)
+                group.gather(None)
                 return
             if config.imported:
                 raise InputError(
                     "an imported run cannot be trained here: remove the key `imported`"
                 )
-            hardware, precision = self._begin(hardware, team)
-            team.gather((hardware.threads, precision))
-            trainer = self._new_trainer(hardware, precision, team)
+            hardware, precision = self._begin(hardware, group)
+            group.gather((hardware.threads, precision))
+            trainer = self._new_trainer(hardware, precision, group)
             self.record_sizes(trainer.network)
             trainer.network.save_blueprint(folder.blueprint_path)
             batch_at = partial(config.batch_at, device=hardware.device)
@@ -127,16 +127,16 @@ class Run:
             if folder.recorded_status().state == "done":
                 keep_fingerprint(self)
 
-    def _follow(self, hardware: Hardware, team: Team) -> None:
+    def _follow(self, hardware: Hardware, group: ProcessGroup) -> None:
         """The leader sends its threads and precision, or nothing if the run is done."""
-        if settled := team.gather(None)[0]:
-            threads, precision = settled
-            trainer = self._new_trainer(replace(hardware, threads=threads), precision, team)
+        if agreed := group.gather(None)[0]:
+            threads, precision = agreed
+            trainer = self._new_trainer(replace(hardware, threads=threads), precision, group)
             follow(trainer, partial(self.config.batch_at, device=hardware.device), self.folder)
 
-    def _new_trainer(self, hardware: Hardware, precision: str, team: Team) -> Trainer:
+    def _new_trainer(self, hardware: Hardware, precision: str, group: ProcessGroup) -> Trainer:
         """A run that has a checkpoint needs its parent no longer."""
-        trainer = self.config.new_trainer(hardware, precision, team)
+        trainer = self.config.new_trainer(hardware, precision, group)
         if self.config.parent and not self.folder.checkpoint_path.exists():
             self._load_parent(trainer.network)
         return trainer
@@ -152,16 +152,16 @@ class Run:
             tensorboard.add_points(self.folder.path, trainer.step, points)
         return points
 
-    def _begin(self, hardware: Hardware, team: Team) -> tuple[Hardware, str]:
-        """Settle the hardware and the precision, and record them with the config."""
+    def _begin(self, hardware: Hardware, group: ProcessGroup) -> tuple[Hardware, str]:
+        """Choose the hardware and the precision, and record them with the config."""
         folder = self.folder
         made_with = folder.read_marker()["made_with"] if folder.checkpoint_path.exists() else []
-        if made_with and made_with[-1]["processes"] == team.size:
+        if made_with and made_with[-1]["processes"] == group.size:
             hardware = hardware.resuming(made_with[-1]["device"], made_with[-1]["threads"])
         precision = hardware.precision_for(wanted := self.config.train.precision)
         if wanted == "auto" and made_with and made_with[-1]["precision"] == "fp32":
             precision = "fp32"  # as it began. Only bf16 may have to give way, on older hardware
-        if made_with[-1:] != [environment := _environment(hardware, precision, team)]:
+        if made_with[-1:] != [environment := _environment(hardware, precision, group)]:
             made_with.append(environment)
         self.record(made_with)
         return hardware, precision
@@ -248,11 +248,11 @@ class Run:
         return ModelPredictor(network.to(device))
 
 
-def _environment(hardware: Hardware, precision: str, team: Team) -> dict[str, Any]:
+def _environment(hardware: Hardware, precision: str, group: ProcessGroup) -> dict[str, Any]:
     return {
         "device": hardware.device,
         "processor": hardware.processor,
-        "processes": team.size,
+        "processes": group.size,
         "threads": hardware.threads,
         "precision": precision,
         "system": f"{platform.system()} {platform.machine()}",

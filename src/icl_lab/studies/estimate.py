@@ -50,7 +50,7 @@ def _seconds_per_operation(config: RunConfig, hardware: Hardware) -> float:
     for step in range(1, 7 if trainer.graph else 4):  # a graph is first replayed at step 3
         start = time.perf_counter()
         trainer.advance(config.batch_at(step, hardware.device))
-        trainer.settle()
+        trainer.sync()
         times.append(time.perf_counter() - start)
     return min(times[1:]) / config.step_cost  # the first step also warms up
 

@@ -25,7 +25,7 @@ class GraphedStep:
         self.recording: tuple[torch.cuda.CUDAGraph, Prompts, Tensor] | None = None
 
     def __call__(self, prompts: Prompts) -> Tensor:
-        shapes = [part.shape for part in _tensors(prompts)]
+        shapes = [part.shape for part in prompts.tensors().values()]
         if shapes != self.shapes:  # a curriculum has moved on
             self.shapes, self.steps_at_these_shapes, self.recording = shapes, 0, None
         self.steps_at_these_shapes += 1
@@ -36,10 +36,10 @@ class GraphedStep:
             if self.recording is None:
                 self.recording = self._record(prompts.to(self.device))
             graph, inputs, loss = self.recording
-            for target, source in zip(_tensors(inputs), _tensors(prompts), strict=True):
+            for name, source in prompts.tensors().items():
                 if source.is_cpu:  # a copy from pageable memory may wait for the last step
                     source = source.contiguous().pin_memory()
-                target.copy_(source, non_blocking=True)
+                getattr(inputs, name).copy_(source, non_blocking=True)
             graph.replay()
         return loss.clone()
 
@@ -52,7 +52,3 @@ class GraphedStep:
         with torch.cuda.graph(graph, stream=stream):
             loss = self.step(inputs)
         return graph, inputs, loss
-
-
-def _tensors(prompts: Prompts) -> list[Tensor]:
-    return list(prompts.tensors().values())

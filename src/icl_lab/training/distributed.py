@@ -14,11 +14,13 @@ from torch import distributed as dist
 from icl_lab.errors import InputError
 from icl_lab.training.hardware import Hardware, is_available
 
-PATIENCE = timedelta(hours=6)  # the others wait while the leader validates
+TIMEOUT = timedelta(hours=6)  # the others wait while the leader validates
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
+    """The processes of one run, as one of them sees them."""
+
     rank: int = 0
     size: int = 1
 
@@ -28,7 +30,7 @@ class Team:
         return self.rank == 0
 
     def rows(self, count: int) -> range:
-        """This process's share of a batch."""
+        """Return this process's share of a batch of `count` prompts."""
         return range(count * self.rank // self.size, count * (self.rank + 1) // self.size)
 
     def mean(self, value: Tensor) -> Tensor:
@@ -37,14 +39,14 @@ class Team:
         return value / self.size
 
     def gather(self, value: Any) -> list[Any]:
-        """Every process's value, by rank. It waits for them all."""
+        """Wait for every process, and return their values by rank."""
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value)
         return values
 
 
-ALONE = Team()
+ONE_PROCESS = ProcessGroup()
 
 
 def launched_size() -> int:
@@ -53,10 +55,11 @@ def launched_size() -> int:
 
 
 @contextmanager
-def joined(hardware: Hardware) -> Iterator[tuple[Team, Hardware]]:
-    """This process's place in its team, and its share of this machine's `hardware`."""
+def process_group(hardware: Hardware) -> Iterator[tuple[ProcessGroup, Hardware]]:
+    """Join the processes that torchrun started, if any. Yields the group, and this process's share
+    of the machine's `hardware`."""
     if launched_size() == 1:
-        yield ALONE, hardware
+        yield ONE_PROCESS, hardware
         return
     if hardware.device not in ("cpu", "cuda"):
         raise InputError(f"under torchrun the device is cpu or cuda, not {hardware.device}")
@@ -66,9 +69,9 @@ def joined(hardware: Hardware) -> Iterator[tuple[Team, Hardware]]:
     if device != "cpu":
         torch.cuda.set_device(device)
     threads = max(1, hardware.threads // int(os.environ["LOCAL_WORLD_SIZE"]))
-    dist.init_process_group("gloo" if device == "cpu" else "nccl", timeout=PATIENCE)
-    team = Team(dist.get_rank(), dist.get_world_size())
-    yield team, Hardware(device, threads, device_was_named=True)
+    dist.init_process_group("gloo" if device == "cpu" else "nccl", timeout=TIMEOUT)
+    group = ProcessGroup(dist.get_rank(), dist.get_world_size())
+    yield group, Hardware(device, threads, device_was_named=True)
     # Not after an error: this process must then end at once, so that torchrun ends the others.
-    team.gather("finished")
+    group.gather("finished")
     dist.destroy_process_group()

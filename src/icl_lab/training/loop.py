@@ -38,13 +38,13 @@ def train(
     while True:
         trainer.advance(batch_at(trainer.step + 1))
         if trainer.step in validation_steps:
-            trainer.settle()
+            trainer.sync()
             with fp32_products():
                 rows = validate()
             trainer.note_validation(rows.query("metric == 'loss'")["value"].item())
             folder.add_metrics(trainer.step, rows)
         if trainer.step in snapshot_steps:
-            trainer.settle()
+            trainer.sync()
             folder.write_snapshot(trainer.step, trainer.network.state_dict())
         yield trainer.step
 
@@ -73,14 +73,14 @@ def train(
 
 
 def follow(trainer: Trainer, batch_at: Callable[[int], Prompts], folder: RunFolder) -> None:
-    """The same steps, in a process of a team that is not its leader."""
+    """Take the same steps as `train`, in a process that is not the leader of its group."""
     _resume(trainer, folder)
     while trainer.step < trainer.settings.steps:
         trainer.advance(batch_at(trainer.step + 1))
 
 
 def _resume(trainer: Trainer, folder: RunFolder) -> float:
-    """Returns the seconds spent so far."""
+    """Load the folder's checkpoint, if it has one, and return the seconds spent so far."""
     seconds = 0.0
     if folder.checkpoint_path.exists():
         try:
@@ -89,7 +89,7 @@ def _resume(trainer: Trainer, folder: RunFolder) -> float:
             raise DamagedError(f"{error}. Delete it, and this run starts again") from None
         trainer.restore(checkpoint)
         seconds = float(checkpoint["seconds"])
-    if len(set(steps := trainer.team.gather(trainer.step))) > 1:
+    if len(set(steps := trainer.group.gather(trainer.step))) > 1:
         raise WorkError(
             f"the processes found checkpoints of different steps, {steps}: "
             f"{folder.path} must be one folder that all their machines share"

@@ -186,14 +186,8 @@ class TrainSettings(Settings):
         choosing = {"validations", "validation_contexts"} if self.keep == "best" else set()
         return super().identity() | self.model_dump(include=choosing)
 
-    def rate_factor(self, step: int) -> float:
-        """What multiplies `lr` and `muon_lr` at `step`, counted from 1."""
-        rise = step / self.warmup_steps if self.warmup_steps else 1
-        fall = (self.steps - step + 1) / (self.decay_share * self.steps) if self.decay_share else 1
-        return self.lr_scale * min(rise, 1, fall)
-
     def snapshot_steps(self) -> set[int]:
-        """The steps whose weights are kept."""
+        """Return the steps whose weights are kept."""
         if isinstance(self.snapshots, tuple):
             return {*self.snapshots, self.steps}
         if self.snapshot_spacing == "even" or self.snapshots == 1:
@@ -202,5 +196,5 @@ class TrainSettings(Settings):
         return {0, *(round(self.steps ** (n / ratios)) for n in range(ratios)), self.steps}
 
     def evenly_spaced(self, count: int) -> set[int]:
-        """Up to `count` steps, the last step among them."""
+        """Return up to `count` steps, the last step among them."""
         return {-(-self.steps * part // count) for part in range(1, count + 1)}

@@ -3,11 +3,13 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import Stream
@@ -15,9 +17,8 @@ from icl_lab.errors import DivergedError, warn
 from icl_lab.models.network import Network
 from icl_lab.models.precision import fp32_products
 from icl_lab.training.cuda_graph import GraphedStep
-from icl_lab.training.distributed import ALONE, Team
-from icl_lab.training.gradients import Gradients
-from icl_lab.training.muon import Muon, decays
+from icl_lab.training.distributed import ONE_PROCESS, ProcessGroup
+from icl_lab.training.optimizers import new_optimizers, rate_factor
 from icl_lab.training.settings import TrainSettings
 
 # A loss can blow up and stay finite, since every block normalises its input.
@@ -27,6 +28,17 @@ UNREAD_LOSSES = 50
 LATEST_LOSSES = 50  # whose mean is shown as progress
 
 
+class _Losses(nn.Module):
+    """A network's `losses` as a `forward`, which is what DDP and the compiler take hold of."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, prompts: Prompts) -> Tensor:
+        return self.network.losses(prompts)
+
+
 class Trainer:
     def __init__(
         self,
@@ -34,49 +46,103 @@ class Trainer:
         settings: TrainSettings,
         precision: str,
         seed: int = 0,
-        team: Team = ALONE,
+        group: ProcessGroup = ONE_PROCESS,
         untrained_loss: Callable[[], float] = lambda: 0.0,
     ) -> None:
-        self.network, self.settings, self.team = network, settings, team
-        self.device, self.seed = network.device, seed
-        self.dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-        self.is_tf32 = precision == "tf32"
-        self.gradients = Gradients(network, settings, self.dtype, team)
+        self.network, self.settings, self.group = network, settings, group
+        self.device, self.seed, self.precision = network.device, seed, precision
+        self.dropout_stream = "dropout" if group.is_leader else f"dropout/{group.rank}"
+        self.pass_size = settings.micro_batch_size or settings.batch_size
+        self.is_one_pass = group.size == 1 and self.pass_size >= settings.batch_size
+        self.losses = self._compiled_and_distributed(_Losses(network))
+        dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+        self.optimizers = new_optimizers(network, settings, dtype)
+
         self.step = 0
         self.first_loss, self.unread_losses = math.inf, list[Tensor]()
         self.untrained_loss = cache(untrained_loss)  # seldom needed, and it builds a network
         self.latest_losses = deque[float](maxlen=LATEST_LOSSES)
         self.best_step, self.best_loss, self.best_weights = 0, math.inf, dict[str, Tensor]()
 
-        matrices = network.hidden_matrices() if settings.optimizer == "muon" else []
-        matrices = [matrix for matrix in matrices if matrix.is_floating_point()]  # not complex
-        if settings.optimizer == "muon" and not matrices:
-            warn("train.muon_lr has no effect: the model has no hidden matrices, so Adam takes all")
-        for_muon = set(matrices)
-        rest = [weight for weight in network.parameters() if weight not in for_muon]
-        groups = [
-            {"params": weights, "weight_decay": settings.weight_decay if is_decayed else 0}
-            for is_decayed in (True, False)
-            if (weights := [weight for weight in rest if decays(weight) == is_decayed])
-        ]
-        can_fuse = self.device.type == "cuda" and not any(map(torch.is_complex, rest))
-        adam = torch.optim.AdamW(groups, settings.lr, fused=can_fuse)
-        self.optimizers: dict[str, torch.optim.Optimizer] = {"adam": adam}
-        if matrices:
-            self.optimizers["muon"] = Muon(
-                matrices, settings.muon_lr, settings.weight_decay, self.dtype
-            )
-
         self.graph: GraphedStep | None = None
         self.rates_on_device: dict[str, Tensor] = {}  # a graph would keep a number as recorded
         if settings.cuda_graph:
             self._prepare_graph()
 
+    # One step
+
+    def advance(self, prompts: Prompts) -> None:
+        """Take one optimiser step on `prompts`."""
+        self.step += 1
+        self._set_rates()
+        with fp32_products(in_tf32=self.precision == "tf32"), _without_subnormals():
+            if self.graph:
+                loss = self.graph(prompts)
+            else:
+                with Stream(self.seed, self.dropout_stream, self.step).seeding_torch(self.device):
+                    loss = self._update_weights(prompts)
+        self.unread_losses.append(loss)
+        if self.device.type == "cpu" or len(self.unread_losses) == UNREAD_LOSSES:
+            self.sync()
+
+    def _set_rates(self) -> None:
+        for name, optimizer in self.optimizers.items():
+            rate = optimizer.defaults["lr"] * rate_factor(self.settings, self.step)
+            if self.graph:
+                rate = self.rates_on_device[name].fill_(rate)
+            for parameters in optimizer.param_groups:
+                parameters["lr"] = rate
+
+    def _update_weights(self, prompts: Prompts) -> Tensor:
+        self.network.train()
+        loss = self.add_gradients(prompts)
+        if self.settings.clip is not None:
+            nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip)
+        for optimizer in self.optimizers.values():
+            optimizer.step()
+        self.network.zero_grad()
+        return loss
+
+    def add_gradients(self, prompts: Prompts) -> Tensor:
+        """Add the gradient of the batch's mean loss to each weight's `grad`, and return that loss.
+        Neither depends on how the batch is cut into micro-batches and among processes."""
+        weight = self.group.size / len(prompts)  # DDP takes the mean over processes
+        if self.is_one_pass:
+            return self._backward(prompts, weight)
+        rows, losses = self.group.rows(len(prompts)), []
+        for start in rows[:: self.pass_size]:
+            end = min(start + self.pass_size, rows.stop)
+            is_held_back = self.group.size > 1 and end < rows.stop
+            with self.losses.no_sync() if is_held_back else nullcontext():
+                losses.append(self._backward(prompts.rows(slice(start, end)), weight))
+        return self.group.mean(torch.stack(losses).sum())
+
+    def _backward(self, prompts: Prompts, weight: float) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, self.precision == "bf16"):
+            loss = self.losses(prompts.to(self.device)).sum() * weight
+        loss.backward()
+        return loss.detach()
+
+    # Other ways to run that step
+
+    def _compiled_and_distributed(self, losses: Any) -> Any:
+        if self.settings.compile:
+            # A CUDA graph reuses its memory at each pass, so its gradients cannot be accumulated.
+            is_graphed = self.is_one_pass and self.device.type == "cuda"
+            torch.compiler.reset()  # or a worker's earlier runs would shape this one's kernels
+            losses.compile(mode="reduce-overhead" if is_graphed else "default")
+        if self.group.size == 1:
+            return losses
+        # A user's model may have idle weights. This also keeps DDP from regrouping the gradients
+        # after its first step, which would make a resumed run round otherwise.
+        return DistributedDataParallel(losses, find_unused_parameters=True)
+
     def _prepare_graph(self) -> None:
-        """A run that began on a GPU may go on anywhere, so an obstacle is no error."""
+        """Have steps recorded as a CUDA graph, or warn why they cannot be. That is no error, since
+        a run that began on a GPU may go on anywhere."""
         if self.device.type != "cuda":
             warn(f"train.cuda_graph has no effect on {self.device.type}")
-        elif self.settings.compile or not self.gradients.is_one_pass:
+        elif self.settings.compile or not self.is_one_pass:
             warn("train.cuda_graph has no effect with compile, micro-batches or torchrun")
         elif not self.network.can_be_graphed:
             warn("train.cuda_graph has no effect: this model's step cannot be recorded")
@@ -85,49 +151,14 @@ class Trainer:
             for name in self.optimizers:
                 self.rates_on_device[name] = torch.zeros((), device=self.device)
 
-    def advance(self, prompts: Prompts) -> None:
-        """Take one step on `prompts`."""
-        self.step += 1
-        self._set_rates()
-        with fp32_products(self.is_tf32), _without_subnormals():
-            self._take_step(prompts)
-        if self.device.type == "cpu" or len(self.unread_losses) == UNREAD_LOSSES:
-            self.settle()
-
-    def _take_step(self, prompts: Prompts) -> None:
-        if self.graph:
-            self.unread_losses.append(self.graph(prompts))
-        else:
-            self.network.train()
-            dropout = "dropout" if self.team.is_leader else f"dropout/{self.team.rank}"
-            with Stream(self.seed, dropout, self.step).seeding_torch(self.device):
-                self.unread_losses.append(self.gradients.add(prompts))
-            self._update_weights()
-
-    def _set_rates(self) -> None:
-        for name, optimizer in self.optimizers.items():
-            rate = optimizer.defaults["lr"] * self.settings.rate_factor(self.step)
-            if self.graph:
-                rate = self.rates_on_device[name].fill_(rate)
-            for group in optimizer.param_groups:
-                group["lr"] = rate
-
-    def _update_weights(self) -> None:
-        if self.settings.clip is not None:
-            nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip)
-        for optimizer in self.optimizers.values():
-            optimizer.step()
-        self.network.zero_grad()
-
     def _graphed_step(self, prompts: Prompts) -> Tensor:
-        self.network.train()
-        for group in self.optimizers["adam"].param_groups:  # it warns if this is set needlessly
-            group["capturable"] = torch.cuda.is_current_stream_capturing()
-        loss = self.gradients.add(prompts)
-        self._update_weights()
-        return loss
+        for parameters in self.optimizers["adam"].param_groups:  # it warns if set needlessly
+            parameters["capturable"] = torch.cuda.is_current_stream_capturing()
+        return self._update_weights(prompts)
 
-    def settle(self) -> None:
+    # Watching the loss
+
+    def sync(self) -> None:
         """Wait for the steps so far, and raise if one of them diverged."""
         if not self.unread_losses:
             return
@@ -139,20 +170,22 @@ class Trainer:
         self.latest_losses.extend(losses)
 
     def _check_loss(self, step: int, loss: float) -> None:
-        """The first loss is a poor yardstick by itself: it is tiny for a model that is trained
-        already, or at the start of a curriculum. So a loss must also dwarf an untrained model's."""
+        """Raise DivergedError for a loss that dwarfs both the first one and an untrained model's.
+        The first alone is tiny for a model that is trained already, or early in a curriculum."""
         if not math.isfinite(loss) or (
             loss > BLOW_UP * self.first_loss and loss > BLOW_UP * self.untrained_loss()
         ):
             raise DivergedError(f"diverged at step {step}: the loss is {loss:.3g}")
 
     def note_validation(self, loss: float) -> None:
-        """Only the loss comes here, so that no test score can choose the weights."""
+        """Keep the weights if they are the best so far. No test score has a say in that."""
         self._check_loss(self.step, loss)  # no later training loss gives the last update away
         if self.settings.keep == "best" and loss < self.best_loss:
             self.best_step, self.best_loss = self.step, loss
             weights = self.network.state_dict()
             self.best_weights = {name: part.to("cpu", copy=True) for name, part in weights.items()}
+
+    # Checkpoints
 
     def optimized_names(self) -> dict[str, list[str]]:
         """Return the names of the weights that each optimiser updates, in its own order."""
@@ -163,8 +196,8 @@ class Trainer:
         }
 
     def state(self) -> dict[str, Tensor]:
-        """Tensors alone, so that a checkpoint needs no pickle."""
-        self.settle()
+        """Return all that resuming takes, as tensors alone, so that it needs no pickle."""
+        self.sync()
         state = {f"network/{name}": value for name, value in self.network.state_dict().items()}
         weight_names = self.optimized_names()
         for name, optimizer in self.optimizers.items():
@@ -195,9 +228,9 @@ class Trainer:
 
 @contextmanager
 def _without_subnormals() -> Iterator[None]:
-    """Sharp attention and a tiny loss give numbers under 1e-38, on which Intel's processors are
-    several times slower, so they count as 0. The switch reaches the calling thread alone, and
-    threads started meanwhile would keep it. So it is for runs of one thread."""
+    """Count numbers under 1e-38 as 0. Sharp attention and a tiny loss give them, and Intel's
+    processors are several times slower on them. The switch reaches the calling thread alone,
+    and threads started meanwhile would keep it. So it is for runs of one thread."""
     torch.set_flush_denormal(torch.get_num_threads() == 1)
     try:
         yield

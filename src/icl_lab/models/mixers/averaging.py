@@ -2,8 +2,7 @@
 
 from torch import Tensor, nn
 
-from icl_lab.models.mixers.base import Mixer, Structure, Unordered
-from icl_lab.models.projections import by_head, projections
+from icl_lab.models.mixers.base import Mixer, Structure, Unordered, by_head, projections
 from icl_lab.models.sites import Site
 
 

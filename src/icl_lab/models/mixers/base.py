@@ -6,13 +6,16 @@ from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from icl_lab.models.sites import Site
 
 
 class Structure:
+    """Which tokens may see which, and which ones a block must pass on."""
+
     def kept(self, h: Tensor) -> Tensor:
-        """The tokens of [batch, tokens, ...] that go on. A last block may drop idle ones."""
+        """Return the tokens of `h` that go on. A last block may drop those that answer nothing."""
         return h
 
     def keeping_all(self) -> "Structure":
@@ -30,7 +33,7 @@ class Causal(Structure):
     queries: int
     stride: int = 1  # with one query: keep only every so many tokens
     query_tokens: int = 1  # in each query
-    bias: Tensor | None = None  # for softmax: this rule as in `Biased`, with any leanings added
+    bias: Tensor | None = None  # for softmax: this rule as in `Biased`, with any preferences added
 
     def kept(self, h: Tensor) -> Tensor:
         return h[:, :: self.stride] if self.stride > 1 else h
@@ -42,17 +45,17 @@ class Causal(Structure):
         return tokens - self.queries * self.query_tokens
 
     def split(self, h: Tensor) -> tuple[Tensor, Tensor]:
-        """The context [batch, tokens, width], and [batch, queries, query tokens, width]."""
+        """Cut `h` into the context, and the queries as [batch, queries, query tokens, width]."""
         end = self.context_tokens(h.shape[1])
         return h[:, :end], h[:, end:].unflatten(1, (self.queries, self.query_tokens))
 
     def positions(self, tokens: int, device: torch.device) -> Tensor:
-        """[tokens]. Every query starts right after the context."""
+        """Return each token's position, [tokens]. Every query starts right after the context."""
         index, end = torch.arange(tokens, device=device), self.context_tokens(tokens)
         return torch.where(index < end, index, end + (index - end) % self.query_tokens)
 
     def as_bias(self, tokens: int, device: torch.device) -> Tensor:
-        """What to add to the attention scores: −inf where a token may not look."""
+        """Return what to add to the attention scores: −inf where a token may not look."""
         if self.bias is not None:
             return self.bias
         index, end = torch.arange(tokens, device=device), self.context_tokens(tokens)
@@ -135,5 +138,21 @@ class Mixer(nn.Module, ABC):
 
 
 def in_full_precision(h: Tensor) -> torch.autocast:
-    """A `with` block that is exempt from training in bf16."""
+    """Return a `with` block that is exempt from training in bf16."""
     return torch.autocast(h.device.type, enabled=False)
+
+
+def projections(linear: nn.Linear, h: Tensor, count: int) -> list[Tensor]:
+    """Return `linear(h).chunk(count, -1)`. A CPU is faster with the weights cut instead, since the
+    output's gradient would have to be joined again."""
+    if not h.is_cpu:
+        return list(linear(h).chunk(count, -1))
+    if torch.is_autocast_enabled("cpu"):  # or each part would cast it again
+        h = h.to(torch.get_autocast_dtype("cpu"))
+    biases = [None] * count if linear.bias is None else linear.bias.chunk(count)
+    return [F.linear(h, *part) for part in zip(linear.weight.chunk(count), biases, strict=True)]
+
+
+def by_head(h: Tensor, heads: int) -> Tensor:
+    """Reshape [batch, tokens, width] to [batch, heads, tokens, head width]."""
+    return h.unflatten(-1, (heads, -1)).transpose(1, 2)

@@ -8,10 +8,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.models.mixers.base import Causal, Mixer, MixerSpec, Structure, in_full_precision
+from icl_lab.models.mixers.base import (
+    Causal,
+    Mixer,
+    MixerSpec,
+    Structure,
+    by_head,
+    in_full_precision,
+    projections,
+)
 from icl_lab.models.mixers.positions import rotate
 from icl_lab.models.mixers.recurrence import CHUNK, Inputs, recur
-from icl_lab.models.projections import by_head, projections
 from icl_lab.models.sites import Site
 
 

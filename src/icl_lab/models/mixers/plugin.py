@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from icl_lab.core.streams import SHARED_SEED, Stream
-from icl_lab.models.mixers.base import Causal, Mixer, Structure
+from icl_lab.models.mixers.base import Causal, Mixer, Structure, by_head
 from icl_lab.models.network import Network
 from icl_lab.models.plugin_checks import (
     check_storable,
@@ -12,7 +12,6 @@ from icl_lab.models.plugin_checks import (
     has_moved,
     places_to_try,
 )
-from icl_lab.models.projections import by_head
 from icl_lab.models.sites import Site
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import MIXER, find

@@ -6,15 +6,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.models.mixers.base import Biased, Causal, Mixer, MixerSpec, Structure
+from icl_lab.models.mixers.base import (
+    Biased,
+    Causal,
+    Mixer,
+    MixerSpec,
+    Structure,
+    by_head,
+    projections,
+)
 from icl_lab.models.mixers.positions import RelativePositions, rotate
-from icl_lab.models.projections import by_head, projections
 from icl_lab.models.sites import Site
 
-# Tokens in each band of the unfused kernel. Shorter bands skip more masked scores, in more calls.
-BAND = 128
-# It keeps every band's weights for the backward pass, so its memory grows with the tokens' square.
-MOST_UNFUSED_TOKENS = 1024
+BAND = 128  # tokens. Shorter bands skip more masked scores, in more calls
+# Every band's weights are kept for the backward pass, so memory grows with the tokens' square.
+MOST_TOKENS_IN_BANDS = 1024
 
 
 class SoftmaxAttention(Mixer):
@@ -52,50 +58,58 @@ class SoftmaxAttention(Mixer):
         return 2 * spec.width * context_tokens  # its keys and values
 
     def forward(self, h: Tensor, structure: Structure) -> Tensor:
-        if isinstance(structure, Biased):
+        if isinstance(structure, Biased):  # in an encoder-decoder
             q, k, v = self._project(h, h if structure.seen is None else structure.seen)
-            return self.join(self._biased(q, k, v, structure.bias))
+            return self.join(self._attend(q, k, v, structure.bias))
+
         assert isinstance(structure, Causal)
         q, k, v = self._project(h, h)
         tokens = h.shape[1]
         if self.rotary:
             positions = structure.positions(tokens, h.device)
             q, k = rotate(q, positions), rotate(k, positions)
-        if self.relative is not None:
-            by_distance = self.relative(q, structure.positions(tokens, h.device))
-            heads = self._unfused(q, k, v, structure.as_bias(tokens, h.device) + by_distance)
-            return structure.kept(self.join(heads))
-        if structure.stride > 1:
-            heads = causal(q[:, :, :: structure.stride], k, v, structure.stride)
-        elif self.pattern.is_hooked or structure.bias is not None or structure.query_tokens > 1:
-            heads = self._biased(q, k, v, structure.as_bias(tokens, h.device))
-        else:
-            heads = _with_separate_queries(q, k, v, structure.queries)
-        return self.join(heads)
+
+        # The plain path: a matrix of all tokens against all says which may see which.
+        has_own_rule = structure.bias is not None or structure.query_tokens > 1
+        if has_own_rule or self.relative is not None or self.pattern.is_hooked:
+            bias = structure.as_bias(tokens, h.device)
+            if self.relative is not None:
+                bias = bias + self.relative(q, structure.positions(tokens, h.device))
+            return structure.kept(self.join(self._attend(q, k, v, bias)))
+
+        # The same result without that matrix.
+        if structure.queries > 1:
+            return self.join(_with_separate_queries(q, k, v, structure.queries))
+        return self.join(causal(q[:, :, :: structure.stride], k, v, structure.stride))
 
     def _project(self, h: Tensor, seen: Tensor) -> list[Tensor]:
-        """q, k and v, each [batch, heads, tokens, head width]."""
+        """Return q from `h`, and k and v from `seen`, each [batch, heads, tokens, head width]."""
         if self.one_qkv:
             parts = projections(self.qkv, h, 3)
         else:
             parts = [self.q(h), *projections(self.kv, seen, 2)]
         return [by_head(part, self.head_count) for part in parts]
 
-    def _biased(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
+    def _attend(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
         # On a CPU the fused kernel is slower in bf16, and slower than what the compiler writes.
-        is_slow = q.is_cpu and (q.dtype == torch.bfloat16 or torch.compiler.is_compiling())
-        if self.pattern.is_hooked or is_slow:
-            return self._unfused(q, k, v, bias)
+        fused_is_slow = q.is_cpu and (q.dtype == torch.bfloat16 or torch.compiler.is_compiling())
+        if self.pattern.is_hooked or self.relative is not None or fused_is_slow:
+            scores = q * q.shape[-1] ** -0.5 @ k.mT + bias  # [batch, heads, tokens, seen tokens]
+            return self.pattern(scores.softmax(-1)) @ v
         return F.scaled_dot_product_attention(q, k, v, bias.to(q.dtype))
 
-    def _unfused(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
-        return self.pattern((q * q.shape[-1] ** -0.5 @ k.mT + bias).softmax(-1)) @ v
+
+def causal(q: Tensor, k: Tensor, v: Tensor, stride: int = 1) -> Tensor:
+    """Let each token attend to itself and those before it. `q` holds every `stride`th token."""
+    if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[2] <= MOST_TOKENS_IN_BANDS:
+        return _causal_in_bands_for_cpu(q, k, v, stride)
+    if stride == 1:
+        return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+    return F.scaled_dot_product_attention(q, k, v, _future_mask(k, stride))
 
 
 def _with_separate_queries(q: Tensor, k: Tensor, v: Tensor, queries: int) -> Tensor:
-    """Attention under `Causal`, with no matrix of all tokens against all."""
-    if queries <= 1:
-        return causal(q, k, v)
+    """Attend causally within the context. Each query sees the context and itself alone."""
     sizes = [q.shape[2] - queries, queries]
     (q_context, q_own), (k_context, k_own), (v_context, v_own) = (
         part.split(sizes, 2) for part in (q, k, v)
@@ -107,16 +121,15 @@ def _with_separate_queries(q: Tensor, k: Tensor, v: Tensor, queries: int) -> Ten
     return torch.cat([causal(q_context, k_context, v_context), seen], 2)
 
 
-def causal(q: Tensor, k: Tensor, v: Tensor, stride: int = 1) -> Tensor:
-    """Each token sees itself and those before it. `q` holds every `stride`th token."""
-    is_slow = q.dtype == torch.bfloat16 and q.is_cpu  # the fused kernel's backward pass
-    is_fused = not is_slow or k.shape[2] > MOST_UNFUSED_TOKENS
-    if is_fused and stride == 1:
-        return F.scaled_dot_product_attention(q, k, v, is_causal=True)
-    future = q.new_full((k.shape[2], k.shape[2]), -torch.inf).triu(1)[::stride]
-    if is_fused:
-        return F.scaled_dot_product_attention(q, k, v, future)
-    shape, scale = q.shape[:2], q.shape[-1] ** -0.5
+def _future_mask(k: Tensor, stride: int) -> Tensor:
+    """Return −inf where every `stride`th token would see a later one, and 0 elsewhere."""
+    return k.new_full((k.shape[2], k.shape[2]), -torch.inf).triu(1)[::stride]
+
+
+def _causal_in_bands_for_cpu(q: Tensor, k: Tensor, v: Tensor, stride: int) -> Tensor:
+    """Compute `causal` without torch's fused kernel, whose backward pass is slow in bf16 on a CPU.
+    The tokens go in bands, each against the keys up to its own end, which skips masked scores."""
+    future, shape, scale = _future_mask(k, stride), q.shape[:2], q.shape[-1] ** -0.5
     q, k, v = (part.flatten(0, 1) for part in (q, k, v))
     bands, end = [], 0
     for some, bias in zip(q.split(BAND // stride, 1), future.split(BAND // stride), strict=True):

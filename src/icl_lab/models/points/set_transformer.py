@@ -21,8 +21,7 @@ from icl_lab.errors import InputError
 from icl_lab.models.backbone import Backbone, Block
 from icl_lab.models.codec import Codec
 from icl_lab.models.mixers.averaging import AveragingAttention
-from icl_lab.models.mixers.base import Unordered
-from icl_lab.models.projections import projections
+from icl_lab.models.mixers.base import Unordered, projections
 from icl_lab.models.settings import ModelSettings, check_shape
 from icl_lab.models.transformer import Transformer
 

@@ -1,9 +1,4 @@
-"""Muon, with the matrices of one shape orthogonalised as one batch.
-
-The update is that of `torch.optim.Muon`, and a test holds it to that. torch's always works in
-bf16, one matrix at a time, which on a CPU without bf16 takes nearly as long as a small model's
-forward and backward passes together.
-"""
+"""The optimisers, AdamW and Muon, and the schedule of their learning rates."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,7 +6,42 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from icl_lab.errors import warn
+from icl_lab.models.network import Network
+from icl_lab.training.settings import TrainSettings
+
 MOMENTUM = 0.95
+
+
+def new_optimizers(
+    network: Network, settings: TrainSettings, dtype: torch.dtype
+) -> dict[str, torch.optim.Optimizer]:
+    """Return the optimisers by name. Each weight belongs to one. Muon computes in `dtype`."""
+    matrices = network.hidden_matrices() if settings.optimizer == "muon" else []
+    matrices = [matrix for matrix in matrices if matrix.is_floating_point()]  # not complex
+    if settings.optimizer == "muon" and not matrices:
+        warn("train.muon_lr has no effect: the model has no hidden matrices, so Adam takes all")
+    for_muon = set(matrices)
+    rest = [weight for weight in network.parameters() if weight not in for_muon]
+    groups = [
+        {"params": weights, "weight_decay": settings.weight_decay if is_decayed else 0}
+        for is_decayed in (True, False)
+        if (weights := [weight for weight in rest if decays(weight) == is_decayed])
+    ]
+    can_fuse = network.device.type == "cuda" and not any(map(torch.is_complex, rest))
+    adam = torch.optim.AdamW(groups, settings.lr, fused=can_fuse)
+    if not matrices:
+        return {"adam": adam}
+    return {"adam": adam, "muon": Muon(matrices, settings.muon_lr, settings.weight_decay, dtype)}
+
+
+def rate_factor(settings: TrainSettings, step: int) -> float:
+    """Return what multiplies the peak rates at `step`, counted from 1: a linear warm-up, a plateau,
+    and a linear decay."""
+    decay_steps = settings.decay_share * settings.steps
+    rise = step / settings.warmup_steps if settings.warmup_steps else 1
+    fall = (settings.steps - step + 1) / decay_steps if decay_steps else 1
+    return settings.lr_scale * min(rise, 1, fall)
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -26,11 +56,18 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 def decays(weight: Tensor) -> bool:
-    """State-space models mark the weights that must not decay, such as Mamba's A and D."""
+    """Return whether weight decay applies. State-space models exempt some, such as Mamba's A."""
     return not getattr(weight, "_no_weight_decay", False)
 
 
 class Muon(torch.optim.Optimizer):
+    """Muon, with the matrices of one shape orthogonalised as one batch.
+
+    The update is that of `torch.optim.Muon`, and a test holds it to that. torch's always works in
+    bf16, one matrix at a time, which on a CPU without bf16 takes nearly as long as a small model's
+    forward and backward passes together.
+    """
+
     def __init__(
         self, matrices: Iterable[nn.Parameter], lr: float, weight_decay: float, dtype: torch.dtype
     ) -> None:
