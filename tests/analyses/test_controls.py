@@ -52,7 +52,7 @@ def test_the_three_references_are_three_predictors(tiny):
     )
     ceiling, ideal, selector = (
         values(predictor, config.data, "metric", **keys)["accuracy"]
-        for predictor in ("ceiling", *(config.data.reference(n) for n in ("ideal", "selector")))
+        for predictor in ("ceiling", *(config.data.references()[n] for n in ("ideal", "selector")))
     )
     assert ceiling > 0.97
     assert ceiling - 0.05 > max(ideal, selector)

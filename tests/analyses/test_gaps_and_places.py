@@ -32,7 +32,7 @@ def test_decimal_places_finds_the_wrong_digits():
 def test_a_guess_lies_from_the_ideal_learner_by_all_that_it_knows(tiny, predictor_of):
     config = tiny({"data.families": ["LC"], "data.points": 30})
     analysis = parse_analysis({"kind": "ideal_gap", "contexts": 10, "queries": 50})
-    ideal = Evaluation(analysis, config.data).score_with(config.data.reference("ideal"))
+    ideal = Evaluation(analysis, config.data).score_with(config.data.references()["ideal"])
     guess = Evaluation(analysis, config.data).score_with(
         predictor_of(lambda x, y, queries: 0 * queries[..., 0])
     )

@@ -27,7 +27,7 @@ def task_of(**keys):
 )
 def test_a_guess_scores_chance_on_every_context(keys, reference, share):
     task = task_of(**keys)
-    scores = next(task.suites(SuiteSpec("test", 10, 3))).score(task.reference(reference))
+    scores = next(task.suites(SuiteSpec("test", 10, 3))).score(task.references()[reference])
     assert scores["accuracy"].tolist() == pytest.approx([share] * 10)
 
 

@@ -117,3 +117,11 @@ def test_a_stored_name_keeps_its_meaning_whatever_is_loaded(tiny_keys, tmp_path,
     assert Run.open(tmp_path / "users").final_metrics()["value"].notna().all()
     with pytest.raises(icl_lab.InputError, match="is a plug-in"):
         weights_of("users")
+
+
+def test_one_name_never_stands_for_two_families_in_an_experiment():
+    draw = icl_lab.family(draw=lambda generator, dim: generator.normal(size=dim))
+    draw(named("LC", lambda w, x: x[:, 0] * w[0]))
+    runs = {"by_default": {}, "written": {"data": {"families": ["LC"]}}}
+    with pytest.raises(icl_lab.InputError, match="rename yours"):
+        read_study({"runs": runs, "analyses": [{"kind": "accuracy"}]})

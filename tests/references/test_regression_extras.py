@@ -12,6 +12,7 @@ from scipy.stats import multivariate_normal
 from icl_lab.core.prompts import ask
 from icl_lab.core.streams import Stream
 from icl_lab.core.suites import SuiteSpec
+from icl_lab.core.task import reference_named
 from icl_lab.errors import InputError
 from icl_lab.references.gaussian_process import LENGTH_SCALES, NOISE_RATIOS
 from icl_lab.runs.run_file import read_run_file
@@ -28,7 +29,7 @@ def first_test_batch(task, queries=4):
 @pytest.mark.parametrize(("inputs", "kurtosis"), [("normal", 3), ("uniform", 1.8)])
 def test_one_tuned_step_has_the_error_that_algebra_gives(inputs, kurtosis):
     task = task_of(dim=10, points=11, inputs=inputs)
-    descent, spread = task.reference("gradient_descent"), 10 + kurtosis - 2
+    descent, spread = task.references()["gradient_descent"], 10 + kurtosis - 2
     prompts = task.sample_with(10_000, 20, Stream(1, "t"))
     error = (ask(descent, prompts).predictions - prompts.targets).square().mean() / 10
     assert error == pytest.approx(spread / (10 + spread), abs=0.012)  # 0.524 and 0.495
@@ -38,7 +39,7 @@ def test_one_tuned_step_has_the_error_that_algebra_gives(inputs, kurtosis):
 def test_several_steps_are_torchs_sgd_at_a_rate_that_beats_its_neighbours():
     task = task_of(dim=3, points=9, noise=0.5)
     descent, prompts = (
-        task.reference("gradient_descent=4"),
+        reference_named(task, "gradient_descent=4"),
         task.sample_with(4000, 5, Stream(1, "t")),
     )
 
@@ -57,7 +58,7 @@ def test_several_steps_are_torchs_sgd_at_a_rate_that_beats_its_neighbours():
     assert np.argmin([(one - prompts.targets).square().mean() for one in answers]) == 0
     assert not ask(descent, prompts.first_points(0)).predictions.any()
     with pytest.raises(InputError, match="steps from 1 to 100"):
-        task.reference("gradient_descent=0.5")
+        reference_named(task, "gradient_descent=0.5")
 
 
 def test_the_gaussian_process_is_scikit_learns_at_the_likeliest_settings():
@@ -65,7 +66,7 @@ def test_the_gaussian_process_is_scikit_learns_at_the_likeliest_settings():
 
     task = task_of(families=["relu"], dim=2, points=13, noise=0.2)
     prompts = task.sample_with(2, 5, Stream(0, "t"))
-    found = ask(task.reference("gaussian_process"), prompts).predictions
+    found = ask(task.references()["gaussian_process"], prompts).predictions
     for row in range(2):
         x, y, queries = (
             part[row].double().numpy() for part in (prompts.x, prompts.y, prompts.queries)
@@ -100,14 +101,14 @@ def test_a_boolean_family_is_uniform_over_its_functions_and_its_ceiling_counts_t
         torch.testing.assert_close(found[row].float(), fitting.mean(0))
     _, counts = task.sample(12_000, Stream(0, "t")).parameters.unique(dim=0, return_counts=True)
     assert counts.tolist() == pytest.approx([12_000 / len(functions)] * len(functions), rel=0.15)
-    assert not task_of(families=[family], dim=100).reference("ideal").exists
+    assert not task_of(families=[family], dim=100).references()["ideal"].exists
 
 
 def test_answering_false_throughout_is_not_learning_conjunctions():
     task = task_of(families=["sparse-conjunction"], dim=6, points=41)
     suite, beside = next(task.validation_curves(200))
     assert beside == "majority"
-    null = suite.score(task.reference(task.null))["accuracy"].mean()
+    null = suite.score(task.references()[task.null])["accuracy"].mean()
     assert null == pytest.approx(7 / 8, abs=0.03)
 
 
@@ -125,7 +126,7 @@ def posterior_mean(x, y, queries, levels):
 def test_the_ceiling_weighs_the_noise_levels_and_leaves_out_outliers(outliers):
     task = task_of(dim=2, points=7, noise_levels=[0.2, 1.0], outliers=outliers)
     prompts = first_test_batch(task)
-    found = ask(task.reference("ideal"), prompts).predictions
+    found = ask(task.references()["ideal"], prompts).predictions
     for row, (x, y, queries) in enumerate(zip(prompts.x, prompts.y, prompts.queries, strict=True)):
         expected = posterior_mean(x[y != 1], y[y != 1], queries, [0.2, 1.0])
         np.testing.assert_allclose(found[row], expected, atol=1e-5)

@@ -41,19 +41,21 @@ def test_a_guess_is_flagged_and_an_answer_by_the_rule_is_not(data, guessing, kno
         monkeypatch.setattr("icl_lab.runs.learning.CONTEXTS", 1500)
     if "CC" in data.get("families", ()):  # the selector is slow
         monkeypatch.setattr("icl_lab.runs.learning.CONTEXTS", 25)
-    guessing = task.reference(guessing) if isinstance(guessing, str) else guessing
+    guessing = task.references()[guessing] if isinstance(guessing, str) else guessing
     assert shortfall_of(guessing, task)
-    assert not shortfall_of(task.reference(knowing), task)
+    assert not shortfall_of(task.references()[knowing], task)
 
 
 def test_the_figures_are_those_of_the_best_guess():
     task = parse_task(RECALL)
-    assert "against 25 for" in shortfall_of(task.reference("uniform"), task)  # one of four values
+    assert "against 25 for" in shortfall_of(
+        task.references()["uniform"], task
+    )  # one of four values
 
 
 def test_a_sure_gain_that_is_slight_is_not_learning():
     task = parse_task({"kind": "regression", "dim": 2})
-    ideal = task.reference("ideal")
+    ideal = task.references()["ideal"]
 
     class Shrunk:
         """Its error is (1 − share)² of that of answering 0."""
@@ -117,7 +119,7 @@ def test_the_mean_label_is_no_guess_where_it_is_the_rule(gives_clean_labels):
 
     task = parse_task({"kind": "level"})
     assert not shortfall_of(MeanLabel(), task)
-    assert shortfall_of(task.reference("zero"), task)
+    assert shortfall_of(task.references()["zero"], task)
 
 
 def test_a_users_tokens_may_have_few_of_the_vocabulary_as_answers():

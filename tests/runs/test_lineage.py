@@ -88,7 +88,7 @@ def test_a_task_map_and_the_selector_know_the_ancestors_tasks(sums):
         (a, b): "held out" if a == 4 else "trained" for a in (1, 2, 3, 4) for b in (1, 2)
     }
     x, z = torch.tensor([[[1, 0], [0, 1]]]), torch.tensor([[1, 2]])  # the grandparent's x + 2y
-    assert data.reference("selector").predict(x, z, torch.tensor([[[5, 7]]])).predictions == 19
+    assert data.references()["selector"].predict(x, z, torch.tensor([[[5, 7]]])).predictions == 19
 
 
 def test_a_run_knows_its_ancestors_when_their_folders_are_gone(sums, tmp_path):
@@ -126,8 +126,8 @@ def test_the_selector_knows_the_families_of_an_ancestor(tmp_path):
     data = {"dim": 2, "points": 12}
     first(data | {"families": ["LC", "CC"], "weights": [1, 3]}, tmp_path)
     child = read_run_file(child_keys(tmp_path, {"families": ["R"]})).data
-    assert set(child.reference("selector").data.families) == {"LC", "CC", "R"}
-    assert child.reference("ideal").data.families == ("R",)
+    assert set(child.references()["selector"].data.families) == {"LC", "CC", "R"}
+    assert child.references()["ideal"].data.families == ("R",)
 
 
 def shape_of(prompts):

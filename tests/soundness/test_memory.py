@@ -41,10 +41,10 @@ def test_sequences_whose_answers_cannot_fit_are_refused_before_any_work(icl, com
 def test_a_large_vocabulary_is_tested_in_parts_with_the_same_scores(monkeypatch):
     task = RunConfig.parse({"data": {"kind": "recall", "vocabulary": 20, "pairs": 5}}).data
     (suite,) = task.suites(SuiteSpec("test", 30, 1))
-    whole = suite.score(task.reference("any_value"))
+    whole = suite.score(task.references()["any_value"])
     monkeypatch.setattr(token_task, "MAX_LOGITS", 10 * 5 * 20)
     assert [len(batch) for batch in suite.batches()] == [10, 10, 5, 5]
-    assert suite.score(task.reference("any_value")).equals(whole)
+    assert suite.score(task.references()["any_value"]).equals(whole)
 
 
 @pytest.mark.parametrize("empty", [torch.empty, np.empty])

@@ -157,7 +157,7 @@ def test_answering_zero_scores_one_on_any_inputs(family, inputs):
         return generator.normal(3, 1, (count, dim))
 
     task = parse_task({"kind": "regression", "families": [family], "inputs": inputs, "points": 2})
-    scores = next(task.suites(SuiteSpec("test", 4000, 10))).score(task.reference("zero"))
+    scores = next(task.suites(SuiteSpec("test", 4000, 10))).score(task.references()["zero"])
     assert scores["error"].mean() == pytest.approx(1, abs=0.1)
 
 

@@ -63,7 +63,7 @@ def test_least_squares_is_exact_until_the_switch(is_halfway, longer):
     task = config_of(lambda g, x, w: switching(x, w, len(x) // 2 if is_halfway else 10)).data
     keys = {"contexts": 200, "queries": 5, "lengths": [5, 9, 10], "longer": longer}
     analysis = parse_analysis({"kind": "context_length", **keys})
-    scores = Evaluation(analysis, task).score_with(task.reference("least_squares"))
+    scores = Evaluation(analysis, task).score_with(task.references()["least_squares"])
     errors = scores.groupby("context_points")["error"].mean()
     assert errors[[5, 9]].max() < 1e-6
     assert errors[10] == pytest.approx(2, abs=0.6)  # the gap between two independent functions

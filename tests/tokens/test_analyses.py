@@ -94,13 +94,13 @@ def test_a_distance_is_that_of_the_two_answers(data, names):
     task = parse_task(data)
     analysis = for_task(parse_analysis({"kind": "strategies", "contexts": 6}), task)
     first, second = (
-        indexed(Evaluation(analysis, task).score_with(task.reference(name))) for name in names
+        indexed(Evaluation(analysis, task).score_with(task.references()[name])) for name in names
     )
     assert {row["value"] for row in analysis.against(first, first, task)} == {0}
     rows = analysis.against(first, second, task)
     for suite, row in zip(analysis.suites(task), rows, strict=True):
         (prompts,) = suite.batches()
-        ours, theirs = (ask(task.reference(name), prompts) for name in names)
+        ours, theirs = (ask(task.references()[name], prompts) for name in names)
         if ours.probabilities is None:
             gaps = (ours.predictions - theirs.predictions) ** 2
         else:

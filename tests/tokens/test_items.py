@@ -48,7 +48,7 @@ def test_references_match_a_sum_over_every_list_of_classes(reference, keys):
     task = items(**SMALL | keys)
     prompts, prior = task.sample(4, Stream(0, "test")), prior_over_classes(task)
     found, labels = (
-        ask(task.reference(reference), prompts).probabilities,
+        ask(task.references()[reference], prompts).probabilities,
         np.arange(4) % task.labels,
     )
     normals = [multivariate_normal(mean / 1.64**0.5, 0.64 / 1.64 / 2) for mean in task.means]
@@ -68,7 +68,9 @@ def test_in_context_weighs_each_item_by_the_odds_of_a_shared_class():
     alone, query = multivariate_normal(cov=np.eye(2) / 2), prompts.queries[0, 0]
     odds = [shared.pdf([*item, *query]) / alone.pdf(item) for item in prompts.x[0]]
     expected = np.bincount(prompts.y[0].long(), odds, 3) / sum(odds)
-    assert ask(task.reference("in_context"), prompts).probabilities[0, 0] == pytest.approx(expected)
+    assert ask(task.references()["in_context"], prompts).probabilities[0, 0] == pytest.approx(
+        expected
+    )
 
 
 def test_training_prompts_follow_the_prior():
@@ -81,7 +83,7 @@ def test_training_prompts_follow_the_prior():
 def test_each_test_tells_the_two_strategies_apart():
     task = items(classes=64, zipf=1)
     suites, names = list(task.suites(SuiteSpec("test", 100, 1))), ("in_context", "in_weights")
-    found = [[one.score(task.reference(n))["accuracy"].mean() for n in names] for one in suites]
+    found = [[one.score(task.references()[n])["accuracy"].mean() for n in names] for one in suites]
     assert np.allclose(found, [[1, 1], [1, 0], [1, 0], [0, 1]], atol=0.1)
     assert found[2] == [1, 0]
     classes = classes_of(task, next(suites[3].batches()))

@@ -23,7 +23,7 @@ def markov(**keys):
 
 
 def answers(task, name, tokens):
-    return task.reference(name).probabilities(torch.tensor([tokens]), 0)[0].numpy()
+    return task.references()[name].probabilities(torch.tensor([tokens]), 0)[0].numpy()
 
 
 def by_enumeration(chance_of, tokens, states):
@@ -136,14 +136,16 @@ def test_the_kl_is_from_the_row_of_the_last_token():
         special.rel_entr(rows.reshape(3, 3)[tokens[-1]], answers(task, "unigram", tokens)[-1]).sum()
         for rows, tokens in zip(prompts.parameters.numpy(), prompts.tokens.tolist(), strict=True)
     ]
-    assert list(suite.score(task.reference("unigram"))["kl"]) == pytest.approx(expected, abs=1e-6)
+    assert list(suite.score(task.references()["unigram"])["kl"]) == pytest.approx(
+        expected, abs=1e-6
+    )
     assert prompts.first_points(2).tokens.equal(prompts.tokens[:, :3])
 
 
 def test_a_pool_is_tested_on_its_own_chains_and_on_new_ones():
     task = markov(states=4, pool=2)
     kl = {
-        (suite.name, name): suite.score(task.reference(name))["kl"].mean()
+        (suite.name, name): suite.score(task.references()[name])["kl"].mean()
         for suite in task.suites(SuiteSpec("test", 50, 1))
         for name in ("retrieval", "bigram")
     }

@@ -83,4 +83,4 @@ def test_wrong_sequences_are_refused(draw, cause):
 def test_wrong_references_are_refused(reference, cause):
     task = own(lambda generator: generator.integers(3, size=9), reference).data
     with pytest.raises(InputError, match=cause):
-        task.reference("ideal").check()
+        task.references()["ideal"].check()

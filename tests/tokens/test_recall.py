@@ -42,7 +42,7 @@ def test_gaps_follow_the_power_law_whichever_key_is_asked():
 
 def test_lookup_is_the_posterior_over_all_assignments_of_values():
     tokens, task = [2, 5, 1, 7, 1, 2], recall(vocabulary=8, pairs=2)
-    found = task.reference("ideal").probabilities(torch.tensor([tokens]), 0)[0]
+    found = task.references()["ideal"].probabilities(torch.tensor([tokens]), 0)[0]
     for place in (0, 2, 4, 5):  # the keys
         shown = {tokens[at]: tokens[at + 1] for at in (0, 2) if at < place}
         tables = [dict(zip((1, 2, 3), v, strict=True)) for v in permutations(range(4, 8), 3)]

@@ -14,7 +14,7 @@ from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.plugins import registry
 from icl_lab.plugins.registry import FAMILY
-from icl_lab.points.family_task import try_other_families
+from icl_lab.points.family_task import listed_families, try_other_families
 from icl_lab.runs.config import RunConfig
 
 FAMILIES = "The families to test on. Empty means each run's own."
@@ -96,8 +96,7 @@ def check_choice_of_prompts(analysis: Analysis, families: tuple[str, ...], task:
     """Refuse an analysis's `families` or its `queries`, where `task` has no such prompts."""
     if "queries" in analysis.model_dump(exclude_defaults=True) and fixed_queries(task):
         raise InputError(f"queries would have no effect: {task.kind} fixes what is scored")
-    task.family_names(families)
-    task.check_families(families)
+    listed_families(task, families)  # which refuses those that it lacks
 
 
 def by_suite(scores: pd.DataFrame, suites: Iterable[Suite]) -> Iterator[tuple[Suite, pd.DataFrame]]:

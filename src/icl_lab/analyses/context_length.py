@@ -66,7 +66,7 @@ class ContextLength(SuiteAnalysis, ComparesWithReferences):
                 yield replace(longest, conditions=conditions, batches=batches)
 
     def _cut(self, task: Task, suite: Suite, length: int) -> Iterator[Prompts]:
-        if self.longer and task.has_ordered_points:  # a label may depend on the prompt's length
+        if self.longer and suite.has_ordered_points():  # a label may depend on the prompt's length
             alike = task.suites(self.spec(length))
             suite = next(one for one in alike if one.conditions == suite.conditions)
         return (prompts.first_points(length) for prompts in suite.batches())

@@ -43,7 +43,7 @@ class TaskVector(SuiteAnalysis):
         super().check(config)
         if not config.data.context_points:
             raise InputError("a task vector comes from examples, and this run's prompts have none")
-        if config.data.has_ordered_points:
+        if any(suite.has_ordered_points() for suite in super().suites(config.data)):
             raise InputError(
                 f"task_vector needs independent points, and those of {config.data.kind} may come "
                 "in an order. If they do not, give its class `independent = True`"

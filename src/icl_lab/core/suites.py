@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, fields, is_dataclass
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 from torch import Tensor
 
 from icl_lab.core.metrics import Metric, score_contexts
-from icl_lab.core.prompts import Points, Predictor
+from icl_lab.core.prompts import OrderedPoints, Points, Predictor
+from icl_lab.errors import InputError
 
 # The Bayes predictor of the tested distribution; that of the training distribution; and the one
 # training function that fits the context best.
@@ -42,6 +43,14 @@ class ReferencePredictor(Predictor):
 
     def check_prompt(self, *inputs: Tensor) -> None:
         """Refuse a user's prompt that it could not answer exactly."""
+
+    def with_setting(self, text: str) -> Self | None:
+        """Return this reference as `NAME=text` asks for it, or None if it takes no setting."""
+        return None
+
+    def assuming_noise(self, rate: float) -> Self:
+        """Return this ideal learner, taking labels to flip at `rate` where no function fits."""
+        raise InputError(f"the {IDEAL} learner of this task takes no assumed noise")
 
     def cost(self, points: int) -> float:
         """Of one context, roughly, as a network's floating-point operations."""
@@ -93,6 +102,11 @@ class Suite:
     @property
     def has_ceiling(self) -> bool:
         return self.ceiling is not None and self.ceiling.exists
+
+    def has_ordered_points(self) -> bool:
+        """Return whether a label may depend on its place, or on the points before it. A task says
+        so by drawing `OrderedPoints`, so this draws a batch."""
+        return isinstance(next(self.batches()), OrderedPoints)
 
     def score(self, predictor: Predictor) -> pd.DataFrame:
         return score_contexts(predictor, self.batches(), self.metrics)

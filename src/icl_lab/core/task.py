@@ -8,11 +8,15 @@ from icl_lab.config.settings import Settings
 from icl_lab.core.prompts import Points, Prompts
 from icl_lab.core.spaces import Space
 from icl_lab.core.streams import Stream
-from icl_lab.core.suites import IDEAL, ReferencePredictor, Suite, SuiteSpec
-from icl_lab.errors import InputError
+from icl_lab.core.suites import ReferencePredictor, Suite, SuiteSpec
 
 
 class Task(Settings):
+    """A distribution of prompts, with its tests and the references that a model is read against.
+
+    Its fields are its keys. `core/capabilities.py` has what only some tasks can do.
+    """
+
     models: ClassVar[tuple[type[Settings], ...]]  # the first is the default
     own_model: ClassVar[type[Settings] | None] = None  # for a user's kind, if it takes any
     training: ClassVar[dict[str, Any]] = {}  # its own defaults for the `train` section
@@ -33,28 +37,31 @@ class Task(Settings):
     # Its prompts
 
     @property
-    @abstractmethod
     def label(self) -> str:
         """A short description, which is safe in a folder's name."""
+        return self.kind
 
     @property
     @abstractmethod
-    def context_points(self) -> int: ...
+    def context_points(self) -> int:
+        """The number of examples in a training prompt's context."""
 
     @property
     @abstractmethod
-    def x_space(self) -> Space: ...
+    def x_space(self) -> Space:
+        """The values that an input can take."""
 
     @property
     @abstractmethod
-    def y_space(self) -> Space: ...
+    def y_space(self) -> Space:
+        """The values that a label can take, which decide the loss."""
 
     @abstractmethod
     def sample(self, count: int, stream: Stream) -> Prompts:
-        """Prompts of the training distribution, each with its true parameters if it has any."""
+        """Draw prompts of the training distribution, each with any true parameters that it has."""
 
     def batch(self, size: int, seed: int, step: int) -> Prompts:
-        """The training prompts of a step."""
+        """Draw the training prompts of a step. A curriculum or a fixed data set overrides this."""
         return self.sample(size, Stream(seed, "train", step))
 
     @abstractmethod
@@ -64,45 +71,29 @@ class Task(Settings):
     def check(self) -> None:
         """Refuse, before any work, what only drawing prompts or running a plug-in can show."""
 
-    # Its tests
+    # Its tests and its references
 
     @abstractmethod
-    def suites(self, spec: SuiteSpec) -> Iterator[Suite]: ...
-
-    @property
-    def has_ordered_points(self) -> bool:
-        """Whether a labelled point may depend on its place, or on the points before it. Its tests
-        then have one query a prompt. Finding out may run a plug-in."""
-        return False
-
-    def family_names(self, written: tuple[str, ...]) -> tuple[str, ...]:
-        """The families that an analysis lists, as `suites` takes them."""
-        if written:
-            raise InputError(f"{self.kind} has no families")
-        return ()
-
-    def check_families(self, names: tuple[str, ...]) -> None:
-        """Refuse families that cannot be tested with these settings."""
-
-    # Its references
+    def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
+        """Yield its tests, which draw nothing until they are scored."""
 
     @abstractmethod
     def references(self) -> Mapping[str, ReferencePredictor]:
-        """By name. The ceiling is not among them: each suite has its own."""
+        """Return its baselines and ideal learners by name. The ceiling is each suite's own."""
 
     @property
     @abstractmethod
     def usual_references(self) -> tuple[str, ...]:
-        """Those that take a test unless a study lists others."""
+        """The names of the references that take a test unless a study lists others."""
 
     @property
     @abstractmethod
     def null(self) -> str:
-        """The reference that a model must beat to have learned anything."""
+        """The name of the reference that a model must beat to have learned anything."""
 
-    def reference(self, name: str) -> ReferencePredictor | None:
-        return self.references().get(name)
 
-    def ideal_assuming(self, noise: float) -> ReferencePredictor:
-        """The ideal learner, taking labels to be flipped at this rate where no function fits."""
-        raise InputError(f"the {IDEAL} learner of {self.kind} takes no assumed noise")
+def reference_named(task: Task, written: str) -> ReferencePredictor | None:
+    """Return a task's reference by its name, which may carry a setting, as `lasso=0.1` does."""
+    name, equals, setting = written.partition("=")
+    reference = task.references().get(name)
+    return reference.with_setting(setting) if reference and equals else reference

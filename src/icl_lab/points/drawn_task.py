@@ -30,6 +30,8 @@ _IS_ORDERED: dict[str, bool] = {}  # by a task's settings and code
 
 
 class DrawnTask(PointTask, HasDonorPairs):
+    """A task of points with one suite, all of whose prompts come from `draw`."""
+
     training = {"precision": "fp32"}
 
     points: int = Field(
@@ -48,10 +50,6 @@ class DrawnTask(PointTask, HasDonorPairs):
         return None
 
     @property
-    def label(self) -> str:
-        return self.kind
-
-    @property
     def x_space(self) -> Space:
         return Reals()
 
@@ -68,6 +66,8 @@ class DrawnTask(PointTask, HasDonorPairs):
 
     @property
     def has_ordered_points(self) -> bool:
+        """Whether a point may depend on its place, or on the points before it. Its tests then have
+        one query a prompt."""
         if (key := repr((type(self), self.identity(), code_of(self)))) not in _IS_ORDERED:
             _IS_ORDERED[key] = not are_independent(self.draw, self.points)
         return _IS_ORDERED[key]

@@ -23,6 +23,9 @@ from icl_lab.points.task import PointTask
 
 
 class FamilyTask(PointTask, HasLineage):
+    """A task that draws each prompt's function from one of its `families`. An analysis may test it
+    on other families of its registry."""
+
     family_registry: ClassVar[Registry[Family]]
 
     families: tuple[str, ...]
@@ -68,25 +71,29 @@ class FamilyTask(PointTask, HasLineage):
 
     def check(self) -> None:
         self.input_distribution.check(self.dim)
-        self.try_families(self.families)
-
-    def try_families(self, names: tuple[str, ...]) -> None:
-        """Run a few functions of each family, and refuse one that breaks what the lab assumes."""
-        for family in map(self.family, names):
+        for family in map(self.family, self.families):
             family.check(self.input_distribution, self.dim, self.y_space.is_discrete)
 
-    def family_names(self, written: tuple[str, ...]) -> tuple[str, ...]:
-        return _distinct(tuple(map(self.family_registry.canonical, written)))
-
-    def tested_families(self, written: tuple[str, ...]) -> tuple[str, ...]:
-        return self.family_names(written) or self.families
+    def tested_families(self, listed: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the families that an analysis has `listed`, or this task's own if it has none."""
+        return listed_families(self, listed) or self.families
 
 
-def try_other_families(task: Task, written: tuple[str, ...]) -> None:
-    """Try those of the families that an analysis lists which `task.check` has not tried."""
+def listed_families(task: Task, listed: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the families that an analysis lists, in their usual spelling. Raise InputError for
+    one that `task` lacks."""
     if isinstance(task, FamilyTask):
-        names = task.family_names(written)
-        task.try_families(tuple(name for name in names if name not in task.families))
+        return _distinct(tuple(map(task.family_registry.canonical, listed)))
+    if listed:
+        raise InputError(f"{task.kind} has no families")
+    return ()
+
+
+def try_other_families(task: Task, listed: tuple[str, ...]) -> None:
+    """Check those of an analysis's families that `task` does not train on, as it checks its own."""
+    if isinstance(task, FamilyTask):
+        others = tuple(name for name in listed_families(task, listed) if name not in task.families)
+        task.model_copy(update={"families": others}).check()
 
 
 def families_in(*modules: str) -> Registry[Family]:

@@ -61,8 +61,3 @@ class PointTask(Task):
     @property
     def null(self) -> str:
         return MAJORITY if isinstance(self.y_space, Classes) else ZERO
-
-    def reference(self, name: str) -> ReferencePredictor | None:
-        """A regressor may have a setting, as in `lasso=0.1`."""
-        is_regressor = isinstance(self.references().get(name.partition("=")[0]), Regressor)
-        return Regressor.named(name) if is_regressor else super().reference(name)

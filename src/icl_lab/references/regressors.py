@@ -1,8 +1,8 @@
 """Regressors that are fitted to each context. With an empty one they all answer 0."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -34,19 +34,17 @@ class Regressor(ReferencePredictor):
     name: str
     setting: float | None = None
 
-    @classmethod
-    def named(cls, written: str) -> "Regressor":
+    def with_setting(self, text: str) -> Self:
         """`lasso=0.1` sets the penalty, and `tree=4` the depth."""
-        name, equals, text = written.partition("=")
-        if not equals:
-            return cls(name)
         try:
-            setting = {"lasso": float, "tree": int}[name](text)
+            setting = {"lasso": float, "tree": int}[self.name](text)
         except (KeyError, ValueError):
             setting = 0
         if not 0 < setting < 1e6:
-            raise InputError(f"{written}: a setting is a penalty (lasso=0.1) or a depth (tree=4)")
-        return cls(name, setting)
+            raise InputError(
+                f"{self.name}={text}: a setting is a penalty (lasso=0.1) or a depth (tree=4)"
+            )
+        return replace(self, setting=setting)
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         x, y, queries = x.double(), y.double(), queries.double()

@@ -15,7 +15,7 @@ from icl_lab.core.prompts import MAX_POINTS, Answers, Inputs, Predictor
 from icl_lab.core.public_form import parse_inputs
 from icl_lab.core.spaces import Classes, Reals, Tokens
 from icl_lab.core.suites import IDEAL, ReferencePredictor
-from icl_lab.core.task import Task
+from icl_lab.core.task import Task, reference_named
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.models.absent import NONE
 from icl_lab.models.predictor import ModelPredictor
@@ -170,7 +170,7 @@ def _of_run(name: str, device: str) -> Opened:
 def _by_name(name: str, device: str) -> Opened:
     external = external_name(name)
     if not external and name.casefold().partition("=")[0] in BASELINES + REGRESSORS:
-        baselines = [(task, task.reference(name.casefold())) for task in default_tasks()]
+        baselines = [(task, reference_named(task, name.casefold())) for task in default_tasks()]
         if answerers := [Answerer(task, baseline) for task, baseline in baselines if baseline]:
             return Opened(answerers, for_task=partial(_baseline, name.casefold()))
     if not external:
@@ -192,7 +192,7 @@ def _by_name(name: str, device: str) -> Opened:
 
 
 def _baseline(name: str, task: Task) -> Predictor:
-    if not (baseline := task.reference(name)):
+    if not (baseline := reference_named(task, name)):
         raise InputError(f"{name} does not answer prompts of the kind {task.kind}")
     return baseline
 
@@ -234,7 +234,7 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
     if external := external_name(name):
         return Opened([Answerer(task, external_predictor(external, task))], task.dim)
     with located(path):
-        reference = task.reference(IDEAL if name == BAYES else name)
+        reference = reference_named(task, IDEAL if name == BAYES else name)
         if not reference:
             offered = [BAYES if one == IDEAL else one for one in task.references()]
             raise InputError(f"{task.kind} has no {name}; it has {', '.join(offered)}")
@@ -248,5 +248,5 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
         if not 1e-6 <= assumed_noise < 0.5:
             raise InputError(f"--assumed-noise is from 1e-6 to under 0.5, not {assumed_noise}")
         with located(NO_ASSUMED_NOISE):
-            reference = task.ideal_assuming(assumed_noise)
+            reference = reference.assuming_noise(assumed_noise)
     return Opened([Answerer(task, _WithoutFailedSamples(reference))], task.dim)

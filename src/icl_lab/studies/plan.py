@@ -1,6 +1,6 @@
 """A study with everything resolved. Its folder keeps this, so that it needs no other file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +13,8 @@ from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
 from icl_lab.core.suites import THE_THREE
 from icl_lab.errors import InputError, located, unknown
-from icl_lab.plugins.registry import is_stored
+from icl_lab.plugins.registry import PluginName, is_stored
+from icl_lab.points.family_task import listed_families
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.claims import Claim
 from icl_lab.studies.evaluation import Evaluation
@@ -162,6 +163,7 @@ class Plan(Presentation):
                 evaluation.analysis.check(member.config)
                 for suite in evaluation.suites():
                     suite.check()
+        _refuse_family_of_two_meanings(evaluations.values())
         if isinstance(analysis := self.analyses[name], CombinesRuns):
             analysis.check_together({run: one.task for run, one in evaluations.items()})
 
@@ -223,7 +225,7 @@ class Plan(Presentation):
             known["family"] = [
                 name
                 for holder, task in [*tests, *zip(tasks, tasks, strict=True)]
-                for name in task.family_names(getattr(holder, "families", ()))
+                for name in listed_families(task, getattr(holder, "families", ()))
             ]
         metrics = [test.metric_names(task) for test, task in tests]
         if tests and None not in metrics and all(a.needs.model for a in self.analyses.values()):
@@ -301,3 +303,15 @@ class Plan(Presentation):
     def code(self) -> dict[str, str]:
         """The record of every plug-in that it uses."""
         return {key: value for code in self.codes for key, value in code.items()}
+
+
+def _refuse_family_of_two_meanings(evaluations: Iterable[Evaluation]) -> None:
+    """Refuse a name that would stand for a plug-in in some rows, and a built-in in others."""
+    names = [suite.conditions.get("family") for one in evaluations for suite in one.suites()]
+    built_in = {name for name in names if not isinstance(name, PluginName)}
+    for name in names:
+        if isinstance(name, PluginName) and name in built_in:
+            raise InputError(
+                f"{name} is your {name.role} for some runs, and the built-in one for others: "
+                "rename yours"
+            )

@@ -7,7 +7,7 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.references import RANDOM_WEIGHTS, RAW_PROMPT, UNTRAINED
 from icl_lab.core.suites import CEILING, IDEAL
-from icl_lab.core.task import Task
+from icl_lab.core.task import Task, reference_named
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.template import read_template
 from icl_lab.plugins.plugin import code_key
@@ -76,7 +76,9 @@ def _reference(
         return NoNetwork()
     if (rate or name == IDEAL) and config.pool_is_lost:
         return None
-    predictor = trained_on.ideal_assuming(rate) if rate else trained_on.reference(name)
+    predictor = reference_named(trained_on, IDEAL if rate else name)
+    if predictor and rate:
+        predictor = predictor.assuming_noise(rate)
     return TaskReference(name, predictor) if predictor and predictor.exists else None
 
 
@@ -84,7 +86,7 @@ def _is_offered(name: str, analysis: Analysis, task: Task) -> bool:
     choice = analysis.reference_choice
     if code_key(PREDICTOR, name) in analysis.code:
         return choice.any_predictor
-    return name in choice.named or (choice.any_predictor and bool(task.reference(name)))
+    return name in choice.named or (choice.any_predictor and bool(reference_named(task, name)))
 
 
 def check_listed(tests: Sequence[tuple[Analysis, Task]]) -> None:

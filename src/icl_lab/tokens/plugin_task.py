@@ -45,10 +45,6 @@ class PluginTokenTask(PluginTask, TokenTask):
         return {"vocabulary": vocabulary, "length": len(tokens)}
 
     @property
-    def label(self) -> str:
-        return self.kind
-
-    @property
     def y_space(self) -> Tokens:
         return Tokens(self.vocabulary)
 

@@ -18,6 +18,7 @@ from icl_lab.core.suites import SELECTOR
 from icl_lab.models.points.own import OwnModel
 from icl_lab.models.points.set_transformer import SetModel
 from icl_lab.models.sites import sites
+from icl_lab.points.drawn_task import DrawnTask
 from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import is_language_model
 from icl_lab.store import files
@@ -37,7 +38,7 @@ def _queries_stand_at_their_place(scores: "ScoreTable") -> bool:
     cuts_sequences = scores.evaluation.analysis.kind == "context_length" and isinstance(
         task.y_space, Tokens
     )
-    return cuts_sequences or task.has_ordered_points
+    return cuts_sequences or (isinstance(task, DrawnTask) and task.has_ordered_points)
 
 
 def _patched_prompts_share_their_queries(scores: "ScoreTable") -> bool:

@@ -11,6 +11,7 @@ from icl_lab.config.settings import digest
 from icl_lab.core.suites import IDEAL, SELECTOR
 from icl_lab.core.task import Task
 from icl_lab.plugins.registry import ANALYSIS, MIXER, MODEL
+from icl_lab.points.family_task import listed_families
 from icl_lab.runs.config import RunConfig
 from icl_lab.store import files
 from icl_lab.studies.evaluation import Evaluation
@@ -74,7 +75,7 @@ def _key(analysis: Analysis, task: Task, snapshots: dict[str, Any]) -> Any:
     if kind == "error":
         return [keys, _options(task, families or ())]
     if isinstance(analysis, SuiteAnalysis):
-        keys["families"] = task.family_names(analysis.families)
+        keys["families"] = listed_families(task, analysis.families)
         beyond = _beyond_run(task, analysis.families)
         return keys if beyond is None else [keys, beyond]
     if kind == "patching" and isinstance(task, ArithmeticTask):

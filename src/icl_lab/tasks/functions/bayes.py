@@ -2,8 +2,9 @@
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -85,6 +86,9 @@ class Bayes(_Sampled):
 
     assumed_noise: float = ASSUMED_NOISE
     particles: int = PARTICLES
+
+    def assuming_noise(self, rate: float) -> Self:
+        return replace(self, assumed_noise=rate)
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         columns = self._in_passes(x, y, queries, self.particles)

@@ -84,6 +84,3 @@ class FunctionTask(FunctionData, HasDonorPairs):
     @property
     def usual_references(self) -> tuple[str, ...]:
         return IDEAL, SELECTOR, MAJORITY
-
-    def ideal_assuming(self, noise: float) -> ReferencePredictor:
-        return Bayes(self, noise)

@@ -1,6 +1,7 @@
 """A few steps of gradient descent on a context's squared error, from w = 0, at a tuned rate."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -25,13 +26,13 @@ class GradientDescent(ReferencePredictor):
     steps: int = 1
     _rates: dict[int, float] = field(default_factory=dict, compare=False)
 
-    @classmethod
-    def named(cls, written: str, data: RegressionData) -> "GradientDescent":
+    def with_setting(self, text: str) -> Self:
         """`gradient_descent=5` takes five steps."""
-        _, equals, steps = written.partition("=")
-        if equals and not (steps.isdecimal() and 1 <= int(steps) <= MAX_STEPS):
-            raise InputError(f"{written}: expected a number of steps from 1 to {MAX_STEPS}")
-        return cls(data, int(steps or 1))
+        if not (text.isdecimal() and 1 <= int(text) <= MAX_STEPS):
+            raise InputError(
+                f"{GRADIENT_DESCENT}={text}: expected a number of steps from 1 to {MAX_STEPS}"
+            )
+        return type(self)(self.data, int(text))
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         x, y, queries = x.double(), y.double()[..., None], queries.double()

@@ -53,17 +53,11 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
         batches = partial(shift.prompts, spec, self, family)
         ceiling = PosteriorMean(shift.distribution(task, family))
         key = [task, ceiling.data, shift.kind, shift.size]
+        check = partial(ceiling.data.check_family, family)
+        suite = partial(Suite, conditions, batches, ceiling=ceiling, key=key, check=check)
         if self.family(family).has_sign_labels:
-            return Suite(
-                conditions,
-                batches,
-                (SIGN_ACCURACY,),
-                ceiling,
-                key=key,
-                pass_mark=PASS_MARK_OF_CLASSES,
-            )
-        error = squared_error(cache(partial(self.mean_square, family)))
-        return Suite(conditions, batches, (error,), ceiling, key=key)
+            return suite((SIGN_ACCURACY,), pass_mark=PASS_MARK_OF_CLASSES)
+        return suite((squared_error(cache(partial(self.mean_square, family))),))
 
     def _without_schedule(self) -> Self:
         """Return it less the keys that only say how training goes through the distribution."""
@@ -80,25 +74,16 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
             donors = partial(NO_SHIFT.prompts, spec, self, family, functions="donors")
             yield PairedSuite(suite.conditions, suite.batches, (), partners=donors, key=suite.key)
 
-    def check_families(self, names: tuple[str, ...]) -> None:
-        for family in self.tested_families(names):
-            NO_SHIFT.distribution(self, family).check_family(family)
-
     def references(self) -> Mapping[str, ReferencePredictor]:
         task = self._without_schedule()
         references: dict[str, ReferencePredictor] = {
             IDEAL: PosteriorMean(task),
             "ridge": ridge_for(task),
+            GRADIENT_DESCENT: GradientDescent(task),
         }
-        references[GRADIENT_DESCENT] = GradientDescent(task)
         if any(isinstance(self.family(name), Boolean) for name in self.families):
             references[MAJORITY] = MeanLabel()
         return {**references, **super().references()}
-
-    def reference(self, name: str) -> ReferencePredictor | None:
-        if name.partition("=")[0] == GRADIENT_DESCENT:
-            return GradientDescent.named(name, self._without_schedule())
-        return super().reference(name)
 
     @property
     def null(self) -> str:
