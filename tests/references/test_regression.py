@@ -8,7 +8,9 @@ from sklearn.neighbors import KNeighborsRegressor
 import icl_lab
 from icl_lab.core.prompts import ask
 from icl_lab.core.streams import Stream
+from icl_lab.core.task import reference_named
 from icl_lab.references.regressors import REGRESSORS, Regressor
+from icl_lab.runs.task_kinds import parse_task
 from icl_lab.studies.evaluation import Evaluation
 from icl_lab.tasks.regression.analyses.error import Error
 from icl_lab.tasks.regression.bayes import PosteriorMean
@@ -58,7 +60,7 @@ def test_answers_match_scikit_learns(ours, theirs, points):
 
 def test_lasso_on_orthogonal_inputs_is_soft_thresholding():
     x, w = 3**0.5 * torch.eye(3)[None], torch.tensor([2.0, -1.0, 0.2])
-    answers = Regressor.named("lasso=0.5").predict(x, x @ w, torch.eye(3)[None])
+    answers = Regressor("lasso", 0.5).predict(x, x @ w, torch.eye(3)[None])
     assert answers.predictions[0].tolist() == pytest.approx([1.5, -0.5, 0], abs=1e-4)
 
 
@@ -66,7 +68,8 @@ def test_lasso_on_orthogonal_inputs_is_soft_thresholding():
     ("name", "family"), [("network", "relu"), ("tree=4", "tree"), ("boosting", "tree")]
 )
 def test_a_fitted_baseline_learns_its_own_family(name, family):
-    assert errors(Regressor.named(name), data(families=[family], dim=2), [60], 20)[0] < 0.4
+    baseline = reference_named(parse_task({"kind": "regression"}), name)
+    assert errors(baseline, data(families=[family], dim=2), [60], 20)[0] < 0.4
 
 
 @pytest.mark.parametrize("name", REGRESSORS)
