@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from icl_lab.config.overrides import assign
-from icl_lab.runs.config import RunConfig, read_run_file
+from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run_file import read_run_file
 from icl_lab.training.optimizers import Muon, rate_factor
 from icl_lab.training.settings import TrainSettings
