@@ -12,10 +12,11 @@ from icl_lab.analyses.kinds import ANALYSES
 from icl_lab.analyses.own import OwnAnalysis
 from icl_lab.config.settings import Settings
 from icl_lab.core.task import Task
-from icl_lab.models.points.own import OwnModel
+from icl_lab.models.plugin.settings import PluginModel
 from icl_lab.models.template import ServerSettings, Template
 from icl_lab.points.plugin_task import PluginPointTask
 from icl_lab.report.glossary import glossary
+from icl_lab.runs.model_kinds import models_for
 from icl_lab.runs.task_kinds import TASKS, default_tasks
 from icl_lab.studies.claims import Claim, Comparison
 from icl_lab.studies.plan import Paper
@@ -65,9 +66,11 @@ def settings_lines() -> Iterator[str]:
         about = f"Its references: {code(list(default.references()))}."
         about += f" The usual ones: {code(default.usual_references)}."
         yield from table(f"`data` of kind {kinds(data)}", data, about)
-        for model in (model for model in data.models if model not in seen):
+        for model in (model for model in models_for(data.prompt_type) if model not in seen):
             seen.add(model)
-            takers = " or ".join(kinds(one) for one in tasks if model in one.models)
+            takers = " or ".join(
+                kinds(one) for one in tasks if model in models_for(one.prompt_type)
+            )
             training = getattr(model, "training", {})
             about = f"Its defaults for `train`: {code(training)}." if training else ""
             yield from table(f"`model` of kind {kinds(model)}, for {takers}", model, about)
@@ -79,9 +82,9 @@ def settings_lines() -> Iterator[str]:
         "`data` of [your own](tokens.md#your-own-task) kind of tokens", PluginTokenTask
     )
     about = (
-        f"For `functions` and `regression`. Its defaults for `train`: {code(OwnModel.training)}."
+        f"For `functions` and `regression`. Its defaults for `train`: {code(PluginModel.training)}."
     )
-    yield from table("`model` of [your own](own.md) kind", OwnModel, about)
+    yield from table("`model` of [your own](own.md) kind", PluginModel, about)
     about = " ".join(
         f"Defaults for {kinds(data)}: {code(data.training)}." for data in tasks if data.training
     )

@@ -84,7 +84,7 @@ def test_a_sampled_prompt_is_read_back_exactly(keys):
     spaces = config.data.x_space, config.data.y_space
     for row, line in enumerate(map(json.dumps, batch.lines(*spaces))):
         content = jsonl.parse_line(line)
-        read = parse_inputs(*spaces, *jsonl.read_prompt(content, config.data.dim))
+        read = parse_inputs(*spaces, *jsonl.read_prompt(content, spaces[0].dim))
         parts = batch.x, batch.y, batch.queries, batch.targets
         targets = torch.tensor([content["targets"]], dtype=torch.float64)
         for found, part in zip([*read, targets], parts, strict=True):

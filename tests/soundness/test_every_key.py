@@ -9,6 +9,7 @@ from icl_lab.config.overrides import assign
 from icl_lab.config.settings import kinds_of
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
+from icl_lab.runs.model_kinds import models_for
 from icl_lab.runs.task_kinds import TASKS
 from icl_lab.runs.unused_keys import check_unused_keys
 
@@ -58,10 +59,15 @@ ALWAYS_REFUSED = {
 
 def cases():
     for task_kind, task in TASKS.built_ins.items():
-        first, *_ = models = [kind for kind in kinds_of(task.models) if kind != "hf"]
+        first, *_ = models = [
+            kind for kind in kinds_of(models_for(task.prompt_type)) if kind != "hf"
+        ]
         paths = [(first, f"data.{key}") for key in task.model_fields]
         for kind in models:
-            paths += [(kind, f"model.{key}") for key in kinds_of(task.models)[kind].model_fields]
+            paths += [
+                (kind, f"model.{key}")
+                for key in kinds_of(models_for(task.prompt_type))[kind].model_fields
+            ]
         yield from ((task_kind, kind, path) for kind, path in paths if path not in EXEMPT)
 
 

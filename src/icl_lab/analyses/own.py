@@ -168,7 +168,7 @@ class OwnAnalysis(Analysis):
         """A table for each set of conditions."""
         watched, count = _Watched(predictor), len(prompts)
         asked = predictor if isinstance(predictor, ModelPredictor) else watched  # keeps its sites
-        held = public_predictor.Predictor(Opened([Answerer(task, asked)], task.dim))
+        held = public_predictor.Predictor(Opened([Answerer(task, asked)], task.x_space.dim))
         with users_code(self.plugin.function):
             given = self.plugin.function(held, public_prompts(prompts), **self.options)
             parts = list(given) if self.by and isinstance(given, Iterator | list) else [given]

@@ -131,7 +131,7 @@ def _kept_answers(prompts: Prompts, answers: Answers, task: Task) -> Tensor:
     if not isinstance(space, Tokens):
         return probabilities[:, :kept]
     # Evenly spaced among the scored tokens and ending at the last, repeated if there are too few.
-    kept = min(kept, task.queries)
+    kept = min(kept, task.prompt_length - task.context_points)
     scored_so_far = (prompts.targets != UNSCORED).cumsum(1)
     ranks = -(-scored_so_far[:, -1:] * scored_so_far.new_tensor(range(1, kept + 1)) // kept)
     places = (scored_so_far[:, None] < ranks[..., None]).sum(-1)

@@ -53,6 +53,9 @@ def model(cls: Decorated) -> Decorated:
     `forward(xs, ys)` takes [batch, points, dim] and [batch, points], and gives [batch, points]:
     each point's logit, or in regression its label, from the labels before it alone. With k over
     two classes it is also given `classes=k`, and gives logits [batch, points, k].
+
+    For a task of tokens it is built as `cls(vocabulary, **options)`. `forward(tokens)` takes
+    [batch, tokens], and gives the logits of what follows each, [batch, tokens, vocabulary].
     """
     return _registered(MODEL, cls)
 

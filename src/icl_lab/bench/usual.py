@@ -28,7 +28,7 @@ class Usual(nn.Module):
         super().__init__()
         self.device, shape = torch.device(device), config.model.model_dump()
         width = shape["width"]
-        self.x_in, self.y_in = nn.Linear(config.data.dim, width), nn.Linear(1, width)
+        self.x_in, self.y_in = nn.Linear(config.data.x_space.dim, width), nn.Linear(1, width)
         self.body = GPT2Model(
             GPT2Config(
                 n_positions=2 * (config.data.context_points + 1),

@@ -15,6 +15,7 @@ from icl_lab.models.stack import MIXERS
 from icl_lab.papers import packaged_studies
 from icl_lab.plugins import registry
 from icl_lab.points.family_task import FamilyTask
+from icl_lab.runs.model_kinds import models_for
 from icl_lab.runs.task_kinds import default_tasks
 from icl_lab.store.locating import SHIPPED, TRAINED
 from icl_lab.studies.study_file import title_of
@@ -54,7 +55,7 @@ def _with_their_tasks(names_in: Callable[[Task], list[str]]) -> Entries:
 
 
 def _models() -> Entries:
-    yield from _with_their_tasks(lambda task: list(kinds_of(task.models)))
+    yield from _with_their_tasks(lambda task: list(kinds_of(models_for(task.prompt_type))))
     yield "none", "For a study that tests references alone"
     yield from _plugins(registry.MODEL)
     yield from ((name, "A value of model.mixer") for name in MIXERS.built_ins)

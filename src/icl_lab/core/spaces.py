@@ -21,6 +21,8 @@ LARGEST = 10**MAX_DIGITS  # far beyond any input, and small enough that its squa
 class Space(ABC):
     is_discrete: ClassVar[bool] = True
 
+    dim: int = 1  # how many numbers make one value, such as a point's x
+
     @abstractmethod
     def parse(self, key: str, numbers: Tensor) -> Tensor:
         """Check a user's float64 `numbers`, which go by `key`, and give them this space's dtype."""
@@ -35,6 +37,8 @@ class Space(ABC):
 
 @dataclass(frozen=True)
 class Integers(Space):
+    dim: int = 1
+
     def parse(self, key: str, numbers: Tensor) -> Tensor:
         if len(broken := numbers[numbers % 1 != 0]):
             raise InputError(f"{key} has {float(broken[0])}, and arithmetic takes whole numbers")
@@ -66,6 +70,7 @@ class Reals(LabelSpace):
     is_discrete: ClassVar[bool] = False
 
     dtype: torch.dtype = torch.float64  # of a user's numbers. Their predictor may need every digit
+    dim: int = 1
 
     def parse(self, key: str, numbers: Tensor) -> Tensor:
         return numbers.to(self.dtype)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from icl_lab.config.settings import Settings
 from icl_lab.core.prompts import Points, Prompts
@@ -17,22 +17,10 @@ class Task(Settings):
     Its fields are its keys. `core/capabilities.py` has what only some tasks can do.
     """
 
-    models: ClassVar[tuple[type[Settings], ...]]  # the first is the default
-    own_model: ClassVar[type[Settings] | None] = None  # for a user's kind, if it takes any
     training: ClassVar[dict[str, Any]] = {}  # its own defaults for the `train` section
-    prompt_type: ClassVar[type[Prompts]] = Points
+    prompt_type: ClassVar[type[Prompts]] = Points  # the models that it takes follow from this
 
     kind: str
-
-    if TYPE_CHECKING:  # each is a key in some tasks, and a property in others
-
-        @property
-        def dim(self) -> int:
-            """The width of x."""
-
-        @property
-        def queries(self) -> int:
-            """On each training context."""
 
     # Its prompts
 
@@ -45,6 +33,11 @@ class Task(Settings):
     @abstractmethod
     def context_points(self) -> int:
         """The number of examples in a training prompt's context."""
+
+    @property
+    def prompt_length(self) -> int:
+        """The points or tokens in the longest training prompt: its context and its queries."""
+        return self.context_points + 1
 
     @property
     @abstractmethod

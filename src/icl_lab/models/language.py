@@ -98,8 +98,8 @@ def _cache_keyword(model: Any) -> str | None:
 
 
 class LanguageModel(TextPredictor):
-    """A class or a token is chosen by the chance that its text comes next. A number is written
-    greedily."""
+    """A class or a token is chosen by the probability that its text comes next. A number is
+    written greedily."""
 
     def __init__(self, name: str, wording: Wording, device: str = "cpu") -> None:
         if len(wording.labels) > MAX_LABELS:
@@ -148,20 +148,20 @@ class LanguageModel(TextPredictor):
     def predict(self, *inputs: Tensor) -> Answers:
         self.check_prompt(*inputs)
         labels, queries = self.wording.labels, inputs[-1]
-        found = torch.empty(*queries.shape[:2], len(labels) or 1, dtype=torch.float64)
+        outputs = torch.empty(*queries.shape[:2], len(labels) or 1, dtype=torch.float64)
         for row in range(len(queries) if queries.shape[1] else 0):
             prompts = self.wording.prompts(*(part[row] for part in inputs))
             if labels:
-                found[row] = self._log_chances(prompts)
+                outputs[row] = self._log_probabilities(prompts)
             else:
-                found[row, :, 0] = found.new_tensor(list(map(self._number_after, prompts)))
+                outputs[row, :, 0] = outputs.new_tensor(list(map(self._number_after, prompts)))
         if not labels:
-            return Answers(found[..., 0])
-        return Answers.from_logits(self.wording.logits(found))
+            return Answers(outputs[..., 0])
+        return Answers.from_logits(self.wording.logits(outputs))
 
-    def _log_chances(self, prompts: list[str]) -> Tensor:
-        """[prompts, labels]: that the label's text comes next, and is not the start of a longer
-        label, as 1 is of 12."""
+    def _log_probabilities(self, prompts: list[str]) -> Tensor:
+        """Return the log probability that each label's text comes next, and is not the start of a
+        longer label, as 1 is of 12. [prompts, labels]"""
         choices = [self._choices(prompt) for prompt in prompts]
         # Each row after which a label goes on, with the tokens by which one does.
         onward: dict[Row, set[int]] = {}
@@ -175,14 +175,14 @@ class LanguageModel(TextPredictor):
             logs = logits.cpu().double().log_softmax(-1)[tokens]
             steps[row] = dict(zip(tokens, logs.tolist(), strict=True))
 
-        found = torch.empty(len(prompts), len(self.wording.labels), dtype=torch.float64)
+        log_probabilities = torch.empty(len(prompts), len(self.wording.labels), dtype=torch.float64)
         for query, (start, rests) in enumerate(choices):
             for label, rest in enumerate(rests):
                 written = sum(steps[start + rest[:at]][token] for at, token in enumerate(rest))
                 longer = {other[len(rest)] for other in rests if _goes_on(other, rest)}
                 lost = sum(math.exp(steps[start + rest][token]) for token in longer)
-                found[query, label] = written + math.log1p(-min(lost, 1 - 1e-12))
-        return found
+                log_probabilities[query, label] = written + math.log1p(-min(lost, 1 - 1e-12))
+        return log_probabilities
 
     def _choices(self, prompt: str) -> tuple[Row, list[Row]]:
         """The tokens that the prompt and each label start with, and those that each goes on by.

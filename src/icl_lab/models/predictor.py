@@ -17,14 +17,14 @@ from icl_lab.models.sites import Hook, hooked
 
 @dataclass(frozen=True)
 class ModelPredictor:
-    """Answers in fp32, in passes of bounded size, with no graph kept."""
+    """Answers with a network: in fp32, in passes of bounded size, and with no graph kept."""
 
     network: Network
     hooks: Mapping[str, Hook] = field(default_factory=dict)
     in_one_pass: bool = False  # so that a hook sees the whole batch at once
 
     def with_hooks(self, hooks: Mapping[str, Hook]) -> "ModelPredictor":
-        """The same network with some sites read or replaced, which is a predictor again."""
+        """Return a predictor of the same network, with some more sites read or replaced."""
         return replace(self, hooks={**self.hooks, **hooks})
 
     @contextmanager
@@ -34,7 +34,7 @@ class ModelPredictor:
             yield
 
     def _on_device(self, part: Tensor) -> Tensor:
-        """In fp32 first, since MPS has no fp64."""
+        """Move `part` to the network's device, in fp32 since MPS has no fp64."""
         return (part.float() if part.is_floating_point() else part).to(self.network.device)
 
     def predict(self, *inputs: Tensor) -> Answers:
@@ -60,14 +60,15 @@ class ModelPredictor:
         return Answers(predictions, logits)
 
     def activations(self, sites: Sequence[str], prompts: Prompts) -> dict[str, Tensor]:
-        """As `Network.activations`, in one pass."""
+        """Return what `sites` hold in one pass over `prompts`."""
         with self._running():
             return self.network.activations(sites, prompts)
 
     def states(self, prompts: Prompts) -> States:
-        """As `Network.states`, on the CPU."""
+        """Return what a probe reads of prompts with one query, on the CPU."""
         rows, _ = self.network.pass_shape(prompts.context_length, 1)
-        prompts = prompts.with_tensors(targets=torch.zeros_like(prompts.targets))  # no leak
+        # A model that writes in steps is fed its targets, and no state may rest on those.
+        prompts = prompts.with_tensors(targets=torch.zeros_like(prompts.targets))
         passes: dict[str, dict[int, list[Tensor]]] = defaultdict(lambda: defaultdict(list))
         with self._running():
             for start in range(0, len(prompts), rows):

@@ -1,10 +1,11 @@
-"""What every `model` section of a run file has. Each task lists the models that it takes."""
+"""What every `model` section of a run file has. A task takes the models of its kind of prompt."""
 
 from abc import abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
 
 from icl_lab.config.settings import Settings
+from icl_lab.core.prompts import Points, Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
 from icl_lab.models.network import Network
@@ -14,8 +15,10 @@ MAX_PARAMETERS = 2_000_000_000
 
 
 class ModelSettings(Settings):
-    """Each method's `data` is a task of those that list this model."""
+    """Each method's `data` is a task whose prompts are of `prompt_type`."""
 
+    prompt_type: ClassVar[type[Prompts]] = Points
+    is_default: ClassVar[bool] = False  # among the models of that kind of prompt
     training: ClassVar[dict[str, Any]] = {}  # its own defaults for the `train` section
     is_pretrained: ClassVar[bool] = False  # so building it fetches weights
     is_causal: ClassVar[bool] = True
@@ -33,32 +36,32 @@ class ModelSettings(Settings):
 
     @abstractmethod
     def cost(self, data: Any, points: int, queries: int) -> float:
-        """Roughly the floating-point operations of one prompt's forward pass."""
+        """Estimate the floating-point operations of one prompt's forward pass."""
 
     @abstractmethod
     def build(self, data: Any, blueprint: Path | None = None) -> Network:
-        """The network before training or, from a run's `blueprint`, one to load weights into."""
+        """Make the untrained network or, from a run's `blueprint`, one to load weights into."""
 
     def check_settings(self, data: Any) -> None:
         """Refuse keys that do not fit the task's. This runs whenever a run file is read."""
 
     def check(self, data: Any) -> None:
-        """The last check before training. It may build the model, or load its files."""
+        """Refuse, before training, what only building the model or loading its files can show."""
 
     def pretrained_checksums(self) -> dict[str, str]:
         """Return the SHA-256 of each local file that its first weights come from."""
         return {}
 
     def trained_context(self, points: int) -> int:
-        """The longest context that it trains on, where a training prompt's has `points`."""
+        """Return the longest context that it trains on, if a training prompt's has `points`."""
         return points
 
     def longest_context(self, data: Any) -> int | None:
-        """The most points that it has room for, if it has a limit."""
+        """Return the most points that it has room for, if it has a limit."""
         return None
 
     def state_size(self, data: Any) -> int | None:
-        """How many numbers it keeps of a training context to answer a query, if that is known."""
+        """Return how many numbers it keeps of a training context, if that is known."""
         return None
 
     def site_map(self, data: Any) -> SiteMap:
@@ -66,7 +69,7 @@ class ModelSettings(Settings):
             return self.build(data).site_map
 
     def state_layers(self, data: Any) -> dict[str, tuple[int, ...]]:
-        """The states that a probe can read, each with its layers."""
+        """Return the states that a probe can read, each with its layers."""
         return dict.fromkeys(["eos", "mean"], tuple(self.site_map(data).residuals))
 
 

@@ -39,7 +39,7 @@ def sites(network: nn.Module) -> dict[str, Site]:
 
 
 def role_of(site: str) -> str:
-    """`model.residual.2`, in a list of sites, has the same role as `layers.2.residual`."""
+    """Return a site's role: `residual` for both `layers.2.residual` and `model.residual.2`."""
     return next(part for part in reversed(site.split(".")) if not part.isdecimal())
 
 
@@ -97,7 +97,8 @@ class SiteMap:
 
     @classmethod
     def of(cls, activations: Mapping[str, Tensor], rows: int) -> "SiteMap":
-        """From one pass over `rows` prompts. A site counts only if it has its role's axes."""
+        """Sort the activations of one pass over `rows` prompts. A site counts only if it
+        has its role's axes."""
 
         def having(role: str, axes: int) -> list[str]:
             return [
@@ -113,8 +114,8 @@ class SiteMap:
 
     @property
     def roles(self) -> set[str]:
-        found = {HEADS: self.heads, PATTERN: self.patterns, RESIDUAL: self.residuals}
-        return {role for role, some in found.items() if some}
+        by_role = {HEADS: self.heads, PATTERN: self.patterns, RESIDUAL: self.residuals}
+        return {role for role, some in by_role.items() if some}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from icl_lab.core.prompts import Sequences
 from icl_lab.core.spaces import MAX_TOKENS, Tokens
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
@@ -19,6 +20,9 @@ TOKEN_SPREAD = 0.3  # of the first embeddings: that of the learned positions, so
 
 
 class TokenModel(StackSettings):
+    prompt_type = Sequences
+    is_default = True
+
     kind: Literal["tuned"] = Field(
         "tuned",
         description="Blocks without biases or gains, whose output projections start at zero. Its "
@@ -36,11 +40,11 @@ class TokenModel(StackSettings):
         return f"{self.kind}, {self.shape_label}{self.stack_label}"
 
     def longest_context(self, data: Task) -> int | None:
-        return data.context_points + data.queries - 1 if self.encoding == "learned" else None
+        return data.prompt_length - 1 if self.encoding == "learned" else None
 
     def cost(self, data: Task, points: int, queries: int) -> float:
         """The task fixes how many tokens are asked."""
-        tokens = points + data.queries
+        tokens = points + data.prompt_length - data.context_points
         return self.stack_cost(tokens, tokens)
 
     def build(self, data: Task, blueprint: Path | None = None) -> CausalTransformer:

@@ -51,7 +51,7 @@ class DrawnTask(PointTask, HasDonorPairs):
 
     @property
     def x_space(self) -> Space:
-        return Reals()
+        return Reals(dim=self.dim)
 
     def sample(self, count: int, stream: Stream) -> Points:
         return self._prompts(count, self.context_points, 1, stream, stream)

@@ -9,9 +9,6 @@ from icl_lab.core.spaces import Classes
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import ReferencePredictor
 from icl_lab.core.task import Task
-from icl_lab.models.points.decoder import DecoderModel
-from icl_lab.models.points.own import OwnModel
-from icl_lab.models.points.set_transformer import SetModel
 from icl_lab.references.classifiers import BASELINES, MAJORITY, Baseline
 from icl_lab.references.regressors import REGRESSORS, ZERO, Regressor
 
@@ -31,9 +28,6 @@ def test_batches(contexts: int) -> Iterator[tuple[int, slice]]:
 
 
 class PointTask(Task):
-    models = (DecoderModel, SetModel)
-    own_model = OwnModel
-
     dim: int = Field(3, ge=1, le=1000, description="The width of x.")
     points: int = Field(
         100, ge=1, le=MAX_POINTS, description="Points in a prompt: the context and one query."
@@ -42,10 +36,6 @@ class PointTask(Task):
     @property
     def context_points(self) -> int:
         return self.points - 1
-
-    @property
-    def queries(self) -> int:
-        return 1
 
     def validation_batches(self, count: int) -> Iterator[Prompts]:
         for step, start in enumerate(range(0, count, TEST_BATCH)):

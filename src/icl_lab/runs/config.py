@@ -14,14 +14,14 @@ from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import DeviceStream, Stream
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
-from icl_lab.models.absent import NONE, NoModel
+from icl_lab.models.absent import NoModel
 from icl_lab.models.network import Network
 from icl_lab.models.settings import ModelSettings
 from icl_lab.models.sites import SiteMap
-from icl_lab.plugins.record import UsesPlugins, class_of_kind, plugins_in
-from icl_lab.plugins.registry import MODEL, Registry
+from icl_lab.plugins.record import UsesPlugins, plugins_in
 from icl_lab.runs import tensorboard
 from icl_lab.runs.lineage import Ancestor, tasks_trained_on
+from icl_lab.runs.model_kinds import parse_model
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.store.locating import locate
 from icl_lab.training.distributed import ONE_PROCESS, ProcessGroup
@@ -95,18 +95,9 @@ class RunConfig(UsesPlugins):
     @field_validator("model", mode="before")
     @classmethod
     def _model_for_data(cls, given: Any, info: ValidationInfo) -> Settings:
-        task: Task = info.data.get("data") or parse_task(None)  # a wrong one has its own message
-        if "data" not in info.data:
-            given = None
-        if isinstance(given, ModelSettings):
-            return given
-        if isinstance(given, str) and given.casefold() == NONE:
-            return NoModel()
-        if given_value(given, "kind") is None:
-            return task.models[0].model_validate(given)
-        models = Registry[Settings](MODEL, lambda: (*task.models, NoModel), task.own_model)
-        model, given = class_of_kind(models, given)
-        return model.model_validate(given)
+        if "data" not in info.data:  # it is wrong, and has its own message
+            return parse_model(None, parse_task(None))
+        return parse_model(given, info.data["data"])
 
     @field_validator("train", mode="before")
     @classmethod
@@ -122,8 +113,8 @@ class RunConfig(UsesPlugins):
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        points = self.data.context_points + self.data.queries
-        if self.train.batch_size * points * self.data.dim > MAX_BATCH_NUMBERS:
+        numbers = self.data.prompt_length * self.data.x_space.dim
+        if self.train.batch_size * numbers > MAX_BATCH_NUMBERS:
             raise InputError(
                 f"train.batch_size × data.points × data.dim is over {MAX_BATCH_NUMBERS:,}"
             )
@@ -196,7 +187,11 @@ class RunConfig(UsesPlugins):
     @property
     def step_cost(self) -> float:
         """The backward pass is two forward ones."""
-        return 3 * self.train.batch_size * self.prompt_cost(self.data.queries)
+        return (
+            3
+            * self.train.batch_size
+            * self.prompt_cost(self.data.prompt_length - self.data.context_points)
+        )
 
     def hardware_alone(self, device: str, threads: int | None) -> Hardware:
         """For training outside a study. Threads decide rounding, so their default follows from the

@@ -135,7 +135,7 @@ def _task_of_kind(kind: str) -> tuple[Task, int | None]:
     if not Path(kind).suffix and not Path(kind).is_file():
         raise unknown("kind of prompt", kind, [*by_kind, f"{CLASSES}N", "RUN.yaml"])
     task = read_run_file(Path(kind)).data
-    return task, task.dim
+    return task, task.x_space.dim
 
 
 def open_predictor(name: str, assumed_noise: float | None = None, device: str = "cpu") -> Opened:
@@ -164,7 +164,7 @@ def _of_run(name: str, device: str) -> Opened:
     for plugin in edited_plugins(config, OF_MODEL):
         message = f"the code of {plugin.name} has changed since {name} was trained"
         warnings.warn(message, stacklevel=2)
-    return Opened([Answerer(config.data, predictor)], config.data.dim)
+    return Opened([Answerer(config.data, predictor)], config.data.x_space.dim)
 
 
 def _by_name(name: str, device: str) -> Opened:
@@ -232,7 +232,7 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
     config = read_run_file(path)
     task = config.data
     if external := external_name(name):
-        return Opened([Answerer(task, external_predictor(external, task))], task.dim)
+        return Opened([Answerer(task, external_predictor(external, task))], task.x_space.dim)
     with located(path):
         reference = reference_named(task, IDEAL if name == BAYES else name)
         if not reference:
@@ -249,4 +249,4 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
             raise InputError(f"--assumed-noise is from 1e-6 to under 0.5, not {assumed_noise}")
         with located(NO_ASSUMED_NOISE):
             reference = reference.assuming_noise(assumed_noise)
-    return Opened([Answerer(task, _WithoutFailedSamples(reference))], task.dim)
+    return Opened([Answerer(task, _WithoutFailedSamples(reference))], task.x_space.dim)

@@ -53,7 +53,7 @@ class PluginTokenTask(PluginTask, TokenTask):
         return 0
 
     @property
-    def queries(self) -> int:
+    def prompt_length(self) -> int:
         return self.length
 
     def _sequence(self, instance: Any, stream: Stream) -> tuple[Tensor, Tensor]:

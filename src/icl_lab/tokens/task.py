@@ -8,7 +8,6 @@ from icl_lab.core.prompts import Prompts, Sequences
 from icl_lab.core.spaces import MAX_LOGITS, Tokens
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
-from icl_lab.models.tokens import TokenModel
 from icl_lab.points.task import TEST_BATCH, test_batches
 from icl_lab.tokens.references import UNIFORM
 
@@ -19,7 +18,6 @@ Batch = TypeVar("Batch", bound=Prompts)
 
 class TokenTask(Task):
     prompt_type = Sequences
-    models = (TokenModel,)
     training = {"precision": "fp32"}
 
     @property
@@ -31,10 +29,6 @@ class TokenTask(Task):
         return self.y_space
 
     @property
-    def dim(self) -> int:
-        return 1
-
-    @property
     def null(self) -> str:
         return UNIFORM
 
@@ -42,7 +36,7 @@ class TokenTask(Task):
         return drawn_batches(self.sample, "validation loss", count, self.y_space.count)
 
     def check(self) -> None:
-        self.y_space.check_length(self.context_points + self.queries)
+        self.y_space.check_length(self.prompt_length)
 
 
 def drawn_batches(

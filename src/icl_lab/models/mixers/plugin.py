@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.models.mixers.base import Causal, Mixer, Structure, by_head
 from icl_lab.models.network import Network
-from icl_lab.models.plugin_checks import (
+from icl_lab.models.plugin.trials import (
     check_storable,
     continuous_weights,
     has_moved,

@@ -19,6 +19,8 @@ from icl_lab.models.transformer import CausalTransformer, position_embedding
 
 
 class DecoderModel(StackSettings):
+    is_default = True
+
     kind: Literal["tuned", "gpt2"] = Field(
         "tuned",
         description="`gpt2`: GPT-2 without dropout. `tuned`: the same blocks without biases or "
@@ -73,7 +75,7 @@ class DecoderModel(StackSettings):
         return self.positions - 1 if self.positions else data.context_points
 
     def check_settings(self, data: Task) -> None:
-        if self.positions and self.positions < (points := data.context_points + data.queries):
+        if self.positions and self.positions < (points := data.prompt_length):
             raise InputError(f"model.positions is {self.positions}, and a prompt has {points}")
 
     @property
@@ -87,7 +89,7 @@ class DecoderModel(StackSettings):
     def build(self, data: Task, blueprint: Path | None = None) -> CausalTransformer:
         assert isinstance(data.y_space, LabelSpace)
         longest, is_gpt2, positions = self.longest_context(data), self.kind == "gpt2", None
-        codec = LAYOUTS[self.layout](data.dim, data.y_space, self.width, longest)
+        codec = LAYOUTS[self.layout](data.x_space.dim, data.y_space, self.width, longest)
         if longest is not None:
             count = (longest + 1) * codec.tokens_per_point
             positions = position_embedding(count, self.width, self.position_init)

@@ -140,7 +140,7 @@ class SetTransformer(Transformer):
         labels = task.y_space
         assert isinstance(labels, LabelSpace)
         width, takes_every_length = settings.width, settings.query_share is None
-        super().__init__(task, SetCodec(task.dim, labels, width, takes_every_length))
+        super().__init__(task, SetCodec(task.x_space.dim, labels, width, takes_every_length))
         self.settings = settings
         self.layers = Backbone(
             Block(AveragingAttention(width, settings.heads), width, 2 * width, "swiglu")
@@ -192,6 +192,6 @@ def training_lengths(prompts: Points) -> Tensor:
     bits = torch.cat([prompts.x, prompts.queries], 1).float().flatten(1).view(torch.int32).long()
     places = torch.arange(1, bits.shape[1] + 1, device=bits.device)
     hashed = (bits % HASH_PRIME * (places**3 % HASH_PRIME)).sum(1) % HASH_PRIME
-    # A length n has a chance of about 1 / (n + 2), since each doubling changes as much.
+    # A length n has a probability near 1 / (n + 2), since each doubling changes as much.
     lengths = 2 * ((points + 3) / 2) ** (hashed / HASH_PRIME) - 2
     return lengths.long().clamp_max(points)

@@ -15,7 +15,7 @@ from icl_lab.analyses.context_length import ContextLength
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.spaces import Classes, Tokens
 from icl_lab.core.suites import SELECTOR
-from icl_lab.models.points.own import OwnModel
+from icl_lab.models.plugin.settings import PluginModel
 from icl_lab.models.points.set_transformer import SetModel
 from icl_lab.models.sites import sites
 from icl_lab.points.drawn_task import DrawnTask
@@ -99,7 +99,7 @@ def _probabilities_stay_near_the_trained_length(scores: "ScoreTable") -> bool:
 def _each_visit_to_a_site_is_a_layer(scores: "ScoreTable") -> bool:
     analysis = scores.evaluation.analysis
     may_read_sites = scores.subject.network_config and (analysis.needs.sites or analysis.code)
-    if not (may_read_sites and isinstance(scores.member.config.model, OwnModel)):
+    if not (may_read_sites and isinstance(scores.member.config.model, PluginModel)):
         return False
     network = scores.member.config.new_network()
     return network.site_names != list(sites(network))

@@ -101,7 +101,9 @@ class ArithmeticData(TaskSet, Task, HasLineage):
     def following(self, ancestors: Sequence[Task | None], start: Mapping[str, int]) -> Self:
         task = self.model_copy()
         task._ancestors = tuple(
-            one for one in ancestors if isinstance(one, ArithmeticData) and one.dim == self.dim
+            one
+            for one in ancestors
+            if isinstance(one, ArithmeticData) and one.variables == self.variables
         )
         task._has_lost_ancestor = None in ancestors
         task._curriculum_start = start.get("curriculum_steps", 0)
@@ -169,12 +171,12 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         return self.shots
 
     @property
-    def dim(self) -> int:
-        return self.variables
+    def prompt_length(self) -> int:
+        return self.shots + self.queries
 
     @property
     def x_space(self) -> Integers:
-        return Integers()
+        return Integers(dim=self.variables)
 
     @property
     def y_space(self) -> Integers:

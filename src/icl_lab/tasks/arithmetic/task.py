@@ -20,8 +20,6 @@ from icl_lab.core.suites import (
 )
 from icl_lab.errors import located
 from icl_lab.tasks.arithmetic.data import ArithmeticData
-from icl_lab.tasks.arithmetic.models.pretrained import PretrainedModel
-from icl_lab.tasks.arithmetic.models.scratch import ScratchModel
 from icl_lab.tasks.arithmetic.prompts import Equations
 from icl_lab.tasks.arithmetic.references import BLIND, Blind, Enumeration, TaskSelector
 from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks
@@ -33,7 +31,6 @@ PASS_MARK = 0.85
 class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation):
     """Whole numbers z = ax + by, with new coefficients in each prompt."""
 
-    models = (ScratchModel, PretrainedModel)
     training = {"keep": "best", "validation_contexts": 1000}
 
     kind: Literal["arithmetic"] = "arithmetic"

@@ -64,7 +64,7 @@ class FunctionData(FamilyTask, DrawsOnDevice):
 
     @property
     def x_space(self) -> Reals:
-        return Reals(torch.float32)
+        return Reals(torch.float32, dim=self.dim)
 
     @property
     def y_space(self) -> Classes:

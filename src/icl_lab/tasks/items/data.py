@@ -78,7 +78,7 @@ class ItemData(Task):
 
     @property
     def x_space(self) -> Reals:
-        return Reals()
+        return Reals(dim=self.dim)
 
     @property
     def y_space(self) -> Classes:
@@ -87,10 +87,6 @@ class ItemData(Task):
     @property
     def context_points(self) -> int:
         return self.shots
-
-    @property
-    def queries(self) -> int:
-        return 1
 
     @property
     def means(self) -> Tensor:  # [classes, dim]

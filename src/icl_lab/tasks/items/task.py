@@ -1,56 +1,25 @@
-"""Bursty items as a task: its model, its tests and its references."""
+"""Bursty items as a task: its tests and its references."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Literal
-
-from pydantic import Field
-from torch import nn
 
 from icl_lab.core.capabilities import HasDonorPairs
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
-from icl_lab.core.task import Task
 from icl_lab.errors import InputError
-from icl_lab.models.points.decoder import DecoderModel
-from icl_lab.models.transformer import CausalTransformer
 from icl_lab.tasks.items.data import ItemData
 from icl_lab.tasks.items.references import Bayes, InContext, InWeights, Uniform
 from icl_lab.tokens.references import UNIFORM
 from icl_lab.tokens.task import drawn_batches
 
 IN_CONTEXT, IN_WEIGHTS = "in_context", "in_weights"
-EMBEDDING_SPREAD = 0.5
-
-
-class ItemModel(DecoderModel):
-    layers: int = Field(2, ge=1, le=256, description="Blocks.")
-    layout: Literal["paired", "interleaved", "shared"] = Field(
-        "interleaved",
-        description="How items become tokens. With `paired`, a token holds the item before it too, "
-        "so the model needs no previous-token head.",
-    )
-
-    @property
-    def usual_encoding(self) -> str:
-        is_tuned_in_two_tokens = self.kind == "tuned" and self.layout != "paired"
-        return "rotary" if is_tuned_in_two_tokens else super().usual_encoding
-
-    def build(self, data: Task, blueprint: Path | None = None) -> CausalTransformer:
-        """An item or a label has a length of 1, where torch's first weights expect each of its
-        numbers to be of that size. So the embeddings start larger."""
-        network = super().build(data)
-        for weight in network.codec.parameters():
-            nn.init.normal_(weight, std=EMBEDDING_SPREAD if weight.ndim == 2 else 0)
-        return network
 
 
 class ItemTask(ItemData, HasDonorPairs):
     """Noisy items of fixed classes, which a context or the weights can label."""
 
-    models = (ItemModel,)
     training = {"precision": "fp32"}
 
     kind: Literal["items"] = "items"

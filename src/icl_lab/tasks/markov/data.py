@@ -72,10 +72,6 @@ class MarkovData(TokenTask):
     def context_points(self) -> int:
         return self.length - 1
 
-    @property
-    def queries(self) -> int:
-        return 1
-
     def chains_of(self, rows: Tensor) -> Chains:
         """From each chain's rows, flat or not."""
         return Chains.of(rows.view(-1, self.histories, self.states), self.order, self.start)

@@ -103,9 +103,8 @@ class RecallData(TokenTask):
         return 2 * self.pairs
 
     @property
-    def queries(self) -> int:
-        """With the context, these make the longest sequence that it trains on."""
-        return max(size.tokens for size in self.sizes) - self.context_points
+    def prompt_length(self) -> int:
+        return max(size.tokens for size in self.sizes)
 
     def sample(self, count: int, stream: Stream) -> Sequences:
         return self.draw(self.size, count, stream)

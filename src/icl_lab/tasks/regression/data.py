@@ -140,7 +140,7 @@ class RegressionData(FamilyTask):
 
     @property
     def x_space(self) -> Reals:
-        return Reals()
+        return Reals(dim=self.dim)
 
     @property
     def y_space(self) -> Reals:

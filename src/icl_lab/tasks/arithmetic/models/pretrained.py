@@ -50,7 +50,7 @@ class PretrainedModel(ArithmeticModel):
     def cost(self, data: ArithmeticData, points: int, queries: int) -> float:
         """At a token a character, and for ByT5-base if the model cannot be loaded."""
         count = _parameter_count(self.name)
-        characters = (points + 1) * (data.dim + 1) * (data.digits / 2 + 2.5)
+        characters = (points + 1) * (data.variables + 1) * (data.digits / 2 + 2.5)
         return (
             1.5
             * (BYT5_BASE_PARAMETERS if isinstance(count, InputError) else count)
@@ -74,7 +74,7 @@ class PretrainedModel(ArithmeticModel):
         # Sevens are the longest digits in words, and the other notations do not mind.
         lowest, highest = data.z_range(tasks)
         z = int("7" * len(str(max(-lowest, highest)))) * (-1 if lowest else 1)
-        operands = [int("7" * data.digits)] * data.dim
+        operands = [int("7" * data.digits)] * data.variables
         text.encode([text.notation.prompt([operands] * data.shots, [z] * data.shots, operands)])
 
     def site_map(self, data: ArithmeticData) -> SiteMap:

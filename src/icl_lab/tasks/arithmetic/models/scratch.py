@@ -25,6 +25,7 @@ DigitOrder = Literal["lowest_first", "highest_first"]
 
 
 class ScratchModel(StackSettings, ArithmeticModel):
+    is_default = True
     training = {"steps": 4000, "batch_size": 64, "muon_lr": 0.01, "weight_decay": 0.05}
 
     kind: Literal["encoder_decoder", "decoder"] = "encoder_decoder"
@@ -85,7 +86,7 @@ class ScratchModel(StackSettings, ArithmeticModel):
 
     def context_tokens(self, data: ArithmeticData) -> int:
         spelling = spelling_of(data, self.digit_order)
-        return data.shots * len(slot_table(self.layout, data.dim, spelling))
+        return data.shots * len(slot_table(self.layout, data.variables, spelling))
 
     def state_size(self, data: ArithmeticData) -> int | None:
         if self.kind == "decoder":
@@ -97,7 +98,7 @@ class ScratchModel(StackSettings, ArithmeticModel):
 
     def cost(self, data: ArithmeticData, points: int, queries: int) -> float:
         spelling = spelling_of(data, self.digit_order)
-        tokens = (points + queries) * len(slot_table(self.layout, data.dim, spelling))
+        tokens = (points + queries) * len(slot_table(self.layout, data.variables, spelling))
         written = 0 if self.kind == "decoder" else self.decoder_layers * queries * spelling.z_places
         return self.stack_cost(tokens, 1) * (tokens + 1.5 * written / self.layers)
 

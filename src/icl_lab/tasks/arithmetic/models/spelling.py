@@ -37,7 +37,9 @@ def spelling_of(data: ArithmeticData, digit_order: str = "lowest_first") -> Spel
     """With room for coefficients up to 9 at least, so that held-out tasks fit too."""
     is_signed = not data.modulus and data.z_range(data)[0] < 0
     coefficient = max(9, int(data.table.abs().max()))
-    largest = data.modulus - 1 if data.modulus else data.dim * coefficient * (10**data.digits - 1)
+    largest = (
+        data.modulus - 1 if data.modulus else data.variables * coefficient * (10**data.digits - 1)
+    )
     if data.notation == "words":
         return WordRows(data, largest, is_signed)
     digit_rows = HighestDigitFirst if digit_order == "highest_first" else DigitRows

@@ -30,8 +30,8 @@ class Picture(SuiteAnalysis):
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
-        if config.data.dim != 3:
-            raise InputError(f"a picture needs data.dim 3, and this run has {config.data.dim}")
+        if (dim := config.data.x_space.dim) != 3:
+            raise InputError(f"a picture needs data.dim 3, and this run has {dim}")
 
     def suites(self, task: FunctionTask) -> Iterator[Suite]:
         return task.suites(replace(self.spec(), contexts=1))

@@ -6,19 +6,18 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from icl_lab.core.prompts import Points
-from icl_lab.core.spaces import Classes, Signs
+from icl_lab.core.prompts import Inputs
+from icl_lab.core.spaces import MAX_LOGITS, Classes, Signs, Tokens
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import warn
-from icl_lab.models.plugin_checks import (
+from icl_lab.models.plugin.networks import PluginNetwork
+from icl_lab.models.plugin.trials import (
     check_storable,
     continuous_weights,
     has_moved,
     places_to_try,
 )
-from icl_lab.models.points.own_network import OwnNetwork
 
 MOST_ROWS, POINTS_IN_PASS = 16, 8192
 MOST_PLACES = 512  # up to which each is tried. One costs a pass over a whole prompt
@@ -26,20 +25,20 @@ MOST_PLACES = 512  # up to which each is tried. One costs a pass over a whole pr
 RESHAPING = re.compile(
     r"(Select|Slice|Squeeze|Unsqueeze|(Unsafe)?View|Transpose|Permute|Clone)Back"
 )
-TO_CHANCES = re.compile(r"(Sigmoid|Softmax)Back")
+TO_PROBABILITIES = re.compile(r"(Sigmoid|Softmax)Back")
 
 
 @torch.no_grad()
-def check_model(network: OwnNetwork, twin: OwnNetwork) -> None:
-    """Both are new, and built under the same seed. Their weights are spoilt."""
+def check_model(network: PluginNetwork, twin: PluginNetwork) -> None:
+    """Refuse a model that breaks an assumption, or warn of it. Both networks are new, and built
+    under the same seed. Their weights are spoilt."""
     task, stream = network.task, Stream(SHARED_SEED, "causal")
-    rows = max(2, min(MOST_ROWS, POINTS_IN_PASS // (task.context_points + 1)))
-    prompts, others = task.sample(rows, stream), task.sample(rows, stream)
-    assert isinstance(prompts, Points)
-    assert isinstance(others, Points)
+    room = min(POINTS_IN_PASS, MAX_LOGITS // network.labels.width)
+    rows = max(2, min(MOST_ROWS, room // task.prompt_length))
+    given, others = (network.arguments(task.sample(rows, stream)) for _ in range(2))
     if not list(network.parameters()):
         raise network.plugin.refusal("has no parameters to train")
-    trial = _Trial(network, prompts, others, stream)
+    trial = _Trial(network, given, others, stream)
     check_storable(network.model, network.plugin)
     trial.disturb_weights()
     for is_training in (False, True):
@@ -55,12 +54,8 @@ def check_model(network: OwnNetwork, twin: OwnNetwork) -> None:
     trial.warn_of_oddities()
 
 
-def _as_given(prompts: Points) -> tuple[Tensor, Tensor]:
-    return torch.cat([prompts.x, prompts.queries], 1), F.pad(prompts.y, (0, 1))
-
-
 def _leaves(outputs: Tensor) -> list[Tensor]:
-    """The tensors that `outputs` has a gradient for."""
+    """Return the tensors that `outputs` has a gradient for."""
     waiting: list[Any] = [outputs.grad_fn]
     seen = set()
     while waiting:
@@ -70,12 +65,12 @@ def _leaves(outputs: Tensor) -> list[Tensor]:
     return [node.variable for node in seen if hasattr(node, "variable")]
 
 
-def _are_chances(outputs: Tensor) -> bool:
-    """By its last operation, since a new model's logits may well lie between 0 and 1."""
+def _are_probabilities(outputs: Tensor) -> bool:
+    """Judge by the last operation, since a new model's logits may well lie between 0 and 1."""
     node = outputs.grad_fn
     while node and RESHAPING.match(node.name()):
         node = node.next_functions[0][0]
-    return bool(node and TO_CHANCES.match(node.name()))
+    return bool(node and TO_PROBABILITIES.match(node.name()))
 
 
 def _plain_numbers(model: nn.Module) -> dict[str, str]:
@@ -88,11 +83,15 @@ def _plain_numbers(model: nn.Module) -> dict[str, str]:
 
 
 class _Trial:
+    """Runs a model on the arguments `given`, and on mixtures of those with `others`. The last
+    argument holds what a model must not look ahead at: the labels, or the tokens."""
+
     def __init__(
-        self, network: OwnNetwork, prompts: Points, others: Points, stream: Stream
+        self, network: PluginNetwork, given: Inputs, others: Inputs, stream: Stream
     ) -> None:
         self.network, self.stream, self.refusal = network, stream, network.plugin.refusal
-        (self.xs, self.ys), (self.other_xs, self.other_ys) = _as_given(prompts), _as_given(others)
+        self.given, self.others = given, others
+        self.takes_tokens = isinstance(network.labels, Tokens)
         is_lazy = any(map(nn.parameter.is_lazy, network.parameters()))
         first, second = self._random_state_after_pass(), self._random_state_after_pass()
         self.draws_on_first_use = not (is_lazy or torch.equal(first, second))
@@ -101,7 +100,7 @@ class _Trial:
     def _random_state_after_pass(self) -> Tensor:
         """The first pass also makes any lazy weights."""
         with Stream(SHARED_SEED, "first use").seeding_torch():
-            self.network.outputs(self.xs.clone(), self.ys.clone())
+            self.network.outputs(*map(torch.clone, self.given))
             return torch.get_rng_state()
 
     def warn(self, cause: str) -> None:
@@ -111,71 +110,78 @@ class _Trial:
     def mode(self) -> str:
         return "in training" if self.network.training else "in evaluation"
 
-    def run(self, xs: Tensor, ys: Tensor, seed: int = 0) -> Tensor:
-        """From the same state, and with the same dropout."""
+    def run(self, *arguments: Tensor, seed: int = 0) -> Tensor:
+        """Call the model, always from the same state and with the same dropout."""
         self.network.load_state_dict(self.state)
         with Stream(seed, "dropout").seeding_torch():
-            return self.network.outputs(xs.clone(), ys.clone())
+            return self.network.outputs(*map(torch.clone, arguments))
 
     def differs(self, before: Tensor, after: Tensor) -> Tensor:
-        """[rows, points]"""
-        return has_moved(before, after).reshape(*self.ys.shape, -1).any(-1)
+        """Return which outputs have moved, [rows, points]."""
+        return has_moved(before, after).reshape(*self.given[-1].shape, -1).any(-1)
 
     def disturb_weights(self) -> None:
-        """A new model may ignore its input. Some weights, such as a variance, bear less change."""
+        """Add noise, since a new model may ignore its input. Some weights bear only a little."""
         first = self.state
         for size in (0.1, 0.01, 0):
             self.network.load_state_dict(first)
             for weight in continuous_weights(self.network):
                 weight.add_(size * self.stream.normal(weight.numel()).view(weight.shape))
             self.state = deepcopy(self.network.state_dict())
-            if self.run(self.xs, self.ys).isfinite().all():
+            if self.run(*self.given).isfinite().all():
                 return
 
     def check_repeatable(self) -> None:
-        first = self.run(self.xs, self.ys)
+        first = self.run(*self.given)
         if not first.isfinite().all():
             raise self.refusal(f"gives NaN or infinity {self.mode}, before any training")
-        if any(self.differs(first, self.run(self.xs, self.ys)).any() for _ in range(3)):
+        if any(self.differs(first, self.run(*self.given)).any() for _ in range(3)):
             raise self.refusal(
                 f"is not repeatable {self.mode}: the same prompts gave other outputs. It may draw "
                 "random numbers from torch alone, and carry nothing from one call to the next"
             )
 
     def check_prompts_apart(self) -> None:
-        before, is_odd = self.run(self.xs, self.ys), torch.arange(len(self.xs)) % 2 == 1
+        before, is_odd = self.run(*self.given), torch.arange(len(self.given[0])) % 2 == 1
         for is_kept in (is_odd, ~is_odd):
-            xs = torch.where(is_kept[:, None, None], self.xs, self.other_xs)
-            ys = torch.where(is_kept[:, None], self.ys, self.other_ys)
-            if self.differs(before, self.run(xs, ys))[is_kept].any():
+            mixed = [part.clone() for part in self.others]
+            for part, kept in zip(mixed, self.given, strict=True):
+                part[is_kept] = kept[is_kept]
+            if self.differs(before, self.run(*mixed))[is_kept].any():
                 raise self.refusal(
                     f"lets a prompt see the others in its batch {self.mode}. Is batch_first=True "
                     "missing? BatchNorm does this too, and also sees later labels"
                 )
 
     def check_causal(self) -> None:
-        """In each row one label changes for certain, and the later ones at random."""
-        before, place = self.run(self.xs, self.ys), torch.arange(self.ys.shape[1])
-        # The query's label is always 0, and needs no turn.
-        for changed in places_to_try(len(place) - 1, MOST_PLACES, len(self.ys), self.stream):
-            ys = torch.where(place > changed, self.other_ys, self.ys)
-            ys = torch.where(place == changed, self._other_labels(), ys)
-            leaks = self.differs(before, self.run(self.xs, ys)) & (place <= changed)
+        """In each row one label changes for certain, and the later ones at random. The label of a
+        token is the next token."""
+        *xs, ys = self.given
+        before, place = self.run(*self.given), torch.arange(ys.shape[1])
+        labelled = place - 1 if self.takes_tokens else place  # the place that each of `ys` labels
+        # The last label is never shown, and needs no turn.
+        for changed in places_to_try(len(place) - 1, MOST_PLACES, len(ys), self.stream):
+            other_ys = torch.where(labelled > changed, self.others[-1], ys)
+            other_ys = torch.where(labelled == changed, self._different_from(ys), other_ys)
+            leaks = self.differs(before, self.run(*xs, other_ys)) & (place <= changed)
             if leaks.any():
+                seen = "its own label or a later one: point"
+                if self.takes_tokens:
+                    seen = "a later token: token"
                 raise self.refusal(
-                    f"lets a prediction see its own label or a later one: point "
+                    f"lets a prediction see {seen} "
                     f"{int(leaks.any(0).nonzero()[0]) + 1} does, {self.mode}"
                 )
 
-    def _other_labels(self) -> Tensor:
+    def _different_from(self, ys: Tensor) -> Tensor:
         labels = self.network.labels
         if isinstance(labels, Classes):
-            return (self.ys + 1) % labels.count
-        return -self.ys if isinstance(labels, Signs) else torch.where(self.ys > 0, -1, 1) - self.ys
+            return (ys + 1) % labels.count
+        return -ys if isinstance(labels, Signs) else torch.where(ys > 0, -1, 1) - ys
 
     def check_gradients(self) -> None:
         with torch.enable_grad():
-            total = self.run(self.xs, self.ys).sum()
+            total = self.run(*self.given).sum()
             try:
                 total.backward()
             except RuntimeError as error:
@@ -183,14 +189,14 @@ class _Trial:
 
     def check_graph(self) -> None:
         with torch.enable_grad():
-            outputs = self.run(self.xs, self.ys)
+            outputs = self.run(*self.given)
         known = set(map(id, self.network.parameters()))
         if any(isinstance(one, nn.Parameter) and id(one) not in known for one in _leaves(outputs)):
             self.warn(
                 "uses weights that are not among its parameters, so they are neither trained nor "
                 "stored. Keep layers in an nn.ModuleList or nn.ModuleDict, not a plain list or dict"
             )
-        if self.network.labels.is_discrete and _are_chances(outputs):
+        if self.network.labels.is_discrete and _are_probabilities(outputs):
             raise self.refusal(
                 "ends in a sigmoid or a softmax, but its outputs are read as logits, so its scores "
                 "would be wrong. Leave that last step out"
@@ -200,7 +206,7 @@ class _Trial:
         """A counter may first show in the outputs after many steps."""
         before = _plain_numbers(self.network.model)
         with torch.enable_grad():
-            self.run(self.xs, self.ys)
+            self.run(*self.given)
         after = _plain_numbers(self.network.model)
         if changed := [name for name, value in after.items() if value != before.get(name)]:
             self.warn(
@@ -208,7 +214,7 @@ class _Trial:
                 "starts again when a run is loaded or resumed. If outputs use it, make it a buffer"
             )
 
-    def check_stored_whole(self, twin: OwnNetwork) -> None:
+    def check_stored_whole(self, twin: PluginNetwork) -> None:
         """A trained model is built again, and given its stored weights."""
         twin.eval()
         try:
@@ -218,8 +224,8 @@ class _Trial:
                 f"cannot load its own weights: {error} Give a buffer that grows persistent=False"
             ) from None
         with Stream(0, "dropout").seeding_torch():
-            outputs = twin.outputs(self.xs.clone(), self.ys.clone())
-        if self.differs(self.run(self.xs, self.ys), outputs).any():
+            outputs = twin.outputs(*map(torch.clone, self.given))
+        if self.differs(self.run(*self.given), outputs).any():
             raise self.refusal(
                 "gives other outputs when it is built again with the same weights. Keep any random "
                 "constant in a buffer, or draw it from torch. Keep any counter in a buffer too"
@@ -231,11 +237,13 @@ class _Trial:
                 "draws random numbers on its first pass alone. A constant that it keeps from those "
                 "may differ when a run is loaded: make it in __init__, as a buffer"
             )
-        before = self.run(self.xs, self.ys)
-        if self.differs(before, self.run(self.xs, self.ys, seed=1)).any():
+        before = self.run(*self.given)
+        if self.differs(before, self.run(*self.given, seed=1)).any():
             advice = "F.dropout needs training=self.training"
             self.warn(f"is random in evaluation too, under a fixed seed. {advice}")
-        half = (self.xs.shape[1] + 1) // 2
-        xs = torch.cat([self.xs[:, :half], self.other_xs[:, half:]], 1)
-        if self.differs(before, self.run(xs, self.ys))[:, :half].any():
+        if self.takes_tokens:
+            return
+        (xs, ys), half = self.given, (self.given[0].shape[1] + 1) // 2
+        other_xs = torch.cat([xs[:, :half], self.others[0][:, half:]], 1)
+        if self.differs(before, self.run(other_xs, ys))[:, :half].any():
             self.warn("lets a prediction see later points' x, which no query can")

@@ -1,0 +1,38 @@
+"""Parsing a `model` section. Which kinds it may name follows from the task's kind of prompt."""
+
+from functools import cache
+from typing import Any
+
+from icl_lab.config.settings import given_value
+from icl_lab.core.prompts import Prompts
+from icl_lab.core.task import Task
+from icl_lab.models.absent import NONE, NoModel
+from icl_lab.models.plugin.settings import PluginModel
+from icl_lab.models.settings import ModelSettings
+from icl_lab.plugins.discovery import classes_in
+from icl_lab.plugins.record import class_of_kind
+from icl_lab.plugins.registry import MODEL, Registry
+
+
+@cache
+def models_for(prompt_type: type[Prompts]) -> list[type[ModelSettings]]:
+    """Return the built-in models that take this kind of prompt, with the default first. A kind that
+    has no models of its own gets those of its base class."""
+    models = classes_in(ModelSettings, "models.points.*", "models.tokens", "tasks.*.models.*")
+    for kind in prompt_type.__mro__:
+        if fitting := [model for model in models if model.prompt_type is kind]:
+            return sorted(fitting, key=lambda model: not model.is_default)
+    raise TypeError(f"no model has the prompt_type {prompt_type.__name__}")
+
+
+def parse_model(given: Any, task: Task) -> ModelSettings:
+    if isinstance(given, ModelSettings):
+        return given
+    if isinstance(given, str) and given.casefold() == NONE:
+        return NoModel()
+    built_ins = models_for(task.prompt_type)
+    if given_value(given, "kind") is None:
+        return built_ins[0].model_validate(given)
+    models = Registry[ModelSettings](MODEL, lambda: (*built_ins, NoModel), PluginModel)
+    model, given = class_of_kind(models, given)
+    return model.model_validate(given)
