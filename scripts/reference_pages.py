@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.kinds import ANALYSES
-from icl_lab.analyses.own import OwnAnalysis
+from icl_lab.analyses.plugin_analysis import PluginAnalysis
 from icl_lab.config.settings import Settings
 from icl_lab.core.task import Task
 from icl_lab.models.plugin.settings import PluginModel
@@ -123,7 +123,7 @@ def settings_lines() -> Iterator[str]:
             f"`{kind}`, for {tasks_taken}", cls, about, SHARED_BY_ANALYSES + SHARED_ON_POINTS
         )
     about = "Of its `references`, each run has those that its kind of data offers."
-    yield from table("[Your own](own.md) kind", OwnAnalysis, about, SHARED_BY_ANALYSES)
+    yield from table("[Your own](own.md) kind", PluginAnalysis, about, SHARED_BY_ANALYSES)
 
 
 def glossary_lines() -> Iterator[str]:

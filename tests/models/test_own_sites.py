@@ -14,7 +14,9 @@ from icl_lab.runs.run import Run
 from icl_lab.store.migrations.mends import MENDS
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.evaluation import Evaluation
-from icl_lab.studies.study import Scores
+from icl_lab.studies.plan import Member
+from icl_lab.studies.score_table import ScoreTable
+from icl_lab.studies.subjects import TrainedModel
 
 LOOPS, WIDTH = 3, 8
 DATA = {"kind": "regression", "dim": 2, "points": 6}
@@ -78,7 +80,11 @@ def test_each_pass_of_a_loop_is_a_layer(keys):
 @pytest.mark.parametrize("unrolled", [False, True])
 def test_a_stored_probe_is_outdated_if_its_model_loops(tmp_path, unrolled):
     run = Run(RunConfig.parse(run_keys(unrolled=unrolled)), RunFolder(tmp_path))
-    scores = Scores(parse_analysis({"kind": "probe"}), run, tmp_path)
+    probe, member = (
+        Evaluation.of(parse_analysis({"kind": "probe"}), run.config),
+        Member(name="", config=run.config),
+    )
+    scores = ScoreTable("probe", member, probe, TrainedModel("", run), tmp_path)
     assert any(mend(scores) for mend in MENDS) != unrolled
 
 

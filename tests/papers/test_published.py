@@ -7,9 +7,18 @@ import pandas as pd
 import pytest
 
 import icl_lab
+from icl_lab.studies.study import Study
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"
+
+
+@pytest.mark.parametrize("marker", sorted(RESULTS.rglob("study.json")), ids=lambda p: p.parent.name)
+def test_every_published_table_is_found_under_its_name(marker):
+    """These models have no weights, so a change to a suite's or a reference's key would lose their
+    scores for good. Give `store/migrations/score_names.py` the names that they had."""
+    tables = Study.open(marker.parent).score_tables
+    assert {table.path for table in tables} == set(marker.with_name("scores").iterdir())
 
 
 @pytest.mark.slow

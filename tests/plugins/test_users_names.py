@@ -6,7 +6,7 @@ import torch
 
 import icl_lab
 from icl_lab.analyses.kinds import ANALYSES, parse_analysis
-from icl_lab.analyses.own import OwnAnalysis
+from icl_lab.analyses.plugin_analysis import PluginAnalysis
 from icl_lab.analyses.references import reference_names
 from icl_lab.core.suites import THE_THREE
 from icl_lab.plugins.registry import PLUGINS
@@ -30,7 +30,7 @@ def test_a_predictor_may_have_the_name_of_any_baseline():
 def test_an_analysis_may_have_any_name():
     for name in ANALYSES.built_ins:
         icl_lab.analysis(named(name, lambda predictor, prompts: {}))
-        assert isinstance(parse_analysis({"kind": name}), OwnAnalysis)
+        assert isinstance(parse_analysis({"kind": name}), PluginAnalysis)
 
 
 def test_one_name_never_stands_for_two_predictors_in_a_study():

@@ -25,6 +25,7 @@ from icl_lab.store.migrations.runs import migrate_run
 from icl_lab.store.migrations.settings import upgraded_config, upgraded_plan
 from icl_lab.store.migrations.studies import Migration
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.store.scores import read_record, write_record
 from icl_lab.studies.study import Study
 
 FIRST, SECOND = (Path(__file__).with_name(name) for name in ("0.1.0", "161c7c0"))
@@ -117,7 +118,7 @@ def test_a_study_with_plugins_is_migrated_with_no_work_done_again(copy):
         icl_lab.run("study.yaml", study, **QUIETLY)
         assert formats(study) == {FORMAT}
         assert scores_in(study) == scores_in(SECOND / "study")
-        for work in ("runs/**/*.safetensors", "runs/*/metrics.csv"):
+        for work in ("runs/*/weights.*", "runs/*/snapshots/*", "runs/*/metrics.csv"):
             assert contents(study, work) == contents(SECOND / "study", work)
         assert_same_results(study, SECOND / "study")
 
@@ -162,6 +163,25 @@ def test_a_kill_at_any_write_leaves_a_folder_that_opens_and_migrates(copy, monke
     assert_same_results(folder, recorded)
 
 
+def test_a_renamed_table_keeps_its_records_and_no_other_stays_behind_it(copy):
+    folder = copy(FIRST, "studies/numbers")
+    table = next(one for one in Study.open(folder).model_scores() if one.experiment == "error")
+    old, content = table.path, table.path.read_bytes()
+    write_record(old, table.record(table.evaluation.fingerprint())._replace(mends=3))
+    Migration.of(Study.open(folder)).save()
+    assert (old.exists(), table.path.read_bytes(), read_record(table.path).mends) == (
+        False,
+        content,
+        3,
+    )
+
+    # If the new one were set aside as outdated, a table under the old name would take its place.
+    old.write_bytes(content.replace(b"1", b"2"))
+    Migration.of(Study.open(folder)).save()
+    assert (old.exists(), table.path.read_bytes()) == (False, content)
+    assert [path.name for path in folder.glob("outdated/*/*")] == [old.name]
+
+
 def test_a_migrated_run_notices_damage(copy):
     run = next(copy(FIRST, "studies/numbers").glob("runs/*"))
     migrate_run(RunFolder(run))
@@ -190,7 +210,7 @@ def test_a_finished_run_of_format_1_can_join_a_study_of_today(copy):
     shutil.copytree(SECOND / "finished/tokens", run)
     results = icl_lab.run(study | {"base": base}, "out", **QUIETLY)
     assert set(results.table["run"].dropna()) == {f"runs/{run.name}"}
-    assert contents(run, "*.safetensors") == contents(SECOND / "finished/tokens", "*.safetensors")
+    assert contents(run, "weights.*") == contents(SECOND / "finished/tokens", "weights.*")
     assert formats(Path("out")) == {FORMAT}
 
 

@@ -214,7 +214,8 @@ def test_a_stored_study_opens_whole(study):
 
 def test_a_stored_study_has_no_work_left_but_for_mended_scores(study, icl):
     def work():
-        return {path: path.stat().st_mtime_ns for path in study.glob("runs/**/*.safetensors")}
+        paths = [*study.glob("runs/*/weights.*"), *study.glob("runs/*/snapshots/*")]
+        return {path: path.stat().st_mtime_ns for path in paths}
 
     def contents(paths):
         return sorted(path.read_bytes() for path in paths)

@@ -1,12 +1,14 @@
 """`--seeds auto`, on models that train in a moment."""
 
 import re
+from unittest import mock
 
 import pytest
 import yaml
 
 import icl_lab
 from icl_lab.runs.run import Run
+from icl_lab.studies import outdated, summaries
 from icl_lab.studies.study import Study
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
@@ -48,7 +50,13 @@ def test_seeds_go_to_open_claims_alone_and_the_study_resumes(study, icl, tmp_pat
     assert runs_to_train(icl, "--out", "out") == [3, 9]
     before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("out/runs/*/weights.*")}
 
-    results = icl_lab.run(study, "out", seeds="auto", threads=1, quiet=True)
+    with (
+        mock.patch.object(outdated, "what_changed", wraps=outdated.what_changed) as checked,
+        mock.patch.object(summaries, "summarise", wraps=summaries.summarise) as summarised,
+    ):
+        results = icl_lab.run(study, "out", seeds="auto", threads=1, quiet=True)
+    # Over three looks and the report, each stored model and each table is gone through once.
+    assert (checked.call_count, summarised.call_count) == (7, 16)
     assert dict(results.table.groupby("predictor")["seed"].nunique()) == {"a": 12, "b": 3, "c": 1}
     assert results.claims[["verdict", "seeds", "seeds_wanted"]].values.tolist() == [
         ["inconclusive", 12, 0],

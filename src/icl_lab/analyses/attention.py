@@ -9,10 +9,10 @@ from pydantic import Field
 from torch import Tensor
 
 from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.charts import Chart, Experiment, Grid, Heatmaps
+from icl_lab.analyses.charts import Chart, Experiment, Heatmap, Heatmaps
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import NO_REFERENCES
-from icl_lab.analyses.rows import Row
+from icl_lab.analyses.rows import ResultRow
 from icl_lab.config.settings import Neutral
 from icl_lab.core.prompts import Predictor, Prompts, Sequences
 from icl_lab.core.suites import Suite
@@ -66,7 +66,7 @@ class Attention(Analysis):
             tables.append(pd.DataFrame({"site": site.removesuffix(f".{PATTERN}"), **columns}))
         return pd.concat(tables)
 
-    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
         """A map is a picture, and gives no number."""
         return iter(())
 
@@ -76,7 +76,7 @@ class Attention(Analysis):
     def charts(self, experiment: Experiment) -> Iterator[Chart]:
         for run, scores in experiment.scores.items():
             grids = [
-                Grid(
+                Heatmap(
                     f"{site} head {head}".replace(".attention", ""),
                     _weights(part) ** 0.5,
                     (0, 1),

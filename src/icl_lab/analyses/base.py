@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, field_validator, model_validator
 from icl_lab.analyses.charts import Chart, Experiment
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import ReferenceChoice
-from icl_lab.analyses.rows import Row
+from icl_lab.analyses.rows import ResultRow
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.suites import Suite
 from icl_lab.errors import InputError
@@ -70,7 +70,7 @@ class Analysis(UsesPlugins):
         return suite.score(predictor)
 
     @abstractmethod
-    def summarise(self, scores: pd.DataFrame, task: Any) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Any) -> Iterator[ResultRow]:
         """Turn one predictor's scores, on all the suites, into rows of results.csv."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.needs import fixed_queries
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.core.suites import IDEAL, Suite, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
@@ -64,7 +64,7 @@ class SuiteAnalysis(Analysis):
     def suites(self, task: Any) -> Iterator[Suite]:
         return task.suites(self.spec())
 
-    def summarise(self, scores: pd.DataFrame, task: Any) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Any) -> Iterator[ResultRow]:
         for suite, of_suite in by_suite(scores, task.suites(self.spec())):
             for where, part in grouped(of_suite, *self.conditions):
                 for metric in suite.metrics:

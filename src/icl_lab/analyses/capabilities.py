@@ -6,14 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from icl_lab.analyses.rows import Row
+from icl_lab.analyses.rows import ResultRow
 
 
 class ComparesWithReferences(ABC):
     """It has results that take a model and one of its references, such as their distance."""
 
     @abstractmethod
-    def against(self, scores: pd.DataFrame, reference: pd.DataFrame, task: Any) -> Iterator[Row]:
+    def against(
+        self, scores: pd.DataFrame, reference: pd.DataFrame, task: Any
+    ) -> Iterator[ResultRow]:
         """Compare a model's `scores` with one reference's, context by context."""
 
 
@@ -21,7 +23,7 @@ class CombinesRuns(ABC):
     """It has results that take several runs of one seed, such as their best on each context."""
 
     @abstractmethod
-    def combine(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
+    def combine(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[ResultRow]:
         """Yield those results from each run's scores. Each row names its `predictor`."""
 
     @abstractmethod

@@ -51,7 +51,7 @@ class Curves(Chart):
 
 
 @dataclass(frozen=True)
-class Grid:
+class Heatmap:
     """One heat map."""
 
     title: str
@@ -64,7 +64,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Heatmaps(Chart):
-    grids: Sequence[Grid]
+    grids: Sequence[Heatmap]
     x_label: str = ""
     y_label: str = ""
     colour_label: str = ""  # with one, there is a colour bar
@@ -176,7 +176,9 @@ def _titles(rows: pd.DataFrame, keys: Sequence[str]) -> list[str | None]:
     ]
 
 
-def result_grid(title: str, rows: pd.DataFrame, down: str, across: str, largest: float = 0) -> Grid:
+def result_heatmap(
+    title: str, rows: pd.DataFrame, down: str, across: str, largest: float = 0
+) -> Heatmap:
     """Of one metric under two conditions. Its colours reach to ± `largest`, or fit its values."""
     metric: Metric = rows["declared"].iloc[0]
     values, lows, highs = (
@@ -186,7 +188,7 @@ def result_grid(title: str, rows: pd.DataFrame, down: str, across: str, largest:
     largest = largest or max(1e-9, values.abs().fillna(0).max(axis=None))
     is_signed = metric.bounds[0] < 0
     faint = (lows <= 0) & (highs >= 0) if is_signed else None
-    return Grid(title, values, (-largest if is_signed else 0, largest), faint)
+    return Heatmap(title, values, (-largest if is_signed else 0, largest), faint)
 
 
 def by_conditions(experiment: Experiment, conditions: Sequence[str]) -> Iterator[Chart]:
@@ -205,7 +207,9 @@ def by_conditions(experiment: Experiment, conditions: Sequence[str]) -> Iterator
             )
             groups = list(everyone.groupby(pd.Series(titles).to_numpy(), sort=False))
             largest = part.metrics[0].scale * rows["value"].abs().max()
-            grids = [result_grid(title, one, keys[-2], keys[-1], largest) for title, one in groups]
+            grids = [
+                result_heatmap(title, one, keys[-2], keys[-1], largest) for title, one in groups
+            ]
             caption = "Means over contexts. A value in grey has an interval that holds zero."
             caption += _cut_short(len(grids))
             yield Heatmaps(

@@ -14,7 +14,7 @@ from icl_lab.analyses.capabilities import ComparesWithReferences
 from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import WITH_CEILING
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.core.metrics import LOG_LOSS, Metric, Scores, score_contexts
 from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor, Prompts
 from icl_lab.core.spaces import Classes
@@ -81,7 +81,9 @@ class ContextLength(SuiteAnalysis, ComparesWithReferences):
     def metric_names(self, task: Task) -> list[str]:
         return [*metrics_of(self.suites(task)), DISTANCE.name]
 
-    def against(self, scores: pd.DataFrame, reference: pd.DataFrame, task: Task) -> Iterator[Row]:
+    def against(
+        self, scores: pd.DataFrame, reference: pd.DataFrame, task: Task
+    ) -> Iterator[ResultRow]:
         """`distance` is total variation: for two classes, the gap in the chance of label 1."""
         if not isinstance(task.y_space, Classes):
             return

@@ -21,7 +21,7 @@ from icl_lab.analyses.charts import Chart, Dots, Experiment
 from icl_lab.analyses.heads import Heads
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import NO_REFERENCES
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.core.metrics import score_contexts
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -106,7 +106,7 @@ class HeadGroups(SuiteAnalysis):
                 means.append(total / DRAWS)
         return means
 
-    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
         for suite, of_suite in by_suite(scores, self.suites(task)):
             metric, name = suite.metric, suite.metric.name
             lost = harm_metric(metric)

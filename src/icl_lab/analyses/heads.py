@@ -12,10 +12,10 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from icl_lab.analyses.ablation import ABLATION, Ablator, check_ablation, harm, harm_metric, heads_in
 from icl_lab.analyses.by_suite import SuiteAnalysis, by_suite
-from icl_lab.analyses.charts import Chart, Experiment, Heatmaps, result_grid
+from icl_lab.analyses.charts import Chart, Experiment, Heatmaps, result_heatmap
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import NO_REFERENCES
-from icl_lab.analyses.rows import Row, mean_row, row
+from icl_lab.analyses.rows import ResultRow, mean_row, row
 from icl_lab.config.settings import Neutral
 from icl_lab.core.metrics import PERCENT, Metric
 from icl_lab.core.prompts import Predictor
@@ -81,13 +81,13 @@ class Heads(SuiteAnalysis):
         whole = {f"whole_{name}": suite.score(predictor)[name]}
         for layer, head in ablator.heads:
             scores = suite.score(ablator.without([(layer, head)]))
-            where: Row = {"layer": layer, "head": head}
+            where: ResultRow = {"layer": layer, "head": head}
             if (site := ablator.sites[layer]) != f"layers.{layer}.{HEADS}":
                 where["site"] = site.removesuffix(f".{HEADS}")
             tables.append(scores.assign(**whole, **where))
         return pd.concat(tables)
 
-    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
         drops = []  # for each suite: its conditions, and [contexts, heads of all layers]
         for suite, part in by_suite(scores, self.suites(task)):
             metric, whole = suite.metric, f"whole_{suite.metric.name}"
@@ -126,7 +126,7 @@ class Heads(SuiteAnalysis):
                 largest = 100 if metric == LAYER_SHARE else largest
                 for suite, part in of_metric.groupby("suite", sort=False):
                     grids.append(
-                        result_grid(f"{suite}: {metric.label}", part, "layer", "head", largest)
+                        result_heatmap(f"{suite}: {metric.label}", part, "layer", "head", largest)
                     )
             yield Heatmaps(
                 caption + _layer_names(experiment.scores[run]),
@@ -145,7 +145,7 @@ def _layer_names(scores: pd.DataFrame) -> str:
     return f" From 0, the layers are {', '.join(scores['site'].unique())}."
 
 
-def by_rank(drops: pd.DataFrame, ranks: int, metric: Metric) -> Iterator[Row]:
+def by_rank(drops: pd.DataFrame, ranks: int, metric: Metric) -> Iterator[ResultRow]:
     """From [contexts, heads]. Where a lead's interval is above zero, the heads down to that rank
     are set apart from the rest by more than noise. The rival is the best of the lower heads on the
     scoring half, which errs against finding a lead."""
@@ -222,7 +222,7 @@ def correlations(first: Array, second: Array) -> list[Estimate]:
 
 
 def _pearson(first: Array, second: Array) -> Array:
-    """Row by row, as a column."""
+    """ResultRow by row, as a column."""
     first, second = (rows - rows.mean(1, keepdims=True) for rows in (first, second))
     lengths = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
     return np.asarray((first * second).sum(1) / lengths)[:, None]

@@ -15,7 +15,7 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel, step_scale
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import NO_REFERENCES
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.core.metrics import Metric, Scores, as_table, number_contexts, share_among
 from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.suites import Suite, SuiteSpec
@@ -67,7 +67,7 @@ class Induction(Analysis):
             tables.append(number_contexts(batches).assign(**columns))
         return pd.concat(tables)
 
-    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
         """A prompt whose query has no earlier match has no induction score."""
         lost = harm_metric(next(self.suites(task)).metric)
         heads = list(grouped(scores, "layer", "head"))

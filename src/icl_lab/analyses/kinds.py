@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, SerializeAsAny
 
 from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.own import OwnAnalysis
+from icl_lab.analyses.plugin_analysis import PluginAnalysis
 from icl_lab.config.settings import given_value
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
@@ -21,7 +21,7 @@ def _built_in_analyses() -> list[type[Analysis]]:
     return classes_in(Analysis, "analyses.*", "tasks.*.analyses.*")
 
 
-ANALYSES = Registry[Analysis](ANALYSIS, _built_in_analyses, OwnAnalysis)
+ANALYSES = Registry[Analysis](ANALYSIS, _built_in_analyses, PluginAnalysis)
 
 
 def parse_analysis(given: Any) -> Analysis:
@@ -34,7 +34,7 @@ def parse_analysis(given: Any) -> Analysis:
 
 
 def for_task(analysis: Analysis, task: Task) -> Analysis:
-    """The analysis in that task's own form, if it has one. It may refuse the task."""
+    """Return the analysis in that task's own form, if it has one. Refuse a task of another kind."""
     if not isinstance(task, analysis.needs.task):
         wanted = analysis.needs.task.model_fields["kind"].default
         fitting = [
@@ -44,7 +44,7 @@ def for_task(analysis: Analysis, task: Task) -> Analysis:
             f"{analysis.kind} tests runs on {wanted} data, and this is {task.kind}, "
             f"which takes {', '.join(fitting)}"
         )
-    if isinstance(analysis, OwnAnalysis):
+    if isinstance(analysis, PluginAnalysis):
         return analysis
     forms = [cls for cls in _built_in_analyses() if analysis.kind in names_of(cls)]
     for cls in forms[1:]:

@@ -9,7 +9,7 @@ from icl_lab.analyses.by_suite import SuiteAnalysis, by_suite, metrics_of
 from icl_lab.analyses.charts import Chart, Experiment, over_training
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import WITH_CEILING
-from icl_lab.analyses.rows import Row, mean_row
+from icl_lab.analyses.rows import ResultRow, mean_row
 from icl_lab.core.task import Task
 
 
@@ -22,7 +22,7 @@ class OverTraining(SuiteAnalysis):
     def metric_names(self, task: Task) -> list[str]:
         return metrics_of(self.suites(task))
 
-    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
         for suite, part in by_suite(scores, self.suites(task)):
             yield mean_row(suite.metric, part[suite.metric.name], **suite.conditions)
 

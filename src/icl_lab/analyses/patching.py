@@ -18,7 +18,7 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import LAYER, WHOLE_RANGE, Chart, Curves, Experiment
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import NO_REFERENCES
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.config.settings import Neutral
 from icl_lab.core.capabilities import donor_pairs
 from icl_lab.core.metrics import Metric, share_among
@@ -72,7 +72,7 @@ class Patching(Analysis):
         contexts = table.groupby(["layer", "tokens"]).cumcount().to_numpy()
         return table.assign(context=contexts).set_axis(contexts)
 
-    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
         for where, part in grouped(scores, *self.conditions):
             for metric in (FOLLOWS, KEEPS):
                 yield mean_row(metric, part[metric.name].dropna(), **where)

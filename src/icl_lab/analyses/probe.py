@@ -23,7 +23,7 @@ from icl_lab.analyses.references import (
     RawPrompt,
     ReferenceChoice,
 )
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.config.settings import Neutral
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor, Prompts
@@ -122,7 +122,7 @@ class Probe(Analysis):
 
     def features(
         self, predictor: Predictor, batches: Sequence[Prompts], task: Any
-    ) -> Iterator[tuple[Row, Tensor]]:
+    ) -> Iterator[tuple[ResultRow, Tensor]]:
         """Yield each set of features to probe, [prompts, width], after its state and layer."""
         if isinstance(predictor, RawPrompt):
             yield {}, torch.cat([self.raw_features(one, task) for one in batches]).float()
@@ -150,7 +150,7 @@ class Probe(Analysis):
             tables.append(pd.DataFrame(errors).reset_index(names="context").assign(**where))
         return pd.concat(tables)
 
-    def summarise(self, scores: pd.DataFrame, task: Any) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Any) -> Iterator[ResultRow]:
         for where, part in grouped(scores, *self.conditions):
             for metric in (PARAMETER_ERROR, SHUFFLED_ERROR):
                 if metric.name in part:

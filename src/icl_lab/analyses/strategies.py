@@ -25,7 +25,7 @@ from icl_lab.analyses.charts import (
 )
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import ReferenceChoice
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.core.metrics import Metric, as_table, number_contexts, unanswered
 from icl_lab.core.prompts import UNSCORED, Answers, Predictor, Prompts, ask
 from icl_lab.core.spaces import Classes, Tokens
@@ -74,11 +74,13 @@ class Strategies(SuiteAnalysis, ComparesWithReferences):
             tables.append(as_table(scores | unanswered(answers), answers.diagnostics))
         return number_contexts(tables)
 
-    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
         for suite, part in by_suite(scores, self.suites(task)):
             yield mean_row(suite.metric, part[suite.metric.name], **suite.conditions)
 
-    def against(self, scores: pd.DataFrame, reference: pd.DataFrame, task: Task) -> Iterator[Row]:
+    def against(
+        self, scores: pd.DataFrame, reference: pd.DataFrame, task: Task
+    ) -> Iterator[ResultRow]:
         index = [key for key in (*self.conditions, "context") if key in scores]
         ours, theirs = (table.set_index(index).filter(like=ANSWER) for table in (scores, reference))
         ours, theirs = ours.align(theirs, join="inner")

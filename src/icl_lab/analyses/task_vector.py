@@ -16,7 +16,7 @@ from icl_lab.analyses.by_suite import SuiteAnalysis, by_suite
 from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import NO_REFERENCES
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.core.prompts import Answers, Points, Predictor, ask
 from icl_lab.core.suites import Suite
 from icl_lab.core.task import Task
@@ -55,7 +55,7 @@ class TaskVector(SuiteAnalysis):
         return task.suites(replace(spec, queries=self.donors + self.queries))
 
     def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
-        model, rows = with_sites(predictor), list[Row]()
+        model, rows = with_sites(predictor), list[ResultRow]()
         prompts = [batch.rows([row]) for batch in suite.batches() for row in range(len(batch.x))]
         vectors = [self._vectors(model, prompt) for prompt in prompts]
         for index, prompt in enumerate(prompts):
@@ -79,7 +79,7 @@ class TaskVector(SuiteAnalysis):
         prompt: Points,
         own: dict[int, Tensor],
         another: dict[int, Tensor],
-    ) -> Iterator[Row]:
+    ) -> Iterator[ResultRow]:
         later = slice(self.donors, None)
         test = replace(prompt, queries=prompt.queries[:, later], targets=prompt.targets[:, later])
         test = test.first_points(model.network.task.context_points)
@@ -94,7 +94,7 @@ class TaskVector(SuiteAnalysis):
         for given, answers in ((NONE, _without_examples(model, test)), (CONTEXT, ask(model, test))):
             yield {"given": given, "layer": None, metric.name: metric.score(test, answers).item()}
 
-    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
         for suite, of_suite in by_suite(scores, self.suites(task)):
             name = suite.metric.name
             for where, part in grouped(of_suite.dropna(subset="layer"), "given", "layer"):

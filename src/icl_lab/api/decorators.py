@@ -7,7 +7,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 from torch.distributions import Distribution
 
-from icl_lab.analyses.own import TAKEN
+from icl_lab.analyses.plugin_analysis import TAKEN
 from icl_lab.core.metrics import Metric
 from icl_lab.core.suites import THE_THREE
 from icl_lab.errors import InputError

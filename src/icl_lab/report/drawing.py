@@ -74,25 +74,25 @@ def draw_experiments(
 
 
 def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
-    for analysis, found in findings.experiments(experiment):
-        if not found.scores and found.models.empty:
+    for analysis, results in findings.experiments(experiment):
+        if not results.scores and results.models.empty:
             continue
         if not analysis.snapshots or analysis.needs.snapshots:
-            yield from analysis.charts(found)
-        elif len(found.models):
-            yield from over_training(found, analysis.conditions, analysis.curves_by)
+            yield from analysis.charts(results)
+        elif len(results.models):
+            yield from over_training(results, analysis.conditions, analysis.curves_by)
         else:
-            yield from _at_some_steps(analysis, found)
+            yield from _at_some_steps(analysis, results)
 
 
-def _at_some_steps(analysis: Analysis, found: Experiment) -> Iterator[Chart]:
+def _at_some_steps(analysis: Analysis, results: Experiment) -> Iterator[Chart]:
     """For an analysis that gives pictures and no numbers."""
-    steps = sorted({step for scores in found.scores.values() for step in scores["step"].unique()})
+    steps = sorted({step for scores in results.scores.values() for step in scores["step"].unique()})
     for index in np.unique(np.linspace(0, len(steps) - 1, MOST_PICTURED_STEPS).round().astype(int)):
         step = steps[index]
-        at_step = {run: scores[scores["step"] == step] for run, scores in found.scores.items()}
+        at_step = {run: scores[scores["step"] == step] for run, scores in results.scores.items()}
         scores = {run: part for run, part in at_step.items() if len(part)}
-        for chart in analysis.charts(replace(found, scores=scores)):
+        for chart in analysis.charts(replace(results, scores=scores)):
             title = ", ".join(filter(None, [chart.title, f"step {step:,}"]))
             name = "-".join(filter(None, [chart.name, f"step{step}"]))
             yield replace(chart, name=name, title=title)
@@ -134,14 +134,18 @@ def overview_drawings(findings: Findings) -> Iterator[Drawing]:
         yield Drawing(overview.draw(measured, _style(findings)), overview.CAPTION)
 
 
-def opening_drawings(findings: Findings, found: Mapping[str, list[Case]]) -> Iterator[Drawing]:
+def opening_drawings(
+    findings: Findings, cases_by_name: Mapping[str, list[Case]]
+) -> Iterator[Drawing]:
     """For several experiments. A lone one is shown by its own figure."""
     parts: list[tuple[Curves | Dots, Panel]] = []
-    for name, unordered in found.items() if len(found) > 1 else ():
+    for name, unordered in cases_by_name.items() if len(cases_by_name) > 1 else ():
         experiment = findings.study.plan.analyses[name]
         charts = [one for one in charts_of(findings, name) if isinstance(one, Curves | Dots)]
         cases = sorted(unordered, key=lambda case: case.conditions.get("split") == "validation")
-        for case in cases[: OPENING_PANELS // len(found)]:  # the tests first, where room is short
+        for case in cases[
+            : OPENING_PANELS // len(cases_by_name)
+        ]:  # the tests first, where room is short
             showing = (
                 (chart, panel)
                 for chart in charts

@@ -130,10 +130,12 @@ class Findings:
         reference lacks, such as a layer, does not part them."""
         analysis = self.study.plan.analyses[result["experiment"]]
         key = result["experiment"], result["predictor"], result["metric"]
-        found = self._references_by_run.get(key, self.pooled[:0])
-        for condition in set(analysis.conditions) & set(found.columns):
-            found = found[found[condition].isna() | (found[condition] == result[condition])]
-        return found
+        references = self._references_by_run.get(key, self.pooled[:0])
+        for condition in set(analysis.conditions) & set(references.columns):
+            references = references[
+                references[condition].isna() | (references[condition] == result[condition])
+            ]
+        return references
 
     def first_scores(self, experiment: str) -> dict[str, pd.DataFrame]:
         """Each run's scores by name. The first seed stands for all."""
@@ -147,7 +149,7 @@ class Findings:
     def shortfalls(self) -> list[tuple[Member, str]]:
         """The models that never learned their own training tasks, each with its figures."""
         members = self.study.plan.members
-        return [(m, found) for m in members if (found := self.study.run(m).shortfall())]
+        return [(m, figures) for m in members if (figures := self.study.run(m).shortfall())]
 
     @cached_property
     def _unlearned(self) -> set[str]:

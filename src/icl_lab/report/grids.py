@@ -43,7 +43,7 @@ class Entry:
         return DAGGER * bool(self.warning), PAPERS_MARK * bool(self.papers_warning)
 
 
-Row = tuple[list[str], list[Entry]]  # its labels, and its cells
+TableRow = tuple[list[str], list[Entry]]  # its labels, and its cells
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Grid:
     basis: str  # the unit, and what the intervals rest on
     headings: list[str]  # of the rows' labels
     columns: list[str]
-    rows: list[Row]
-    references: list[Row] = field(default_factory=list)  # under a rule
+    rows: list[TableRow]
+    references: list[TableRow] = field(default_factory=list)  # under a rule
 
     @property
     def entries(self) -> list[Entry]:
@@ -95,7 +95,7 @@ def _entry(result: Any, most: _Most) -> Entry:
     return Entry(value, interval, note=", ".join(notes), warning=warning)
 
 
-def _row(labels: Sequence[str], entries: Sequence[Entry]) -> Row:
+def _row(labels: Sequence[str], entries: Sequence[Entry]) -> TableRow:
     """A note that all its numbers have stands once, after its first label."""
     notes = {entry.note for entry in entries if entry.interval}
     if len(notes) != 1 or not (note := notes.pop()):

@@ -58,5 +58,5 @@ def opening_cases(findings: Findings) -> dict[str, list[Case]]:
     names = [name for name, one in analyses.items() if one.reference_choice.any_predictor] or list(
         analyses
     )
-    found = ((name, some) for name in names if (some := list(cases(findings, name))))
-    return dict(islice(found, MOST_OPENING_EXPERIMENTS))
+    by_name = ((name, some) for name in names if (some := list(cases(findings, name))))
+    return dict(islice(by_name, MOST_OPENING_EXPERIMENTS))

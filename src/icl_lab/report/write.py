@@ -63,8 +63,8 @@ def write_report(study: Study, cores: int = 1, summaries: Summaries | None = Non
                 cells = [list(map(text.spreadsheet_safe, row)) for row in table.itertuples(False)]
                 safe = pd.DataFrame(cells, columns=table.columns, dtype=object)
                 files.write_table(study.folder.path / f"{name}.csv", safe)
-        found = opening_cases(findings)
-        opening = save(findings, opening_drawings(findings, found), rc)
+        cases = opening_cases(findings)
+        opening = save(findings, opening_drawings(findings, cases), rc)
         overview = save(findings, overview_drawings(findings), rc)
         curves = save(findings, drawn(findings, training.charts(findings)), rc)
         figures = draw_experiments(findings, names[::shares], rc)
@@ -75,7 +75,7 @@ def write_report(study: Study, cores: int = 1, summaries: Summaries | None = Non
     shown_overview = exports.figures("overview", overview)
     grids = exports.tables(study_grids(findings))
     sections = [_section(findings, name, figures[name], exports) for name in names]
-    first = _opening_section(sections, found)
+    first = _opening_section(sections, cases)
     html = page.render(
         findings,
         cautions=warnings + empty,
@@ -106,9 +106,11 @@ def _section(
     return page.Section(experiment, title, analysis.about, images, main, grids, missing)
 
 
-def _opening_section(sections: list[page.Section], found: Collection[str]) -> page.Section | None:
+def _opening_section(
+    sections: list[page.Section], with_cases: Collection[str]
+) -> page.Section | None:
     """The first with main results or, in a study of pictures alone, the first with a picture."""
-    with_results = [section for section in sections if section.name in found]
+    with_results = [section for section in sections if section.name in with_cases]
     return next(iter(with_results or [section for section in sections if section.images]), None)
 
 

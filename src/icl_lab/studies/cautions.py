@@ -22,9 +22,9 @@ NAMES_SHOWN = 4
 
 def cautions(study: Study, may_grow: bool = False) -> list[str]:
     """With `may_grow`, later looks may yet take in the other seeds that the folder holds."""
-    found = [*_half_swept_rates(study), *_recorded_otherwise(study)]
-    found += [] if may_grow else _seeds_left_out(study)
-    return list(dict.fromkeys([*found, *_same_weights(study), *doubts(study)]))
+    messages = [*_half_swept_rates(study), *_recorded_otherwise(study)]
+    messages += [] if may_grow else _seeds_left_out(study)
+    return list(dict.fromkeys([*messages, *_same_weights(study), *doubts(study)]))
 
 
 def _listed(names: list[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from icl_lab.errors import WorkError, describe
 from icl_lab.studies.jobs import Job, jobs_left
-from icl_lab.studies.lanes import Lane, accelerator_lanes, perform
+from icl_lab.studies.scheduling import WorkerGroup, groups_on_accelerators, perform
 from icl_lab.studies.study import Study
 from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
@@ -45,35 +45,36 @@ class Local:
     def execute(self, study: Study, observer: Observer) -> dict[str, str]:
         jobs = jobs_left(study)
         if self.hardware.device != "cpu":
-            return execute_in_lanes(jobs, accelerator_lanes(jobs, self.hardware), observer)
+            return execute_with(jobs, groups_on_accelerators(jobs, self.hardware), observer)
         workers, each = share_out(study, self.hardware)
-        return execute_in_lanes(jobs, [Lane(each, workers)], observer)
+        return execute_with(jobs, [WorkerGroup(each, workers)], observer)
 
 
 def share_out(study: Study, hardware: Hardware) -> tuple[int, Hardware]:
-    """Finished runs count too. Threads decide rounding, so they must not depend on whether the
-    study was interrupted."""
+    """Return how many workers share a CPU, and the hardware of each. Finished runs count too:
+    threads decide rounding, so they must not depend on whether the study was interrupted."""
     runs = len({member.config.id for member in study.plan.models})
     return hardware.shared_by(runs or hardware.threads)
 
 
-def execute_in_lanes(
-    jobs: Sequence[Job], lanes: Sequence[Lane], observer: Observer
+def execute_with(
+    jobs: Sequence[Job], groups: Sequence[WorkerGroup], observer: Observer
 ) -> dict[str, str]:
+    """Do the jobs with these workers, and return the cause of each failure by the job's label."""
     waiting = list(jobs)
-    running: dict[Future[list[str]], tuple[Lane, list[Job]]] = {}
+    running: dict[Future[list[str]], tuple[WorkerGroup, list[Job]]] = {}
     failures: dict[str, str] = {}
     with ExitStack() as stack:
-        pools = {lane: stack.enter_context(worker_pool(lane.workers)) for lane in lanes}
+        pools = {group: stack.enter_context(worker_pool(group.workers)) for group in groups}
         while True:
-            for lane, pool in pools.items():
-                busy = sum(other == lane for other, _ in running.values())
-                for _ in range(lane.workers - busy):
-                    if not (turn := lane.next_turn(waiting)):
+            for group, pool in pools.items():
+                busy = sum(other == group for other, _ in running.values())
+                for _ in range(group.workers - busy):
+                    if not (turn := group.next_turn(waiting)):
                         break
                     for job in turn:
                         waiting.remove(job)
-                    running[pool.submit(perform, turn, lane.hardware)] = lane, turn
+                    running[pool.submit(perform, turn, group.hardware)] = group, turn
             if not running:
                 return failures
             observer.running([job for _, turn in running.values() for job in turn], waiting)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from icl_lab.analyses.capabilities import CombinesRuns
-from icl_lab.analyses.rows import Row, grouped
+from icl_lab.analyses.rows import ResultRow, grouped
 from icl_lab.core.metrics import UNANSWERED
 from icl_lab.core.suites import IDEAL
 from icl_lab.studies.plan import DIAGNOSTICS
@@ -24,7 +24,7 @@ def with_ideal_learners(study: Study, results: pd.DataFrame, summaries: Summarie
     return as_results(rows, study.plan)
 
 
-def _rows(study: Study, experiment: str, summaries: Summaries) -> Iterator[Row]:
+def _rows(study: Study, experiment: str, summaries: Summaries) -> Iterator[ResultRow]:
     by_run = {}
     for table in study.reference_scores(experiment):
         if table.subject.name != IDEAL or not table.exists():

@@ -12,6 +12,8 @@ from icl_lab.training.hardware import Hardware
 
 @dataclass(frozen=True)
 class TrainJob:
+    """Trains one model, from wherever its folder stands."""
+
     label: str
     run: Run
 

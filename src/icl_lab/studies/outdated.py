@@ -1,5 +1,6 @@
 """Finding the work in a study's folder that a change of the lab's own code has outdated."""
 
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import count
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from icl_lab.config.settings import digest
 from icl_lab.core import fingerprints
-from icl_lab.runs.code_changes import what_changed
+from icl_lab.runs.code_changes import keep_fingerprint, what_changed
 from icl_lab.runs.run import Run
 from icl_lab.store import files
 from icl_lab.store.migrations.mends import is_outdated_by_a_mend
@@ -62,15 +63,15 @@ def set_aside_outdated(study: Study, checked: Collection[str] = ()) -> Iterator[
 
 
 def _outdated_runs(study: Study, checked: Collection[str]) -> list[tuple[Member, str]]:
-    """Return each one with what has changed. A run without weights goes by its other seeds, and
-    comes before them, so that an interruption does not lose the evidence."""
+    """Return each outdated run with what has changed. A run without weights goes by its other
+    seeds, and comes before them, so that an interruption does not lose the evidence."""
     members = {
         study.run(member).folder.path: member
         for member in study.plan.models
         if member.label not in checked
         if not member.source and study.run(member).folder.config_path.exists()
     }
-    changes = {path: change for path in members if (change := what_changed(Run.open(path)))}
+    changes = {path: change for path in members if (change := _check_run(Run.open(path)))}
     by_name = {members[path].full_name: change for path, change in changes.items()}
     unchecked = {
         path: f"for another seed, {by_name[member.full_name]}"
@@ -78,6 +79,18 @@ def _outdated_runs(study: Study, checked: Collection[str]) -> list[tuple[Member,
         if member.full_name in by_name and not study.run(member).folder.has_weights()
     }
     return [(members[path], change) for path, change in (unchecked | changes).items()]
+
+
+def _check_run(run: Run) -> str:
+    """Return how today's code departs from a run's record, or nothing. A run without a fingerprint
+    is validated again, which is slow, so one that passes is given a fingerprint for next time."""
+    change, folder = what_changed(run), run.folder
+    lacks_one = folder.has_weights() and not folder.fingerprint_path.exists()
+    is_ours = not folder.path.is_symlink() and os.access(folder.path, os.W_OK)
+    is_done = folder.recorded_status().state == "done"
+    if not change and lacks_one and is_ours and is_done and not run.config.model.is_pretrained:
+        keep_fingerprint(run)
+    return change
 
 
 def _outdated_scores(tables: Iterable[ScoreTable]) -> list[ScoreTable]:

@@ -121,13 +121,13 @@ def _number(typed: str, decimal_mark: str) -> float | None:
     """Read a number with this decimal mark, and maybe marks of thousands or a percent sign."""
     text = unicodedata.normalize("NFKC", typed).replace("−", "-")
     grouping = "[_ '’,]" if decimal_mark == "." else "[_ '’.]"
-    found = re.fullmatch(
+    match = re.fullmatch(
         rf"(?P<whole>[-+]?(?=[{decimal_mark}]?\d)(\d{{0,99}}|[1-9]\d{{0,2}}({grouping}\d{{3}})+))"
         rf"([{decimal_mark}](?P<decimals>\d*))?(?P<exponent>[eE][-+]?\d\d?)? ?(?P<percent>%)?",
         text,
     )
-    if not found:
+    if not match:
         return None
-    whole = re.sub(grouping, "", found["whole"])
-    number = Decimal(f"{whole}.{found['decimals'] or 0}{found['exponent'] or ''}")
-    return float(number / 100 if found["percent"] else number)
+    whole = re.sub(grouping, "", match["whole"])
+    number = Decimal(f"{whole}.{match['decimals'] or 0}{match['exponent'] or ''}")
+    return float(number / 100 if match["percent"] else number)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from icl_lab.analyses.capabilities import joint_metrics, made_predictors
-from icl_lab.analyses.rows import Row
+from icl_lab.analyses.rows import ResultRow
 from icl_lab.errors import InputError
 from icl_lab.runs.config import Sizes
 from icl_lab.statistics.intervals import (
@@ -38,7 +38,7 @@ FIXED_COLUMNS += [*Sizes._fields, *RUN_RANGE]
 def measure(study: Study, summaries: Summaries | None = None) -> pd.DataFrame:
     """Return a row for each measurement that the folder has scores for. `summaries` holds what an
     earlier call has worked out."""
-    plan, rows, summaries = study.plan, list[Row](), summaries or Summaries()
+    plan, rows, summaries = study.plan, list[ResultRow](), summaries or Summaries()
     unlearned = {(m.name, m.config.seed) for m in plan.members if study.run(m).shortfall()}
     origins = {(m.name, m.config.seed): m.config.origin for m in plan.members}
     for experiment, analysis in plan.analyses.items():
@@ -57,7 +57,7 @@ def measure(study: Study, summaries: Summaries | None = None) -> pd.DataFrame:
     return as_results(rows, plan)
 
 
-def as_results(rows: list[Row], plan: Plan) -> pd.DataFrame:
+def as_results(rows: list[ResultRow], plan: Plan) -> pd.DataFrame:
     """Lay rows out in the columns of results.csv, followed by the working ones."""
     conditions = [name for name in plan.conditions if any(name in row for row in rows)]
     columns = ["experiment", "predictor", "reference_for", "seed", *plan.swept_keys, *conditions]
@@ -71,7 +71,7 @@ def _objects(values: list[Any]) -> pd.Series:
     return pd.Series(np.fromiter(values, object, len(values)), dtype=object)
 
 
-def _model_rows(study: Study, experiment: str, summaries: Summaries) -> Iterator[Row]:
+def _model_rows(study: Study, experiment: str, summaries: Summaries) -> Iterator[ResultRow]:
     references = defaultdict(list)
     for reference in filter(ScoreTable.exists, study.reference_scores(experiment)):
         references[reference.member.name].append(reference)
@@ -96,7 +96,7 @@ def _model_rows(study: Study, experiment: str, summaries: Summaries) -> Iterator
             yield {"seed": seed} | sources.get((row["predictor"], seed), {}) | row
 
 
-def _reference_rows(study: Study, experiment: str, summaries: Summaries) -> Iterator[Row]:
+def _reference_rows(study: Study, experiment: str, summaries: Summaries) -> Iterator[ResultRow]:
     """Yield the references' results, repeated for each run that they stand beside."""
     tables = [(table, table.path) for table in study.reference_scores(experiment)]
     namesakes = Counter(name for name, _ in {(table.subject.name, path) for table, path in tables})
@@ -152,7 +152,7 @@ def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:
     from one parent count as one, and only the first of them is listed."""
     apart = ["seed", *Estimate._fields, "flag", "run", "scores", "sample", "origins"]
     keys = [column for column in results.columns if column not in apart]
-    groups: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
+    groups: dict[tuple[Any, ...], list[ResultRow]] = defaultdict(list)
     for row in results.to_dict("records"):
         # One seed's head 3 has nothing to do with another's, so heads are never averaged.
         is_of_one_seed = row.get("head") is not None

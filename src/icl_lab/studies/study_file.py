@@ -238,7 +238,7 @@ def _candidates(
     study: StudyFile, best_over: dict[str, list[Any]], changes: Keys, overrides: Keys
 ) -> list[tuple[Keys, RunConfig]]:
     """One run's different configs, each with the values of `best_over` that set it apart."""
-    found: dict[str, tuple[Keys, RunConfig]] = {}
+    by_id: dict[str, tuple[Keys, RunConfig]] = {}
     for combination in product(*best_over.values()):
         values = dict(zip(best_over, combination, strict=True))
         keys: Keys = {}
@@ -247,7 +247,7 @@ def _candidates(
         config = parse_run(keys)
         if study.match_parameters and config.has_model:
             config = parse_run(with_parameters(keys, study.match_parameters))
-        found.setdefault(config.id, ({key: _as_text(values[key]) for key in values}, config))
+        by_id.setdefault(config.id, ({key: _as_text(values[key]) for key in values}, config))
     validations = {
         (
             one.model.kind,
@@ -255,15 +255,15 @@ def _candidates(
             one.model.trained_context(one.data.context_points),
             one.train.validation_contexts,
         )
-        for _, one in found.values()
+        for _, one in by_id.values()
     }
     if len(validations) > 1:
         raise InputError(
             "best_over compares validation losses, so its candidates need the same model.kind, "
             "model.query_share and train.validation_contexts"
         )
-    varied = [key for key in best_over if len({values[key] for values, _ in found.values()}) > 1]
-    return [({key: values[key] for key in varied}, config) for values, config in found.values()]
+    varied = [key for key in best_over if len({values[key] for values, _ in by_id.values()}) > 1]
+    return [({key: values[key] for key in varied}, config) for values, config in by_id.values()]
 
 
 def _sweep_name(swept: Keys, sweep: dict[str, list[Any]]) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.capabilities import CombinesRuns, ComparesWithReferences
-from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row, share_row
 from icl_lab.core.metrics import UNANSWERED, Metric
 from icl_lab.core.suites import IDEAL
 from icl_lab.core.task import Task
@@ -28,7 +28,7 @@ class Summaries:
     of `--seeds auto`, for the report, and for the ideal learners. The files must not change."""
 
     def __init__(self) -> None:
-        self._rows: dict[Hashable, list[Row]] = {}
+        self._rows: dict[Hashable, list[ResultRow]] = {}
         self._scores: dict[Path, pd.DataFrame] = {}
         self._ideal_scores: dict[Path, pd.DataFrame] = {}  # verdicts come back to these
 
@@ -46,27 +46,27 @@ class Summaries:
         """Forget the tables that have been read, and keep their rows."""
         self._scores.clear()
 
-    def of_subject(self, table: ScoreTable) -> list[Row]:
+    def of_subject(self, table: ScoreTable) -> list[ResultRow]:
         """Return the results of one model or reference, at each of its snapshots."""
         return self._once("alone", [table], lambda: self._of_subject(table))
 
-    def against(self, model: ScoreTable, reference: ScoreTable) -> list[Row]:
+    def against(self, model: ScoreTable, reference: ScoreTable) -> list[ResultRow]:
         """Return the results that compare a model with one of its references, if there are any."""
         return self._once("against", [model, reference], lambda: self._against(model, reference))
 
-    def combined(self, models: Sequence[ScoreTable]) -> list[Row]:
+    def combined(self, models: Sequence[ScoreTable]) -> list[ResultRow]:
         """Return the results that combine these models of one seed, if there are any."""
         return self._once("combined", models, lambda: self._combined(models))
 
     def _once(
-        self, what: str, tables: Sequence[ScoreTable], compute: Callable[[], Iterator[Row]]
-    ) -> list[Row]:
+        self, what: str, tables: Sequence[ScoreTable], compute: Callable[[], Iterator[ResultRow]]
+    ) -> list[ResultRow]:
         key = what, *((one.experiment, one.subject.name, one.path) for one in tables)
         if key not in self._rows:
             self._rows[key] = list(compute())
         return self._rows[key]
 
-    def _of_subject(self, table: ScoreTable) -> Iterator[Row]:
+    def _of_subject(self, table: ScoreTable) -> Iterator[ResultRow]:
         analysis, task, scores = (
             table.evaluation.analysis,
             table.evaluation.task,
@@ -77,7 +77,7 @@ class Summaries:
         for snapshot, part in grouped(scores, "step"):
             yield from (snapshot | row for row in summarise(analysis, part, task))
 
-    def _against(self, model: ScoreTable, reference: ScoreTable) -> Iterator[Row]:
+    def _against(self, model: ScoreTable, reference: ScoreTable) -> Iterator[ResultRow]:
         analysis = model.evaluation.analysis
         if not isinstance(analysis, ComparesWithReferences):
             return
@@ -87,7 +87,7 @@ class Summaries:
             for row in _without_failed_samples(analysis, theirs, rows):
                 yield snapshot | row | {"against": reference.subject.name}
 
-    def _combined(self, models: Sequence[ScoreTable]) -> Iterator[Row]:
+    def _combined(self, models: Sequence[ScoreTable]) -> Iterator[ResultRow]:
         if not isinstance(analysis := models[0].evaluation.analysis, CombinesRuns):
             return
         by_step: dict[int | None, dict[str, pd.DataFrame]] = {}
@@ -99,7 +99,7 @@ class Summaries:
             yield from (snapshot | row for row in analysis.combine(by_run))
 
 
-def summarise(analysis: Analysis, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+def summarise(analysis: Analysis, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
     """Yield one predictor's results. Where queries went unanswered, their share is a result too,
     and flags the others."""
     parts = grouped(scores, *analysis.conditions) if UNANSWERED in scores else ()
@@ -111,7 +111,7 @@ def summarise(analysis: Analysis, scores: pd.DataFrame, task: Task) -> Iterator[
         yield mean_row(UNANSWERED_SHARE, shares, flag="", **where)
 
 
-def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
     """Yield a predictor's results and, if it is a sampler, how often it failed its checks."""
     is_sampled = "sampler_failed" in scores
     for where, part in grouped(scores, *analysis.conditions) if is_sampled else [({}, scores)]:
@@ -123,8 +123,8 @@ def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame, task: Task) -> I
 
 
 def _without_failed_samples(
-    analysis: Analysis, reference: pd.DataFrame, rows: Iterator[Row]
-) -> Iterator[Row]:
+    analysis: Analysis, reference: pd.DataFrame, rows: Iterator[ResultRow]
+) -> Iterator[ResultRow]:
     """Leave a row without a number where it rests on a `reference` whose sampler often failed."""
     parts = grouped(reference, *analysis.conditions) if "sampler_failed" in reference else ()
     failed = [where for where, part in parts if part["sampler_failed"].mean() > FAILED_SHARE]
@@ -136,6 +136,6 @@ def _without_failed_samples(
         yield row
 
 
-def _is_under(row: Row, conditions: Row) -> bool:
+def _is_under(row: ResultRow, conditions: ResultRow) -> bool:
     """Return whether a result takes in scores that were made under these conditions."""
     return all(row.get(key, value) == value for key, value in conditions.items())

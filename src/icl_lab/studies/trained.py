@@ -20,13 +20,13 @@ UNNAMED = ""  # the key of folders that were listed without a name
 def folders_by_name(given: Any, folder: Path) -> dict[str, list[str]]:
     """From a folder, a list of them, or names with either. Paths start from `folder`."""
     named = given if isinstance(given, Mapping) else {UNNAMED: given}
-    found = {}
+    folders = {}
     for name, one_or_many in named.items():
         paths = one_or_many if isinstance(one_or_many, list) else [one_or_many]
         if not paths or not all(isinstance(path, str | int | Path) for path in paths):
             raise InputError(f"{_place(name)}: expected a folder or a list of folders")
-        found[name] = [from_folder(folder, str(path)) for path in paths]
-    return found
+        folders[name] = [from_folder(folder, str(path)) for path in paths]
+    return folders
 
 
 def trained_members(folders: Mapping[str, list[str]]) -> list[Member]:

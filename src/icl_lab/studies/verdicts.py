@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from icl_lab.analyses.capabilities import joint_metrics, made_predictors
-from icl_lab.analyses.rows import Row
+from icl_lab.analyses.rows import ResultRow
 from icl_lab.errors import located
 from icl_lab.statistics import rules
 from icl_lab.statistics.intervals import ALPHA
@@ -38,17 +38,17 @@ class Verdict:
     @property
     def obstacles(self) -> list[str]:
         """What makes it inconclusive, whatever its tests say."""
-        found = in_words({flag for test in self.tests for flag in test.flags})
+        obstacles = in_words({flag for test in self.tests for flag in test.flags})
         if not all(test.is_measured for test in self.tests):
-            found.append("some of its tests have no results")
+            obstacles.append("some of its tests have no results")
         elif self.lacking:  # the seeds that diverge are the worst, so the rest are no fair sample
-            found.append(f"it lacks the results of {'; '.join(self.lacking)}")
+            obstacles.append(f"it lacks the results of {'; '.join(self.lacking)}")
         if 0 < self.seeds < MIN_SEEDS:
             if any(test.has_related_seeds for test in self.tests):
-                found.append("models that come from one parent count as one seed")
+                obstacles.append("models that come from one parent count as one seed")
             plural = "s" * (self.seeds != 1)
-            found.append(f"it has {self.seeds} seed{plural} of the {MIN_SEEDS} that it needs")
-        return found
+            obstacles.append(f"it has {self.seeds} seed{plural} of the {MIN_SEEDS} that it needs")
+        return obstacles
 
     @property
     def by_tests_alone(self) -> str:
@@ -60,11 +60,11 @@ class Verdict:
 
 
 def in_words(flags: Collection[tuple[str, str]]) -> list[str]:
-    found = []
+    phrases = []
     for flag in sorted({flag for _, flag in flags}):
         names = sorted(name for name, one in flags if one == flag)
-        found.append(f"{names[0] if len(names) == 1 else 'each of ' + ', '.join(names)} {flag}")
-    return found
+        phrases.append(f"{names[0] if len(names) == 1 else 'each of ' + ', '.join(names)} {flag}")
+    return phrases
 
 
 def judge(plan: Plan, results: pd.DataFrame) -> Iterator[Verdict]:
@@ -133,7 +133,7 @@ def _models_picked(plan: Plan, name: str, variant: str) -> Iterator[tuple[str, M
                 yield experiment, member
 
 
-def _rows_resting_on(plan: Plan, experiment: str, member: Member) -> Iterator[Row]:
+def _rows_resting_on(plan: Plan, experiment: str, member: Member) -> Iterator[ResultRow]:
     """Yield the known columns of the results that a model has a part in: its own, those of a
     predictor that is made of it, such as Mix, and its rivals' in a contest."""
     analysis = plan.analyses[experiment]

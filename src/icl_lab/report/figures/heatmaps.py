@@ -9,7 +9,7 @@ from matplotlib import colormaps, rcParams
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from icl_lab.analyses.charts import Grid, Heatmaps
+from icl_lab.analyses.charts import Heatmap, Heatmaps
 from icl_lab.report.figures import layout
 from icl_lab.report.figures.style import COLOURS, Style, character_inches, line_inches
 from icl_lab.report.text import plain
@@ -69,7 +69,7 @@ def _even_rows(panels: int, most: int) -> int:
     return math.ceil(panels / rows)
 
 
-def _ticks(axes: Any, grid: Grid, style: Style, most: int) -> None:
+def _ticks(axes: Any, grid: Heatmap, style: Style, most: int) -> None:
     for axis, labels in ((axes.xaxis, grid.values.columns), (axes.yaxis, grid.values.index)):
         places = range(0, len(labels), -(-len(labels) // most))
         texts = [style.text(plain(labels[place])) for place in places]
@@ -79,7 +79,7 @@ def _ticks(axes: Any, grid: Grid, style: Style, most: int) -> None:
     axes.minorticks_off()
 
 
-def _numbers(axes: Any, grid: Grid, image: Any) -> None:
+def _numbers(axes: Any, grid: Heatmap, image: Any) -> None:
     high, cells = grid.limits[1], grid.values.to_numpy(float)
     is_dark = image.to_rgba(cells)[..., :3] @ LUMINANCE < 0.5
     for (row, column), value in np.ndenumerate(cells):

@@ -84,10 +84,10 @@ def _points(findings: Findings, member: Member) -> pd.DataFrame:
 
 def _levels(findings: Findings, metric: str, on: str) -> pd.DataFrame:
     """The references of one panel, from whichever analysis has tested them on its distribution."""
-    found = [findings.pooled[:0]]
+    levels = [findings.pooled[:0]]
     for name, analysis in findings.study.plan.analyses.items():
         rows = findings.references(name)
         rows = rows[(rows["metric"] == metric) & rows["predictor"].isin(THE_THREE)]
         if len(rows) and isinstance(analysis, MarksValidationCurves):
-            found.append(analysis.validation_levels(rows, on))
-    return pd.concat(found).drop_duplicates(["predictor", "reference_for"])
+            levels.append(analysis.validation_levels(rows, on))
+    return pd.concat(levels).drop_duplicates(["predictor", "reference_for"])

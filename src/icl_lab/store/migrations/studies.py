@@ -26,10 +26,12 @@ from icl_lab.store.scores import (
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.score_table import ScoreTable
 from icl_lab.studies.study import Study
+from icl_lab.studies.subjects import Ceiling
 
 ALIASES = "aliases.json"
-# Under their earlier names, the tables of these analyses had a fingerprint of other prompts.
-FINGERPRINTED_OTHERWISE = ("attention", "identifiability", "patching", "probe")
+# Under their earlier names, the tables of these analyses had a fingerprint of other prompts. So
+# had that of a ceiling which only some suites have.
+FINGERPRINTED_OTHERWISE = ("attention", "identifiability", "labels", "patching", "probe")
 
 Part = TypeVar("Part", bound=UsesPlugins)
 
@@ -103,7 +105,9 @@ def _copy_records(old: Path, new: Path, table: ScoreTable) -> None:
             files.write_bytes(path_of(new), path_of(old).read_bytes())
         else:
             path_of(new).unlink(missing_ok=True)
-    if table.evaluation.analysis.kind in FINGERPRINTED_OTHERWISE and (record := read_record(new)):
+    is_partial = isinstance(table.subject, Ceiling) and not all(table.subject.by_suite)
+    is_other = is_partial or table.evaluation.analysis.kind in FINGERPRINTED_OTHERWISE
+    if is_other and (record := read_record(new)):
         write_record(new, record._replace(prompts=table.evaluation.fingerprint()))
 
 

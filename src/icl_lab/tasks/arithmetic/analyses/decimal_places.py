@@ -9,7 +9,7 @@ import pandas as pd
 
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment
 from icl_lab.analyses.references import ReferenceChoice
-from icl_lab.analyses.rows import Row, grouped, share_row
+from icl_lab.analyses.rows import ResultRow, grouped, share_row
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.suites import CEILING, SELECTOR
 from icl_lab.tasks.arithmetic.analyses.exact_match import AnswersBySplit
@@ -24,7 +24,7 @@ class DecimalPlaces(AnswersBySplit):
 
     kind: Literal["decimal_places"] = "decimal_places"
 
-    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[ResultRow]:
         for where, part in grouped(scores, "split"):
             # A missing answer is NaN, and so is wrong at every place.
             target, answer = part["target"].abs(), part["answer"].astype(float).abs()

@@ -13,7 +13,7 @@ from pydantic import Field
 from icl_lab.analyses.capabilities import MarksValidationCurves
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Dots, Experiment, Panel
 from icl_lab.analyses.references import WITH_CEILING
-from icl_lab.analyses.rows import Row, grouped, share_row
+from icl_lab.analyses.rows import ResultRow, grouped, share_row
 from icl_lab.config.settings import digest
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.suites import Suite
@@ -66,7 +66,7 @@ class ExactMatch(AnswersBySplit, MarksValidationCurves):
     def metric_names(self, task: ArithmeticTask) -> list[str]:
         return ["accuracy"]
 
-    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[ResultRow]:
         for where, part in grouped(scores, "split"):
             yield share_row("accuracy", part["correct"], **where)
         if len(familiar := scores.query("split == 'test' and new_coefficients <= 1")):

@@ -12,7 +12,7 @@ from pydantic import Field
 from icl_lab.analyses.charts import Chart, Curves, Experiment, Panel
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import ReferenceChoice
-from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row, share_row
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.spaces import MAX_DIGITS
@@ -59,7 +59,7 @@ class Identifiability(ArithmeticAnalysis):
         left = [len(predictor.fitting(*context)) for context in contexts]
         return pd.DataFrame({"tasks_left": left}).reset_index(names="context")
 
-    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[ResultRow]:
         for where, part in grouped(scores, "shots"):
             yield share_row("one_task_left", part["tasks_left"] == 1, **where)
             yield mean_row(Metric.share("task_named"), 1 / part["tasks_left"], **where)

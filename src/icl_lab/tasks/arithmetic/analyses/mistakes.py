@@ -10,7 +10,7 @@ from torch import Tensor
 
 from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
 from icl_lab.analyses.references import ReferenceChoice
-from icl_lab.analyses.rows import Row, share_row
+from icl_lab.analyses.rows import ResultRow, share_row
 from icl_lab.core.metrics import UNANSWERED
 from icl_lab.core.prompts import Predictor, ask
 from icl_lab.core.suites import SELECTOR, Suite
@@ -70,7 +70,7 @@ class Mistakes(ArithmeticAnalysis):
             table[UNANSWERED] = unanswered
         return table.reset_index(names="context")
 
-    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[ResultRow]:
         for category in CATEGORIES:
             yield share_row("share_of_contexts", scores["category"] == category, category=category)
 

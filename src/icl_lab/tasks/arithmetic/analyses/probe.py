@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Dots, Experiment, Grid, Heatmaps
+from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Dots, Experiment, Heatmap, Heatmaps
 from icl_lab.analyses.probe import Probe
 from icl_lab.analyses.references import (
     CONTROLS,
@@ -22,7 +22,7 @@ from icl_lab.analyses.references import (
     UNTRAINED,
     ReferenceChoice,
 )
-from icl_lab.analyses.rows import Row, grouped, share_row
+from icl_lab.analyses.rows import ResultRow, grouped, share_row
 from icl_lab.core.metrics import number_contexts
 from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -78,7 +78,7 @@ class ArithmeticProbe(ArithmeticAnalysis, Probe):
             for where, states in candidates
         )
 
-    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[ResultRow]:
         for where, whole in grouped(scores, "state", "layer"):
             trained, held_out = whole[whole["is_trained"]], whole[~whole["is_trained"]]
             for split, part in (("all", whole), ("trained", trained), ("held out", held_out)):
@@ -150,7 +150,7 @@ def _confusions(experiment: Experiment) -> Heatmaps:
         shares = pd.crosstab(part["task"], part["read"], normalize="index")
         shares = 100 * shares.reindex(index=tasks, columns=tasks, fill_value=0)
         labels = [task.strip("[]").replace(" ", "") for task in tasks]
-        grids.append(Grid(title, shares.set_axis(labels).set_axis(labels, axis=1), (0, 100)))
+        grids.append(Heatmap(title, shares.set_axis(labels).set_axis(labels, axis=1), (0, 100)))
     caption = (
         f"Confusion matrices of the probe on the {state} state of {which}, for "
         "the first seed, on prompts that it was not fitted on."
@@ -164,8 +164,8 @@ def _confusions(experiment: Experiment) -> Heatmaps:
 
 
 def best_layers(
-    candidates: Iterator[tuple[Row, Tensor]], fitted: pd.DataFrame
-) -> Iterator[tuple[Row, Tensor]]:
+    candidates: Iterator[tuple[ResultRow, Tensor]], fitted: pd.DataFrame
+) -> Iterator[tuple[ResultRow, Tensor]]:
     """For each state, the layer at which a probe names the model's training tasks best, or the
     first of several as good. Only prompts that the final probe is fitted on take part."""
     rows = np.flatnonzero(fitted["is_trained"])[:CHOOSING_PROMPTS]
@@ -174,7 +174,7 @@ def best_layers(
     if len(set(tasks[fitting])) < 2:
         raise InputError("choose_layer needs prompts of at least two of the model's training tasks")
 
-    def accuracy(candidate: tuple[Row, Tensor]) -> float:
+    def accuracy(candidate: tuple[ResultRow, Tensor]) -> float:
         features = candidate[1]
         if not features.isfinite().all():
             raise WorkError("the model's states are not finite")

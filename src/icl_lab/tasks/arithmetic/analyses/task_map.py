@@ -7,9 +7,9 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
-from icl_lab.analyses.charts import Chart, Experiment, Grid, Heatmaps
+from icl_lab.analyses.charts import Chart, Experiment, Heatmap, Heatmaps
 from icl_lab.analyses.references import ReferenceChoice
-from icl_lab.analyses.rows import Row, grouped, share_row
+from icl_lab.analyses.rows import ResultRow, grouped, share_row
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.suites import Suite
 from icl_lab.runs.config import RunConfig
@@ -38,7 +38,7 @@ class TaskMap(ArithmeticAnalysis):
     def score(self, predictor: Predictor, suite: Suite, data: ArithmeticTask) -> pd.DataFrame:
         return exact_matches(predictor, suite.batches())
 
-    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, data: ArithmeticTask) -> Iterator[ResultRow]:
         for where, part in grouped(scores, *self.conditions):
             yield share_row("accuracy", part["correct"], **where)
 
@@ -51,7 +51,7 @@ class TaskMap(ArithmeticAnalysis):
                 part.pivot(index="a", columns="b", values=v) for v in ("value", "split")
             )
             grids.append(
-                Grid(experiment.marked(run), 100 * values, (0, 100), framed=splits == "held out")
+                Heatmap(experiment.marked(run), 100 * values, (0, 100), framed=splits == "held out")
             )
         if grids:
             caption = "Accuracy on each task. An orange frame marks one never trained on."

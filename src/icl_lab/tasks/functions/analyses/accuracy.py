@@ -13,7 +13,7 @@ from icl_lab.analyses.capabilities import CombinesRuns, MarksValidationCurves
 from icl_lab.analyses.charts import BANDS, Chart, Curves, Dots, Experiment
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import WITH_CEILING
-from icl_lab.analyses.rows import Row, mean_row, share_row
+from icl_lab.analyses.rows import ResultRow, mean_row, share_row
 from icl_lab.config.names import select
 from icl_lab.config.settings import digest
 from icl_lab.core.metrics import ACCURACY
@@ -70,7 +70,7 @@ class Accuracy(SuiteAnalysis, CombinesRuns, MarksValidationCurves):
     def metric_names(self, task: FunctionTask) -> list[str]:
         return [*metrics_of(self.suites(task)), "share_won"]
 
-    def combine(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
+    def combine(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[ResultRow]:
         for where, accuracies in _side_by_side(scores, self.mix):
             yield mean_row(ACCURACY, accuracies.max(axis=1), predictor=MIX, **where)
         for where, accuracies in _side_by_side(scores, self.contest):
@@ -95,7 +95,7 @@ class Accuracy(SuiteAnalysis, CombinesRuns, MarksValidationCurves):
 
 def _side_by_side(
     scores: Mapping[str, pd.DataFrame], names: tuple[str, ...]
-) -> Iterator[tuple[Row, pd.DataFrame]]:
+) -> Iterator[tuple[ResultRow, pd.DataFrame]]:
     """For each condition, accuracy as [context, predictor]. Nothing if a predictor is missing:
     the best of fewer would be another number under the same name."""
     if not names or not set(names) <= set(scores):

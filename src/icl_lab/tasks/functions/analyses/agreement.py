@@ -9,7 +9,7 @@ import pandas as pd
 
 from icl_lab.analyses.capabilities import CombinesRuns
 from icl_lab.analyses.charts import Chart, Cloud, Clouds, Experiment
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.core.metrics import ACCURACY, Metric
 from icl_lab.core.suites import Suite, SuiteSpec
 from icl_lab.errors import InputError
@@ -36,7 +36,7 @@ class Agreement(PairAnalysis, CombinesRuns):
             draw = partial(Trial(self.spec(), task).mixed, self.families, share)
             yield self.suite_of(task, draw, shown=shown)
 
-    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[ResultRow]:
         for where, part in grouped(scores, "shown"):
             for family in self.families:
                 yield mean_row(ACCURACY, part[f"accuracy_{family}"], family=family, **where)
@@ -44,7 +44,7 @@ class Agreement(PairAnalysis, CombinesRuns):
     def made_predictors(self) -> dict[str, tuple[str, ...]]:
         return {" against ".join(self.families): ()}
 
-    def combine(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[Row]:
+    def combine(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[ResultRow]:
         pairs, (name,) = (
             next(iter(scores.values())).drop_duplicates("context"),
             self.made_predictors(),

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt
 
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment, Panel
-from icl_lab.analyses.rows import Row, grouped, share_row
+from icl_lab.analyses.rows import ResultRow, grouped, share_row
 from icl_lab.core.suites import Suite
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
@@ -38,7 +38,7 @@ class Ambiguity(PairAnalysis):
             draw = partial(Trial(self.spec(), task).ambiguous, self.families, count)
             yield self.suite_of(task, draw, replaced=count)
 
-    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[ResultRow]:
         first, second = self.families
         for where, part in grouped(scores, "replaced"):
             lead = part[f"accuracy_{first}"] - part[f"accuracy_{second}"]

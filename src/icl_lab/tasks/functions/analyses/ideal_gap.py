@@ -13,7 +13,7 @@ from icl_lab.analyses.capabilities import ComparesWithReferences
 from icl_lab.analyses.charts import Chart, Experiment, by_conditions
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import ReferenceChoice
-from icl_lab.analyses.rows import Row, mean_row
+from icl_lab.analyses.rows import ResultRow, mean_row
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
 from icl_lab.core.prompts import Points
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -43,13 +43,13 @@ class IdealGap(SuiteAnalysis, ComparesWithReferences):
     def suites(self, task: FunctionTask) -> Iterator[Suite]:
         yield Suite({"split": SPLIT}, partial(self._prompts, task), (ACCURACY, LOG_LOSS), key=task)
 
-    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[ResultRow]:
         for metric in (ACCURACY, LOG_LOSS):
             yield mean_row(metric, scores[metric.name], split=SPLIT)
 
     def against(
         self, scores: pd.DataFrame, reference: pd.DataFrame, task: FunctionTask
-    ) -> Iterator[Row]:
+    ) -> Iterator[ResultRow]:
         """In expectation, the excess log loss is the KL divergence from the ideal learner."""
         ours, ideal = scores.align(reference, join="inner", axis=0)
         shortfall, excess = (

@@ -13,7 +13,7 @@ from torch import Tensor
 from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
 from icl_lab.analyses.needs import Needs
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.prompts import Points
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -48,7 +48,7 @@ class Labels(SuiteAnalysis):
         for prompts in suite.batches():
             yield replace(prompts, y=CHANGES[change](prompts.y, classes, stream))
 
-    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[ResultRow]:
         for where, part in grouped(scores, *self.conditions):
             yield mean_row(ACCURACY, part["accuracy"], **where)
 

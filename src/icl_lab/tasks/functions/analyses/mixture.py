@@ -7,7 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from icl_lab.analyses.charts import WHOLE_RANGE, Chart, Dots, Experiment
-from icl_lab.analyses.rows import Row, mean_row, share_row
+from icl_lab.analyses.rows import ResultRow, mean_row, share_row
 from icl_lab.core.metrics import Metric
 from icl_lab.core.spaces import Classes
 from icl_lab.core.suites import Suite
@@ -35,7 +35,7 @@ class Mixture(PairAnalysis):
     def suites(self, task: FunctionTask) -> Iterator[Suite]:
         yield self.suite_of(task, partial(Trial(self.spec(), task).mixed, self.families))
 
-    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[ResultRow]:
         first, second = (scores[f"accuracy_{family}"] for family in self.families)
         lead = (first - second).round(9)  # or 0.55 - 0.35 would count as more than 0.2
         categories = pd.DataFrame(

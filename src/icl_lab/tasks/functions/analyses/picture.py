@@ -11,7 +11,7 @@ from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import Chart, Cloud, Clouds, Experiment
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import NO_REFERENCES
-from icl_lab.analyses.rows import Row
+from icl_lab.analyses.rows import ResultRow
 from icl_lab.core.prompts import Predictor, ask
 from icl_lab.core.suites import Suite
 from icl_lab.errors import InputError
@@ -42,7 +42,7 @@ class Picture(SuiteAnalysis):
         answers = ask(predictor, prompts).predictions[0].numpy()
         return points.assign(prediction=answers, target=prompts.targets[0].numpy())
 
-    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[ResultRow]:
         """One context gives no interval, and so no number."""
         return iter(())
 

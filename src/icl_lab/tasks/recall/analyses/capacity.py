@@ -10,7 +10,7 @@ from icl_lab.analyses.by_suite import SuiteAnalysis
 from icl_lab.analyses.charts import BANDS, WHOLE_RANGE, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import ReferenceChoice
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.spaces import MAX_TOKENS
 from icl_lab.core.suites import CEILING, Suite
@@ -66,7 +66,7 @@ class Capacity(SuiteAnalysis):
                     f"a test has {size.tokens} tokens, and the model has positions for {limit + 1}"
                 )
 
-    def summarise(self, scores: pd.DataFrame, task: RecallTask) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: RecallTask) -> Iterator[ResultRow]:
         for where, part in grouped(scores, *self.conditions):
             yield mean_row(ACCURACY, part[ACCURACY.name], **where)
 

@@ -15,7 +15,7 @@ from icl_lab.analyses.capabilities import ComparesWithReferences
 from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import WITH_CEILING
-from icl_lab.analyses.rows import Row, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.core.metrics import Metric, Scores, score_contexts
 from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor
 from icl_lab.core.suites import CEILING, Suite
@@ -79,7 +79,7 @@ class Error(SuiteAnalysis, ComparesWithReferences):
 
     def against(
         self, scores: pd.DataFrame, reference: pd.DataFrame, task: RegressionTask
-    ) -> Iterator[Row]:
+    ) -> Iterator[ResultRow]:
         """`squared_distance` is between two answers, in the unit of `error`, over all lengths."""
         index = ["family", "shift", "context", "context_points"]
         ours, theirs = (t.set_index(index).filter(like=ANSWER) for t in (scores, reference))

@@ -18,7 +18,7 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.by_suite import FAMILIES, TestedFamilies, check_choice_of_prompts
 from icl_lab.analyses.charts import Chart, Experiment, by_conditions
 from icl_lab.analyses.references import ReferenceChoice
-from icl_lab.analyses.rows import Row, grouped, mean_row, share_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row, share_row
 from icl_lab.config.settings import Neutral
 from icl_lab.core.arrays import as_float64
 from icl_lab.core.metrics import SAMPLER, UNANSWERED, Metric, Scores, as_table, unanswered
@@ -96,7 +96,7 @@ def _seeded(stream: Stream) -> Iterator[None]:
         random.setstate(before[1])
 
 
-class OwnAnalysis(Analysis):
+class PluginAnalysis(Analysis):
     """An analysis whose `score` is a user's function. It has no ceiling, since that function may
     change the prompts."""
 
@@ -182,7 +182,7 @@ class OwnAnalysis(Analysis):
         marks, missing = watched.marks(count), watched.unanswered(count)
         return [as_table(scores | missing, marks).assign(**where) for where, scores in checked]
 
-    def _checked(self, given: Any, count: int) -> tuple[Row, Scores]:
+    def _checked(self, given: Any, count: int) -> tuple[ResultRow, Scores]:
         """The conditions and the scores in one dict that the function gave."""
         plugin, given = self.plugin, dict(given) if isinstance(given, Mapping) else {}
         where = {key: given.pop(key, None) for key in self.by}
@@ -206,7 +206,7 @@ class OwnAnalysis(Analysis):
             raise plugin.refusal(f"declares the metric {min(lacking)}, and does not give it")
         return where, scores
 
-    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[Row]:
+    def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
         for where, part in grouped(scores, *self.conditions):
             for name in part.columns.difference([*TAKEN, *self.by], sort=False):
                 if name.startswith(SAMPLER):

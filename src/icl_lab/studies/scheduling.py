@@ -1,4 +1,4 @@
-"""Sharing a study's jobs out over one machine, with a lane of workers for each device."""
+"""Sharing a study's jobs out over one machine, with a group of workers for each device."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,9 @@ MOST_WORKERS_ON_A_GPU, MOST_RUNS_IN_A_WORKER = 6, 6
 
 
 @dataclass(frozen=True)
-class Lane:
+class WorkerGroup:
+    """The worker processes of one device."""
+
     hardware: Hardware  # of each worker
     workers: int
     takes_models: bool = True
@@ -28,8 +30,8 @@ class Lane:
         return self.takes_models if job.uses_network else self.takes_references
 
     def next_turn(self, waiting: Sequence[Job]) -> list[Job]:
-        """What one of its workers does next: one job, some references in a row, or some small
-        runs side by side."""
+        """Choose what one of its workers does next: one job, some references in a row, or some
+        small runs side by side."""
         first = next((job for job in waiting if self.takes(job) and job.is_ready()), None)
         if first is None:
             return []
@@ -41,7 +43,7 @@ class Lane:
 
 
 def _sampled_test(job: Job) -> tuple[object, ...] | None:
-    """What the references that share their posteriors have in common: a test, and a run."""
+    """Return what the references that share their posteriors have in common: a test, and a run."""
     if isinstance(job, ScoreJob) and job.table.subject.kind in THE_THREE:
         return job.table.evaluation.key, job.config.id
     return None
@@ -59,8 +61,8 @@ def _is_small(job: Job) -> bool:
     return config.step_cost < SMALL_STEP
 
 
-def accelerator_lanes(jobs: Sequence[Job], hardware: Hardware) -> list[Lane]:
-    """The models take every GPU, and their references the cores that are left."""
+def groups_on_accelerators(jobs: Sequence[Job], hardware: Hardware) -> list[WorkerGroup]:
+    """Give the models every GPU, and their references the cores that are left."""
     devices = [hardware.device]
     if hardware.device == "cuda":
         devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
@@ -68,17 +70,17 @@ def accelerator_lanes(jobs: Sequence[Job], hardware: Hardware) -> list[Lane]:
     are_small = all(_is_small(job) for job in jobs if job.uses_network)
     if are_small and hardware.device.startswith("cuda"):
         workers = max(1, min(MOST_WORKERS_ON_A_GPU, hardware.threads // (2 * len(devices))))
-    lanes = [
-        Lane(replace(hardware, device=device, threads=1), workers, takes_references=False)
+    groups = [
+        WorkerGroup(replace(hardware, device=device, threads=1), workers, takes_references=False)
         for device in devices
     ]
     cores_left = max(1, hardware.threads - workers * len(devices))
     cpu_workers, each = Hardware("cpu", cores_left).shared_by(cores_left)
-    return [*lanes, Lane(each, cpu_workers, takes_models=False)]
+    return [*groups, WorkerGroup(each, cpu_workers, takes_models=False)]
 
 
 def perform(jobs: Sequence[Job], hardware: Hardware) -> list[str]:
-    """One turn of a worker. For each job, the cause of its failure, or nothing."""
+    """Do one turn of a worker. Return for each job the cause of its failure, or nothing."""
     if len(jobs) == 1:
         jobs[0].perform(hardware)
         return [""]

@@ -7,7 +7,7 @@ import torch
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.jobs import TrainJob, jobs_left
-from icl_lab.studies.lanes import Lane, accelerator_lanes, perform
+from icl_lab.studies.scheduling import WorkerGroup, groups_on_accelerators, perform
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
 from icl_lab.studies.workers import worker_pool
@@ -24,18 +24,18 @@ def jobs_of(base, folder):
 def test_models_take_every_gpu_and_references_the_other_cores(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     jobs = jobs_of({"train": {"cuda_graph": True}}, tmp_path)
-    lanes = accelerator_lanes(jobs, Hardware("cuda", 12))
-    shape = [(lane.hardware.device, lane.workers) for lane in lanes]
+    groups = groups_on_accelerators(jobs, Hardware("cuda", 12))
+    shape = [(group.hardware.device, group.workers) for group in groups]
     assert shape == [("cuda:0", 3), ("cuda:1", 3), ("cpu", 6)]
-    assert [job.config.seed for job in lanes[1].next_turn(jobs)] == [0, 1, 2, 3, 4, 5]
-    assert {job.table.is_reference for job in lanes[2].next_turn(jobs)} == {True}
-    assert not lanes[0].next_turn(jobs[8:])  # its tests wait for their runs
-    assert len(lanes[0].next_turn(jobs_of({}, tmp_path))) == 1
+    assert [job.config.seed for job in groups[1].next_turn(jobs)] == [0, 1, 2, 3, 4, 5]
+    assert {job.table.is_reference for job in groups[2].next_turn(jobs)} == {True}
+    assert not groups[0].next_turn(jobs[8:])  # its tests wait for their runs
+    assert len(groups[0].next_turn(jobs_of({}, tmp_path))) == 1
 
 
 def test_a_large_model_has_a_gpu_to_itself(tmp_path):
     jobs = jobs_of({"model": {"width": 512, "layers": 12}, "train": {"cuda_graph": True}}, tmp_path)
-    gpu, cpu = accelerator_lanes(jobs, Hardware("cuda:1", 12))
+    gpu, cpu = groups_on_accelerators(jobs, Hardware("cuda:1", 12))
     assert (gpu.hardware.device, gpu.workers, cpu.workers) == ("cuda:1", 1, 11)
     assert len(gpu.next_turn(jobs)) == 1
 
@@ -67,7 +67,7 @@ def test_references_in_one_turn_sample_each_posterior_once_and_score_as_alone(
     analysis = {"kind": "accuracy", "contexts": 3, "queries": 5}
     plan = read_study({"base": {"data": {"points": 4}}, "analyses": [analysis]})
     jobs = [job for job in jobs_left(Study(plan, StudyFolder(tmp_path))) if not job.uses_network]
-    turn = max((Lane(cpu, 1).next_turn(jobs[start:]) for start in range(len(jobs))), key=len)
+    turn = max((WorkerGroup(cpu, 1).next_turn(jobs[start:]) for start in range(len(jobs))), key=len)
     assert {job.table.subject.kind for job in turn} == {"ideal", "selector", "ceiling"}
 
     assert perform(turn, cpu) == [""] * 3
@@ -85,6 +85,9 @@ def test_windows_is_never_asked_for_more_workers_than_it_allows(tmp_path, monkey
     for module in (hardware, concurrent.futures.process):
         monkeypatch.setattr(module, "sys", on_windows)
     assert Hardware("cpu", 128).shared_by(200) == (61, Hardware("cpu", 2))
-    assert [lane.workers for lane in accelerator_lanes(jobs, Hardware("cuda", 128))] == [6, 61]
+    assert [group.workers for group in groups_on_accelerators(jobs, Hardware("cuda", 128))] == [
+        6,
+        61,
+    ]
     with worker_pool(122):  # which the standard library would refuse
         pass
