@@ -83,11 +83,15 @@ def subclass(name, cls):
     return type(name, (cls,), {})
 
 
-def test_a_task_and_inputs_may_have_built_in_names():
+def test_a_task_and_inputs_may_have_built_in_names(tiny_keys, tmp_path):
     icl_lab.inputs(named("uniform", lambda generator, count, dim: np.full((count, dim), 9.0)))
     assert icl_lab.sample({"data": {"inputs": "uniform"}}, 2).x.unique().tolist() == [9]
     icl_lab.task(subclass("regression", Sevens))
     assert icl_lab.sample({"data": {"kind": "regression"}}, 2).y.unique().tolist() == [7]
+    keys = tiny_keys | {"data": {"kind": "regression"}}
+    icl_lab.train(keys, tmp_path, threads=1, quiet=True)
+    PLUGINS.clear()
+    assert Run.open(tmp_path).config.data.dim == 2
 
 
 def test_a_family_takes_over_nothing_from_the_built_in_of_its_name(tiny):
@@ -100,7 +104,7 @@ def test_a_family_takes_over_nothing_from_the_built_in_of_its_name(tiny):
 
 
 @pytest.mark.parametrize(
-    ("role", "key", "name"), [("mixer", "mixer", "gru"), ("model", "kind", "set")]
+    ("role", "key", "name"), [("mixer", "mixer", "gru"), ("model", "kind", "tuned")]
 )
 def test_a_stored_name_keeps_its_meaning_whatever_is_loaded(tiny_keys, tmp_path, role, key, name):
     def weights_of(folder):
@@ -125,3 +129,21 @@ def test_one_name_never_stands_for_two_families_in_an_experiment():
     runs = {"by_default": {}, "written": {"data": {"families": ["LC"]}}}
     with pytest.raises(icl_lab.InputError, match="rename yours"):
         read_study({"runs": runs, "analyses": [{"kind": "accuracy"}]})
+
+
+@pytest.mark.parametrize("is_users_at_first", [True, False])
+def test_a_name_that_is_copied_from_a_folder_never_changes_its_meaning(
+    tiny_keys, tmp_path, is_users_at_first
+):
+    def load_plugin():
+        icl_lab.inputs(named("uniform", lambda generator, *shape: generator.normal(size=shape)))
+
+    if is_users_at_first:
+        load_plugin()
+    icl_lab.train(tiny_keys | {"data": {"inputs": "uniform"}}, tmp_path, threads=1, quiet=True)
+    PLUGINS.clear()
+    if not is_users_at_first:
+        load_plugin()
+    for run in (tmp_path, {"train": {"start_from": str(tmp_path)}}):
+        with pytest.raises(icl_lab.InputError, match=r"inputs '?uniform"):
+            icl_lab.sample(run, 2)

@@ -32,9 +32,9 @@ from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.plugin import Plugin
 from icl_lab.plugins.registry import ANALYSIS, find, is_stored, name_of_plugin
 from icl_lab.points.family_task import try_other_families
-from icl_lab.runs import public_predictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.predictors import Answerer, Opened
+from icl_lab.runs.public_predictor import LoadedPredictor
 
 OF_SUITES = ("family", "split")
 TAKEN = ("context", "step", UNANSWERED, *OF_SUITES)  # columns of its scores
@@ -168,7 +168,7 @@ class PluginAnalysis(Analysis):
         """A table for each set of conditions."""
         watched, count = _Watched(predictor), len(prompts)
         asked = predictor if isinstance(predictor, ModelPredictor) else watched  # keeps its sites
-        held = public_predictor.Predictor(Opened([Answerer(task, asked)], task.x_space.dim))
+        held = LoadedPredictor(Opened([Answerer(task, asked)], task.x_space.dim))
         with users_code(self.plugin.function):
             given = self.plugin.function(held, public_prompts(prompts), **self.options)
             parts = list(given) if self.by and isinstance(given, Iterator | list) else [given]

@@ -7,7 +7,7 @@ from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Answers
 from icl_lab.core.prompts import Points as Prompts
 from icl_lab.models.sites import Site
-from icl_lab.runs.public_predictor import Predictor
+from icl_lab.runs.public_predictor import LoadedPredictor as Predictor
 
 __all__ = [
     "Answers",

@@ -12,7 +12,7 @@ from icl_lab.errors import InputError
 from icl_lab.report.findings import Findings
 from icl_lab.report.verdicts import claim_tables
 from icl_lab.runs.predictors import open_predictor
-from icl_lab.runs.public_predictor import Predictor
+from icl_lab.runs.public_predictor import LoadedPredictor
 from icl_lab.studies.study import Study
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Results:
 
         return all_figures(self._findings, panels)
 
-    def load(self, run: str, seed: int | None = None, *, device: str = "cpu") -> Predictor:
+    def load(self, run: str, seed: int | None = None, *, device: str = "cpu") -> LoadedPredictor:
         """One of the study's models, by its name in `table`. By default, its first seed."""
         study = self._findings.study
         names = select("run", (member.name for member in study.plan.models), [run])
@@ -59,4 +59,4 @@ class Results:
         if seed is not None and seed not in by_seed:
             raise InputError(f"{run} has no seed {seed}, only {', '.join(map(str, by_seed))}")
         member = by_seed[next(iter(by_seed)) if seed is None else seed]
-        return Predictor(open_predictor(str(study.run(member).folder.path), device=device))
+        return LoadedPredictor(open_predictor(str(study.run(member).folder.path), device=device))

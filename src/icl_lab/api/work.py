@@ -16,7 +16,7 @@ from icl_lab.errors import InputError, WorkError, naming_lack_of_memory, unknown
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.code_changes import refuse_change, what_changed
 from icl_lab.runs.predictors import open_predictor
-from icl_lab.runs.public_predictor import Predictor
+from icl_lab.runs.public_predictor import LoadedPredictor
 from icl_lab.runs.run import Run
 from icl_lab.runs.run_file import read_run_file
 from icl_lab.store.locating import run_file_of
@@ -53,13 +53,13 @@ def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -
     return public_prompts(concatenate(batches).rows(slice(count)))
 
 
-def load(name: str | Path, *, kind: str | None = None, device: str = "cpu") -> Predictor:
+def load(name: str | Path, *, kind: str | None = None, device: str = "cpu") -> LoadedPredictor:
     """Any PREDICTOR of `icl predict`: a run's folder, "bayes:run.yaml", "knn", "hf:MODEL", ...
 
     `kind` is that of its prompts, for a predictor that takes several and would otherwise guess.
     `device` is where a network computes. Its answers are on the CPU.
     """
-    return Predictor(open_predictor(str(name), device=device).only(kind))
+    return LoadedPredictor(open_predictor(str(name), device=device).only(kind))
 
 
 @torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
@@ -72,7 +72,7 @@ def train(
     threads: int | None = None,
     device: str = "auto",
     quiet: bool = False,
-) -> Predictor:
+) -> LoadedPredictor:
     """Train one model into the folder `out`, or go on from where it stands."""
     migration = Migration.of(Study.of_one(Run(read_run_file(run, set), RunFolder(Path(out)))))
     alone = migration.study

@@ -8,6 +8,7 @@ from pydantic import ModelWrapValidatorHandler, model_validator
 
 from icl_lab.config.overrides import merge
 from icl_lab.config.settings import Settings, written_value
+from icl_lab.errors import InputError
 from icl_lab.plugins.plugin import PRIOR, split_code_key
 from icl_lab.plugins.registry import Part, PluginName, Registry, find, is_stored, reading_stored
 
@@ -65,6 +66,24 @@ def class_of_kind(registry: Registry[Part], given: Any) -> tuple[type[Part], Any
     with _by_record_of(given):
         kind = registry.resolve(written_value(given, "kind"), "kind")
     return registry[kind], merge(given, {"kind": kind})
+
+
+def refuse_other_meaning(recorded: Settings, current: Settings) -> None:
+    """Refuse `current` settings in which a name that was copied from `recorded` ones has turned
+    from a plug-in into a built-in, or the other way round."""
+    for key, value in current:
+        before = getattr(recorded, key, None)
+        if isinstance(before, Settings) and isinstance(value, Settings):
+            refuse_other_meaning(before, value)
+        elif before == value and key not in current.incidental:
+            then, now = set(plugins_in(before)), set(plugins_in(value))
+            for name in then - now:
+                find(name.role, name)  # which says that it is not loaded
+            for name in now - then:
+                raise InputError(
+                    f"{key} was stored with the built-in {name.role} {name}, which yours hides: "
+                    "rename yours, or leave its file out"
+                )
 
 
 def _by_record_of(given: Any) -> AbstractContextManager[None]:

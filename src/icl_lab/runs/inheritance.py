@@ -6,7 +6,8 @@ from typing import Any
 from icl_lab.config.overrides import flatten, merge
 from icl_lab.config.settings import given_value
 from icl_lab.core.capabilities import HasLineage
-from icl_lab.errors import InputError
+from icl_lab.errors import InputError, located
+from icl_lab.plugins.record import refuse_other_meaning
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.lineage import Ancestor
 from icl_lab.runs.parents import START_FROM, Parent
@@ -23,6 +24,8 @@ def child_config(
     unused = RunConfig.parse(merge({"data": inherited}, keys)).data.unused()
     inherited = {key: value for key, value in inherited.items() if key not in unused}
     config = RunConfig.parse(merge({"data": inherited}, keys))
+    with located("train.start_from"):
+        refuse_other_meaning(parent_config, config)
 
     before, after = flatten(parent_config.model.identity()), flatten(config.model.identity())
     for key in before | after:

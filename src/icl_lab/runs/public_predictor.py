@@ -21,7 +21,7 @@ from icl_lab.runs.predictors import Answerer, Opened
 Array = Tensor | ArrayLike
 
 
-class Predictor:
+class LoadedPredictor:
     """Whatever answers a prompt. Get one from `load` or `train`."""
 
     def __init__(self, opened: Opened) -> None:
@@ -96,7 +96,7 @@ class Predictor:
         """The names of the activations that can be read or replaced. Only a model has any."""
         return list(self._model.network.site_names) if self._model else []
 
-    def with_hooks(self, hooks: Mapping[str, Hook]) -> "Predictor":
+    def with_hooks(self, hooks: Mapping[str, Hook]) -> "LoadedPredictor":
         """A predictor in which each hook is handed its site's activation, and returns another or
         None. Those are on the CPU, wherever the model is. It takes a batch in one pass. This one is
         left as it is."""
@@ -106,7 +106,9 @@ class Predictor:
             raise unknown("site", name, self.sites)
         both = {name: partial(_in_turn, self._model.hooks.get(name), hooks[name]) for name in hooks}
         model = replace(self._model.with_hooks(both), in_one_pass=True)
-        return Predictor(replace(self._opened, answerers=[Answerer(model.network.task, model)]))
+        return LoadedPredictor(
+            replace(self._opened, answerers=[Answerer(model.network.task, model)])
+        )
 
     def activations(self, site: str, x: Array, y: Array, queries: Array) -> Tensor:
         """What `site` holds as the queries are answered, always with a batch axis. Where a model

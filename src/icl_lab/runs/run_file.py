@@ -1,14 +1,16 @@
 """Reading a run's config: from a run file, from its keys, or from the run's folder."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from icl_lab.config.files import Source, read_source
 from icl_lab.config.overrides import assign
 from icl_lab.core.capabilities import HasLineage
-from icl_lab.errors import located
+from icl_lab.errors import InputError, located
 from icl_lab.plugins.loading import load_listed
+from icl_lab.plugins.record import refuse_other_meaning
 from icl_lab.plugins.registry import reading_stored
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.inheritance import child_config, descending_from
@@ -26,6 +28,8 @@ def read_run_file(source: Source, overrides: Mapping[str, Any] | None = None) ->
     with located(f"{name} with --set" if overrides else name):
         load_listed(content.pop("plugins", None), folder)
         config = parse_run(assign(with_paths_from(folder, content), overrides or {}))
+        if recorded := _as_recorded(content):
+            refuse_other_meaning(recorded, config)
         check_unused_keys([config])
     return config
 
@@ -56,6 +60,14 @@ def parse_run(given: Mapping[str, Any]) -> RunConfig:
         with located("data"):
             config.data.check_held_out()
     return config
+
+
+def _as_recorded(content: Mapping[str, Any]) -> RunConfig | None:
+    """Return what a run file meant when a run wrote it, if it is such a config.yaml."""
+    if "code" in content:
+        with suppress(InputError), reading_stored():  # it may have been edited since
+            return RunConfig.parse(content)
+    return None
 
 
 def _start_from(train: Any) -> str:

@@ -8,6 +8,9 @@ takes a default, and any default may change.
 from copy import deepcopy
 from typing import Any
 
+from icl_lab.plugins.plugin import code_key
+from icl_lab.plugins.registry import ANALYSIS, MODEL, TASK
+
 Keys = dict[str, Any]
 
 _STACK: Keys = {"mixer": "softmax", "conv": 0, "position_encoding": "auto", "mlp_width": None}
@@ -62,9 +65,7 @@ def upgraded_plan(stored: Any) -> Any:
     limits_all = plan.pop("limits_every_reference", True)
     for analysis in map(_keys, _keys(plan.get("analyses")).values()):
         _add(analysis, ADDED_TO_EVERY_ANALYSIS)
-        is_users = f"analysis {analysis.get('kind')}" in _keys(analysis.get("code"))
-        if not is_users:
-            _add_by_kind(analysis, ADDED_TO_ANALYSIS)
+        _add_by_kind(analysis, ADDED_TO_ANALYSIS, ANALYSIS, analysis.get("code"))
         if "reference_contexts" in analysis:
             _add(analysis, {"limit_all_references": limits_all})
     for claim in map(_keys, _keys(plan.get("claims")).values()):
@@ -74,13 +75,15 @@ def upgraded_plan(stored: Any) -> Any:
 
 def _upgrade_config(stored: Any) -> None:
     config = _keys(stored)
-    _add_by_kind(_keys(config.get("data")), ADDED_TO_DATA)
-    _add_by_kind(_keys(config.get("model")), ADDED_TO_MODEL)
+    _add_by_kind(_keys(config.get("data")), ADDED_TO_DATA, TASK, config.get("code"))
+    _add_by_kind(_keys(config.get("model")), ADDED_TO_MODEL, MODEL, config.get("code"))
     _add(_keys(config.get("train")), ADDED_TO_TRAIN)
 
 
-def _add_by_kind(section: Keys, added: dict[str, Keys]) -> None:
-    _add(section, added.get(str(section.get("kind")), {}))
+def _add_by_kind(section: Keys, added: dict[str, Keys], role: str, code: Any) -> None:
+    """Add the keys of a built-in kind, unless the record `code` says that the kind is a user's."""
+    if code_key(role, kind := str(section.get("kind"))) not in _keys(code):
+        _add(section, added.get(kind, {}))
 
 
 def _add(section: Keys, added: Keys) -> None:

@@ -19,6 +19,7 @@ from icl_lab.errors import InputError
 from icl_lab.plugins.registry import is_stored
 from icl_lab.points.family import Family
 from icl_lab.points.family_task import FamilyTask, of_chosen_family
+from icl_lab.points.inputs import RandomSigns, Skewed
 from icl_lab.tasks.regression.boolean import Boolean
 from icl_lab.tasks.regression.families import FAMILIES, Linear, RegressionNames
 
@@ -107,7 +108,7 @@ class RegressionData(FamilyTask):
                 raise InputError(f"{key}_ramp starts at {ramp.start}, and {key} is {end}")
         if self.noise and self.noise_levels:
             raise InputError("give noise or noise_levels, not both")
-        if self.outliers and self.inputs == "signs":
+        if self.outliers and isinstance(self.input_distribution, RandomSigns):
             raise InputError("with inputs of ±1, an outlier could not be told from an example")
         if self.outliers and self.examples:
             raise InputError("outliers are drawn afresh at each step, so they take no `examples`")
@@ -128,7 +129,7 @@ class RegressionData(FamilyTask):
 
     def unused(self) -> set[str]:
         keys = family_options(FAMILIES.built_ins) - family_options(self.families)
-        if self.inputs != "skewed":
+        if not isinstance(self.input_distribution, Skewed):
             keys.add("skew_each_prompt")
         return keys if self.noise else keys | {"renormalise"}
 
@@ -165,7 +166,7 @@ class RegressionData(FamilyTask):
 
     def on_own_axes(self, x: Tensor, stream: Stream) -> Tensor:
         """[batch, points, dim], with each prompt rotated at random if `skew_each_prompt` asks."""
-        if not self.skew_each_prompt or self.inputs != "skewed":
+        if not self.skew_each_prompt or not isinstance(self.input_distribution, Skewed):
             return x
         q, r = torch.linalg.qr(stream.normal(len(x), self.dim, self.dim))
         return x @ (
