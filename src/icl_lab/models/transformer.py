@@ -44,7 +44,10 @@ class Transformer(Network):
 
 
 class CausalTransformer(Transformer):
-    """A decoder-only model: embedding, positions, blocks, a norm and an output layer."""
+    """A decoder-only model: embedding, positions, blocks, a norm and an output layer.
+
+    `forward` takes a prompt's inputs. It makes one pass or, to write a number, one for each digit.
+    """
 
     def __init__(
         self,
@@ -71,6 +74,7 @@ class CausalTransformer(Transformer):
         return self.codec.answering(self.norm(h), structure)
 
     def query_outputs(self, *inputs: Tensor) -> Tensor:
+        """Make one pass, and return the outputs of the queries alone."""
         states = _last(self.answering_states(*inputs), inputs[-1].shape[1])
         return self.out(states).squeeze(-1)
 
