@@ -28,7 +28,7 @@ from icl_lab.studies.study_file import read_study
 from icl_lab.training.hardware import Hardware
 
 CPU = Hardware("cpu", 1)
-OUTER = {"x_in": "layout.x_in", "y_in": "layout.y_in", "body.wpe": "positions", "body.ln_f": "norm"}
+OUTER = {"x_in": "codec.x_in", "y_in": "codec.y_in", "body.wpe": "positions", "body.ln_f": "norm"}
 
 
 def as_ours(theirs):

@@ -143,7 +143,7 @@ def callers_precision(request):
 def test_only_a_step_that_asks_for_tf32_has_it(tiny, precision, callers_precision):
     config, before, seen = tiny({"model.mixer": "gru"}), kernels_in_tf32(), []
     network = config.new_network()
-    network.register_forward_hook(lambda *_: seen.append(kernels_in_tf32()))
+    network.out.register_forward_hook(lambda *_: seen.append(kernels_in_tf32()))
     network.layers[0].mixer.rnn.weight_hh_l0.register_hook(lambda _: seen.append(kernels_in_tf32()))
     Trainer(network, config.train, precision).advance(config.batch_at(1))
     assert seen == [(precision == "tf32",) * 3] * 2  # forward and backward
