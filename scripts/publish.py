@@ -59,7 +59,7 @@ def finished_part(study: Study) -> Study:
     if study.plan.adds_seeds:
         members = tuple(filter(is_finished, study.plan.members))
         study = replace(study, plan=study.plan.model_copy(update={"members": members}))
-    if warning := study.incompleteness():
+    if warning := study.incomplete_warning():
         raise SystemExit(warning)
     return study
 

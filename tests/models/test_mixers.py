@@ -11,7 +11,7 @@ from icl_lab.models.convolution import ShortConvolution
 from icl_lab.models.mixers.base import Causal
 from icl_lab.models.mixers.linear import GatedDeltaNet, Mamba2
 from icl_lab.models.mixers.positions import FARTHEST
-from icl_lab.models.mixers.recurrence import CHUNK, Inputs, recur
+from icl_lab.models.mixers.recurrence import CHUNK, RecurrenceInputs, recur
 from icl_lab.models.mixers.softmax import SoftmaxAttention
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.stack import MIXERS
@@ -119,7 +119,7 @@ def test_no_handwritten_gradient_hangs_on_the_result_of_an_in_place_operation(na
 def test_a_decay_that_wipes_the_state_gives_finite_gradients():
     q, k, v = torch.randn(3, 1, 1, TOKENS, 4)
     log_decay = (-200 * (torch.rand(1, 1, TOKENS, 1) < 0.1)).float().requires_grad_()
-    inputs = Inputs(q, k, v, log_decay)
+    inputs = RecurrenceInputs(q, k, v, log_decay)
     found, expected = recur(inputs, Causal(0)), token_by_token(*inputs)
     assert_same_with_gradients(found, expected, [log_decay], 1e-4)
 

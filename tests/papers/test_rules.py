@@ -11,8 +11,8 @@ from icl_lab.papers import own_or_packaged
 from icl_lab.report.gaps import LARGE
 from icl_lab.statistics.intervals import Estimate
 from icl_lab.statistics.rules import HOLDS
+from icl_lab.studies.filters import pick
 from icl_lab.studies.study_file import read_study
-from icl_lab.studies.where import pick
 
 RESULTS = Path(__file__).parents[2] / "results"
 MAIN_RESULTS = {"blended": "blended/long", "arithmetic": "arithmetic/cpu"}

@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 import icl_lab
-from icl_lab.references import pacing
+from icl_lab.references import backoff
 from icl_lab.store.scores import record_path
 from icl_lab.studies import executor
 from icl_lab.studies.study import Study
@@ -369,7 +369,7 @@ def test_the_chances_are_those_after_the_thinking(server):
 
 @pytest.mark.parametrize("finish", ["error", "abort"])
 def test_a_reply_that_broke_off_is_asked_for_again(server, monkeypatch, finish):
-    monkeypatch.setattr(pacing, "LONGEST_WAIT", 0)
+    monkeypatch.setattr(backoff, "LONGEST_WAIT", 0)
     server.reply = lambda _: said("1", finish=finish) if len(server.requests) < 3 else said("12")
     assert icl_lab.load("openai:m").predict(*SUM).predictions.item() == 12
 
@@ -444,10 +444,10 @@ def test_a_rate_limit_slows_a_test_and_does_not_stop_it(server):
 
 
 def test_a_rate_limit_is_given_up_on_only_when_nothing_succeeds(server, monkeypatch):
-    monkeypatch.setattr(pacing, "LONGEST_WAIT", 0)
+    monkeypatch.setattr(backoff, "LONGEST_WAIT", 0)
     server.reply = lambda _: (429, {}) if len(server.requests) < 30 else said("6")
     assert icl_lab.load("openai:m").predict(*SUM).predictions.item() == 6
-    monkeypatch.setattr(pacing, "SECONDS_PER_RETRY", 0)
+    monkeypatch.setattr(backoff, "SECONDS_PER_RETRY", 0)
     server.reply = lambda _: (429, {})
     with pytest.raises(icl_lab.WorkError, match="429"):
         icl_lab.load("openai:m").predict(*SUM)

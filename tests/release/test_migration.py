@@ -156,7 +156,7 @@ def test_a_kill_at_any_write_leaves_a_folder_that_opens_and_migrates(copy, monke
         except KeyboardInterrupt:
             study = Study.open(folder)
             study.check_runs()
-            assert (study.incompleteness(), study.damaged_scores()) == ("", {})
+            assert (study.incomplete_warning(), study.damaged_scores()) == ("", {})
             assert all(Run.open(run).folder.weights() for run in folder.glob("runs/*"))
     assert len(written) > 6
     assert contents(folder) == contents(whole)

@@ -8,7 +8,7 @@ from matplotlib.colors import to_hex
 
 import icl_lab
 from icl_lab.report.figures.style import Style, character_inches
-from icl_lab.report.names import Names
+from icl_lab.report.names import DisplayNames
 
 NAMES = {"plain": r"$\alpha = 1$ model", "R": "threshold"}
 
@@ -19,14 +19,14 @@ def line_of(panel, name):
 
 
 def test_a_name_replaces_only_a_whole_part_of_a_label():
-    names = Names({"loss": r"$\lambda_1$ & more", "LC": "linear"})
+    names = DisplayNames({"loss": r"$\lambda_1$ & more", "LC": "linear"})
     assert names.plain("log loss") == "log loss"
     assert names.plain("loss on LC (%)") == "λ₁ & more on linear (%)"
     assert names.latex("loss, $5") == r"$\lambda_1$ \& more, \$5"
 
 
 def test_a_long_label_breaks_between_words_and_never_in_its_maths():
-    style = Style(Names({"run": r"rate $\alpha + \beta$ of the slow model"}))
+    style = Style(DisplayNames({"run": r"rate $\alpha + \beta$ of the slow model"}))
     lines = style.text("run, $5", 12 * character_inches()).splitlines()
     assert lines == [r"rate $\alpha + \beta$", "of the slow", r"model, \$5"]
 

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from icl_lab.report.grids import Entry, Grid
 from icl_lab.report.latex import latex_table
 from icl_lab.report.latex_text import latex
+from icl_lab.report.tables import Entry, ReportTable
 
 ENTRY = Entry("−0.000123", "−0.000456 to 0.000789", "95.65", note="n = 1,000, 2 seeds")
 
@@ -36,7 +36,7 @@ def compile_tables(tmp_path):
 
 def grid(labels, columns, title="T"):
     rows = [(list(row), [ENTRY] * len(columns)) for row in labels]
-    return Grid("t", title, "", "", ["name"] * len(labels[0]), columns, rows)
+    return ReportTable("t", title, "", "", ["name"] * len(labels[0]), columns, rows)
 
 
 @pytest.mark.slow
@@ -58,7 +58,7 @@ def test_any_name_compiles_and_any_size_fits(compile_tables):
 
 def test_a_table_in_parts_loses_no_cell():
     rows = [([f"r{i}"], [Entry(f"<{i}.{j}>", "0 to 1") for j in range(20)]) for i in range(90)]
-    text = latex_table(Grid("t", "T", "", "", [""], ["c"] * 20, rows), "")
+    text = latex_table(ReportTable("t", "T", "", "", [""], ["c"] * 20, rows), "")
     assert text.count(r"\begin{table}") > 4
     assert all(text.count(latex(one.value)) == 1 for _, entries in rows for one in entries)
 

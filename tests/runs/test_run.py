@@ -98,7 +98,7 @@ def test_a_folder_that_is_not_ours_is_left_alone(tiny, tmp_path):
 
 def test_a_run_is_running_only_while_its_folder_is_held(tiny, tmp_path):
     run = interrupted(tiny(), tmp_path, 2)
-    with run.folder.held():
+    with run.folder.locked():
         assert run.folder.status().state == "running"
         with pytest.raises(InputError, match="in use by another command"):
             run.train(CPU)

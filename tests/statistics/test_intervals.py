@@ -68,7 +68,7 @@ def test_a_new_run_falls_in_the_range_of_one_run_about_as_often_as_it_says():
     generator, hits = np.random.default_rng(0), []
     for _ in range(1000):
         scores = generator.normal(0, 1, (4, 1)) + generator.normal(0, 1, (4, 50))
-        low, high = intervals.range_of_one_run([intervals.mean(row) for row in scores[:3]])
+        low, high = intervals.prediction_interval([intervals.mean(row) for row in scores[:3]])
         hits.append(low <= scores[3].mean() <= high)
     assert 0.93 <= np.mean(hits) <= 0.98
 

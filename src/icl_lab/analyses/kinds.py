@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.plugin_analysis import PluginAnalysis
-from icl_lab.config.settings import given_value
+from icl_lab.config.settings import raw_choice
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.plugins.discovery import classes_in, names_of
@@ -27,7 +27,7 @@ ANALYSES = Registry[Analysis](ANALYSIS, _built_in_analyses, PluginAnalysis)
 def parse_analysis(given: Any) -> Analysis:
     if isinstance(given, Analysis):
         return given
-    if given_value(given, "kind") is None:
+    if raw_choice(given, "kind") is None:
         raise InputError(f"an analysis needs a kind: one of {', '.join(ANALYSES.built_ins)}")
     cls, given = class_of_kind(ANALYSES, given)
     return cls.parse(given)

@@ -26,7 +26,7 @@ class Results:
         self.folder = Path(folder)
         self._findings = Findings(Study.open(self.folder))
         self._findings.study.refuse_damaged_scores()
-        if warning := self._findings.study.incompleteness():
+        if warning := self._findings.study.incomplete_warning():
             warnings.warn(warning, stacklevel=2)
 
     def __repr__(self) -> str:

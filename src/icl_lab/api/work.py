@@ -22,7 +22,7 @@ from icl_lab.runs.run_file import read_run_file
 from icl_lab.store.locating import run_file_of
 from icl_lab.store.migrations.studies import Migration, rename_scores
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.studies.best_over import DIVERGED, check_validations_alike, losers
+from icl_lab.studies.best_over import DIVERGED, check_validations_alike, unchosen_members
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.executor import Executor, Local
 from icl_lab.studies.jobs import TrainJob
@@ -140,7 +140,7 @@ def run(
     planned.check_models()
     for caution in (early_cautions := cautions(planned, may_grow=planned.plan.adds_seeds)):
         warn(caution)
-    with planned.folder.held(), bars(quiet) as shown:
+    with planned.folder.locked(), bars(quiet) as shown:
         migration.save()
         for what in planned.changed_code():
             shown.say(f"The {what} has changed, so work that rests on it is done afresh")
@@ -155,18 +155,18 @@ def run(
         shown.say("Drawing the report")
         report = write_report(planned, chosen.local_threads, summaries)
         shown.say(f"Report: {report.path}")
-    for caution in report.cautions + (report.empty_lines if planned.plan.paper else []):
+    for caution in report.cautions + (report.empty_line_causes if planned.plan.paper else []):
         if caution not in early_cautions:
             warn(caution)
-    for member in losers(planned):  # that a rate is too high is a finding of its sweep
+    for member in unchosen_members(planned):  # that a rate is too high is a finding of its sweep
         if failures.get(f"train {member.label}", "").startswith(DIVERGED):
             del failures[f"train {member.label}"]
     if failures:
         lines = [f"  {label}: {cause}" for label, cause in failures.items()]
         raise WorkError("\n".join(["the report lacks what failed:", *lines]))
-    if report.empty_lines and not planned.plan.paper:
+    if report.empty_line_causes and not planned.plan.paper:
         advice = "Mend its `where` and run again; the runs and scores are kept"
-        raise InputError("\n".join([*report.empty_lines, advice]))
+        raise InputError("\n".join([*report.empty_line_causes, advice]))
     return Results(out)
 
 
@@ -174,7 +174,7 @@ def _prepare(study: Study, shown: Bars, checked: Collection[str] = ()) -> None:
     """Store the plan, and leave in the folder no work that is damaged or outdated. The work of the
     members with the labels `checked` is known to be current."""
     study.save_plan()
-    study.take_in_trained_runs()
+    study.copy_trained_runs()
     study.set_aside_damaged_scores()
     for message in set_aside_outdated(study, checked):
         shown.say(message)

@@ -25,7 +25,7 @@ def bench(hardware: Hardware, out: Path | None, is_full: bool, say: Callable[[st
     usual.check_installed()
     machine = {"processor": hardware.processor, "device": hardware.device}
     machine |= {package: version(package) for package in ("torch", "transformers")}
-    with BenchFolder(out).held() if out else nullcontext():
+    with BenchFolder(out).locked() if out else nullcontext():
         if out:
             BenchFolder(out).write_marker(**machine)
         say(", ".join(f"{key} {value}" for key, value in machine.items()))
@@ -43,7 +43,7 @@ def bench(hardware: Hardware, out: Path | None, is_full: bool, say: Callable[[st
 
 
 def train_usual(hardware: Hardware, out: Path, steps: int, say: Callable[[str], None]) -> None:
-    with BenchFolder(out).held():
+    with BenchFolder(out).locked():
         BenchFolder(out).write_marker(processor=hardware.processor, device=hardware.device)
         say(f"Training the usual recipe for up to {steps:,} steps at each rate")
         usual_curves.train(steps, hardware, out)

@@ -15,7 +15,7 @@ from icl_lab.bench.steps import Side, in_turns
 from icl_lab.models.backbone import Block
 from icl_lab.models.mixers.base import Causal, Structure
 from icl_lab.models.mixers.linear import GatedDeltaNet, Mamba2
-from icl_lab.models.mixers.recurrence import CHUNK, Inputs
+from icl_lab.models.mixers.recurrence import CHUNK, RecurrenceInputs
 from icl_lab.runs.run_file import read_run_file
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.trainer import Trainer
@@ -37,7 +37,7 @@ class TheirMamba2(Mamba2):
         steps = F.softplus(self.decay.to_step(h) + self.decay.step_bias)
         read = mamba2_chunk_scan(x, steps, -self.decay.log_rate.exp(), b, c, self.chunk)
         read = read[0] if isinstance(read, tuple) else read
-        inputs = Inputs(c, b, x.transpose(1, 2))
+        inputs = RecurrenceInputs(c, b, x.transpose(1, 2))
         return self.join(self.finish(read.reshape(x.shape).transpose(1, 2), inputs, h))
 
 
@@ -46,7 +46,7 @@ class TheirGatedDeltaNet(GatedDeltaNet):
         super().__init__(width, heads)
         self.chunk = chunk
 
-    def read(self, inputs: Inputs, structure: Causal) -> Tensor:
+    def read(self, inputs: RecurrenceInputs, structure: Causal) -> Tensor:
         from transformers.models.qwen3_next.modeling_qwen3_next import torch_chunk_gated_delta_rule
 
         q, k, v, log_decay, beta, _ = inputs.map(lambda part: part.transpose(1, 2))

@@ -242,12 +242,12 @@ def report(folder: Folder) -> None:
     from icl_lab.training.hardware import core_count
 
     study = Study.open(folder)
-    with study.folder.held():
+    with study.folder.locked():
         written = write_report(study, core_count())
-    for caution in written.cautions + written.empty_lines:
+    for caution in written.cautions + written.empty_line_causes:
         warn(caution)
     _say(f"Report: {written.path}")
-    if warning := study.incompleteness():
+    if warning := study.incomplete_warning():
         _say(warning)
 
 
@@ -282,9 +282,9 @@ def import_(
     out: Annotated[Path, Option(metavar="DIR", help="Gets run.yaml, or becomes a trained run.")],
 ) -> None:
     """Take over a config or a run of dtsip/in-context-learning."""
-    from icl_lab.importing.take_over import take_over
+    from icl_lab.importing.command import import_path
 
-    for line in take_over(path, out):
+    for line in import_path(path, out):
         _say(line)
 
 

@@ -14,13 +14,13 @@ from icl_lab.statistics.rules import LOOKS
 from icl_lab.store.migrations.studies import Migration
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.cautions import cautions
-from icl_lab.studies.estimate import seconds_by_job
 from icl_lab.studies.executor import share_out
 from icl_lab.studies.jobs import TrainJob, jobs_left
-from icl_lab.studies.requests import asks_language_model, requests_left
+from icl_lab.studies.request_counts import asks_language_model, requests_left
 from icl_lab.studies.seeds import Seeds, check_seeds_named, with_most_seeds, with_seeds_due
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
+from icl_lab.studies.time_estimate import seconds_by_job
 from icl_lab.training.hardware import Hardware
 
 NOWHERE = Path("<none>")  # a dry run only reads, and finds nothing there

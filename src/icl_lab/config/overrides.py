@@ -33,7 +33,7 @@ def assign(base: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
-def usual_spelling(path: str) -> str:
+def canonical_path(path: str) -> str:
     """In lower case, but for the keys under `options`, which are names in a user's own code."""
     keys = path.split(".")
     folded = [key.casefold() for key in keys]

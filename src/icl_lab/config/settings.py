@@ -84,16 +84,16 @@ class Settings(BaseModel):
         }
 
 
-def written_value(given: Any, key: str) -> str:
+def raw_value(given: Any, key: str) -> str:
     """From keys that are not parsed yet, and may be in any case. Empty if it is not there."""
     keys = given.items() if isinstance(given, Mapping) else ()
     value = next((value for name, value in keys if str(name).casefold() == key), "")
     return "null" if value is None else str(value)  # not "None": `none` is a kind of model
 
 
-def given_value(given: Any, key: str) -> str | None:
+def raw_choice(given: Any, key: str) -> str | None:
     """The same for a choice, whose own case does not count."""
-    return written_value(given, key).casefold() or None
+    return raw_value(given, key).casefold() or None
 
 
 def kinds_of(classes: Sequence[type[Settings]]) -> dict[str, type[Settings]]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import ModelWrapValidatorHandler, model_validator
 
 from icl_lab.config.overrides import merge
-from icl_lab.config.settings import Settings, written_value
+from icl_lab.config.settings import Settings, raw_value
 from icl_lab.errors import InputError
 from icl_lab.plugins.plugin import PRIOR, split_code_key
 from icl_lab.plugins.registry import Part, PluginName, Registry, find, is_stored, reading_stored
@@ -64,7 +64,7 @@ def class_of_kind(registry: Registry[Part], given: Any) -> tuple[type[Part], Any
     """Return the class that the key `kind` of unparsed settings names, and those settings with
     that kind in its usual spelling."""
     with _by_record_of(given):
-        kind = registry.resolve(written_value(given, "kind"), "kind")
+        kind = registry.resolve(raw_value(given, "kind"), "kind")
     return registry[kind], merge(given, {"kind": kind})
 
 

@@ -93,17 +93,19 @@ class PluginPointTask(PluginTask, DrawnTask):
         return x, shown, clean, parameters
 
     def ceiling(self) -> ReferencePredictor | None:
-        return _PluginReference(self, CEILING) if CEILING in self.own_references else None
+        return _PluginPointReference(self, CEILING) if CEILING in self.own_references else None
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         of_class = {
-            name: _PluginReference(self, name) for name in self.own_references if name != CEILING
+            name: _PluginPointReference(self, name)
+            for name in self.own_references
+            if name != CEILING
         }
         return {**super().references(), **of_class}
 
 
 @dataclass(frozen=True)
-class _PluginReference(ReferencePredictor):
+class _PluginPointReference(ReferencePredictor):
     task: PluginPointTask
     name: str
 

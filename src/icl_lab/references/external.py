@@ -141,7 +141,7 @@ class PluginPredictor:
             raise self.plugin.refusal("must give probabilities that add up to 1 for each query")
         return Answers.from_probabilities(outputs)
 
-    def check_steady(self, *context: Tensor) -> None:
+    def check_query_independence(self, *context: Tensor) -> None:
         """Refuse a function that learns from the other queries of a test. One that answers at
         random is scored fairly, and gets a warning."""
         queries = context[0].flip(0)  # another context's points

@@ -15,7 +15,7 @@ from icl_lab.core.prompts import Answers, Inputs, Predictor
 from icl_lab.errors import WorkError, warn
 from icl_lab.models.wording import TextPredictor, Wording
 from icl_lab.references.protocol import Reply, Request, after_thinking, token_limit
-from icl_lab.references.replies import Replies, request_id, users_cache
+from icl_lab.references.reply_cache import ReplyCache, request_id, users_cache
 from icl_lab.references.server import Server
 
 MAX_WRITTEN = 24  # tokens, unless a template's `server.request` says otherwise
@@ -35,7 +35,7 @@ class ServedModel(TextPredictor):
     def __init__(self, name: str, wording: Wording, answers: Path | None = None) -> None:
         self.name, self.wording = name, wording
         self.server = Server(wording.template.server)
-        self.replies = Replies((answers or users_cache()) / self.server.id)
+        self.replies = ReplyCache((answers or users_cache()) / self.server.id)
         self.is_in_study = answers is not None
         self._has_replied = self._gives_probabilities = False  # to this object
         self._by_label = {label.casefold(): at for at, label in enumerate(wording.labels)}
@@ -83,7 +83,7 @@ class ServedModel(TextPredictor):
 
     def fetch(self, requests: Sequence[Request]) -> list[Reply]:
         """Give the reply to each request, and send those that have none on disk."""
-        with self.replies.held():
+        with self.replies.locked():
             self._send(list(self.unanswered(requests).values()))
             # A server may give probabilities at one time and not at another. If it has not been
             # heard from yet, one request shows whether it gives them now.
@@ -135,16 +135,16 @@ class ServedModel(TextPredictor):
     def predict(self, *inputs: Tensor) -> Answers:
         self.check_prompt(*inputs)
         requests = self.requests(*inputs)
-        with one_command([self], requests):
+        with temporary_reply_cache([self], requests):
             replies = self.fetch(requests)
         written = torch.tensor(list(map(self._answer, replies)), dtype=torch.float64)
         written = written.view(inputs[-1].shape[:2])
         if not self.wording.labels:
             return Answers(written)
-        logs = written.new_tensor(list(map(self._log_chances, replies)))
+        logs = written.new_tensor(list(map(self._log_probabilities, replies)))
         logs = logs.view(*written.shape, len(self.wording.labels))
-        lacks_chances = logs.isnan().any(-1) & ~written.isnan()
-        if lacks_chances.any() and not self._has_warned:
+        lacks_probabilities = logs.isnan().any(-1) & ~written.isnan()
+        if lacks_probabilities.any() and not self._has_warned:
             self._has_warned = True
             warn(
                 f"openai:{self.name} gave no probability for some label, so scores that need "
@@ -172,7 +172,7 @@ class ServedModel(TextPredictor):
         is_label = text.casefold() in self._by_label and not self._has_prefixes
         return not is_label and self.wording.is_unfinished(text)
 
-    def _log_chances(self, reply: Reply) -> list[float]:
+    def _log_probabilities(self, reply: Reply) -> list[float]:
         """Of each label, whatever its case and the spaces around it. NaN for one that is not
         among the likeliest tokens: its probability is unknown, and is not 0."""
         probabilities = [0.0] * len(self._by_label)
@@ -188,7 +188,9 @@ class ServedModel(TextPredictor):
 
 
 @contextmanager
-def one_command(models: Sequence[ServedModel], requests: Iterable[Request]) -> Iterator[None]:
+def temporary_reply_cache(
+    models: Sequence[ServedModel], requests: Iterable[Request]
+) -> Iterator[None]:
     """Keep the replies to `requests` in a folder of their own, which is deleted if the block ends
     without an error. The same command finds it again after a failure, and no other does. Within a
     study or another command, this does nothing."""

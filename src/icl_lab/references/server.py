@@ -16,7 +16,7 @@ from icl_lab.config.settings import digest
 from icl_lab.errors import InputError, UnavailableError, WorkError
 from icl_lab.models.template import ServerSettings
 from icl_lab.references import protocol
-from icl_lab.references.pacing import Pacer, PassingError, StoppedError
+from icl_lab.references.backoff import Backoff, StoppedError, TransientError
 from icl_lab.references.protocol import Reply, Request, prompt_of, with_prompt
 
 KEY, BASE_URL = "OPENAI_API_KEY", "OPENAI_BASE_URL"
@@ -99,7 +99,7 @@ class Server:
         """Hand each reply to `keep` as it comes. After a lasting failure no more are sent, and
         those that are under way are still kept."""
         openai, settings = self.check(), self.settings
-        pacer = Pacer(settings.concurrency, settings.retries)
+        pacer = Backoff(settings.concurrency, settings.retries)
 
         def ask(request: Request) -> tuple[Reply, int]:
             return pacer.send(lambda: self._read(self._post_adapted(client, request), request))
@@ -127,7 +127,7 @@ class Server:
                 finally:
                     pacer.stop()
             return
-        except PassingError as error:
+        except TransientError as error:
             cause = str(error)
         except RefusedError as error:
             cause = self._cause(error)
@@ -194,17 +194,19 @@ class Server:
         try:
             return client.post(path, body=request, cast_to=str)
         except APITimeoutError:
-            raise PassingError(f"gave no reply within {self.settings.timeout:g} seconds") from None
+            raise TransientError(
+                f"gave no reply within {self.settings.timeout:g} seconds"
+            ) from None
         except APIStatusError as error:
             status, text = error.status_code, str(error.body or error.message)
             wait = _seconds_to_wait(error.response.headers)
         except OpenAIError:
-            raise PassingError("cannot be reached") from None
+            raise TransientError("cannot be reached") from None
         refusal = RefusedError(status, text)
         is_passing = status in (408, 409, *RATE_LIMITED) or status >= 500
         if not is_passing or "insufficient_quota" in text or "logprob" in text.lower():
             raise refusal
-        raise PassingError(self._cause(refusal), wait, status in RATE_LIMITED)
+        raise TransientError(self._cause(refusal), wait, status in RATE_LIMITED)
 
     def _read(self, body: str, request: Request) -> tuple[Reply, int]:
         """Give the reply, and the number of tokens that the server read, or 0 if it is unknown."""
@@ -212,11 +214,13 @@ class Server:
             whole = json.loads(body)
             if error := whole.get("error") or whole["choices"][0].get("error"):
                 is_rate_limit = isinstance(error, dict) and error.get("code") in RATE_LIMITED
-                raise PassingError(f"failed: {self._excerpt(str(error))}", None, is_rate_limit)
+                raise TransientError(f"failed: {self._excerpt(str(error))}", None, is_rate_limit)
             choice = whole["choices"][0]
             finish = (choice.get("finish_reason") or "").lower()
             if finish not in protocol.ENDED + protocol.CUT_SHORT:
-                raise PassingError(f"broke off a reply, with finish_reason {self._excerpt(finish)}")
+                raise TransientError(
+                    f"broke off a reply, with finish_reason {self._excerpt(finish)}"
+                )
             usage, limit = whole.get("usage") or {}, protocol.token_limit(request)
             is_at_limit = bool(limit and (usage.get("completion_tokens") or 0) >= limit)
             key = [self._key] * (not self._key.isdecimal())  # which could be an answer

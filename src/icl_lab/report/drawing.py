@@ -55,7 +55,7 @@ class Drawing:
 
 
 @dataclass(frozen=True)
-class Saved:
+class RenderedFigure:
     suffix: str
     caption: str
     inches: float
@@ -66,7 +66,7 @@ class Saved:
 
 def draw_experiments(
     findings: Findings | Study, names: Sequence[str], rc: Mapping[Any, Any]
-) -> dict[str, list[Saved]]:
+) -> dict[str, list[RenderedFigure]]:
     """Another process is handed the study, which is far smaller than its findings, and `rc`, since
     it would not know of a style that was set in Python."""
     findings = Findings(findings) if isinstance(findings, Study) else findings
@@ -195,7 +195,9 @@ def _with_caveat(figure: Figure, findings: Findings) -> Figure:
     return figure
 
 
-def save(findings: Findings, drawings: Iterator[Drawing], rc: Mapping[Any, Any]) -> list[Saved]:
+def save(
+    findings: Findings, drawings: Iterator[Drawing], rc: Mapping[Any, Any]
+) -> list[RenderedFigure]:
     """`drawings` are drawn only here, under `rc`."""
     saved = []
     with rc_context(dict(rc)), warnings.catch_warnings():
@@ -207,7 +209,7 @@ def save(findings: Findings, drawings: Iterator[Drawing], rc: Mapping[Any, Any])
             pdf = _as_bytes(figure, box, "pdf", CreationDate=None)
             image = _as_bytes(figure, box, "svg", Date=None).decode()
             shown = svg.data_url(image), svg.words(image)
-            saved.append(Saved(drawing.suffix, drawing.caption, box.width, pdf, *shown))
+            saved.append(RenderedFigure(drawing.suffix, drawing.caption, box.width, pdf, *shown))
     return saved
 
 

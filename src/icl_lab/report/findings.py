@@ -12,10 +12,10 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.capabilities import made_predictors
 from icl_lab.analyses.charts import Experiment, with_references
 from icl_lab.report.gaps import Gap, gaps
-from icl_lab.report.names import Names
+from icl_lab.report.names import DisplayNames
 from icl_lab.store import files
 from icl_lab.store.run_folder import Status
-from icl_lab.studies.best_over import at_best, candidates
+from icl_lab.studies.best_over import candidates, with_best_candidates
 from icl_lab.studies.ideal_learners import with_ideal_learners
 from icl_lab.studies.plan import Member
 from icl_lab.studies.results import (
@@ -40,8 +40,8 @@ class Findings:
 
     def __post_init__(self) -> None:
         self.candidates = candidates(self.study)
-        self.study = at_best(self.study)
-        self.names = Names(self.study.plan.names)
+        self.study = with_best_candidates(self.study)
+        self.names = DisplayNames(self.study.plan.names)
 
     @cached_property
     def _measured(self) -> pd.DataFrame:

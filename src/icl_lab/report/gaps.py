@@ -95,7 +95,7 @@ def gaps_table(found: list[Gap]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["paper_cell", "published", *columns, "in_range", "seeds"])
 
 
-def closeness(found: list[Gap]) -> str:
+def gaps_summary(found: list[Gap]) -> str:
     """In a few sentences, or nothing if no cell is measured."""
     measured = [gap for gap in found if gap.result is not None]
     if not measured:

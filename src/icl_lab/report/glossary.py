@@ -35,7 +35,7 @@ def glossary() -> dict[str, list[Term]]:
     }
 
 
-class Explainer:
+class TermExplainer:
     """Is shown a page from top to bottom."""
 
     def __init__(self, subjects: set[str]) -> None:

@@ -7,9 +7,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from icl_lab.report.grids import Entry, Grid
 from icl_lab.report.latex_text import latex, width_in_ems
-from icl_lab.report.names import NO_NAMES, Names
+from icl_lab.report.names import NO_NAMES, DisplayNames
+from icl_lab.report.tables import Entry, ReportTable
 from icl_lab.report.text import file_stem
 
 # In points: a little under an article's text, at the table's sizes of type.
@@ -45,7 +45,7 @@ def _wrapped(text: str, most: float, size: str = "") -> _Cell:
     return _Cell([size + latex(line) for line in lines], width)
 
 
-def _named(label: str, names: Names) -> _Cell | None:
+def _named(label: str, names: DisplayNames) -> _Cell | None:
     """One that has maths is never broken. Its width is a guess, on the wide side."""
     if not names.has_maths(label):
         return None
@@ -80,7 +80,7 @@ def _entry(entry: Entry, is_narrow: bool) -> _Cell:
     return _Cell([line for part in parts for line in part.lines], max(p.width for p in parts))
 
 
-def _rows(grid: Grid, names: Names, is_narrow: bool) -> list[list[_Cell]]:
+def _rows(grid: ReportTable, names: DisplayNames, is_narrow: bool) -> list[list[_Cell]]:
     """The headings, and then the body."""
     body = grid.rows + grid.references
     values = [[_named(c, names) or _wrapped(names.plain(c), HEADING_WIDTH) for c in grid.columns]]
@@ -130,7 +130,7 @@ def _spans(sizes: Sequence[float], room: float) -> Iterator[slice]:
     yield slice(start, None)
 
 
-def latex_table(grid: Grid, caveat: str = "", names: Names = NO_NAMES) -> str:
+def latex_table(grid: ReportTable, caveat: str = "", names: DisplayNames = NO_NAMES) -> str:
     """Its label is tab:NAME, and that of a later part tab:NAME:2."""
     parts = grid.title, grid.basis, *grid.footnotes, *grid.papers_footnotes, caveat
     caption = ". ".join(part.rstrip(".") for part in parts if part)

@@ -14,7 +14,7 @@ _BEFORE = (
 _AFTER = r"(?=$|\n|[,:;)=]| [(†‡/]| of | on | for | \S+=)"
 
 
-class Names:
+class DisplayNames:
     def __init__(self, given: Mapping[str, str]) -> None:
         self._shown = {key.replace("_", " "): name for key, name in given.items()} | dict(given)
         keys = "|".join(map(re.escape, sorted(self._shown, key=len, reverse=True)))
@@ -45,4 +45,4 @@ class Names:
         return len(self.pieces(label)) > 1
 
 
-NO_NAMES = Names({})
+NO_NAMES = DisplayNames({})

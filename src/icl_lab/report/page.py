@@ -6,11 +6,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from icl_lab.report.differences import differences
-from icl_lab.report.drawing import Saved
+from icl_lab.report.drawing import RenderedFigure
 from icl_lab.report.findings import Findings
-from icl_lab.report.gaps import CAUSES, closeness
-from icl_lab.report.glossary import Explainer
-from icl_lab.report.grids import Grid
+from icl_lab.report.gaps import CAUSES, gaps_summary
+from icl_lab.report.glossary import TermExplainer
+from icl_lab.report.tables import ReportTable
 from icl_lab.report.text import file_stem, plain
 from icl_lab.report.verdicts import judged_claims
 from icl_lab.version import __version__
@@ -21,9 +21,9 @@ class Section:
     name: str
     title: str
     about: str
-    images: list[Saved]
-    main: Grid | None
-    grids: list[Grid]
+    images: list[RenderedFigure]
+    main: ReportTable | None
+    grids: list[ReportTable]
     missing: list[str]
 
 
@@ -47,10 +47,10 @@ def render(findings: Findings, **parts: Any) -> str:
         judged=judged_claims(findings),
         shortfalls=findings.shortfalls,
         differences=list(differences(findings.study.plan)),
-        closeness=closeness(findings.gaps),
+        closeness=gaps_summary(findings.gaps),
         attributions=[(CAUSES[one.cause], one) for one in dict.fromkeys(attributions)],
         machines=_machines(findings),
-        new_terms=Explainer(_subjects(findings)).new_terms,
+        new_terms=TermExplainer(_subjects(findings)).new_terms,
         version=__version__,
         **parts,
     )

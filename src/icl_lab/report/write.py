@@ -8,7 +8,7 @@ import pandas as pd
 
 from icl_lab.report import page, text
 from icl_lab.report.drawing import (
-    Saved,
+    RenderedFigure,
     draw_experiments,
     drawn,
     figure_name,
@@ -17,13 +17,24 @@ from icl_lab.report.drawing import (
     save,
 )
 from icl_lab.report.figures import style, training
+from icl_lab.report.filter_checks import (
+    empty_line_causes,
+    refuse_ambiguous_cells,
+    unmatched_values,
+    unused_names,
+)
 from icl_lab.report.findings import Findings
 from icl_lab.report.gaps import gaps_table
-from icl_lab.report.grids import Grid, experiment_grids, gaps_grid, main_grid, study_grids
-from icl_lab.report.lacking_answers import lacking_answers
 from icl_lab.report.latex import latex_table
 from icl_lab.report.main_results import opening_cases
-from icl_lab.report.picks import empty_lines, refuse_crowded_cells, unmatched_values, unused_names
+from icl_lab.report.tables import (
+    ReportTable,
+    experiment_tables,
+    gap_comparison_table,
+    main_table,
+    study_tables,
+)
+from icl_lab.report.unscored_answers import unscored_answer_cautions
 from icl_lab.report.verdicts import claim_tables
 from icl_lab.store import files
 from icl_lab.studies.cautions import cautions
@@ -38,16 +49,16 @@ EXPERIMENTS_A_PROCESS = 6  # fewer are drawn sooner than a process starts
 class Report:
     path: Path
     cautions: list[str]
-    empty_lines: list[str]  # why a table lacks a row or a column
+    empty_line_causes: list[str]  # why a table lacks a row or a column
 
 
 def write_report(study: Study, cores: int = 1, summaries: Summaries | None = None) -> Report:
     study.refuse_damaged_scores()
     findings, rc = Findings(study, summaries or Summaries()), style.settings()
-    refuse_crowded_cells(findings)
+    refuse_ambiguous_cells(findings)
     warnings = list(dict.fromkeys([*cautions(study), *unmatched_values(findings)]))
-    warnings += [*unused_names(findings), *lacking_answers(findings)]
-    empty = list(empty_lines(findings))
+    warnings += [*unused_names(findings), *unscored_answer_cautions(findings)]
+    empty = list(empty_line_causes(findings))
     names = list(study.plan.analyses)
     shares = max(1, min(cores, len(names) // EXPERIMENTS_A_PROCESS))
     with worker_pool(shares) as pool:
@@ -73,7 +84,7 @@ def write_report(study: Study, cores: int = 1, summaries: Summaries | None = Non
     # In this order, so that of two files with one name the user's keeps it.
     exports = _Exports(findings)
     shown_overview = exports.figures("overview", overview)
-    grids = exports.tables(study_grids(findings))
+    grids = exports.tables(study_tables(findings))
     sections = [_section(findings, name, figures[name], exports) for name in names]
     first = _opening_section(sections, cases)
     html = page.render(
@@ -83,7 +94,7 @@ def write_report(study: Study, cores: int = 1, summaries: Summaries | None = Non
         grids=grids,
         sections=sections,
         curves=exports.figures("training", curves),
-        gaps=exports.tables([gaps_grid(findings.gaps)] if overview else []),
+        gaps=exports.tables([gap_comparison_table(findings.gaps)] if overview else []),
         main_table=grids[0] if grids else first and first.main,
         opening=exports.figures("summary", opening) or (first.images[:1] if first else []),
     )
@@ -94,13 +105,13 @@ def write_report(study: Study, cores: int = 1, summaries: Summaries | None = Non
 
 
 def _section(
-    findings: Findings, experiment: str, figures: list[Saved], exports: "_Exports"
+    findings: Findings, experiment: str, figures: list[RenderedFigure], exports: "_Exports"
 ) -> page.Section:
     analysis = findings.study.plan.analyses[experiment]
     missing = [f"{m.label}: {why}" for name, m, why in findings.missing if name == experiment]
     images = exports.figures(experiment, figures)
-    grids = exports.tables(experiment_grids(findings, experiment))
-    main = main_grid(findings, experiment)
+    grids = exports.tables(experiment_tables(findings, experiment))
+    main = main_table(findings, experiment)
     exports.tables([main] if main else [])
     title = analysis.title or experiment
     return page.Section(experiment, title, analysis.about, images, main, grids, missing)
@@ -130,14 +141,14 @@ class _Exports:
         files.write_bytes(self.folder / path, content)
         self.written.append(path)
 
-    def tables(self, grids: Iterable[Grid]) -> list[Grid]:
+    def tables(self, grids: Iterable[ReportTable]) -> list[ReportTable]:
         grids = list(grids)
         for grid in grids:
             table = latex_table(grid, self.caveat, self.names)
             self._write("tables", grid.name, ".tex", table.encode())
         return grids
 
-    def figures(self, name: str, figures: list[Saved]) -> list[Saved]:
+    def figures(self, name: str, figures: list[RenderedFigure]) -> list[RenderedFigure]:
         for figure in figures:
             self._write("figures", figure_name(name, figure.suffix), ".pdf", figure.pdf)
         return figures

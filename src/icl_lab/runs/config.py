@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, Self
 import torch
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
-from icl_lab.config.settings import Settings, digest, given_value
+from icl_lab.config.settings import Settings, digest, raw_choice
 from icl_lab.core.capabilities import DrawsOnDevice, HasLineage
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import DeviceStream, Stream
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
-from icl_lab.models.absent import NoModel
 from icl_lab.models.network import Network
+from icl_lab.models.no_model import NoModel
 from icl_lab.models.settings import ModelSettings
 from icl_lab.models.sites import SiteMap
 from icl_lab.plugins.record import UsesPlugins, plugins_in
@@ -105,7 +105,7 @@ class RunConfig(UsesPlugins):
         if not {"data", "model"} <= info.data.keys() or not isinstance(given, Mapping | None):
             return given
         defaults = dict(info.data["model"].training)
-        recipe = given_value(given, "recipe")
+        recipe = raw_choice(given, "recipe")
         if recipe not in (None, defaults.get("recipe", "tuned")):  # another recipe is taken whole
             defaults = {}
         defaults |= info.data["data"].training

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from icl_lab.config.overrides import flatten, merge
-from icl_lab.config.settings import given_value
+from icl_lab.config.settings import raw_choice
 from icl_lab.core.capabilities import HasLineage
 from icl_lab.errors import InputError, located
 from icl_lab.plugins.record import refuse_other_meaning
@@ -43,7 +43,7 @@ def descending_from(ancestors: tuple[Ancestor, ...], config: RunConfig) -> RunCo
 def _inherited_data(parent: RunConfig, given: Any) -> dict[str, Any]:
     """Return the parent's keys of `data` that stand beside the `given` ones of a child."""
     task = parent.data
-    if not isinstance(given, Mapping) or given_value(given, "kind") not in (
+    if not isinstance(given, Mapping) or raw_choice(given, "kind") not in (
         None,
         task.kind.casefold(),
     ):

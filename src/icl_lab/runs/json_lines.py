@@ -10,7 +10,7 @@ from icl_lab.core import jsonl
 from icl_lab.core.prompts import Inputs
 from icl_lab.errors import InputError, located
 from icl_lab.models.wording import TextPredictor
-from icl_lab.references.served import ServedModel, fetch_together, one_command
+from icl_lab.references.served import ServedModel, fetch_together, temporary_reply_cache
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.predictors import Answerer, Opened
 
@@ -58,7 +58,7 @@ def answer_lines(
         if isinstance(model, ServedModel)
         for request in model.requests(*prompt)
     )
-    with one_command(served, requests):
+    with temporary_reply_cache(served, requests):
         file.seek(start)
         yield from _answers(prompts(), LINES_FETCHED if served else 1, warn)
 

@@ -3,10 +3,10 @@
 from functools import cache
 from typing import Any
 
-from icl_lab.config.settings import given_value
+from icl_lab.config.settings import raw_choice
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.task import Task
-from icl_lab.models.absent import NONE, NoModel
+from icl_lab.models.no_model import NONE, NoModel
 from icl_lab.models.plugin.settings import PluginModel
 from icl_lab.models.settings import ModelSettings
 from icl_lab.plugins.discovery import classes_in
@@ -31,7 +31,7 @@ def parse_model(given: Any, task: Task) -> ModelSettings:
     if isinstance(given, str) and given.casefold() == NONE:
         return NoModel()
     built_ins = models_for(task.prompt_type)
-    if given_value(given, "kind") is None:
+    if raw_choice(given, "kind") is None:
         return built_ins[0].model_validate(given)
     models = Registry[ModelSettings](MODEL, lambda: (*built_ins, NoModel), PluginModel)
     model, given = class_of_kind(models, given)

@@ -17,7 +17,7 @@ from icl_lab.core.spaces import Classes, Reals, Tokens
 from icl_lab.core.suites import IDEAL, ReferencePredictor
 from icl_lab.core.task import Task, reference_named
 from icl_lab.errors import InputError, located, unknown
-from icl_lab.models.absent import NONE
+from icl_lab.models.no_model import NONE
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.wording import TextPredictor, Wording
 from icl_lab.plugins.registry import OF_MODEL

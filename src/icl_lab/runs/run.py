@@ -99,7 +99,7 @@ class Run:
         if not group.is_leader:
             self._follow(hardware, group)
             return
-        with folder.held():
+        with folder.locked():
             self.check_folder()
             migrate_run(folder)
             if folder.recorded_status().state == "done":

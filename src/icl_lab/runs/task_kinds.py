@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from icl_lab.config.settings import given_value
+from icl_lab.config.settings import raw_choice
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.plugins.discovery import classes_in
@@ -32,7 +32,7 @@ def default_tasks() -> list[Task]:
 def parse_task(given: Any) -> Task:
     if isinstance(given, Task):
         return given
-    if given_value(given, "kind") is None:
+    if raw_choice(given, "kind") is None:
         _refuse_keys_of_other_kinds(given)
         return TASKS[DEFAULT_KIND].model_validate(given)
     cls, given = class_of_kind(TASKS, given)

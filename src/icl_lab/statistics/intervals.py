@@ -147,7 +147,7 @@ def across_seeds(
     return _with_seeds(averaged(estimates), by_seed, bounds, alpha)
 
 
-def range_of_one_run(estimates: Sequence[Estimate], bounds: Bounds = UNBOUNDED) -> Bounds:
+def prediction_interval(estimates: Sequence[Estimate], bounds: Bounds = UNBOUNDED) -> Bounds:
     """Student's 95% prediction interval: where a new seed would score, on a new test of the same
     size. It takes three seeds' estimates, and is undefined with fewer."""
     if len(estimates) < 3:

@@ -54,10 +54,10 @@ def _replacing(path: Path, partial: Path) -> Iterator[None]:
     except (OSError, safetensors.SafetensorError) as error:
         with suppress(OSError):  # on a full disk, this makes room to record the failure
             partial.unlink()
-        raise unwritten(path, error) from error
+        raise write_error(path, error) from error
 
 
-def unwritten(path: Path, error: Exception) -> WorkError:
+def write_error(path: Path, error: Exception) -> WorkError:
     cause = getattr(error, "strerror", None) or error
     return WorkError(
         f"{path} could not be written: {cause}. Finished work is kept: "
@@ -109,7 +109,7 @@ def copy_folder(source: Path, target: Path) -> None:
         with_retries(lambda: partial.rename(target))
     except OSError as error:
         shutil.rmtree(partial, ignore_errors=True)
-        raise unwritten(target, error) from None
+        raise write_error(target, error) from None
 
 
 def move(source: Path, target: Path) -> None:
@@ -117,7 +117,7 @@ def move(source: Path, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         with_retries(lambda: source.rename(target))
     except OSError as error:
-        raise unwritten(target, error) from None
+        raise write_error(target, error) from None
 
 
 def sha256(path: Path) -> str:

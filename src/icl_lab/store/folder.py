@@ -59,12 +59,12 @@ class Folder:
             raise InputError(f"{self.path} is a file, not a folder")
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Keep other commands out. The system drops the lock however its holder ends."""
         self.check_writable()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / LOCK).acquire(timeout=2)  # outlasts an `is_held`
+            lock = FileLock(self.path / LOCK).acquire(timeout=2)  # outlasts an `is_locked`
         except Timeout:
             raise InputError(f"{self.path} is in use by another command") from None
         except OSError as error:
@@ -72,7 +72,7 @@ class Folder:
         with lock:
             yield
 
-    def is_held(self) -> bool:
+    def is_locked(self) -> bool:
         try:
             with FileLock(self.path / LOCK, blocking=False):
                 return False

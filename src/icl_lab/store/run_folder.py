@@ -68,7 +68,7 @@ class RunFolder(Folder):
 
     def status(self) -> Status:
         """As recorded, except that a run whose process has died is waiting."""
-        is_dead = self.recorded_status().state == "running" and not self.is_held()
+        is_dead = self.recorded_status().state == "running" and not self.is_locked()
         status = self.recorded_status()  # again, as it may have just finished
         return replace(status, state="waiting") if is_dead and status.state == "running" else status
 

@@ -71,20 +71,20 @@ def check_validations_alike(study: Study) -> None:
             )
 
 
-def losers(study: Study) -> list[Member]:
+def unchosen_members(study: Study) -> list[Member]:
     """The models of every candidate but each run's best."""
     others = (one for ranked in candidates(study).values() for one in ranked[1:])
     return [member for one in others for member in one.members]
 
 
-def at_best(study: Study) -> Study:
+def with_best_candidates(study: Study) -> Study:
     """The study as it is reported, with one candidate for each run."""
-    left_out = {member.label for member in losers(study)}
+    left_out = {member.label for member in unchosen_members(study)}
     members = tuple(member for member in study.plan.members if member.label not in left_out)
     return replace(study, plan=study.plan.model_copy(update={"members": members}))
 
 
-def doubts(study: Study) -> Iterator[str]:
+def best_over_cautions(study: Study) -> Iterator[str]:
     """Why a run's best candidate may not be the best that it can do."""
     edges: dict[str, list[str]] = defaultdict(list)
     for name, ranked in candidates(study).items():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from icl_lab.config.overrides import flatten
 from icl_lab.config.settings import digest
 from icl_lab.runs.run import Run
-from icl_lab.studies.best_over import doubts
+from icl_lab.studies.best_over import best_over_cautions
 from icl_lab.studies.study import Study, StudyFolder
 
 # They shape what a run records as it trains, but not its weights, and so not its id.
@@ -24,7 +24,7 @@ def cautions(study: Study, may_grow: bool = False) -> list[str]:
     """With `may_grow`, later looks may yet take in the other seeds that the folder holds."""
     messages = [*_half_swept_rates(study), *_recorded_otherwise(study)]
     messages += [] if may_grow else _seeds_left_out(study)
-    return list(dict.fromkeys([*messages, *_same_weights(study), *doubts(study)]))
+    return list(dict.fromkeys([*messages, *_same_weights(study), *best_over_cautions(study)]))
 
 
 def _listed(names: list[str]) -> str:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError, unknown
 from icl_lab.statistics.rules import Rule
-from icl_lab.studies.where import Where
+from icl_lab.studies.filters import Where
 
 RULES = ("above", "below", "within")
 

@@ -13,7 +13,7 @@ from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import ALPHA, Estimate
 from icl_lab.statistics.rules import Rule
 from icl_lab.studies.claims import Claim, Comparison
-from icl_lab.studies.where import Where, fits, pick
+from icl_lab.studies.filters import Where, pick, value_matches
 
 UNMEASURED = Metric("")
 NO_ESTIMATE = Estimate.undefined(0)
@@ -44,7 +44,9 @@ class Evidence:
         return self.rule.outcome(self.deciding) if self.rule else ""
 
 
-def gather(results: pd.DataFrame, claim: Claim, variant: str, alpha: float) -> list[Evidence]:
+def gather_evidence(
+    results: pd.DataFrame, claim: Claim, variant: str, alpha: float
+) -> list[Evidence]:
     """Measure every test and control of one variant, and judge the tests at the level `alpha`."""
     picked = list(_picked(results, claim, variant))
     tests = sum(blank.rule is not None for blank, _ in picked)
@@ -88,7 +90,7 @@ def _lacks_a_listed_value(
 ) -> bool:
     """A rule over flips 0.1 and 0.2 must not be passed on 0.1 alone."""
     return any(
-        not any(fits(place[index], one) for place in places)
+        not any(value_matches(place[index], one) for place in places)
         for index, key in enumerate(comparison.each)
         if isinstance(wanted := where.get(key), list)
         for one in wanted

@@ -18,11 +18,11 @@ from icl_lab.points.family_task import listed_families
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.claims import Claim
 from icl_lab.studies.evaluation import Evaluation
+from icl_lab.studies.filters import Conditions, Where, as_list, no_match, value_matches
 from icl_lab.studies.references import check_listed, listed_references, references_of
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.subjects import External, Subject
 from icl_lab.studies.tables import Attribution, DisplayName, Table
-from icl_lab.studies.where import Conditions, Where, fits, listed, no_match
 
 # Published files have these conditions in this order. Any others follow them.
 CONDITION_ORDER = (  # noqa: SIM905
@@ -213,7 +213,7 @@ class Plan(Presentation):
             ("predictor", [*runs, *others]),
             ("reference_for", runs),
         ):
-            select(key, names, [str(pattern) for pattern in listed(where.get(key, []))])
+            select(key, names, [str(pattern) for pattern in as_list(where.get(key, []))])
 
     def _known_values(self) -> dict[str, list[Any]]:
         """Of the columns whose values are known before any work. The report checks the rest."""
@@ -234,7 +234,7 @@ class Plan(Presentation):
 
     def _check_values(self, conditions: Conditions, known: Mapping[str, list[Any]]) -> None:
         for key, wanted in conditions:
-            if key in known and not any(fits(value, wanted) for value in known[key]):
+            if key in known and not any(value_matches(value, wanted) for value in known[key]):
                 raise no_match(key, wanted, known[key])
 
     @property

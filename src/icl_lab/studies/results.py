@@ -17,7 +17,7 @@ from icl_lab.statistics.intervals import (
     across_seeds,
     averaged,
     independent_groups,
-    range_of_one_run,
+    prediction_interval,
 )
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.score_table import ScoreTable
@@ -166,7 +166,7 @@ def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:
         seeds = tuple(seed for first, *_ in related if (seed := rows[first]["seed"]) is not None)
         flags = {row.get("flag", "") for row in rows}
         flag = SOME_NEVER_LEARNED if NEVER_LEARNED in flags and len(flags) > 1 else max(flags)
-        one_run = range_of_one_run(independent, rows[0]["declared"].bounds)
+        one_run = prediction_interval(independent, rows[0]["declared"].bounds)
         pooled.append([*values, *estimate, *one_run, seeds, flag])
     table = pd.DataFrame(
         pooled, None, [*keys, *Estimate._fields, *RUN_RANGE, "seeds", "flag"], object

@@ -7,7 +7,7 @@ import torch
 
 from icl_lab.core.suites import THE_THREE
 from icl_lab.errors import describe
-from icl_lab.references.sharing import sharing_posteriors
+from icl_lab.references.posterior_cache import caching_posteriors
 from icl_lab.studies.jobs import Job, ScoreJob, TrainJob
 from icl_lab.training.hardware import Hardware
 
@@ -85,7 +85,7 @@ def perform(jobs: Sequence[Job], hardware: Hardware) -> list[str]:
         jobs[0].perform(hardware)
         return [""]
     if _sampled_test(jobs[0]):
-        with sharing_posteriors():
+        with caching_posteriors():
             return [_failure(job, hardware) for job in jobs]
     errors = [""] * len(jobs)
     training = {

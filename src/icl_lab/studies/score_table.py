@@ -57,7 +57,7 @@ class ScoreTable:
         run = self.subject.run.config.id if isinstance(self.subject, TrainedModel) else ""
         return Record(fingerprint, len(MENDS), run)
 
-    def check_whole(self) -> None:
+    def check_intact(self) -> None:
         """Raise DamagedError unless the file is as it was written."""
         if checksum_path(path := self.path).exists():
             check_checksum(path)

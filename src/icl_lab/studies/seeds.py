@@ -6,7 +6,7 @@ from dataclasses import replace
 from icl_lab.config.names import matches
 from icl_lab.errors import InputError
 from icl_lab.statistics.rules import LOOKS
-from icl_lab.studies.best_over import at_best
+from icl_lab.studies.best_over import with_best_candidates
 from icl_lab.studies.plan import Member, Plan
 from icl_lab.studies.results import measure
 from icl_lab.studies.study import Study
@@ -81,7 +81,7 @@ def with_most_seeds(study: Study) -> Study:
 
 
 def _verdicts(study: Study, summaries: Summaries) -> list[Verdict]:
-    reported = at_best(study)
+    reported = with_best_candidates(study)
     return list(judge(reported.plan, measure(reported, summaries)))
 
 

@@ -86,7 +86,7 @@ class Study:
         for path, table in {one.path: one for one in self.score_tables}.items():
             try:
                 if path.exists():
-                    table.check_whole()
+                    table.check_intact()
             except DamagedError as error:
                 damaged[path] = error
         return damaged
@@ -132,7 +132,7 @@ class Study:
         old = Study.open(self.folder.path).plan.code if self.folder.exists() else {}
         return [key for key, value in self.plan.code.items() if old.get(key, value) != value]
 
-    def take_in_trained_runs(self) -> None:
+    def copy_trained_runs(self) -> None:
         for member in self.plan.members:
             if not member.source:
                 continue
@@ -155,7 +155,7 @@ class Study:
             return Run(member.config, self.folder)
         return Run(member.config, RunFolder(self.folder.path / "runs" / member.config.folder_name))
 
-    def incompleteness(self) -> str:
+    def incomplete_warning(self) -> str:
         """Return a warning if the work is unfinished or the folder was copied in part."""
         paths = {table.path for table in self.score_tables}
         if not (lacking := sum(not path.exists() for path in paths)):

@@ -14,7 +14,7 @@ from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.kinds import parse_analysis
 from icl_lab.config.files import Source, read_source
 from icl_lab.config.names import matches, select
-from icl_lab.config.overrides import assign, flatten, merge, usual_spelling
+from icl_lab.config.overrides import assign, canonical_path, flatten, merge
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.loading import load_listed
 from icl_lab.references.external import template_files
@@ -22,8 +22,8 @@ from icl_lab.runs.config import RunConfig
 from icl_lab.runs.parents import with_paths_from
 from icl_lab.runs.run_file import parse_run
 from icl_lab.runs.unused_keys import check_unused_keys
-from icl_lab.studies.matching import with_parameters
-from icl_lab.studies.no_effect import check_named_runs, check_sweep
+from icl_lab.studies.identical_runs import check_named_runs, check_sweep
+from icl_lab.studies.parameter_matching import with_parameters
 from icl_lab.studies.plan import Member, Plan, Presentation
 from icl_lab.studies.published import read_published
 from icl_lab.studies.references import with_templates
@@ -103,8 +103,8 @@ def read_study(
         targets = {ANALYSES: for_analyses, SLURM: for_slurm}
         for key, value in [*flatten(study.set).items(), *flatten(overrides or {}).items()]:
             target = targets.get("".join(key.casefold().partition(".")[:2]), for_runs)
-            target.pop(usual_spelling(key), None)  # so that the later one is also applied later
-            target[usual_spelling(key)] = value
+            target.pop(canonical_path(key), None)  # so that the later one is also applied later
+            target[canonical_path(key)] = value
         trained = trained_members(study.trained)
         members = list(_members(study, for_runs, seed_count, [member.name for member in trained]))
         if not study.paper:  # whose smaller profiles make many runs alike
@@ -157,7 +157,7 @@ def _members(
     study: StudyFile, overrides: Keys, seed_count: int | None, trained: list[str]
 ) -> Iterator[Member]:
     overridden = set(map(str.casefold, overrides))
-    sweep = {usual_spelling(key): values for key, values in study.sweep.items()}
+    sweep = {canonical_path(key): values for key, values in study.sweep.items()}
     sweep = {key: values for key, values in sweep.items() if key.casefold() not in overridden}
     for key, values in sweep.items():
         if not values:
@@ -223,7 +223,7 @@ def _members(
 
 
 def _best_over(study: StudyFile, overridden: set[str]) -> dict[str, list[Any]]:
-    paths = {usual_spelling(path): values for path, values in study.best_over.items()}
+    paths = {canonical_path(path): values for path, values in study.best_over.items()}
     for path, values in paths.items():
         if not path.casefold().startswith(("train.", "model.")):
             raise InputError(

@@ -250,7 +250,7 @@ class External(Subject):
             predictor.check_prompt(*prompts.inputs)
             predictor.check()
         elif isinstance(predictor, PluginPredictor) and prompts.context_length:
-            predictor.check_steady(*prompts.inputs[:-1])
+            predictor.check_query_independence(*prompts.inputs[:-1])
 
     def load(self, suites: Sequence[Suite], device: str) -> Answerers:
         return on_every_suite(suites, self.predictor())

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError
 from icl_lab.plugins.registry import is_stored
-from icl_lab.studies.where import Conditions, Where, fits, pick
+from icl_lab.studies.filters import Conditions, Where, pick, value_matches
 
 
 def _with_sound_maths(name: str) -> str:
@@ -62,7 +62,9 @@ class Cell:
 
     def accepts(self, values: Mapping[str, Any]) -> bool:
         """Whether those of the conditions that `values` speaks of hold."""
-        return all(fits(values[key], wanted) for key, wanted in self.conditions if key in values)
+        return all(
+            value_matches(values[key], wanted) for key, wanted in self.conditions if key in values
+        )
 
     def pick(self, results: pd.DataFrame) -> pd.DataFrame:
         return pick(results, self.conditions)

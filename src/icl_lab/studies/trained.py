@@ -10,7 +10,7 @@ from icl_lab.runs.code_changes import edited_plugins, refuse_change, what_change
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import TRAINED, from_folder, is_shipped, locate
 from icl_lab.store.migrations.lineage import config_with_ancestors
-from icl_lab.studies.best_over import at_best
+from icl_lab.studies.best_over import with_best_candidates
 from icl_lab.studies.plan import Member
 from icl_lab.studies.study import Study, StudyFolder
 
@@ -55,7 +55,7 @@ def _members_at(path: str) -> Iterator[Member]:
         name = path[len(TRAINED) :].strip().casefold() if is_shipped(path) else UNNAMED
         yield Member(name=name, config=Run.open(folder.path).config, source=folder.path)
         return
-    study = at_best(Study.open(folder.path))
+    study = with_best_candidates(Study.open(folder.path))
     if not study.plan.models:
         raise InputError(f"{path} is a study without a model")
     for member in study.plan.models:

@@ -10,9 +10,9 @@ from icl_lab.analyses.rows import ResultRow
 from icl_lab.errors import located
 from icl_lab.statistics import rules
 from icl_lab.statistics.intervals import ALPHA
-from icl_lab.studies.evidence import Evidence, gather
+from icl_lab.studies.evidence import Evidence, gather_evidence
+from icl_lab.studies.filters import Where, value_matches
 from icl_lab.studies.plan import Member, Plan
-from icl_lab.studies.where import Where, fits
 
 MIN_SEEDS = rules.LOOKS[0].seeds
 
@@ -89,7 +89,7 @@ def _judge_variant(plan: Plan, results: pd.DataFrame, name: str, variant: str) -
             if member.config.seed in seeds
             and (experiment, member.name, member.config.seed) not in scored
         )
-        evidence = gather(rows, plan.claims[name], variant, alpha)
+        evidence = gather_evidence(rows, plan.claims[name], variant, alpha)
         return Verdict(name, variant, evidence, runs, tuple(lacking))
 
     if not (plan.adds_seeds and runs):
@@ -147,7 +147,9 @@ def _rows_resting_on(plan: Plan, experiment: str, member: Member) -> Iterator[Re
 def _may_pick(side: Where, columns: Mapping[str, object]) -> bool:
     """Whether a row with these `columns` fits, as far as they go."""
     known = {key.casefold(): value for key, value in columns.items()}
-    return all(fits(known[k.casefold()], one) for k, one in side.items() if k.casefold() in known)
+    return all(
+        value_matches(known[k.casefold()], one) for k, one in side.items() if k.casefold() in known
+    )
 
 
 def judge_ideal_learners(
@@ -159,7 +161,7 @@ def judge_ideal_learners(
     `by_tests_alone`: a test without a result leaves it open, unless another test fails.
     """
     claim = plan.claims[verdict.claim].model_copy(update={"controls": {}})
-    evidence = gather(ideal_results, claim, verdict.variant, ALPHA)
+    evidence = gather_evidence(ideal_results, claim, verdict.variant, ALPHA)
     on_models = {test.name for test in verdict.tests if test.seeds}
     if not any(test.is_measured and test.name in on_models for test in evidence):
         return None

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from icl_lab.config.settings import written_value
+from icl_lab.config.settings import raw_value
 from icl_lab.core.arrays import as_float64
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
 from icl_lab.core.prompts import UNSCORED, Sequences
@@ -19,15 +19,15 @@ from icl_lab.errors import InputError
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import TASK, find, is_stored
 from icl_lab.points.plugin_class import PluginTask
-from icl_lab.tokens.references import UNIFORM, TokenReference, Uniform
+from icl_lab.tokens.references import UNIFORM, TokenReference, UniformToken
 from icl_lab.tokens.task import MAX_VOCABULARY, TokenTask, drawn_batches
 
 
 def is_of_tokens(given: Any) -> bool:
     """Whether a user's kind of task is one of these. A stored one is read without its plug-in."""
     if is_stored():
-        return bool(written_value(given, "vocabulary"))
-    return hasattr(find(TASK, written_value(given, "kind")).function, "sequence")
+        return bool(raw_value(given, "vocabulary"))
+    return hasattr(find(TASK, raw_value(given, "kind")).function, "sequence")
 
 
 class PluginTokenTask(PluginTask, TokenTask):
@@ -93,14 +93,17 @@ class PluginTokenTask(PluginTask, TokenTask):
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         batches = partial(drawn_batches, self.sample, spec.name, spec.contexts, self.vocabulary)
-        ceiling = _PluginReference(self, CEILING) if CEILING in self.own_references else None
+        ceiling = _PluginTokenReference(self, CEILING) if CEILING in self.own_references else None
         conditions, metrics = {"family": self.kind}, (LOG_LOSS, ACCURACY)
         yield Suite(conditions, batches, metrics, ceiling, key=self, fixed_queries=self.length)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         """Tests are of the training distribution, so its ceiling is its ideal learner too."""
-        own = {IDEAL if n == CEILING else n: _PluginReference(self, n) for n in self.own_references}
-        return {UNIFORM: Uniform(self.vocabulary), **own}
+        own = {
+            IDEAL if n == CEILING else n: _PluginTokenReference(self, n)
+            for n in self.own_references
+        }
+        return {UNIFORM: UniformToken(self.vocabulary), **own}
 
     @property
     def usual_references(self) -> tuple[str, ...]:
@@ -108,7 +111,7 @@ class PluginTokenTask(PluginTask, TokenTask):
 
 
 @dataclass(frozen=True)
-class _PluginReference(TokenReference):
+class _PluginTokenReference(TokenReference):
     task: PluginTokenTask
     name: str
 

@@ -24,7 +24,7 @@ class TokenReference(ReferencePredictor):
 
 
 @dataclass(frozen=True)
-class Uniform(TokenReference):
+class UniformToken(TokenReference):
     vocabulary: int
 
     def probabilities(self, tokens: Tensor, first: int) -> Tensor:

@@ -18,7 +18,7 @@ from icl_lab.models.mixers.base import (
     projections,
 )
 from icl_lab.models.mixers.positions import rotate
-from icl_lab.models.mixers.recurrence import CHUNK, Inputs, recur
+from icl_lab.models.mixers.recurrence import CHUNK, RecurrenceInputs, recur
 from icl_lab.models.sites import Site
 
 
@@ -48,9 +48,9 @@ class MatrixMixer(Mixer):
         return 8 * width**2 + 4 * width**2 / heads + 8 * CHUNK * (width + 32 * heads)
 
     @abstractmethod
-    def inputs(self, h: Tensor) -> Inputs: ...
+    def inputs(self, h: Tensor) -> RecurrenceInputs: ...
 
-    def finish(self, read: Tensor, inputs: Inputs, h: Tensor) -> Tensor:
+    def finish(self, read: Tensor, inputs: RecurrenceInputs, h: Tensor) -> Tensor:
         """From what the heads read of their states to their outputs."""
         return _normalised(read)
 
@@ -64,7 +64,7 @@ class MatrixMixer(Mixer):
             read = self.read(inputs, structure)
         return structure.kept(self.join(self.finish(read, inputs, h)))
 
-    def read(self, inputs: Inputs, structure: Causal) -> Tensor:
+    def read(self, inputs: RecurrenceInputs, structure: Causal) -> Tensor:
         if not self.pattern.is_hooked:
             return recur(inputs, structure)
         # The outputs are linear in the values, so one-hot values give each token's weight.
@@ -99,8 +99,8 @@ class LinearAttention(MatrixMixer):
     def build(cls, spec: MixerSpec) -> Self:
         return cls(spec.width, spec.heads, spec.positions == "rotary", silu=spec.follows_conv)
 
-    def inputs(self, h: Tensor) -> Inputs:
-        return Inputs(*map(self.activation, self._qkv(self.qkv, h)))
+    def inputs(self, h: Tensor) -> RecurrenceInputs:
+        return RecurrenceInputs(*map(self.activation, self._qkv(self.qkv, h)))
 
 
 class Decay(nn.Module):
@@ -139,13 +139,13 @@ class Mamba2(MatrixMixer):
         self.decay = Decay(width, heads)
         self.skip = _undecayed(torch.ones(heads))
 
-    def inputs(self, h: Tensor) -> Inputs:
+    def inputs(self, h: Tensor) -> RecurrenceInputs:
         q, k = (F.silu(part)[:, None] for part in projections(self.qk, h, 2))
         steps, log_decay = self.decay(h)
         v = by_head(F.silu(self.v(h)), self.head_count)
-        return Inputs(q, k, v, log_decay, step=steps)
+        return RecurrenceInputs(q, k, v, log_decay, step=steps)
 
-    def finish(self, read: Tensor, inputs: Inputs, h: Tensor) -> Tensor:
+    def finish(self, read: Tensor, inputs: RecurrenceInputs, h: Tensor) -> Tensor:
         gate = by_head(F.silu(self.gate(h)), self.head_count)
         return _normalised(read.addcmul(self.skip[:, None, None], inputs.v) * gate)
 
@@ -158,11 +158,11 @@ class DeltaNet(MatrixMixer):
         self.qkv = nn.Linear(width, 3 * width, False)
         self.to_beta = nn.Linear(width, heads, False)
 
-    def inputs(self, h: Tensor) -> Inputs:
+    def inputs(self, h: Tensor) -> RecurrenceInputs:
         """With keys of length 1 and β under 1, a write never makes the state blow up."""
         q, k, v = (F.silu(part).to(h.dtype) for part in self._qkv(self.qkv, h))
         beta = self.to_beta(h).sigmoid().mT[..., None]
-        return Inputs(_unit_length(q), _unit_length(k), v, beta=beta)
+        return RecurrenceInputs(_unit_length(q), _unit_length(k), v, beta=beta)
 
 
 def _unit_length(vectors: Tensor) -> Tensor:
@@ -177,8 +177,8 @@ class GatedDeltaNet(DeltaNet):
         self.gate = nn.Linear(width, width, False)
         self.decay = Decay(width, heads)
 
-    def inputs(self, h: Tensor) -> Inputs:
+    def inputs(self, h: Tensor) -> RecurrenceInputs:
         return super().inputs(h)._replace(log_decay=self.decay(h)[1])
 
-    def finish(self, read: Tensor, inputs: Inputs, h: Tensor) -> Tensor:
+    def finish(self, read: Tensor, inputs: RecurrenceInputs, h: Tensor) -> Tensor:
         return _normalised(read) * by_head(F.silu(self.gate(h)), self.head_count)

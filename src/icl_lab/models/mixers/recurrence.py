@@ -23,7 +23,7 @@ from icl_lab.models.mixers.state_passing import PassStates, inverse_of
 CHUNK = 32
 
 
-class Inputs(NamedTuple):
+class RecurrenceInputs(NamedTuple):
     """Each is [batch, heads, tokens, ...]. Heads that share q and k give them one head."""
 
     q: Tensor  # [..., key width]
@@ -33,13 +33,13 @@ class Inputs(NamedTuple):
     beta: Tensor | None = None  # [..., 1]. Only the delta rule has it
     step: Tensor | None = None  # [..., 1]. Only Mamba-2 has it
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> "Inputs":
+    def map(self, change: Callable[[Tensor], Tensor]) -> "RecurrenceInputs":
         q, k, v, *gates = self
         changed = (None if gate is None else change(gate) for gate in gates)
-        return Inputs(change(q), change(k), change(v), *changed)
+        return RecurrenceInputs(change(q), change(k), change(v), *changed)
 
 
-def recur(inputs: Inputs, structure: Causal, chunk: int = CHUNK) -> Tensor:
+def recur(inputs: RecurrenceInputs, structure: Causal, chunk: int = CHUNK) -> Tensor:
     """Every token's output, [batch, heads, tokens, value width]."""
     tokens = inputs.q.shape[2]
     if structure.queries <= 1:
@@ -87,7 +87,7 @@ class _Chunks:
     chunk's end is kept·S + keysᵀ·U. In each tensor, the last axis but one is the chunk's tokens.
     """
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: RecurrenceInputs) -> None:
         q, k, v, log_decay, beta, step = inputs
         matches = q @ k.mT  # before k's other uses, so that its gradient is not left transposed
         self.reading, self.keys = q, k
@@ -114,7 +114,7 @@ class _Chunks:
                 self.erasing = self.erasing * since_start
 
 
-def _scan(inputs: Inputs, most: int) -> tuple[Tensor, Tensor]:
+def _scan(inputs: RecurrenceInputs, most: int) -> tuple[Tensor, Tensor]:
     """The outputs of one sequence, and its last state [batch, heads, key width, value width]."""
     batch, heads, tokens, value_width = inputs.v.shape
     if not tokens:

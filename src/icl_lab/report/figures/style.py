@@ -10,7 +10,7 @@ from matplotlib import rcParams, rcParamsDefault
 from icl_lab.analyses.references import RANDOM_WEIGHTS, RAW_PROMPT, UNTRAINED
 from icl_lab.core.suites import CEILING, IDEAL, SELECTOR
 from icl_lab.report.latex_text import unicode_maths
-from icl_lab.report.names import NO_NAMES, Names
+from icl_lab.report.names import NO_NAMES, DisplayNames
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Black is the ceiling's.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5b21b6")
@@ -90,7 +90,7 @@ class Style:
 
     def __init__(
         self,
-        names: Names,
+        names: DisplayNames,
         runs: Sequence[str] = (),
         together: Sequence[Collection[str]] = (),
         references: Iterable[str] = (),
@@ -140,7 +140,7 @@ class Style:
 
     def text(self, label: str, inches: float = 0) -> str:
         """With display names, as matplotlib must be given it, in lines that fit `inches`."""
-        escaped = Names.latex if rcParams["text.usetex"] else Names.mathtext
+        escaped = DisplayNames.latex if rcParams["text.usetex"] else DisplayNames.mathtext
         pieces = self.names.pieces(label)
         if inches:
             pieces = _wrapped(pieces, max(8, int(inches / character_inches())))

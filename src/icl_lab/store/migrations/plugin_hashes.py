@@ -54,7 +54,7 @@ def find_aliases(
 
 def first_hashes(plugin: Plugin) -> dict[str, str]:
     """Return `plugin.code` as release 0.1 had it."""
-    return {key: _hash(_Walk(plugin.module).words(part)) for key, part in plugin.parts()}
+    return {key: _hash(_FirstWalk(plugin.module).words(part)) for key, part in plugin.parts()}
 
 
 def bytecode_hashes(plugin: Plugin) -> dict[str, str]:
@@ -91,7 +91,7 @@ def _without_other_plugins(name: str, body: list[ast.stmt]) -> list[ast.stmt]:
     ]
 
 
-class _Walk:
+class _FirstWalk:
     """Spells out a function and all that it refers to, as release 0.1 did."""
 
     def __init__(self, package: str) -> None:
@@ -154,7 +154,7 @@ class _Walk:
         return [list(part) if isinstance(part, Iterator) else part for part in made_from]
 
 
-class _FullWalk(_Walk):
+class _FullWalk(_FirstWalk):
     """Adds what the release after it found to be missing."""
 
     def __init__(self, package: str, caches: Iterable[int] = ()) -> None:

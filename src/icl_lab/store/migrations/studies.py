@@ -72,7 +72,7 @@ class Migration:
         for path, table in {one.path: one for one in self.study.score_tables}.items():
             if path.exists():
                 with suppress(DamagedError):  # the study sets such a table aside
-                    table.check_whole()
+                    table.check_intact()
                     write_checksum(path)
 
 

@@ -25,7 +25,7 @@ class Bundle:
     def reached(self) -> tuple[int, float]:
         return -len(self.jobs), (self.jobs[0].progress() if self.jobs else None) or 0
 
-    def is_settled(self) -> bool:
+    def is_progress_visible(self) -> bool:
         """Once its Slurm job is over: whether the folder can be believed on how far it came."""
         return self.reached > self.furthest or time.monotonic() - self.last_queued >= LAG_SECONDS
 

@@ -86,7 +86,7 @@ class Slurm:
             self._take_ended(bundle, task, observer)
             if slurm_id in queued:
                 bundle.last_queued = self.last_busy = time.monotonic()
-            elif bundle.is_settled():
+            elif bundle.is_progress_visible():
                 self._send_back(bundle, log, observer)
                 del self.sent[slurm_id]  # last, so that a failed read never loses the bundle
 

@@ -14,6 +14,7 @@ from icl_lab.core.prompts import Answers
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import ReferencePredictor
 from icl_lab.errors import InputError
+from icl_lab.references.posterior_cache import shared
 from icl_lab.references.sampler import (
     CHECK_POINTS,
     ISLANDS,
@@ -25,7 +26,6 @@ from icl_lab.references.sampler import (
     Posterior,
     sample,
 )
-from icl_lab.references.sharing import shared
 from icl_lab.tasks.functions.data import FunctionData
 from icl_lab.tasks.functions.hypothesis import Hypothesis, hypotheses_of
 

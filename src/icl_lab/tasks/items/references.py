@@ -48,7 +48,7 @@ class ItemReference(ReferencePredictor):
         return -torch.cdist(items, shrink * self.data.means.double()).square() / (2 * variance)
 
 
-class Uniform(ItemReference):
+class UniformLabel(ItemReference):
     def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         return torch.full((self.data.labels,), 1 / self.data.labels, dtype=torch.float64)
 
@@ -66,13 +66,13 @@ class InContext(ItemReference):
 
     def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         if not len(x):
-            return Uniform(self.data).probabilities(x, y, query)
+            return UniformLabel(self.data).probabilities(x, y, query)
         correlation = 1 / (1 + self.data.spread**2)  # between two items of one unknown class
         variance = (1 - correlation**2) / self.data.dim
         return self.by_label(-(query - correlation * x).square().sum(1) / (2 * variance), y)
 
 
-class Bayes(ItemReference):
+class ItemBayes(ItemReference):
     """Of the training prompts. A context that cannot be bursty says nothing of the query."""
 
     @property

@@ -10,7 +10,7 @@ from icl_lab.core.prompts import Prompts
 from icl_lab.core.suites import IDEAL, PairedSuite, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.tasks.items.data import ItemData
-from icl_lab.tasks.items.references import Bayes, InContext, InWeights, Uniform
+from icl_lab.tasks.items.references import InContext, InWeights, ItemBayes, UniformLabel
 from icl_lab.tokens.references import UNIFORM
 from icl_lab.tokens.task import drawn_batches
 
@@ -61,7 +61,7 @@ class ItemTask(ItemData, HasDonorPairs):
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         strategies = {IN_CONTEXT: InContext(self), IN_WEIGHTS: InWeights(self)}
-        return {IDEAL: Bayes(self), **strategies, UNIFORM: Uniform(self)}
+        return {IDEAL: ItemBayes(self), **strategies, UNIFORM: UniformLabel(self)}
 
     @property
     def usual_references(self) -> tuple[str, ...]:

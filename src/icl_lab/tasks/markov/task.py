@@ -15,7 +15,7 @@ from icl_lab.tasks.markov.chains import histories_in
 from icl_lab.tasks.markov.data import MarkovData
 from icl_lab.tasks.markov.references import NGrams, Retrieval
 from icl_lab.tasks.markov.stationary_bayes import StationaryBayes
-from icl_lab.tokens.references import UNIFORM, Uniform
+from icl_lab.tokens.references import UNIFORM, UniformToken
 from icl_lab.tokens.task import drawn_batches
 
 N_GRAM_NAMES = {0: "unigram", 1: "bigram", 2: "trigram"}  # by order
@@ -60,7 +60,7 @@ class MarkovTask(MarkovData):
         return NGrams(self, self.order) if self.start == "uniform" else StationaryBayes(self)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        references = {IDEAL: self.bayes(), UNIFORM: Uniform(self.states)}
+        references = {IDEAL: self.bayes(), UNIFORM: UniformToken(self.states)}
         for order in range(self.order + 1):
             references[N_GRAM_NAMES.get(order, f"{order + 1}-gram")] = NGrams(self, order)
         if self.pool:

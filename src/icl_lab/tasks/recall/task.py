@@ -8,7 +8,7 @@ from icl_lab.core.metrics import ACCURACY, LOG_LOSS
 from icl_lab.core.suites import IDEAL, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.tasks.recall.data import RecallData, Size
 from icl_lab.tasks.recall.references import AnyValue, Lookup
-from icl_lab.tokens.references import UNIFORM, Uniform
+from icl_lab.tokens.references import UNIFORM, UniformToken
 from icl_lab.tokens.task import drawn_batches
 
 ANY_VALUE = "any_value"
@@ -44,7 +44,11 @@ class RecallTask(RecallData):
         )
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        return {IDEAL: Lookup(self), ANY_VALUE: AnyValue(self), UNIFORM: Uniform(self.vocabulary)}
+        return {
+            IDEAL: Lookup(self),
+            ANY_VALUE: AnyValue(self),
+            UNIFORM: UniformToken(self.vocabulary),
+        }
 
     @property
     def usual_references(self) -> tuple[str, ...]:

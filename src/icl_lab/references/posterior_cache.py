@@ -14,7 +14,7 @@ from torch import Tensor
 
 from icl_lab.references.sampler import Posterior
 
-MOST_BYTES = 256e6  # about 7,000 contexts of LC and CC. Later ones are sampled each time
+MAX_BYTES = 256e6  # about 7,000 contexts of LC and CC. Later ones are sampled each time
 
 
 @dataclass
@@ -27,7 +27,7 @@ _kept: ContextVar[_Kept | None] = ContextVar("kept", default=None)
 
 
 @contextmanager
-def sharing_posteriors() -> Iterator[None]:
+def caching_posteriors() -> Iterator[None]:
     """Outside such a block nothing is kept."""
     token = _kept.set(_Kept())
     try:
@@ -44,7 +44,7 @@ def shared(about: Hashable, x: Tensor, y: Tensor, sample: Callable[[], Posterior
     if key in kept.posteriors:
         return kept.posteriors[key]
     posterior = sample()
-    if kept.bytes < MOST_BYTES:
+    if kept.bytes < MAX_BYTES:
         kept.posteriors[key] = posterior
         kept.bytes += sum(block.nbytes for block in posterior.particles)
     return posterior

@@ -20,7 +20,7 @@ POOL_NOTE = (
 )
 
 
-def take_over(path: Path, out: Path) -> list[str]:
+def import_path(path: Path, out: Path) -> list[str]:
     """A config becomes `out`/run.yaml, and a run's folder a trained run. Returns what to say."""
     if path.suffix == ".pt":
         raise InputError(f"{path}: give its folder, which also holds config.yaml")
@@ -82,7 +82,7 @@ def _run(folder: Path, out: Path) -> list[str]:
 
     network.load_state_dict(weights)
     points = Validation(config.data, config.train.validation_contexts).score(network)
-    with run.folder.held():
+    with run.folder.locked():
         run.record(made_with=[])
         run.record_sizes(network)
         run.record_shortfall(network)

@@ -16,7 +16,7 @@ WAIT_TO_REPORT = 30.0
 Result = TypeVar("Result")
 
 
-class PassingError(Exception):
+class TransientError(Exception):
     """A request failed, and may succeed if it is sent again."""
 
     def __init__(self, cause: str, wait: float | None = None, is_rate_limit: bool = False) -> None:
@@ -28,7 +28,7 @@ class StoppedError(Exception):
     """The pool was stopped before this request was sent."""
 
 
-class Pacer:
+class Backoff:
     """After a failure every thread waits. Then one request goes at a time, and each success lets
     one more go. It gives up only when no request at all succeeds."""
 
@@ -40,7 +40,7 @@ class Pacer:
         self._pauses = self._pauses_in_a_row = 0
 
     def send(self, attempt: Callable[[], Result]) -> Result:
-        """Call `attempt` in its turn, and again after each PassingError."""
+        """Call `attempt` in its turn, and again after each TransientError."""
         while True:
             pauses_before = self._take_turn()
             try:
@@ -49,7 +49,7 @@ class Pacer:
                     self._pauses_in_a_row = 0
                     self._allowed = min(self._allowed + 1, self._concurrency)
                 return result
-            except PassingError as failure:
+            except TransientError as failure:
                 self._pause(failure, pauses_before)
             finally:
                 with self._changed:
@@ -72,7 +72,7 @@ class Pacer:
                 self._changed.wait(left if left > 0 else None)
         raise StoppedError
 
-    def _pause(self, failure: PassingError, pauses_before: int) -> None:
+    def _pause(self, failure: TransientError, pauses_before: int) -> None:
         """Hold back every thread, or raise `failure` if it is time to give up."""
         with self._changed:
             now, wait = time.monotonic(), failure.wait or 0

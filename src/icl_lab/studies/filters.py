@@ -14,9 +14,9 @@ Where = dict[str, Wanted]
 Conditions = Sequence[tuple[str, Wanted]]
 
 
-def fits(value: Any, wanted: Wanted) -> bool:
+def value_matches(value: Any, wanted: Wanted) -> bool:
     if isinstance(wanted, list):
-        return any(fits(value, one) for one in wanted)
+        return any(value_matches(value, one) for one in wanted)
     if isinstance(wanted, str):
         return isinstance(value, str) and matches(value, wanted)
     return bool(value == wanted)
@@ -31,7 +31,7 @@ def column_of(results: pd.DataFrame, key: str) -> pd.Series:
 def no_match(key: str, wanted: Wanted, values: Iterable[Any]) -> InputError:
     """The error for a condition that none of `values` fits."""
     known = [str(value) for value in dict.fromkeys(values) if not pd.isna(value)]
-    first = next(iter(listed(wanted)), "")
+    first = next(iter(as_list(wanted)), "")
     if not known:
         return InputError(f"no such result has a {key}")
     if isinstance(first, str) and first in known:
@@ -45,11 +45,11 @@ def pick(results: pd.DataFrame, conditions: Conditions) -> pd.DataFrame:
     """A reference's rows are picked only by its whole name, so that none passes for a model's."""
     for key, wanted in conditions:
         column = column_of(results, key)
-        results = results[column.isin([v for v in column.unique() if fits(v, wanted)])]
-    named = [one for key, wanted in conditions if key == "predictor" for one in listed(wanted)]
+        results = results[column.isin([v for v in column.unique() if value_matches(v, wanted)])]
+    named = [one for key, wanted in conditions if key == "predictor" for one in as_list(wanted)]
     is_named = results["predictor"].str.casefold().isin([str(one).casefold() for one in named])
     return results[results["reference_for"].isna() | is_named]
 
 
-def listed(wanted: Wanted) -> list[str | float]:
+def as_list(wanted: Wanted) -> list[str | float]:
     return wanted if isinstance(wanted, list) else [wanted]

@@ -29,7 +29,7 @@ def request_id(request: Request) -> str:
 
 
 @dataclass(frozen=True)
-class Replies:
+class ReplyCache:
     folder: Path  # of one server
     command: str = ""  # outside a study, a hash of all that one command asks
 
@@ -52,11 +52,11 @@ class Replies:
     def discard(self) -> None:
         """Delete the replies of a command that has finished."""
         assert self.command, "a study keeps its replies"
-        with self.held():
+        with self.locked():
             shutil.rmtree(self.folder / self.command, ignore_errors=True)
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Take turns with other processes, so that two never send one request, and a server's load
         does not grow with the number of cores."""
         self.folder.mkdir(parents=True, exist_ok=True)

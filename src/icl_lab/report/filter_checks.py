@@ -9,12 +9,12 @@ from icl_lab.core.metrics import LOSS
 from icl_lab.errors import InputError, unknown
 from icl_lab.report.findings import Findings
 from icl_lab.report.text import plain
+from icl_lab.studies.filters import Conditions, Wanted, as_list, column_of, no_match, value_matches
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.tables import Cell
-from icl_lab.studies.where import Conditions, Wanted, column_of, fits, listed, no_match
 
 
-def refuse_crowded_cells(findings: Findings) -> None:
+def refuse_ambiguous_cells(findings: Findings) -> None:
     """Seeds of one run are averaged. Different runs, or different seeds' heads, are not."""
     for name, table in findings.study.plan.tables.items():
         for cell in table.cells():
@@ -27,7 +27,7 @@ def refuse_crowded_cells(findings: Findings) -> None:
                 )
 
 
-def empty_lines(findings: Findings) -> Iterator[str]:
+def empty_line_causes(findings: Findings) -> Iterator[str]:
     """For each table with a row or a column that has no results at all, the cause."""
     plan = findings.study.plan
     if findings.missing or findings.missing_references:  # which the report already says
@@ -62,8 +62,8 @@ def unmatched_values(findings: Findings) -> Iterator[str]:
                 conditions += [(f"claims.{name}", key, wanted) for key, wanted in side.items()]
     for owner, key, wanted in conditions:
         values = column_of(findings.pooled, key).unique()
-        for one in listed(wanted):
-            if not any(fits(value, one) for value in values):
+        for one in as_list(wanted):
+            if not any(value_matches(value, one) for value in values):
                 yield f"{owner}: {no_match(key, one, values)}"
 
 
@@ -95,7 +95,9 @@ def _cause(results: pd.DataFrame, conditions: Conditions) -> str:
     """The first condition that leaves nothing."""
     for key, wanted in conditions:
         column = column_of(results, key)
-        results = results[[fits(value, wanted) for value in column]] if len(column) else results
+        results = (
+            results[[value_matches(value, wanted) for value in column]] if len(column) else results
+        )
         if results.empty:
             return str(no_match(key, wanted, column))
     return "only references fit, and they are picked by their whole name as `predictor`"

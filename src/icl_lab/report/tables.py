@@ -47,7 +47,7 @@ TableRow = tuple[list[str], list[Entry]]  # its labels, and its cells
 
 
 @dataclass(frozen=True)
-class Grid:
+class ReportTable:
     name: str
     title: str
     about: str
@@ -113,14 +113,14 @@ def _basis(results: pd.DataFrame, with_unit: bool = True) -> str:
     return f"{f'Mean {units}' if with_unit else 'Means'}, with {basis}" + "; 1 seed" * (seeds == 1)
 
 
-def study_grids(findings: Findings) -> Iterator[Grid]:
+def study_tables(findings: Findings) -> Iterator[ReportTable]:
     """The study's own tables, less the rows and columns that it has no runs for."""
     for name, table in findings.study.plan.tables.items():
-        if grid := _study_grid(findings, name, table):
+        if grid := _study_table(findings, name, table):
             yield grid
 
 
-def _study_grid(findings: Findings, name: str, table: Table) -> Grid | None:
+def _study_table(findings: Findings, name: str, table: Table) -> ReportTable | None:
     plan, picks = findings.study.plan, [(c, c.pick(findings.pooled)) for c in table.cells()]
     shown = pd.concat([picked for _, picked in picks])
     most, entries, results = _Most.of(shown), {}, {}
@@ -140,7 +140,7 @@ def _study_grid(findings: Findings, name: str, table: Table) -> Grid | None:
     filled = {row for row, _ in entries}
     labels = {key: line.label or key for key, line in table.rows.items() if key in filled}
     columns = [key for key in table.columns if any(key == column for _, column in entries)]
-    return Grid(
+    return ReportTable(
         name,
         table.title or name,
         table.about,
@@ -207,7 +207,7 @@ def _why_missing(findings: Findings, cell: Cell) -> str:
     return ""
 
 
-def main_grid(findings: Findings, experiment: str) -> Grid | None:
+def main_table(findings: Findings, experiment: str) -> ReportTable | None:
     """The main metric as a paper would have it: predictors down, and conditions across."""
     columns = [
         (dict(zip(keys, values, strict=False)), one)
@@ -243,10 +243,10 @@ def main_grid(findings: Findings, experiment: str) -> Grid | None:
     )
     title = findings.study.plan.analyses[experiment].title or experiment
     basis = "; ".join(filter(None, [_basis(shown), text.conditions(same)]))
-    return Grid(f"{experiment}-main", title, "", basis, [""], headings, rows, reference_rows)
+    return ReportTable(f"{experiment}-main", title, "", basis, [""], headings, rows, reference_rows)
 
 
-def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
+def experiment_tables(findings: Findings, experiment: str) -> Iterator[ReportTable]:
     """All of an experiment's numbers: a table for each set of conditions that its metrics have."""
     results = with_references(findings.of(experiment), findings.references(experiment))
     all_conditions = findings.study.plan.conditions_of(experiment)
@@ -270,7 +270,7 @@ def experiment_grids(findings: Findings, experiment: str) -> Iterator[Grid]:
             [_row(k, [found.get(m, Entry()) for m in metrics]) for k, found in group.items()]
             for group in (models, references)
         )
-        yield Grid(
+        yield ReportTable(
             f"{experiment}-results" + (f"-{number}" if number > 1 else ""),
             findings.study.plan.analyses[experiment].title or experiment,
             "",
@@ -289,7 +289,7 @@ def _one_run(gap: Gap) -> Entry:
     return Entry("yes" if gap.fits_one_run else "no", f"{low} to {high}")
 
 
-def gaps_grid(gaps: Sequence[Gap]) -> Grid:
+def gap_comparison_table(gaps: Sequence[Gap]) -> ReportTable:
     """A row for each published cell, in their order."""
     rows = []
     for gap in gaps:
@@ -315,4 +315,4 @@ def gaps_grid(gaps: Sequence[Gap]) -> Grid:
         "seeds or more it is also set against the range that 95% of our runs would fall in"
     )
     columns = ["published", "measured", "gap", "put down to", "in the range of one run"]
-    return Grid("gaps", "Every published cell", "", basis, ["", "cell"], columns, rows)
+    return ReportTable("gaps", "Every published cell", "", basis, ["", "cell"], columns, rows)

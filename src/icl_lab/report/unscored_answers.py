@@ -9,7 +9,7 @@ from icl_lab.studies.summaries import UNANSWERED_SHARE
 SPELLED = {"kl": "KL divergence"}
 
 
-def lacking_answers(findings: Findings) -> Iterator[str]:
+def unscored_answer_cautions(findings: Findings) -> Iterator[str]:
     for experiment in findings.study.plan.analyses:
         references = (table.subject for table in findings.study.reference_scores(experiment))
         outside = {one.name for one in references if isinstance(one, External)}
