@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import icl_lab
-from icl_lab.models.hub import stamp
+from icl_lab.models.hub import folder_stamp
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.learning import shortfall_of
@@ -27,9 +27,9 @@ def test_scores_follow_the_options_of_a_family_that_is_only_tested():
 
 def test_scores_follow_a_language_models_folder(tmp_path):
     (tmp_path / "model.safetensors").write_text("old")
-    before = stamp(str(tmp_path))
+    before = folder_stamp(str(tmp_path))
     (tmp_path / "model.safetensors").write_text("newer")
-    assert stamp(str(tmp_path)) != before
+    assert folder_stamp(str(tmp_path)) != before
 
 
 @pytest.mark.parametrize("keys", [{}, {"pool": 1}, {"noise": 2, "renormalise": True}])

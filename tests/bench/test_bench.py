@@ -18,7 +18,7 @@ from icl_lab.bench import (
     usual,
     usual_curves,
 )
-from icl_lab.bench.usual import AS_RUN, Usual
+from icl_lab.bench.usual import AS_RUN, UsualModel
 from icl_lab.config.overrides import merge
 from icl_lab.errors import InputError
 from icl_lab.importing.weights import IN_BLOCK
@@ -47,7 +47,7 @@ def test_our_run_of_the_usual_recipe_starts_as_hugging_faces_does():
     """With the next test, this is why its curve can stand for theirs."""
     config = read_run_file(AS_RUN)
     torch.manual_seed(0)
-    theirs = as_ours(Usual(config, "cpu"))
+    theirs = as_ours(UsualModel(config, "cpu"))
     for name, ours in config.new_network().state_dict().items():
         if ours.numel() > 1:
             allowed = 4 / ours.numel() ** 0.5
@@ -57,7 +57,7 @@ def test_our_run_of_the_usual_recipe_starts_as_hugging_faces_does():
 def test_and_takes_the_same_steps_to_the_same_answers(tiny):
     config = tiny({"model.kind": "gpt2", "train.recipe": "usual", "train.lr": 3e-3})
     torch.manual_seed(0)
-    theirs, ours = Usual(config, "cpu"), config.new_trainer(CPU)
+    theirs, ours = UsualModel(config, "cpu"), config.new_trainer(CPU)
     ours.network.load_state_dict(as_ours(theirs))
     for step in range(1, 21):
         prompts = config.batch_at(step)
@@ -94,10 +94,10 @@ def test_the_usual_recipe_is_given_its_better_rate(slow, fast, found):
 
 
 def test_the_kept_curves_are_of_todays_settings_and_others_are_refused(tmp_path, monkeypatch):
-    usual_curves.kept().assign(run="stale").to_csv(tmp_path / "stale.csv", index=False)
-    monkeypatch.setattr(usual_curves, "KEPT", tmp_path / "stale.csv")
+    usual_curves.stored().assign(run="stale").to_csv(tmp_path / "stale.csv", index=False)
+    monkeypatch.setattr(usual_curves, "STORED", tmp_path / "stale.csv")
     with pytest.raises(InputError, match="other settings"):
-        usual_curves.kept()
+        usual_curves.stored()
 
 
 @pytest.mark.parametrize("name", race.RACERS)
@@ -112,7 +112,7 @@ def test_a_racer_that_falls_short_has_no_time(tiny_keys, monkeypatch):
 
 
 def test_a_race_reports_the_seed_of_median_ratio_beside_its_own_usual_step(monkeypatch):
-    monkeypatch.setattr(usual_curves, "kept", lambda: curves([0.0, 0.99], [0.0, 0.0]))
+    monkeypatch.setattr(usual_curves, "stored", lambda: curves([0.0, 0.99], [0.0, 0.0]))
     on_a_slow_machine, middle = race.Finish(30, usual_step=3), race.Finish(20, usual_step=1)
     short = race.Finish(math.inf, usual_step=2)
     row = race.median_row("any", "set", [short, on_a_slow_machine, middle])
@@ -149,7 +149,7 @@ def test_the_command_prints_and_keeps_every_ratio(icl, tiny_keys, monkeypatch):
         read_study(keys, seeds=seeds)
         return timings.Cost(seeds / hardware.threads, 0)
 
-    monkeypatch.setattr(quick, "afresh", lambda timing, *arguments: timing(*arguments))
+    monkeypatch.setattr(quick, "in_new_process", lambda timing, *arguments: timing(*arguments))
     for module in (steps, timings):
         monkeypatch.setattr(module, "read_run_file", small)
     monkeypatch.setattr(steps, "worker_pool", ThreadPoolExecutor)
@@ -160,7 +160,7 @@ def test_the_command_prints_and_keeps_every_ratio(icl, tiny_keys, monkeypatch):
     for module in (mixers, threads):  # they have their own tests
         monkeypatch.setattr(module, "rows", lambda hardware: ())
     monkeypatch.setattr(race, "RACERS", dict.fromkeys(race.RACERS, (tiny_keys, (1,))))
-    monkeypatch.setattr(usual_curves, "KEPT", Path("kept.csv"))
+    monkeypatch.setattr(usual_curves, "STORED", Path("kept.csv"))
     curves([0.0, 0.0, 0.5], [0.0, 0.0, 0.0]).to_csv("kept.csv", index=False)
     monkeypatch.setattr(race, "CONTEXTS", 4)
     for family in goal.GOAL:

@@ -8,7 +8,7 @@ import icl_lab
 from icl_lab.analyses.kinds import ANALYSES, parse_analysis
 from icl_lab.analyses.plugin_analysis import PluginAnalysis
 from icl_lab.analyses.references import reference_names
-from icl_lab.core.suites import THE_THREE
+from icl_lab.core.suites import BAYES_REFERENCES
 from icl_lab.plugins.registry import PLUGINS
 from icl_lab.runs.run import Run
 from icl_lab.studies.study_file import read_study
@@ -20,7 +20,7 @@ def named(name, function):
 
 
 def test_a_predictor_may_have_the_name_of_any_baseline():
-    for name in set(reference_names()) - set(THE_THREE):
+    for name in set(reference_names()) - set(BAYES_REFERENCES):
         icl_lab.predictor(named(name, lambda x, y, queries: 7 + 0 * queries[:, 0]))
         assert icl_lab.load(name).predict([[1]], [2.5], [[1]]).predictions.tolist() == [7]
     with pytest.raises(icl_lab.InputError, match="rename"):

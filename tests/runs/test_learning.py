@@ -10,7 +10,7 @@ import icl_lab
 from icl_lab.core.prompts import Answers
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.references.classifiers import Baseline
-from icl_lab.runs.learning import bars_for, shortfall_of
+from icl_lab.runs.learning import shortfall_of, thresholds_for
 from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.store.locating import shipped_folders
@@ -74,7 +74,7 @@ def test_a_sure_gain_that_is_slight_is_not_learning():
     ("data", "too_few", "enough"), [({"families": ["CC"]}, 0.15, 0.35), (TWO_SUMS, 0.7, 0.95)]
 )
 def test_classes_and_arithmetic_have_pass_marks_of_their_own(data, too_few, enough):
-    (bar,) = bars_for(parse_task(data), SuiteSpec("test", 200, 10))
+    (bar,) = thresholds_for(parse_task(data), SuiteSpec("test", 200, 10))
     guess = min(errors.mean() for errors in bar._guess_errors.values())
     room = guess - np.mean(bar._ceiling_errors)
     assert bar.shortfall(float(guess - too_few * room))

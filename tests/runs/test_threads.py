@@ -18,7 +18,7 @@ def _two_cores(monkeypatch):
     ("keys", "asked", "taken"), [({}, None, 1), ({}, 2, 2), ({"model": {"width": 256}}, None, 2)]
 )
 def test_a_small_run_takes_one_core_unless_it_is_given_more(keys, asked, taken):
-    assert read_run_file(keys).hardware_alone("cpu", asked).threads == taken
+    assert read_run_file(keys).standalone_hardware("cpu", asked).threads == taken
 
 
 def test_it_says_so_and_ends_as_with_one_thread(tiny_keys, tmp_path, capsys):

@@ -35,8 +35,8 @@ def run_study(icl, monkeypatch):
     """Runs a tiny study into `out`, with changes given by path, and draws no figures. It gives
     the exit code and the messages."""
     monkeypatch.setattr(Local, "execute", in_this_process)
-    monkeypatch.setattr("icl_lab.report.write.save", lambda *_: [])
-    monkeypatch.setattr("icl_lab.report.drawing.save", lambda *_: [])
+    monkeypatch.setattr("icl_lab.report.write.render_figures", lambda *_: [])
+    monkeypatch.setattr("icl_lab.report.drawing.render_figures", lambda *_: [])
 
     def run(changes=None, *flags):
         changes, keys = dict(changes or {}), {"base": BASE, "analyses": {"accuracy": ACCURACY}}

@@ -144,7 +144,7 @@ class Experiment:
         return with_references(self.models, self.references)
 
 
-def alone(chart: Chart) -> Iterator[tuple[str, Chart]]:
+def single_panel_charts(chart: Chart) -> Iterator[tuple[str, Chart]]:
     """Each panel as a chart of its own, with a name for it."""
     key = next(key for key in ("panels", "grids", "clouds") if hasattr(chart, key))
     parts = getattr(chart, key)

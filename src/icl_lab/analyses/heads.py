@@ -184,7 +184,7 @@ def overlaps(first: Array, second: Array, top: int) -> list[Estimate]:
     """
 
     def common(*means: Array) -> Array:
-        in_first, in_second = (_chance_in_top(drops, top) for drops in means)
+        in_first, in_second = (_membership_in_top(drops, top) for drops in means)
         return np.asarray((in_first * in_second).sum(1, keepdims=True) / top)
 
     def of_halves(first_a: Array, first_b: Array, second_a: Array, second_b: Array) -> Array:
@@ -228,7 +228,7 @@ def _pearson(first: Array, second: Array) -> Array:
     return np.asarray((first * second).sum(1) / lengths)[:, None]
 
 
-def _chance_in_top(drops: Array, top: int) -> Array:
+def _membership_in_top(drops: Array, top: int) -> Array:
     """Heads that tie for the last places share them. Breaking ties by position would put the
     same heads in both lists, and so make a model whose heads do nothing overlap fully."""
     drops = drops.round(12)

@@ -33,7 +33,7 @@ from icl_lab.plugins.plugin import Plugin
 from icl_lab.plugins.registry import ANALYSIS, find, is_stored, name_of_plugin
 from icl_lab.points.family_task import try_other_families
 from icl_lab.runs.config import RunConfig
-from icl_lab.runs.predictors import Answerer, Opened
+from icl_lab.runs.predictors import PromptRouter, Route
 from icl_lab.runs.public_predictor import LoadedPredictor
 
 OF_SUITES = ("family", "split")
@@ -42,7 +42,7 @@ NULLS = ("majority", "zero", "blind", "uniform")
 
 
 @dataclass
-class _Watched:
+class _RecordingPredictor:
     """Notes a sampler's diagnostics and unanswered queries, which a user's function would drop."""
 
     predictor: Predictor
@@ -116,7 +116,7 @@ class PluginAnalysis(Analysis):
     @model_validator(mode="after")
     def _record_declarations(self) -> Self:
         if not is_stored():
-            self.__dict__["options"] = self.plugin.spelled(self.options)
+            self.__dict__["options"] = self.plugin.as_arguments(self.options)
             self.__dict__["by"] = self.plugin.by
             self.__dict__["declared"] = {
                 one.name: (*map(str, one.bounds), one.unit) for one in self.plugin.metrics
@@ -166,9 +166,9 @@ class PluginAnalysis(Analysis):
 
     def _scored(self, predictor: Predictor, task: Task, prompts: Prompts) -> list[pd.DataFrame]:
         """A table for each set of conditions."""
-        watched, count = _Watched(predictor), len(prompts)
+        watched, count = _RecordingPredictor(predictor), len(prompts)
         asked = predictor if isinstance(predictor, ModelPredictor) else watched  # keeps its sites
-        held = LoadedPredictor(Opened([Answerer(task, asked)], task.x_space.dim))
+        held = LoadedPredictor(PromptRouter([Route(task, asked)], task.x_space.dim))
         with users_code(self.plugin.function):
             given = self.plugin.function(held, public_prompts(prompts), **self.options)
             parts = list(given) if self.by and isinstance(given, Iterator | list) else [given]

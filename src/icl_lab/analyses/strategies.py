@@ -36,8 +36,8 @@ from icl_lab.runs.config import RunConfig
 from icl_lab.statistics.intervals import POSITIVE
 
 # Of each context, the answers to its first queries are stored: so many, in so many numbers.
-MOST_QUERIES, MOST_NUMBERS = 20, 100
-MOST_CLASSES = 1024
+MAX_QUERIES, MAX_NUMBERS = 20, 100
+MAX_CLASSES = 1024
 ANSWER = "answer_"
 
 DISTANCE = Metric.share("distance")
@@ -51,16 +51,14 @@ class Strategies(SuiteAnalysis, ComparesWithReferences):
 
     kind: Literal["strategies"] = "strategies"
     contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
-    queries: int = Field(
-        MOST_QUERIES, ge=1, le=MOST_QUERIES, description="Queries on each context."
-    )
+    queries: int = Field(MAX_QUERIES, ge=1, le=MAX_QUERIES, description="Queries on each context.")
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
         task = config.data
-        if isinstance(task.y_space, Classes) and task.y_space.count > MOST_CLASSES:
+        if isinstance(task.y_space, Classes) and task.y_space.count > MAX_CLASSES:
             raise InputError(
-                f"strategies stores whole answers, of up to {MOST_CLASSES:,} probabilities"
+                f"strategies stores whole answers, of up to {MAX_CLASSES:,} probabilities"
             )
 
     def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
@@ -127,9 +125,9 @@ def _kept_answers(prompts: Prompts, answers: Answers, task: Task) -> Tensor:
     """Return [batch, kept queries] or, for probabilities, [batch, kept queries, classes]."""
     space, probabilities = task.y_space, answers.probabilities
     if not isinstance(space, Classes):
-        return answers.predictions[:, :MOST_QUERIES].double()
+        return answers.predictions[:, :MAX_QUERIES].double()
     assert probabilities is not None
-    kept = min(MOST_QUERIES, max(1, MOST_NUMBERS // space.count))
+    kept = min(MAX_QUERIES, max(1, MAX_NUMBERS // space.count))
     if not isinstance(space, Tokens):
         return probabilities[:, :kept]
     # Evenly spaced among the scored tokens and ending at the last, repeated if there are too few.

@@ -9,7 +9,7 @@ from torch.distributions import Distribution
 
 from icl_lab.analyses.plugin_analysis import TAKEN
 from icl_lab.core.metrics import Metric
-from icl_lab.core.suites import THE_THREE
+from icl_lab.core.suites import BAYES_REFERENCES
 from icl_lab.errors import InputError
 from icl_lab.plugins.plugin import Plugin
 from icl_lab.plugins.registry import (
@@ -25,7 +25,7 @@ from icl_lab.plugins.registry import (
 from icl_lab.studies.results import FIXED_COLUMNS
 
 # A plug-in wins over a built-in of its name. These are no predictors' names, but their roles.
-NAMES_WITH_A_ROLE = (*THE_THREE, "mix", "tie")
+NAMES_WITH_A_ROLE = (*BAYES_REFERENCES, "mix", "tie")
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 

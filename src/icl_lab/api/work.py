@@ -59,7 +59,7 @@ def load(name: str | Path, *, kind: str | None = None, device: str = "cpu") -> L
     `kind` is that of its prompts, for a predictor that takes several and would otherwise guess.
     `device` is where a network computes. Its answers are on the CPU.
     """
-    return LoadedPredictor(open_predictor(str(name), device=device).only(kind))
+    return LoadedPredictor(open_predictor(str(name), device=device).for_kind(kind))
 
 
 @torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
@@ -87,7 +87,7 @@ def train(
     for caution in cautions(alone):
         warn(caution)
     job = TrainJob(f"train {Path(out).name}", one)
-    hardware = one.config.hardware_alone(device, threads)
+    hardware = one.config.standalone_hardware(device, threads)
     with process_group(hardware) as (group, own), bars(quiet or not group.is_leader) as shown:
         if group.is_leader:
             migration.save()

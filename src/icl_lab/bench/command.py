@@ -47,4 +47,4 @@ def train_usual(hardware: Hardware, out: Path, steps: int, say: Callable[[str], 
         BenchFolder(out).write_marker(processor=hardware.processor, device=hardware.device)
         say(f"Training the usual recipe for up to {steps:,} steps at each rate")
         usual_curves.train(steps, hardware, out)
-    say(f"To race against {out / usual_curves.KEPT.name}, copy it over {usual_curves.KEPT}")
+    say(f"To race against {out / usual_curves.STORED.name}, copy it over {usual_curves.STORED}")

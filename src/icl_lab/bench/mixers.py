@@ -10,7 +10,7 @@ from functools import partial
 from torch import Tensor
 from torch.nn import functional as F
 
-from icl_lab.bench.rows import Row, higher, lower
+from icl_lab.bench.rows import Row, gain_row, growth_row
 from icl_lab.bench.steps import Side, in_turns
 from icl_lab.models.backbone import Block
 from icl_lab.models.mixers.base import Causal, Structure
@@ -87,11 +87,11 @@ def rows(hardware: Hardware) -> Iterator[Row]:
         ours, longer, theirs, theirs_in_our_chunks = in_turns(sides, one)
         measure = f"a step: {mixer}, {TOKENS} tokens"
         note = f"against transformers' recurrence, in its default chunks of {their_chunk}"
-        yield lower(measure, theirs.seconds, ours.seconds, "s", note)
+        yield gain_row(measure, theirs.seconds, ours.seconds, "s", note)
         note = f"against transformers' recurrence, set to our chunks of {CHUNK}"
-        yield lower(
+        yield gain_row(
             f"{measure}, same chunks", theirs_in_our_chunks.seconds, ours.seconds, "s", note
         )
         measure, note = f"ten times the length: {mixer}", "against a tenth"
-        yield higher(f"{measure}, time", ours.seconds, longer.seconds, "s", note)
-        yield higher(f"{measure}, memory", ours.megabytes, longer.megabytes, "MB", note)
+        yield growth_row(f"{measure}, time", ours.seconds, longer.seconds, "s", note)
+        yield growth_row(f"{measure}, memory", ours.megabytes, longer.megabytes, "MB", note)

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from icl_lab.bench import steps, timings
-from icl_lab.bench.rows import Row, higher, lower
-from icl_lab.bench.timings import Cost, afresh
+from icl_lab.bench.rows import Row, gain_row, growth_row
+from icl_lab.bench.timings import Cost, in_new_process
 from icl_lab.bench.usual import AS_RUN
 from icl_lab.config.overrides import assign
 from icl_lab.training.hardware import Hardware
@@ -25,22 +25,29 @@ def rows(hardware: Hardware) -> Iterator[Row]:
     # A study gives each run a core of its own, so that is how steps are timed.
     one = replace(hardware, threads=1)
     yield from _steps(one)
-    usual, ours = afresh(timings.usual_queries, one), afresh(timings.our_queries, one)
-    yield lower(f"{timings.QUERIES:,} queries on one context", usual.seconds, ours.seconds, "s")
+    usual, ours = (
+        in_new_process(timings.usual_queries, one),
+        in_new_process(timings.our_queries, one),
+    )
+    yield gain_row(f"{timings.QUERIES:,} queries on one context", usual.seconds, ours.seconds, "s")
     if hardware.device == "cpu" and hardware.threads > 1:
         alone, both = (
-            afresh(timings.our_study, TWO_RUNS, 2, replace(hardware, threads=threads)).seconds
+            in_new_process(
+                timings.our_study, TWO_RUNS, 2, replace(hardware, threads=threads)
+            ).seconds
             for threads in (1, 2)
         )
         note = "against one core; two short runs, with start-up and the report"
-        yield lower("a study on two cores", alone, both, "s", note)
+        yield gain_row("a study on two cores", alone, both, "s", note)
     contexts, queries = TEST
     for what, larger in (
         ("contexts", (10 * contexts, queries)),
         ("queries", (contexts, 10 * queries)),
     ):
-        yield _tenfold(what, *afresh(timings.our_tests, [TEST, larger], one))
-    yield _tenfold("runs", *(afresh(timings.our_study, SHORT_RUNS, n, one) for n in (1, 10)))
+        yield _tenfold(what, *in_new_process(timings.our_tests, [TEST, larger], one))
+    yield _tenfold(
+        "runs", *(in_new_process(timings.our_study, SHORT_RUNS, n, one) for n in (1, 10))
+    )
 
 
 def _steps(hardware: Hardware) -> Iterator[Row]:
@@ -57,12 +64,12 @@ def _steps(hardware: Hardware) -> Iterator[Row]:
     usual, *found = steps.in_turns([steps.usual_side, *sides], hardware)
     for name, ours in zip(variants, found, strict=True):
         share = f"making its batch takes {ours.batch_seconds / ours.seconds:.1%}"
-        yield lower(f"a step: {name}", usual.seconds, ours.seconds, "s", share)
-        yield lower(f"its memory: {name}", usual.megabytes, ours.megabytes, "MB")
+        yield gain_row(f"a step: {name}", usual.seconds, ours.seconds, "s", share)
+        yield gain_row(f"its memory: {name}", usual.megabytes, ours.megabytes, "MB")
 
 
 def _tenfold(what: str, small: Cost, large: Cost) -> Row:
     note = (
         f"against a tenth; this process's peak moves by {large.megabytes - small.megabytes:+.0f} MB"
     )
-    return higher(f"ten times the {what}", small.seconds, large.seconds, "s", note)
+    return growth_row(f"ten times the {what}", small.seconds, large.seconds, "s", note)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from icl_lab.bench import usual_curves
 from icl_lab.bench.goal import CONTEXTS, GOAL, curve_of, meets_goal
-from icl_lab.bench.rows import Row, lower
+from icl_lab.bench.rows import Row, gain_row
 from icl_lab.bench.steps import Step, in_workers, usual_side
 from icl_lab.config.files import Source
 from icl_lab.runs.run_file import read_run_file
@@ -77,7 +77,7 @@ def median_row(racer: str, model: str, finishes: list[Finish]) -> Row:
     if middle.seconds == math.inf:
         return Row(measure, math.nan, math.nan, "s", math.nan, "our median seed fell short")
 
-    steps, has_reached = usual_curves.steps_to_goal(usual_curves.kept())
+    steps, has_reached = usual_curves.steps_to_goal(usual_curves.stored())
     if has_reached:
         note = f"the usual recipe takes {steps:,} steps"
     else:
@@ -85,4 +85,4 @@ def median_row(racer: str, model: str, finishes: list[Finish]) -> Row:
     reached = sum(finish.seconds < math.inf for finish in finishes)
     note += f" of {middle.usual_step:.3g} s; ours is {model}"
     note += f"; seeds that got there: {reached} of {len(finishes)}"
-    return lower(measure, steps * middle.usual_step, middle.seconds, "s", note)
+    return gain_row(measure, steps * middle.usual_step, middle.seconds, "s", note)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 
 from icl_lab.bench.timings import peak_megabytes
-from icl_lab.bench.usual import AS_RUN, Usual
+from icl_lab.bench.usual import AS_RUN, UsualModel
 from icl_lab.core.prompts import Prompts
 from icl_lab.runs.run_file import read_run_file
 from icl_lab.studies.workers import worker_pool
@@ -58,7 +58,7 @@ class Side:
 def usual_side(hardware: Hardware) -> Side:
     torch.set_num_threads(hardware.threads)
     config, device = read_run_file(AS_RUN), hardware.device
-    return Side(partial(config.batch_at, device=device), Usual(config, device).advance, device)
+    return Side(partial(config.batch_at, device=device), UsualModel(config, device).advance, device)
 
 
 def our_side(keys: Mapping[str, Any], hardware: Hardware) -> Side:

@@ -9,8 +9,8 @@ from statistics import median
 from typing import NamedTuple
 
 from icl_lab import api
-from icl_lab.bench.rows import Row, higher, lower
-from icl_lab.bench.timings import afresh
+from icl_lab.bench.rows import Row, gain_row, growth_row
+from icl_lab.bench.timings import in_new_process
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
@@ -26,7 +26,7 @@ class Training(NamedTuple):
 
 def rows(hardware: Hardware) -> Iterator[Row]:
     if hardware.device == "cpu" and hardware.threads > 1:
-        yield from afresh(compare)
+        yield from in_new_process(compare)
 
 
 def compare() -> list[Row]:
@@ -36,10 +36,10 @@ def compare() -> list[Row]:
         busy_one, busy_default = in_turns(1, None)
     note = f"against --threads 1; by default it takes {busy_default.threads}"
     return [
-        higher(
+        growth_row(
             "icl train beside a busy process", busy_one.seconds, busy_default.seconds, "s", note
         ),
-        lower("icl train --threads 2, on idle cores", one.seconds, two.seconds, "s", note),
+        gain_row("icl train --threads 2, on idle cores", one.seconds, two.seconds, "s", note),
     ]
 
 

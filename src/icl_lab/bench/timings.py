@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 
 from icl_lab import api
-from icl_lab.bench.usual import AS_RUN, Usual
+from icl_lab.bench.usual import AS_RUN, UsualModel
 from icl_lab.core.prompts import Points, ask
 from icl_lab.core.suites import Suite, SuiteSpec
 from icl_lab.models.predictor import ModelPredictor
@@ -26,7 +26,7 @@ from icl_lab.training.hardware import Hardware
 SECONDS = 2  # for each median
 QUERIES = 2000
 
-Found = TypeVar("Found")
+Result = TypeVar("Result")
 
 
 class Cost(NamedTuple):
@@ -34,7 +34,7 @@ class Cost(NamedTuple):
     megabytes: float  # the peak so far
 
 
-def afresh(timing: Callable[..., Found], *arguments: Any) -> Found:
+def in_new_process(timing: Callable[..., Result], *arguments: Any) -> Result:
     with worker_pool(1) as pool:
         return pool.submit(timing, *arguments).result()
 
@@ -54,7 +54,7 @@ def _once(work: Callable[[], object], device: str) -> Cost:
     return Cost(time.perf_counter() - start, peak_megabytes(device))
 
 
-def typical(work: Callable[[], object], device: str) -> Cost:
+def median_cost(work: Callable[[], object], device: str) -> Cost:
     """The median of at least three times, after one that warms up."""
     work()
     times: list[float] = []
@@ -75,7 +75,7 @@ def usual_queries(hardware: Hardware) -> Cost:
     """One run through is long enough to time."""
     torch.set_num_threads(hardware.threads)
     config = read_run_file(AS_RUN)
-    usual, prompt = Usual(config, hardware.device).eval(), _one_context(config)
+    usual, prompt = UsualModel(config, hardware.device).eval(), _one_context(config)
     answer = partial(usual.answer, prompt.x[0], prompt.y[0])
     answer(prompt.queries[0, :50])
     return _once(partial(answer, prompt.queries[0]), hardware.device)
@@ -85,7 +85,7 @@ def our_queries(hardware: Hardware) -> Cost:
     """On the usual recipe's model."""
     config = read_run_file(AS_RUN)
     predictor = ModelPredictor(config.new_trainer(hardware).network)
-    return typical(partial(ask, predictor, _one_context(config)), hardware.device)
+    return median_cost(partial(ask, predictor, _one_context(config)), hardware.device)
 
 
 def our_tests(sizes: list[tuple[int, int]], hardware: Hardware) -> list[Cost]:

@@ -21,7 +21,7 @@ def check_installed() -> None:
         raise InputError("the usual recipe needs transformers: install icl-lab's hf extra")
 
 
-class Usual(nn.Module):
+class UsualModel(nn.Module):
     def __init__(self, config: RunConfig, device: str) -> None:
         from transformers import GPT2Config, GPT2Model
 

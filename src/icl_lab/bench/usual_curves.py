@@ -18,13 +18,13 @@ from icl_lab.training.hardware import Hardware
 RATES = (1e-3, 3e-3)
 # The rate is constant, so a run that is stopped early loses nothing by its nominal length.
 TRAINING = {"steps": 100_000, "validations": 400, "validation_contexts": CONTEXTS}
-KEPT = Path(__file__).with_name("usual.csv")
+STORED = Path(__file__).with_name("usual.csv")
 
 
-def kept() -> pd.DataFrame:
-    curves = files.read_table(KEPT)
+def stored() -> pd.DataFrame:
+    curves = files.read_table(STORED)
     if set(curves["run"]) != {config_at(rate).id for rate in RATES}:
-        raise InputError(f"{KEPT} is of other settings: train it again, with --usual-steps")
+        raise InputError(f"{STORED} is of other settings: train it again, with --usual-steps")
     return curves
 
 
@@ -45,7 +45,7 @@ def train(most_steps: int, hardware: Hardware, out: Path) -> None:
     with worker_pool(workers) as pool:
         for future in [pool.submit(_train_one, run, most_steps, each) for run in runs]:
             future.result()
-    files.write_table(out / KEPT.name, _curves(runs))
+    files.write_table(out / STORED.name, _curves(runs))
 
 
 def config_at(rate: float) -> RunConfig:

@@ -229,8 +229,8 @@ def predict(
     from icl_lab.runs.predictors import open_predictor
 
     load_listed(plugin, Path())
-    opened = open_predictor(predictor, assumed_noise, device).only(kind)
-    for line in answer_lines(opened, prompts, _say):
+    router = open_predictor(predictor, assumed_noise, device).for_kind(kind)
+    for line in answer_lines(router, prompts, _say):
         print(line, flush=True)
 
 

@@ -58,7 +58,7 @@ def preview_run(
     run = Run(read_run_file(file, values), RunFolder(out or NOWHERE))
     study = Migration.of(Study.of_one(run)).study
     study.run(study.plan.members[0]).check_folder()
-    _preview(study, run.config.hardware_alone(device, threads), file)
+    _preview(study, run.config.standalone_hardware(device, threads), file)
 
 
 def _preview(study: Study, hardware: Hardware, source: Path) -> None:

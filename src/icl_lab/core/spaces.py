@@ -115,13 +115,13 @@ class Classes(LabelSpace):
     def logit_shape(self) -> tuple[int, ...]:
         return () if self.count == 2 else (self.count,)
 
-    def strays(self, numbers: Tensor) -> Tensor:
+    def is_invalid(self, numbers: Tensor) -> Tensor:
         """Which of `numbers` are no label."""
         return (numbers % 1 != 0) | (numbers < 0) | (numbers >= self.count)
 
     def parse(self, key: str, numbers: Tensor) -> Tensor:
-        if len(strays := self.strays(numbers).nonzero()):
-            row, index = strays[0].tolist()
+        if len(invalid := self.is_invalid(numbers).nonzero()):
+            row, index = invalid[0].tolist()
             allowed = "0 or 1" if self.count == 2 else f"a whole number from 0 to {self.count - 1}"
             raise InputError(f"{key}.{index} is {numbers[row, index]:g}, and a label is {allowed}")
         return numbers.float()
@@ -162,8 +162,8 @@ class Tokens(Classes):
             raise InputError(f"a sequence of {length} tokens is too long: at most {most:,}{cause}")
 
     def parse(self, key: str, numbers: Tensor) -> Tensor:
-        if len(strays := self.strays(numbers).nonzero()):
-            row, index = strays[0].tolist()
+        if len(invalid := self.is_invalid(numbers).nonzero()):
+            row, index = invalid[0].tolist()
             raise InputError(
                 f"{key}.{index} is {numbers[row, index]:g}, "
                 f"and a token is a whole number from 0 to {self.count - 1}"

@@ -13,7 +13,7 @@ from icl_lab.errors import InputError
 
 # The Bayes predictor of the tested distribution; that of the training distribution; and the one
 # training function that fits the context best.
-CEILING, IDEAL, SELECTOR = THE_THREE = "ceiling", "ideal", "selector"
+CEILING, IDEAL, SELECTOR = BAYES_REFERENCES = "ceiling", "ideal", "selector"
 PASS_MARK_OF_CLASSES = 0.25  # as a `Suite.pass_mark`, where points are classified
 
 

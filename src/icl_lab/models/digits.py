@@ -7,7 +7,7 @@ from statistics import median
 USUAL_DECIMALS = 2
 SMALLEST_USUAL_SCALE = 0.25  # at which two decimals move a number by at most 2% of the scale
 SIGNIFICANT_DIGITS = 3  # of a smaller scale
-MOST_FIXED_DECIMALS = 12  # beyond which a number is written with an exponent
+MAX_FIXED_DECIMALS = 12  # beyond which a number is written with an exponent
 
 
 def spread(numbers: Sequence[float]) -> float:
@@ -22,7 +22,7 @@ def written_at_scale(number: float, scale: float) -> str:
     if scale >= SMALLEST_USUAL_SCALE or not scale:
         return f"{number:z.{USUAL_DECIMALS}f}"
     decimals = SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(scale))
-    if decimals > MOST_FIXED_DECIMALS:
+    if decimals > MAX_FIXED_DECIMALS:
         return f"{round(number, decimals):z}"
     whole, _, fraction = f"{number:z.{decimals}f}".partition(".")
     return f"{whole}.{fraction.rstrip('0').ljust(USUAL_DECIMALS, '0')}"

@@ -25,7 +25,7 @@ POSITION_KEYS = (
 )
 
 
-def stamp(name: str) -> str:
+def folder_stamp(name: str) -> str:
     """Give a hash that changes whenever a model's folder is saved to. A hub id's is constant."""
     files = {path.name: path.stat() for path in Path(name).glob("*") if path.is_file()}
     return digest(sorted([key, one.st_size, one.st_mtime_ns] for key, one in files.items()))
@@ -35,7 +35,7 @@ def check_folder(name: str, load: Callable[[str], object]) -> None:
     """Load a local model and let it go, so that a broken one is refused before any work. A model on
     the hub is left out, since a dry run would download its weights."""
     if Path(name).is_dir():
-        _load_once(name, stamp(name), load)
+        _load_once(name, folder_stamp(name), load)
 
 
 @cache

@@ -16,11 +16,11 @@ from icl_lab.core.spaces import MAX_DIGITS
 from icl_lab.errors import InputError
 from icl_lab.models.hub import (
     check_folder,
+    folder_stamp,
     is_whole_text,
     load_whole_model,
     loading,
     position_limit,
-    stamp,
 )
 from icl_lab.models.wording import TextPredictor, Wording
 
@@ -104,7 +104,7 @@ class LanguageModel(TextPredictor):
     def __init__(self, name: str, wording: Wording, device: str = "cpu") -> None:
         if len(wording.labels) > MAX_LABELS:
             raise InputError(f"hf:{name} chooses among at most {MAX_LABELS:,} classes or tokens")
-        self.name, self.wording, self.source = name, wording, (name, stamp(name), device)
+        self.name, self.wording, self.source = name, wording, (name, folder_stamp(name), device)
         self.tokenizer, self.limit = _tokenizer_and_limit(*self.source[:2])
         self._start = _start_tokens(self.tokenizer)
 

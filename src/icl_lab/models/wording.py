@@ -22,7 +22,7 @@ REAL_NUMBER = rf"[-+]?(?:{IN_THOUSANDS}\.[0-9]+|[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:
 START_OF_NUMBER = r"[-+]?(?:\d{1,16}(?:,\d{0,3}){0,5})?(?:\.\d{0,24})?(?:(?<=\d)[eE][-+]?\d{0,3})?"
 NEAR_ORIGIN = 0.05  # a query within it keeps its own digits, however wide its context is
 # The most that a template's `decimals` may change numbers by, as a share of their root mean square.
-MOST_ROUNDING = {"labels": 0.1, "inputs": 0.5}
+MAX_ROUNDING = {"labels": 0.1, "inputs": 0.5}
 
 
 class Wording:
@@ -66,7 +66,7 @@ class Wording:
             return
         for what, numbers in (("labels", y.double()), ("inputs", x.double())):
             lost = (numbers - numbers.round(decimals=decimals)).norm()
-            if lost > MOST_ROUNDING[what] * numbers.norm():
+            if lost > MAX_ROUNDING[what] * numbers.norm():
                 raise InputError(
                     f"the template's decimals: {decimals} would change these {what} by "
                     f"{lost / numbers.norm():.0%}. Leave that key out, or raise it"

@@ -51,7 +51,7 @@ class Plugin:
         if self.prior:
             yield code_key(PRIOR, self.name), self.prior
 
-    def spelled(self, options: Mapping[str, Any]) -> dict[str, Any]:
+    def as_arguments(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Return the options as keyword arguments for its function. An option that the function
         does not name as written is one that differs only in case: a parameter, or else an earlier
         option."""

@@ -32,7 +32,7 @@ class PluginTask(Task, HasLineage):
     def _read_the_class(self) -> Self:
         if is_stored():
             return self
-        self.__dict__["options"] = self.plugin.spelled(self.options)
+        self.__dict__["options"] = self.plugin.as_arguments(self.options)
         keys = self.read_sizes(self.instance()) | {"own_references": tuple(self.functions())}
         for key in self.model_fields_set & keys.keys():
             if getattr(self, key) != keys[key]:

@@ -92,8 +92,8 @@ class PluginFamily(Family):
         wanted = f"{self.classes} scores a point, or its label from 0 to {self.classes - 1}"
         if outputs.shape[2:] != x.shape[1:2]:
             raise self._wrong_shape(outputs, x, wanted)
-        if len(strays := outputs[Classes(self.classes).strays(outputs)]):
-            raise self.plugin.refusal(f"gives {strays[0]:g}: it must give {wanted}")
+        if len(invalid := outputs[Classes(self.classes).is_invalid(outputs)]):
+            raise self.plugin.refusal(f"gives {invalid[0]:g}: it must give {wanted}")
         return outputs
 
     def _wrong_shape(self, outputs: Tensor, x: Tensor, wanted: str) -> InputError:

@@ -88,8 +88,8 @@ class PluginPointTask(PluginTask, DrawnTask):
         if not all(part.isfinite().all() for part in (x, shown, clean, parameters)):
             raise self.refusal("gives NaN or infinity")
         labels = torch.cat([shown, clean])
-        if self.classes and len(strays := labels[Classes(self.classes).strays(labels)]):
-            raise self.refusal(f"gives the label {strays[0]:g}, and has {self.classes} classes")
+        if self.classes and len(invalid := labels[Classes(self.classes).is_invalid(labels)]):
+            raise self.refusal(f"gives the label {invalid[0]:g}, and has {self.classes} classes")
         return x, shown, clean, parameters
 
     def ceiling(self) -> ReferencePredictor | None:

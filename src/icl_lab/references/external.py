@@ -15,7 +15,7 @@ from icl_lab.core.public_form import public_inputs
 from icl_lab.core.spaces import Classes, Integers, Reals, Space
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError, located, warn
-from icl_lab.models.hub import stamp
+from icl_lab.models.hub import folder_stamp
 from icl_lab.models.language import LanguageModel
 from icl_lab.models.template import Template, read_template
 from icl_lab.models.wording import Wording
@@ -73,7 +73,7 @@ def external_code(name: str, template: Template | None = None) -> dict[str, str]
         template = template or Template()
         code = digest([Server(template.server).id, template.identity()])
     else:
-        code = stamp(model_and_template(name)[0])
+        code = folder_stamp(model_and_template(name)[0])
         code = digest([code, template.identity() | {"server": None}]) if template else code
     return {code_key(PREDICTOR, name): code}
 

@@ -24,12 +24,12 @@ DEFAULT_URL = "https://api.openai.com/v1"  # the client's own
 LOGPROB_KEYS = ("logprobs", "top_logprobs")
 HIDDEN = "[hidden]"
 # A shorter key is a stand-in, such as "1" for a local server, and hiding it would garble the text.
-SHORTEST_SECRET = 6
+MIN_SECRET_LENGTH = 6
 BAD_REQUEST = (400, 413, 422)
 RATE_LIMITED = (429, 503, 529)  # the last two say that the server is overloaded
 LONGEST_WAIT = 86_400  # seconds
 SMALLEST_WINDOW = 256  # tokens. No server is expected to cut a prompt to fewer
-FEWEST_COUNTED = 16  # tokens. A lower `usage.prompt_tokens` is a placeholder, or a cache's work
+MIN_COUNTED_TOKENS = 16  # tokens. A lower `usage.prompt_tokens` is a placeholder, or a cache's work
 
 
 class RefusedError(Exception):
@@ -143,7 +143,7 @@ class Server:
         """
         prompt = prompt_of(request)
         pieces = len(re.findall(r"\d+|\D+", prompt))  # which few tokenizers would join
-        if prompt_tokens < FEWEST_COUNTED or pieces <= prompt_tokens < SMALLEST_WINDOW:
+        if prompt_tokens < MIN_COUNTED_TOKENS or pieces <= prompt_tokens < SMALLEST_WINDOW:
             return
         length = PromptLength(len(prompt), prompt_tokens)
         with self._checking_length:
@@ -156,7 +156,7 @@ class Server:
                 if error.status not in BAD_REQUEST:
                     raise
                 of_longer = 0  # it refuses what is too long, and so has cut nothing
-            if FEWEST_COUNTED <= of_longer <= prompt_tokens:
+            if MIN_COUNTED_TOKENS <= of_longer <= prompt_tokens:
                 raise self.failure(
                     f"cuts prompts that are too long for it: it read {prompt_tokens} tokens of "
                     f"one with {len(prompt):,} characters, and no more of a longer one. Raise its "
@@ -277,7 +277,7 @@ def _seconds_to_wait(headers: Any) -> float | None:
 
 def _without(text: str, secrets: Sequence[str]) -> str:
     for secret in secrets:
-        if len(secret) >= SHORTEST_SECRET:
+        if len(secret) >= MIN_SECRET_LENGTH:
             for form in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1]):
                 text = text.replace(form, HIDDEN)
     return text

@@ -22,8 +22,8 @@ from icl_lab.analyses.charts import (
     Heatmaps,
     Panel,
     Phases,
-    alone,
     over_training,
+    single_panel_charts,
 )
 from icl_lab.report import svg
 from icl_lab.report.figures import (
@@ -43,7 +43,7 @@ from icl_lab.report.findings import Findings
 from icl_lab.report.main_results import Case, opening_cases
 from icl_lab.studies.study import Study
 
-MOST_PICTURED_STEPS = 6
+MAX_PICTURED_STEPS = 6
 OPENING_PANELS = 6
 
 
@@ -70,7 +70,10 @@ def draw_experiments(
     """Another process is handed the study, which is far smaller than its findings, and `rc`, since
     it would not know of a style that was set in Python."""
     findings = Findings(findings) if isinstance(findings, Study) else findings
-    return {name: save(findings, drawn(findings, charts_of(findings, name)), rc) for name in names}
+    return {
+        name: render_figures(findings, draw_charts(findings, charts_of(findings, name)), rc)
+        for name in names
+    }
 
 
 def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
@@ -88,7 +91,7 @@ def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
 def _at_some_steps(analysis: Analysis, results: Experiment) -> Iterator[Chart]:
     """For an analysis that gives pictures and no numbers."""
     steps = sorted({step for scores in results.scores.values() for step in scores["step"].unique()})
-    for index in np.unique(np.linspace(0, len(steps) - 1, MOST_PICTURED_STEPS).round().astype(int)):
+    for index in np.unique(np.linspace(0, len(steps) - 1, MAX_PICTURED_STEPS).round().astype(int)):
         step = steps[index]
         at_step = {run: scores[scores["step"] == step] for run, scores in results.scores.items()}
         scores = {run: part for run, part in at_step.items() if len(part)}
@@ -106,7 +109,7 @@ def _style(findings: Findings) -> Style:
     return Style(findings.names, runs, together, references, findings.marked)
 
 
-def drawn(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing]:
+def draw_charts(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing]:
     style = _style(findings)
     for chart in charts:
         match chart:
@@ -169,7 +172,7 @@ def all_figures(findings: Findings, panels: bool = False) -> dict[str, Figure]:
     with rc_context(settings()):
         parts = [] if panels else [("overview", overview_drawings(findings))]
         for name, some in [*charts.items(), ("training", training.charts(findings))]:
-            parts.append((name, drawn(findings, _panels_alone(some) if panels else some)))
+            parts.append((name, draw_charts(findings, _panels_alone(some) if panels else some)))
         if not panels and "summary" not in charts:
             parts.append(("summary", opening_drawings(findings, opening_cases(findings))))
         for name, drawings in parts:
@@ -180,7 +183,7 @@ def all_figures(findings: Findings, panels: bool = False) -> dict[str, Figure]:
 
 def _panels_alone(charts: Iterable[Chart]) -> Iterator[Chart]:
     for chart in charts:
-        for name, one in alone(chart):
+        for name, one in single_panel_charts(chart):
             yield replace(one, name=f"{chart.name}/{name}")
 
 
@@ -195,7 +198,7 @@ def _with_caveat(figure: Figure, findings: Findings) -> Figure:
     return figure
 
 
-def save(
+def render_figures(
     findings: Findings, drawings: Iterator[Drawing], rc: Mapping[Any, Any]
 ) -> list[RenderedFigure]:
     """`drawings` are drawn only here, under `rc`."""

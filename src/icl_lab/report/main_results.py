@@ -9,7 +9,7 @@ import pandas as pd
 
 from icl_lab.report.findings import Findings
 
-MOST_OPENING_EXPERIMENTS = 6
+MAX_OPENING_EXPERIMENTS = 6
 RARE = 0.1  # a result on a smaller share of its predictor's contexts sums up nothing
 
 
@@ -59,4 +59,4 @@ def opening_cases(findings: Findings) -> dict[str, list[Case]]:
         analyses
     )
     by_name = ((name, some) for name in names if (some := list(cases(findings, name))))
-    return dict(islice(by_name, MOST_OPENING_EXPERIMENTS))
+    return dict(islice(by_name, MAX_OPENING_EXPERIMENTS))

@@ -26,7 +26,7 @@ WARNINGS = {
     SAMPLER_FAILED: f"The reference {SAMPLER_FAILED}, so no number is given.",
     LEFT_UNANSWERED: f"This predictor {LEFT_UNANSWERED}, which count as wrong.",
 }
-MOST_COLUMNS = 8  # of an experiment's main table, beyond which each number is at its largest alone
+MAX_COLUMNS = 8  # of an experiment's main table, beyond which each number is at its largest alone
 
 
 @dataclass(frozen=True)
@@ -71,18 +71,18 @@ class ReportTable:
         return [f"{PAPERS_MARK} {warning}" for warning in sorted(warnings)]
 
 
-class _Most(NamedTuple):
+class _SampleSizes(NamedTuple):
     """The most that any result of a table rests on."""
 
     contexts: int
     seeds: int
 
     @classmethod
-    def of(cls, results: pd.DataFrame) -> "_Most":
+    def of(cls, results: pd.DataFrame) -> "_SampleSizes":
         return cls(max(results["n"], default=0), max(map(len, results["seeds"]), default=0))
 
 
-def _entry(result: Any, most: _Most) -> Entry:
+def _entry(result: Any, most: _SampleSizes) -> Entry:
     """It notes its contexts and its seeds, where they are fewer than others' in its table."""
     metric, warning = result["declared"], WARNINGS[result["flag"]]
     if pd.isna(result["value"]):
@@ -123,7 +123,7 @@ def study_tables(findings: Findings) -> Iterator[ReportTable]:
 def _study_table(findings: Findings, name: str, table: Table) -> ReportTable | None:
     plan, picks = findings.study.plan, [(c, c.pick(findings.pooled)) for c in table.cells()]
     shown = pd.concat([picked for _, picked in picks])
-    most, entries, results = _Most.of(shown), {}, {}
+    most, entries, results = _SampleSizes.of(shown), {}, {}
     for cell, picked in picks:
         if len(picked):
             result = results[cell.row, cell.column] = picked.iloc[0]
@@ -214,12 +214,12 @@ def main_table(findings: Findings, experiment: str) -> ReportTable | None:
         for keys, part in main_results(findings, experiment)
         for values, one in (part.groupby(keys, sort=False) if keys else [((), part)])
     ]
-    if len(columns) > MOST_COLUMNS:
+    if len(columns) > MAX_COLUMNS:
         columns = [(case.conditions, case.results) for case in cases(findings, experiment)]
-    if not 0 < len(columns) <= 2 * MOST_COLUMNS:
+    if not 0 < len(columns) <= 2 * MAX_COLUMNS:
         return None
     shown = pd.concat([part for _, part in columns])
-    most, has_one_metric = _Most.of(shown), shown["metric"].nunique() == 1
+    most, has_one_metric = _SampleSizes.of(shown), shown["metric"].nunique() == 1
     models: dict[str, dict[int, Entry]] = defaultdict(dict)
     references: dict[str, dict[int, Entry]] = defaultdict(dict)
     for place, (_, part) in enumerate(columns):
@@ -257,7 +257,7 @@ def experiment_tables(findings: Findings, experiment: str) -> Iterator[ReportTab
 
     for number, (keys, indices) in enumerate(groups.items(), 1):
         part = results.loc[indices]
-        metrics, most = list(dict.fromkeys(part["declared"])), _Most.of(part)
+        metrics, most = list(dict.fromkeys(part["declared"])), _SampleSizes.of(part)
         if part.duplicated([*keys, "metric"]).any():  # seeds that are kept apart
             part, keys = part.assign(seed=part["seeds"].str[0]), (*keys, "seed")
         models: dict[tuple[str, ...], dict[Metric, Entry]] = defaultdict(dict)
@@ -302,7 +302,7 @@ def gap_comparison_table(gaps: Sequence[Gap]) -> ReportTable:
         shown_by = gap.attribution.shown_by if gap.attribution and gap.is_large else ""
         entries = [
             Entry(published, papers_warning=gap.warning),
-            _entry(gap.result, _Most(0, 0)),
+            _entry(gap.result, _SampleSizes(0, 0)),
             Entry(text.number(gap.size, metric, "+")),
             Entry(gap.cause, note=shown_by),
             _one_run(gap),

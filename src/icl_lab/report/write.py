@@ -9,12 +9,12 @@ import pandas as pd
 from icl_lab.report import page, text
 from icl_lab.report.drawing import (
     RenderedFigure,
+    draw_charts,
     draw_experiments,
-    drawn,
     figure_name,
     opening_drawings,
     overview_drawings,
-    save,
+    render_figures,
 )
 from icl_lab.report.figures import style, training
 from icl_lab.report.filter_checks import (
@@ -75,9 +75,9 @@ def write_report(study: Study, cores: int = 1, summaries: Summaries | None = Non
                 safe = pd.DataFrame(cells, columns=table.columns, dtype=object)
                 files.write_table(study.folder.path / f"{name}.csv", safe)
         cases = opening_cases(findings)
-        opening = save(findings, opening_drawings(findings, cases), rc)
-        overview = save(findings, overview_drawings(findings), rc)
-        curves = save(findings, drawn(findings, training.charts(findings)), rc)
+        opening = render_figures(findings, opening_drawings(findings, cases), rc)
+        overview = render_figures(findings, overview_drawings(findings), rc)
+        curves = render_figures(findings, draw_charts(findings, training.charts(findings)), rc)
         figures = draw_experiments(findings, names[::shares], rc)
         for other in others:
             figures |= other.result()

@@ -25,7 +25,7 @@ from icl_lab.runs.model_kinds import parse_model
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.store.locating import locate
 from icl_lab.training.distributed import ONE_PROCESS, ProcessGroup
-from icl_lab.training.hardware import LEAST_STEP_FOR_THREADS, Hardware
+from icl_lab.training.hardware import MIN_STEP_FOR_THREADS, Hardware
 from icl_lab.training.settings import TrainSettings
 from icl_lab.training.trainer import Trainer
 
@@ -193,13 +193,13 @@ class RunConfig(UsesPlugins):
             * self.prompt_cost(self.data.prompt_length - self.data.context_points)
         )
 
-    def hardware_alone(self, device: str, threads: int | None) -> Hardware:
+    def standalone_hardware(self, device: str, threads: int | None) -> Hardware:
         """For training outside a study. Threads decide rounding, so their default follows from the
         run's size and never from the machine's load. The cost of a user's code is unknown."""
         hardware = Hardware.choose(device, threads)
         if threads or hardware.device != "cpu" or self.code or self.model.is_pretrained:
             return hardware
-        return replace(hardware, threads=1) if self.step_cost < LEAST_STEP_FOR_THREADS else hardware
+        return replace(hardware, threads=1) if self.step_cost < MIN_STEP_FOR_THREADS else hardware
 
     def check_model(self) -> None:
         """Refuse tasks that the model cannot take whole. This may load a tokenizer."""

@@ -17,7 +17,7 @@ def child_config(
     keys: dict[str, Any], parent: Parent, parent_config: RunConfig, weights_digest: str
 ) -> RunConfig:
     """Parse a child's own `keys`, laid over those that it inherits."""
-    keys = merge(keys, {"parent": weights_digest, "train": {START_FROM: parent.lasting_name}})
+    keys = merge(keys, {"parent": weights_digest, "train": {START_FROM: parent.absolute_name}})
     keys = merge({"model": parent_config.model.model_dump(mode="json")}, keys)
     inherited = _inherited_data(parent_config, keys.get("data", {}))
     # An inherited key that the child's own settings leave unused is no mistake of the user's.
@@ -31,7 +31,7 @@ def child_config(
     for key in before | after:
         if before.get(key) != after.get(key):
             raise InputError(f"train.start_from: model.{key} must stay as it is in {parent.name}")
-    ancestors = parent_config.lineage_of_child(parent.lasting_name, parent.trained_steps)
+    ancestors = parent_config.lineage_of_child(parent.absolute_name, parent.trained_steps)
     return descending_from(ancestors, config)
 
 

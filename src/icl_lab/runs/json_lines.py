@@ -12,7 +12,7 @@ from icl_lab.errors import InputError, located
 from icl_lab.models.wording import TextPredictor
 from icl_lab.references.served import ServedModel, fetch_together, temporary_reply_cache
 from icl_lab.runs.config import RunConfig
-from icl_lab.runs.predictors import Answerer, Opened
+from icl_lab.runs.predictors import PromptRouter, Route
 
 LINES_FETCHED = 256  # of a file, whose requests to a served model are sent together
 
@@ -25,24 +25,24 @@ def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
     return map(json.dumps, islice(lines, total))
 
 
-def _read(keys: dict[str, Any], opened: Opened) -> Inputs:
-    if opened.for_task and not opened.takes_tokens and "tokens" in keys and "x" not in keys:
+def _read(keys: dict[str, Any], router: PromptRouter) -> Inputs:
+    if router.for_task and not router.takes_tokens and "tokens" in keys and "x" not in keys:
         raise InputError("a prompt of tokens needs its task's vocabulary: give --kind RUN.yaml")
-    return jsonl.read_tokens(keys) if opened.takes_tokens else jsonl.read_prompt(keys, opened.dim)
+    return jsonl.read_tokens(keys) if router.takes_tokens else jsonl.read_prompt(keys, router.dim)
 
 
 def answer_lines(
-    opened: Opened, file: io.BufferedIOBase, warn: Callable[[str], None]
+    router: PromptRouter, file: io.BufferedIOBase, warn: Callable[[str], None]
 ) -> Iterator[str]:
     """A file is checked whole before any answer. A pipe is answered line by line."""
     name = getattr(file, "name", "<stdin>")
 
-    def prompts() -> Iterator[tuple[int, Answerer, Inputs]]:
+    def prompts() -> Iterator[tuple[int, Route, Inputs]]:
         with located(name):
             for number, text in jsonl.numbered_lines(file):
                 with located(f"line {number}"):
-                    answerer, prompt = opened.route(*_read(jsonl.parse_line(text), opened))
-                yield number, answerer, prompt
+                    route, prompt = router.route(*_read(jsonl.parse_line(text), router))
+                yield number, route, prompt
 
     if not file.seekable():
         yield from _answers(prompts(), 1, warn)
@@ -51,7 +51,7 @@ def answer_lines(
     if not sum(1 for _ in prompts()):
         warn(f"{name} holds no prompts")
     file.seek(start)
-    served = [model for _, model in opened.answerers if isinstance(model, ServedModel)]
+    served = [model for _, model in router.routes if isinstance(model, ServedModel)]
     requests = (
         request
         for _, (_, model), prompt in prompts()
@@ -64,11 +64,11 @@ def answer_lines(
 
 
 def _answers(
-    lines: Iterator[tuple[int, Answerer, Inputs]], at_a_time: int, warn: Callable[[str], None]
+    lines: Iterator[tuple[int, Route, Inputs]], at_a_time: int, warn: Callable[[str], None]
 ) -> Iterator[str]:
     asked = unanswered = 0
     while some := list(islice(lines, at_a_time)):
-        fetch_together((answerer.predictor, prompt) for _, answerer, prompt in some)
+        fetch_together((route.predictor, prompt) for _, route, prompt in some)
         for number, (task, predictor), prompt in some:
             answers = predictor.predict(*prompt)
             if answers.diagnostics.get("failed"):

@@ -31,14 +31,14 @@ def shortfall_of(model: Predictor, task: Task) -> str:
     """Test `model` on new prompts of its training distribution. Return the figures by which it has
     not learned them, or nothing if it has."""
     queries = 1 if isinstance(task.y_space, Integers) else QUERIES  # a number is slow to write out
-    for bar in bars_for(task, SuiteSpec("learning", CONTEXTS, queries)):
-        if shortfall := bar.shortfall(_errors(bar.suite, [model])[0]):
+    for threshold in thresholds_for(task, SuiteSpec("learning", CONTEXTS, queries)):
+        if shortfall := threshold.shortfall(_errors(threshold.suite, [model])[0]):
             return shortfall
     return ""
 
 
 @dataclass(frozen=True)
-class Bar:
+class LearningThreshold:
     """What a model must beat on one suite."""
 
     task: Task
@@ -86,11 +86,11 @@ class Bar:
         return _errors(self.suite, [ceiling])[0]
 
 
-def bars_for(task: Task, spec: SuiteSpec) -> list[Bar]:
+def thresholds_for(task: Task, spec: SuiteSpec) -> list[LearningThreshold]:
     """Return what a model must beat on each suite of its training distribution."""
     twins = task.suites(replace(spec, name="guesses", contexts=CONTEXTS))
     pairs = zip(task.suites(spec), twins, strict=True)
-    return [Bar(task, suite, twin) for suite, twin in pairs if not suite.is_shifted]
+    return [LearningThreshold(task, suite, twin) for suite, twin in pairs if not suite.is_shifted]
 
 
 def _errors(suite: Suite, predictors: Collection[Predictor]) -> Array:

@@ -28,7 +28,7 @@ class Parent:
         return cls(name, folder, step)
 
     @property
-    def lasting_name(self) -> str:
+    def absolute_name(self) -> str:
         """One that means the same from any working directory."""
         if is_shipped(self.name):
             return self.name

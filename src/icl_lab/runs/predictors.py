@@ -46,7 +46,7 @@ BAYES = "bayes"  # a run file's ideal learner
 NO_ASSUMED_NOISE = "--assumed-noise is only for bayes:RUN.yaml with families of functions"
 
 
-class Answerer(NamedTuple):
+class Route(NamedTuple):
     task: Task
     predictor: Predictor
 
@@ -55,46 +55,46 @@ class Answerer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Opened:
-    answerers: list[Answerer]  # a prompt goes to the first whose task can have made it
+class PromptRouter:
+    routes: list[Route]  # a prompt goes to the first whose task can have made it
     dim: int | None = None  # if it minds
     for_task: Callable[[Task], Predictor] | None = None  # until it is told its kind of prompt
 
     @property
     def takes_tokens(self) -> bool:
-        return isinstance(self.answerers[0].task.x_space, Tokens)
+        return isinstance(self.routes[0].task.x_space, Tokens)
 
-    def route(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Answerer, Inputs]:
+    def route(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Route, Inputs]:
         """Who answers a user's batch of float64 numbers, and that batch, checked, in its dtypes."""
         if x.shape[1] > MAX_POINTS:
             raise InputError(
                 f"a context of {x.shape[1]} points is too long: at most {MAX_POINTS:,}"
             )
-        answerer = self.answerers[-1]
-        for candidate in self.answerers[:-1]:
+        route = self.routes[-1]
+        for candidate in self.routes[:-1]:
             with suppress(InputError):
                 candidate.parse(x, y, queries)
-                answerer = candidate
+                route = candidate
                 break
         if self.for_task:
-            self._refuse_labels_of_unknown_kind(answerer, y)
-        prompt, predictor = answerer.parse(x, y, queries), answerer.predictor
+            self._refuse_labels_of_unknown_kind(route, y)
+        prompt, predictor = route.parse(x, y, queries), route.predictor
         if isinstance(predictor, ModelPredictor):
             predictor.network.check_prompt(*prompt)
         elif isinstance(predictor, ReferencePredictor | TextPredictor):
             predictor.check_prompt(*prompt)
-        return answerer, prompt
+        return route, prompt
 
-    def _refuse_labels_of_unknown_kind(self, answerer: Answerer, y: Tensor) -> None:
+    def _refuse_labels_of_unknown_kind(self, route: Route, y: Tensor) -> None:
         """Refuse whole numbers other than 0 and 1, which may be classes or amounts.
 
         A user's own function is handed them as they are, and decides that for itself.
         """
         are_whole = not (y % 1).any()
-        if not are_whole or isinstance(answerer.predictor, PluginPredictor):
+        if not are_whole or isinstance(route.predictor, PluginPredictor):
             return
-        space, as_classes = answerer.task.y_space, f"--kind {CLASSES}N for labels from 0 to N - 1"
-        if space == Reals() and len(self.answerers) > 1:
+        space, as_classes = route.task.y_space, f"--kind {CLASSES}N for labels from 0 to N - 1"
+        if space == Reals() and len(self.routes) > 1:
             raise InputError(
                 f"these labels may be classes or real numbers: give {as_classes}, "
                 "--kind regression, or --kind RUN.yaml"
@@ -104,9 +104,9 @@ class Opened:
                 f"the number of classes is not known: give {as_classes}, or --kind RUN.yaml"
             )
 
-    def only(self, kind: str | None) -> "Opened":
+    def for_kind(self, kind: str | None) -> "PromptRouter":
         if kind is None:
-            if not self.answerers:
+            if not self.routes:
                 raise InputError(
                     "this template is for tokens or many classes: give --kind RUN.yaml"
                 )
@@ -114,11 +114,11 @@ class Opened:
         kind = str(kind)
         if self.for_task:
             task, dim = _task_of_kind(kind)
-            return Opened([Answerer(task, self.for_task(task))], dim)
-        by_kind = {one.task.kind.casefold(): one for one in self.answerers}
+            return PromptRouter([Route(task, self.for_task(task))], dim)
+        by_kind = {one.task.kind.casefold(): one for one in self.routes}
         if kind.casefold() not in by_kind:
             raise unknown("kind of prompt for this predictor", kind.casefold(), by_kind)
-        return replace(self, answerers=[by_kind[kind.casefold()]])
+        return replace(self, routes=[by_kind[kind.casefold()]])
 
 
 def _task_of_kind(kind: str) -> tuple[Task, int | None]:
@@ -138,7 +138,9 @@ def _task_of_kind(kind: str) -> tuple[Task, int | None]:
     return task, task.x_space.dim
 
 
-def open_predictor(name: str, assumed_noise: float | None = None, device: str = "cpu") -> Opened:
+def open_predictor(
+    name: str, assumed_noise: float | None = None, device: str = "cpu"
+) -> PromptRouter:
     """A folder of that name comes before anything else. `device` is for a network."""
     hardware = Hardware.choose(device)
     is_folder = Path(name).is_dir() or Path(name.rpartition("@")[0] or name).exists()
@@ -156,7 +158,7 @@ def open_predictor(name: str, assumed_noise: float | None = None, device: str = 
     return _by_name(name, hardware.device)
 
 
-def _of_run(name: str, device: str) -> Opened:
+def _of_run(name: str, device: str) -> PromptRouter:
     folder, step = locate(name)
     run = Run.open(folder.path)
     config, predictor = run.config, run.predictor(step, device)
@@ -164,15 +166,15 @@ def _of_run(name: str, device: str) -> Opened:
     for plugin in edited_plugins(config, OF_MODEL):
         message = f"the code of {plugin.name} has changed since {name} was trained"
         warnings.warn(message, stacklevel=2)
-    return Opened([Answerer(config.data, predictor)], config.data.x_space.dim)
+    return PromptRouter([Route(config.data, predictor)], config.data.x_space.dim)
 
 
-def _by_name(name: str, device: str) -> Opened:
+def _by_name(name: str, device: str) -> PromptRouter:
     external = external_name(name)
     if not external and name.casefold().partition("=")[0] in BASELINES + REGRESSORS:
         baselines = [(task, reference_named(task, name.casefold())) for task in default_tasks()]
-        if answerers := [Answerer(task, baseline) for task, baseline in baselines if baseline]:
-            return Opened(answerers, for_task=partial(_baseline, name.casefold()))
+        if routes := [Route(task, baseline) for task, baseline in baselines if baseline]:
+            return PromptRouter(routes, for_task=partial(_baseline, name.casefold()))
     if not external:
         raise InputError(
             f"{name} is no folder. A predictor is a run's folder, FOLDER@STEP, trained:NAME, "
@@ -188,7 +190,7 @@ def _by_name(name: str, device: str) -> Opened:
     if is_language_model(external):
         return _of_language_model(external, tasks, device)
     for_task = partial(external_predictor, external, device=device)
-    return Opened([Answerer(task, for_task(task)) for task in tasks], for_task=for_task)
+    return PromptRouter([Route(task, for_task(task)) for task in tasks], for_task=for_task)
 
 
 def _baseline(name: str, task: Task) -> Predictor:
@@ -197,7 +199,7 @@ def _baseline(name: str, task: Task) -> Predictor:
     return baseline
 
 
-def _of_language_model(name: str, tasks: list[Task], device: str) -> Opened:
+def _of_language_model(name: str, tasks: list[Task], device: str) -> PromptRouter:
     """Until it is told a kind of prompt, it takes those of `tasks` that its template fits."""
     template, fitting = template_of(name), []
     for task in tasks:
@@ -205,7 +207,7 @@ def _of_language_model(name: str, tasks: list[Task], device: str) -> Opened:
             Wording(template, task.y_space)
             fitting.append(task)
     for_task = partial(external_predictor, name, device=device, template=template)
-    return Opened([Answerer(task, for_task(task)) for task in fitting], for_task=for_task)
+    return PromptRouter([Route(task, for_task(task)) for task in fitting], for_task=for_task)
 
 
 @dataclass(frozen=True)
@@ -227,12 +229,12 @@ class _WithoutFailedSamples(ReferencePredictor):
         return Answers(predictions, logits, answers.diagnostics)
 
 
-def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
+def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> PromptRouter:
     """Any reference of a run file's task, or a user's predictor on that task's prompts."""
     config = read_run_file(path)
     task = config.data
     if external := external_name(name):
-        return Opened([Answerer(task, external_predictor(external, task))], task.x_space.dim)
+        return PromptRouter([Route(task, external_predictor(external, task))], task.x_space.dim)
     with located(path):
         reference = reference_named(task, IDEAL if name == BAYES else name)
         if not reference:
@@ -249,4 +251,4 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> Opened:
             raise InputError(f"--assumed-noise is from 1e-6 to under 0.5, not {assumed_noise}")
         with located(NO_ASSUMED_NOISE):
             reference = reference.assuming_noise(assumed_noise)
-    return Opened([Answerer(task, _WithoutFailedSamples(reference))], task.x_space.dim)
+    return PromptRouter([Route(task, _WithoutFailedSamples(reference))], task.x_space.dim)

@@ -16,7 +16,7 @@ from icl_lab.core.spaces import LARGEST
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.models.sites import Hook, not_reached, sites
-from icl_lab.runs.predictors import Answerer, Opened
+from icl_lab.runs.predictors import PromptRouter, Route
 
 Array = Tensor | ArrayLike
 
@@ -24,9 +24,9 @@ Array = Tensor | ArrayLike
 class LoadedPredictor:
     """Whatever answers a prompt. Get one from `load` or `train`."""
 
-    def __init__(self, opened: Opened) -> None:
-        self._opened = opened
-        first = opened.answerers[0].predictor
+    def __init__(self, router: PromptRouter) -> None:
+        self._router = router
+        first = router.routes[0].predictor
         self._model = first if isinstance(first, ModelPredictor) else None
 
     def predict(self, x: Array, y: Array, queries: Array) -> Answers:
@@ -40,11 +40,11 @@ class LoadedPredictor:
         parts = [_numbers(name, part) for name, part in (("x", x), ("y", y), ("queries", queries))]
         if is_single := parts[2].ndim == 2:
             parts = [part[None] for part in parts]
-        answerer, prompt = self._opened.route(*self._shaped(*parts))
+        route, prompt = self._router.route(*self._shaped(*parts))
         if self._model and self._model.hooks and prompt[-1].shape[1]:
             answers = _predict_through_hooks(self._model, *prompt)
         else:
-            answers = answerer.predictor.predict(*prompt)
+            answers = route.predictor.predict(*prompt)
         if not is_single:
             return answers
         logits = None if answers.logits is None else answers.logits[0]
@@ -54,7 +54,7 @@ class LoadedPredictor:
     def predict_tokens(self, tokens: Array) -> Answers:
         """For a token task: what follows each of `tokens` [batch, tokens], from it and those before
         it. For one sequence, leave out the batch axis."""
-        if not self._opened.takes_tokens:
+        if not self._router.takes_tokens:
             raise InputError("this predictor takes labelled points: call `predict`")
         numbers = _numbers("tokens", tokens)
         if numbers.ndim not in (1, 2):
@@ -77,8 +77,8 @@ class LoadedPredictor:
                 "expected x [batch, points, dim], y [batch, points] and queries "
                 f"[batch, queries, dim], not {shapes}"
             )
-        if self._opened.dim not in (None, x.shape[2]):
-            raise InputError(f"x has width {x.shape[2]}, and the model takes {self._opened.dim}")
+        if self._router.dim not in (None, x.shape[2]):
+            raise InputError(f"x has width {x.shape[2]}, and the model takes {self._router.dim}")
         return x, y, queries
 
     @property
@@ -106,9 +106,7 @@ class LoadedPredictor:
             raise unknown("site", name, self.sites)
         both = {name: partial(_in_turn, self._model.hooks.get(name), hooks[name]) for name in hooks}
         model = replace(self._model.with_hooks(both), in_one_pass=True)
-        return LoadedPredictor(
-            replace(self._opened, answerers=[Answerer(model.network.task, model)])
-        )
+        return LoadedPredictor(replace(self._router, routes=[Route(model.network.task, model)]))
 
     def activations(self, site: str, x: Array, y: Array, queries: Array) -> Tensor:
         """What `site` holds as the queries are answered, always with a batch axis. Where a model

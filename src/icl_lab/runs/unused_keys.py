@@ -24,10 +24,14 @@ def check_unused_keys(configs: Iterable[RunConfig]) -> None:
         if all(key in section.unused() for section in sections):
             purpose = type(sections[0]).model_fields[key].description
             raise InputError(f"{path} would have no effect with the other settings. {purpose}")
-    for key in sorted(set().union(*(_moot_keys(config.data) for config in configs))):
+    for key in sorted(
+        set().union(*(_keys_with_nothing_to_act_on(config.data) for config in configs))
+    ):
         tasks = [config.data for config in configs if key in type(config.data).model_fields]
         is_set = any(getattr(task, key) != type(task).model_fields[key].default for task in tasks)
-        if is_set and all(key in _moot_keys(task) | task.unused() for task in tasks):
+        if is_set and all(
+            key in _keys_with_nothing_to_act_on(task) | task.unused() for task in tasks
+        ):
             warn(f"data.{key} has no effect with the other settings")
 
 
@@ -44,7 +48,7 @@ def set_but_unused(config: RunConfig) -> set[str]:
     }
 
 
-def _moot_keys(task: Task) -> set[str]:
+def _keys_with_nothing_to_act_on(task: Task) -> set[str]:
     """Return the keys that an extreme value leaves nothing to act on, as a single family leaves
     nothing to blend. They mean the same in every task that has them."""
     keys, moot = dict(task), set()

@@ -11,7 +11,7 @@ from icl_lab.analyses.capabilities import CombinesRuns, made_predictors
 from icl_lab.analyses.kinds import AnyAnalysis
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
-from icl_lab.core.suites import THE_THREE
+from icl_lab.core.suites import BAYES_REFERENCES
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.registry import PluginName, is_stored
 from icl_lab.points.family_task import listed_families
@@ -146,7 +146,7 @@ class Plan(Presentation):
         built_in = {one.name for one in tested if not isinstance(one, External)}
         users = {one.name for one in tested if isinstance(one, External)}
         runs = {member.name.casefold() for member in self.members}
-        if clashes := runs & {*THE_THREE, *built_in, *users}:
+        if clashes := runs & {*BAYES_REFERENCES, *built_in, *users}:
             raise InputError(f"{clashes.pop()!r} is the name of a reference: rename that run")
         if clashes := users & built_in:
             raise InputError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from icl_lab.core.suites import THE_THREE
+from icl_lab.core.suites import BAYES_REFERENCES
 from icl_lab.errors import describe
 from icl_lab.references.posterior_cache import caching_posteriors
 from icl_lab.studies.jobs import Job, ScoreJob, TrainJob
@@ -14,7 +14,7 @@ from icl_lab.training.hardware import Hardware
 # A small model leaves most of a GPU idle. So several processes share it and, with CUDA graphs,
 # each trains several runs at once, on a CUDA stream apiece.
 SMALL_STEP = 1e11  # floating-point operations
-MOST_WORKERS_ON_A_GPU, MOST_RUNS_IN_A_WORKER = 6, 6
+MAX_WORKERS_ON_A_GPU, MAX_RUNS_IN_A_WORKER = 6, 6
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,12 @@ class WorkerGroup:
             return [job for job in waiting if _sampled_test(job) == test]
         if not self.hardware.device.startswith("cuda") or not _trains_side_by_side(first):
             return [first]
-        return [job for job in waiting if _trains_side_by_side(job)][:MOST_RUNS_IN_A_WORKER]
+        return [job for job in waiting if _trains_side_by_side(job)][:MAX_RUNS_IN_A_WORKER]
 
 
 def _sampled_test(job: Job) -> tuple[object, ...] | None:
     """Return what the references that share their posteriors have in common: a test, and a run."""
-    if isinstance(job, ScoreJob) and job.table.subject.kind in THE_THREE:
+    if isinstance(job, ScoreJob) and job.table.subject.kind in BAYES_REFERENCES:
         return job.table.evaluation.key, job.config.id
     return None
 
@@ -69,7 +69,7 @@ def groups_on_accelerators(jobs: Sequence[Job], hardware: Hardware) -> list[Work
     workers = 1
     are_small = all(_is_small(job) for job in jobs if job.uses_network)
     if are_small and hardware.device.startswith("cuda"):
-        workers = max(1, min(MOST_WORKERS_ON_A_GPU, hardware.threads // (2 * len(devices))))
+        workers = max(1, min(MAX_WORKERS_ON_A_GPU, hardware.threads // (2 * len(devices))))
     groups = [
         WorkerGroup(replace(hardware, device=device, threads=1), workers, takes_references=False)
         for device in devices

@@ -74,9 +74,9 @@ class PluginTokenTask(PluginTask, TokenTask):
         if not len(scored):
             raise self.refusal("gives a sequence in which nothing is scored")
         used = torch.cat([tokens, scored])
-        if len(strays := used[Tokens(instance.vocabulary).strays(used)]):
+        if len(invalid := used[Tokens(instance.vocabulary).is_invalid(used)]):
             raise self.refusal(
-                f"gives the token {strays[0]:g}, and has a vocabulary of {instance.vocabulary}"
+                f"gives the token {invalid[0]:g}, and has a vocabulary of {instance.vocabulary}"
             )
         return tokens.long(), targets.long()
 

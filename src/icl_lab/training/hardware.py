@@ -14,8 +14,8 @@ from icl_lab.errors import InputError
 
 # Floating-point operations. The threads of a smaller step mostly wait for one another: they gain
 # little on idle cores, and take several times as long as one thread beside a busy process.
-LEAST_STEP_FOR_THREADS = 1e10
-MOST_WORKERS_ON_WINDOWS = 61  # in one ProcessPoolExecutor
+MIN_STEP_FOR_THREADS = 1e10
+MAX_WORKERS_ON_WINDOWS = 61  # in one ProcessPoolExecutor
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def core_count() -> int:
 
 def allowed_workers(wanted: int) -> int:
     """Return how many of the `wanted` processes one pool may have on this system."""
-    return min(wanted, MOST_WORKERS_ON_WINDOWS) if sys.platform == "win32" else wanted
+    return min(wanted, MAX_WORKERS_ON_WINDOWS) if sys.platform == "win32" else wanted
 
 
 def _cpu_info() -> dict[str, str]:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.models.mixers.base import Causal, Mixer, Structure, by_head
 from icl_lab.models.network import Network
-from icl_lab.models.plugin.trials import (
+from icl_lab.models.plugin.shared_checks import (
     check_storable,
     continuous_weights,
     has_moved,
@@ -17,7 +17,7 @@ from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.registry import MIXER, find
 
 TOKENS_IN_PASS = 16384
-MOST_CHECKED_ROWS, MOST_CHECKED_PLACES = 32, 2048
+MAX_CHECKED_ROWS, MAX_CHECKED_PLACES = 32, 2048
 
 
 class PluginMixer(Mixer):
@@ -59,7 +59,7 @@ class PluginMixer(Mixer):
         check_storable(self.own, self.plugin)
         for weight in continuous_weights(self.own):
             weight.add_(0.1 * torch.randn_like(weight))
-        rows = max(2, min(MOST_CHECKED_ROWS, TOKENS_IN_PASS // tokens))
+        rows = max(2, min(MAX_CHECKED_ROWS, TOKENS_IN_PASS // tokens))
         h, others = torch.randn(2, rows, tokens, self.mix.in_features)
         for is_training in (False, True):
             self.train(is_training)
@@ -89,7 +89,7 @@ class PluginMixer(Mixer):
         if moved_among(is_odd).any() or moved_among(~is_odd).any():
             raise self.plugin.refusal(f"lets a token see another prompt of its batch {mode}")
         stream = Stream(SHARED_SEED, "causal")
-        for last_kept in places_to_try(tokens - 1, MOST_CHECKED_PLACES, rows, stream):
+        for last_kept in places_to_try(tokens - 1, MAX_CHECKED_PLACES, rows, stream):
             if (leaks := moved_among(torch.arange(tokens) <= last_kept)).any():
                 first = int(leaks.any(0).nonzero()[0]) + 1
                 raise self.plugin.refusal(

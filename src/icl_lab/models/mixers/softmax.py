@@ -20,7 +20,7 @@ from icl_lab.models.sites import Site
 
 BAND = 128  # tokens. Shorter bands skip more masked scores, in more calls
 # Every band's weights are kept for the backward pass, so memory grows with the tokens' square.
-MOST_TOKENS_IN_BANDS = 1024
+MAX_TOKENS_IN_BANDS = 1024
 
 
 class SoftmaxAttention(Mixer):
@@ -101,7 +101,7 @@ class SoftmaxAttention(Mixer):
 
 def causal(q: Tensor, k: Tensor, v: Tensor, stride: int = 1) -> Tensor:
     """Let each token attend to itself and those before it. `q` holds every `stride`th token."""
-    if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[2] <= MOST_TOKENS_IN_BANDS:
+    if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[2] <= MAX_TOKENS_IN_BANDS:
         return _causal_in_bands_for_cpu(q, k, v, stride)
     if stride == 1:
         return F.scaled_dot_product_attention(q, k, v, is_causal=True)

@@ -12,15 +12,15 @@ from icl_lab.core.spaces import MAX_LOGITS, Classes, Signs, Tokens
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import warn
 from icl_lab.models.plugin.networks import PluginNetwork
-from icl_lab.models.plugin.trials import (
+from icl_lab.models.plugin.shared_checks import (
     check_storable,
     continuous_weights,
     has_moved,
     places_to_try,
 )
 
-MOST_ROWS, POINTS_IN_PASS = 16, 8192
-MOST_PLACES = 512  # up to which each is tried. One costs a pass over a whole prompt
+MAX_ROWS, POINTS_IN_PASS = 16, 8192
+MAX_PLACES = 512  # up to which each is tried. One costs a pass over a whole prompt
 # Names of autograd's nodes.
 RESHAPING = re.compile(
     r"(Select|Slice|Squeeze|Unsqueeze|(Unsafe)?View|Transpose|Permute|Clone)Back"
@@ -34,24 +34,24 @@ def check_model(network: PluginNetwork, twin: PluginNetwork) -> None:
     under the same seed. Their weights are spoilt."""
     task, stream = network.task, Stream(SHARED_SEED, "causal")
     room = min(POINTS_IN_PASS, MAX_LOGITS // network.labels.width)
-    rows = max(2, min(MOST_ROWS, room // task.prompt_length))
+    rows = max(2, min(MAX_ROWS, room // task.prompt_length))
     given, others = (network.arguments(task.sample(rows, stream)) for _ in range(2))
     if not list(network.parameters()):
         raise network.plugin.refusal("has no parameters to train")
-    trial = _Trial(network, given, others, stream)
+    checks = _ModelChecks(network, given, others, stream)
     check_storable(network.model, network.plugin)
-    trial.disturb_weights()
+    checks.disturb_weights()
     for is_training in (False, True):
         network.train(is_training)
-        trial.check_repeatable()
-        trial.check_prompts_apart()
-        trial.check_causal()
-    trial.check_gradients()
-    trial.check_graph()
-    trial.warn_of_counters()
+        checks.check_repeatable()
+        checks.check_prompts_apart()
+        checks.check_causal()
+    checks.check_gradients()
+    checks.check_graph()
+    checks.warn_of_counters()
     network.eval()
-    trial.check_stored_whole(twin)
-    trial.warn_of_oddities()
+    checks.check_stored_whole(twin)
+    checks.warn_of_oddities()
 
 
 def _leaves(outputs: Tensor) -> list[Tensor]:
@@ -82,7 +82,7 @@ def _plain_numbers(model: nn.Module) -> dict[str, str]:
     }
 
 
-class _Trial:
+class _ModelChecks:
     """Runs a model on the arguments `given`, and on mixtures of those with `others`. The last
     argument holds what a model must not look ahead at: the labels, or the tokens."""
 
@@ -160,7 +160,7 @@ class _Trial:
         before, place = self.run(*self.given), torch.arange(ys.shape[1])
         labelled = place - 1 if self.takes_tokens else place  # the place that each of `ys` labels
         # The last label is never shown, and needs no turn.
-        for changed in places_to_try(len(place) - 1, MOST_PLACES, len(ys), self.stream):
+        for changed in places_to_try(len(place) - 1, MAX_PLACES, len(ys), self.stream):
             other_ys = torch.where(labelled > changed, self.others[-1], ys)
             other_ys = torch.where(labelled == changed, self._different_from(ys), other_ys)
             leaks = self.differs(before, self.run(*xs, other_ys)) & (place <= changed)

@@ -24,7 +24,7 @@ class PluginModel(ModelSettings):
     @model_validator(mode="after")
     def _spell_options(self) -> Self:
         if self.options and not is_stored():
-            self.__dict__["options"] = find(MODEL, self.kind).spelled(self.options)
+            self.__dict__["options"] = find(MODEL, self.kind).as_arguments(self.options)
         return self
 
     @property

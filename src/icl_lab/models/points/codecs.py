@@ -13,7 +13,7 @@ from icl_lab.models.mixers.base import Causal
 
 # Above this many tokens, skipping the label tokens in the last block costs more than it saves:
 # it takes a mask, whose memory is quadratic. On a GPU the mask always slows the kernel.
-MOST_TOKENS_TO_SKIP_IN = 1024
+MAX_TOKENS_TO_SKIP_IN = 1024
 
 
 class PointCodec(Codec):
@@ -32,7 +32,7 @@ class PointCodec(Codec):
 
     def embed(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Tensor, Causal]:
         h = self.tokens(x, y.to(x.dtype), queries).to(x.dtype)  # in fp32 under autocast too
-        skips_labels = queries.shape[1] == 1 and h.is_cpu and h.shape[1] <= MOST_TOKENS_TO_SKIP_IN
+        skips_labels = queries.shape[1] == 1 and h.is_cpu and h.shape[1] <= MAX_TOKENS_TO_SKIP_IN
         return h, Causal(queries.shape[1], stride=self.tokens_per_point if skips_labels else 1)
 
     def answering(self, h: Tensor, structure: Causal) -> Tensor:

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from icl_lab.analyses.charts import Curves, Panel
 from icl_lab.analyses.references import RANDOM_WEIGHTS, UNTRAINED
-from icl_lab.core.suites import IDEAL, THE_THREE
+from icl_lab.core.suites import BAYES_REFERENCES, IDEAL
 from icl_lab.report.figures import layout, values
 from icl_lab.report.figures.style import (
     GREY,
@@ -141,7 +141,7 @@ def shared_y_axis(alike: list[tuple[Any, Panel]]) -> None:
         # rounding, so the axis has a floor.
         shown = [panel.models for _, panel in alike]
         shown += [
-            panel.references[panel.references["predictor"].isin(THE_THREE)]
+            panel.references[panel.references["predictor"].isin(BAYES_REFERENCES)]
             for _, panel in alike
             if panel.references is not None
         ]

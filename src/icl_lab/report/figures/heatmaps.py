@@ -14,15 +14,15 @@ from icl_lab.report.figures import layout
 from icl_lab.report.figures.style import COLOURS, Style, character_inches, line_inches
 from icl_lab.report.text import plain
 
-MOST_NUMBERED = 16  # cells on a side, beyond which numbers do not fit
-MOST_ACROSS_A_PAGE = 5  # panels. With more, the figure grows wider than the page
+MAX_NUMBERED = 16  # cells on a side, beyond which numbers do not fit
+MAX_ACROSS_A_PAGE = 5  # panels. With more, the figure grows wider than the page
 IN_CELL: dict[str, Any] = {"size": "small", "ha": "center", "va": "center", "in_layout": False}
 LUMINANCE = (0.3, 0.59, 0.11)
 
 
 def draw(chart: Heatmaps, style: Style) -> Figure:
     down, across = np.max([grid.values.shape for grid in chart.grids], axis=0)
-    has_numbers = chart.numbers and max(down, across) <= MOST_NUMBERED
+    has_numbers = chart.numbers and max(down, across) <= MAX_NUMBERED
     has_names = any(isinstance(grid.values.index[0], str) for grid in chart.grids)
     names_all = has_numbers or has_names  # a gap in names cannot be guessed
     characters = across * (4 if has_numbers else 1.8 if has_names else 0) + 8
@@ -30,10 +30,10 @@ def draw(chart: Heatmaps, style: Style) -> Figure:
     groups = [len(list(grids)) for _, grids in groupby(chart.grids, lambda grid: grid.group)]
     fitting = max(1, int(page / (characters * character_inches())))
     columns = _even_rows(max(groups), min(chart.columns, fitting))
-    side = page / min(columns, MOST_ACROSS_A_PAGE)
+    side = page / min(columns, MAX_ACROSS_A_PAGE)
     height = line_inches() * (5 + down) if has_numbers else min(0.42 * page, side)
     figure, all_axes = layout.panels_in_groups(groups, columns, height)
-    if columns > MOST_ACROSS_A_PAGE:
+    if columns > MAX_ACROSS_A_PAGE:
         figure.set_figwidth(columns * side)
     for axes, grid in zip(all_axes, chart.grids, strict=True):
         low, high = grid.limits

@@ -11,7 +11,7 @@ from icl_lab.report.figures.dots import NAME_INCHES
 from icl_lab.report.figures.style import Style, line_inches
 from icl_lab.report.text import plain
 
-MOST_TICKS = 5
+MAX_TICKS = 5
 PALE = 0.4
 
 
@@ -35,7 +35,7 @@ def draw(chart: Phases, style: Style) -> Figure:
         layout.label(axes, style, grid.title, chart.x_label, chart.y_label)
         axes.set_yticks(range(len(grid.names)), row_labels)
         columns = grid.names.columns
-        ticks = range(len(columns) - 1, -1, -len(columns) // MOST_TICKS)
+        ticks = range(len(columns) - 1, -1, -len(columns) // MAX_TICKS)
         axes.set_xticks(ticks, [plain(columns[tick]) for tick in ticks])
     entries = {name: {"color": colour, "linewidth": 7} for name, colour in colours.items()}
     layout.grow_for_titles(all_axes)

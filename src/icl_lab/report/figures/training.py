@@ -10,7 +10,7 @@ from icl_lab.analyses.charts import Curves, Panel
 from icl_lab.config.names import select
 from icl_lab.core.metrics import LOSS
 from icl_lab.core.spaces import Classes
-from icl_lab.core.suites import CEILING, THE_THREE
+from icl_lab.core.suites import BAYES_REFERENCES, CEILING
 from icl_lab.points.family_task import FamilyTask
 from icl_lab.report.findings import Findings
 from icl_lab.runs.config import RunConfig
@@ -87,7 +87,7 @@ def _levels(findings: Findings, metric: str, on: str) -> pd.DataFrame:
     levels = [findings.pooled[:0]]
     for name, analysis in findings.study.plan.analyses.items():
         rows = findings.references(name)
-        rows = rows[(rows["metric"] == metric) & rows["predictor"].isin(THE_THREE)]
+        rows = rows[(rows["metric"] == metric) & rows["predictor"].isin(BAYES_REFERENCES)]
         if len(rows) and isinstance(analysis, MarksValidationCurves):
             levels.append(analysis.validation_levels(rows, on))
     return pd.concat(levels).drop_duplicates(["predictor", "reference_for"])

@@ -16,9 +16,9 @@ from icl_lab.core.suites import CEILING, Suite, SuiteSpec
 from icl_lab.core.task import Task
 from icl_lab.points.task import PointTask
 from icl_lab.runs.config import RunConfig
-from icl_lab.runs.learning import Bar, bars_for, flipped
+from icl_lab.runs.learning import LearningThreshold, flipped, thresholds_for
 
-LEAST_CONTEXTS = 30  # with fewer, a mean without its interval says little
+MIN_CONTEXTS = 30  # with fewer, a mean without its interval says little
 VALIDATION_QUERIES = {"regression": 10}  # every other task that has bars had 50
 
 Rows = Mapping[tuple[str, str], Any]  # of a validation, by `on` and `metric`
@@ -39,11 +39,11 @@ def recorded_shortfall(marker: Mapping[str, Any], final: pd.DataFrame, config: R
         if not suite.is_shifted and (shortfall := by_task(suite, rows, task.null)):
             return shortfall
     contexts = int(final["n"].max())
-    if contexts < LEAST_CONTEXTS or config.code:  # drawing the prompts must take no plug-in
+    if contexts < MIN_CONTEXTS or config.code:  # drawing the prompts must take no plug-in
         return ""
-    for bar in _validation_bars(task, contexts):
-        own = rows[bar.suite.name, bar.suite.metric.name]
-        if shortfall := bar.shortfall(flipped(bar.suite.metric, own.value)):
+    for threshold in _validation_thresholds(task, contexts):
+        own = rows[threshold.suite.name, threshold.suite.metric.name]
+        if shortfall := threshold.shortfall(flipped(threshold.suite.metric, own.value)):
             return shortfall
     return ""
 
@@ -80,7 +80,10 @@ def _spec(task: Task, contexts: int) -> SuiteSpec:
 
 
 @lru_cache(maxsize=64)
-def _validation_bars(task: Task, contexts: int) -> list[Bar]:
+def _validation_thresholds(task: Task, contexts: int) -> list[LearningThreshold]:
     """Return what a model must beat in validation. A study's runs mostly share these."""
-    bars = bars_for(task, _spec(task, contexts))
-    return [replace(bar, suite=replace(bar.suite, pass_mark=0.1)) for bar in bars]
+    thresholds = thresholds_for(task, _spec(task, contexts))
+    return [
+        replace(threshold, suite=replace(threshold.suite, pass_mark=0.1))
+        for threshold in thresholds
+    ]

@@ -18,7 +18,7 @@ class Bundle:
     jobs: list[Job]  # those that have not ended
     has_model: bool
     furthest: tuple[int, float]
-    fruitless: int = 0
+    stalled_tries: int = 0
     last_queued: float = 0  # when
 
     @property
@@ -30,7 +30,7 @@ class Bundle:
         return self.reached > self.furthest or time.monotonic() - self.last_queued >= LAG_SECONDS
 
     def note_attempt(self) -> None:
-        self.fruitless = 0 if self.reached > self.furthest else self.fruitless + 1
+        self.stalled_tries = 0 if self.reached > self.furthest else self.stalled_tries + 1
         self.furthest = max(self.reached, self.furthest)
 
 

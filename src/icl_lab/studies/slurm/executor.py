@@ -19,7 +19,7 @@ from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study import Study
 from icl_lab.training.hardware import check_threads
 
-FRUITLESS_TRIES = 3
+MAX_STALLED_TRIES = 3
 USUAL_WAITS = {"None", "Priority", "Resources", "JobArrayTaskLimit", "Prolog", "TimeLimit"}
 
 
@@ -55,13 +55,13 @@ class Slurm:
             if earlier := self.cluster.queued():
                 observer.say(f"Waiting for {len(earlier)} Slurm jobs of an earlier command")
                 next(_ for _ in _polls() if not self.cluster.queued())
-            self._see_through(jobs_left(study), observer)
+            self._run_to_end(jobs_left(study), observer)
         except KeyboardInterrupt:
             self.cluster.cancel()
             raise
         return self.failures
 
-    def _see_through(self, jobs: Sequence[Job], observer: Observer) -> None:
+    def _run_to_end(self, jobs: Sequence[Job], observer: Observer) -> None:
         self.waiting = bundled(jobs)
         plugins, last_readable = plugins_in_memory(), time.monotonic()
         for _ in _polls():
@@ -83,11 +83,11 @@ class Slurm:
             observer.say(f"Slurm says of a job: {reason}")
             self.told.add(reason)
         for slurm_id, (bundle, task, log) in list(self.sent.items()):
-            self._take_ended(bundle, task, observer)
+            self._collect_ended(bundle, task, observer)
             if slurm_id in queued:
                 bundle.last_queued = self.last_busy = time.monotonic()
             elif bundle.is_progress_visible():
-                self._send_back(bundle, log, observer)
+                self._requeue(bundle, log, observer)
                 del self.sent[slurm_id]  # last, so that a failed read never loses the bundle
 
     def _show_progress(self, observer: Observer) -> None:
@@ -98,7 +98,7 @@ class Slurm:
             (begun if job.progress() else waiting).append(job)
         observer.running(begun, waiting)
 
-    def _take_ended(self, bundle: Bundle, task: ArrayElement, observer: Observer) -> None:
+    def _collect_ended(self, bundle: Bundle, task: ArrayElement, observer: Observer) -> None:
         failures = task.failures()
         while bundle.jobs and ((job := bundle.jobs[0]).label in failures or job.is_done()):
             self._end_first(bundle, failures.get(job.label, ""), observer)
@@ -110,16 +110,16 @@ class Slurm:
             self.failures[job.label] = error
             bundle.jobs = [other for other in bundle.jobs if other.is_ready()]
 
-    def _send_back(self, bundle: Bundle, log: Path, observer: Observer) -> None:
+    def _requeue(self, bundle: Bundle, log: Path, observer: Observer) -> None:
         """Its Slurm job is over, and may have been cancelled, or have run out of time."""
         if not bundle.jobs:
             return
         bundle.note_attempt()
-        if bundle.fruitless < FRUITLESS_TRIES:
+        if bundle.stalled_tries < MAX_STALLED_TRIES:
             observer.say(f"Slurm ended {bundle.jobs[0].label} early, so it is sent again")
         else:
             cause = (
-                f"Slurm ended it {FRUITLESS_TRIES} times with no progress. It may need more "
+                f"Slurm ended it {MAX_STALLED_TRIES} times with no progress. It may need more "
                 f"slurm.time or slurm.memory, or a folder that the nodes share: see {log}"
             )
             self._end_first(bundle, cause, observer)
@@ -145,7 +145,7 @@ class Slurm:
                 submitted = self.cluster.submit(tasks, folder, options)
             except InputError as refusal:
                 shutil.rmtree(folder)
-                self._bear_with(refusal, observer)
+                self._handle_refusal(refusal, observer)
                 self.waiting.sort(key=bundles.__contains__)  # the others go first next time
                 continue
             for (slurm_id, log), bundle, task in zip(submitted, bundles, tasks, strict=True):
@@ -154,7 +154,7 @@ class Slurm:
                 bundle.last_queued = self.last_busy = time.monotonic()
             observer.say(f"Sent to Slurm: {len(tasks)} jobs, from {submitted[0][0]}, in {folder}")
 
-    def _bear_with(self, refusal: InputError, observer: Observer) -> None:
+    def _handle_refusal(self, refusal: InputError, observer: Observer) -> None:
         """A first refusal is of the settings. A later one may pass, as a limit on jobs does."""
         if self.last_busy is None:
             raise refusal

@@ -14,7 +14,7 @@ from icl_lab.core.streams import Stream
 
 # A small concentration draws probabilities that round to 0. With this floor, every chain has one
 # stationary distribution, and every sequence has a finite log likelihood.
-LEAST_CHANCE = 1e-10
+MIN_PROBABILITY = 1e-10
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Chains:
 
     @classmethod
     def of(cls, rows: Tensor, order: int, start: str) -> "Chains":
-        rows = rows.double().clamp_min(LEAST_CHANCE)
+        rows = rows.double().clamp_min(MIN_PROBABILITY)
         rows = rows / rows.sum(-1, keepdim=True)
         if start == "stationary":
             return cls(rows, stationary(rows), order)
@@ -76,5 +76,5 @@ def stationary(rows: Tensor) -> Tensor:
     # π(I − P) = 0 and Σπ = 1 together are π(I − P + J) = 1, where J is all ones.
     system = torch.eye(histories) - moves + 1
     shares = torch.linalg.solve(system.mT, rows.new_ones(count, histories, 1))[..., 0]
-    shares = shares.clamp_min(LEAST_CHANCE**2)
+    shares = shares.clamp_min(MIN_PROBABILITY**2)
     return shares / shares.sum(-1, keepdim=True)

@@ -56,10 +56,10 @@ def classify_whitened(
         gradient = penalties * weights
         losses = [(gradient * weights).sum() / 2]
         for features, right in zip(known.split(chunk), truth.split(chunk), strict=True):
-            log_chances = (features @ weights).log_softmax(1)
-            of_right = log_chances.gather(1, right)
+            log_probabilities = (features @ weights).log_softmax(1)
+            of_right = log_probabilities.gather(1, right)
             losses.append(-of_right.sum())
-            gradient += features.T @ log_chances.exp().scatter_(1, right, of_right.expm1())
+            gradient += features.T @ log_probabilities.exp().scatter_(1, right, of_right.expm1())
         loss = torch.stack(losses).cpu().double().sum().item()
         return loss / len(known), gradient.flatten().cpu().double().numpy() / len(known)
 

@@ -14,11 +14,11 @@ from icl_lab.core.prompts import Answers, Points
 from icl_lab.errors import InputError
 from icl_lab.models.hub import (
     check_folder,
+    folder_stamp,
     is_whole_text,
     load_whole_model,
     loading,
     position_limit,
-    stamp,
 )
 from icl_lab.models.network import Network, States
 from icl_lab.models.sites import Place, Site, SiteMap
@@ -63,7 +63,7 @@ class PretrainedModel(ArithmeticModel):
         check_folder(self.name, _load)
 
     def pretrained_checksums(self) -> dict[str, str]:
-        return _checksums(self.name, stamp(self.name))
+        return _checksums(self.name, folder_stamp(self.name))
 
     def check_tasks(self, data: ArithmeticData, tasks: TaskSet) -> None:
         """Refuse data that the tokenizer cannot write, or whose longest prompt is too long."""

@@ -29,7 +29,7 @@ from icl_lab.tasks.regression.task import RegressionTask
 
 KEPT = 5  # of a context's queries, whose answers are stored
 ANSWER = "answer_"
-MOST_LENGTHS = 20
+MAX_LENGTHS = 20
 DISTANCE = Metric("squared_distance", POSITIVE, higher_is_better=False)
 UNIT = f"Squared error, over the mean square of the family's labels. {BANDS}"
 
@@ -51,7 +51,7 @@ class Error(SuiteAnalysis, ComparesWithReferences):
     def suites(self, task: RegressionTask) -> Iterator[Suite]:
         """One for each family, shift and length, since a shift may depend on the whole context."""
         full = task.context_points
-        lengths = self.lengths or [*range(0, full, max(1, -(-full // MOST_LENGTHS))), full]
+        lengths = self.lengths or [*range(0, full, max(1, -(-full // MAX_LENGTHS))), full]
         cases = product(task.tested_families(self.families), self.shifts, sorted(set(lengths)))
         for family, name, length in cases:
             if (shift := Shift.named(name)).allows(length, task.dim):
