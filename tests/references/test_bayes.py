@@ -66,6 +66,9 @@ def test_a_vanilla_mixture_matches_a_grid_over_angles():
 
 def drawn_labels(family, points, count, generator):
     """[functions, points], written from the families' definitions."""
+    if family == "MLP":
+        units = generator.standard_normal((8, count, 5), np.float32)
+        return sum(u[:, 4:] * np.tanh(3 * (u[:, :3] @ points.T + u[:, 3:4])) for u in units) > 0
     w, v = generator.normal(size=(2, count, 3)) @ points.T
     b = generator.normal(size=(count, 1))
     square = generator.normal(size=(count, 9)) @ np.einsum("pi,pj->ijp", points, points).reshape(
@@ -100,6 +103,15 @@ def test_it_matches_weighted_draws_from_the_prior(families, regime):
         shown = clean[:, :7] * (1 - 2 * noise) + noise
         weights = np.where(y == 1, shown, 1 - shown).prod(1)
         assert given == pytest.approx(weights @ clean[:, 7:] / weights.sum(), abs=0.05)
+
+
+def test_a_random_network_matches_the_draws_from_its_prior_that_fit():
+    data = FunctionTask(families=["MLP"], points=7)
+    x, y, queries = contexts(data, 1, 8)
+    labels = drawn_labels("MLP", np.vstack([x[0], queries[0]]), 100_000, np.random.default_rng(0))
+    fitting = labels[(labels[:, :6] == y.numpy()).all(1), 6:]
+    found = chances(Bayes(data, particles=256), x, y, queries)
+    assert found[0] == pytest.approx(fitting.mean(0), abs=0.05)
 
 
 def overconfidence(predictor, data, count):

@@ -5,13 +5,14 @@ import torch
 from icl_lab.core.streams import Stream
 from icl_lab.tasks.functions.families import FAMILIES
 
-# Table 1 of the paper, for one point in d dimensions.
+# Table 1 of the paper, and the lab's MLP, for one point in d dimensions.
 RULES = {
     "LC": lambda p, x, d: p @ x > 0,
     "CC": lambda p, x, d: (p[:d] @ x) * (p[d:] @ x) > 0,
     "QC": lambda p, x, d: x @ p.reshape(d, d) @ x > 0,
     "R": lambda p, x, d: x[np.argmax(p[:d])] > p[d],
     "GQ": lambda p, x, d: x @ p[: d * d].reshape(d, d) @ x + p[d * d : -1] @ x + p[-1] > 0,
+    "MLP": lambda p, x, d: p[d + 1 :: d + 2] @ np.tanh(3 * p.reshape(8, -1) @ [*x, 1, 0]) > 0,
 }
 
 

@@ -21,7 +21,7 @@ class FunctionData(FamilyTask, DrawsOnDevice):
     family_registry = FAMILIES
 
     families: FamilyNames = Field(
-        ("LC", "CC"), min_length=1, description="Any of LC, CC, QC, R and GQ, or your own."
+        ("LC", "CC"), min_length=1, description="Any of LC, CC, QC, R, GQ and MLP, or your own."
     )
     classes: Annotated[int, Neutral(2)] = Field(
         2,

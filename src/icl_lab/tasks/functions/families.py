@@ -11,6 +11,7 @@ from icl_lab.points.family_task import families_in, names_from
 
 # Up to here, a checkerboard is faster as one quadratic form than as a product of two linear ones.
 MOST_DIM_TO_EXPAND = 4
+HIDDEN_UNITS, STEEPNESS = 8, 3
 
 
 def _dot(w: Tensor, x: Tensor) -> Tensor:
@@ -101,6 +102,23 @@ class GeneralQuadratic(Family):
         dim = x.shape[-1]
         a, w, b = parameters.split([dim * dim, dim, 1], -1)
         return _quadratic(a, x).add_(_dot(w, x)).add_(b)
+
+
+class RandomNetwork(Family):
+    """v·tanh(3(Wx + b)), with 8 hidden units. They are steep, so that the boundary bends. They are
+    odd, so that both classes are common: a sum of ReLUs often has one sign nearly everywhere."""
+
+    name = "MLP"
+
+    def parameter_count(self, dim: int) -> int:
+        return HIDDEN_UNITS * (dim + 2)
+
+    def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
+        total = x.new_zeros(())
+        for unit in parameters.chunk(HIDDEN_UNITS, -1):  # one at a time, to stay in the cache
+            w, b, v = unit.split([x.shape[-1], 1, 1], -1)
+            total = _dot(STEEPNESS * w, x).add_(STEEPNESS * b).tanh_().mul_(v).add_(total)
+        return total
 
 
 FAMILIES = families_in("tasks.functions.*")
