@@ -55,7 +55,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """On first use, so that `icl --help` never loads torch."""
+    """Import a public name on first use, so that `icl --help` never loads torch."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module("icl_lab.api"), name)

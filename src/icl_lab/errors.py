@@ -28,7 +28,8 @@ class DivergedError(WorkError):
 
 
 def warn(message: str) -> None:
-    """For input that works, but probably not as it was meant. The command goes on."""
+    """Print a warning about input that works, but probably not as it was meant. The command goes
+    on."""
     print(f"icl: warning: {message}", file=sys.stderr)
 
 
@@ -60,12 +61,14 @@ def naming_lack_of_memory() -> Iterator[None]:
 
 
 def describe(error: BaseException) -> str:
+    """Return an error as one message for a user. An unexpected error is named by its type."""
     is_ours = isinstance(error, InputError | WorkError)
     return str(error) if is_ours else _lack_of_memory(error) or f"{type(error).__name__}: {error}"
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest one if any is near."""
+    """Return the error for a name that is not among `known`, with the nearest one if any is
+    near."""
     choices = {choice.casefold(): choice for choice in known}
     nearest = get_close_matches(str(name).casefold(), choices, n=1)
     if nearest:
@@ -75,7 +78,8 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
 
 @contextmanager
 def located(where: object) -> Iterator[None]:
-    """Put a file, a line or a key in front of any input error raised inside."""
+    """Put `where`, such as a file, a line or a key, in front of any InputError that the `with`
+    block raises."""
     try:
         yield
     except InputError as error:

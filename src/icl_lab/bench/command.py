@@ -22,6 +22,7 @@ class BenchFolder(Folder):
 
 
 def bench(hardware: Hardware, out: Path | None, is_full: bool, say: Callable[[str], None]) -> None:
+    """Run the benchmark, print its rows, and write them into `out` if there is one."""
     usual.check_installed()
     machine = {"processor": hardware.processor, "device": hardware.device}
     machine |= {package: version(package) for package in ("torch", "transformers")}
@@ -31,18 +32,19 @@ def bench(hardware: Hardware, out: Path | None, is_full: bool, say: Callable[[st
         say(", ".join(f"{key} {value}" for key, value in machine.items()))
         say("The first column of figures is the usual recipe's, unless its row says otherwise.")
         print(LINE.format("measure", "against", "icl-lab", "ratio", "").rstrip(), flush=True)
-        found = []
+        rows = []
         parts = [part.rows(hardware) for part in (quick, mixers, threads)]
         for row in chain(*parts, race.rows(hardware, say) if is_full else ()):
             figures = (f"{rounded(value)} {row.unit}" for value in (row.against, row.found))
             line = LINE.format(row.measure, *figures, rounded(row.ratio), row.note)
             print(line.rstrip(), flush=True)
-            found.append(row)
+            rows.append(row)
             if out:
-                files.write_table(out / "bench.csv", pd.DataFrame(found))
+                files.write_table(out / "bench.csv", pd.DataFrame(rows))
 
 
 def train_usual(hardware: Hardware, out: Path, steps: int, say: Callable[[str], None]) -> None:
+    """Train the usual recipe for the race, and write its curves into `out`."""
     with BenchFolder(out).locked():
         BenchFolder(out).write_marker(processor=hardware.processor, device=hardware.device)
         say(f"Training the usual recipe for up to {steps:,} steps at each rate")

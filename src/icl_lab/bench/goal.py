@@ -1,4 +1,4 @@
-"""The quality that the race is to: accuracy on LC and CC, after vanilla training."""
+"""The finish line of the race: accuracy on LC and CC, after vanilla training."""
 
 import pandas as pd
 
@@ -7,7 +7,8 @@ CONTEXTS = 1000  # of validation, for every racer
 
 
 def curve_of(points: pd.DataFrame) -> pd.DataFrame:
-    """From validations: a row for each step, with a column of accuracy for each family."""
+    """Turn validation points into a row for each step, with a column of accuracy for each
+    family."""
     accuracy = points[points["metric"] == "accuracy"]
     return accuracy.pivot(index="step", columns="on", values="value").round(6).reset_index()
 

@@ -25,6 +25,8 @@ THEIR_CHUNKS = {"mamba2": 256, "gated_delta": 64}  # tokens in each, by default
 
 
 class TheirMamba2(Mamba2):
+    """Our Mamba-2 layer, with transformers' scan in place of our recurrence."""
+
     def __init__(self, width: int, heads: int, chunk: int) -> None:
         super().__init__(width, heads)
         self.chunk = chunk
@@ -42,6 +44,8 @@ class TheirMamba2(Mamba2):
 
 
 class TheirGatedDeltaNet(GatedDeltaNet):
+    """Our gated DeltaNet layer, with transformers' delta rule in place of our recurrence."""
+
     def __init__(self, width: int, heads: int, chunk: int) -> None:
         super().__init__(width, heads)
         self.chunk = chunk
@@ -63,7 +67,8 @@ THEIRS: dict[str, type[TheirMamba2 | TheirGatedDeltaNet]] = {
 
 
 def side(mixer: str, tokens: int, their_chunk: int | None, hardware: Hardware) -> Side:
-    """With no `their_chunk`, it is ours."""
+    """Set up a model to time: with transformers' recurrence in chunks of `their_chunk`, or without
+    that with ours."""
     model = {"mixer": mixer, "mlp": "none", "width": WIDTH, "heads": HEADS}
     config = read_run_file({"data": {"points": tokens}, "model": model})
     hardware.activate()
@@ -80,11 +85,11 @@ def side(mixer: str, tokens: int, their_chunk: int | None, hardware: Hardware) -
 def rows(hardware: Hardware) -> Iterator[Row]:
     if hardware.device != "cpu":
         return
-    one = replace(hardware, threads=1)
+    one_thread = replace(hardware, threads=1)
     for mixer, their_chunk in THEIR_CHUNKS.items():
         shapes = (TOKENS, None), (10 * TOKENS, None), (TOKENS, their_chunk), (TOKENS, CHUNK)
         sides = [partial(side, mixer, *shape) for shape in shapes]
-        ours, longer, theirs, theirs_in_our_chunks = in_turns(sides, one)
+        ours, longer, theirs, theirs_in_our_chunks = in_turns(sides, one_thread)
         measure = f"a step: {mixer}, {TOKENS} tokens"
         note = f"against transformers' recurrence, in its default chunks of {their_chunk}"
         yield gain_row(measure, theirs.seconds, ours.seconds, "s", note)

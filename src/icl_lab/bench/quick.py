@@ -1,4 +1,4 @@
-"""The quick form: throughput and memory."""
+"""The quick benchmark: throughput and memory."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,11 +23,11 @@ SHORT_RUNS = {
 
 def rows(hardware: Hardware) -> Iterator[Row]:
     # A study gives each run a core of its own, so that is how steps are timed.
-    one = replace(hardware, threads=1)
-    yield from _steps(one)
+    one_thread = replace(hardware, threads=1)
+    yield from _steps(one_thread)
     usual, ours = (
-        in_new_process(timings.usual_queries, one),
-        in_new_process(timings.our_queries, one),
+        in_new_process(timings.usual_queries, one_thread),
+        in_new_process(timings.our_queries, one_thread),
     )
     yield gain_row(f"{timings.QUERIES:,} queries on one context", usual.seconds, ours.seconds, "s")
     if hardware.device == "cpu" and hardware.threads > 1:
@@ -44,9 +44,9 @@ def rows(hardware: Hardware) -> Iterator[Row]:
         ("contexts", (10 * contexts, queries)),
         ("queries", (contexts, 10 * queries)),
     ):
-        yield _tenfold(what, *in_new_process(timings.our_tests, [TEST, larger], one))
+        yield _tenfold(what, *in_new_process(timings.our_tests, [TEST, larger], one_thread))
     yield _tenfold(
-        "runs", *(in_new_process(timings.our_study, SHORT_RUNS, n, one) for n in (1, 10))
+        "runs", *(in_new_process(timings.our_study, SHORT_RUNS, n, one_thread) for n in (1, 10))
     )
 
 
@@ -61,8 +61,8 @@ def _steps(hardware: Hardware) -> Iterator[Row]:
         variants["the same, compiled"] = assign(AS_RUN, {"train": fastest})
     variants["the default run"] = {}
     sides = [partial(steps.our_side, keys) for keys in variants.values()]
-    usual, *found = steps.in_turns([steps.usual_side, *sides], hardware)
-    for name, ours in zip(variants, found, strict=True):
+    usual, *of_variants = steps.in_turns([steps.usual_side, *sides], hardware)
+    for name, ours in zip(variants, of_variants, strict=True):
         share = f"making its batch takes {ours.batch_seconds / ours.seconds:.1%}"
         yield gain_row(f"a step: {name}", usual.seconds, ours.seconds, "s", share)
         yield gain_row(f"its memory: {name}", usual.megabytes, ours.megabytes, "MB")

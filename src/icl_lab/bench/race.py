@@ -1,4 +1,4 @@
-"""The full form: races to a fixed quality, for any model and for a causal one."""
+"""The full benchmark: races to a fixed quality, for any model and for a causal one."""
 
 import math
 import time
@@ -30,17 +30,19 @@ VALIDATED_LEGS = (9, 10)
 
 
 class Finish(NamedTuple):
+    """How one seed did in the race."""
+
     seconds: float  # of our training alone, to the goal; infinite if it fell short
-    usual_step: float  # the seconds that one took meanwhile
+    usual_step: float  # the seconds that a step of the usual recipe took meanwhile
 
 
 def rows(hardware: Hardware, say: Callable[[str], None]) -> Iterator[Row]:
-    one = replace(hardware, threads=1)
-    with in_workers([usual_side], one) as (usual_turn,):
+    one_thread = replace(hardware, threads=1)
+    with in_workers([usual_side], one_thread) as (usual_turn,):
         for name, (recipe, seeds) in RACERS.items():
             finishes = []
             for seed in seeds:
-                finishes.append(finish := run_to_goal(recipe, seed, one, usual_turn))
+                finishes.append(finish := run_to_goal(recipe, seed, one_thread, usual_turn))
                 ours = f"{finish.seconds:.1f} s" if finish.seconds < math.inf else "fell short"
                 say(f"Seed {seed}: {ours}, beside a usual step of {finish.usual_step:.3g} s")
             yield median_row(name, read_run_file(recipe).model.label, finishes)
@@ -49,7 +51,8 @@ def rows(hardware: Hardware, say: Callable[[str], None]) -> Iterator[Row]:
 def run_to_goal(
     recipe: Source, seed: int, hardware: Hardware, usual_turn: Callable[[], Step]
 ) -> Finish:
-    """Up to the first validation that meets the goal."""
+    """Train one seed up to the first validation that meets the goal, and time the usual step
+    between its legs."""
     config = read_run_file(recipe, {"seed": seed})
     trainer, seconds, usual_steps = config.new_trainer(hardware), 0.0, []
     for leg in range(1, LEGS + 1):
@@ -69,7 +72,7 @@ def run_to_goal(
 
 
 def median_row(racer: str, model: str, finishes: list[Finish]) -> Row:
-    """Of the seed whose ratio is the median."""
+    """Return the benchmark's row for the seed whose speed-up is the median."""
     goal = " and ".join(f"{family} {least}" for family, least in GOAL.items())
     measure = f"time to {goal}: {racer}"
     by_ratio = sorted(finishes, key=lambda finish: finish.seconds / finish.usual_step)

@@ -5,21 +5,25 @@ from typing import NamedTuple
 
 
 class Row(NamedTuple):
+    """A measurement, `found`, beside the baseline that it is set `against`. The fields are the
+    columns of bench.csv."""
+
     measure: str
     against: float
     found: float
     unit: str
-    ratio: float  # how many times less is found; from `growth_row`, how many times more
+    ratio: float  # against / found from `gain_row`, and found / against from `growth_row`
     note: str = ""
 
 
 def gain_row(measure: str, against: float, found: float, unit: str, note: str = "") -> Row:
-    """Of a gain, whose ratio should be large."""
+    """Return the row of a saving in time or memory, whose ratio should be large."""
     return Row(measure, against, found, unit, against / found if found else math.nan, note)
 
 
 def growth_row(measure: str, against: float, found: float, unit: str, note: str = "") -> Row:
-    """Of a cost, such as that of ten times the work, whose ratio should be small."""
+    """Return the row of an added cost, such as that of ten times the work, whose ratio should be
+    small."""
     return Row(measure, against, found, unit, found / against if against else math.nan, note)
 
 

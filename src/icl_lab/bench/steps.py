@@ -24,12 +24,16 @@ TURN_SECONDS = 0.5  # at least
 
 
 class Step(NamedTuple):
+    """The cost of one training step."""
+
     seconds: float
     batch_seconds: float  # the part of them that goes into making the batch
     megabytes: float  # what training adds to the peak, since the sides import different libraries
 
 
 class Side:
+    """One contestant: a training loop that is warmed up, and then timed a turn at a time."""
+
     def __init__(
         self,
         batch_at: Callable[[int], Prompts],
@@ -43,6 +47,7 @@ class Side:
             self.advance(self.batch_at(next(self.steps)))
 
     def turn(self) -> Step:
+        """Take steps for at least `TURN_SECONDS`, and return their mean cost."""
         start, taken, making = time.perf_counter(), 0, 0.0
         while not taken or time.perf_counter() - start < TURN_SECONDS:
             began = time.perf_counter()
@@ -67,7 +72,7 @@ def our_side(keys: Mapping[str, Any], hardware: Hardware) -> Side:
     return Side(partial(config.batch_at, device=device), trainer.advance, device, trainer.sync)
 
 
-_sides: list[Side] = []  # in a worker, its own
+_sides: list[Side] = []  # those that live in this worker process
 
 
 def _begin(new_side: Callable[[Hardware], Side], hardware: Hardware) -> int:
@@ -87,7 +92,8 @@ def _turn_in(pool: Executor, side: int) -> Step:
 def in_workers(
     sides: Sequence[Callable[[Hardware], Side]], hardware: Hardware
 ) -> Iterator[list[Callable[[], Step]]]:
-    """For each side, once all are warm, a function that has it take a turn."""
+    """Start each side in a process of its own. Once all are warm, yield for each a function that
+    times one turn."""
     with ExitStack() as stack:
         pools = [stack.enter_context(worker_pool(1)) for _ in sides]
         starting = [
@@ -101,7 +107,7 @@ def in_workers(
 
 
 def in_turns(sides: Sequence[Callable[[Hardware], Side]], hardware: Hardware) -> list[Step]:
-    """Each side's medians."""
+    """Time the sides in alternating turns, and return each side's median cost."""
     with in_workers(sides, hardware) as workers:
         turns = [[take_turn() for take_turn in workers] for _ in range(TURNS)]
     by_side = zip(*turns, strict=True)

@@ -20,8 +20,10 @@ TURNS = 3
 
 
 class Training(NamedTuple):
+    """The time that `icl train` took, and the threads that it used."""
+
     seconds: float
-    threads: int  # that it took
+    threads: int
 
 
 def rows(hardware: Hardware) -> Iterator[Row]:
@@ -44,6 +46,7 @@ def compare() -> list[Row]:
 
 
 def in_turns(*threads: int | None) -> list[Training]:
+    """Time `icl train` at each number of threads in alternating turns, and return the medians."""
     turns = [[train(count) for count in threads] for _ in range(TURNS)]
     return [
         Training(median(one.seconds for one in side), side[0].threads)
@@ -61,6 +64,7 @@ def train(threads: int | None) -> Training:
 
 @contextmanager
 def busy_process() -> Iterator[None]:
+    """Keep one core busy during the `with` block."""
     with worker_pool(1) as pool, tempfile.TemporaryDirectory() as folder:
         pool.submit(_spin_while_there_is, Path(folder, "nothing")).result()  # it has started
         pool.submit(_spin_while_there_is, Path(folder))

@@ -1,5 +1,5 @@
-"""What is timed. Each runs in a new process, so that the usual recipe gains nothing from our
-settings of the allocator, and a peak of memory is its own."""
+"""The benchmark's timings. Each runs in a new process, so that the usual recipe gains nothing from
+our settings of the allocator, and no timing inherits another's peak of memory."""
 
 import math
 import re
@@ -55,7 +55,7 @@ def _once(work: Callable[[], object], device: str) -> Cost:
 
 
 def median_cost(work: Callable[[], object], device: str) -> Cost:
-    """The median of at least three times, after one that warms up."""
+    """Time `work` at least three times after a warm-up, and return the median."""
     work()
     times: list[float] = []
     while len(times) < 3 or sum(times) < SECONDS:
@@ -72,7 +72,7 @@ def _one_context(config: RunConfig) -> Points:
 
 
 def usual_queries(hardware: Hardware) -> Cost:
-    """One run through is long enough to time."""
+    """Time the usual recipe on many queries of one context. A single run is long enough to time."""
     torch.set_num_threads(hardware.threads)
     config = read_run_file(AS_RUN)
     usual, prompt = UsualModel(config, hardware.device).eval(), _one_context(config)
@@ -82,14 +82,14 @@ def usual_queries(hardware: Hardware) -> Cost:
 
 
 def our_queries(hardware: Hardware) -> Cost:
-    """On the usual recipe's model."""
+    """Time our predictor on the same queries, with the usual recipe's model."""
     config = read_run_file(AS_RUN)
     predictor = ModelPredictor(config.new_trainer(hardware).network)
     return median_cost(partial(ask, predictor, _one_context(config)), hardware.device)
 
 
 def our_tests(sizes: list[tuple[int, int]], hardware: Hardware) -> list[Cost]:
-    """A test of accuracy at each number of contexts and queries."""
+    """Time a test of accuracy at each of the `sizes`, which are numbers of contexts and queries."""
     config = read_run_file({})
     predictor, costs = ModelPredictor(config.new_trainer(hardware).network), []
     for size in [sizes[0], *sizes]:  # the first warms up
@@ -98,7 +98,8 @@ def our_tests(sizes: list[tuple[int, int]], hardware: Hardware) -> list[Cost]:
 
 
 def our_study(study: Mapping[str, Any], seeds: int, hardware: Hardware) -> Cost:
-    """From the start to the report. The memory is the command's, without its workers'."""
+    """Time a study from its start to its report. The memory is the command's, without its
+    workers'."""
     where: dict[str, Any] = {"threads": hardware.threads, "device": hardware.device}
     with tempfile.TemporaryDirectory() as out:
         return _once(partial(api.run, study, out, seeds=seeds, quiet=True, **where), "cpu")

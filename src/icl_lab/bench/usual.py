@@ -22,6 +22,8 @@ def check_installed() -> None:
 
 
 class UsualModel(nn.Module):
+    """Hugging Face's GPT-2 with its optimiser, as the field's code trains it on points."""
+
     def __init__(self, config: RunConfig, device: str) -> None:
         from transformers import GPT2Config, GPT2Model
 
@@ -48,11 +50,12 @@ class UsualModel(nn.Module):
         self.adam = torch.optim.Adam(self.to(device).parameters(), config.train.lr)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        """A logit for each point, from the points before it."""
+        """Return a logit for each point, from the points before it."""
         tokens = torch.stack([self.x_in(x), self.y_in(y[..., None])], 2).flatten(1, 2)
         return self.out(self.body(inputs_embeds=tokens).last_hidden_state[:, ::2])[..., 0]
 
     def advance(self, prompts: Points) -> float:
+        """Take one optimiser step, and return the loss."""
         x = torch.cat([prompts.x, prompts.queries], 1).to(self.device)
         y = torch.cat([prompts.y, prompts.targets], 1).to(self.device)
         loss = F.binary_cross_entropy_with_logits(self(x, y), y)
@@ -63,7 +66,8 @@ class UsualModel(nn.Module):
 
     @torch.no_grad()
     def answer(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
-        """For one context, with no batch axis. Each query ends a prompt of its own."""
+        """Return the queries' logits after one context, which has no batch axis. Each query ends a
+        prompt of its own."""
         logits = []
         for some in queries.split(QUERIES_IN_PASS):
             xs = torch.cat([x.expand(len(some), -1, -1), some[:, None]], 1).to(self.device)

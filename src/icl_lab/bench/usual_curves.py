@@ -1,4 +1,5 @@
-"""The usual recipe's curves of accuracy. They take hours to train, so the race reads kept ones."""
+"""The usual recipe's curves of accuracy. They take hours to train, so the race reads stored
+ones."""
 
 from pathlib import Path
 
@@ -22,6 +23,7 @@ STORED = Path(__file__).with_name("usual.csv")
 
 
 def stored() -> pd.DataFrame:
+    """Read the stored curves. Raise InputError if other settings made them."""
     curves = files.read_table(STORED)
     if set(curves["run"]) != {config_at(rate).id for rate in RATES}:
         raise InputError(f"{STORED} is of other settings: train it again, with --usual-steps")
@@ -29,7 +31,8 @@ def stored() -> pd.DataFrame:
 
 
 def steps_to_goal(curves: pd.DataFrame) -> tuple[int, bool]:
-    """At the better rate: the steps to the goal and True, or the steps that were too few."""
+    """Return the steps that the better learning rate takes to the goal, and True. If it never got
+    there, return the steps that it was given, and False."""
     ends = []
     for _, curve in curves.groupby("rate"):
         met = curve["step"][meets_goal(curve)]
@@ -39,7 +42,7 @@ def steps_to_goal(curves: pd.DataFrame) -> tuple[int, bool]:
 
 
 def train(most_steps: int, hardware: Hardware, out: Path) -> None:
-    """At each rate, going on from `out`, and write the curves there."""
+    """Train at each learning rate, resuming from `out`, and write the curves there."""
     workers, each = hardware.shared_by(len(RATES))
     runs = [Run(config_at(rate), RunFolder(out / f"usual-{rate}")) for rate in RATES]
     with worker_pool(workers) as pool:

@@ -1,1 +1,1 @@
-"""Argument parsing and progress, and no logic."""
+"""The command line: parsing arguments and printing listings."""

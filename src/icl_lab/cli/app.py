@@ -23,7 +23,7 @@ RunFile = Annotated[Path, Argument(metavar="RUN.yaml", help="A run file.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="The folder of a study or of a run.")]
 Out = Annotated[
     Path | None,
-    Option(metavar="DIR", help="Where the work is kept. Run again on it to go on from there."),
+    Option(metavar="DIR", help="The output folder. Run again on the same one to resume."),
 ]
 Assignments = Annotated[
     list[str] | None,
@@ -42,7 +42,7 @@ Threads = Annotated[
         min=1,
         max=4096,
         metavar="N",
-        help="Cores to use; by default all, but one for a small run of `icl train`.",
+        help="CPU cores to use. By default all, or just one for a small run of `icl train`.",
     ),
 ]
 Device = Annotated[
@@ -122,7 +122,7 @@ def run(
     else:
         api.run(
             study_file,
-            _given(out),
+            _required(out),
             set=values,
             seeds=count,
             threads=threads,
@@ -140,7 +140,7 @@ def train(
     device: Device = "auto",
     dry_run: DryRun = False,
 ) -> None:
-    """Train one model. DIR is then a predictor."""
+    """Train one model. DIR can then be given to `icl predict`."""
     from icl_lab import api
     from icl_lab.cli import listings
     from icl_lab.config.overrides import parse_assignments
@@ -149,7 +149,7 @@ def train(
     if dry_run:
         listings.preview_run(run_file, out, values, device, threads)
     else:
-        api.train(run_file, _given(out), set=values, threads=threads, device=device)
+        api.train(run_file, _required(out), set=values, threads=threads, device=device)
 
 
 @app.command()
@@ -162,9 +162,12 @@ def sample(
         ),
     ],
     count: Annotated[
-        int | None, Option(min=0, metavar="N", help="How many lines. Of a test, by default all.")
+        int | None,
+        Option(min=0, metavar="N", help="How many prompts. With --analysis, all by default."),
     ] = None,
-    seed: Annotated[int | None, Option(min=0, metavar="S", help="In place of the file's.")] = None,
+    seed: Annotated[
+        int | None, Option(min=0, metavar="S", help="Replaces the file's seed.")
+    ] = None,
     analysis: Annotated[
         str | None, Option(metavar="NAME", help="Write the prompts of this test of the study.")
     ] = None,
@@ -207,11 +210,16 @@ def predict(
         ),
     ],
     prompts: Annotated[
-        typer.FileBinaryRead, Argument(metavar="PROMPTS.jsonl", help="`-` is standard input.")
+        typer.FileBinaryRead,
+        Argument(metavar="PROMPTS.jsonl", help="One prompt a line. `-` is standard input."),
     ],
     assumed_noise: Annotated[
         float | None,
-        Option(metavar="RATE", help="For bayes: where no function fits a context. Default 0.01."),
+        Option(
+            metavar="RATE",
+            help="For bayes: the rate of flipped labels to assume if no function fits a context. "
+            "Default 0.01.",
+        ),
     ] = None,
     kind: Annotated[
         str | None,
@@ -268,7 +276,7 @@ def list_(
     ] = None,
     plugin: Plugins = None,
 ) -> None:
-    """Say what exists, a line each."""
+    """List the tasks, families, models, analyses, references, studies and trained models."""
     from icl_lab.cli.catalogue import show_catalogue
     from icl_lab.plugins.loading import load_listed
 
@@ -279,9 +287,11 @@ def list_(
 @app.command("import")
 def import_(
     path: Annotated[Path, Argument(metavar="PATH", help="A config, or the folder of a run.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Gets run.yaml, or becomes a trained run.")],
+    out: Annotated[
+        Path, Option(metavar="DIR", help="Where to write run.yaml, or the imported run.")
+    ],
 ) -> None:
-    """Take over a config or a run of dtsip/in-context-learning."""
+    """Import a config or a trained run of dtsip/in-context-learning."""
     from icl_lab.importing.command import import_path
 
     for line in import_path(path, out):
@@ -290,7 +300,7 @@ def import_(
 
 @app.command()
 def bench(
-    full: Annotated[bool, Option("--full", help="Also race to a fixed quality.")] = False,
+    full: Annotated[bool, Option("--full", help="Also time training to a fixed accuracy.")] = False,
     usual_steps: Annotated[
         int | None,
         Option(
@@ -314,14 +324,14 @@ def bench(
     elif full:
         raise InputError("--usual-steps measures nothing, so it does not go with --full")
     else:
-        command.train_usual(hardware, _given(out), usual_steps, _say)
+        command.train_usual(hardware, _required(out), usual_steps, _say)
 
 
 def _say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def _given(out: Path | None) -> Path:
+def _required(out: Path | None) -> Path:
     if out is None:
         raise InputError("--out DIR is missing")
     return out

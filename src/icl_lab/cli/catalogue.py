@@ -99,7 +99,7 @@ LISTS = {
 
 
 def show_catalogue(what: str | None) -> None:
-    """One list, or all of them under their headings."""
+    """Print the list named `what`, or without it every list under its heading."""
     if what is not None and what.casefold() not in LISTS:
         raise unknown("list", what, LISTS)
     for heading in [what.casefold()] if what else LISTS:

@@ -35,6 +35,7 @@ def preview_study(
     device: str,
     threads: int | None,
 ) -> None:
+    """Print a study's runs and the time that is left, without doing any work."""
     file = own_or_packaged(file)
     study = Migration.of(Study(read_study(file, values, seeds), StudyFolder(out or NOWHERE))).study
     check_seeds_named(study, seeds)
@@ -55,6 +56,7 @@ def preview_study(
 def preview_run(
     file: Path, out: Path | None, values: Values, device: str, threads: int | None
 ) -> None:
+    """Print a run's size and the time that is left, without training it."""
     run = Run(read_run_file(file, values), RunFolder(out or NOWHERE))
     study = Migration.of(Study.of_one(run)).study
     study.run(study.plan.members[0]).check_folder()
@@ -100,6 +102,7 @@ def _wall_time(seconds_of_jobs: Sequence[float], workers: int) -> str:
 
 
 def show_status(study: Study) -> None:
+    """Print the state of each run, and how many tests are scored."""
     rows = [["run", "seed", "state", "step", "folder", ""]]
     for member in study.plan.models:
         folder, config = study.run(member).folder, member.config

@@ -147,7 +147,7 @@ def parse_yaml(text: str) -> Any:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    """The keys of a run or study file. An empty file has none."""
+    """Read the keys of a run or study file. An empty file has none."""
     with located(path):
         content = parse_yaml(read_text(path, MAX_BYTES))
         if not isinstance(content, dict | None):
@@ -156,7 +156,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def read_source(source: Source) -> tuple[dict[str, Any], str, Path]:
-    """Its keys, its name in a message, and the folder that the paths in it start from."""
+    """Return a source's keys, its name for messages, and the folder that its paths are relative
+    to."""
     if isinstance(source, Mapping):
         content, name, folder = source, "the settings", Path()
     else:

@@ -7,12 +7,13 @@ from icl_lab.errors import unknown
 
 
 def matches(name: str, pattern: str) -> bool:
-    """Whether `name` is `pattern`, in any case, with `*` for any text."""
+    """Return whether `name` matches `pattern`, in any case, with `*` for any text."""
     return fnmatchcase(name.casefold(), pattern.casefold().replace("[", "[[]"))
 
 
 def select(what: str, names: Iterable[str], patterns: Iterable[str]) -> list[str]:
-    """The names that match, in the patterns' order. A pattern that matches none is an error."""
+    """Return the names that match, in the patterns' order. Raise InputError for a pattern that
+    matches none."""
     names = list(dict.fromkeys(names))
     chosen: list[str] = []
     for pattern in patterns:

@@ -8,8 +8,8 @@ from icl_lab.errors import InputError, located
 
 
 def merge(base: Mapping[str, Any], over: Mapping[str, Any], exact: bool = False) -> dict[str, Any]:
-    """Mappings merge key by key; any other value replaces the old one. Case counts only if `exact`,
-    as it does under `options`."""
+    """Return `base` with `over` laid over it. Mappings merge key by key, and any other value
+    replaces the old one. The case of a key counts only if `exact`, as it does under `options`."""
     merged = dict(base)
     spelling = {key.casefold(): key for key in base}
     for written, value in over.items():
@@ -22,7 +22,7 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any], exact: bool = False)
 
 
 def assign(base: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `values` laid over it. Their keys may be paths, such as `train.steps`."""
+    """Return `base` with `values` laid over it. Their keys may be paths, such as `train.steps`."""
     merged = dict(base)
     for path, value in plain_copy(values).items():
         if path.count(".") >= MAX_DEPTH:
@@ -34,7 +34,8 @@ def assign(base: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]
 
 
 def canonical_path(path: str) -> str:
-    """In lower case, but for the keys under `options`, which are names in a user's own code."""
+    """Return a key's path in lower case, but for the keys under `options`, which are names in a
+    user's own code."""
     keys = path.split(".")
     folded = [key.casefold() for key in keys]
     first_option = folded.index("options") + 1 if "options" in folded else len(keys)
@@ -42,7 +43,7 @@ def canonical_path(path: str) -> str:
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The inverse of `assign`: each value under its path."""
+    """Return each value of `nested` under its dotted path. This is the inverse of `assign`."""
     flat: dict[str, Any] = {}
     for key, value in nested.items():
         if isinstance(value, Mapping):
@@ -53,7 +54,7 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """The values of `--set key.path=value` flags. A value is read as YAML."""
+    """Parse `--set key.path=value` flags into values by path. A value is read as YAML."""
     values = {}
     for assignment in assignments:
         with located(f"--set {assignment}"):

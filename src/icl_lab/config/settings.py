@@ -55,7 +55,7 @@ class Settings(BaseModel):
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """The defaults that depend on other keys."""
+        """Return the defaults that depend on the other keys' `values`."""
         return {}
 
     @classmethod
@@ -67,11 +67,11 @@ class Settings(BaseModel):
             raise InputError(explain(error)) from None
 
     def unused(self) -> set[str]:
-        """The keys that the other keys leave without effect."""
+        """Return the keys that the other keys leave without effect."""
         return set()
 
     def identity(self) -> dict[str, Any]:
-        """The values that decide results."""
+        """Return the values that decide results, which ids and the names of stored files hash."""
         neutral = {
             key
             for key, field in type(self).model_fields.items()
@@ -85,24 +85,27 @@ class Settings(BaseModel):
 
 
 def raw_value(given: Any, key: str) -> str:
-    """From keys that are not parsed yet, and may be in any case. Empty if it is not there."""
+    """Look a key up in unparsed settings, whose keys may be in any case. Return its value as text,
+    or "" if it is absent."""
     keys = given.items() if isinstance(given, Mapping) else ()
     value = next((value for name, value in keys if str(name).casefold() == key), "")
     return "null" if value is None else str(value)  # not "None": `none` is a kind of model
 
 
 def raw_choice(given: Any, key: str) -> str | None:
-    """The same for a choice, whose own case does not count."""
+    """Look up a choice such as `kind` in unparsed settings. Return it in lower case, or None if it
+    is absent."""
     return raw_value(given, key).casefold() or None
 
 
 def kinds_of(classes: Sequence[type[Settings]]) -> dict[str, type[Settings]]:
+    """Return the classes by the values of their key `kind`."""
     return {kind: cls for cls in classes for kind in get_args(cls.model_fields["kind"].annotation)}
 
 
 @cache
 def _item_types(annotation: Any) -> frozenset[Any]:
-    """The types that a key's value, or the items of its lists, may have."""
+    """Return the types that a key's value, or the items of its lists, may have."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         return _item_types(arguments[0])
@@ -127,7 +130,7 @@ def _check_items(key: str, value: Any, types: frozenset[Any]) -> None:
 
 
 def explain(error: ValidationError) -> str:
-    """Pydantic's findings as `key.path: cause`."""
+    """Word pydantic's errors as `key.path: cause`."""
     causes = []
     for problem in error.errors()[:5]:
         if problem["type"] == "value_error":

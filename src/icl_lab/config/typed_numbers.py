@@ -24,7 +24,8 @@ class MaybeThousands(float):
 
 
 def has_marks(value: object) -> bool:
-    """Whether `value` is a number with marks between its digits, such as "2,000" or "0,5"."""
+    """Return whether `value` is a number with marks between its digits, such as "2,000" or
+    "0,5"."""
     return isinstance(value, str) and bool(_WITH_MARKS.fullmatch(value))
 
 
@@ -98,7 +99,7 @@ def check_commas(node: yaml.Node) -> None:
 
 
 def _touch(pair: tuple[yaml.Node, yaml.Node]) -> bool:
-    """Whether both are unquoted values, with nothing but a comma between them."""
+    """Return whether both nodes are unquoted values, with nothing but a comma between them."""
     left, right = pair
     are_bare = all(isinstance(node, yaml.ScalarNode) and not node.style for node in pair)
     return are_bare and right.start_mark.index == left.end_mark.index + 1

@@ -1,1 +1,1 @@
-"""Taking over configs and runs of dtsip/in-context-learning."""
+"""Importing configs and runs of dtsip/in-context-learning."""

@@ -21,7 +21,8 @@ POOL_NOTE = (
 
 
 def import_path(path: Path, out: Path) -> list[str]:
-    """A config becomes `out`/run.yaml, and a run's folder a trained run. Returns what to say."""
+    """Import a config as `out`/run.yaml, or a run's folder as a trained run. Return the lines to
+    print."""
     if path.suffix == ".pt":
         raise InputError(f"{path}: give its folder, which also holds config.yaml")
     return _run(path, out) if path.is_dir() else _config(path, out)

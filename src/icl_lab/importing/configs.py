@@ -1,4 +1,5 @@
-"""That project's config as a run file, with a note on each key that is not carried over."""
+"""A config of dtsip/in-context-learning as a run file, with a note on each key that is not carried
+over."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -34,7 +35,7 @@ class _Model(Settings):
     n_embd: PositiveInt
     n_layer: PositiveInt
     n_head: PositiveInt | None = None
-    # Those of forks
+    # Keys that only forks have
     interleave: bool = True
     pos_encode: bool = True
     remove_pos_embedding: bool = False
@@ -74,7 +75,7 @@ class _Training(Settings):
     keep_every_steps: int = -1
     resume_id: Any = None
     curriculum: _Curriculum
-    # Those of forks
+    # Keys that only forks have
     tasks: list[ListedTask] = []
     data_kwargs: dict[str, Any] | None = None
     data_sampler_kwargs: dict[str, Any] | None = None
@@ -94,7 +95,8 @@ class _Config(Settings):
 
 
 def with_inherited(path: Path, opened: list[Path] | None = None) -> dict[str, Any]:
-    """A later parent wins over an earlier one, and the file itself over both."""
+    """Read a config with those that it inherits from. A later parent wins over an earlier one, and
+    the file itself over both."""
     opened = [] if opened is None else opened
     opened.append(path)
     if len(opened) > MAX_FILES:
@@ -107,7 +109,7 @@ def with_inherited(path: Path, opened: list[Path] | None = None) -> dict[str, An
 
 
 def translate(content: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The keys of a run file, and the notes."""
+    """Return the keys of the run file for a config, and notes on what was changed or dropped."""
     content = {key.casefold(): value for key, value in content.items()}
     config = _Config.parse(
         {key: content.pop(key) for key in _Config.model_fields if key in content}
@@ -128,7 +130,8 @@ def translate(content: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
 
 
 def snapshot_notes(content: dict[str, Any], config: RunConfig) -> list[str]:
-    """For a config that has been translated, and is yet to be trained."""
+    """Return a note if the translated `config` keeps snapshots at other steps than the original
+    did."""
     paths = {path.casefold(): value for path, value in flatten(content).items()}
     every = int(paths.get("training.keep_every_steps", 0))
     kept = config.train.snapshot_steps()

@@ -1,4 +1,4 @@
-"""The tasks and samplers of that project and of its forks, as keys of `data`."""
+"""The tasks and samplers of dtsip/in-context-learning and of its forks, as keys of `data`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -59,7 +59,8 @@ class _Part(NamedTuple):
 
 
 def task_keys(tasks: Sequence[ListedTask], dim: int, notes: list[str]) -> Keys:
-    """Several tasks become a mixture of families, or of one family's noise levels."""
+    """Return the keys of `data` for these tasks. Several tasks become a mixture of families, or of
+    one family's noise levels."""
     shares = [1.0] * len(tasks)
     if [task.name.casefold() for task in tasks] == [MIXER]:
         with located("task_kwargs"):
@@ -123,7 +124,8 @@ def _part(task: ListedTask, share: float, dim: int, notes: list[str]) -> _Part:
 
 
 def input_keys(sampler: str, options: Keys, is_filtered: bool, notes: list[str]) -> Keys:
-    """The keys for x. The sampler `filter` only marks points, which a filter_ task replaces."""
+    """Return the keys of `data` that decide x. The sampler `filter` only marks points, which a
+    filter_ task replaces."""
     options, keys = _without_seeds(options, "data_kwargs", notes), Keys()
     allowed = {"data_scale": 1}
     match sampler.casefold():

@@ -1,4 +1,4 @@
-"""That project's checkpoints, under the names of our decoder."""
+"""The checkpoints of dtsip/in-context-learning, under the names of our decoder's weights."""
 
 import pickle
 import re
@@ -29,6 +29,8 @@ IDLE = re.compile(r"_backbone\.(wte\.weight|h\.\d+\.attn\.(bias|masked_bias))")
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
+    """Load a checkpoint that holds only tensors and plain data. Raise InputError for any other
+    file."""
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
@@ -43,7 +45,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def renamed(theirs: Any, ours: dict[str, Tensor]) -> dict[str, Tensor]:
-    """`theirs` as weights for the network whose state is `ours`. Each must fit."""
+    """Return the state dict `theirs` under the names of `ours`. Raise InputError unless every
+    weight fits."""
     if not isinstance(theirs, dict):
         raise InputError("it has no model_state_dict")
     weights = {}

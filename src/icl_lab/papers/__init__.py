@@ -9,6 +9,7 @@ PARTS = ("claims", "experiments", "published")
 
 
 def study_file(paper: str, profile: str) -> Path:
+    """Return the study file of a packaged paper at one of its `PROFILES`."""
     folders = {path.parent.name: path.parent for path in Path(__file__).parent.glob("*/smoke.yaml")}
     if paper.casefold() not in folders:
         raise unknown("paper", paper, sorted(folders))
@@ -20,13 +21,13 @@ def study_file(paper: str, profile: str) -> Path:
 
 
 def packaged_studies() -> dict[str, Path]:
-    """By `PAPER/NAME`. A file that others only extend is no study of its own."""
+    """Return the packaged study files by `PAPER/NAME`, without those that others only extend."""
     files = sorted(Path(__file__).parent.glob("*/[!_]*.yaml"))
     return {f"{file.parent.name}/{file.stem}": file for file in files if file.stem not in PARTS}
 
 
 def own_or_packaged(path: Path) -> Path:
-    """`path` if it is there, and else the packaged study that `PAPER/NAME` names."""
+    """Return `path` if it exists, and else the packaged study that `PAPER/NAME` names."""
     folder = Path(__file__).parent / str(path.parent).casefold()
     if path.exists() or len(path.parts) != 2 or not any(folder.glob("*.yaml")):
         return path

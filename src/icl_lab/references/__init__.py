@@ -1,1 +1,1 @@
-"""Predictors that need no training, against which a model is read."""
+"""Predictors that need no training, with which a model is compared."""

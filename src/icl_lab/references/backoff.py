@@ -1,4 +1,4 @@
-"""The pace at which a pool of threads sends requests, so that all of them wait after a failure."""
+"""Exponential backoff that a pool of threads shares, so that all of them wait after a failure."""
 
 import threading
 import time
@@ -29,8 +29,9 @@ class StoppedError(Exception):
 
 
 class Backoff:
-    """After a failure every thread waits. Then one request goes at a time, and each success lets
-    one more go. It gives up only when no request at all succeeds."""
+    """Paces the requests of several threads. After a failure every thread waits. Then one request
+    goes at a time, and each success lets one more go. It gives up only when no request at all
+    succeeds."""
 
     def __init__(self, concurrency: int, retries: int) -> None:
         self._concurrency, self._retries = concurrency, retries
@@ -62,7 +63,7 @@ class Backoff:
             self._changed.notify_all()
 
     def _take_turn(self) -> int:
-        """Wait until a request may go, and give the number of pauses so far."""
+        """Wait until a request may go, and return the number of pauses so far."""
         with self._changed:
             while not self._is_stopped:
                 left = self._resume_at - time.monotonic()

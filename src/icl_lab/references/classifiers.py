@@ -30,7 +30,8 @@ def _classifier(name: str, points: int, dim: int) -> Any:
 
 @dataclass(frozen=True)
 class Baseline(ReferencePredictor):
-    """A context of only one label gets the answer of `majority`: Laplace's rule of succession."""
+    """A classifier of scikit-learn's, fitted to each context, or `majority`, which is Laplace's
+    rule of succession. A context with only one label always gets the answer of `majority`."""
 
     name: str
     classes: int = 2

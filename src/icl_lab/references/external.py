@@ -30,7 +30,8 @@ HF, OPENAI, PYTHON = SCHEMES = "hf:", "openai:", "python:"
 
 
 def external_name(written: str) -> str | None:
-    """Its name in the results, if `written` is one of these. A `python:` one is loaded."""
+    """Return the name that the results give an outside predictor, or None if `written` names none.
+    This loads a `python:` predictor."""
     scheme, colon, address = written.partition(":")
     scheme = scheme.casefold() + colon
     if scheme == PYTHON and not registry.is_stored():
@@ -44,19 +45,21 @@ def is_language_model(name: str) -> bool:
 
 
 def model_and_template(name: str) -> tuple[str, str]:
-    """Of `hf:MODEL@FILE.yaml`. The file's name may be empty, and a model's may hold an @."""
+    """Split `hf:MODEL@FILE.yaml` into the model and the file, which may be empty. A model's name
+    may hold an @."""
     address = name.partition(":")[2]
     model, at, file = address.rpartition("@")
     return (model, file) if at and file.casefold().endswith((".yaml", ".yml")) else (address, "")
 
 
 def template_of(name: str) -> Template:
+    """Read the template that a language model's name points to, or return the default one."""
     file = model_and_template(name)[1]
     return read_template(Path(file)) if file else Template()
 
 
 def template_files(keys: Any) -> Iterator[str]:
-    """Those that the language models anywhere in a study file's `keys` name."""
+    """Yield the template files that language models name anywhere in a study file's `keys`."""
     if isinstance(keys, Mapping | list | tuple):
         for part in keys.values() if isinstance(keys, Mapping) else keys:
             yield from template_files(part)
@@ -65,7 +68,8 @@ def template_files(keys: Any) -> Iterator[str]:
 
 
 def external_code(name: str, template: Template | None = None) -> dict[str, str]:
-    """All that decides its answers, beside its name. Empty for a reference that is not external."""
+    """Hash all that decides an outside predictor's answers, beside its name. Return {} for a
+    built-in reference."""
     if not is_language_model(name):
         plugin = registry.lookup(PREDICTOR, name)
         return plugin.code if plugin else {}
@@ -79,7 +83,7 @@ def external_code(name: str, template: Template | None = None) -> dict[str, str]
 
 
 def label_spaces(name: str) -> tuple[Space, ...]:
-    """A prompt of no stated kind is tried as each of these in turn."""
+    """Return the kinds of label to try, in order, for a prompt whose kind is not stated."""
     if is_language_model(name):
         return Integers(), Classes(), Reals()
     return Classes(), Reals(), Integers()
@@ -92,7 +96,8 @@ def external_predictor(
     template: Template | None = None,
     cache: Path | None = None,
 ) -> Predictor:
-    """A study hands in the template that it has stored, and its own folder for answers."""
+    """Load an outside predictor for the prompts of `task`. A study passes the template that it has
+    stored, and its own folder for replies as `cache`."""
     if not is_language_model(name):
         return PluginPredictor(registry.find(PREDICTOR, name), task.y_space)
     model = model_and_template(name)[0]
@@ -108,7 +113,8 @@ def external_predictor(
 
 @dataclass(frozen=True)
 class PluginPredictor:
-    """Its function takes one context, in float64. For classes it gives probabilities."""
+    """A user's function as a predictor. The function takes one context in float64, and for classes
+    gives probabilities."""
 
     plugin: Plugin
     labels: Space
@@ -162,7 +168,7 @@ class PluginPredictor:
 
 
 def _agree(answers: Answers, others: Answers) -> bool:
-    """On the queries that `others` has."""
+    """Return whether two sets of answers are the same, on the queries that `others` has."""
     ours, theirs = (
         one.predictions if one.probabilities is None else one.probabilities
         for one in (answers, others)

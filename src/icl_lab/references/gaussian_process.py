@@ -5,12 +5,12 @@ from torch import Tensor
 
 # Length scales are in units of the root mean square length of the context's x.
 LENGTH_SCALES = tuple(2.0**power for power in range(-3, 5))
-NOISE_RATIOS = tuple(10.0**power for power in range(-6, 2))  # of its variance to the signal's
+NOISE_RATIOS = tuple(10.0**power for power in range(-6, 2))  # noise variance / signal variance
 
 
 def gaussian_process(x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
-    """The posterior mean, [batch, queries], at the length scale and noise of greatest marginal
-    likelihood. The signal's variance has a closed form, and does not change the mean."""
+    """Return the posterior mean, [batch, queries], at the length scale and noise of greatest
+    marginal likelihood. The signal's variance has a closed form, and does not change the mean."""
     unit = x.square().sum(-1).mean(-1).sqrt().clamp_min(1e-30)[:, None, None]
     distances = torch.cdist(
         torch.cat([x, queries], 1) / unit, x / unit, compute_mode="donot_use_mm_for_euclid_dist"

@@ -28,7 +28,8 @@ _kept: ContextVar[_Kept | None] = ContextVar("kept", default=None)
 
 @contextmanager
 def caching_posteriors() -> Iterator[None]:
-    """Outside such a block nothing is kept."""
+    """Keep the posteriors that are sampled inside the `with` block. Outside one, nothing is
+    kept."""
     token = _kept.set(_Kept())
     try:
         yield
@@ -37,7 +38,8 @@ def caching_posteriors() -> Iterator[None]:
 
 
 def shared(about: Hashable, x: Tensor, y: Tensor, sample: Callable[[], Posterior]) -> Posterior:
-    """`about` is all else that decides the posterior. The caller must not change what it gets."""
+    """Return the cached posterior of these contexts, or else call `sample`. `about` is all else
+    that decides the posterior. The caller must not change the result."""
     if (kept := _kept.get()) is None:
         return sample()
     key = about, x.shape, hashlib.sha256(x.numpy().tobytes() + y.numpy().tobytes()).digest()

@@ -17,7 +17,7 @@ Request = dict[str, Any]
 
 
 class Reply(BaseModel):
-    """All that is kept of a server's reply."""
+    """The part of a server's reply that is stored."""
 
     model_config = ConfigDict(strict=True, ser_json_inf_nan="constants")
 
@@ -43,7 +43,8 @@ def token_limit(request: Request) -> int | None:
 
 
 def after_thinking(text: str) -> str:
-    """Give what follows a model's block of reasoning, which is nothing while that is open."""
+    """Return what follows a model's block of reasoning, which is nothing while that block is
+    open."""
     if block := THINKING.match(text):
         return text[block.end() :]
     return "" if START_OF_THINKING.match(text) else text
@@ -54,7 +55,7 @@ def text_of(choice: Any) -> str:
 
 
 def likeliest_tokens(choice: Any) -> list[tuple[str, Any]]:
-    """Give the likeliest tokens where the answer starts, or none if that place is not known."""
+    """Return the likeliest tokens where the answer starts, or none if that place is not known."""
     places, answer = _places(choice.get("logprobs") or {}), after_thinking(text_of(choice)).strip()
     written = "".join(token for token, _ in places)
     said = after_thinking(written).lstrip()
@@ -70,7 +71,7 @@ def likeliest_tokens(choice: Any) -> list[tuple[str, Any]]:
 
 
 def _places(logprobs: Any) -> list[tuple[str, list[tuple[str, Any]]]]:
-    """Give each token that was written, with the likeliest in its place."""
+    """Return each token that was written, with the likeliest tokens in its place."""
     if "content" in logprobs:  # as for chat. llama.cpp gives this form for completions too
         return [
             (

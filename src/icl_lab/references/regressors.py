@@ -31,11 +31,14 @@ HIDDEN, ADAM_STEPS, ADAM_RATE = 100, 100, 5e-3  # of `network`
 
 @dataclass(frozen=True)
 class Regressor(ReferencePredictor):
+    """One of `REGRESSORS`, fitted to each context."""
+
     name: str
     setting: float | None = None
 
     def with_setting(self, text: str) -> Self:
-        """`lasso=0.1` sets the penalty, and `tree=4` the depth."""
+        """Return the regressor with a setting: `lasso=0.1` sets the penalty, and `tree=4` the
+        depth."""
         try:
             setting = {"lasso": float, "tree": int}[self.name](text)
         except (KeyError, ValueError):
@@ -99,9 +102,11 @@ class Regressor(ReferencePredictor):
 
 
 def _pseudoinverse(x: Tensor) -> Tensor:
-    """Of [batch, points, dim], for the solution of least norm. Singular values under fp32's
-    precision count as zero. They are counted with each coordinate at unit scale, or a large
-    coordinate would hide a small one."""
+    """Return the pseudoinverse of x [batch, points, dim], which gives the solution of least norm.
+
+    Singular values under fp32's precision count as zero. They are counted with each coordinate at
+    unit scale, or a large coordinate would hide a small one.
+    """
     scales = x.norm(dim=1, keepdim=True).clamp_min(torch.finfo(x.dtype).tiny)
     rank = torch.linalg.matrix_rank(x / scales, rtol=1e-6)
     u, singular, vh = torch.linalg.svd(x, full_matrices=False)
@@ -111,7 +116,8 @@ def _pseudoinverse(x: Tensor) -> Tensor:
 
 @torch.inference_mode(False)  # which turns gradients on, whatever the caller has set
 def _by_network(x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
-    """A two-layer ReLU network for each context, all from the same first weights."""
+    """Fit a two-layer ReLU network to each context, always from the same initial weights, and
+    return its answers."""
     stream, layers = Stream(SHARED_SEED, "network baseline"), []
     for inputs, outputs in ((x.shape[-1], HIDDEN), (HIDDEN, 1)):
         with_bias = (2 * stream.uniform(inputs + 1, outputs) - 1) / inputs**0.5

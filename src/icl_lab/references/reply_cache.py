@@ -18,7 +18,7 @@ VERSION = 2  # raise it with any change to which replies are kept
 
 
 def users_cache() -> Path:
-    """Give the folder for the replies of unfinished commands outside a study."""
+    """Return the folder for the replies of unfinished commands outside a study."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "icl-lab" / "answers"
 
 
@@ -30,6 +30,8 @@ def request_id(request: Request) -> str:
 
 @dataclass(frozen=True)
 class ReplyCache:
+    """The stored replies of one server, by request."""
+
     folder: Path  # of one server
     command: str = ""  # outside a study, a hash of all that one command asks
 

@@ -32,7 +32,7 @@ Particles = list[Tensor]  # a block for each group of unknowns: [batch, particle
 
 @dataclass(frozen=True)
 class Target:
-    """The prior times the likelihood of these contexts, raised to the `power`."""
+    """The tempered posterior: the prior, times the likelihood of these contexts to the `power`."""
 
     x: Tensor
     y: Tensor
@@ -42,30 +42,32 @@ class Target:
 
 @dataclass(frozen=True)
 class Posterior:
+    """Samples of each context's posterior, with each island's estimate of the evidence."""
+
     particles: Particles  # each [batch, islands × rounds × particles of an island, size]
     log_evidence: Tensor  # [batch, islands]
     stages: Tensor  # [batch]: MAX_STAGES if the posterior was not reached
 
 
 class Likelihood(ABC):
-    """Of a context, given blocks of unknowns that are standard normal a priori."""
+    """The likelihood of a context, given blocks of unknowns that are standard normal a priori."""
 
-    # Of the bisection for each stage's power. A real label can be far less likely than a class.
+    # Bisection steps for each stage's power. A real label can be far less likely than a class.
     halvings: ClassVar[int] = 24
 
     @abstractmethod
     def sizes(self, dim: int) -> list[int]:
-        """Of the blocks."""
+        """Return the number of unknowns in each block, for x of width `dim`."""
 
     @abstractmethod
     def log_likelihood(self, particles: Particles, x: Tensor, y: Tensor, noise: float) -> Tensor:
-        """[batch, particles]"""
+        """Return each context's log likelihood under each particle, [batch, particles]."""
 
     def rejuvenate(
         self, particles: Particles, target: Target, steps: Tensor, stream: Stream
     ) -> Tensor:
-        """Move the `particles` in place, in a way that keeps `target`. Returns the next step sizes,
-        [batch, blocks]. This default is for one block."""
+        """Move the `particles` in place, in a way that leaves `target` invariant. Return the next
+        step sizes, [batch, blocks]. This default is for one block."""
 
         def score(block: Tensor) -> Tensor:
             fit = self.log_likelihood([block.contiguous()], target.x, target.y, target.noise)
@@ -78,7 +80,8 @@ class Likelihood(ABC):
 
 
 def sample(hypothesis: Likelihood, x: Tensor, y: Tensor, noise: float, count: int) -> Posterior:
-    """With `count` particles on each island. `noise` is never 0, nor 1 for classes."""
+    """Sample each context's posterior, with `count` particles on each island. `noise` must not be
+    0, nor 1 for classes."""
     batch, stream = len(x), Stream(SHARED_SEED, "sampler/prior")
     sizes = hypothesis.sizes(x.shape[-1])
     particles = [stream.normal(1, ISLANDS * count, size).repeat(batch, 1, 1) for size in sizes]
@@ -116,7 +119,8 @@ def sample(hypothesis: Likelihood, x: Tensor, y: Tensor, noise: float, count: in
 
 
 def _next_power(fit: Tensor, power: Tensor, halvings: int) -> Tensor:
-    """By bisection, the highest power up to 1 that leaves half of the particles effective."""
+    """Find by bisection the highest power up to 1 that leaves an effective sample size of half the
+    particles."""
 
     def is_gentle(raised: Tensor) -> Tensor:
         weights = (fit * (raised - power)[:, None, None]).softmax(-1)
@@ -133,7 +137,7 @@ def _next_power(fit: Tensor, power: Tensor, halvings: int) -> Tensor:
 
 
 def _resample(log_weights: Tensor, stream: Stream) -> Tensor:
-    """Systematically, within each island: indices [batch, islands × count]."""
+    """Resample systematically within each island. Return indices [batch, islands × count]."""
     batch, islands, count = log_weights.shape
     places = (torch.arange(count) + stream.uniform(islands, 1)) / count
     chosen = torch.searchsorted(log_weights.softmax(-1).cumsum(-1), places.repeat(batch, 1, 1))
@@ -143,8 +147,12 @@ def _resample(log_weights: Tensor, stream: Stream) -> Tensor:
 def walk(
     block: Tensor, score: Callable[[Tensor], Tensor], step: Tensor, stream: Stream
 ) -> tuple[Tensor, Tensor]:
-    """Metropolis moves that turn a particle towards a fresh draw from the prior (preconditioned
-    Crank-Nicolson). They keep the prior, so that the likelihood alone decides on them."""
+    """Take preconditioned Crank-Nicolson steps, and return the moved `block` and the next step
+    size.
+
+    Each proposal turns a particle towards a fresh draw from the prior. That leaves the prior
+    invariant, so `score`, the tempered log likelihood, alone decides whether it is accepted.
+    """
     _, count, size = block.shape
     # [batch, size, particles]: along a block's few unknowns, no operation would be vectorised.
     block = block.mT.clone(memory_format=torch.contiguous_format)
@@ -164,8 +172,8 @@ def walk(
 def _moves(
     moves: int, step: Tensor, count: int, size: int, stream: Stream
 ) -> Iterator[tuple[Tensor, ...]]:
-    """For each move: the weights of a particle and of its fresh draw, that draw, and the gain in
-    score over which the move is taken. They are small, so all are computed at once."""
+    """Yield for each move: the weights of a particle and of its fresh draw, that draw, and the gain
+    in score above which the move is accepted. These are small, so all are computed at once."""
     draws = [
         (stream.uniform(count), stream.normal(count, size).T, stream.uniform(count))
         for _ in range(moves)

@@ -19,18 +19,17 @@ from icl_lab.references.reply_cache import ReplyCache, request_id, users_cache
 from icl_lab.references.server import Server
 
 MAX_WRITTEN = 24  # tokens, unless a template's `server.request` says otherwise
-LIKELIEST = (
-    20  # tokens whose probabilities are asked for: the most that OpenAI's chat endpoint gives
-)
-LIKELIEST_OF_COMPLETIONS = 5
+# Tokens whose probabilities are asked for: the most that each of OpenAI's endpoints gives.
+LIKELIEST, LIKELIEST_OF_COMPLETIONS = 20, 5
 NEVER = -9999  # the log probability by which OpenAI marks a token that is not among them
 # A first line in bold, as code, or as mathematics.
 MARKUP = re.compile(r"(?:\*\*|`|\$+|\\boxed\{)+([^*`${}\n]+)[*`$}]+(?=\.?\s*$|\.?\n)")
 
 
 class ServedModel(TextPredictor):
-    """Its replies are kept in the folder `answers` of a study. Without one they are kept until
-    their command has finished, since another model may have the same name by the next."""
+    """A language model behind a server. A study keeps the replies in its folder `answers`. Outside
+    a study they are kept only until their command has finished, since another model may have the
+    same name by the next."""
 
     def __init__(self, name: str, wording: Wording, answers: Path | None = None) -> None:
         self.name, self.wording = name, wording
@@ -51,7 +50,7 @@ class ServedModel(TextPredictor):
         self.wording.check(*inputs)
 
     def requests(self, *inputs: Tensor) -> list[Request]:
-        """One for each query, context by context."""
+        """Return a request for each query, context by context."""
         prompts = map(self.wording.prompts, *inputs)
         return [self._request(prompt) for of_context in prompts for prompt in of_context]
 
@@ -73,16 +72,17 @@ class ServedModel(TextPredictor):
         return {key: value for key, value in request.items() if value is not None}
 
     def unanswered(self, requests: Iterable[Request]) -> dict[Path, Request]:
-        """Give the requests that have no whole reply on disk, each once."""
+        """Return the requests that have no complete reply on disk, each once."""
         return {self.replies.path(one): one for one in requests if not self._stored(one)}
 
     def _stored(self, request: Request) -> Reply | None:
-        """Give the reply on disk, if it is whole in this wording."""
+        """Return the reply on disk, unless it was cut short before an answer that this wording can
+        read."""
         reply = self.replies.get(request)
         return reply if reply and not self._lacks_its_end(reply) else None
 
     def fetch(self, requests: Sequence[Request]) -> list[Reply]:
-        """Give the reply to each request, and send those that have none on disk."""
+        """Return the reply to each request, after sending those that have none on disk."""
         with self.replies.locked():
             self._send(list(self.unanswered(requests).values()))
             # A server may give probabilities at one time and not at another. If it has not been
@@ -97,6 +97,7 @@ class ServedModel(TextPredictor):
         return replies
 
     def _lacking_probabilities(self, requests: Sequence[Request]) -> list[Request]:
+        """Return the requests that ask for probabilities, and whose stored answers have none."""
         asking = {request_id(one): one for one in requests if one.get("logprobs")}
         stored = ((request, self.replies.get(request)) for request in asking.values())
         return [
@@ -154,6 +155,7 @@ class ServedModel(TextPredictor):
         return Answers(written, self.wording.logits(logs))
 
     def _answer(self, reply: Reply) -> float:
+        """Read the label or number in a reply, or return NaN if it has none."""
         text = after_thinking(reply.text).lstrip()
         if marked := MARKUP.match(text):
             text = marked[1] + text[marked.end() :]
@@ -173,8 +175,9 @@ class ServedModel(TextPredictor):
         return not is_label and self.wording.is_unfinished(text)
 
     def _log_probabilities(self, reply: Reply) -> list[float]:
-        """Of each label, whatever its case and the spaces around it. NaN for one that is not
-        among the likeliest tokens: its probability is unknown, and is not 0."""
+        """Return the log probability of each label, whatever its case and the spaces around it. All
+        are NaN if one is not among the likeliest tokens: its probability is unknown, and is not
+        0."""
         probabilities = [0.0] * len(self._by_label)
         starts_with_label = not MARKUP.match(after_thinking(reply.text).lstrip())
         for token, log in reply.likeliest if starts_with_label and not self._has_prefixes else ():
@@ -213,11 +216,12 @@ def temporary_reply_cache(
 
 
 def fetch_together(asked: Iterable[tuple[Predictor, Inputs]]) -> None:
-    """So that prompts of one query each are still sent several at a time."""
+    """Fetch the replies to several prompts ahead of time, so that prompts of one query each are
+    still sent concurrently."""
     requests: dict[ServedModel, list[Request]] = {}
     for predictor, prompt in asked:
         if isinstance(predictor, ServedModel):
             requests.setdefault(predictor, []).extend(predictor.requests(*prompt))
-    for model, its_own in requests.items():
+    for model, of_model in requests.items():
         if model.replies.command:  # or nothing would keep the replies until they are asked for
-            model.fetch(its_own)
+            model.fetch(of_model)

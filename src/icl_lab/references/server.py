@@ -1,4 +1,5 @@
-"""A server with OpenAI's protocol, through the official client. No key ever leaves this file."""
+"""A server with OpenAI's protocol, through the official client. The API key never leaves this
+file."""
 
 import json
 import os
@@ -54,7 +55,7 @@ class PromptLength(NamedTuple):
 
 
 class Server:
-    """Its address and key are the environment's, as the client's are."""
+    """The server that the environment names, in the variables that the official client reads."""
 
     def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
@@ -74,17 +75,18 @@ class Server:
 
     @property
     def id(self) -> str:
-        """A hash of its address, which stays the same under another key or password."""
+        """A hash of the server's address, which stays the same under another key or password."""
         place = f"{self._parts.path.rstrip('/')}?{self._parts.query}"
         return digest([self.host, _without(place, [self._key])])
 
     def hide(self, text: str) -> str:
+        """Replace the API key, and any credentials in the address, wherever `text` has them."""
         parts = self._parts
         in_url = [parts.username, parts.password, *(value for _, value in parse_qsl(parts.query))]
         return _without(text, [self._key, *(unquote(secret) for secret in in_url if secret)])
 
     def check(self) -> Any:
-        """That requests can be sent, without sending one. Gives the client's module."""
+        """Check that requests can be sent, without sending one. Return the `openai` module."""
         try:
             import openai
         except ImportError:
@@ -187,7 +189,8 @@ class Server:
         return body
 
     def _post(self, client: Any, request: Request) -> str:
-        """Give the reply as text: the client's typed methods would let a malformed one through."""
+        """Send one request, and return the reply as text: the client's typed methods would let a
+        malformed one through."""
         from openai import APIStatusError, APITimeoutError, OpenAIError
 
         path = "/chat/completions" if "messages" in request else "/completions"
@@ -209,7 +212,8 @@ class Server:
         raise TransientError(self._cause(refusal), wait, status in RATE_LIMITED)
 
     def _read(self, body: str, request: Request) -> tuple[Reply, int]:
-        """Give the reply, and the number of tokens that the server read, or 0 if it is unknown."""
+        """Parse a reply. Return it with the number of tokens that the server read, or 0 if that is
+        unknown."""
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             whole = json.loads(body)
             if error := whole.get("error") or whole["choices"][0].get("error"):
@@ -237,6 +241,7 @@ class Server:
         raise self.failure(f"gave a reply that is no completion: {self._excerpt(body)}")
 
     def _cause(self, error: RefusedError) -> str:
+        """Describe a refusal for the user, with advice where its cause is a common one."""
         if error.status == 401:  # whose text often has a part of the key
             return f"refused the key in {KEY} (401)" if self._key else f"wants a key in {KEY} (401)"
         cause, text = f"answered {error.status}: {self._excerpt(error.text)}", error.text.lower()

@@ -1,1 +1,1 @@
-"""Results in; figures, tables and one HTML page out."""
+"""The report of a study: its figures, tables and HTML page."""

@@ -13,13 +13,16 @@ from icl_lab.studies.study_file import ANALYSES, analysis_targets
 
 @dataclass(frozen=True)
 class Difference:
+    """A setting in which some of a study's runs or analyses depart from the paper."""
+
     setting: str
     paper: str
     is_assumed: bool
-    here: list[tuple[str, str]]  # each value, and who has it
+    here: list[tuple[str, str]]  # each of the study's values, and the runs that have it
 
 
 def differences(plan: Plan) -> Iterator[Difference]:
+    """Yield each of the paper's stated or assumed settings that the study does not share."""
     if plan.paper is None:
         return
     for path, value in (plan.paper.stated | plan.paper.assumed).items():
@@ -34,6 +37,7 @@ def differences(plan: Plan) -> Iterator[Difference]:
 
 
 def _values(plan: Plan, path: str) -> dict[str, Any]:
+    """Return the setting at `path` for each run or analysis, by name."""
     if path.startswith(ANALYSES):
         names, key = analysis_targets(plan.analyses, path)
         return {name: getattr(plan.analyses[name], key, None) for name in names}

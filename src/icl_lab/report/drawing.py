@@ -1,4 +1,4 @@
-"""Which figures a report has, and their bytes."""
+"""Choosing a report's figures, drawing them, and rendering them as PDF and SVG."""
 
 import io
 import re
@@ -49,6 +49,8 @@ OPENING_PANELS = 6
 
 @dataclass(frozen=True)
 class Drawing:
+    """A matplotlib figure with its caption."""
+
     figure: Figure
     caption: str
     suffix: str = ""  # tells apart the drawings of one experiment
@@ -56,19 +58,24 @@ class Drawing:
 
 @dataclass(frozen=True)
 class RenderedFigure:
+    """A figure as a PDF for export, and as an SVG for the page."""
+
     suffix: str
     caption: str
     inches: float
     pdf: bytes
     source: str  # a data URL
-    words: str  # all that is written in it
+    words: str  # all the text in the figure
 
 
 def draw_experiments(
     findings: Findings | Study, names: Sequence[str], rc: Mapping[Any, Any]
 ) -> dict[str, list[RenderedFigure]]:
-    """Another process is handed the study, which is far smaller than its findings, and `rc`, since
-    it would not know of a style that was set in Python."""
+    """Draw and render the figures of the named experiments, with the rcParams `rc`.
+
+    A worker process is handed the study, which is far smaller than its findings. It needs `rc`
+    since it would not know of a style that was set in Python.
+    """
     findings = Findings(findings) if isinstance(findings, Study) else findings
     return {
         name: render_figures(findings, draw_charts(findings, charts_of(findings, name)), rc)
@@ -77,6 +84,7 @@ def draw_experiments(
 
 
 def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
+    """Yield the charts that show an experiment's results."""
     for analysis, results in findings.experiments(experiment):
         if not results.scores and results.models.empty:
             continue
@@ -89,7 +97,8 @@ def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
 
 
 def _at_some_steps(analysis: Analysis, results: Experiment) -> Iterator[Chart]:
-    """For an analysis that gives pictures and no numbers."""
+    """Yield the charts at a few of the snapshots, for an analysis that gives pictures and no
+    numbers."""
     steps = sorted({step for scores in results.scores.values() for step in scores["step"].unique()})
     for index in np.unique(np.linspace(0, len(steps) - 1, MAX_PICTURED_STEPS).round().astype(int)):
         step = steps[index]
@@ -110,6 +119,7 @@ def _style(findings: Findings) -> Style:
 
 
 def draw_charts(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing]:
+    """Draw each chart as a figure, with its title and caption."""
     style = _style(findings)
     for chart in charts:
         match chart:
@@ -133,6 +143,7 @@ def draw_charts(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing
 
 
 def overview_drawings(findings: Findings) -> Iterator[Drawing]:
+    """Yield the figure of published against measured values, if any such value is measured."""
     if measured := [gap for gap in findings.gaps if gap.result is not None]:
         yield Drawing(overview.draw(measured, _style(findings)), overview.CAPTION)
 
@@ -140,15 +151,15 @@ def overview_drawings(findings: Findings) -> Iterator[Drawing]:
 def opening_drawings(
     findings: Findings, cases_by_name: Mapping[str, list[Case]]
 ) -> Iterator[Drawing]:
-    """For several experiments. A lone one is shown by its own figure."""
+    """Yield the figure of several experiments' main results. A study of one experiment has none,
+    and opens with that experiment's own figure."""
     parts: list[tuple[Curves | Dots, Panel]] = []
     for name, unordered in cases_by_name.items() if len(cases_by_name) > 1 else ():
         experiment = findings.study.plan.analyses[name]
         charts = [one for one in charts_of(findings, name) if isinstance(one, Curves | Dots)]
         cases = sorted(unordered, key=lambda case: case.conditions.get("split") == "validation")
-        for case in cases[
-            : OPENING_PANELS // len(cases_by_name)
-        ]:  # the tests first, where room is short
+        # Where room is short, tests come before validation.
+        for case in cases[: OPENING_PANELS // len(cases_by_name)]:
             showing = (
                 (chart, panel)
                 for chart in charts
@@ -166,7 +177,8 @@ def opening_drawings(
 
 
 def all_figures(findings: Findings, panels: bool = False) -> dict[str, Figure]:
-    """With `panels`, each panel of the experiments and of training alone, as FIGURE/PANEL."""
+    """Return the report's figures by name. With `panels`, return instead each panel of the
+    experiments and of training as a figure of its own, named FIGURE/PANEL."""
     charts = {name: charts_of(findings, name) for name in findings.study.plan.analyses}
     figures = {}
     with rc_context(settings()):
@@ -201,7 +213,8 @@ def _with_caveat(figure: Figure, findings: Findings) -> Figure:
 def render_figures(
     findings: Findings, drawings: Iterator[Drawing], rc: Mapping[Any, Any]
 ) -> list[RenderedFigure]:
-    """`drawings` are drawn only here, under `rc`."""
+    """Render `drawings` with the rcParams `rc`. They are a lazy iterator, so they are drawn under
+    `rc` too."""
     saved = []
     with rc_context(dict(rc)), warnings.catch_warnings():
         # A name in a script that the font lacks is still whole in the page's text.
@@ -217,7 +230,8 @@ def render_figures(
 
 
 def _laid_out(figure: Figure) -> Bbox:
-    """Lay a figure out for good, and say what it covers. That is the slow part of saving it."""
+    """Fix a figure's layout and return its bounding box. That is the slow part of rendering, so it
+    is done once for both formats."""
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)

@@ -1,4 +1,5 @@
-"""Whether each `where` of a study picks what it should: for a table's cell, one result."""
+"""Checking that each `where` and each display name of a study matches the results that it
+should."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -15,7 +16,8 @@ from icl_lab.studies.tables import Cell
 
 
 def refuse_ambiguous_cells(findings: Findings) -> None:
-    """Seeds of one run are averaged. Different runs, or different seeds' heads, are not."""
+    """Raise InputError if several results match a table's cell. Seeds of one run are averaged, and
+    count as one result. Different runs, or different seeds' heads, are not."""
     for name, table in findings.study.plan.tables.items():
         for cell in table.cells():
             if len(picked := cell.pick(findings.pooled)) > 1:
@@ -28,7 +30,7 @@ def refuse_ambiguous_cells(findings: Findings) -> None:
 
 
 def empty_line_causes(findings: Findings) -> Iterator[str]:
-    """For each table with a row or a column that has no results at all, the cause."""
+    """Yield the cause for each table that has a row or a column without any result."""
     plan = findings.study.plan
     if findings.missing or findings.missing_references:  # which the report already says
         return
@@ -45,7 +47,7 @@ def empty_line_causes(findings: Findings) -> Iterator[str]:
 
 
 def unmatched_values(findings: Findings) -> Iterator[str]:
-    """Values in a list, or in a claim, that no result has."""
+    """Yield a warning for each value in a table's list, or in a claim, that no result has."""
     plan = findings.study.plan
     if plan.paper or findings.missing or findings.missing_references:
         return
@@ -68,7 +70,7 @@ def unmatched_values(findings: Findings) -> Iterator[str]:
 
 
 def unused_names(findings: Findings) -> Iterator[str]:
-    """Display names of things that the study lacks."""
+    """Yield a warning for each display name of something that the study lacks."""
     plan, pooled = findings.study.plan, findings.pooled
     if not plan.names or plan.paper or findings.missing or findings.missing_references:
         return
@@ -84,6 +86,7 @@ def unused_names(findings: Findings) -> Iterator[str]:
 
 
 def _is_planned(plan: Plan, cell: Cell) -> bool:
+    """Return whether the plan has a test whose results `cell` could match."""
     unswept = dict.fromkeys(key for key, _ in cell.conditions if "." in key)
     return any(
         cell.accepts(unswept | {"experiment": experiment, "predictor": member.name, **member.swept})
@@ -92,7 +95,7 @@ def _is_planned(plan: Plan, cell: Cell) -> bool:
 
 
 def _cause(results: pd.DataFrame, conditions: Conditions) -> str:
-    """The first condition that leaves nothing."""
+    """Name the first of the `conditions` that leaves no result."""
     for key, wanted in conditions:
         column = column_of(results, key)
         results = (

@@ -35,6 +35,9 @@ DAGGER = "†"
 
 @dataclass
 class Findings:
+    """A study's results, verdicts and missing work, each computed on first use. Under `best_over`,
+    only each run's best candidate counts."""
+
     study: Study
     summaries: Summaries = field(default_factory=Summaries)
 
@@ -67,7 +70,8 @@ class Findings:
 
     @cached_property
     def pooled(self) -> pd.DataFrame:
-        """Over seeds. `published` lists the paper's values for a row: none, one or two."""
+        """The results pooled over seeds. The column `published` lists the paper's values for a row:
+        none, one or two."""
         pooled, plan = pool_seeds(self._measured), self.study.plan
         published: list[list[float]] = [[] for _ in range(len(pooled))]
         for table in plan.tables.values():
@@ -81,24 +85,26 @@ class Findings:
         return gaps(self.study.plan, self.pooled)
 
     def of(self, experiment: str) -> pd.DataFrame:
-        """The models' results."""
+        """Return the models' results in an experiment."""
         results = self.pooled[self.pooled["experiment"] == experiment]
         return results[results["reference_for"].isna()]
 
     def references(self, experiment: str) -> pd.DataFrame:
-        """The references' results, repeated for each run that they stand beside."""
+        """Return the references' results in an experiment, repeated for each run that has them."""
         results = self.pooled[self.pooled["experiment"] == experiment]
         return results[results["reference_for"].notna()]
 
     def subjects(self, experiment: str) -> pd.DataFrame:
-        """The models' results. The references of a run that has no model stand in its place."""
+        """Return the models' results in an experiment. The references of a run that has no model
+        stand in its place."""
         models, references = self.of(experiment), self.references(experiment)
         awaited = [member.name for name, member, _ in self.missing if name == experiment]
         is_alone = ~references["reference_for"].isin([*models["predictor"], *awaited])
         return with_references(models, references[is_alone]) if is_alone.any() else models
 
     def experiments(self, experiment: str) -> Iterator[tuple[Analysis, Experiment]]:
-        """Its results, apart for each form that its runs' tasks give the analysis."""
+        """Yield an experiment's analysis with its results, once for each task-specific form that
+        the analysis takes."""
         plan, scores = self.study.plan, self.first_scores(experiment)
         by_form: dict[type[Analysis], list[Member]] = defaultdict(list)
         for member in plan.tested_by(experiment):
@@ -126,8 +132,8 @@ class Findings:
         return dict(iter(self.pooled.groupby(["experiment", "reference_for", "metric"])))
 
     def beside(self, result: Any) -> pd.DataFrame:
-        """The references' results on the test of one model's `result`. A condition that a
-        reference lacks, such as a layer, does not part them."""
+        """Return the references' results on the same test as one model's `result`. A reference that
+        lacks a condition, such as a layer, matches every value of it."""
         analysis = self.study.plan.analyses[result["experiment"]]
         key = result["experiment"], result["predictor"], result["metric"]
         references = self._references_by_run.get(key, self.pooled[:0])
@@ -138,7 +144,7 @@ class Findings:
         return references
 
     def first_scores(self, experiment: str) -> dict[str, pd.DataFrame]:
-        """Each run's scores by name. The first seed stands for all."""
+        """Return the table of scores of each run's first seed, by the run's name."""
         tables = {}
         for table in self.study.model_scores(experiment):
             if table.member.name not in tables and table.exists():
@@ -147,17 +153,20 @@ class Findings:
 
     @cached_property
     def shortfalls(self) -> list[tuple[Member, str]]:
-        """The models that never learned their own training tasks, each with its figures."""
+        """The models that never learned their training tasks, each with the numbers that show
+        it."""
         members = self.study.plan.members
         return [(m, figures) for m in members if (figures := self.study.run(m).shortfall())]
 
     @cached_property
     def _unlearned(self) -> set[str]:
-        """The runs with such a model among their seeds, and what is made of them, as Mix is."""
+        """The runs in which some seed never learned, and the predictors that combine them, such as
+        `mix`."""
         flagged = self._measured["predictor"][self._measured["flag"] == NEVER_LEARNED]
         return {*flagged, *(member.name for member, _ in self.shortfalls)}
 
     def marked(self, name: str) -> str:
+        """Return a run's name, with a dagger if it never learned its training tasks."""
         return f"{name} {DAGGER}" if name in self._unlearned else name
 
     @cached_property
@@ -180,4 +189,5 @@ class Findings:
 
     @cached_property
     def missing_references(self) -> int:
+        """The number of the references' tables of scores that are not computed yet."""
         return len({one.path for one in self.study.reference_scores() if not one.exists()})

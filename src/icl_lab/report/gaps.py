@@ -19,6 +19,8 @@ CAUSES = {"training": "training", "reading": "a reading", "model": "the model"}
 
 @dataclass(frozen=True)
 class Gap:
+    """A value that the paper publishes, beside our measurement of it."""
+
     cell: str  # its id
     table: str  # its title
     label: str
@@ -29,11 +31,13 @@ class Gap:
 
     @property
     def size(self) -> float:
+        """The measured value minus the published one."""
         return float(round(self.result["value"] - self.published, 9))
 
     @property
     def is_large(self) -> bool:
-        """Only a share has percentage points. Any other number is held to its interval."""
+        """Whether a percentage is off by over `LARGE`, or any other published value lies outside
+        the measured interval."""
         if self.result is None:
             return False
         if self.result["declared"].is_fraction:
@@ -42,25 +46,29 @@ class Gap:
 
     @property
     def fits_one_run(self) -> bool | None:
-        """Whether one run of ours could well give the published value. None under three seeds."""
+        """Whether the published value lies in the prediction interval of one run of ours. None with
+        fewer than three seeds."""
         if self.result is None or pd.isna(self.result["run_low"]):
             return None
         return bool(self.result["run_low"] <= self.published <= self.result["run_high"])
 
     @property
     def cause(self) -> str:
+        """What a large gap is attributed to. Empty for a small one."""
         if not self.is_large:
             return ""
         return CAUSES[self.attribution.cause] if self.attribution else UNEXPLAINED
 
 
 def papers_warning(plan: Plan, cell: str) -> str:
+    """Return the study's warnings about the published value of a cell."""
     flags = plan.paper.flags if plan.paper else {}
     return " ".join(warning for ids, warning in flags.items() if matches(cell, ids))
 
 
 def gaps(plan: Plan, pooled: pd.DataFrame) -> list[Gap]:
-    """A cell that several tables measure, as other readings of a paper do, counts in the first."""
+    """Return a gap for each published cell. A cell that several tables measure, as other readings
+    of a paper do, is taken from the first."""
     if plan.paper is None:
         return []
     places: dict[str, tuple[str, str, Any]] = {}
@@ -76,33 +84,34 @@ def gaps(plan: Plan, pooled: pd.DataFrame) -> list[Gap]:
                     result = picked.iloc[0] if len(picked) else None
                     places[cell.id] = table.title or name, label, result
     places |= {cell: ("In no table", cell, None) for cell in plan.published if cell not in places}
-    found = []
+    all_gaps = []
     for key, (title, label, result) in places.items():
         causes = [cause for ids, cause in plan.paper.gaps.items() if matches(key, ids)]
         cause, warning = causes[-1] if causes else None, papers_warning(plan, key)
-        found.append(Gap(key, title, label, plan.published[key], result, cause, warning))
-    return found
+        all_gaps.append(Gap(key, title, label, plan.published[key], result, cause, warning))
+    return all_gaps
 
 
-def gaps_table(found: list[Gap]) -> pd.DataFrame:
-    """gaps.csv, with a row for each published cell that is measured."""
+def gaps_table(all_gaps: list[Gap]) -> pd.DataFrame:
+    """Return the rows of gaps.csv: one for each published cell that is measured."""
     columns = ["value", "ci_low", "ci_high", *RUN_RANGE]
     rows = [
-        [one.cell, one.published, *one.result[columns], one.fits_one_run, len(one.result["seeds"])]
-        for one in found
-        if one.result is not None
+        [gap.cell, gap.published, *gap.result[columns], gap.fits_one_run, len(gap.result["seeds"])]
+        for gap in all_gaps
+        if gap.result is not None
     ]
     return pd.DataFrame(rows, columns=["paper_cell", "published", *columns, "in_range", "seeds"])
 
 
-def gaps_summary(found: list[Gap]) -> str:
-    """In a few sentences, or nothing if no cell is measured."""
-    measured = [gap for gap in found if gap.result is not None]
+def gaps_summary(all_gaps: list[Gap]) -> str:
+    """Say in a few sentences how close the measurements are to the paper. Return "" if no cell is
+    measured."""
+    measured = [gap for gap in all_gaps if gap.result is not None]
     if not measured:
         return ""
     shares = [gap for gap in measured if gap.result["declared"].is_fraction]
     others = [gap for gap in measured if not gap.result["declared"].is_fraction]
-    words = [f"Of the paper's {len(found)} numbers, this study measures {len(measured)}."]
+    words = [f"Of the paper's {len(all_gaps)} numbers, this study measures {len(measured)}."]
     if shares:
         words.append(
             f"Within {100 * LARGE:g} percentage points of the published value: "
@@ -120,6 +129,6 @@ def gaps_summary(found: list[Gap]) -> str:
             "with three seeds or more."
         )
     counts = Counter(gap.cause for gap in measured)
-    causes = [f"{counts[one]} put down to {one}" for one in CAUSES.values() if counts[one]]
+    causes = [f"{counts[cause]} put down to {cause}" for cause in CAUSES.values() if counts[cause]]
     causes += [f"{counts[UNEXPLAINED]} {UNEXPLAINED}"] if counts[UNEXPLAINED] else []
     return " ".join([*words, *([f"The larger gaps: {', '.join(causes)}."] if causes else [])])

@@ -11,6 +11,8 @@ from icl_lab.config.files import read_source
 
 
 class Term(NamedTuple):
+    """An entry of the glossary."""
+
     name: str
     means: str
     written: str = ""  # a regular expression for its forms, if not the name and its plural
@@ -19,7 +21,8 @@ class Term(NamedTuple):
     needs: Collection[str] = ()
 
     def is_in(self, words: str) -> bool:
-        """One that is written in capitals is found only so."""
+        """Return whether `words` use this term. Case counts only for a term that is all
+        capitals."""
         forms = self.written or f"{re.escape(self.name)}s?"
         flags = re.NOFLAG if self.name.isupper() else re.IGNORECASE
         return bool(re.search(rf"(?<!\w)(?:{forms})(?!\w)", words, flags))
@@ -27,7 +30,7 @@ class Term(NamedTuple):
 
 @cache
 def glossary() -> dict[str, list[Term]]:
-    """By topic."""
+    """Read the terms, by topic."""
     topics, _, _ = read_source(Path(__file__).with_name("glossary.yaml"))
     return {
         topic: [Term(name, **keys) for name, keys in terms.items()]
@@ -36,19 +39,20 @@ def glossary() -> dict[str, list[Term]]:
 
 
 class TermExplainer:
-    """Is shown a page from top to bottom."""
+    """Tracks which terms a page has explained. It is handed the page's parts from top to bottom."""
 
     def __init__(self, subjects: set[str]) -> None:
         terms = (term for topic in glossary().values() for term in topic)
         self._left = [one for one in terms if not one.needs or subjects & set(one.needs)]
 
     def new_terms(self, markup: str, in_figures: Iterable[str] = ()) -> list[Term]:
-        """Those that first appear in this part, or in the meaning of one that does."""
+        """Return the terms that first appear in this part of the page, or in the meaning of a term
+        that does."""
         words = " ".join([html.unescape(re.sub("<[^>]*>", " ", markup)), *in_figures])
-        found: list[Term] = []
-        while new := [term for term in self._left if term not in found and term.is_in(words)]:
-            found += new
+        appearing: list[Term] = []
+        while new := [term for term in self._left if term not in appearing and term.is_in(words)]:
+            appearing += new
             words = " ".join(term.means for term in new)
-        found = [term for term in self._left if term in found]
-        self._left = [term for term in self._left if term not in found]
-        return found
+        appearing = [term for term in self._left if term in appearing]
+        self._left = [term for term in self._left if term not in appearing]
+        return appearing

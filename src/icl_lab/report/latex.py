@@ -1,6 +1,6 @@
 """A table as LaTeX, for a paper of one's own. It needs the booktabs package, and no other.
 
-One that would overrun an article's page is cut into parts, each with its rows' labels.
+A table that would overrun an article's page is cut into parts, each with the rows' labels.
 """
 
 import textwrap
@@ -23,6 +23,8 @@ FLOATS_AT_ONCE = 10  # LaTeX stops when too many tables wait for a page
 
 @dataclass(frozen=True)
 class _Cell:
+    """A cell's LaTeX, with its estimated width in points."""
+
     lines: list[str]  # as LaTeX
     width: float
     paragraph: str = ""  # the text of all its lines, where LaTeX is left to break it
@@ -37,7 +39,7 @@ class _Cell:
 
 
 def _wrapped(text: str, most: float, size: str = "") -> _Cell:
-    """In lines of at most `most` points."""
+    """Break `text` into lines of at most `most` points."""
     for characters in range(max(len(text), 1), 0, -1):
         lines = textwrap.wrap(text, characters, break_on_hyphens=False) or [""]
         if (width := EM[size] * max(map(width_in_ems, lines))) <= most:
@@ -46,14 +48,16 @@ def _wrapped(text: str, most: float, size: str = "") -> _Cell:
 
 
 def _named(label: str, names: DisplayNames) -> _Cell | None:
-    """One that has maths is never broken. Its width is a guess, on the wide side."""
+    """Return the cell of a label that has maths, or else None. Maths is never broken, and its width
+    is overestimated."""
     if not names.has_maths(label):
         return None
     return _Cell([names.latex(label)], 1.2 * EM[""] * width_in_ems(names.plain(label)))
 
 
 def _label(text: str, room: float) -> _Cell:
-    """LaTeX breaks a long one itself: between words, or inside a word that is wider than `room`."""
+    """Return the cell of a row's label. LaTeX breaks a long label itself: between words, or inside
+    a word that is wider than `room`."""
     cell = _wrapped(text, room)
     if len(cell.lines) == 1:
         return cell
@@ -67,7 +71,8 @@ def _label(text: str, room: float) -> _Cell:
 
 
 def _entry(entry: Entry, is_narrow: bool) -> _Cell:
-    """If `is_narrow`, the interval stands under the value, not beside it."""
+    """Return the cell of a result. If `is_narrow`, the interval stands under the value, and not
+    beside it."""
     parts = [_wrapped(entry.value + entry.marks[0], NOTE_WIDTH)]
     if entry.interval:
         bounds = f"[{entry.interval}]".replace(" to ", ", ")
@@ -80,12 +85,12 @@ def _entry(entry: Entry, is_narrow: bool) -> _Cell:
     return _Cell([line for part in parts for line in part.lines], max(p.width for p in parts))
 
 
-def _rows(grid: ReportTable, names: DisplayNames, is_narrow: bool) -> list[list[_Cell]]:
-    """The headings, and then the body."""
-    body = grid.rows + grid.references
-    values = [[_named(c, names) or _wrapped(names.plain(c), HEADING_WIDTH) for c in grid.columns]]
+def _rows(table: ReportTable, names: DisplayNames, is_narrow: bool) -> list[list[_Cell]]:
+    """Return the row of headings, and then the rows of the body."""
+    body = table.rows + table.references
+    values = [[_named(c, names) or _wrapped(names.plain(c), HEADING_WIDTH) for c in table.columns]]
     values += [[_entry(entry, is_narrow) for entry in entries] for _, entries in body]
-    texts = [grid.headings, *(labels for labels, _ in body)]
+    texts = [table.headings, *(labels for labels, _ in body)]
     ems = [  # a heading may take a line for each word
         max(map(width_in_ems, [*names.plain(heading).split(), *map(names.plain, column), ""]))
         for heading, *column in zip(*texts, strict=True)
@@ -104,7 +109,8 @@ def _rows(grid: ReportTable, names: DisplayNames, is_narrow: bool) -> list[list[
 
 
 def _label_rooms(ems: Sequence[float], together: int) -> list[float]:
-    """The width of each column of labels. The widest give way until all fit."""
+    """Return the width of each column of labels. The widest are narrowed until all fit into
+    `together` points."""
     for most in range(together, 0, -1):
         rooms = [min(EM[""] * width, most) for width in ems]
         if sum(room + COLUMN_GAP for room in rooms) <= together:
@@ -121,7 +127,7 @@ def _height(row: Sequence[_Cell]) -> float:
 
 
 def _spans(sizes: Sequence[float], room: float) -> Iterator[slice]:
-    """Runs of neighbours, each as long as fits `room`."""
+    """Split `sizes` into consecutive slices, each as long as fits `room`."""
     start = 0
     for end in range(1, len(sizes)):
         if sum(sizes[start : end + 1]) > room:
@@ -130,19 +136,19 @@ def _spans(sizes: Sequence[float], room: float) -> Iterator[slice]:
     yield slice(start, None)
 
 
-def latex_table(grid: ReportTable, caveat: str = "", names: DisplayNames = NO_NAMES) -> str:
-    """Its label is tab:NAME, and that of a later part tab:NAME:2."""
-    parts = grid.title, grid.basis, *grid.footnotes, *grid.papers_footnotes, caveat
+def latex_table(table: ReportTable, caveat: str = "", names: DisplayNames = NO_NAMES) -> str:
+    """Write a table as LaTeX. Its label is tab:NAME, and that of a second part tab:NAME:2."""
+    parts = table.title, table.basis, *table.footnotes, *table.papers_footnotes, caveat
     caption = ". ".join(part.rstrip(".") for part in parts if part)
-    rows, labels = _rows(grid, names, is_narrow=False), len(grid.headings)
+    rows, labels = _rows(table, names, is_narrow=False), len(table.headings)
     if sum(_widths(rows)) > PAGE_WIDTH:
-        rows = _rows(grid, names, is_narrow=True)
+        rows = _rows(table, names, is_narrow=True)
     widths, tabulars = _widths(rows), []
     room = PAGE_HEIGHT - RULES_HEIGHT - CAPTION_HEIGHT * (1 + len(caption) // CAPTION_LINE)
     for columns in _spans(widths[labels:], PAGE_WIDTH - sum(widths[:labels])):
         head, *body = (row[:labels] + row[labels:][columns] for row in rows)
         for span in _spans(list(map(_height, body)), room - _height(head)):
-            tabulars.append(_tabular(head, body[span], labels, len(grid.rows) - span.start))
+            tabulars.append(_tabular(head, body[span], labels, len(table.rows) - span.start))
 
     lines = [r"% Needs \usepackage{booktabs}"]
     for number, tabular in enumerate(tabulars, 1):
@@ -151,7 +157,7 @@ def latex_table(grid: ReportTable, caveat: str = "", names: DisplayNames = NO_NA
             r"\begin{table}",
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{names.latex(caption)}.{part}}}",
-            rf"\label{{tab:{file_stem(grid.name)}{f':{number}' * (number > 1)}}}",
+            rf"\label{{tab:{file_stem(table.name)}{f':{number}' * (number > 1)}}}",
             *tabular,
             r"\end{table}",
         ]

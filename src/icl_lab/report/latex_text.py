@@ -1,4 +1,5 @@
-"""Any text in a form that plain pdflatex sets, roughly how wide it comes out, and the way back."""
+"""Escaping any text for plain pdflatex, estimating its width, and writing LaTeX maths as
+Unicode."""
 
 import re
 import unicodedata
@@ -61,11 +62,13 @@ _KNOWN = _GREEK | _MATH | _SCRIPTS | _SPECIAL | _LETTERS
 
 
 def latex(text: str) -> str:
+    """Escape `text` so that pdflatex sets it without any package."""
     return "".join(map(_character, unicodedata.normalize("NFC", text)))
 
 
 def _character(character: str) -> str:
-    """One that LaTeX's own fonts lack is written as its code point, such as [U+4E2D]."""
+    """Escape one character. One that LaTeX's own fonts lack becomes its code point, such as
+    [U+4E2D]."""
     if character in _KNOWN:
         return _KNOWN[character]
     if character.isspace():
@@ -80,24 +83,27 @@ def _character(character: str) -> str:
 
 
 def unicode_maths(maths: str) -> str:
-    """For the page, which has nothing to set maths with. An unknown command keeps its name."""
+    """Write LaTeX maths in Unicode, for the page, which cannot typeset it. An unknown command keeps
+    its name."""
     symbols = {code.strip("$"): symbol for symbol, code in (_MATH | _GREEK | _SCRIPTS).items()}
     symbols |= {r"\epsilon": "ε", r"\ne": "≠", r"\le": "≤", r"\ge": "≥", r"\|": "‖"}
 
-    def script(found: re.Match[str]) -> str:
-        small = [symbols.get(f"{found[1]}{{{one}}}", "") for one in found[2].strip("{}")]
-        return "".join(small) if all(small) else found[0]
+    def script(match: re.Match[str]) -> str:
+        small = [
+            symbols.get(f"{match[1]}{{{character}}}", "") for character in match[2].strip("{}")
+        ]
+        return "".join(small) if all(small) else match[0]
 
     maths = re.sub(r"\\(math[a-z]+|text[a-z]*|left|right)\b|\\[,;!]", "", maths)
     maths = re.sub(r"\\hat *\{?(\w)\}?", "\\1\u0302", maths)
     maths = re.sub(r"\\frac\{(.*?)\}\{(.*?)\}", r"(\1)/(\2)", maths)
     maths = re.sub(r"([_^])(\{[^{}]*\}|.)", script, maths)
-    maths = re.sub(r"\\([A-Za-z]+|.)", lambda found: symbols.get(found[0], found[1]), maths)
+    maths = re.sub(r"\\([A-Za-z]+|.)", lambda match: symbols.get(match[0], match[1]), maths)
     return re.sub("[{}]", "", maths)
 
 
 def width_in_ems(text: str) -> float:
-    """No less than Computer Modern takes."""
+    """Return an upper bound on the width of `text` in Computer Modern."""
     return sum(map(_width, text))
 
 

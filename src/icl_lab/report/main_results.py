@@ -10,19 +10,20 @@ import pandas as pd
 from icl_lab.report.findings import Findings
 
 MAX_OPENING_EXPERIMENTS = 6
-RARE = 0.1  # a result on a smaller share of its predictor's contexts sums up nothing
+RARE = 0.1  # a result on a smaller share of its predictor's contexts is no main result
 
 
 @dataclass(frozen=True)
 class Case:
-    """The main metric under one set of conditions, with each number among them at its largest."""
+    """The main metric under one set of conditions, with each numeric condition at its largest."""
 
     conditions: dict[str, Any]
     results: pd.DataFrame  # a row for each predictor
 
 
 def main_results(findings: Findings, experiment: str) -> Iterator[tuple[list[str], pd.DataFrame]]:
-    """For each set of conditions that are words: the conditions, and the first metric's results."""
+    """Yield the results of an experiment's first metric, in a group for each combination of its
+    non-numeric conditions. Each group comes after the names of the conditions that it has."""
     results = findings.subjects(experiment)
     for key in {"head", "against"} & set(results.columns):  # of one seed; of two predictors
         results = results[results[key].isna()]
@@ -40,6 +41,7 @@ def main_results(findings: Findings, experiment: str) -> Iterator[tuple[list[str
 
 
 def cases(findings: Findings, experiment: str) -> Iterator[Case]:
+    """Yield an experiment's main results, with each numeric condition fixed at one value."""
     for keys, part in main_results(findings, experiment):
         # Such as the highest decimal place, which a single answer may have.
         is_rare = part["n"] < RARE * part.groupby("predictor")["n"].transform("max")
@@ -53,7 +55,8 @@ def cases(findings: Findings, experiment: str) -> Iterator[Case]:
 
 
 def opening_cases(findings: Findings) -> dict[str, list[Case]]:
-    """Of the first experiments on behaviour or, in a study with none, on a model's insides."""
+    """Return the cases that open the report, by experiment. They are from the first tests of
+    behaviour or, in a study with none, the first analyses of a model's internals."""
     analyses = findings.study.plan.analyses
     names = [name for name, one in analyses.items() if one.reference_choice.any_predictor] or list(
         analyses

@@ -18,16 +18,19 @@ from icl_lab.version import __version__
 
 @dataclass(frozen=True)
 class Section:
+    """One experiment's part of the page."""
+
     name: str
     title: str
     about: str
     images: list[RenderedFigure]
     main: ReportTable | None
-    grids: list[ReportTable]
+    tables: list[ReportTable]
     missing: list[str]
 
 
 def render(findings: Findings, **parts: Any) -> str:
+    """Return the page's HTML. `parts` are the template's other variables."""
     environment = Environment(
         loader=PackageLoader("icl_lab.report"),
         autoescape=True,
@@ -47,7 +50,7 @@ def render(findings: Findings, **parts: Any) -> str:
         judged=judged_claims(findings),
         shortfalls=findings.shortfalls,
         differences=list(differences(findings.study.plan)),
-        closeness=gaps_summary(findings.gaps),
+        gaps_summary=gaps_summary(findings.gaps),
         attributions=[(CAUSES[one.cause], one) for one in dict.fromkeys(attributions)],
         machines=_machines(findings),
         new_terms=TermExplainer(_subjects(findings)).new_terms,
@@ -57,7 +60,8 @@ def render(findings: Findings, **parts: Any) -> str:
 
 
 def _subjects(findings: Findings) -> set[str]:
-    """What a term of the glossary may need a study to have."""
+    """List the study's tasks, models, analyses and references, as a glossary term's `needs` names
+    them."""
     plan, pooled = findings.study.plan, findings.pooled
     references = pooled["predictor"][pooled["reference_for"].notna()].unique()
     return {
@@ -70,6 +74,7 @@ def _subjects(findings: Findings) -> set[str]:
 
 
 def _machines(findings: Findings) -> list[str]:
+    """Describe each distinct machine that the study's runs were trained on."""
     folders = [findings.study.run(member).folder for member in findings.study.plan.members]
     described = [
         f"{used['processor']} ({used['device']}, {used['precision']}, "

@@ -11,7 +11,7 @@ PADDING = 0.12  # of the values' span, on each side
 
 @dataclass(frozen=True)
 class Strip:
-    """Every position is in percent of the strip's width."""
+    """The positions in a drawing of one test against its rule, in percent of the strip's width."""
 
     value: float
     interval: tuple[float, float]
@@ -21,7 +21,7 @@ class Strip:
 
 
 def strip_of(test: Evidence) -> Strip | None:
-    """None if the test has no interval to draw."""
+    """Lay out the strip of a test, or return None if it has no interval to draw."""
     numbers = [*test.estimate[:3], *test.deciding[1:3]]
     if not test.rule or not all(map(math.isfinite, numbers)):
         return None

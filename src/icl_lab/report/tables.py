@@ -26,11 +26,13 @@ WARNINGS = {
     SAMPLER_FAILED: f"The reference {SAMPLER_FAILED}, so no number is given.",
     LEFT_UNANSWERED: f"This predictor {LEFT_UNANSWERED}, which count as wrong.",
 }
-MAX_COLUMNS = 8  # of an experiment's main table, beyond which each number is at its largest alone
+MAX_COLUMNS = 8  # of a main table. With more, each numeric condition keeps only its largest value
 
 
 @dataclass(frozen=True)
 class Entry:
+    """The text in one cell of a table."""
+
     value: str = ""
     interval: str = ""
     published: str = ""  # with the gap to it
@@ -43,11 +45,13 @@ class Entry:
         return DAGGER * bool(self.warning), PAPERS_MARK * bool(self.papers_warning)
 
 
-TableRow = tuple[list[str], list[Entry]]  # its labels, and its cells
+TableRow = tuple[list[str], list[Entry]]  # a row's labels and its cells
 
 
 @dataclass(frozen=True)
 class ReportTable:
+    """A table of results, with the models' rows and then the references'."""
+
     name: str
     title: str
     about: str
@@ -72,7 +76,7 @@ class ReportTable:
 
 
 class _SampleSizes(NamedTuple):
-    """The most that any result of a table rests on."""
+    """The largest numbers of contexts and of seeds behind any result in a table."""
 
     contexts: int
     seeds: int
@@ -83,7 +87,8 @@ class _SampleSizes(NamedTuple):
 
 
 def _entry(result: Any, most: _SampleSizes) -> Entry:
-    """It notes its contexts and its seeds, where they are fewer than others' in its table."""
+    """Format a result, with a note if it has fewer contexts or seeds than the `most` in its
+    table."""
     metric, warning = result["declared"], WARNINGS[result["flag"]]
     if pd.isna(result["value"]):
         return Entry("undefined", warning=warning)
@@ -96,7 +101,7 @@ def _entry(result: Any, most: _SampleSizes) -> Entry:
 
 
 def _row(labels: Sequence[str], entries: Sequence[Entry]) -> TableRow:
-    """A note that all its numbers have stands once, after its first label."""
+    """Make a row. A note that all its numbers share is moved to its first label."""
     notes = {entry.note for entry in entries if entry.interval}
     if len(notes) != 1 or not (note := notes.pop()):
         return list(labels), list(entries)
@@ -104,6 +109,7 @@ def _row(labels: Sequence[str], entries: Sequence[Entry]) -> TableRow:
 
 
 def _basis(results: pd.DataFrame, with_unit: bool = True) -> str:
+    """Describe the unit of `results`, and the contexts and seeds behind their intervals."""
     if results.empty:
         return ""
     units = " and ".join(dict.fromkeys(metric.label for metric in results["declared"]))
@@ -114,10 +120,11 @@ def _basis(results: pd.DataFrame, with_unit: bool = True) -> str:
 
 
 def study_tables(findings: Findings) -> Iterator[ReportTable]:
-    """The study's own tables, less the rows and columns that it has no runs for."""
+    """Yield the tables that the study file lays out, without the rows and columns that it has no
+    runs for."""
     for name, table in findings.study.plan.tables.items():
-        if grid := _study_table(findings, name, table):
-            yield grid
+        if laid_out := _study_table(findings, name, table):
+            yield laid_out
 
 
 def _study_table(findings: Findings, name: str, table: Table) -> ReportTable | None:
@@ -153,9 +160,10 @@ def _study_table(findings: Findings, name: str, table: Table) -> ReportTable | N
         ],
         [
             _row(
-                [label], [_entry(found[key], most) if key in found else Entry() for key in columns]
+                [label],
+                [_entry(by_column[key], most) if key in by_column else Entry() for key in columns],
             )
-            for label, found in _reference_rows(findings, results, labels)
+            for label, by_column in _reference_rows(findings, results, labels)
         ],
     )
 
@@ -163,38 +171,43 @@ def _study_table(findings: Findings, name: str, table: Table) -> ReportTable | N
 def _reference_rows(
     findings: Findings, results: dict[tuple[str, str], Any], labels: dict[str, str]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each with its label, and its results by column. The rows of a table that have the very same
-    results of a reference share its row, which names them unless they are all."""
+    """Yield each reference's label with its results by column. Rows of the table that have the very
+    same results of a reference share one row of it, whose label names them unless that is all of
+    them."""
     beside: dict[str, dict[str, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
     in_table = set(map(_identity, results.values()))
     for (row, column), result in results.items():
-        for _, one in findings.beside(result).iterrows():
-            if _identity(one) not in in_table:
-                beside[text.predictor(one)][row].setdefault(column, one)
+        for _, reference in findings.beside(result).iterrows():
+            if _identity(reference) not in in_table:
+                beside[text.predictor(reference)][row].setdefault(column, reference)
     everyone = {row for by_row in beside.values() for row in by_row}
     for name, by_row in beside.items():
         groups: list[tuple[list[str], dict[str, Any]]] = []
         for row, own in by_row.items():
-            for rows, found in groups:
-                if all(_identity(found[key]) == _identity(own[key]) for key in found.keys() & own):
+            for rows, shared in groups:
+                if all(
+                    _identity(shared[key]) == _identity(own[key]) for key in shared.keys() & own
+                ):
                     rows.append(row)
-                    found |= own
+                    shared |= own
                     break
             else:
                 groups.append(([row], own))
-        for rows, found in groups:
+        for rows, shared in groups:
             others = [labels[row] for row in everyone - set(rows)]
             whose = _in_short([labels[row] for row in rows], others)
-            yield (f"{name} for {whose}" if others else name), found
+            yield (f"{name} for {whose}" if others else name), shared
 
 
 def _identity(result: Any) -> str:
-    """A reference's result is repeated for each run that it stands beside."""
+    """Return a key that is the same for the copies of a reference's result, of which each run has
+    one."""
     return str(result.drop(["reference_for", "published"]).tolist())
 
 
 def _in_short(labels: list[str], others: list[str]) -> str:
-    """Their common start up to a colon, if none of the `others` has it."""
+    """Name several rows by the common start of their `labels` up to a colon, if none of the
+    `others` starts so, and else by all their labels."""
     start = os.path.commonprefix(labels).rpartition(":")[0]  # noqa: RUF071
     is_telling = len(labels) > 1 and start and not any(one.startswith(start) for one in others)
     return start if is_telling else " / ".join(labels)
@@ -208,7 +221,8 @@ def _why_missing(findings: Findings, cell: Cell) -> str:
 
 
 def main_table(findings: Findings, experiment: str) -> ReportTable | None:
-    """The main metric as a paper would have it: predictors down, and conditions across."""
+    """Lay out an experiment's main metric as a paper would: predictors down, and conditions across.
+    Return None if it has no columns, or too many."""
     columns = [
         (dict(zip(keys, values, strict=False)), one)
         for keys, part in main_results(findings, experiment)
@@ -236,8 +250,8 @@ def main_table(findings: Findings, experiment: str) -> ReportTable | None:
         headings.append(", ".join(filter(None, [own, unit])))
     rows, reference_rows = (
         [
-            _row([name], [found.get(place, Entry()) for place in range(len(columns))])
-            for name, found in group.items()
+            _row([name], [entries.get(place, Entry()) for place in range(len(columns))])
+            for name, entries in group.items()
         ]
         for group in (models, references)
     )
@@ -247,7 +261,8 @@ def main_table(findings: Findings, experiment: str) -> ReportTable | None:
 
 
 def experiment_tables(findings: Findings, experiment: str) -> Iterator[ReportTable]:
-    """All of an experiment's numbers: a table for each set of conditions that its metrics have."""
+    """Yield all of an experiment's numbers, in a table for each set of conditions that its metrics
+    have."""
     results = with_references(findings.of(experiment), findings.references(experiment))
     all_conditions = findings.study.plan.conditions_of(experiment)
     groups: dict[tuple[str, ...], list[Any]] = {}
@@ -267,7 +282,7 @@ def experiment_tables(findings: Findings, experiment: str) -> Iterator[ReportTab
             group = models if result["reference_for"] is None else references
             group[labels][result["declared"]] = _entry(result, most)
         rows, reference_rows = (
-            [_row(k, [found.get(m, Entry()) for m in metrics]) for k, found in group.items()]
+            [_row(k, [entries.get(m, Entry()) for m in metrics]) for k, entries in group.items()]
             for group in (models, references)
         )
         yield ReportTable(
@@ -283,6 +298,7 @@ def experiment_tables(findings: Findings, experiment: str) -> Iterator[ReportTab
 
 
 def _one_run(gap: Gap) -> Entry:
+    """Say whether a published value lies in the prediction interval of one run."""
     if gap.fits_one_run is None:
         return Entry()
     low, high = (text.number(gap.result[end], gap.result["declared"]) for end in RUN_RANGE)
@@ -290,7 +306,7 @@ def _one_run(gap: Gap) -> Entry:
 
 
 def gap_comparison_table(gaps: Sequence[Gap]) -> ReportTable:
-    """A row for each published cell, in their order."""
+    """Lay out each published cell beside its measurement, its gap and the gap's cause."""
     rows = []
     for gap in gaps:
         labels = [gap.table.partition(":")[0], gap.label]

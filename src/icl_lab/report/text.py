@@ -1,4 +1,4 @@
-"""Numbers as text, and users' text kept as text in LaTeX, spreadsheets and file names."""
+"""Formatting numbers and names, and making users' text safe in spreadsheets and file names."""
 
 import math
 import re
@@ -13,6 +13,7 @@ NAMED_ALONE = ("family", "split", "category", "group")
 
 
 def number(value: float, metric: Metric, sign: str = "") -> str:
+    """Format a value in its metric's unit and digits. A `sign` of "+" marks positive values too."""
     if math.isnan(value):
         return "undefined"
     decimals = 1 if metric.is_fraction else metric.decimals
@@ -21,11 +22,12 @@ def number(value: float, metric: Metric, sign: str = "") -> str:
 
 
 def as_published(value: float, metric: Metric) -> str:
-    """With the paper's own digits, neither rounded nor padded."""
+    """Format a value with the paper's own digits, neither rounded nor padded."""
     return f"{value * metric.scale:.6g}"
 
 
 def plain(value: Any) -> str:
+    """Format a setting or a condition, with commas between the thousands of a whole number."""
     if value is None:
         return "none"
     if isinstance(value, float):
@@ -34,25 +36,28 @@ def plain(value: Any) -> str:
 
 
 def count(counts: Iterable[int], thing: str) -> str:
+    """Write counts of a `thing`, such as "1 seed" or "3 or 5 seeds"."""
     distinct = sorted(set(counts))
     return " or ".join(f"{one:,}" for one in distinct) + f" {thing}" + "s" * (distinct != [1])
 
 
 def listed(words: Sequence[str], most: int | None = None) -> str:
+    """Join `words` as "a, b and c". Those beyond the first `most` are only counted."""
     if most and len(words) > most + 1:
         words = [*words[:most], f"{len(words) - most} others"]
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def predictor(result: Any) -> str:
-    """A run's name as it was written, and a built-in reference's as words."""
+    """Name a result's predictor: a run as it was written, and a built-in reference with spaces for
+    underscores."""
     name, of, run = result["predictor"].partition(" of ")
     is_built_in = result["reference_for"] is not None and name in reference_names()
     return str((name.replace("_", " ") if is_built_in else name) + of + run)
 
 
 def conditions(values: Mapping[str, Any]) -> str:
-    """Such as "LC, layer 2"."""
+    """Describe a set of conditions, such as "LC, layer 2"."""
     return ", ".join(
         plain(value) if key in NAMED_ALONE else f"{key.replace('_', ' ')} {plain(value)}"
         for key, value in values.items()
@@ -60,12 +65,13 @@ def conditions(values: Mapping[str, Any]) -> str:
 
 
 def spreadsheet_safe(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula, unless an apostrophe leads it."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{value}" if is_formula else value
 
 
 def file_stem(name: str) -> str:
-    """`name` if it is a safe file name, and else what is safe of it with a hash of the whole."""
+    """Return `name` if it is a safe file name, and else its safe characters with a hash of the
+    whole."""
     stem = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-")[:80]
     return stem if stem == name else f"{stem}-{digest(name)[:6]}".lstrip("-")

@@ -10,6 +10,8 @@ SPELLED = {"kl": "KL divergence"}
 
 
 def unscored_answer_cautions(findings: Findings) -> Iterator[str]:
+    """Yield a caution for each outside predictor that left queries unanswered, or whose main metric
+    is undefined."""
     for experiment in findings.study.plan.analyses:
         references = (table.subject for table in findings.study.reference_scores(experiment))
         outside = {one.name for one in references if isinstance(one, External)}

@@ -24,6 +24,7 @@ EVIDENCE_COLUMNS += ["ideal_value", "ideal_ci_low", "ideal_ci_high", "ideal_outc
 
 
 def _models(verdict: Verdict, plan: Plan) -> str:
+    """Describe the models behind a verdict, and how long they trained."""
     configs = [member.config for member in plan.members if member.name in verdict.runs]
     return " and ".join(dict.fromkeys(f"{c.model.label}, {c.steps_label}" for c in configs))
 
@@ -33,7 +34,7 @@ def _is_headline(verdict: Verdict, plan: Plan) -> bool:
 
 
 def _line(evidence: Evidence) -> dict[str, Any]:
-    """One comparison as text."""
+    """Format one comparison for the page."""
 
     def number(value: float) -> str:
         return text.number(value, evidence.metric, "+" * evidence.is_difference)
@@ -61,7 +62,8 @@ def _line(evidence: Evidence) -> dict[str, Any]:
 
 
 def _worst_test(verdict: Verdict) -> Evidence | None:
-    """The test that the verdict turns on: of the worst outcome, the one least inside its rule."""
+    """Return the test that decides a verdict: among those of the worst outcome, the one with the
+    least slack in its rule."""
 
     def rank(test: Evidence) -> tuple[int, float]:
         assert test.rule
@@ -79,18 +81,18 @@ def sentence(verdict: Verdict) -> str:
     outcomes = Counter(test.outcome for test in verdict.tests if test.is_measured)
     line = _line(worst)
     intervals = "; ".join(filter(None, [line["interval"], line["deciding"]]))
-    found = f"{line['name']} is {line['value']}{line['unit']} ({intervals})"
-    found += f", where the rule asks for {line['rule']}"
+    reason = f"{line['name']} is {line['value']}{line['unit']} ({intervals})"
+    reason += f", where the rule asks for {line['rule']}"
     if outcomes.total() > 1:
         lead = {FAILS: "fail", UNCLEAR: "are unclear", HOLDS: "hold"}[worst.outcome]
-        found = f"{outcomes[worst.outcome]} of {outcomes.total()} tests {lead}: at worst, {found}"
+        reason = f"{outcomes[worst.outcome]} of {outcomes.total()} tests {lead}: at worst, {reason}"
     else:
-        found = f"its test {'is unclear' if worst.outcome == UNCLEAR else worst.outcome}: {found}"
+        reason = f"its test {'is unclear' if worst.outcome == UNCLEAR else worst.outcome}: {reason}"
     if verdict.obstacles:
-        found = f"it is open because {' and '.join(verdict.obstacles)}; so far {found}"
+        reason = f"it is open because {' and '.join(verdict.obstacles)}; so far {reason}"
     if verdict.seeds_wanted:
-        found += f". The next look, at {verdict.seeds_wanted} seeds, has not run"
-    return f"{found[0].upper()}{found[1:]}."
+        reason += f". The next look, at {verdict.seeds_wanted} seeds, has not run"
+    return f"{reason[0].upper()}{reason[1:]}."
 
 
 def _ideal_tests(ideal: Verdict | None) -> dict[tuple[str, str], Evidence]:
@@ -120,7 +122,7 @@ def _on_the_page(verdict: Verdict, ideal: Verdict | None, plan: Plan) -> dict[st
 
 
 def judged_claims(findings: Findings) -> list[dict[str, Any]]:
-    """What the page shows of each claim and its variants."""
+    """Return what the page shows of each claim and its variants."""
     plan, both = findings.study.plan, zip(findings.verdicts, findings.ideal_verdicts, strict=True)
     return [
         {
@@ -133,25 +135,48 @@ def judged_claims(findings: Findings) -> list[dict[str, Any]]:
 
 
 def claim_tables(findings: Findings) -> dict[str, pd.DataFrame]:
-    """claims.csv, and evidence.csv with every test and control."""
+    """Return claims.csv, and evidence.csv with every test and control."""
     plan, claims, evidence = findings.study.plan, [], []
-    for one, ideal in zip(findings.verdicts, findings.ideal_verdicts, strict=True):
-        words = _models(one, plan), plan.claims[one.claim].says, sentence(one), plan.profile
-        beside = ideal.by_tests_alone if ideal else "", _is_headline(one, plan), one.seeds_wanted
-        claims.append([one.claim, one.variant, one.verdict, one.seeds, *words, *beside])
+    for verdict, ideal in zip(findings.verdicts, findings.ideal_verdicts, strict=True):
+        words = (
+            _models(verdict, plan),
+            plan.claims[verdict.claim].says,
+            sentence(verdict),
+            plan.profile,
+        )
+        beside = (
+            ideal.by_tests_alone if ideal else "",
+            _is_headline(verdict, plan),
+            verdict.seeds_wanted,
+        )
+        claims.append(
+            [verdict.claim, verdict.variant, verdict.verdict, verdict.seeds, *words, *beside]
+        )
         ideal_tests = _ideal_tests(ideal)
-        for found in one.evidence:
-            same_test = ideal_tests.get((found.name, found.at))
-            evidence.append([one.claim, one.variant, *_evidence_cells(found, same_test)])
+        for comparison in verdict.evidence:
+            same_test = ideal_tests.get((comparison.name, comparison.at))
+            evidence.append(
+                [verdict.claim, verdict.variant, *_evidence_cells(comparison, same_test)]
+            )
     return {
         "claims": pd.DataFrame(claims, columns=CLAIM_COLUMNS),
         "evidence": pd.DataFrame(evidence, columns=EVIDENCE_COLUMNS),
     }
 
 
-def _evidence_cells(found: Evidence, ideal: Evidence | None) -> list[Any]:
-    measured = found.name, found.at, found.metric.name, *found.estimate, found.seeds
-    judged = *(found.rule or ("", None)), found.outcome, "; ".join(in_words(found.flags))
-    deciding = 1 - found.alpha if found.rule else None, *found.deciding[1:3]
+def _evidence_cells(comparison: Evidence, ideal: Evidence | None) -> list[Any]:
+    measured = (
+        comparison.name,
+        comparison.at,
+        comparison.metric.name,
+        *comparison.estimate,
+        comparison.seeds,
+    )
+    judged = (
+        *(comparison.rule or ("", None)),
+        comparison.outcome,
+        "; ".join(in_words(comparison.flags)),
+    )
+    deciding = 1 - comparison.alpha if comparison.rule else None, *comparison.deciding[1:3]
     of_ideal = (*ideal.estimate[:3], ideal.outcome) if ideal else (None, None, None, "")
     return [*measured, *judged, *deciding, *of_ideal]

@@ -42,17 +42,21 @@ from icl_lab.studies.study import Study
 from icl_lab.studies.summaries import Summaries
 from icl_lab.studies.workers import worker_pool
 
-EXPERIMENTS_A_PROCESS = 6  # fewer are drawn sooner than a process starts
+EXPERIMENTS_A_PROCESS = 6  # fewer take less time to draw than a process takes to start
 
 
 @dataclass(frozen=True)
 class Report:
+    """Where a report was written, and the warnings that it carries."""
+
     path: Path
     cautions: list[str]
     empty_line_causes: list[str]  # why a table lacks a row or a column
 
 
 def write_report(study: Study, cores: int = 1, summaries: Summaries | None = None) -> Report:
+    """Write a study's CSV files, figures, LaTeX tables and page from its stored scores. Up to
+    `cores` processes draw the figures."""
     study.refuse_damaged_scores()
     findings, rc = Findings(study, summaries or Summaries()), style.settings()
     refuse_ambiguous_cells(findings)
@@ -84,18 +88,18 @@ def write_report(study: Study, cores: int = 1, summaries: Summaries | None = Non
     # In this order, so that of two files with one name the user's keeps it.
     exports = _Exports(findings)
     shown_overview = exports.figures("overview", overview)
-    grids = exports.tables(study_tables(findings))
+    own_tables = exports.tables(study_tables(findings))
     sections = [_section(findings, name, figures[name], exports) for name in names]
     first = _opening_section(sections, cases)
     html = page.render(
         findings,
         cautions=warnings + empty,
         overview=shown_overview,
-        grids=grids,
+        tables=own_tables,
         sections=sections,
         curves=exports.figures("training", curves),
         gaps=exports.tables([gap_comparison_table(findings.gaps)] if overview else []),
-        main_table=grids[0] if grids else first and first.main,
+        main_table=own_tables[0] if own_tables else first and first.main,
         opening=exports.figures("summary", opening) or (first.images[:1] if first else []),
     )
     path = study.folder.path / "report.html"
@@ -110,24 +114,25 @@ def _section(
     analysis = findings.study.plan.analyses[experiment]
     missing = [f"{m.label}: {why}" for name, m, why in findings.missing if name == experiment]
     images = exports.figures(experiment, figures)
-    grids = exports.tables(experiment_tables(findings, experiment))
+    tables = exports.tables(experiment_tables(findings, experiment))
     main = main_table(findings, experiment)
     exports.tables([main] if main else [])
     title = analysis.title or experiment
-    return page.Section(experiment, title, analysis.about, images, main, grids, missing)
+    return page.Section(experiment, title, analysis.about, images, main, tables, missing)
 
 
 def _opening_section(
     sections: list[page.Section], with_cases: Collection[str]
 ) -> page.Section | None:
-    """The first with main results or, in a study of pictures alone, the first with a picture."""
+    """Return the first section with main results or, in a study of pictures alone, the first with a
+    picture."""
     with_results = [section for section in sections if section.name in with_cases]
     return next(iter(with_results or [section for section in sections if section.images]), None)
 
 
 class _Exports:
-    """The files in figures/ and tables/. A list of them is kept, so that those of an earlier
-    plan can be removed without touching any that the user has put there."""
+    """Writes the files in figures/ and tables/. It keeps a list of them, so that those of an
+    earlier plan can be removed without touching any that the user has put there."""
 
     def __init__(self, findings: Findings) -> None:
         self.folder, self.caveat = findings.study.folder.path, findings.study.plan.caveat
@@ -141,12 +146,12 @@ class _Exports:
         files.write_bytes(self.folder / path, content)
         self.written.append(path)
 
-    def tables(self, grids: Iterable[ReportTable]) -> list[ReportTable]:
-        grids = list(grids)
-        for grid in grids:
-            table = latex_table(grid, self.caveat, self.names)
-            self._write("tables", grid.name, ".tex", table.encode())
-        return grids
+    def tables(self, tables: Iterable[ReportTable]) -> list[ReportTable]:
+        tables = list(tables)
+        for table in tables:
+            latex = latex_table(table, self.caveat, self.names)
+            self._write("tables", table.name, ".tex", latex.encode())
+        return tables
 
     def figures(self, name: str, figures: list[RenderedFigure]) -> list[RenderedFigure]:
         for figure in figures:

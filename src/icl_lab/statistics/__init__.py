@@ -1,1 +1,1 @@
-"""Scores in; means and their intervals out."""
+"""Confidence intervals of mean scores, and the rules that turn them into verdicts."""

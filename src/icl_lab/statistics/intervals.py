@@ -20,6 +20,8 @@ POSITIVE: Bounds = (0, np.inf)
 
 
 class Estimate(NamedTuple):
+    """A value with its confidence interval, and the number of contexts behind it."""
+
     value: float
     ci_low: float
     ci_high: float
@@ -68,7 +70,8 @@ def mean(
 
 
 def share(outcomes: ArrayLike, alpha: float = ALPHA) -> Estimate:
-    """The share of true outcomes, with Wilson's interval, which keeps its width at 0 and 1."""
+    """Estimate the share of true outcomes, with Wilson's interval, which keeps its width at 0 and
+    1."""
     sample = np.asarray(outcomes, dtype=bool)
     if not len(sample):
         return Estimate.undefined(0)
@@ -79,7 +82,8 @@ def share(outcomes: ArrayLike, alpha: float = ALPHA) -> Estimate:
 
 
 def bootstrap(statistic: Callable[..., Array], *samples: Array) -> list[Estimate]:
-    """Percentile intervals for a function of mean scores, widened if need be to hold its value.
+    """Estimate a function of mean scores, with percentile intervals that are widened if need be to
+    hold its value.
 
     Each of `samples` is [contexts, scores] and is resampled on its own. `statistic` takes their
     means, each [resamples, scores], and returns [resamples, values].
@@ -100,7 +104,8 @@ def bootstrap(statistic: Callable[..., Array], *samples: Array) -> list[Estimate
 
 
 def at_level(estimate: Estimate, alpha: float) -> Estimate:
-    """Stretch a 95% interval as a normal one would stretch, where its sample is not at hand."""
+    """Rescale a 95% interval to the level `alpha` as if it were normal, for use where its sample is
+    not at hand."""
     value, low, high, n = estimate
     stretch = float(special.ndtri(1 - alpha / 2) / special.ndtri(1 - ALPHA / 2))
     return Estimate(value, value - stretch * (value - low), value + stretch * (high - value), n)
@@ -118,7 +123,8 @@ def independent_groups(origins: Sequence[frozenset[str]]) -> list[list[int]]:
 
 
 def averaged(estimates: Sequence[Estimate]) -> Estimate:
-    """The mean of estimates on the same contexts. Its interval covers the contexts alone."""
+    """Average estimates that were made on the same contexts. The interval covers the contexts
+    alone."""
     if len(estimates) == 1:
         return estimates[0]
     value, low, high, _ = map(float, np.mean(estimates, axis=0))
@@ -148,15 +154,14 @@ def across_seeds(
 
 
 def prediction_interval(estimates: Sequence[Estimate], bounds: Bounds = UNBOUNDED) -> Bounds:
-    """Student's 95% prediction interval: where a new seed would score, on a new test of the same
-    size. It takes three seeds' estimates, and is undefined with fewer."""
+    """Return Student's 95% prediction interval: where a new seed would score, on a new test of the
+    same size. It is undefined with fewer than three seeds' estimates."""
     if len(estimates) < 3:
         return np.nan, np.nan
     by_seed, (value, low, high, _) = np.array([one.value for one in estimates]), averaged(estimates)
     between = _student_half_width(by_seed, ALPHA) * np.sqrt(len(by_seed) + 1)
-    below, above = np.hypot(
-        between, np.sqrt(2) * np.array([value - low, high - value])
-    )  # two tests
+    of_two_tests = np.sqrt(2) * np.array([value - low, high - value])
+    below, above = np.hypot(between, of_two_tests)
     return max(float(value - below), bounds[0]), min(float(value + above), bounds[1])
 
 

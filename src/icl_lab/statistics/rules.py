@@ -10,6 +10,9 @@ SUPPORTED, CONTRADICTED, INCONCLUSIVE = "supported", "contradicted", "inconclusi
 
 
 class Look(NamedTuple):
+    """An interim analysis of a sequential test: the claims are judged once they have so many
+    seeds."""
+
     seeds: int
     alpha: float  # of its intervals, over both ends
 
@@ -20,12 +23,14 @@ LOOKS = (Look(3, 0.01), Look(6, 0.02), Look(12, 0.025))
 
 
 class Rule(NamedTuple):
+    """What a test of a claim requires of a value: to be above, below or within a margin."""
+
     word: str  # above, below or within
     margin: float
 
     @property
     def range(self) -> Bounds:
-        """The values that it accepts."""
+        """The values that the rule accepts."""
         return {
             "above": (self.margin, float("inf")),
             "below": (-float("inf"), self.margin),
@@ -33,7 +38,8 @@ class Rule(NamedTuple):
         }[self.word]
 
     def outcome(self, estimate: Estimate) -> str:
-        """A test holds if its whole interval is in the range, and fails if none of it is."""
+        """Judge an estimate. It holds if its whole interval is in the range, and fails if none of
+        it is."""
         low, high = self.range
         if low < estimate.ci_low and estimate.ci_high < high:
             return HOLDS
@@ -42,7 +48,7 @@ class Rule(NamedTuple):
     def deciding_alpha(
         self, estimate_at: Callable[[float], Estimate], alpha: float, tests: int
     ) -> float:
-        """The level at which to judge one of a claim's `tests`.
+        """Return the level at which to judge one of a claim's `tests`.
 
         Support needs every test, so it takes no correction. Any one failure contradicts the claim,
         so a test that fails is judged again with Bonferroni's correction.
@@ -51,6 +57,8 @@ class Rule(NamedTuple):
 
 
 def verdict(outcomes: Collection[str]) -> str:
+    """Combine the outcomes of a claim's tests: any failure contradicts it, and only all holding
+    supports it."""
     if FAILS in outcomes:
         return CONTRADICTED
     return SUPPORTED if set(outcomes) == {HOLDS} else INCONCLUSIVE

@@ -1,4 +1,4 @@
-"""Files that are either whole or absent, and reading them back."""
+"""Atomic writes, which leave a file either complete or absent, and reading those files back."""
 
 import errno
 import hashlib
@@ -30,8 +30,11 @@ Result = TypeVar("Result")
 
 
 def with_retries(action: Callable[[], Result]) -> Result:
-    """Windows refuses to replace or delete a file while any program reads it, and NFS reports a
-    stale handle for one that another machine has just replaced. Both pass in a moment."""
+    """Call `action`, and retry it after the errors that pass in a moment.
+
+    Windows refuses to replace or delete a file while any program reads it, and NFS reports a stale
+    handle for one that another machine has just replaced.
+    """
     for seconds in RETRY_SECONDS:
         try:
             return action()
@@ -44,7 +47,7 @@ def with_retries(action: Callable[[], Result]) -> Result:
 
 @contextmanager
 def _replacing(path: Path, partial: Path) -> Iterator[None]:
-    """The block writes `partial`, which then becomes `path` in one step."""
+    """Rename `partial`, which the `with` block writes, to `path` in one atomic step."""
     try:
         partial.parent.mkdir(parents=True, exist_ok=True)
         yield
@@ -80,7 +83,8 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    """Straight from the tensors' own memory, so that saving does not double it."""
+    """Write tensors with a checksum, straight from their own memory, so that saving does not double
+    it."""
     on_cpu, storages = {}, set()
     for name, tensor in tensors.items():
         storage = tensor.untyped_storage().data_ptr()
@@ -126,7 +130,8 @@ def sha256(path: Path) -> str:
 
 
 def _checksum(tensors: Mapping[str, Tensor]) -> str:
-    """safetensors checks its header alone, and a changed weight would pass for a poor model."""
+    """Return a CRC of the tensors. safetensors checks its header alone, and a changed weight would
+    pass for a poor model."""
     crc = 0
     for name, tensor in sorted(tensors.items()):
         crc = zlib.crc32(f"{name} {tensor.dtype} {list(tensor.shape)}".encode(), crc)
@@ -150,7 +155,7 @@ def read_json(path: Path) -> Any:
 
 
 def plain_or_compressed(path: Path) -> Path:
-    """A published study keeps its tables compressed."""
+    """Return `path`, or its compressed form if only that exists, as in a published study."""
     compressed = path.with_name(path.name + COMPRESSED)
     return compressed if compressed.exists() and not path.exists() else path
 

@@ -17,6 +17,8 @@ LOCK = ".lock"
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder of the lab's. A subclass's `kind` names its marker file, such as run.json."""
+
     path: Path
 
     kind: ClassVar[str]
@@ -29,6 +31,8 @@ class Folder:
         return self._marker.is_file()
 
     def read_marker(self) -> dict[str, Any]:
+        """Return the marker's content. Raise InputError if it is absent, foreign or of a newer
+        format."""
         if not self.exists():
             raise InputError(f"{self.path} is not the folder of a {self.kind}")
         marker = read_json(self._marker)
@@ -60,7 +64,8 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other commands out. The system drops the lock however its holder ends."""
+        """Keep other commands out during the `with` block. The system drops the lock however its
+        holder ends."""
         self.check_writable()
         try:
             self.path.mkdir(parents=True, exist_ok=True)

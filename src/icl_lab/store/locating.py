@@ -10,7 +10,7 @@ SHIPPED = Path(__file__).parent.parent / "trained"
 
 
 def shipped_folders() -> dict[str, Path]:
-    """The models that come with the lab, by name."""
+    """Return the models that come with the lab, by name."""
     folders = sorted(marker.parent for marker in SHIPPED.glob("*/*/run.json"))
     return {folder.relative_to(SHIPPED).as_posix(): folder for folder in folders}
 
@@ -20,7 +20,7 @@ def is_shipped(name: str) -> bool:
 
 
 def locate(name: str) -> tuple[RunFolder, int | None]:
-    """The folder, and the step if `name` has one."""
+    """Return the folder of the run that `name` means, and the step if it names one."""
     if is_shipped(name) and not Path(name).is_dir():
         written, folders = name[len(TRAINED) :].strip(), shipped_folders()
         if "@" in written:
@@ -35,11 +35,12 @@ def locate(name: str) -> tuple[RunFolder, int | None]:
 
 
 def run_file_of(path: Path) -> Path:
-    """That of a run's folder or a shipped model. Any other path is taken for a run file."""
+    """Return the config.yaml of a run's folder or of a shipped model. Any other path is taken for a
+    run file."""
     folder, _ = locate(str(path))
     return folder.config_path if folder.exists() else path
 
 
 def from_folder(folder: Path, name: str) -> str:
-    """`name` as a file in `folder` means it."""
+    """Resolve the name of a run relative to `folder`. A shipped model's name stays as it is."""
     return name if is_shipped(name) else str(folder / name)

@@ -22,6 +22,8 @@ WEIGHTS, METRICS = "weights.safetensors", "metrics.csv"
 
 @dataclass(frozen=True)
 class Status:
+    """How far a run has come: the content of its status.json."""
+
     state: Literal["waiting", "running", "done", "failed"] = "waiting"
     step: int = 0
     seconds: float = 0  # spent on the steps so far, validation included
@@ -34,6 +36,8 @@ class Status:
 
 
 class RunFolder(Folder):
+    """The folder of one run: its config, status, validation curves and weights."""
+
     kind = "run"
 
     @property
@@ -46,6 +50,7 @@ class RunFolder(Folder):
 
     @property
     def blueprint_path(self) -> Path:
+        """The folder with what it takes to rebuild a pretrained model: its config and tokenizer."""
         return self.path / "blueprint"
 
     @property
@@ -58,6 +63,7 @@ class RunFolder(Folder):
         return upgraded_config(read_yaml(self.config_path))
 
     def recorded_status(self) -> Status:
+        """Read status.json, which still says "running" if the run's process has died."""
         path = self.path / "status.json"
         try:
             return Status(**files.read_json(path)) if path.exists() else Status()
@@ -67,7 +73,7 @@ class RunFolder(Folder):
             ) from None
 
     def status(self) -> Status:
-        """As recorded, except that a run whose process has died is waiting."""
+        """Return the recorded status, except that a run whose process has died is "waiting"."""
         is_dead = self.recorded_status().state == "running" and not self.is_locked()
         status = self.recorded_status()  # again, as it may have just finished
         return replace(status, state="waiting") if is_dead and status.state == "running" else status
@@ -101,6 +107,7 @@ class RunFolder(Folder):
         return path
 
     def metrics(self) -> pd.DataFrame:
+        """Read the validation curves, a row for each point."""
         if not (path := self.path / METRICS).exists():
             return pd.DataFrame({"step": []})
         return upgraded_curves(files.read_table(self._checked(path)))
@@ -125,19 +132,21 @@ class RunFolder(Folder):
         return upgraded_checkpoint(state, network, optimized, self.read_config())
 
     def _number(self) -> int:
+        """Return the run's id as a number, which a checkpoint can hold in a tensor."""
         return int(self.read_marker()["id"], 16)
 
     def write_snapshot(self, step: int, weights: Mapping[str, Tensor]) -> None:
         files.write_tensors(self.path / "snapshots" / f"{step}.safetensors", weights)
 
     def finish(self, weights: Mapping[str, Tensor], status: Status) -> None:
+        """Write the final weights and a status with their checksums, and delete the checkpoint."""
         files.write_tensors(self.path / WEIGHTS, weights)
         digest, checksums = files.sha256(self.path / WEIGHTS), self.compute_checksums()
         self.write_status(replace(status, digest=digest, checksums=checksums))
         files.with_retries(lambda: self.checkpoint_path.unlink(missing_ok=True))
 
     def compute_checksums(self) -> dict[str, str]:
-        """Return the SHA-256 of its curves and of each snapshot, by path."""
+        """Return the SHA-256 of the validation curves and of each snapshot, by path."""
         paths = [self.path / METRICS, *self._snapshots()]
         return {path.relative_to(self.path).as_posix(): files.sha256(path) for path in paths}
 
@@ -146,7 +155,8 @@ class RunFolder(Folder):
         return sorted(path for path in paths if path.stem.isdecimal())
 
     def _kept(self) -> dict[int, Path]:
-        """A finished run has the snapshots that it recorded, so that a lost one is missed."""
+        """Return the file of weights for each kept step. For a finished run these are the recorded
+        snapshots, so that the loss of one is noticed."""
         status = self.status()
         paths = [self.path / name for name in status.checksums] or self._snapshots()
         kept = {int(path.stem): path for path in paths if path.stem.isdecimal()}
@@ -158,19 +168,22 @@ class RunFolder(Folder):
         return sorted(self._kept())
 
     def has_weights(self, step: int | None = None) -> bool:
-        """Whether the final weights are there, or those of `step`. A published copy has few."""
+        """Return whether the final weights are there, or those of `step`. A published copy has
+        few."""
         path = self.path / WEIGHTS if step is None else self._kept().get(step)
         return path is not None and path.exists()
 
     def weights(self, step: int | None = None) -> dict[str, Tensor]:
-        """The final weights, or those kept at `step`."""
+        """Read the final weights, or those kept at `step`."""
         return files.read_tensors(self.weights_path(step))
 
     def weights_for(self, network: nn.Module, step: int | None = None) -> dict[str, Tensor]:
-        """Return those weights as a state dict for `network`."""
+        """Read the final weights, or those kept at `step`, as a state dict for `network`."""
         return upgraded_weights(self.weights(step), network)
 
     def weights_path(self, step: int | None = None) -> Path:
+        """Return the file of the final weights, or of those at `step`, after verifying its
+        checksum."""
         status, kept = self.status(), self._kept()
         if status.state == "done" and step is None:
             step = status.kept_step

@@ -18,7 +18,7 @@ class Record(NamedTuple):
     """What decides a table of scores, beside the settings that its name is a hash of."""
 
     prompts: Tensor  # the fingerprint of the test's first prompts
-    mends: int  # how many the code had: see `store/migrations/mends.py`
+    mends: int  # how many fixes to scoring the code had: see `store/migrations/mends.py`
     run: str  # the id of the run whose weights were tested, if any
 
 

@@ -1,1 +1,1 @@
-"""A file for each kind of chart, and for each figure that is of a whole study."""
+"""A module for each kind of chart, and for each figure that shows a whole study."""

@@ -47,7 +47,7 @@ def draw(chart: Curves, style: Style) -> Figure:
 def draw_panel(
     axes: Any, chart: Curves, panel: Panel, style: Style, looks: dict[str, Look]
 ) -> dict[str, Look]:
-    """Returns the legend's entries, beside the models'."""
+    """Draw one panel on `axes`. Return the legend's entries for everything but the models."""
     entries: dict[str, Look] = {}
     for name, part in panel.models.sort_values(chart.x).groupby("predictor", sort=False):
         _line(axes, part, chart.x, looks[name] | {"label": style.text(name)}, 0.18)
@@ -72,7 +72,7 @@ def draw_panel(
 
 
 def _line(axes: Any, results: pd.DataFrame, x: str, look: Look, band_alpha: float) -> None:
-    """In the band of its interval. A result that has no `x` is a level line."""
+    """Draw a curve in the band of its interval. A result that has no `x` is a horizontal line."""
     middles, lows, highs = values.estimates(results)
     band = {"color": look["color"], "alpha": band_alpha, "linewidth": 0}
     if x not in results or results[x].isna().all():
@@ -87,7 +87,8 @@ def _line(axes: Any, results: pd.DataFrame, x: str, look: Look, band_alpha: floa
 def _reference_lines(
     axes: Any, references: pd.DataFrame, x: str, style: Style, models: dict[str, Look]
 ) -> dict[str, Look]:
-    """In its run's colour if each run has its own. Returns the legend's entries."""
+    """Draw the references' curves, and return their entries for the legend. Where each run has its
+    own version of a reference, that takes the run's colour."""
     entries = {}
     for name, of_name in values.drawn_references(references):
         _, dash, colour = style.reference(name)
@@ -106,6 +107,7 @@ def _reference_lines(
 
 
 def _x_axis(axes: Any, chart: Curves, places: list[float]) -> None:
+    """Set the scale of the x axis, with no more ticks than have room for their labels."""
     longest = max((len(plain(place)) for place in places), default=1)
     room = (layout.panel_inches(axes)[0] - 0.5) / character_inches()
     most_ticks = max(2, min(9, int(room / (longest + 1))))
@@ -129,7 +131,7 @@ def _x_axis(axes: Any, chart: Curves, places: list[float]) -> None:
 
 
 def shared_y_axis(alike: list[tuple[Any, Panel]]) -> None:
-    """For the panels of one quantity."""
+    """Give panels that show the same quantity one y axis, and set its scale and limits."""
     (axes, first), *rest = alike
     for other, _ in rest:
         other.sharey(axes)

@@ -37,7 +37,8 @@ def _row_labels(names: Sequence[str], style: Style) -> list[str]:
 
 
 def draw_panel(axes: Any, panel: Panel, style: Style, names: list[str]) -> dict[str, Look]:
-    """Returns the legend's entries. The models need none, since their rows are named."""
+    """Draw one panel on `axes`, and return the legend's entries. The models need none, since their
+    rows are named."""
     results, looks = panel.models, style.looks(names)
     rows = [names.index(name) for name in results["predictor"]]
     middles, lows, highs = values.estimates(results)
@@ -65,7 +66,8 @@ def draw_panel(axes: Any, panel: Panel, style: Style, names: list[str]) -> dict[
 def _reference_marks(
     axes: Any, references: pd.DataFrame, style: Style, names: list[str]
 ) -> dict[str, Look]:
-    """On the row of each run, over a faint bar for its interval. Returns the legend's entries."""
+    """Mark each reference on its run's row, over a faint bar for its interval. Return the legend's
+    entries."""
     entries = {}
     for name, part in values.drawn_references(references[references["reference_for"].isin(names)]):
         mark, _, colour = style.reference(name)

@@ -24,7 +24,7 @@ def draw(chart: Heatmaps, style: Style) -> Figure:
     down, across = np.max([grid.values.shape for grid in chart.grids], axis=0)
     has_numbers = chart.numbers and max(down, across) <= MAX_NUMBERED
     has_names = any(isinstance(grid.values.index[0], str) for grid in chart.grids)
-    names_all = has_numbers or has_names  # a gap in names cannot be guessed
+    names_all = has_numbers or has_names  # a reader cannot interpolate between names
     characters = across * (4 if has_numbers else 1.8 if has_names else 0) + 8
     page = 2 * rcParams["figure.figsize"][0]
     groups = [len(list(grids)) for _, grids in groupby(chart.grids, lambda grid: grid.group)]
@@ -80,6 +80,7 @@ def _ticks(axes: Any, grid: Heatmap, style: Style, most: int) -> None:
 
 
 def _numbers(axes: Any, grid: Heatmap, image: Any) -> None:
+    """Write each cell's value in it, in a colour that stands out from the cell's."""
     high, cells = grid.limits[1], grid.values.to_numpy(float)
     is_dark = image.to_rgba(cells)[..., :3] @ LUMINANCE < 0.5
     for (row, column), value in np.ndenumerate(cells):

@@ -15,7 +15,8 @@ NARROWEST_PANEL = 26  # characters
 def panels(
     count: int, per_row: int = 3, height: float = 0, **shared: Any
 ) -> tuple[Figure, list[Any]]:
-    """One panel takes a paper's column, and several take two. `height` is a row's, in inches."""
+    """Make a figure of `count` panels, and return it with their axes. One panel is as wide as a
+    paper's column, and several as two columns. `height` is that of a row, in inches."""
     columns = 2 if (count, per_row) == (4, 3) else min(count, per_row)
     return panels_in_groups([count], columns, height, **shared)
 
@@ -23,7 +24,8 @@ def panels(
 def panels_in_groups(
     counts: Sequence[int], columns: int, height: float = 0, **shared: Any
 ) -> tuple[Figure, list[Any]]:
-    """Lay out groups of so many panels, each from the start of a new row."""
+    """Make a figure in which each group of panels starts a new row. `counts` are the groups'
+    sizes."""
     is_used = [place < count for count in counts for place in range(count + -count % columns)]
     rows = len(is_used) // columns
     width, usual_height = rcParams["figure.figsize"]
@@ -38,12 +40,13 @@ def panels_in_groups(
 
 
 def panel_inches(axes: Any) -> tuple[float, float]:
-    """The room for one panel with its labels."""
+    """Return the width and height of one panel with its labels."""
     rows, columns = axes.get_gridspec().get_geometry()
     return axes.figure.get_figwidth() / columns, axes.figure.get_figheight() / rows
 
 
 def label(axes: Any, style: Style, title: str = "", x: str = "", y: str = "") -> None:
+    """Set a panel's title and axis labels, wrapped to fit it."""
     width, height = panel_inches(axes)
     axes.set_title(style.text(title, 0.85 * width))
     axes.set(xlabel=style.text(x, 0.9 * width), ylabel=style.text(y, 0.85 * height))
@@ -61,6 +64,7 @@ def grow_for_titles(all_axes: Sequence[Any]) -> None:
 
 
 def legend(figure: Figure, style: Style, entries: Mapping[str, Look], note: str = "") -> None:
+    """Add one legend under all the panels, with `note` as its title."""
     if not entries:
         return
     width = figure.get_figwidth()

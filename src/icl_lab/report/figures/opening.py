@@ -19,7 +19,11 @@ CAPTION = (
 
 def draw(parts: Sequence[tuple[Curves | Dots, Panel]], style: Style) -> Figure:
     rows = [list(panel.models["predictor"].unique()) for _, panel in parts]
-    of_dots = [names for names, (one, _) in zip(rows, parts, strict=True) if type(one) is Dots]
+    of_dots = [
+        names
+        for names, (chart_of_row, _) in zip(rows, parts, strict=True)
+        if type(chart_of_row) is Dots
+    ]
     heights = [dots.height(names, style) for names in of_dots]
     height = max([0.85 * rcParams["figure.figsize"][1], *heights])
     figure, all_axes = layout.panels(len(parts), 2, height)
@@ -29,17 +33,18 @@ def draw(parts: Sequence[tuple[Curves | Dots, Panel]], style: Style) -> Figure:
     panels = [_with_the_ceiling_alone(panel) for _, panel in parts]
     for axes, (chart, _), panel, names in zip(all_axes, parts, panels, rows, strict=True):
         if isinstance(chart, Curves):
-            found = curves.draw_panel(axes, chart, panel, style, looks)
+            of_panel = curves.draw_panel(axes, chart, panel, style, looks)
             curves.shared_y_axis([(axes, panel)])
         else:
-            found = dots.draw_panel(axes, panel, style, names)
-        entries |= found
+            of_panel = dots.draw_panel(axes, panel, style, names)
+        entries |= of_panel
     layout.legend(figure, style, entries, values.references_note(panels))
     return figure
 
 
 def _with_the_ceiling_alone(panel: Panel) -> Panel:
-    """And without the paper's values, which come after. A lone model keeps its references."""
+    """Strip a panel of the paper's values, which later figures show, and of every reference but the
+    ceiling. A panel of a single model keeps its references."""
     references = panel.references
     if references is not None and panel.models["predictor"].nunique() > 1:
         references = references[references["predictor"] == CEILING]

@@ -29,7 +29,8 @@ LABELS_ROOM = 1.2  # times the usual width
 
 
 def draw(gaps: list[Gap], style: Style) -> Figure:
-    """Of measured cells. Shares have one axis, and each other metric its own."""
+    """Draw the `gaps`, which must all be measured. Percentages share one axis, and each other
+    metric has its own."""
     by_unit: dict[str, list[Gap]] = {}
     for gap in gaps:
         metric = gap.result["declared"]
@@ -64,7 +65,8 @@ def draw(gaps: list[Gap], style: Style) -> Figure:
 
 
 def _labelled_rows(axes: Any, gaps: list[Gap], style: Style) -> list[int]:
-    """Each table's cells stand under its title, cut at the colon."""
+    """Label a row for each gap, under its table's title up to any colon. Return the rows'
+    positions."""
     rows, row = [], 0
     place = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
     for title, cells in groupby(gaps, lambda gap: gap.table):

@@ -18,8 +18,8 @@ PALE = 0.4
 def draw(chart: Phases, style: Style) -> Figure:
     cells = (name for grid in chart.grids for name in grid.names.to_numpy().flat)
     names = [name for name in dict.fromkeys(cells) if not pd.isna(name)]
-    colours = {name: style.reference(name)[2] for name in names}  # as its curves have
-    if len(set(colours.values())) < len(names):  # which their dashes tell apart
+    colours = {name: style.reference(name)[2] for name in names}  # as in the curves
+    if len(set(colours.values())) < len(names):  # curves have dashes to tell them apart
         colours = {name: style.colours[i % len(style.colours)] for i, name in enumerate(names)}
     labels = [[style.text(row, NAME_INCHES) for row in grid.names.index] for grid in chart.grids]
     lines = 1 + max(label.count("\n") for of_grid in labels for label in of_grid)

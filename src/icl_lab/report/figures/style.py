@@ -68,8 +68,9 @@ _ALWAYS = {
 
 
 def settings() -> dict[Any, Any]:
-    """All the rcParams to draw with. The lab's own style is only for a user who has none: laid
-    under theirs, it would undo each choice that equals matplotlib's default, such as no grid."""
+    """Return all the rcParams to draw with. The lab's style applies only if the user has set none:
+    laid under theirs, it would undo each choice that equals matplotlib's default, such as no
+    grid."""
     current = {key: rcParams[key] for key in rcParams if key != "backend"}
     changed = {key for key, value in current.items() if value != rcParamsDefault[key]}
     has_style = any(key.startswith(_STYLE_GROUPS) for key in changed)
@@ -78,14 +79,16 @@ def settings() -> dict[Any, Any]:
 
 
 def ink() -> Any:
+    """Return the colour of text, which is black unless the user's style changes it."""
     return rcParams["text.color"]
 
 
 class Style:
-    """Each run and reference looks the same in all of a study's figures. Make it under `settings`.
+    """The colour, line and marker of each run and reference, which are the same in all of a study's
+    figures. Make it under the rcParams of `settings`.
 
-    `together` are groups of runs that share a panel. Within one, colours differ while they last.
-    `marked` gives a name with its mark, if that run never learned.
+    `together` are groups of runs that share a panel, and get different colours while there are
+    enough. `marked` adds a mark to the name of a run that never learned.
     """
 
     def __init__(
@@ -111,7 +114,8 @@ class Style:
             self.reference(name)
 
     def reference(self, name: str) -> tuple[str, str, str]:
-        """Its mark, line and colour. One that has none of its own takes the next spare ones."""
+        """Return a reference's marker, line style and colour. An unknown name takes the next spare
+        ones."""
         if name not in self._references:
             choices = _SPARE_MARKS, ("--", "-."), _SPARE_COLOURS
             mark, dash, colour = (one[self._spares % len(one)] for one in choices)
@@ -119,27 +123,28 @@ class Style:
         return self._references[name]
 
     def looks(self, names: Iterable[str]) -> dict[str, Look]:
-        """Of curves. A name of neither a run nor a reference takes the first look that is left."""
+        """Return the keyword arguments of each name's curve. A name of neither a run nor a
+        reference takes the first look that is unused."""
         names = list(dict.fromkeys(names))
         taken = {self._runs[name] for name in names if name in self._runs}
         left = (number for number in itertools.count() if number not in taken)
-        found: dict[str, Look] = {}
+        looks: dict[str, Look] = {}
         for name in names:
             kind = name if name in self._references else name.partition(" of ")[0]
             if name not in self._runs and kind in self._references:
                 _, dash, colour = self._references[kind]
-                marker = MARKERS[sum(one.startswith(f"{kind} of ") for one in found) % len(MARKERS)]
+                marker = MARKERS[sum(one.startswith(f"{kind} of ") for one in looks) % len(MARKERS)]
             else:
                 number = self._runs[name] if name in self._runs else next(left)
                 rounds, place = divmod(number, len(self.colours))
                 dash, colour = DASHES[rounds % len(DASHES)], self.colours[place]
                 marker = MARKERS[rounds % len(MARKERS)]
             size = rcParams["lines.markersize"] / 2
-            found[name] = {"color": colour, "ls": dash, "marker": marker, "markersize": size}
-        return found
+            looks[name] = {"color": colour, "ls": dash, "marker": marker, "markersize": size}
+        return looks
 
     def text(self, label: str, inches: float = 0) -> str:
-        """With display names, as matplotlib must be given it, in lines that fit `inches`."""
+        """Put the display names into `label`, escape it for matplotlib, and wrap it to `inches`."""
         escaped = DisplayNames.latex if rcParams["text.usetex"] else DisplayNames.mathtext
         pieces = self.names.pieces(label)
         if inches:
@@ -151,8 +156,8 @@ class Style:
 
 
 def _wrapped(pieces: list[str], width: int) -> list[str]:
-    """Text and maths in turn, with line breaks in the text alone. While the lines are broken, a
-    word of about its length stands in for each piece of maths."""
+    """Wrap `pieces`, which are text and maths in turn, with line breaks in the text alone. While
+    the lines are broken, a word of about the same length stands in for each piece of maths."""
     stand_ins = list(pieces)
     for index in range(1, len(pieces), 2):
         stand_ins[index] = STAND_IN * max(1, len(unicode_maths(pieces[index]))) + STAND_IN_END
@@ -169,8 +174,10 @@ def _wrapped(pieces: list[str], width: int) -> list[str]:
 
 
 def character_inches() -> float:
+    """Return the width of a typical character in the current font."""
     return float(0.56 * rcParams["font.size"] / 72)
 
 
 def line_inches() -> float:
+    """Return the height of a line of text in the current font."""
     return float(1.45 * rcParams["font.size"] / 72)

@@ -26,6 +26,7 @@ OF_ONE_FUNCTION = " A test's contexts have one function each, whatever the regim
 
 
 def charts(findings: Findings) -> Iterator[Curves]:
+    """Yield a chart of validation curves for each group of runs."""
     plan = findings.study.plan
     for name, members in _groups(plan).items():
         tables = [table for member in members if len(table := _points(findings, member))]
@@ -47,7 +48,8 @@ def charts(findings: Findings) -> Iterator[Curves]:
 
 
 def _groups(plan: Plan) -> dict[str, list[Member]]:
-    """The study's own groups, and then its other runs by what they are trained on."""
+    """Group the runs for the figures: first as the study's `curves` say, and the rest by what they
+    are trained on."""
     groups = defaultdict(list)
     for title, patterns in plan.curves.items():
         names = select("run", (member.name for member in plan.members), patterns)
@@ -70,7 +72,7 @@ def _group_name(config: RunConfig) -> str:
 
 
 def _points(findings: Findings, member: Member) -> pd.DataFrame:
-    """A run's metrics.csv, less its null's scores, and with each metric as it was declared."""
+    """Read a run's validation curves, without those of its null, and attach each row's `Metric`."""
     points, task = findings.study.run(member).folder.metrics(), member.config.data
     if points.empty:
         return points
@@ -83,7 +85,8 @@ def _points(findings: Findings, member: Member) -> pd.DataFrame:
 
 
 def _levels(findings: Findings, metric: str, on: str) -> pd.DataFrame:
-    """The references of one panel, from whichever analysis has tested them on its distribution."""
+    """Return the references' results on the distribution of one validation curve, from whichever
+    analysis has tested them there. They are drawn as horizontal lines."""
     levels = [findings.pooled[:0]]
     for name, analysis in findings.study.plan.analyses.items():
         rows = findings.references(name)

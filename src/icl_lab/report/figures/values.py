@@ -12,13 +12,13 @@ from icl_lab.core.suites import IDEAL
 
 
 def estimates(results: pd.DataFrame) -> Any:
-    """Values, lower ends and upper ends, in the unit shown."""
+    """Return the values and the lower and upper ends of their intervals, in the unit shown."""
     scales = [metric.scale for metric in results["declared"]]
     return results[["value", "ci_low", "ci_high"]].to_numpy(float).T * np.array(scales)
 
 
 def published_points(places: Sequence[float], results: pd.DataFrame) -> Any:
-    """The places of those results that the paper has values for, and those values."""
+    """Return the `places` of those results that the paper has values for, and those values."""
     points = [
         (place, value * metric.scale)
         for place, metric, values in zip(
@@ -38,13 +38,15 @@ def value_label(panel: Panel) -> str:
 
 
 def drawn_references(references: pd.DataFrame) -> Any:
-    """By name. An ideal learner at another noise rate is left to the tables."""
+    """Group the references' results by name. An ideal learner at another noise rate is not drawn,
+    and appears only in the tables."""
     is_variant = references["predictor"].astype(str).str.startswith(f"{IDEAL} at ")
     return references[~is_variant].groupby("predictor", sort=False)
 
 
 def references_note(panels: Sequence[Panel]) -> str:
-    """Names the references that rest on other contexts than their models, or are flagged."""
+    """Return a note on the references that are flagged, or were tested on another number of
+    contexts than their models."""
     notes: dict[str, dict[str, None]] = defaultdict(dict)
     everyone = set()
     for panel in panels:

@@ -19,7 +19,7 @@ from icl_lab.runs.config import RunConfig
 from icl_lab.runs.learning import LearningThreshold, flipped, thresholds_for
 
 MIN_CONTEXTS = 30  # with fewer, a mean without its interval says little
-VALIDATION_QUERIES = {"regression": 10}  # every other task that has bars had 50
+VALIDATION_QUERIES = {"regression": 10}  # every other task had 50
 
 Rows = Mapping[tuple[str, str], Any]  # of a validation, by `on` and `metric`
 
@@ -49,12 +49,14 @@ def recorded_shortfall(marker: Mapping[str, Any], final: pd.DataFrame, config: R
 
 
 def _of_arithmetic(own: Any, ceiling: Any) -> str:
+    """Return the shortfall of a model of arithmetic, which had to come near its ceiling."""
     if own.ci_high >= 0.9 * ceiling.value:
         return ""
     return f"validation accuracy {own.value:.1%}, against a ceiling of {ceiling.value:.1%}"
 
 
 def _of_points(suite: Suite, rows: Rows, null_name: str) -> str:
+    """Return the shortfall of a model of points, which had to beat its null by a margin."""
     own, null = rows[suite.name, suite.metric.name], rows.get((suite.name, null_name))
     level = null.value if null else 0.5  # without a null, the labels are a fair coin's
     if suite.metric == ACCURACY:
@@ -66,6 +68,7 @@ def _of_points(suite: Suite, rows: Rows, null_name: str) -> str:
 
 
 def _of_tokens_or_items(suite: Suite, rows: Rows, null_name: str) -> str:
+    """Return the shortfall of a model of tokens or items, which had to beat its null by a tenth."""
     metric = suite.metric
     own, null = rows[suite.name, metric.name], rows[suite.name, null_name].value
     least_error = 1 - own.ci_high if metric.higher_is_better else own.ci_low

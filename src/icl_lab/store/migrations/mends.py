@@ -1,8 +1,9 @@
-"""The mends that changed what some scores of an analysis mean, and left its others right.
+"""The bug fixes, or mends, that changed what some scores of an analysis mean and left its others
+right.
 
-Each says whether it outdates a table of scores from before it. A table's record has the number of
-mends that it was computed with, and the tables of format 1 have no record: they predate them all.
-So add a mend at the end of `MENDS`, and never remove one.
+Each function here returns whether its mend outdates a table of scores from before it. A table's
+record has the number of mends that it was computed with, and the tables of format 1 have no record:
+they predate them all. So add a mend at the end of `MENDS`, and never remove one.
 """
 
 from collections.abc import Callable
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
 
 
 def _is_of_language_model(scores: "ScoreTable") -> bool:
-    """Its numbers were rounded to two decimals, and a prompt or a reply cut short was scored."""
+    """Outdate a language model's scores. Its numbers were rounded to two decimals, and a prompt or
+    a reply that was cut short was scored."""
     return scores.is_reference and is_language_model(scores.subject.name)
 
 
@@ -54,8 +56,11 @@ def _shifts_take_in_outliers(scores: "ScoreTable") -> bool:
 
 
 def _a_tie_earns_its_share(scores: "ScoreTable") -> bool:
-    """A reference may tie in few contexts, so it takes its whole test again. A model that ties does
-    so throughout, which its first contexts show. Samplers and language models all but never tie."""
+    """Outdate a reference's accuracies if giving a tie its share of credit changes them.
+
+    A reference may tie in few contexts, so it takes its whole test again. A model that ties does so
+    throughout, which its first contexts show. Samplers and language models all but never tie.
+    """
     analysis, task = scores.evaluation.analysis, scores.evaluation.task
     reference = scores.subject
     if not (

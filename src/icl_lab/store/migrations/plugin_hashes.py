@@ -155,7 +155,7 @@ class _FirstWalk:
 
 
 class _FullWalk(_FirstWalk):
-    """Adds what the release after it found to be missing."""
+    """The walk of the release after 0.1, which adds what the first one missed."""
 
     def __init__(self, package: str, caches: Iterable[int] = ()) -> None:
         super().__init__(package)
@@ -193,7 +193,8 @@ class _FullWalk(_FirstWalk):
 
 
 def _stored_into(code: CodeType) -> set[str]:
-    """Each global NAME of a `NAME[key] = value`, where the two start at one place in the source."""
+    """Return each global NAME of a `NAME[key] = value`, known by both starting at one place in the
+    source."""
     names, targets = {}, set()
     for step in dis.get_instructions(code):
         if step.positions and step.positions.col_offset is not None:
@@ -206,7 +207,8 @@ def _stored_into(code: CodeType) -> set[str]:
 
 
 def _is_cached(key: Any, value: Any) -> bool:
-    """Arrays under a size or a device. What goes by a name, or is no array, may be a setting."""
+    """Return whether a dict's item looks cached: arrays under a size or a device. An item under a
+    name, or one that is no array, may be a setting."""
     parts = value if isinstance(value, tuple) else (value,)
     are_arrays = all(isinstance(part, torch.Tensor | np.ndarray) for part in parts)
     return are_arrays and not isinstance(key, str)

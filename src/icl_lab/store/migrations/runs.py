@@ -29,8 +29,8 @@ def _store_config(folder: RunFolder) -> None:
 
 
 def _store_checksums(folder: RunFolder) -> None:
-    """Record those of a finished run of release 0.1. A run that lacks a snapshot or the end of its
-    curves gets none, or the whole files would be refused once they are restored."""
+    """Record the checksums of a finished run of release 0.1. A run that lacks a snapshot or the end
+    of its curves gets none, or the complete files would be refused once they are restored."""
     status = folder.recorded_status()
     if status.state != "done" or status.checksums:
         return

@@ -1,4 +1,4 @@
-"""Going on with the work in a folder that an earlier release began."""
+"""Resuming the work in a folder that an earlier release began."""
 
 import os
 from collections import defaultdict
@@ -38,7 +38,7 @@ Part = TypeVar("Part", bound=UsesPlugins)
 
 @dataclass(frozen=True)
 class Migration:
-    """A study as it goes on in its folder. Making one only reads, and `save` writes.
+    """A study, adjusted to resume in its stored folder. Making one only reads, and `save` writes.
 
     Run ids and the names of scores hash the code of plug-ins. So a plug-in that has not changed
     keeps the hash under which the folder knows it, and none of its work is done again.
@@ -80,9 +80,11 @@ def rename_scores(study: Study) -> None:
     """Give today's names to the tables that the plan calls for. Any others keep theirs, and are
     found under them. Each is whole under its new name before the old one goes."""
     heirs: dict[Path, list[ScoreTable]] = defaultdict(list)
-    for one in study.score_tables:
-        for old in earlier_paths(one.evaluation, one.subject, one.member.config, one.directory):
-            heirs[old].append(one)
+    for planned in study.score_tables:
+        for old in earlier_paths(
+            planned.evaluation, planned.subject, planned.member.config, planned.directory
+        ):
+            heirs[old].append(planned)
     for old, tables in heirs.items():
         content, is_kept = old.read_bytes(), False
         for table in tables:
@@ -112,8 +114,8 @@ def _copy_records(old: Path, new: Path, table: ScoreTable) -> None:
 
 
 def _migrate_if_finished(folder: RunFolder) -> None:
-    """An unfinished run is migrated by the job that trains it, which holds its lock. A link to a
-    run elsewhere, or a read-only one, is only read."""
+    """Migrate a finished run in place. An unfinished one is migrated by the job that trains it,
+    which holds its lock. A link to a run elsewhere, or a read-only run, is left as it is."""
     if folder.path.is_symlink() or not os.access(folder.path, os.W_OK):
         return
     with suppress(InputError):  # a damaged run is refused where it is used

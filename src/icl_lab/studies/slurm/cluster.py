@@ -30,13 +30,16 @@ def check_usable(folder: Path) -> None:
 
 
 class Cluster:
+    """Submits, lists and cancels the Slurm jobs of one study's folder."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve() / "slurm"
         self.name = f"icl-{digest(str(self.folder))}"  # by which a later command finds the jobs
         self.patience = 0  # until Slurm has answered once
 
     def new_folder(self) -> Path:
-        """submitit hands a job over as a pickle. In a new folder, it can find only its own."""
+        """Make a folder for one submission. submitit hands a job over as a pickle, and in a new
+        folder it can find only its own."""
         folder = self.folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:8]}"
         folder.mkdir(parents=True)
         return folder
@@ -44,7 +47,7 @@ class Cluster:
     def submit(
         self, tasks: Sequence[Callable[[], None]], folder: Path, options: dict[str, Any]
     ) -> list[tuple[str, Path]]:
-        """As one array. Returns each job's id and log."""
+        """Submit `tasks` as one job array. Return each job's id and the path of its log."""
         import submitit
         from submitit.core.utils import FailedJobError
 
@@ -66,7 +69,7 @@ class Cluster:
         return [(job.job_id, job.paths.stdout) for job in jobs]
 
     def queued(self) -> dict[str, str]:
-        """The jobs that wait or run, by id, each with Slurm's reason for a wait."""
+        """Return the jobs that wait or run, by id, each with Slurm's reason for a wait."""
         listing = self._ask("squeue", "--all", "--array", "--noheader", "--format=%i %r")
         return dict(line.partition(" ")[::2] for line in listing.splitlines())
 
@@ -74,6 +77,7 @@ class Cluster:
         self._ask("scancel")
 
     def _ask(self, *command: str) -> str:
+        """Run a Slurm command on this study's jobs, and retry for as long as `patience` allows."""
         deadline = time.monotonic() + self.patience
         while True:
             answer = subprocess.run(

@@ -25,22 +25,24 @@ USUAL_WAITS = {"None", "Priority", "Resources", "JobArrayTaskLimit", "Prolog", "
 
 @dataclass
 class Slurm:
+    """The executor that runs a study's jobs on a Slurm cluster."""
+
     settings: SlurmSettings
     cluster: Cluster
     device: str
     threads: int  # of each job
     local_threads: int = 1  # a login node is shared
     waiting: list[Bundle] = field(default_factory=list)
-    sent: dict[str, tuple[Bundle, ArrayElement, Path]] = field(
-        default_factory=dict
-    )  # by Slurm's id
+    # By Slurm's id, each with its log.
+    sent: dict[str, tuple[Bundle, ArrayElement, Path]] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     told: set[str] = field(default_factory=USUAL_WAITS.copy)
     last_busy: float | None = None  # when any of its jobs was last in the queue
 
     @classmethod
     def choose(cls, study: Study, device: str, threads: int | None) -> "Slurm":
-        """The device is checked on the node, since this machine may have none."""
+        """Check that Slurm can be used, and return its executor. The device is checked on the node,
+        since this machine may have none."""
         check_usable(study.folder.path)
         settings = study.plan.slurm
         own = "cuda" if settings.gpus else "cpu"
@@ -50,7 +52,8 @@ class Slurm:
         return cls(settings, Cluster(study.folder.path), own, threads or 1)
 
     def execute(self, study: Study, observer: Observer) -> dict[str, str]:
-        """Ctrl-C cancels the jobs. If this process ends in any other way, they go on."""
+        """Run the study's jobs, and return the cause of each failure by the job's label. Ctrl-C
+        cancels the Slurm jobs. If this process ends in any other way, they go on."""
         try:
             if earlier := self.cluster.queued():
                 observer.say(f"Waiting for {len(earlier)} Slurm jobs of an earlier command")
@@ -111,7 +114,8 @@ class Slurm:
             bundle.jobs = [other for other in bundle.jobs if other.is_ready()]
 
     def _requeue(self, bundle: Bundle, log: Path, observer: Observer) -> None:
-        """Its Slurm job is over, and may have been cancelled, or have run out of time."""
+        """Queue again a bundle whose Slurm job was cancelled or ran out of time. Give up on its
+        first job if that keeps stalling."""
         if not bundle.jobs:
             return
         bundle.note_attempt()
@@ -155,7 +159,8 @@ class Slurm:
             observer.say(f"Sent to Slurm: {len(tasks)} jobs, from {submitted[0][0]}, in {folder}")
 
     def _handle_refusal(self, refusal: InputError, observer: Observer) -> None:
-        """A first refusal is of the settings. A later one may pass, as a limit on jobs does."""
+        """Raise Slurm's refusal of a submission, or let it be tried again. A first refusal means
+        that the settings are wrong. A later one may pass, as a limit on jobs does."""
         if self.last_busy is None:
             raise refusal
         if time.monotonic() - self.last_busy > SILENT_SECONDS:
@@ -166,7 +171,8 @@ class Slurm:
 
 
 def _polls() -> Iterator[None]:
-    """Ever more seldom, since each poll is a load on the cluster's controller."""
+    """Yield for ever, with growing pauses, since each poll is a load on the cluster's
+    controller."""
     started = time.monotonic()
     while True:
         yield

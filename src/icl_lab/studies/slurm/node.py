@@ -27,7 +27,8 @@ class ArrayElement:
     failures_path: Path
 
     def __call__(self) -> None:
-        """Slurm sends SIGTERM a while before SIGKILL, which is the time for a checkpoint."""
+        """Do the jobs in turn. Slurm sends SIGTERM a while before SIGKILL, and training then writes
+        a checkpoint."""
         PLUGINS.update(cloudpickle.loads(self.plugins))
         is_ending, failures = threading.Event(), {}
         for job in self.jobs:
@@ -49,4 +50,5 @@ class ArrayElement:
                 files.write_json(self.failures_path, failures)
 
     def failures(self) -> dict[str, str]:
+        """Read the cause of each failed job so far, by its label."""
         return files.read_json(self.failures_path) if self.failures_path.exists() else {}

@@ -22,14 +22,23 @@ FORMS = {
 class SlurmSettings(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    partition: str = Field("", description="By default, the cluster's own.")
-    reference_partition: str = Field("", description="For the references' jobs, which take no GPU.")
+    partition: str = Field(
+        "", description="The partition to submit to. By default, the cluster's own."
+    )
+    reference_partition: str = Field(
+        "",
+        description="The partition for the references' jobs, which take no GPU. By default, "
+        "`partition`.",
+    )
     time: str = Field(
         "4:00:00",
-        description="A job's limit, as `sbatch` reads it. One that runs out is sent again.",
+        description="Each job's time limit, as `sbatch` reads it. A job that runs out of time is "
+        "submitted again.",
     )
     gpus: int = Field(0, ge=0, le=1, description="1 gives each model's job a GPU.")
-    memory: str = Field("", description="For each job, such as `16G`. By default, the cluster's.")
+    memory: str = Field(
+        "", description="The memory of each job, such as `16G`. By default, the cluster's own."
+    )
     at_once: int = Field(256, ge=1, le=1000, description="The most jobs in the queue at a time.")
     options: dict[str, str | bool] = Field(
         {}, description="Any other options of `sbatch`, such as `{account: lab, qos: long}`."
@@ -37,7 +46,7 @@ class SlurmSettings(Settings):
 
     @model_validator(mode="after")
     def _check_text(self) -> Self:
-        """Each becomes a line of a shell script."""
+        """Refuse text that is not safe or valid as a line of the batch script."""
         for key, (pattern, form) in FORMS.items():
             if not re.fullmatch(pattern, getattr(self, key), re.IGNORECASE):
                 raise InputError(f"{key} is {form}, not {getattr(self, key)!r}")
@@ -49,6 +58,7 @@ class SlurmSettings(Settings):
         return self
 
     def sbatch_options(self, has_model: bool) -> dict[str, Any]:
+        """Return the options of `sbatch` for a model's job, or else for the references'."""
         options: dict[str, Any] = {"partition": self.partition, "time": self.time}
         options |= {"mem": self.memory.upper().removesuffix("B")}
         options |= {"gres": "gpu:1"} if self.gpus else {}
@@ -61,15 +71,16 @@ class SlurmSettings(Settings):
         return {key: value for key, value in options.items() if value}
 
     def warning_option(self) -> dict[str, str]:
-        """SIGTERM some time before the limit. `B:` sends it to the batch script, which is the
-        process that trains. A short job would lose too much of its time, and does without."""
+        """Return the option that has Slurm send SIGTERM some time before the limit. `B:` sends it
+        to the batch script, which is the process that trains. A short job would lose too much of
+        its time, and gets none."""
         if _minutes(self.time) * 60 < 5 * WARNING_SECONDS:
             return {}
         return {"signal": f"B:TERM@{WARNING_SECONDS}"}
 
 
 def _minutes(limit: str) -> int:
-    """Whole minutes, from M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
+    """Parse a time limit of the form M, M:S, H:M:S, D-H, D-H:M or D-H:M:S into whole minutes."""
     days, _, clock = limit.rpartition("-")
     parts = [int(part) for part in clock.split(":")]
     hours, minutes = [*parts, 0][:2] if days or len(parts) == 3 else [0, parts[0]]
