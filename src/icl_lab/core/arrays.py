@@ -1,4 +1,4 @@
-"""Reading the arrays that a user, or a user's code, hands over, and writing them for users."""
+"""Converting between tensors and the arrays that a user, or a user's code, hands over or reads."""
 
 from typing import Any
 
@@ -16,13 +16,13 @@ _NO_REAL_NUMBERS = {
 }
 
 
-def as_float64(given: Any) -> Tensor:
+def as_float64(values: Any) -> Tensor:
     """Copy a tensor, an array, a DataFrame or nested lists of them into a new tensor on the CPU.
 
     A missing or masked value becomes NaN. Raise TypeError or ValueError for anything that is no
     array of real numbers.
     """
-    array = np.asarray(_for_numpy(given))
+    array = np.asarray(_for_numpy(values))
     if array.dtype.kind in _NO_REAL_NUMBERS:
         raise TypeError(f"it holds {_NO_REAL_NUMBERS[array.dtype.kind]}")
     if array.dtype == object:  # as a DataFrame with nullable or mixed columns gives
@@ -38,12 +38,12 @@ def shortest_floats(values: Tensor) -> list[Any]:
     return list(np.asarray(values).astype(str).astype(float).tolist())
 
 
-def _for_numpy(given: Any) -> Any:
-    if isinstance(given, Tensor):
-        tensor = given.detach().cpu()
+def _for_numpy(values: Any) -> Any:
+    if isinstance(values, Tensor):
+        tensor = values.detach().cpu()
         return (tensor if tensor.is_complex() else tensor.double()).numpy(force=True)
-    if isinstance(given, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(given), np.nan, given.data)
-    if isinstance(given, list | tuple):
-        return [_for_numpy(item) for item in given]
-    return given
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan, values.data)
+    if isinstance(values, list | tuple):
+        return [_for_numpy(item) for item in values]
+    return values

@@ -20,7 +20,8 @@ class HasDonorPairs(ABC):
 
 
 class ChoosesValidation(ABC):
-    """A task whose validation is not simply each of its suites, beside its null."""
+    """A task that chooses its own validation curves. By default each suite has one, beside the
+    task's null."""
 
     @abstractmethod
     def validation_curves(self, contexts: int) -> Iterator[Curve]: ...
@@ -34,7 +35,8 @@ class HasLineage:
     """A task that needs more, under `train.start_from`, than a copy of its parent's keys."""
 
     def keys_for_child(self, keys: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        """Return those of this task's `keys` that a child inherits beside its own, `given`."""
+        """Return those of this task's `keys` that a child inherits. `given` are the child's own
+        keys."""
         return keys
 
     def start_after(

@@ -1,4 +1,5 @@
-"""A few numbers that stand for some prompts or answers, and show when a change of code moves them.
+"""Fingerprints: a few numbers that summarise some prompts or answers, and so show when a change of
+code moves them.
 
 A hash would not do, since another processor rounds differently.
 """

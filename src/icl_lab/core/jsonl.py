@@ -25,6 +25,8 @@ FORM = "expected one JSON object on each line (JSON Lines)"
 
 
 class GivenPrompt(BaseModel):
+    """One line of a user's file of prompts, for labelled points."""
+
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
     x: list[list[Number]]
@@ -50,6 +52,7 @@ def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def parse_line(text: str) -> dict[str, Any]:
+    """Parse one line as a JSON object, with its keys in lower case."""
     try:
         keys = json.loads(text, object_pairs_hook=_object)
     except json.JSONDecodeError as error:
@@ -64,7 +67,8 @@ def parse_line(text: str) -> dict[str, Any]:
 
 
 def read_prompt(keys: Any, dim: int | None) -> Inputs:
-    """One line's keys as a batch of one, in float64. Without a `dim`, its first point sets it."""
+    """Check one line's keys, and return them as a batch of one in float64. Without a `dim`, the
+    first point sets the width."""
     try:
         line = GivenPrompt.model_validate(keys)
     except ValidationError as error:
@@ -85,13 +89,15 @@ def read_prompt(keys: Any, dim: int | None) -> Inputs:
 
 
 class GivenTokens(BaseModel):
+    """One line of a user's file of prompts, for a sequence of tokens."""
+
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
     tokens: list[Number]
 
 
 def read_tokens(keys: Any) -> Inputs:
-    """A line of tokens as a batch of one, in float64."""
+    """Check a line of tokens, and return it as a batch of one in float64."""
     try:
         line = GivenTokens.model_validate(keys)
     except ValidationError as error:

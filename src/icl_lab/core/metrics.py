@@ -20,7 +20,8 @@ Scores = dict[str, Tensor]  # each [batch]
 
 @dataclass(frozen=True)
 class Metric:
-    """Intervals are cut to `bounds`. With the unit "%", values are fractions, shown times 100."""
+    """A kind of score, with its range and its unit. Confidence intervals are cut to `bounds`. With
+    the unit "%", values are fractions, and are shown times 100."""
 
     name: str
     bounds: Bounds = UNBOUNDED
@@ -28,14 +29,15 @@ class Metric:
     higher_is_better: bool = field(default=True, kw_only=True)
     decimals: int | None = field(default=None, kw_only=True)  # shown; else three significant digits
     spans_decades: bool = field(default=False, kw_only=True)  # so it is drawn on a log axis
-    may_tie: bool = field(default=False, kw_only=True)  # it is not known to be continuous
-    # Each context's score, if it follows from one set of answers.
+    may_tie: bool = field(default=False, kw_only=True)  # two contexts may score the same
+    # Computes each context's score, [batch], for a metric that one set of answers decides.
     score: Callable[[Prompts, Answers], Tensor] | None = field(
         default=None, kw_only=True, compare=False, repr=False
     )
 
     @classmethod
     def share(cls, name: str) -> "Metric":
+        """Return a metric whose values are fractions from 0 to 1, shown in percent."""
         return cls(name, UNIT, PERCENT)
 
     @property
@@ -53,7 +55,7 @@ class Metric:
         return f"{words} ({self.unit})" if self.unit else words
 
     def difference(self, name: str) -> "Metric":
-        """The metric of a difference between two of its values."""
+        """Return the metric, named `name`, of a difference between two values of this one."""
         span = self.bounds[1] - self.bounds[0]
         return Metric(name, (-span, span), self.unit, decimals=self.decimals, may_tie=self.may_tie)
 
@@ -63,6 +65,7 @@ class Metric:
 
 
 def accuracy(answers: Answers, targets: Tensor) -> Tensor:  # [batch]
+    """Return each context's share of right answers."""
     return answers.credit(targets).sum(1) / targets.shape[1]
 
 
@@ -86,8 +89,12 @@ LOSS = Metric("loss", POSITIVE, higher_is_better=False, decimals=3)  # whichever
 
 
 def squared_error(mean_square: Callable[[], float]) -> Metric:
-    """Over the labels' mean square, so that answering 0 scores 1. That is asked for only when
-    scoring, since it may take a plug-in, and a report is drawn without any."""
+    """Return the metric of squared error over the labels' mean square, so that answering 0 scores
+    1.
+
+    `mean_square` is called only when scoring, since it may need a plug-in, and a report is drawn
+    without any.
+    """
 
     def score(prompts: Prompts, answers: Answers) -> Tensor:
         return (answers.predictions.double() - prompts.targets).square().mean(1) / mean_square()
@@ -101,7 +108,8 @@ def score_contexts(
     metrics: Sequence[Metric],
     more: Callable[[Answers], Scores] | None = None,
 ) -> pd.DataFrame:
-    """A row for each context: its number, its scores, any `more`, and a sampler's diagnostics."""
+    """Score `predictor` on the batches. Return a row for each context: its number, its `metrics`,
+    the scores that `more` adds, and a sampler's diagnostics."""
     tables = []
     for prompts in batches:
         answers = ask(predictor, prompts)
@@ -113,21 +121,23 @@ def score_contexts(
 
 
 def unanswered(answers: Answers) -> Scores:
-    """A query without an answer scores as wrong, so that has to be said beside the score."""
+    """Return each context's share of unanswered queries, or nothing if there are none. Those score
+    as wrong, so a reader must be told of them."""
     is_missing = ~answers.predictions.isfinite()
     return {UNANSWERED: is_missing.double().mean(1)} if is_missing.any() else {}
 
 
 def as_table(scores: Scores, diagnostics: Scores) -> pd.DataFrame:
+    """Return one batch's scores and a sampler's diagnostics as a row for each context."""
     columns = scores | {SAMPLER + key: values for key, values in diagnostics.items()}
     return pd.DataFrame({key: values.numpy() for key, values in columns.items()})
 
 
 def number_contexts(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """The batches' tables as one, with each row's number in the column `context`."""
+    """Join the batches' tables, and number the rows in the column `context`."""
     return pd.concat(tables, ignore_index=True).reset_index(names="context")
 
 
 def share_among(values: Tensor, among: Tensor) -> Tensor:
-    """Each row's mean over some of its queries, or NaN if it has none of them."""
+    """Return each row's mean of `values` where `among` is true, or NaN if it is true nowhere."""
     return (values.double() * among).sum(1) / among.sum(1)

@@ -1,4 +1,4 @@
-"""Prompts, answers, and the protocol of whatever turns the one into the other.
+"""Prompts, answers, and the protocol of the predictors that answer prompts.
 
 A prompt is a context and the queries to answer after it. Its kinds are `Points` and `Sequences`.
 """
@@ -82,9 +82,11 @@ class Prompts(ABC):
         return self._map(lambda part: part.to(device, non_blocking=device.type == "cuda"))
 
     def rows(self, which: Tensor | slice | list[int]) -> Self:
+        """Return the prompts at these indices of the batch."""
         return self._map(lambda part: part[which])
 
     def first_query(self) -> Self:
+        """Return the same contexts, each with its first query alone."""
         return self.with_tensors(queries=self.queries[:, :1], targets=self.targets[:, :1])
 
 
@@ -219,6 +221,8 @@ class Sequences(Prompts):
 
 @dataclass(frozen=True)
 class Answers:
+    """A predictor's answers to a batch of queries."""
+
     predictions: Tensor  # [batch, queries], NaN where no answer can be given
     # For two classes [batch, queries], of label 1. For more, [batch, queries, classes].
     logits: Tensor | None = None
@@ -226,7 +230,7 @@ class Answers:
 
     @property
     def probabilities(self) -> Tensor | None:
-        """In the shape of `logits`."""
+        """The probabilities that `logits` give, in the same shape, or None without logits."""
         if self.logits is None:
             return None
         logits = self.logits.double()
@@ -251,6 +255,8 @@ class Answers:
 
     @classmethod
     def from_logits(cls, logits: Tensor, **diagnostics: Tensor) -> "Answers":
+        """Answer each query with its likeliest class. `logits` are [batch, queries] for two
+        classes, and else [batch, queries, classes]."""
         # A NaN stays NaN, so that it cannot pass for label 0 and score as chance.
         if logits.ndim == 3:
             labels = logits.argmax(-1).float().masked_fill(logits.isnan().any(-1), torch.nan)
@@ -259,12 +265,15 @@ class Answers:
 
     @classmethod
     def from_probabilities(cls, probabilities: Tensor) -> "Answers":
+        """Answer each query with its likeliest class, from probabilities in the shape that
+        `from_logits` takes."""
         has_class_axis = probabilities.ndim == 3
         return cls.from_logits(probabilities.log() if has_class_axis else probabilities.logit())
 
 
 class Predictor(Protocol):
-    """Whatever answers a prompt. It is never handed the targets."""
+    """Anything that answers prompts: a model, a baseline or a Bayes predictor. It is never handed
+    the targets."""
 
     @abstractmethod
     def predict(self, *inputs: Any, **named_inputs: Any) -> Answers:
@@ -273,4 +282,5 @@ class Predictor(Protocol):
 
 
 def ask(predictor: Predictor, prompts: Prompts) -> Answers:
+    """Return a predictor's answers to a batch."""
     return predictor.predict(*prompts.inputs)

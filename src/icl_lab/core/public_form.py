@@ -49,5 +49,6 @@ def parse_inputs(x_space: Space, y_space: Space, x: Tensor, y: Tensor, queries: 
 
 
 def asking_every_token(tokens: Tensor) -> Inputs:
-    """Return sequences [batch, tokens] as x, y and queries, with every token a query."""
+    """Return sequences [batch, tokens] as x, y and queries, with an empty context and every token a
+    query."""
     return public_inputs(tokens[:, :0], tokens)

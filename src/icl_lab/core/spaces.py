@@ -19,24 +19,29 @@ LARGEST = 10**MAX_DIGITS  # far beyond any input, and small enough that its squa
 
 
 class Space(ABC):
+    """The values that an input or a label can take."""
+
     is_discrete: ClassVar[bool] = True
 
     dim: int = 1  # how many numbers make one value, such as a point's x
 
     @abstractmethod
     def parse(self, key: str, numbers: Tensor) -> Tensor:
-        """Check a user's float64 `numbers`, which go by `key`, and give them this space's dtype."""
+        """Check a user's float64 `numbers`, and convert them to this space's dtype. An error calls
+        them `key`."""
 
     def to_json(self, values: Tensor) -> list[Any]:
         return values.long().tolist()
 
     def logit_shape(self) -> tuple[int, ...] | None:
-        """Of one answer's logits, or None if a network's answers have none."""
+        """Return the shape of one answer's logits, or None if a network's answers have none."""
         return None
 
 
 @dataclass(frozen=True)
 class Integers(Space):
+    """Whole numbers, as arithmetic has them."""
+
     dim: int = 1
 
     def parse(self, key: str, numbers: Tensor) -> Tensor:
@@ -55,7 +60,8 @@ class LabelSpace(Space):
 
     @abstractmethod
     def encode(self, y: Tensor, signed: bool) -> Tensor:
-        """[..., width]. With `signed`, two classes are ±1, which leaves 0 to mean no label."""
+        """Return labels as a network's input, [..., width]. With `signed`, two classes are ±1,
+        which leaves 0 to mean no label."""
 
     @abstractmethod
     def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
@@ -67,6 +73,8 @@ class LabelSpace(Space):
 
 @dataclass(frozen=True)
 class Reals(LabelSpace):
+    """Real numbers. As labels, their loss is the squared error."""
+
     is_discrete: ClassVar[bool] = False
 
     dtype: torch.dtype = torch.float64  # of a user's numbers. Their predictor may need every digit
@@ -116,7 +124,7 @@ class Classes(LabelSpace):
         return () if self.count == 2 else (self.count,)
 
     def is_invalid(self, numbers: Tensor) -> Tensor:
-        """Which of `numbers` are no label."""
+        """Return which of `numbers` are not a class of this space."""
         return (numbers % 1 != 0) | (numbers < 0) | (numbers >= self.count)
 
     def parse(self, key: str, numbers: Tensor) -> Tensor:

@@ -25,7 +25,8 @@ class Stream:
 
     @contextmanager
     def seeding_torch(self, device: torch.device | None = None) -> Iterator[None]:
-        """For draws that only torch can make: first weights, and dropout on `device`."""
+        """Seed torch's generators from this stream inside the `with` block, and restore them after
+        it. That is for draws that only torch can make: initial weights, and dropout on `device`."""
         seed = int(self.integers(2**32, 1))
         others = [device] if device and device.type != "cpu" else []
         with torch.random.fork_rng(others, device_type=others[0].type if others else "cuda"):
@@ -45,6 +46,7 @@ class Stream:
         return torch.from_numpy(self.generator.integers(high, size=shape))
 
     def between(self, low: Tensor, high: Tensor) -> Tensor:
+        """Draw whole numbers uniformly from `low` up to, but not including, `high`."""
         return torch.from_numpy(self.generator.integers(low.numpy(), high.numpy()))
 
     def permutation(self, count: int) -> Tensor:
@@ -54,7 +56,8 @@ class Stream:
         return torch.from_numpy(self.generator.dirichlet(concentration.numpy(), count)).float()
 
     def categorical(self, shares: Tensor, draws: int) -> Tensor:
-        """Indices [rows, draws], each row drawn by its own shares [rows, choices]."""
+        """Draw indices [rows, draws], each row by its own probabilities `shares`
+        [rows, choices]."""
         edges = shares.cumsum(-1)[:, None, :-1]
         return (self.uniform(len(shares), draws, 1) >= edges).sum(-1)
 

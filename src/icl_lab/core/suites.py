@@ -1,4 +1,4 @@
-"""Suites of test prompts, and the references that a model is read against."""
+"""Suites of test prompts, and the references that a model is compared with."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, fields, is_dataclass
@@ -22,27 +22,29 @@ class ReferencePredictor(Predictor):
 
     @property
     def key(self) -> Any:
-        """All that decides its answers, beside its name: by default, the values that it was made
-        with. Runs whose references have the same key share those references' scores."""
+        """All that decides this reference's answers, beside its name: by default, the values that
+        it was made with. Runs whose references have the same key share those references' scores."""
         if is_dataclass(self):
             return [getattr(self, one.name) for one in fields(self) if one.compare]
         return list(vars(self).values())
 
     @property
     def exists(self) -> bool:
-        """Whether it can be computed. Bayes cannot for a family without a prior, for example."""
+        """Whether this reference can be computed. Bayes cannot for a family without a prior, for
+        example."""
         return True
 
     @property
     def ignores_rule(self) -> bool:
-        """Whether it is a mere guess, which a model must beat as it must the task's null."""
+        """Whether this reference is a mere guess. To count as having learned, a model must beat it
+        as well as the task's null."""
         return False
 
     def check(self) -> None:
-        """Refuse, before any work, a problem that is too large for it."""
+        """Refuse, before any work, a problem that is too large for this reference."""
 
     def check_prompt(self, *inputs: Tensor) -> None:
-        """Refuse a user's prompt that it could not answer exactly."""
+        """Refuse a user's prompt that this reference could not answer exactly."""
 
     def with_setting(self, text: str) -> Self | None:
         """Return this reference as `NAME=text` asks for it, or None if it takes no setting."""
@@ -53,12 +55,14 @@ class ReferencePredictor(Predictor):
         raise InputError(f"the {IDEAL} learner of this task takes no assumed noise")
 
     def cost(self, points: int) -> float:
-        """Of one context, roughly, as a network's floating-point operations."""
+        """Estimate the time of one context of so many `points`, as a network's floating-point
+        operations."""
         return 1e6
 
     @property
     def is_costly(self) -> bool:
-        """If so it takes only an analysis's `reference_contexts`, and else every context."""
+        """Whether this reference is slow, and so takes only an analysis's first
+        `reference_contexts` contexts."""
         return False
 
 
@@ -93,6 +97,7 @@ class Suite:
 
     @property
     def metric(self) -> Metric:
+        """The main metric."""
         return self.metrics[0]
 
     @property

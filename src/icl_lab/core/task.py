@@ -1,4 +1,4 @@
-"""What a kind of task tells the rest of the lab. It is the `data` section of a run file."""
+"""The interface of every task, which is the `data` section of a run file."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
@@ -77,7 +77,7 @@ class Task(Settings):
     @property
     @abstractmethod
     def usual_references(self) -> tuple[str, ...]:
-        """The names of the references that take a test unless a study lists others."""
+        """The names of the references that take a test, unless a study lists others."""
 
     @property
     @abstractmethod

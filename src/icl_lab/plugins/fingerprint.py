@@ -30,7 +30,8 @@ def is_library(file: str) -> bool:
 
 
 def users_file(module: ModuleType) -> str | None:
-    """The file of a module that is no library's, or its folder if it has no `__init__.py`."""
+    """Return the file of a user's own module, or its folder if it has no `__init__.py`. Return None
+    for a library's."""
     members = getattr(module, "__dict__", {})  # asking a lazy module would load it
     file = members.get("__file__") or next(iter(members.get("__path__") or ()), None)
     is_users = isinstance(file, str) and not is_library(file) and Path(file).exists()
@@ -38,9 +39,9 @@ def users_file(module: ModuleType) -> str | None:
 
 
 def fingerprint(thing: Any, package: str, files: Mapping[bytes, str]) -> str:
-    """Hash `thing` in memory, and the part that counts of each of the `files` behind it, so that
-    an edit has two chances to show. A library counts by its name alone, unless it is `package`,
-    where the code comes from."""
+    """Hash `thing` as it is in memory, together with the relevant part of each of the `files`
+    behind it, so that an edit has two chances to show. A library counts by its name alone, unless
+    it is `package`, where the code comes from."""
     definitions = {code: text for file in files for code, text in definitions_in(file).items()}
     walk = _Walk(package, definitions)
     words = list(walk.words(thing))
@@ -68,6 +69,7 @@ class _Walk:
         return bool(users_file(loaded))
 
     def words(self, thing: Any) -> Iterator[str]:
+        """Yield the strings that stand for `thing` in the hash."""
         if thing is None or isinstance(thing, str | bytes | int | float | complex | range | Path):
             if isinstance(thing, np.generic):  # NumPy's float64 is a float too
                 yield str(thing.dtype)
@@ -145,7 +147,8 @@ def _library_of(thing: Any) -> str:
 
 
 def _globals_read_by(code: CodeType) -> set[str]:
-    """Leave out attributes: `generator.uniform` is no use of a plug-in named `uniform`."""
+    """Return the global names that `code` reads. Attributes are left out: `generator.uniform` is no
+    use of a plug-in named `uniform`."""
     steps = dis.get_instructions(code)
     names = {step.argval for step in steps if re.match("LOAD_(.*GLOBAL|NAME)", step.opname)}
     inner = (_globals_read_by(part) for part in code.co_consts if isinstance(part, CodeType))
@@ -153,7 +156,7 @@ def _globals_read_by(code: CodeType) -> set[str]:
 
 
 def _is_generated(holder: type, name: str, member: Any) -> bool:
-    """Whether Python wrote this member of a class, as each version does in its own way."""
+    """Return whether Python wrote this member of a class, as each version does in its own way."""
     if not name.startswith("__"):
         return issubclass(holder, tuple) and name in getattr(holder, "_fields", ())
     if name.startswith("__annotate"):
@@ -164,7 +167,8 @@ def _is_generated(holder: type, name: str, member: Any) -> bool:
 
 
 def _stored_into(code: CodeType) -> set[str]:
-    """Each global NAME of a `NAME[key] = value`, where the two start at one place in the source."""
+    """Return each global NAME of a `NAME[key] = value`, known by both starting at one place in the
+    source."""
     names, targets = {}, set()
     for step in dis.get_instructions(code):
         if step.positions and step.positions.col_offset is not None:
@@ -177,7 +181,8 @@ def _stored_into(code: CodeType) -> set[str]:
 
 
 def _is_cached(key: Any, value: Any) -> bool:
-    """Arrays under a size or a device. What goes by a name, or is no array, may be a setting."""
+    """Return whether a dict's item looks cached: arrays under a size or a device. An item under a
+    name, or one that is no array, may be a setting."""
     parts = value if isinstance(value, tuple) else (value,)
     are_arrays = all(isinstance(part, torch.Tensor | np.ndarray) for part in parts)
     return are_arrays and not isinstance(key, str)

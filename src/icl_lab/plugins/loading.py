@@ -18,7 +18,8 @@ _IMPORTED_AT_FIRST: dict[str, set[str]] = {}  # by folder: before its first file
 
 @contextmanager
 def users_code(function: object = None) -> Iterator[None]:
-    """Turn an error inside into one that points at the user's own last line."""
+    """Turn any error in the `with` block into an InputError that points at the user's own last
+    line."""
     try:
         yield
     except Exception as error:
@@ -41,7 +42,7 @@ def users_code(function: object = None) -> Iterator[None]:
 
 
 def users_modules() -> dict[str, ModuleType]:
-    """Those that are imported, and are written in Python."""
+    """Return the user's own Python modules that are imported, by name."""
     files = {name: users_file(module) for name, module in list(sys.modules.items())}
     return {
         name: sys.modules[name]
@@ -83,7 +84,7 @@ def _forget_modules(folder: str, kept: set[str]) -> None:
 
 
 def load_listed(files: Any, folder: Path) -> None:
-    """The `plugins` key of a run file or a study file in `folder`."""
+    """Load the `files` that the `plugins` key lists, in a run file or a study file in `folder`."""
     for file in files if isinstance(files, list) else [files] * (files is not None):
         if not isinstance(file, str | Path):
             raise InputError(f"plugins: expected the name of a Python file, not {file!r:.60}")
@@ -91,7 +92,8 @@ def load_listed(files: Any, folder: Path) -> None:
 
 
 def load_attribute(address: str) -> Any:
-    """`module:attribute`, where the module may be a file, or lie in the current folder."""
+    """Load and return `module:attribute`. The module may be a file, or lie in the current
+    folder."""
     module, _, attribute = address.rpartition(":")
     if not (module and attribute):
         raise InputError(f"expected python:module:attribute, not python:{address}")

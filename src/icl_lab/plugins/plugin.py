@@ -25,6 +25,8 @@ def split_code_key(key: str) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class Plugin:
+    """A user's function or class, with its role, its name and its decorator's arguments."""
+
     role: str
     name: str
     function: Callable[..., Any]
@@ -33,7 +35,7 @@ class Plugin:
     by: tuple[str, ...] = ()  # these two are an analysis's
     metrics: tuple[Any, ...] = ()
     files: Mapping[str, str] = field(default_factory=dict, hash=False)  # see `files_of`
-    # Those and the files that they import, as they were when it was registered.
+    # `files` and those that they import, as they were when the plug-in was registered.
     sources: Mapping[bytes, str] = field(default_factory=dict, hash=False)
 
     @property
@@ -46,15 +48,15 @@ class Plugin:
         return {key: fingerprint(part, self.module, self.sources) for key, part in self.parts()}
 
     def parts(self) -> Iterator[tuple[str, Any]]:
-        """Yield what is hashed apart, each under its key in `code`."""
+        """Yield each part of the plug-in that has a hash of its own, with its key in `code`."""
         yield code_key(self.role, self.name), [self.function, self.draw]
         if self.prior:
             yield code_key(PRIOR, self.name), self.prior
 
     def as_arguments(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the options as keyword arguments for its function. An option that the function
-        does not name as written is one that differs only in case: a parameter, or else an earlier
-        option."""
+        """Return `options` as keyword arguments for the function. An option that matches no
+        parameter exactly takes the spelling of a parameter, or else of an earlier option, that
+        differs only in case."""
         parameters = inspect.signature(self.function).parameters
         spelling, arguments = {name.casefold(): name for name in parameters}, {}
         for key, value in options.items():

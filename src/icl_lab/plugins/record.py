@@ -20,9 +20,9 @@ class UsesPlugins(Settings):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _resolve_by_record(cls, given: Any, parse: ModelWrapValidatorHandler[Self]) -> Self:
-        with _by_record_of(given):
-            return parse(given)
+    def _resolve_by_record(cls, keys: Any, parse: ModelWrapValidatorHandler[Self]) -> Self:
+        with _by_record_of(keys):
+            return parse(keys)
 
     @model_validator(mode="after")
     def _record_code(self) -> Self:
@@ -60,12 +60,12 @@ def recorded_plugins(code: Mapping[str, str]) -> list[tuple[str, str]]:
     return [(role, name) for role, name in map(split_code_key, code) if role != PRIOR]
 
 
-def class_of_kind(registry: Registry[Part], given: Any) -> tuple[type[Part], Any]:
-    """Return the class that the key `kind` of unparsed settings names, and those settings with
-    that kind in its usual spelling."""
-    with _by_record_of(given):
-        kind = registry.resolve(raw_value(given, "kind"), "kind")
-    return registry[kind], merge(given, {"kind": kind})
+def class_of_kind(registry: Registry[Part], keys: Any) -> tuple[type[Part], Any]:
+    """Return the class that the key `kind` of unparsed settings names, and those settings with that
+    kind in its canonical spelling."""
+    with _by_record_of(keys):
+        kind = registry.resolve(raw_value(keys, "kind"), "kind")
+    return registry[kind], merge(keys, {"kind": kind})
 
 
 def refuse_other_meaning(recorded: Settings, current: Settings) -> None:
@@ -86,6 +86,8 @@ def refuse_other_meaning(recorded: Settings, current: Settings) -> None:
                 )
 
 
-def _by_record_of(given: Any) -> AbstractContextManager[None]:
-    has_record = is_stored() and isinstance(given, Mapping) and "code" in given
-    return reading_stored(given["code"]) if has_record else nullcontext()
+def _by_record_of(keys: Any) -> AbstractContextManager[None]:
+    """Return a context in which names resolve by the record of code in stored `keys`, if they have
+    one."""
+    has_record = is_stored() and isinstance(keys, Mapping) and "code" in keys
+    return reading_stored(keys["code"]) if has_record else nullcontext()

@@ -59,7 +59,7 @@ class Registry(Generic[Part]):
 
     @cached_property
     def built_ins(self) -> dict[str, type[Part]]:
-        """The built-in classes by name. Of several with one name, the first has it."""
+        """The built-in classes by name. Of several classes with one name, the first wins."""
         classes: dict[str, type[Part]] = {}
         for cls in self.find_built_ins():
             for name in names_of(cls):
@@ -73,7 +73,7 @@ class Registry(Generic[Part]):
         return self.canonical(plugin or written, what)
 
     def canonical(self, name: str, what: str = "") -> str:
-        """Return the usual spelling of a built-in's name. A `PluginName` stays as it is."""
+        """Return the canonical spelling of a built-in's name. A `PluginName` stays as it is."""
         if isinstance(name, PluginName):
             return name
         for spelling, usual in self._spellings.items():
@@ -127,8 +127,8 @@ def name_of_plugin(role: str) -> AfterValidator:
 
 @contextmanager
 def reading_stored(code: Any = None) -> Iterator[None]:
-    """Inside it, settings are taken as they were stored: they are not checked against plug-ins,
-    and a name means a plug-in only if the record `code` has it."""
+    """Take settings as they were stored, inside the `with` block: they are not checked against
+    plug-ins, and a name means a plug-in only if the record `code` has it."""
     token = _stored_code.set(code if isinstance(code, Mapping) else {})
     try:
         yield
@@ -137,6 +137,7 @@ def reading_stored(code: Any = None) -> Iterator[None]:
 
 
 def is_stored() -> bool:
+    """Return whether this call is inside `reading_stored`."""
     return _stored_code.get() is not None
 
 
@@ -144,6 +145,7 @@ def is_stored() -> bool:
 
 
 def register(plugin: Plugin) -> None:
+    """Make a plug-in known by its role and name, with its source as it is now."""
     files = files_of(plugin.function)
     loaded = replace(plugin, files=files, sources=sources_of(plugin.function, files))
     PLUGINS[plugin.role, plugin.name.casefold()] = loaded
@@ -155,6 +157,7 @@ def plugin_names(role: str) -> list[str]:
 
 
 def lookup(role: str, name: str) -> Plugin | None:
+    """Return the loaded or installed plug-in of this role and name, or None."""
     if (role, name.casefold()) not in PLUGINS:
         _load_installed()
     return PLUGINS.get((role, name.casefold()))

@@ -18,6 +18,7 @@ from icl_lab.plugins.registry import PLUGINS
 
 
 def plugins_in_memory() -> bytes:
+    """Pickle every loaded plug-in by value, for a worker process."""
     with ExitStack() as stack:
         for module in users_modules().values():
             cloudpickle.register_pickle_by_value(module)

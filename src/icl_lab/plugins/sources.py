@@ -72,35 +72,40 @@ def _without_other_plugins(name: str, body: list[ast.stmt]) -> list[ast.stmt]:
     """Leave out the other plug-ins that the rest never mentions, so that editing an analysis or
     another task trains no model."""
     lab_names = _names_of_the_lab(body)
-    others = [one for one in body if _name_of(one) != name and _is_plugin(one, lab_names)]
+    others = [
+        statement
+        for statement in body
+        if _name_of(statement) != name and _is_plugin(statement, lab_names)
+    ]
     while True:
-        kept = [one for one in body if one not in others]
-        nodes = [node for one in kept for node in ast.walk(one)]
+        kept = [statement for statement in body if statement not in others]
+        nodes = [node for statement in kept for node in ast.walk(statement)]
         mentioned = {node.id for node in nodes if isinstance(node, ast.Name)}
         mentioned |= {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
-        if not any(_name_of(one) in mentioned for one in others):
+        if not any(_name_of(statement) in mentioned for statement in others):
             return kept
-        others = [one for one in others if _name_of(one) not in mentioned]
+        others = [statement for statement in others if _name_of(statement) not in mentioned]
 
 
 def _names_of_the_lab(body: list[ast.stmt]) -> set[str]:
     """Return the names under which a file has imported `icl_lab`, or anything in it."""
     names = set()
-    for one in body:
-        if isinstance(one, ast.Import):
-            names |= {alias.asname or LAB for alias in one.names if alias.name == LAB}
-        elif isinstance(one, ast.ImportFrom) and one.module == LAB:
-            names |= {alias.asname or alias.name for alias in one.names}
+    for statement in body:
+        if isinstance(statement, ast.Import):
+            names |= {alias.asname or LAB for alias in statement.names if alias.name == LAB}
+        elif isinstance(statement, ast.ImportFrom) and statement.module == LAB:
+            names |= {alias.asname or alias.name for alias in statement.names}
     return names
 
 
 def _is_plugin(statement: ast.stmt, lab_names: set[str]) -> bool:
     decorators = statement.decorator_list if isinstance(statement, Definition) else []
-    return any(re.split(r"\W", ast.unparse(one))[0] in lab_names for one in decorators)
+    return any(re.split(r"\W", ast.unparse(decorator))[0] in lab_names for decorator in decorators)
 
 
 def _imported(tree: ast.Module, package: str) -> Iterator[str]:
-    """Inside functions too. `from a import b` gives `a.b`, since b may be a module."""
+    """Yield the modules that a file imports, inside functions too. `from a import b` gives `a.b`,
+    since b may be a module."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -111,8 +116,8 @@ def _imported(tree: ast.Module, package: str) -> Iterator[str]:
 
 
 def _files(module: str, own_package: str) -> Iterator[tuple[str, str]]:
-    """The file of `module` and of each package around it, with the package that its relative
-    imports start from. They are found without being run. A library has none."""
+    """Yield the file of `module` and of each package around it, with the package that its relative
+    imports start from. Nothing is imported to find them, and a library yields none."""
     top, *parts = module.split(".")
     try:
         spec = find_spec(top)

@@ -64,6 +64,7 @@ def what_changed(run: StoredRun) -> str:
 
 
 def refuse_change(run: StoredRun, change: str) -> None:
+    """Raise InputError if `change`, as `what_changed` returns it, is not empty."""
     if change:
         raise InputError(
             f"{run.folder.path} was trained with other code: {change}. Use the version of icl-lab, "
@@ -127,12 +128,12 @@ def _are_loaded(config: RunConfig, roles: Container[str]) -> bool:
 
 
 def _can_draw_prompts(config: RunConfig) -> bool:
-    """Whether the plug-ins of a run's task are loaded, and are as it recorded them."""
+    """Return whether the plug-ins of a run's task are loaded, and are as it recorded them."""
     return _are_loaded(config, OF_DATA) and not edited_plugins(config, OF_DATA)
 
 
 def _training_prompts(config: RunConfig) -> Prompts:
-    """Draw those of the last step, which a curriculum cuts least."""
+    """Draw the first prompts of a run's last step, which a curriculum cuts least."""
     return config.data.batch(PROMPTS_KEPT, config.seed, config.train.steps)
 
 
@@ -146,7 +147,8 @@ def _prompts_under(prefix: str, kept: dict[str, Tensor], config: RunConfig) -> P
 @torch.no_grad()
 @fp32_products()
 def _answers(model: ModelPredictor, training: Prompts, test: Prompts) -> Tensor:
-    """Logits count where there are any, since rounding cannot flip those as it can a label."""
+    """Return the fingerprint of a model's training losses and test answers. It takes logits where
+    there are any, since rounding cannot flip those as it can a label."""
     answers = ask(model, test)
     outputs = answers.predictions if answers.logits is None else answers.logits
     return fingerprints.fingerprint([model.network.eval().losses(training), outputs])

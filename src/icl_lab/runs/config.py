@@ -37,16 +37,20 @@ _SIZES: dict[str, "Sizes"] = {}  # and so does this
 
 
 class Sizes(NamedTuple):
-    """Each is None where it is not known."""
+    """A model's sizes. Each is None where it is not known."""
 
     parameters: int | None = None
-    state_size: int | None = None  # the numbers that it keeps of a training context
+    state_size: int | None = None  # how many numbers the model keeps of a training context
 
 
 class RunConfig(UsesPlugins):
+    """The settings of one run: its seed, its task, its model and its training."""
+
     incidental = frozenset({"ancestors"})  # the parent's weights stand for them in the id
 
-    seed: int = Field(0, ge=0, lt=2**63, description="Decides the first weights and the batches.")
+    seed: int = Field(
+        0, ge=0, lt=2**63, description="Decides the initial weights and the training batches."
+    )
     data: SerializeAsAny[Task]
     model: SerializeAsAny[ModelSettings]
     train: TrainSettings
@@ -148,13 +152,13 @@ class RunConfig(UsesPlugins):
 
     @property
     def origin(self) -> str:
-        """The id of the first model that it descends from, which is its own if it has no parent.
+        """The id of the first model that this run descends from, or its own if it has no parent.
         Runs of one origin are not independent seeds."""
         return self.ancestors[0].id if self.ancestors else self.parent or self.id
 
     def identity_across_seeds(self) -> dict[str, Any]:
-        """Return what it shares with the other seeds of its run. Those may descend from the other
-        seeds of its parent's run."""
+        """Return the part of `identity` that all the seeds of this run share. Those may descend
+        from the other seeds of its parent's run."""
         keys = {key: value for key, value in self.identity().items() if key != "seed"}
         if self.ancestors and (recipe := self.ancestors[-1].recipe):
             keys["parent"] = [recipe, locate(self.train.start_from)[1]]
@@ -163,12 +167,13 @@ class RunConfig(UsesPlugins):
 
     @property
     def data_seed(self) -> int:
-        """With its parent's seed, a run would see its parent's very prompts again."""
+        """The seed of the training prompts. A child gets a new one, or it would see its parent's
+        very prompts again."""
         return int(digest([self.seed, self.parent]), 16) if self.parent else self.seed
 
     @property
     def steps_label(self) -> str:
-        """Such as `20 steps after its ancestors' 5,000`."""
+        """The length of training in words, such as `20 steps after its ancestors' 5,000`."""
         steps, before = f"{self.train.steps:,} steps", sum(one.step for one in self.ancestors)
         return f"{steps} after its ancestors' {before:,}" if before else steps
 
@@ -181,12 +186,13 @@ class RunConfig(UsesPlugins):
         return f"{self.data.label}-seed{self.seed}-{self.id}"
 
     def prompt_cost(self, queries: int) -> float:
-        """Roughly the floating-point operations of a whole context with `queries`."""
+        """Estimate the floating-point operations of a whole context with so many `queries`."""
         return self.model.cost(self.data, self.data.context_points, queries)
 
     @property
     def step_cost(self) -> float:
-        """The backward pass is two forward ones."""
+        """An estimate of a training step's floating-point operations. The backward pass counts as
+        two forward ones."""
         return (
             3
             * self.train.batch_size
@@ -194,8 +200,11 @@ class RunConfig(UsesPlugins):
         )
 
     def standalone_hardware(self, device: str, threads: int | None) -> Hardware:
-        """For training outside a study. Threads decide rounding, so their default follows from the
-        run's size and never from the machine's load. The cost of a user's code is unknown."""
+        """Choose the hardware for training outside a study, where a small run takes one thread.
+
+        Threads decide rounding, so their default follows from the run's size and never from the
+        machine's load. The cost of a user's code is unknown.
+        """
         hardware = Hardware.choose(device, threads)
         if threads or hardware.device != "cpu" or self.code or self.model.is_pretrained:
             return hardware
@@ -217,7 +226,8 @@ class RunConfig(UsesPlugins):
         return _SITE_MAPS[key]
 
     def sizes(self, network: Network | None = None) -> Sizes:
-        """A pretrained model's parameters are counted only from its `network`."""
+        """Return the model's sizes. A pretrained model's parameters are counted only if its
+        `network` is passed."""
         if network is not None:
             count = sum(weight.numel() for weight in network.parameters())
             return Sizes(count, self.model.state_size(self.data))
@@ -229,7 +239,8 @@ class RunConfig(UsesPlugins):
         return _SIZES[key]
 
     def batch_at(self, step: int, device: str = "cpu") -> Prompts:
-        """On the CPU, unless `train.device_batches` has it made on `device`."""
+        """Draw the training prompts of a step: on the CPU or, with `train.device_batches`, on
+        `device`."""
         seed = self.data_seed
         if self.train.device_batches:
             stream = DeviceStream(seed, "train", step, torch.device(device))
@@ -237,7 +248,8 @@ class RunConfig(UsesPlugins):
         return self.data.batch(self.train.batch_size, seed, step)
 
     def new_network(self, blueprint: Path | None = None) -> Network:
-        """The untrained network, on the CPU, so that it is the same for every device."""
+        """Build the untrained network. That is done on the CPU, so that it is the same for every
+        device."""
         with Stream(self.seed, "weights").seeding_torch():
             return self.model.build(self.data, blueprint)
 
@@ -250,7 +262,8 @@ class RunConfig(UsesPlugins):
     def new_trainer(
         self, hardware: Hardware, precision: str = "", group: ProcessGroup = ONE_PROCESS
     ) -> Trainer:
-        """At step 0, and untrained. This process is set up to compute on `hardware`."""
+        """Set this process up to compute on `hardware`, and return a trainer of the untrained
+        network."""
         hardware.activate()
         precision = precision or hardware.precision_for(self.train.precision)
         network = self.new_network().to(hardware.device)

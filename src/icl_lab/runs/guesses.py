@@ -19,7 +19,7 @@ UNSHOWN_WEIGHT = 1e-3  # of a token that a sequence has not shown, so that no lo
 def guesses_for(task: Task, suite: Suite) -> dict[str, Predictor]:
     """Return the guesses by their descriptions. Some are fitted to the targets of `suite`."""
     references, space = task.references(), task.y_space
-    blind = [task.null, *(name for name, one in references.items() if one.ignores_rule)]
+    blind = [task.null, *(name for name, reference in references.items() if reference.ignores_rule)]
     named = {f"the reference {name}": references[name] for name in blind}
     if not isinstance(space, Classes | Reals):
         return {**named}
@@ -30,7 +30,7 @@ def guesses_for(task: Task, suite: Suite) -> dict[str, Predictor]:
 
 
 def _label_guesses(targets: Tensor, space: Classes | Reals) -> dict[str, Predictor]:
-    """From `targets` [contexts, queries]."""
+    """Return the guesses for classes or real labels, fitted to `targets` [contexts, queries]."""
     if isinstance(space, Classes):
         constant = float(targets.flatten().mode().values)
         of_context: Predictor = Baseline(MAJORITY, space.count)
@@ -44,7 +44,7 @@ def _label_guesses(targets: Tensor, space: Classes | Reals) -> dict[str, Predict
 
 
 def _token_guesses(targets: Tensor, vocabulary: int) -> dict[str, Predictor]:
-    """From `targets` [sequences, queries]."""
+    """Return the guesses for tokens, fitted to `targets` [sequences, queries]."""
     counts = torch.zeros(targets.shape[1], vocabulary, dtype=torch.float64)
     counts.scatter_add_(1, targets.clamp_min(0).T, (targets != UNSCORED).T.double())
     overall = counts.sum(0) + 1 / vocabulary

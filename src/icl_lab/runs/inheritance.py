@@ -40,19 +40,19 @@ def descending_from(ancestors: tuple[Ancestor, ...], config: RunConfig) -> RunCo
     return config.with_lineage(ancestors, ancestors[-1].start_for(config.data))
 
 
-def _inherited_data(parent: RunConfig, given: Any) -> dict[str, Any]:
-    """Return the parent's keys of `data` that stand beside the `given` ones of a child."""
+def _inherited_data(parent: RunConfig, own_keys: Any) -> dict[str, Any]:
+    """Return the keys of `data` that a child inherits from its parent, beside its `own_keys`."""
     task = parent.data
-    if not isinstance(given, Mapping) or raw_choice(given, "kind") not in (
+    if not isinstance(own_keys, Mapping) or raw_choice(own_keys, "kind") not in (
         None,
         task.kind.casefold(),
     ):
         return {}
-    given = {str(key).casefold(): value for key, value in given.items()}
+    own_keys = {str(key).casefold(): value for key, value in own_keys.items()}
     keys = task.model_dump(mode="json")
     if isinstance(task, HasLineage):
-        keys = task.keys_for_child(keys, given)
-    if parent.imported and keys.get("examples") and "examples" not in given:
+        keys = task.keys_for_child(keys, own_keys)
+    if parent.imported and keys.get("examples") and "examples" not in own_keys:
         raise InputError(
             "train.start_from: the fixed examples of an imported run were never saved, so "
             "training cannot go on with them. Set data.examples to draw a new set, or to null"

@@ -18,6 +18,7 @@ LINES_FETCHED = 256  # of a file, whose requests to a served model are sent toge
 
 
 def sample_lines(config: RunConfig, total: int) -> Iterator[str]:
+    """Return a run's first `total` training prompts, as lines of JSON."""
     config.data.check()
     batches = map(config.batch_at, count(1))
     spaces = config.data.x_space, config.data.y_space
@@ -34,7 +35,8 @@ def _read(keys: dict[str, Any], router: PromptRouter) -> Inputs:
 def answer_lines(
     router: PromptRouter, file: io.BufferedIOBase, warn: Callable[[str], None]
 ) -> Iterator[str]:
-    """A file is checked whole before any answer. A pipe is answered line by line."""
+    """Yield a line of answers for each line of prompts. A file is checked whole before any answer,
+    and a pipe is answered line by line."""
     name = getattr(file, "name", "<stdin>")
 
     def prompts() -> Iterator[tuple[int, Route, Inputs]]:

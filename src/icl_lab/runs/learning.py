@@ -28,8 +28,8 @@ Values = TypeVar("Values", Array, float)
 
 
 def shortfall_of(model: Predictor, task: Task) -> str:
-    """Test `model` on new prompts of its training distribution. Return the figures by which it has
-    not learned them, or nothing if it has."""
+    """Test `model` on new prompts of its training distribution. Return a sentence with the numbers
+    by which it has not learned them, or "" if it has."""
     queries = 1 if isinstance(task.y_space, Integers) else QUERIES  # a number is slow to write out
     for threshold in thresholds_for(task, SuiteSpec("learning", CONTEXTS, queries)):
         if shortfall := threshold.shortfall(_errors(threshold.suite, [model])[0]):
@@ -46,8 +46,8 @@ class LearningThreshold:
     twin: Suite  # other prompts of the same distribution, which guesses are fitted to
 
     def shortfall(self, errors: Array | float) -> str:
-        """Return the figures by which a model falls short, or nothing if it does not. `errors` are
-        its error on each context, or their mean."""
+        """Return a sentence with the numbers by which a model falls short, or "" if it does not.
+        `errors` are its error on each context, or their mean."""
         # A model that passes against a perfect ceiling needs no real one, which takes longer.
         return self._against(errors, 0.0) and self._against(errors, self._ceiling_errors)
 
@@ -94,7 +94,8 @@ def thresholds_for(task: Task, spec: SuiteSpec) -> list[LearningThreshold]:
 
 
 def _errors(suite: Suite, predictors: Collection[Predictor]) -> Array:
-    """Return [predictors, contexts], by the suite's main metric."""
+    """Return each predictor's error on each context by the suite's main metric, as
+    [predictors, contexts]."""
     score = suite.metric.score
     assert score
     by_batch = [
@@ -110,8 +111,8 @@ def flipped(metric: Metric, values: Values) -> Values:
 
 
 def _beats(errors: Array | float, guess: Array) -> bool:
-    """Whether the whole interval of the paired difference is in favour of `errors`. Of a mean alone
-    there is no such interval, so it need only be less."""
+    """Return whether the whole interval of the paired difference is in favour of `errors`. A mean
+    alone has no such interval, and need only be less."""
     if isinstance(errors, float):
         return bool(errors < guess.mean())
     return intervals.mean(guess - errors).ci_low > 0

@@ -25,14 +25,14 @@ def models_for(prompt_type: type[Prompts]) -> list[type[ModelSettings]]:
     raise TypeError(f"no model has the prompt_type {prompt_type.__name__}")
 
 
-def parse_model(given: Any, task: Task) -> ModelSettings:
-    if isinstance(given, ModelSettings):
-        return given
-    if isinstance(given, str) and given.casefold() == NONE:
+def parse_model(section: Any, task: Task) -> ModelSettings:
+    if isinstance(section, ModelSettings):
+        return section
+    if isinstance(section, str) and section.casefold() == NONE:
         return NoModel()
     built_ins = models_for(task.prompt_type)
-    if raw_choice(given, "kind") is None:
-        return built_ins[0].model_validate(given)
+    if raw_choice(section, "kind") is None:
+        return built_ins[0].model_validate(section)
     models = Registry[ModelSettings](MODEL, lambda: (*built_ins, NoModel), PluginModel)
-    model, given = class_of_kind(models, given)
-    return model.model_validate(given)
+    model, section = class_of_kind(models, section)
+    return model.model_validate(section)

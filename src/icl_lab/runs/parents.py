@@ -17,6 +17,8 @@ START_FROM = "start_from"
 
 @dataclass(frozen=True)
 class Parent:
+    """The stored weights that a run starts from: a finished run's, or those of one snapshot."""
+
     name: str
     folder: RunFolder
     step: int | None
@@ -29,7 +31,7 @@ class Parent:
 
     @property
     def absolute_name(self) -> str:
-        """One that means the same from any working directory."""
+        """A name for the parent that means the same from any working directory."""
         if is_shipped(self.name):
             return self.name
         return str(self.folder.path.resolve()) + ("" if self.step is None else f"@{self.step}")
@@ -39,10 +41,13 @@ class Parent:
         return self.folder.recorded_status().kept_step if self.step is None else self.step
 
     def digest(self) -> str:
-        """Of its weights. They, and not their path, are part of the new run's id."""
+        """Return the SHA-256 of the parent's weights. They, and not their path, are part of the
+        child's id."""
         return files.sha256(self.folder.weights_path(self.step))
 
     def load_into(self, network: nn.Module, expected_digest: str) -> None:
+        """Load the parent's weights into `network`. Raise InputError if they have changed or do not
+        fit."""
         if self.digest() != expected_digest:
             raise InputError(f"{self.name} no longer holds the weights that this run starts from")
         weights = self.folder.weights_for(network, self.step)
@@ -51,7 +56,7 @@ class Parent:
 
 
 def holds_weights(name: str, digest: str) -> bool:
-    """Whether `name` leads to the weights with this SHA-256."""
+    """Return whether `name` leads to the weights with this SHA-256."""
     try:
         return Parent.named(name).digest() == digest
     except InputError:
@@ -69,7 +74,7 @@ def _check_shapes(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor], name
 
 
 def with_paths_from(folder: Path, keys: Any, is_path: bool = False) -> Any:
-    """A file's keys, with each `start_from` made to start from that file's folder."""
+    """Return a file's keys with each `start_from` resolved relative to the file's `folder`."""
     if isinstance(keys, Mapping):
         return {
             key: value

@@ -1,4 +1,4 @@
-"""What a PREDICTOR names."""
+"""Opening the predictor that a name means, as `icl predict` and `icl_lab.load` take it."""
 
 import math
 import warnings
@@ -47,6 +47,8 @@ NO_ASSUMED_NOISE = "--assumed-noise is only for bayes:RUN.yaml with families of 
 
 
 class Route(NamedTuple):
+    """A predictor, with the task whose prompts it answers."""
+
     task: Task
     predictor: Predictor
 
@@ -56,16 +58,25 @@ class Route(NamedTuple):
 
 @dataclass(frozen=True)
 class PromptRouter:
+    """An opened predictor, which checks a user's prompts and hands each to the right route.
+
+    A trained model has one route. A baseline or a language model has one for each kind of label,
+    until `for_kind` chooses.
+    """
+
     routes: list[Route]  # a prompt goes to the first whose task can have made it
-    dim: int | None = None  # if it minds
-    for_task: Callable[[Task], Predictor] | None = None  # until it is told its kind of prompt
+    dim: int | None = None  # the width of x, if only one is allowed
+    for_task: Callable[[Task], Predictor] | None = (
+        None  # makes a route for any task, until one is chosen
+    )
 
     @property
     def takes_tokens(self) -> bool:
         return isinstance(self.routes[0].task.x_space, Tokens)
 
     def route(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Route, Inputs]:
-        """Who answers a user's batch of float64 numbers, and that batch, checked, in its dtypes."""
+        """Return the route for a user's batch of float64 numbers, and that batch, checked and in
+        the route's dtypes."""
         if x.shape[1] > MAX_POINTS:
             raise InputError(
                 f"a context of {x.shape[1]} points is too long: at most {MAX_POINTS:,}"
@@ -105,6 +116,8 @@ class PromptRouter:
             )
 
     def for_kind(self, kind: str | None) -> "PromptRouter":
+        """Return a router for only the prompts of this `kind`, as `--kind` names it. None changes
+        nothing."""
         if kind is None:
             if not self.routes:
                 raise InputError(
@@ -141,7 +154,8 @@ def _task_of_kind(kind: str) -> tuple[Task, int | None]:
 def open_predictor(
     name: str, assumed_noise: float | None = None, device: str = "cpu"
 ) -> PromptRouter:
-    """A folder of that name comes before anything else. `device` is for a network."""
+    """Open the predictor that `name` means. A folder of that name wins over any other meaning.
+    `device` is where a network computes."""
     hardware = Hardware.choose(device)
     is_folder = Path(name).is_dir() or Path(name.rpartition("@")[0] or name).exists()
     scheme, colon, path = name.partition(":")
@@ -200,7 +214,7 @@ def _baseline(name: str, task: Task) -> Predictor:
 
 
 def _of_language_model(name: str, tasks: list[Task], device: str) -> PromptRouter:
-    """Until it is told a kind of prompt, it takes those of `tasks` that its template fits."""
+    """Open a language model for those of `tasks` that its template fits."""
     template, fitting = template_of(name), []
     for task in tasks:
         with suppress(InputError):
@@ -230,7 +244,7 @@ class _WithoutFailedSamples(ReferencePredictor):
 
 
 def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> PromptRouter:
-    """Any reference of a run file's task, or a user's predictor on that task's prompts."""
+    """Open a reference of a run file's task, or a user's predictor on that task's prompts."""
     config = read_run_file(path)
     task = config.data
     if external := external_name(name):

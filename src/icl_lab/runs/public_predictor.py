@@ -22,7 +22,8 @@ Array = Tensor | ArrayLike
 
 
 class LoadedPredictor:
-    """Whatever answers a prompt. Get one from `load` or `train`."""
+    """A model, baseline or other predictor, ready to answer prompts. Get one from `load` or
+    `train`."""
 
     def __init__(self, router: PromptRouter) -> None:
         self._router = router
@@ -52,7 +53,7 @@ class LoadedPredictor:
         return Answers(answers.predictions[0], logits, diagnostics)
 
     def predict_tokens(self, tokens: Array) -> Answers:
-        """For a token task: what follows each of `tokens` [batch, tokens], from it and those before
+        """Predict what follows each of `tokens` [batch, tokens], from that token and those before
         it. For one sequence, leave out the batch axis."""
         if not self._router.takes_tokens:
             raise InputError("this predictor takes labelled points: call `predict`")
@@ -97,9 +98,11 @@ class LoadedPredictor:
         return list(self._model.network.site_names) if self._model else []
 
     def with_hooks(self, hooks: Mapping[str, Hook]) -> "LoadedPredictor":
-        """A predictor in which each hook is handed its site's activation, and returns another or
-        None. Those are on the CPU, wherever the model is. It takes a batch in one pass. This one is
-        left as it is."""
+        """Return a copy of this predictor with hooks at the named sites.
+
+        A hook is handed its site's activation, on the CPU wherever the model is, and returns a
+        replacement or None. The copy takes a whole batch in one pass.
+        """
         if not self._model:
             raise InputError("only a trained model has sites")
         for name in hooks.keys() - {*self.sites, *sites(self._model.network)}:
@@ -109,8 +112,8 @@ class LoadedPredictor:
         return LoadedPredictor(replace(self._router, routes=[Route(model.network.task, model)]))
 
     def activations(self, site: str, x: Array, y: Array, queries: Array) -> Tensor:
-        """What `site` holds as the queries are answered, always with a batch axis. Where a model
-        writes its answer in steps, that is at the last step."""
+        """Return what `site` holds as the queries are answered, always with a batch axis. For a
+        model that writes its answer in steps, that is at the last step."""
         if visits := [name for name in self.sites if name.rpartition(".")[0] == site]:
             raise InputError(f"{site} has several activations: name {visits[0]} to {visits[-1]}")
         seen: list[Tensor] = []
@@ -121,7 +124,8 @@ class LoadedPredictor:
 
 
 def _predict_through_hooks(model: ModelPredictor, *inputs: Tensor) -> Answers:
-    """A hook that is never called would read as a site that does not matter."""
+    """Answer, and raise InputError if a hook was never called: its site would seem not to
+    matter."""
     waiting = set(model.hooks)
 
     def noted(site: str, value: Tensor) -> Tensor | None:
@@ -135,6 +139,7 @@ def _predict_through_hooks(model: ModelPredictor, *inputs: Tensor) -> Answers:
 
 
 def _in_turn(first: Hook | None, second: Hook, value: Tensor) -> Tensor:
+    """Apply both hooks in turn, on the CPU, and check what each returns."""
     if isinstance(value, Tensor) and not value.is_cpu:
         return _in_turn(first, second, value.cpu()).to(value.device)
     for hook in filter(None, [first, second]):
@@ -172,9 +177,9 @@ def _in_columns_of(x: Array, queries: Array) -> Array:
     return queries[x.columns]
 
 
-def _numbers(name: str, given: Array) -> Tensor:
+def _numbers(name: str, array: Array) -> Tensor:
     try:
-        numbers = as_float64(given)
+        numbers = as_float64(array)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is no array of numbers: {error}") from None
     if not numbers.isfinite().all():

@@ -37,11 +37,14 @@ from icl_lab.version import __version__
 
 @dataclass(frozen=True)
 class Run:
+    """A run's config, with the folder that it is trained into."""
+
     config: RunConfig
     folder: RunFolder
 
     @classmethod
     def open(cls, path: Path) -> "Run":
+        """Open a stored run. Raise InputError if its config.yaml was edited."""
         folder = RunFolder(path)
         run = cls(stored_config(folder), folder)
         if run.config.id != folder.read_marker()["id"]:
@@ -92,7 +95,7 @@ class Run:
         must_pause: Callable[[int], bool] = lambda _: False,
         group: ProcessGroup = ONE_PROCESS,
     ) -> Generator[int, None, None]:
-        """As `train`, a step at a time."""
+        """Train as `train` does, and yield each step's number."""
         config, folder = self.config, self.folder
         if config.train.batch_size < group.size:
             raise InputError(f"train.batch_size is under the number of processes, {group.size}")
@@ -128,14 +131,15 @@ class Run:
                 keep_fingerprint(self)
 
     def _follow(self, hardware: Hardware, group: ProcessGroup) -> None:
-        """The leader sends its threads and precision, or nothing if the run is done."""
+        """Train in a process that is not the leader. The leader sends its threads and precision, or
+        nothing if the run is done."""
         if agreed := group.gather(None)[0]:
             threads, precision = agreed
             trainer = self._new_trainer(replace(hardware, threads=threads), precision, group)
             follow(trainer, partial(self.config.batch_at, device=hardware.device), self.folder)
 
     def _new_trainer(self, hardware: Hardware, precision: str, group: ProcessGroup) -> Trainer:
-        """A run that has a checkpoint needs its parent no longer."""
+        """Make the trainer, with the parent's weights unless a checkpoint will replace them."""
         trainer = self.config.new_trainer(hardware, precision, group)
         if self.config.parent and not self.folder.checkpoint_path.exists():
             self._load_parent(trainer.network)
@@ -167,6 +171,8 @@ class Run:
         return hardware, precision
 
     def record(self, made_with: list[dict[str, Any]]) -> None:
+        """Write the run's marker and its config.yaml. `made_with` lists the environments that it
+        has trained in."""
         origin = self._parent_record() or self._pretrained_record()
         self.folder.write_marker(id=self.config.id, made_with=made_with, **origin)
         idle = self.config.data.unused() & ALWAYS_MEANT  # so that this file is a run file too
@@ -197,19 +203,22 @@ class Run:
         self.folder.write_marker(**marker)
 
     def record_shortfall(self, network: Network) -> None:
-        """Compare `network` with the best guess now, since a report needs no weights."""
+        """Record whether `network` beats the best guess. That is done now, so that a report needs
+        no weights."""
         shortfall = shortfall_of(ModelPredictor(network), self.config.data)
         self.folder.write_marker(**self.folder.read_marker() | {"shortfall": shortfall})
 
     def sizes(self) -> Sizes:
-        """As recorded. Where they are not, they are counted, unless that would take a plug-in."""
+        """Return the model's recorded sizes. Without a record they are counted, unless that would
+        take a plug-in."""
         marker = self.folder.read_marker() if self.folder.exists() else {}
         if "parameters" in marker:
             return Sizes(marker["parameters"], marker["state_size"])
         return Sizes() if self.config.code else self.config.sizes()
 
     def final_metrics(self) -> pd.DataFrame:
-        """The validation of the weights that were kept. Empty until the run is done."""
+        """Return the validation of the weights that were kept, which is empty until the run is
+        done."""
         status, metrics = self.folder.recorded_status(), self.folder.metrics()
         final = metrics[metrics["step"] == status.kept_step]
         if final.empty and status.state == "done":  # or it would pass for a model that learned
@@ -217,8 +226,8 @@ class Run:
         return final
 
     def shortfall(self) -> str:
-        """Return the figures that show that the model never learned its training tasks, or
-        nothing if it did."""
+        """Return a sentence with the numbers that show that the model never learned its training
+        tasks, or "" if it did."""
         if self.config.pool_is_lost:  # its validation is on other tasks
             return ""
         if (final := self.final_metrics()).empty:
@@ -226,7 +235,7 @@ class Run:
         return recorded_shortfall(self.folder.read_marker(), final, self.config)
 
     def summary(self) -> Iterator[str]:
-        """The final validation, in words."""
+        """Yield the final validation, as lines of text."""
         for row in self.final_metrics().itertuples():
             interval = f"95% interval {row.ci_low:.3f} to {row.ci_high:.3f}"
             yield f"{row.metric} on {row.on}: {row.value:.3f} ({interval})"
@@ -234,6 +243,7 @@ class Run:
             yield f"This model never learned its training tasks: {shortfall}"
 
     def predictor(self, step: int | None = None, device: str = "cpu") -> ModelPredictor:
+        """Load the final weights, or those of `step`, as a predictor on `device`."""
         self.folder.weights_path(step)  # so that their absence is the first thing to be named
         network = self.config.new_network(self.folder.blueprint_path)
         weights = self.folder.weights_for(network, step)

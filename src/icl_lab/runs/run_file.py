@@ -77,7 +77,8 @@ def _start_from(train: Any) -> str:
 
 
 def _has_outlived_parent(config: RunConfig) -> bool:
-    """Whether `train.start_from` is as it was recorded, and no longer leads to the parent."""
+    """Return whether `train.start_from` is as it was recorded, and no longer leads to the
+    parent."""
     name = config.train.start_from
     is_as_recorded = bool(config.ancestors) and name == config.ancestors[-1].name
     return is_as_recorded and not holds_weights(name, config.parent)

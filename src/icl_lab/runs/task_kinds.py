@@ -29,21 +29,21 @@ def default_tasks() -> list[Task]:
     return [cls.parse({}) for cls in TASKS.built_ins.values()]
 
 
-def parse_task(given: Any) -> Task:
-    if isinstance(given, Task):
-        return given
-    if raw_choice(given, "kind") is None:
-        _refuse_keys_of_other_kinds(given)
-        return TASKS[DEFAULT_KIND].model_validate(given)
-    cls, given = class_of_kind(TASKS, given)
-    if cls is PluginPointTask and is_of_tokens(given):
+def parse_task(section: Any) -> Task:
+    if isinstance(section, Task):
+        return section
+    if raw_choice(section, "kind") is None:
+        _refuse_keys_of_other_kinds(section)
+        return TASKS[DEFAULT_KIND].model_validate(section)
+    cls, section = class_of_kind(TASKS, section)
+    if cls is PluginPointTask and is_of_tokens(section):
         cls = PluginTokenTask
-    return cls.model_validate(given)
+    return cls.model_validate(section)
 
 
-def _refuse_keys_of_other_kinds(given: Any) -> None:
+def _refuse_keys_of_other_kinds(section: Any) -> None:
     """Name the missing `kind`, where a section without one has the keys of another task."""
-    keys = {str(key).casefold() for key in given} if isinstance(given, Mapping) else set()
+    keys = {str(key).casefold() for key in section} if isinstance(section, Mapping) else set()
     fitting = [kind for kind, cls in TASKS.built_ins.items() if keys <= cls.model_fields.keys()]
     if fitting and DEFAULT_KIND not in fitting:
         stray = min(keys - TASKS[DEFAULT_KIND].model_fields.keys())

@@ -15,7 +15,7 @@ from icl_lab.models.predictor import ModelPredictor
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Estimate
 
-QUERIES = 50  # on each context
+QUERIES = 50  # in each validation context
 
 
 @torch.no_grad()

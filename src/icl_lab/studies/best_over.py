@@ -1,4 +1,5 @@
-"""Taking each run at its best candidate. Only validation losses are read here, never a test."""
+"""`best_over`: choosing each run's best candidate. Only validation losses are read here, never a
+test."""
 
 import math
 from collections import defaultdict
@@ -29,7 +30,8 @@ class Candidate:
 
 
 def candidates(study: Study) -> dict[str, list[Candidate]]:
-    """By run, the best first. Of equals, the one that was listed first comes first."""
+    """Return each run's candidates, the best first. Of equals, the one that was listed first comes
+    first."""
     seeds: dict[str, dict[str, list[Member]]] = defaultdict(lambda: defaultdict(list))
     for member in study.plan.members:
         if member.candidate:
@@ -63,29 +65,29 @@ def check_validations_alike(study: Study) -> None:
         if run.folder.recorded_status().state == "done":
             run = Run.open(run.folder.path)
         counts[member.name, member.config.seed].add(run.config.train.validation_contexts)
-    for (name, _), some in counts.items():
-        if len(some) > 1:
+    for (name, _), of_run in counts.items():
+        if len(of_run) > 1:
             raise InputError(
-                f"best_over would compare candidates of {name} on {min(some)} and on {max(some)} "
+                f"best_over would compare candidates of {name} on {min(of_run)} and on {max(of_run)} "
                 "contexts. Keep train.validation_contexts as it was, or train in a new folder"
             )
 
 
 def unchosen_members(study: Study) -> list[Member]:
-    """The models of every candidate but each run's best."""
+    """Return the models of every candidate but each run's best."""
     others = (one for ranked in candidates(study).values() for one in ranked[1:])
     return [member for one in others for member in one.members]
 
 
 def with_best_candidates(study: Study) -> Study:
-    """The study as it is reported, with one candidate for each run."""
+    """Return the study as it is reported, with only the best candidate of each run."""
     left_out = {member.label for member in unchosen_members(study)}
     members = tuple(member for member in study.plan.members if member.label not in left_out)
     return replace(study, plan=study.plan.model_copy(update={"members": members}))
 
 
 def best_over_cautions(study: Study) -> Iterator[str]:
-    """Why a run's best candidate may not be the best that it can do."""
+    """Yield the reasons why a run's best candidate may not be the best that the run can do."""
     edges: dict[str, list[str]] = defaultdict(list)
     for name, ranked in candidates(study).items():
         best = ranked[0]

@@ -1,4 +1,5 @@
-"""What a study's results may be misread for. Each is printed, and stands on the report."""
+"""Warnings about how a study's results could be misread. Each is printed, and shown in the
+report."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,7 +22,8 @@ NAMES_SHOWN = 4
 
 
 def cautions(study: Study, may_grow: bool = False) -> list[str]:
-    """With `may_grow`, later looks may yet take in the other seeds that the folder holds."""
+    """Return the study's warnings. With `may_grow`, later looks may yet take in the other seeds
+    that the folder holds, so those cause none."""
     messages = [*_half_swept_rates(study), *_recorded_otherwise(study)]
     messages += [] if may_grow else _seeds_left_out(study)
     return list(dict.fromkeys([*messages, *_same_weights(study), *best_over_cautions(study)]))
@@ -34,6 +36,7 @@ def _listed(names: list[str]) -> str:
 
 
 def _half_swept_rates(study: Study) -> Iterator[str]:
+    """Warn of runs that differ in Adam's rate, while Muon's stays fixed."""
     rates: dict[str, set[float]] = defaultdict(set)
     for member in study.plan.members:
         if member.config.train.optimizer == "muon":
@@ -47,6 +50,7 @@ def _half_swept_rates(study: Study) -> Iterator[str]:
 
 
 def _recorded_otherwise(study: Study) -> Iterator[str]:
+    """Warn of `RECORDING_KEYS` that have changed since a run was trained."""
     runs = defaultdict(list)
     for member in study.plan.members:
         folder = study.run(member).folder
@@ -64,6 +68,7 @@ def _recorded_otherwise(study: Study) -> Iterator[str]:
 
 
 def _seeds_left_out(study: Study) -> Iterator[str]:
+    """Warn of trained seeds in the folder that the plan does not include."""
     if not isinstance(study.folder, StudyFolder):
         return
     stored = {path.name for path in study.folder.path.glob("runs/*-seed*-*")}
@@ -83,7 +88,8 @@ def _seeds_left_out(study: Study) -> Iterator[str]:
 
 
 def _same_weights(study: Study) -> Iterator[str]:
-    """It shows a setting that only training could prove idle, such as an option nothing reads."""
+    """Warn of different runs that ended with identical weights. That shows a setting without
+    effect, such as an option that nothing reads."""
     names: dict[str, dict[str, str]] = defaultdict(dict)
     for member in study.plan.members:
         if weights := study.run(member).folder.recorded_status().digest:

@@ -15,16 +15,28 @@ RULES = ("above", "below", "within")
 
 
 class Comparison(Settings):
-    where: Where = Field({}, description="What both sides have in common, laid over the claim's.")
-    of: Where = Field(description="Picks the results to judge.")
-    minus: Where | None = Field(None, description="Picks results to subtract, context by context.")
-    each: tuple[str, ...] = Field((), description="Columns whose every value is judged apart.")
-    above: float | None = Field(
-        None, description="It holds if the whole interval is above this. Shares are fractions."
+    """A result, or a paired difference of two, with the rule that judges it."""
+
+    where: Where = Field(
+        {}, description="The filter that both sides share. It is laid over the claim's `where`."
     )
-    below: float | None = Field(None, description="It holds if the whole interval is below this.")
+    of: Where = Field(description="The filter that picks the results to judge.")
+    minus: Where | None = Field(
+        None, description="A filter that picks results to subtract, context by context."
+    )
+    each: tuple[str, ...] = Field(
+        (), description="Columns of the results. The test is judged apart for each of their values."
+    )
+    above: float | None = Field(
+        None,
+        description="The test holds if its whole interval is above this. Percentages are given as "
+        "fractions.",
+    )
+    below: float | None = Field(
+        None, description="The test holds if its whole interval is below this."
+    )
     within: float | None = Field(
-        None, gt=0, description="It holds if the interval is within ± this."
+        None, gt=0, description="The test holds if its whole interval is within ± this."
     )
 
     @property
@@ -33,20 +45,29 @@ class Comparison(Settings):
 
 
 class Claim(Settings):
+    """A statement about a study's results, with the tests that decide it."""
+
     says: str = Field("", description="The claim, in one sentence.")
     variants: dict[str, dict[str, str | int]] = Field(
         {"": {}},
         min_length=1,
-        description="Each gets its own verdict. Its values stand for `{key}` in what is picked.",
+        description="Versions of the claim by name, each with its own verdict. A variant's values "
+        "replace `{key}` in the filters.",
     )
     headline: str = Field(
         "",
         description="The variant that stands for the claim at the top of the report. Without one, "
         "every variant stands there.",
     )
-    where: Where = Field({}, description="What all its results have in common.")
-    tests: dict[str, Comparison] = Field(min_length=1, description="What decides it, by name.")
-    controls: dict[str, Comparison] = Field({}, description="What is shown beside the verdict.")
+    where: Where = Field(
+        {}, description="The filter that all the claim's tests and controls share."
+    )
+    tests: dict[str, Comparison] = Field(
+        min_length=1, description="The comparisons that decide the claim, by name."
+    )
+    controls: dict[str, Comparison] = Field(
+        {}, description="Comparisons that are shown beside the verdict and decide nothing, by name."
+    )
 
     @model_validator(mode="after")
     def _check_rules(self) -> Self:
@@ -65,7 +86,8 @@ class Claim(Settings):
         yield from self.controls.items()
 
     def sides(self, comparison: Comparison, variant: str) -> list[Where]:
-        """What picks the results to judge, and then any to subtract."""
+        """Return the filter of the results to judge, and then that of any to subtract, with the
+        variant's values filled in."""
         sides = [comparison.of] + ([] if comparison.minus is None else [comparison.minus])
         merged = [self.where | comparison.where | side for side in sides]
         values = self.variants[variant]

@@ -21,7 +21,7 @@ NO_ESTIMATE = Estimate.undefined(0)
 
 @dataclass(frozen=True)
 class Evidence:
-    """One comparison, at one value of its `each`."""
+    """The measurement of one comparison, at one value of its `each` columns."""
 
     name: str
     at: str
@@ -61,7 +61,8 @@ def gather_evidence(
 def _picked(
     results: pd.DataFrame, claim: Claim, variant: str
 ) -> Iterator[tuple[Evidence, list[pd.DataFrame]]]:
-    """Each comparison at each value of its `each`, with the rows of its one or two sides."""
+    """Yield each comparison at each value of its `each`, not yet measured, with the rows of its one
+    or two sides."""
     for name, comparison in claim.comparisons():
         rule, wheres = next(iter(comparison.rules), None), claim.sides(comparison, variant)
         sides = [_by_each(pick(results, list(where.items())), comparison) for where in wheres]
@@ -88,7 +89,8 @@ def _by_each(rows: pd.DataFrame, comparison: Comparison) -> dict[tuple[object, .
 def _lacks_a_listed_value(
     where: Where, comparison: Comparison, places: list[tuple[object, ...]]
 ) -> bool:
-    """A rule over flips 0.1 and 0.2 must not be passed on 0.1 alone."""
+    """Return whether a value that `where` lists has no result. A rule over flips 0.1 and 0.2 must
+    not be passed on 0.1 alone."""
     return any(
         not any(value_matches(place[index], one) for place in places)
         for index, key in enumerate(comparison.each)
@@ -108,7 +110,7 @@ class _Paired:
 
     @classmethod
     def of(cls, sides: list[pd.DataFrame]) -> "_Paired | None":
-        """None if a side has no result to compare."""
+        """Pair the sides by seed, or return None if one has no result to compare."""
         if any(side["seed"].duplicated().any() for side in sides):
             raise InputError(
                 "several results of one seed fit. Narrow what it picks, or give it `each`, and "

@@ -1,4 +1,5 @@
-"""Picking results by the values in their columns, for tables and for claims."""
+"""Filters, written as `where`, that pick results by the values in their columns, for tables and for
+claims."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -23,13 +24,13 @@ def value_matches(value: Any, wanted: Wanted) -> bool:
 
 
 def column_of(results: pd.DataFrame, key: str) -> pd.Series:
-    """By its name in any case. One that no analysis has filled is all None."""
+    """Return a column by its name in any case. One that no analysis has filled is all None."""
     names = [name for name in results.columns if name.casefold() == key.casefold()]
     return results[names[0]] if names else pd.Series(None, results.index, dtype=object)
 
 
 def no_match(key: str, wanted: Wanted, values: Iterable[Any]) -> InputError:
-    """The error for a condition that none of `values` fits."""
+    """Return the error for a condition that none of `values` matches."""
     known = [str(value) for value in dict.fromkeys(values) if not pd.isna(value)]
     first = next(iter(as_list(wanted)), "")
     if not known:
@@ -42,7 +43,8 @@ def no_match(key: str, wanted: Wanted, values: Iterable[Any]) -> InputError:
 
 
 def pick(results: pd.DataFrame, conditions: Conditions) -> pd.DataFrame:
-    """A reference's rows are picked only by its whole name, so that none passes for a model's."""
+    """Return the results that meet all the `conditions`. A reference's rows are picked only by its
+    whole name, so that none passes for a model's."""
     for key, wanted in conditions:
         column = column_of(results, key)
         results = results[column.isin([v for v in column.unique() if value_matches(v, wanted)])]

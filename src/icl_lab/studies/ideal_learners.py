@@ -51,8 +51,11 @@ def _rows(study: Study, experiment: str, summaries: Summaries) -> Iterator[Resul
 
 
 def _has_answers(scores: pd.DataFrame) -> bool:
-    """Bayes' rule has no answer to a context that no training task fits, and a sampler that fails
-    its checks has none to trust. Scoring either as wrong would pass for a finding."""
+    """Return whether an ideal learner has answered nearly all of these contexts.
+
+    Bayes' rule has no answer to a context that no training task fits, and a sampler that fails its
+    checks has none to trust. Scoring either as wrong would pass for a finding.
+    """
     failures = [scores[column] for column in ("sampler_failed", UNANSWERED) if column in scores]
     if "answer" in scores:
         failures.append(scores["answer"].isna())

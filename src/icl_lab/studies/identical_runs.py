@@ -14,13 +14,17 @@ from icl_lab.studies.plan import Member
 
 
 def _outcome(config: RunConfig) -> str:
-    """Runs that agree in this have the same results. Test tasks are no part of a run's id."""
+    """Return a hash that is equal for runs with the same results. It adds the test tasks, which are
+    no part of a run's id."""
     return digest([config.id, config.data.model_dump(mode="json").get("test")])
 
 
 def check_sweep(sweep: Mapping[str, Sequence[Any]], configs: Sequence[RunConfig]) -> None:
-    """`configs` start with one for each combination. A key may well be idle in some of those, as
-    `noise` is beside a sweep of `regime`."""
+    """Refuse a swept key whose values all give the same runs, and warn if some of them do.
+
+    `configs` start with one for each combination. A key may well have no effect in some of those,
+    as `noise` beside a sweep of `regime`.
+    """
     combinations = list(zip(product(*sweep.values()), map(_outcome, configs), strict=False))
     for place, key in enumerate(sweep):
         # The runs that each value gives, in the order of the other keys' combinations.
@@ -41,7 +45,8 @@ def check_sweep(sweep: Mapping[str, Sequence[Any]], configs: Sequence[RunConfig]
 
 
 def check_named_runs(members: Sequence[Member], changes: Mapping[str, Any]) -> None:
-    """Runs that were written alike may be alike. Those written differently were meant to differ."""
+    """Refuse or warn of named runs that were written differently, and are the same model. Runs that
+    were written alike may be alike."""
     configs = {one.name: one.config for one in reversed(members) if one.name in changes}
     written = {name: _by_path(changes[name]) for name in changes}
     firsts: dict[str, str] = {}

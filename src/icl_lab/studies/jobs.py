@@ -53,7 +53,7 @@ class ScoreJob:
 
     @property
     def uses_network(self) -> bool:
-        """Such a job takes an accelerator if there is one. The others take the CPU."""
+        """Whether the job computes with a network, and so takes an accelerator if there is one."""
         return self.table.subject.network_config is not None
 
     @property
@@ -71,7 +71,7 @@ class ScoreJob:
         return self.table.exists()
 
     def progress(self) -> None:
-        """Unknown until it ends."""
+        """Return None, since the progress of scoring is not known until it ends."""
 
     def perform(self, hardware: Hardware) -> None:
         hardware.activate()

@@ -63,7 +63,7 @@ def set_aside_outdated(study: Study, checked: Collection[str] = ()) -> Iterator[
 
 
 def _outdated_runs(study: Study, checked: Collection[str]) -> list[tuple[Member, str]]:
-    """Return each outdated run with what has changed. A run without weights goes by its other
+    """Return each outdated run with what has changed. A run without weights is judged by its other
     seeds, and comes before them, so that an interruption does not lose the evidence."""
     members = {
         study.run(member).folder.path: member

@@ -13,8 +13,11 @@ TOLERANCE = 0.05
 
 
 def with_parameters(keys: dict[str, Any], target: int) -> dict[str, Any]:
-    """A run file's keys, with another `mlp_width`: that leaves the mixers as they were written,
-    and moves the count in small steps. A model without that key gets another width."""
+    """Return a run file's keys, resized to about `target` parameters.
+
+    They get another `mlp_width`, which leaves the mixers as they were written and moves the count
+    in small steps. A model without that key gets another width.
+    """
     model = parse_run(keys).model
     if isinstance(model, StackSettings) and model.mlp != "none":
         if model.mlp_width:
@@ -42,7 +45,8 @@ def _count(keys: dict[str, Any]) -> int:
 
 
 def _nearest(keys: dict[str, Any], path: str, step: int, target: int) -> dict[str, Any]:
-    """With the multiple of `step` at `path` that comes nearest."""
+    """Return `keys` with the multiple of `step` at `path` that comes nearest to `target`
+    parameters."""
 
     def resized(multiple: int) -> dict[str, Any]:
         return assign(keys, {path: multiple * step})
@@ -53,6 +57,7 @@ def _nearest(keys: dict[str, Any], path: str, step: int, target: int) -> dict[st
 
 
 def _first_to_reach(target: int, rising: Callable[[int], int]) -> int:
+    """Return the least positive number at which the function `rising` reaches `target`."""
     high = 1
     while rising(high) < target:
         high *= 2

@@ -92,7 +92,7 @@ def _check_unsplit(row: list[str], header: list[str], value_column: int) -> None
 
 
 def _values(entries: list[_Entry], separator: str) -> list[float]:
-    """Read the whole column with one decimal mark, so that 0,98 settles what 1,250 means."""
+    """Read the whole column with one decimal mark, so that 0,98 decides what 1,250 means."""
     with_points, with_commas = (
         [_number(entry.value, mark) for entry in entries] for mark in (".", ",")
     )

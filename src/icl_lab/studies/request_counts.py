@@ -16,7 +16,8 @@ from icl_lab.studies.subjects import External
 
 @dataclass(frozen=True)
 class _Counter:
-    """Takes a test in a served model's place. Its answers are blank, and their scores dropped."""
+    """Stands in for a served model, and collects the requests that it would send. Its answers are
+    blank, and their scores are dropped."""
 
     model: ServedModel
     unsent: set[Path]

@@ -9,7 +9,8 @@ from icl_lab.studies.plan import Member, Plan
 
 
 def lines_of_test(plan: Plan, written: str) -> Iterator[str]:
-    """Each line also names the runs that take it, its conditions and its context's number."""
+    """Yield the prompts of the analysis named `written`, as lines of JSON. Each line also has the
+    runs that take the prompt, its conditions and its context's number."""
     names = select("analysis", plan.analyses, [written])
     if len(names) > 1:
         raise InputError(f"{written!r} fits several analyses: {', '.join(names)}")

@@ -29,8 +29,9 @@ class ScoreTable:
 
     @property
     def name(self) -> str:
-        """The one rule of the cache: a file's name hashes the analysis, its suites and its subject.
-        So runs share a table just where all three agree, and no table is ever stale."""
+        """The file's name, which is the cache's one rule: it hashes the analysis, its suites and
+        the subject. So runs share a table just where all three agree, and no table is ever
+        stale."""
         key = digest([self.evaluation.key, self.subject.key])
         return f"{self.evaluation.analysis.kind}-{self.subject.kind}-{key}.csv"
 
@@ -48,6 +49,7 @@ class ScoreTable:
         return self.path.exists()
 
     def compute(self, device: str = "cpu") -> None:
+        """Have the subject take the test, and store its scores."""
         scores = self.evaluation.score(self.subject, device)
         write_scores(self.path, scores, self.record(self.evaluation.fingerprint()))
 

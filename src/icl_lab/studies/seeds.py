@@ -44,7 +44,11 @@ def check_seeds_named(study: Study, seeds: Seeds) -> None:
         return
     stored = Study.open(study.folder.path).plan
     planned = {(member.name, member.config.seed) for member in study.plan.members}
-    left_out = {one.name for one in stored.members if (one.name, one.config.seed) not in planned}
+    left_out = {
+        stored_member.name
+        for stored_member in stored.members
+        if (stored_member.name, stored_member.config.seed) not in planned
+    }
     if left_out & set(stored.repeatable) & {name for name, _ in planned}:
         raise InputError(
             f"{study.folder.path} has seeds that --seeds auto added, which this command would "
@@ -53,8 +57,9 @@ def check_seeds_named(study: Study, seeds: Seeds) -> None:
 
 
 def with_next_look(study: Study, summaries: Summaries) -> Study | None:
-    """Add the seeds that the scores in its folder call for, or give None if they call for none.
-    This follows from the folder alone, so an interrupted study comes back to the plan it had."""
+    """Return the study with the seeds that its stored scores call for, or None if they call for
+    none. That follows from the folder alone, so an interrupted study comes back to the plan that it
+    had."""
     if not study.plan.adds_seeds:
         return None
     wanted: dict[str, int] = {}
@@ -65,7 +70,8 @@ def with_next_look(study: Study, summaries: Summaries) -> Study | None:
 
 
 def with_seeds_due(study: Study) -> Study:
-    """The least that the study will take: every look that its scores so far call for."""
+    """Return the study with every look that its scores so far call for. That is the least that it
+    will take."""
     summaries = Summaries()
     while grown := with_next_look(study, summaries):
         study = grown
@@ -73,10 +79,15 @@ def with_seeds_due(study: Study) -> Study:
 
 
 def with_most_seeds(study: Study) -> Study:
-    """The study as it would be if every claim that is still open stayed open to the last look."""
+    """Return the study as it would be if every claim that is still open stayed open to the last
+    look."""
     repeatable = set(study.plan.repeatable)
-    still_open = (one for one in _verdicts(study, Summaries()) if one.obstacles or one.seeds_wanted)
-    runs = {run for one in still_open if one.runs <= repeatable for run in one.runs}
+    still_open = (
+        verdict
+        for verdict in _verdicts(study, Summaries())
+        if verdict.obstacles or verdict.seeds_wanted
+    )
+    runs = {run for verdict in still_open if verdict.runs <= repeatable for run in verdict.runs}
     return replace(study, plan=_with_seeds(study.plan, dict.fromkeys(runs, LOOKS[-1].seeds)))
 
 

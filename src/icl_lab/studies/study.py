@@ -29,7 +29,8 @@ class Study:
 
     @classmethod
     def open(cls, path: Path) -> "Study":
-        """What `path` holds. A lone run opens as a study of one model, with no analyses."""
+        """Open the study in the folder `path`. A lone run opens as a study of one model, with no
+        analyses."""
         if RunFolder(path).exists():
             return cls.of_one(Run.open(path))
         folder = StudyFolder(path)
@@ -41,11 +42,13 @@ class Study:
 
     @classmethod
     def of_one(cls, run: Run) -> "Study":
+        """Return a lone run as a study of one model, with no analyses."""
         with reading_stored():
             member = Member(name=run.config.data.label, config=run.config)
             return cls(Plan(title=member.name, members=(member,)), run.folder)
 
     def check_runs(self) -> None:
+        """Refuse stored runs whose files are damaged, or whose pretrained model has changed."""
         for path in dict.fromkeys(self.run(member).folder.path for member in self.plan.members):
             RunFolder(path).check_files()
         for member in self.plan.models:
@@ -73,13 +76,13 @@ class Study:
 
     def model_scores(self, experiment: str | None = None) -> list[ScoreTable]:
         """Return the tables of the models, in one experiment or in all."""
-        tables = (one for one in self.score_tables if experiment in (None, one.experiment))
-        return [one for one in tables if not one.is_reference]
+        tables = (table for table in self.score_tables if experiment in (None, table.experiment))
+        return [table for table in tables if not table.is_reference]
 
     def reference_scores(self, experiment: str | None = None) -> list[ScoreTable]:
         """Return the tables of the references, in one experiment or in all."""
-        tables = (one for one in self.score_tables if experiment in (None, one.experiment))
-        return [one for one in tables if one.is_reference]
+        tables = (table for table in self.score_tables if experiment in (None, table.experiment))
+        return [table for table in tables if table.is_reference]
 
     def damaged_scores(self) -> dict[Path, DamagedError]:
         damaged = {}
@@ -101,7 +104,8 @@ class Study:
             warn(f"{error}. It is computed again, and kept as {aside.name}")
 
     def check_models(self) -> None:
-        """The last checks before work. Finished work needs no pretrained model's files."""
+        """Make the last checks before any work, on the runs and tests that are left. Finished work
+        needs no pretrained model's files."""
         # One seed stands for all those of a run that have work left.
         untrained = {
             member.name: member
@@ -128,11 +132,12 @@ class Study:
                     table.subject.check_before_scoring()
 
     def changed_code(self) -> list[str]:
-        """The plug-ins whose code is not what the folder's work was done with."""
+        """Return the plug-ins whose code is not what the folder's work was done with."""
         old = Study.open(self.folder.path).plan.code if self.folder.exists() else {}
         return [key for key, value in self.plan.code.items() if old.get(key, value) != value]
 
     def copy_trained_runs(self) -> None:
+        """Copy the runs that the study lists under `trained` into its folder."""
         for member in self.plan.members:
             if not member.source:
                 continue

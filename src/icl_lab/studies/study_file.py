@@ -40,10 +40,20 @@ Keys = dict[str, Any]
 
 
 class StudyFile(Presentation):
-    extends: str = Field("", description="A study file, from this one's folder, to lay this over.")
-    base: Keys | None = Field(None, description="The run file that all runs start from.")
+    """The keys of a study file, as it is written."""
+
+    extends: str = Field(
+        "",
+        description="Another study file, whose keys this one's are laid over. Its path is relative "
+        "to this file.",
+    )
+    base: Keys | None = Field(
+        None, description="The keys of a run file, which all runs start from."
+    )
     sweep: dict[str, list[Any]] = Field(
-        {}, description="Paths with lists of values. Every combination is a run."
+        {},
+        description="Paths of keys, such as `model.width`, each with a list of values. Every "
+        "combination is a run.",
     )
     runs: dict[str, Keys | None] = Field({}, description="Named runs, as changes to the base.")
     best_over: dict[str, list[Any]] = Field(
@@ -66,15 +76,22 @@ class StudyFile(Presentation):
     plugins: tuple[str, ...] = Field(
         (), description="Python files with your own families, models, predictors and analyses."
     )
-    repeat: tuple[str, ...] = Field(("*",), description="The runs that further seeds repeat.")
-    analyses: dict[str, Keys] = Field({}, description="A list, or a mapping from their names.")
-    slurm: SlurmSettings = Field(SlurmSettings(), description="For `--executor slurm`.")
-    set: Keys = Field({}, description="Paths with values, applied last, as by `--set`.")
+    repeat: tuple[str, ...] = Field(
+        ("*",),
+        description="The names of the runs that get more than one seed. `*` stands for any text.",
+    )
+    analyses: dict[str, Keys] = Field(
+        {}, description="The tests to run: a list of analyses, or a mapping from names to analyses."
+    )
+    slurm: SlurmSettings = Field(SlurmSettings(), description="The settings of `--executor slurm`.")
+    set: Keys = Field(
+        {}, description="Paths of keys with values. They are applied last, as `--set` is."
+    )
 
     @field_validator("analyses", mode="before")
     @classmethod
     def _name_listed_analyses(cls, given: Any) -> Any:
-        """In a list, an analysis goes by its kind: accuracy, accuracy-2, ..."""
+        """Name the analyses of a list by their kinds: accuracy, accuracy-2, ..."""
         if not isinstance(given, list):
             return given or {}
         named, seen = {}, Counter[str]()
@@ -88,7 +105,8 @@ class StudyFile(Presentation):
 def read_study(
     source: Source, overrides: Mapping[str, Any] | None = None, seeds: Seeds = None
 ) -> Plan:
-    """Check all that can be checked before any work. `overrides` win over everything."""
+    """Read a study file into a plan, and check all that can be checked before any work. `overrides`
+    win over everything."""
     is_auto = isinstance(seeds, str) and seeds.casefold() == AUTO
     if not (seeds is None or is_auto or (isinstance(seeds, Integral) and seeds >= 1)):
         raise InputError(f"seeds is `auto` or a whole number of at least 1, not {seeds}")
@@ -129,8 +147,11 @@ def title_of(source: Source) -> str:
 def _read_with_ancestors(
     source: Source, templates: dict[str, Path], depth: int = 0
 ) -> tuple[Keys, str]:
-    """With its name. Each file's paths start from its own folder: `templates` gets those of the
-    templates that it names."""
+    """Return a study file's keys laid over those that it extends, and its name for messages.
+
+    Each file's paths are relative to its own folder. The paths of the templates that it names are
+    added to `templates`.
+    """
     content, name, folder = read_source(source)
     if depth > MAX_EXTENDS:
         raise InputError(f"{name}: extends goes round in a circle, or over {MAX_EXTENDS} deep")
@@ -156,6 +177,7 @@ def _read_with_ancestors(
 def _members(
     study: StudyFile, overrides: Keys, seed_count: int | None, trained: list[str]
 ) -> Iterator[Member]:
+    """Yield a member for each run, `best_over` candidate and seed that the study trains."""
     overridden = set(map(str.casefold, overrides))
     sweep = {canonical_path(key): values for key, values in study.sweep.items()}
     sweep = {key: values for key, values in sweep.items() if key.casefold() not in overridden}
@@ -237,7 +259,7 @@ def _best_over(study: StudyFile, overridden: set[str]) -> dict[str, list[Any]]:
 def _candidates(
     study: StudyFile, best_over: dict[str, list[Any]], changes: Keys, overrides: Keys
 ) -> list[tuple[Keys, RunConfig]]:
-    """One run's different configs, each with the values of `best_over` that set it apart."""
+    """Return one run's distinct configs, each with the values of `best_over` that set it apart."""
     by_id: dict[str, tuple[Keys, RunConfig]] = {}
     for combination in product(*best_over.values()):
         values = dict(zip(best_over, combination, strict=True))
@@ -267,10 +289,9 @@ def _candidates(
 
 
 def _sweep_name(swept: Keys, sweep: dict[str, list[Any]]) -> str:
-    """Such as `regime=vanilla width=32`: a path is cut to its last key, where that is clear.
-
-    Lists or mappings that are too long to read go by their place in the sweep, as in `tasks=#2`.
-    """
+    """Name a swept run, such as `regime=vanilla width=32`. A path is cut to its last key, where
+    that is clear. Lists or mappings that are too long to read go by their place in the sweep, as in
+    `tasks=#2`."""
     last_keys = Counter(path.rpartition(".")[2] for path in swept)
     parts = []
     for path, value in swept.items():
@@ -283,7 +304,7 @@ def _sweep_name(swept: Keys, sweep: dict[str, list[Any]]) -> str:
 
 
 def _as_text(value: Any) -> Any:
-    """A swept value as one field of a table. Numbers stay numbers."""
+    """Return a swept value as one field of a table. Numbers stay numbers."""
     if isinstance(value, list):
         return "+".join(str(_as_text(item)) for item in value)
     if isinstance(value, dict):
@@ -292,8 +313,8 @@ def _as_text(value: Any) -> Any:
 
 
 def analysis_targets(analyses: Mapping[str, Analysis], path: str) -> tuple[list[str], str]:
-    """The analyses and the key that `analyses.NAME.key` means. NAME may be a kind, or hold `*` or
-    a dot, and the key may be a path, such as `options.by`."""
+    """Return the names of the analyses, and the key, that `analyses.NAME.key` means. NAME may be a
+    kind, or hold `*` or a dot, and the key may be a path, such as `options.by`."""
     parts = path[len(ANALYSES) :].split(".")
     for count in reversed(range(1, len(parts))):
         pattern = ".".join(parts[:count])

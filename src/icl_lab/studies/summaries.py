@@ -112,7 +112,7 @@ def summarise(analysis: Analysis, scores: pd.DataFrame, task: Task) -> Iterator[
 
 
 def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
-    """Yield a predictor's results and, if it is a sampler, how often it failed its checks."""
+    """Yield a predictor's results and, for a sampler, how often it failed its checks."""
     is_sampled = "sampler_failed" in scores
     for where, part in grouped(scores, *analysis.conditions) if is_sampled else [({}, scores)]:
         rows = (row | {"flag": ""} for row in analysis.summarise(part, task))
@@ -125,7 +125,8 @@ def _with_diagnostics(analysis: Analysis, scores: pd.DataFrame, task: Task) -> I
 def _without_failed_samples(
     analysis: Analysis, reference: pd.DataFrame, rows: Iterator[ResultRow]
 ) -> Iterator[ResultRow]:
-    """Leave a row without a number where it rests on a `reference` whose sampler often failed."""
+    """Yield `rows`, with no number in those that rest on a `reference` whose sampler often
+    failed."""
     parts = grouped(reference, *analysis.conditions) if "sampler_failed" in reference else ()
     failed = [where for where, part in parts if part["sampler_failed"].mean() > FAILED_SHARE]
     for row in rows:

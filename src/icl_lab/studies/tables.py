@@ -14,7 +14,8 @@ from icl_lab.studies.filters import Conditions, Where, pick, value_matches
 
 
 def _with_sound_maths(name: str) -> str:
-    """Found now, and not when a figure is drawn after all the training."""
+    """Refuse a display name whose maths cannot be typeset: now, and not when a figure is drawn
+    after all the training."""
     if "$" not in name or is_stored():
         return name
     if name.count("$") % 2:
@@ -36,32 +37,39 @@ class Attribution(Settings):
     """Why some measurements lie far from their published cells."""
 
     cause: Literal["training", "reading", "model"] = Field(
-        description="Too little training, how the paper's text was read, or another model."
+        description="What explains the gap: too little `training`, another `reading` of the "
+        "paper's text, or another `model`."
     )
     shown_by: str = Field(
         min_length=1,
-        description="The experiment that shows it: an analysis or a table of this study, which the "
-        "report links to, or another study's name.",
+        description="The experiment that shows the cause: an analysis or a table of this study, "
+        "which the report links to, or another study's name.",
     )
     note: str = Field("", description="A sentence on what that experiment shows.")
 
 
 class Line(Settings):
-    """A row or a column."""
+    """A row or a column of a table."""
 
-    label: str = Field("", description="Its heading, if not its key.")
-    where: Where = Field({}, description="What picks its results.")
+    label: str = Field("", description="The heading of the row or column. By default, its key.")
+    where: Where = Field(
+        {},
+        description="The filter that picks its results: columns of results.csv with their values.",
+    )
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One cell of a table, with the conditions that pick its result."""
+
     id: str
     row: str
     column: str
     conditions: Conditions
 
     def accepts(self, values: Mapping[str, Any]) -> bool:
-        """Whether those of the conditions that `values` speaks of hold."""
+        """Return whether `values` meet the cell's conditions. A condition on a key that `values`
+        lacks counts as met."""
         return all(
             value_matches(values[key], wanted) for key, wanted in self.conditions if key in values
         )
@@ -71,11 +79,13 @@ class Cell:
 
 
 class Table(Settings):
-    title: str = Field("", description="Its heading.")
+    """A layout of results in rows and columns."""
+
+    title: str = Field("", description="The table's heading.")
     about: str = Field("", description="A paragraph under that heading.")
-    where: Where = Field({}, description="What all its results have in common.")
-    rows: dict[str, Line] = Field(min_length=1, description="By key, in order.")
-    columns: dict[str, Line] = Field(min_length=1, description="By key, in order.")
+    where: Where = Field({}, description="The filter that all the table's cells share.")
+    rows: dict[str, Line] = Field(min_length=1, description="The rows by key, in order.")
+    columns: dict[str, Line] = Field(min_length=1, description="The columns by key, in order.")
     cell: str = Field("", description="A cell's id in the paper, with `{row}` and `{column}`.")
 
     def cells(self) -> Iterator[Cell]:

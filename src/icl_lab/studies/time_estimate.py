@@ -16,7 +16,8 @@ MATRIX_SHARE = 0.5  # of a large model's step that goes into matrix products
 
 
 def seconds_by_job(jobs: Sequence[Job], hardware: Hardware) -> list[float]:
-    """Rough, since a job's time is taken to follow its count of operations."""
+    """Estimate each job's remaining seconds. That is rough, since time is taken to be proportional
+    to the count of operations."""
     hardware.activate()
     rates: dict[str, float] = {}
     seconds, rate_of_references = [], 0.0

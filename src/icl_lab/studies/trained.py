@@ -17,9 +17,10 @@ from icl_lab.studies.study import Study, StudyFolder
 UNNAMED = ""  # the key of folders that were listed without a name
 
 
-def folders_by_name(given: Any, folder: Path) -> dict[str, list[str]]:
-    """From a folder, a list of them, or names with either. Paths start from `folder`."""
-    named = given if isinstance(given, Mapping) else {UNNAMED: given}
+def folders_by_name(trained: Any, folder: Path) -> dict[str, list[str]]:
+    """Return the `trained` key as lists of folders by name. It may be a folder, a list of them, or
+    names with either. Paths are relative to `folder`."""
+    named = trained if isinstance(trained, Mapping) else {UNNAMED: trained}
     folders = {}
     for name, one_or_many in named.items():
         paths = one_or_many if isinstance(one_or_many, list) else [one_or_many]
@@ -30,7 +31,8 @@ def folders_by_name(given: Any, folder: Path) -> dict[str, list[str]]:
 
 
 def trained_members(folders: Mapping[str, list[str]]) -> list[Member]:
-    """Models of one name are the seeds of one run."""
+    """Return a member for each model in the `folders`. Models of one name are the seeds of one
+    run."""
     by_name: dict[str, list[Member]] = {}
     for given_name, paths in folders.items():
         with located(_place(given_name)):
@@ -45,7 +47,8 @@ def _place(name: str) -> str:
 
 
 def _members_at(path: str) -> Iterator[Member]:
-    """A study's runs keep their names. A lone run has none yet, unless it is shipped."""
+    """Yield the models in one folder. A study's runs keep their names. A lone run has none yet,
+    unless it is shipped."""
     folder, step = locate(path)
     if step is not None:
         raise InputError(f"{path}: give the folder alone, and the step as an analysis's snapshots")
@@ -65,7 +68,8 @@ def _members_at(path: str) -> Iterator[Member]:
 
 
 def _named(members: list[Member], given_name: str) -> Iterator[Member]:
-    """A given name stands for one run, or comes before each name of a study's several."""
+    """Give `members` their names. `given_name` replaces the name of one run, or is put before each
+    name of a study's several."""
     has_several = len({member.name for member in members} - {UNNAMED}) > 1
     for member in members:
         if given_name:
@@ -82,7 +86,8 @@ def _source(member: Member) -> Path:
 
 
 def _differences(one: Member, other: Member) -> list[str]:
-    """The keys, but the seed, in which two models differ. Test tasks are no part of a run's id."""
+    """Return the keys, but the seed, in which two models differ. That includes the test tasks,
+    which are no part of a run's id."""
     ours, theirs = (
         flatten(config.identity_across_seeds()) | {"data.test": getattr(config.data, "test", None)}
         for config in (one.config, other.config)
@@ -104,7 +109,8 @@ def _run(member: Member) -> Run:
 
 
 def _add_seed(seeds: list[Member], member: Member) -> None:
-    """The same weights, found twice, count once."""
+    """Add `member` to the `seeds` of its run, unless its weights are there already. Raise
+    InputError if it is no other seed of that run."""
     for earlier in seeds:
         both = f"{earlier.source} and {member.source}"
         if differing := _differences(earlier, member):

@@ -19,6 +19,8 @@ MIN_SEEDS = rules.LOOKS[0].seeds
 
 @dataclass(frozen=True)
 class Verdict:
+    """The judgement of one variant of a claim, with its evidence."""
+
     claim: str
     variant: str
     evidence: list[Evidence]
@@ -32,12 +34,12 @@ class Verdict:
 
     @property
     def seeds(self) -> int:
-        """The fewest behind any test that rests on trained models, or 0 if none does."""
+        """The fewest seeds behind any test that rests on trained models, or 0 if none does."""
         return min((test.seeds for test in self.tests if test.seeds), default=0)
 
     @property
     def obstacles(self) -> list[str]:
-        """What makes it inconclusive, whatever its tests say."""
+        """The reasons why the verdict is inconclusive, whatever its tests say."""
         obstacles = in_words({flag for test in self.tests for flag in test.flags})
         if not all(test.is_measured for test in self.tests):
             obstacles.append("some of its tests have no results")
@@ -52,6 +54,7 @@ class Verdict:
 
     @property
     def by_tests_alone(self) -> str:
+        """The verdict that the tests would give if there were no `obstacles`."""
         return rules.verdict([test.outcome for test in self.tests])
 
     @property
@@ -60,6 +63,7 @@ class Verdict:
 
 
 def in_words(flags: Collection[tuple[str, str]]) -> list[str]:
+    """Word pairs of a predictor and its flag, as one phrase for each flag."""
     phrases = []
     for flag in sorted({flag for _, flag in flags}):
         names = sorted(name for name, one in flags if one == flag)
@@ -108,15 +112,15 @@ def _judge_variant(plan: Plan, results: pd.DataFrame, name: str, variant: str) -
 
 
 def _seeds_in_common(plan: Plan, runs: Collection[str]) -> list[int]:
-    """In the order of the plan, which is that in which they were added."""
+    """Return the seeds that all the `runs` have, in the order in which they were added."""
     of_runs = [[m.config.seed for m in plan.models if m.name == run] for run in sorted(runs)]
     in_order = dict.fromkeys(seed for seeds in of_runs for seed in seeds)
     return [seed for seed in in_order if all(seed in seeds for seeds in of_runs)]
 
 
 def runs_judged(plan: Plan, name: str, variant: str) -> frozenset[str]:
-    """The trained runs that a variant's tests pick. This follows from the plan, and so holds for
-    runs that have no results yet. Controls decide nothing, and do not count."""
+    """Return the trained runs that a variant's tests pick. This follows from the plan, and so holds
+    for runs that have no results yet. Controls decide nothing, and do not count."""
     return frozenset(member.name for _, member in _models_picked(plan, name, variant))
 
 
@@ -145,7 +149,8 @@ def _rows_resting_on(plan: Plan, experiment: str, member: Member) -> Iterator[Re
 
 
 def _may_pick(side: Where, columns: Mapping[str, object]) -> bool:
-    """Whether a row with these `columns` fits, as far as they go."""
+    """Return whether a row with these `columns` could match the filter `side`, whatever its other
+    columns are."""
     known = {key.casefold(): value for key, value in columns.items()}
     return all(
         value_matches(known[k.casefold()], one) for k, one in side.items() if k.casefold() in known
@@ -155,7 +160,7 @@ def _may_pick(side: Where, columns: Mapping[str, object]) -> bool:
 def judge_ideal_learners(
     plan: Plan, ideal_results: pd.DataFrame, verdict: Verdict
 ) -> Verdict | None:
-    """Put a verdict's tests to its runs' ideal learners, or give None where they have none.
+    """Judge a verdict's tests on its runs' ideal learners, or return None where they have none.
 
     An ideal learner has no seed, so there is one look, at 95%. Read the answer from
     `by_tests_alone`: a test without a result leaves it open, unless another test fails.

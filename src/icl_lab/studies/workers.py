@@ -21,7 +21,8 @@ from icl_lab.training.hardware import allowed_workers
 
 class _Pool(ProcessPoolExecutor):
     def submit(self, *arguments: Any, **keys: Any) -> Future[Any]:
-        """A new worker would run the user's script again, so that is hidden as it starts."""
+        """Submit a call with `__main__` hidden, since a new worker would run the user's script
+        again."""
         script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
         try:
             with _interrupts_held():
@@ -32,8 +33,8 @@ class _Pool(ProcessPoolExecutor):
 
 @contextlib.contextmanager
 def _interrupts_held() -> Iterator[None]:
-    """A new process inherits the block, so Ctrl-C cannot reach it while it imports its modules.
-    This process gets the signal when the block ends."""
+    """Hold back Ctrl-C during the `with` block. A new process inherits that, and so is not
+    interrupted while it imports its modules. This process gets the signal when the block ends."""
     if sys.platform == "win32":
         yield
         return
@@ -46,6 +47,8 @@ def _interrupts_held() -> Iterator[None]:
 
 @contextlib.contextmanager
 def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+    """Yield a pool of new processes that have the loaded plug-ins, and that end when this process
+    does, even if it is killed."""
     plugins = plugins_in_memory()
     context = multiprocessing.get_context("spawn")  # a fork cannot use CUDA or OpenMP safely
     lifeline, held_end = context.Pipe(duplex=False)
@@ -60,7 +63,8 @@ def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
 
 
 def _start_worker(lifeline: Connection, plugins: bytes) -> None:
-    """A worker ends when the lifeline closes, which it does however the command ends."""
+    """Load the plug-ins, and have the worker exit when `lifeline` closes, which it does however the
+    command ends."""
 
     def end_with_the_command() -> None:
         with contextlib.suppress(EOFError, OSError):
