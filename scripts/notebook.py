@@ -1,4 +1,4 @@
-"""Writes the tutorial as a notebook: python scripts/notebook.py"""
+"""Write the tutorial as a notebook: python scripts/notebook.py"""
 
 import json
 import re
@@ -10,7 +10,7 @@ NOTEBOOK = PAGE.parent.parent / "examples/tutorial.ipynb"
 
 
 def cell(number: int, text: str) -> dict[str, Any]:
-    """The page's parts are prose and code in turn."""
+    """Make the cell for one part of the page. The parts are prose and code in turn."""
     if number % 2:
         kind = {"cell_type": "code", "execution_count": None, "outputs": []}
     else:

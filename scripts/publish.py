@@ -92,7 +92,7 @@ def copy_study(study: Study, target: Path, with_weights: list[str]) -> None:
 
 
 def rounded(table: str) -> str:
-    """To five significant digits."""
+    """Round the long fractions in a CSV text to five significant digits."""
     return LONG_FRACTION.sub(lambda number: f"{float(number[0]):.5g}", table)
 
 
@@ -102,5 +102,5 @@ if __name__ == "__main__":
     parser.add_argument("target", type=Path)
     parser.add_argument("--scores", action="store_true", help="keep each prompt's scores")
     parser.add_argument("--weights", nargs="*", default=[], metavar="RUN", help="keep these too")
-    given = parser.parse_args()
-    publish(given.study, given.target, given.scores, given.weights)
+    arguments = parser.parse_args()
+    publish(arguments.study, arguments.target, arguments.scores, arguments.weights)

@@ -1,4 +1,4 @@
-"""Draws the README's figure from results/trained: python scripts/readme_figure.py"""
+"""Draw the README's figure from results/trained: python scripts/readme_figure.py"""
 
 from pathlib import Path
 

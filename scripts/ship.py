@@ -1,6 +1,7 @@
-"""Copies a finished run into the package: python scripts/ship.py RUN_FOLDER PAPER/NAME
+"""Copy a finished run into the package: python scripts/ship.py RUN_FOLDER PAPER/NAME
 
-It becomes a run that kept no snapshots, so an analysis over training takes its final weights alone.
+The copy is a run that kept no snapshots, so an analysis over training takes its final weights
+alone.
 """
 
 import shutil

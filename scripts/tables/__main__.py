@@ -20,10 +20,10 @@ TABLES = {
 
 
 def filled(page: str) -> str:
-    def table(found: re.Match[str]) -> str:
-        header, *rows = (f"| {' | '.join(row)} |" for row in TABLES[found[1]]())
+    def table(match: re.Match[str]) -> str:
+        header, *rows = (f"| {' | '.join(row)} |" for row in TABLES[match[1]]())
         rule = "|---" * header.count(" |") + "|"
-        return "\n".join([f"<!-- table: {found[1]} -->", header, rule, *rows, "<!-- end -->"])
+        return "\n".join([f"<!-- table: {match[1]} -->", header, rule, *rows, "<!-- end -->"])
 
     return re.sub(r"<!-- table: (\w+) -->.*?<!-- end -->", table, page, flags=re.DOTALL)
 

@@ -56,7 +56,8 @@ def _runs(study: str) -> list[str]:
 
 
 def _by_seed(study: str, run: str) -> list[str]:
-    """Exact match on its own tasks and on a = 5, each seed's apart; and the selector's on a = 5."""
+    """Return each seed's exact match on its own tasks and on a = 5, and then the selector's on a =
+    5."""
     of = partial(picked, study, experiment="exact_match")
     rows = [of(predictor=run, split=split).sort_values("seed") for split in SPLITS]
     rows.append(of(predictor="selector", reference_for=run, split="test"))

@@ -21,7 +21,7 @@ def _read(name: str) -> pd.DataFrame:
 
 
 def _headlines(paper: str = "") -> Iterator[Any]:
-    """Each claim's headline row, with the further columns of its study's claims.csv."""
+    """Yield each claim's headline row, with the further columns of its study's claims.csv."""
     for row in _read("verdicts.csv").query("headline").itertuples():
         if row.study.startswith(paper):
             claims = _read(f"{row.study}/claims.csv").set_index(["claim", "variant"], drop=False)
@@ -84,7 +84,7 @@ def blended_tests() -> Rows:
 
 
 def blended_variants() -> Rows:
-    """In brackets is the verdict on the ideal learners."""
+    """Yield each variant's verdict, with that on the ideal learners in brackets."""
     rows = _read("verdicts.csv").query("study == 'blended/long'")
     cells = rows["verdict"] + rows["ideal_verdict"].map(lambda one: f" ({one})" * bool(one))
     table = rows.assign(cell=cells).pivot(index="claim", columns="variant", values="cell")

@@ -23,7 +23,7 @@ def published(paper: str) -> "pd.Series[float]":
 
 
 def picked(study: str, **where: object) -> pd.DataFrame:
-    """One measurement, with a row for each seed."""
+    """Return the one measurement that `where` picks, with a row for each seed."""
     rows = results(study)
     for column, value in where.items():
         rows = rows[rows[column] == value]
@@ -34,20 +34,21 @@ def picked(study: str, **where: object) -> pd.DataFrame:
 
 
 def score(study: str, digits: int = 1, scale: int = 100, **where: object) -> str:
-    """The mean over seeds, by default in percent."""
+    """Format a measurement's mean over seeds, by default in percent."""
     rows = picked(study, **where)
     return f"{scale * rows['value'].mean():.{digits}f}" + "†" * int(rows["flag"].notna().any())
 
 
 def estimate(study: str, digits: int = 1, scale: int = 100, **where: object) -> str:
-    """One measurement of one seed, with its interval."""
+    """Format a measurement of one seed, with its interval."""
     (row,) = picked(study, **where).itertuples()
     value, low, high = (f"{scale * x:.{digits}f}" for x in (row.value, row.ci_low, row.ci_high))
     return f"{value} ({low} to {high})"
 
 
 def beside_paper(study: str, cell: str, **where: object) -> str:
-    """By default, the measurement is the one that fills the cell."""
+    """Format a measurement, with the published value of `cell` in brackets. By default, the
+    measurement is the one that fills that cell."""
     theirs = f"{100 * published(cell.partition('.')[0])[cell]:.2f}".removesuffix("0")
     return f"{score(study, **where or {'paper_cell': cell})} ({theirs})"
 
@@ -56,8 +57,8 @@ def verdicts(study: str) -> Rows:
     yield ["claim", "the paper says", "verdict"]
     for name, rows in pd.read_csv(ROOT / "results" / study / "claims.csv").groupby("claim"):
         variants = rows.groupby("verdict", sort=False)["variant"].agg("; ".join)
-        found = [
+        cells = [
             f"**{verdict}**" + f" ({where})" * (len(variants) > 1)
             for verdict, where in variants.items()
         ]
-        yield [str(name), rows["says"].iloc[0], "<br>".join(found)]
+        yield [str(name), rows["says"].iloc[0], "<br>".join(cells)]

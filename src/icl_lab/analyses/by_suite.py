@@ -54,11 +54,14 @@ class SuiteAnalysis(Analysis):
         False, description="Give the cheap references only `reference_contexts` contexts too."
     )
     other_assumed_noise: tuple[Annotated[float, Field(ge=1e-6, lt=0.5)], ...] = Field(
-        (), description="For `functions`: rates beside 0.01 at which to try the ideal learner too."
+        (),
+        description="For `functions`: more rates of flipped labels, beside 0.01, for the ideal "
+        "learner to assume where no function fits a context.",
     )
 
     def spec(self, points: int | None = None) -> SuiteSpec:
-        """Return what it asks a task for. A context has `points`, or else training's length."""
+        """Return what this analysis asks a task for. A context has `points`, or else training's
+        length."""
         return SuiteSpec(self.kind, self.contexts, self.queries, self.families, points)
 
     def suites(self, task: Any) -> Iterator[Suite]:

@@ -1,4 +1,4 @@
-"""What a few analyses do beyond `Analysis`. One that does so inherits the class here too."""
+"""What only a few analyses do. Such an analysis subclasses one of these beside `Analysis`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,8 @@ from icl_lab.analyses.rows import ResultRow
 
 
 class ComparesWithReferences(ABC):
-    """It has results that take a model and one of its references, such as their distance."""
+    """An analysis with results that compare a model with one of its references, such as their
+    distance."""
 
     @abstractmethod
     def against(
@@ -20,11 +21,12 @@ class ComparesWithReferences(ABC):
 
 
 class CombinesRuns(ABC):
-    """It has results that take several runs of one seed, such as their best on each context."""
+    """An analysis with results that combine several runs of one seed, such as their best score on
+    each context."""
 
     @abstractmethod
     def combine(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[ResultRow]:
-        """Yield those results from each run's scores. Each row names its `predictor`."""
+        """Yield the combined results from each run's scores. Each row names its `predictor`."""
 
     @abstractmethod
     def check_together(self, tasks: Mapping[str, Any]) -> None:
@@ -32,20 +34,20 @@ class CombinesRuns(ABC):
 
     @abstractmethod
     def made_predictors(self) -> dict[str, tuple[str, ...]]:
-        """Return the new predictors in those rows, each with the runs that it is made of."""
+        """Return the new predictors that `combine` names, each with the runs that it is made of."""
 
     def joint_metrics(self) -> dict[str, tuple[str, ...]]:
-        """Return the metrics that those rows give a run, each with all the runs that decide it."""
+        """Return the metrics that `combine` gives a run, each with all the runs that decide it."""
         return {}
 
 
 class MarksValidationCurves(ABC):
-    """Some of its tests are of a distribution that training validates on. Its references' results
-    there are drawn as levels across that validation curve."""
+    """An analysis that tests on a distribution which training also validates on. Its references'
+    results there are drawn as horizontal lines across that validation curve."""
 
     @abstractmethod
     def validation_levels(self, references: pd.DataFrame, curve: str) -> pd.DataFrame:
-        """Return those of its references' results that belong to the curve of that name."""
+        """Return those of the references' results that belong to the curve of that name."""
 
 
 def made_predictors(analysis: object) -> dict[str, tuple[str, ...]]:

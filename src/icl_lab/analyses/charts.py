@@ -20,6 +20,8 @@ MAX_PANELS = 16
 
 @dataclass(frozen=True)
 class Panel:
+    """The results on one pair of axes."""
+
     title: str
     models: pd.DataFrame
     references: pd.DataFrame | None = None
@@ -30,6 +32,8 @@ class Panel:
 
 @dataclass(frozen=True)
 class Chart:
+    """The description of one figure."""
+
     caption: str
     name: str = field(default="", kw_only=True)  # tells apart the charts of one experiment
     title: str = field(default="", kw_only=True)
@@ -38,11 +42,15 @@ class Chart:
 
 @dataclass(frozen=True)
 class Dots(Chart):
+    """A row for each predictor, with a dot and its interval."""
+
     panels: Sequence[Panel]
 
 
 @dataclass(frozen=True)
 class Curves(Chart):
+    """A curve for each predictor, against the column `x`."""
+
     panels: Sequence[Panel]
     x: str  # a column of the results
     x_label: str = ""
@@ -52,7 +60,7 @@ class Curves(Chart):
 
 @dataclass(frozen=True)
 class Heatmap:
-    """One heat map."""
+    """One panel of a `Heatmaps`."""
 
     title: str
     values: pd.DataFrame
@@ -64,6 +72,8 @@ class Heatmap:
 
 @dataclass(frozen=True)
 class Heatmaps(Chart):
+    """Values under two conditions, as coloured cells."""
+
     grids: Sequence[Heatmap]
     x_label: str = ""
     y_label: str = ""
@@ -73,6 +83,8 @@ class Heatmaps(Chart):
 
 @dataclass(frozen=True)
 class PhaseGrid:
+    """One panel of a `Phases`."""
+
     title: str
     names: pd.DataFrame  # of each cell's phase, or NaN where it has none
     unsure: pd.DataFrame  # the cells that are drawn pale
@@ -98,6 +110,8 @@ class Cloud:
 
 @dataclass(frozen=True)
 class Clouds(Chart):
+    """Scatter plots in three dimensions."""
+
     clouds: Sequence[Cloud]
 
 
@@ -113,7 +127,8 @@ class Experiment:
     marked: Callable[[str], str]  # a run's name, with a mark if it never learned
 
     def where(self, **values: Any) -> "Experiment":
-        """A reference that lacks a condition, such as a layer, stands beside all its values."""
+        """Return the results that have these `values`. A reference that lacks a condition, such as
+        a layer, matches every value of it."""
         models, references = self.models, self.references
         for key, value in values.items():
             models = models[models[key] == value]
@@ -121,6 +136,7 @@ class Experiment:
         return replace(self, models=models, references=references)
 
     def split(self, key: str) -> Iterator[tuple[Any, "Experiment"]]:
+        """Yield each value of the column `key`, with the results that have it."""
         return ((value, self.where(**{key: value})) for value in self.models[key].dropna().unique())
 
     def assign(self, **columns: Any) -> "Experiment":
@@ -128,11 +144,11 @@ class Experiment:
         return replace(self, models=models, references=references)
 
     def with_suites(self) -> "Experiment":
-        """With the column `suite`, which holds each row's family or else its split."""
+        """Add the column `suite`, which holds each row's family or else its split."""
         return self.assign(suite=lambda rows: _titles(rows, ["family", "split"]))
 
     def panels(self, key: str, **look: Any) -> list[Panel]:
-        """One for each value of a column."""
+        """Return a panel for each value of the column `key`."""
         return [Panel(str(v), part.models, part.references, **look) for v, part in self.split(key)]
 
     @property
@@ -141,11 +157,12 @@ class Experiment:
 
     @property
     def everyone(self) -> pd.DataFrame:
+        """The models' results, and then each reference's once."""
         return with_references(self.models, self.references)
 
 
 def single_panel_charts(chart: Chart) -> Iterator[tuple[str, Chart]]:
-    """Each panel as a chart of its own, with a name for it."""
+    """Yield each panel of `chart` as a chart of its own, with a name for it."""
     key = next(key for key in ("panels", "grids", "clouds") if hasattr(chart, key))
     parts = getattr(chart, key)
     titles = [part.title for part in parts]
@@ -158,14 +175,15 @@ def single_panel_charts(chart: Chart) -> Iterator[tuple[str, Chart]]:
 
 
 def with_references(models: pd.DataFrame, references: pd.DataFrame) -> pd.DataFrame:
-    """The models' results, and then each reference's once, with its label as `predictor`."""
+    """Return the models' results, and then each reference's once, with its label as `predictor`."""
     first_runs = references.groupby("label")["reference_for"].transform("first")
     once = references[references["reference_for"] == first_runs]
     return pd.concat([models, once.assign(predictor=once["label"])])
 
 
 def _titles(rows: pd.DataFrame, keys: Sequence[str]) -> list[str | None]:
-    """Such as "LC, layer 2". None for a row that has none of these keys."""
+    """Title each row by its values of `keys`, such as "LC, layer 2". A row that has none of them
+    gets None."""
 
     def words(key: str, value: Any) -> str:
         return value if isinstance(value, str) else f"{key.replace('_', ' ')} {value:g}"
@@ -179,7 +197,8 @@ def _titles(rows: pd.DataFrame, keys: Sequence[str]) -> list[str | None]:
 def result_heatmap(
     title: str, rows: pd.DataFrame, down: str, across: str, largest: float = 0
 ) -> Heatmap:
-    """Of one metric under two conditions. Its colours reach to ± `largest`, or fit its values."""
+    """Make a heat map of one metric under two conditions. Its colours reach to ± `largest`, or else
+    fit its values."""
     metric: Metric = rows["declared"].iloc[0]
     values, lows, highs = (
         metric.scale * rows.pivot(index=down, columns=across, values=key)
@@ -192,8 +211,8 @@ def result_heatmap(
 
 
 def by_conditions(experiment: Experiment, conditions: Sequence[str]) -> Iterator[Chart]:
-    """A chart for each metric: heat maps over the last two conditions, curves over the only one if
-    it is a number, and else dots."""
+    """Yield a chart for each metric: heat maps over the last two conditions, curves over the only
+    one if it is a number, and else dots."""
     for metric, part in experiment.with_suites().split("metric"):
         rows, name = part.models.dropna(subset="value"), {"name": metric}
         keys = [key for key in conditions if key in rows and rows[key].notna().all()]
@@ -228,8 +247,8 @@ def by_conditions(experiment: Experiment, conditions: Sequence[str]) -> Iterator
 def over_training(
     experiment: Experiment, conditions: Sequence[str], lines: Sequence[str]
 ) -> Iterator[Chart]:
-    """Results against the step. Each value of the conditions `lines` has a curve, in a panel of one
-    run. Without any, each run has a curve. The metric is the first one in each suite."""
+    """Yield a chart of each suite's first metric against the step. Each value of the conditions
+    `lines` has a curve, in a panel for one run. Without such conditions, each run has a curve."""
     lines = [
         key for key in lines if key in experiment.models and experiment.models[key].notna().any()
     ]
@@ -256,13 +275,15 @@ def over_training(
 
 
 def step_scale(rows: pd.DataFrame) -> Literal["linear", "symlog"]:
+    """Choose a logarithmic axis if the snapshots are spaced that way, and else a linear one."""
     steps = sorted(set(rows["step"]) - {0})
     is_log_spaced = len(steps) > 3 and steps[len(steps) // 2] < steps[-1] / 4
     return "symlog" if is_log_spaced else "linear"
 
 
 def _lone_seeds(rows: pd.DataFrame) -> list[int | None]:
-    """Each row's seed, if its seeds were kept apart, as those of a head are."""
+    """Return each row's seed if its seeds were not pooled, as those of a head are not, and else
+    None."""
     if "head" not in rows or rows["seeds"].explode().nunique() < 2:
         return [None] * len(rows)
     pairs = zip(rows["seeds"], rows["head"], strict=True)

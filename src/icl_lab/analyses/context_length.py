@@ -41,11 +41,13 @@ class ContextLength(SuiteAnalysis, ComparesWithReferences):
         (), description="Context lengths. Empty means 0, the powers of 2 and the full context."
     )
     longer: tuple[Annotated[int, Field(ge=1, le=MAX_POINTS)], ...] = Field(
-        (), description="More lengths, past training's. A model with positions has no score there."
+        (),
+        description="More lengths, beyond those of training. A model with learned positions has no "
+        "score there.",
     )
 
     def lengths_for(self, task: Task) -> list[int]:
-        """Return the context lengths that it tests, in order."""
+        """Return the context lengths to test, in order."""
         full = task.context_points
         powers = [2**power for power in range(full.bit_length())]
         return sorted({*(self.lengths or [0, *powers, full]), *self.longer})
@@ -84,7 +86,8 @@ class ContextLength(SuiteAnalysis, ComparesWithReferences):
     def against(
         self, scores: pd.DataFrame, reference: pd.DataFrame, task: Task
     ) -> Iterator[ResultRow]:
-        """`distance` is total variation: for two classes, the gap in the chance of label 1."""
+        """Yield the total variation `distance` from a reference. For two classes, that is the gap
+        in the probability of label 1."""
         if not isinstance(task.y_space, Classes):
             return
         index = [key for key in (*self.conditions, "context") if key in scores]

@@ -66,7 +66,8 @@ class HeadGroups(SuiteAnalysis):
                 raise InputError(f"groups has [{layer}, {head}], which the model lacks")
 
     def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:
-        """Of two suites, the other one is also scored here, without this one's top heads."""
+        """Score the model without each group of heads. If there are just two suites, also score the
+        other one without this one's top heads."""
         ablator, top = Ablator(predictor, self.ablation), self._top(predictor, suite, task)
         own = _without_groups(ablator, suite, {OWN: top, **self.groups})
         at_random = {
@@ -92,7 +93,8 @@ class HeadGroups(SuiteAnalysis):
         return list(worst(self.size).index)
 
     def _random(self, ablator: Ablator, suite: Suite) -> list[float]:
-        """Each context has groups of its own, so that an interval over contexts covers them."""
+        """Return each context's mean score without random groups of heads. Each context has groups
+        of its own, so that an interval over contexts covers their choice too."""
         stream, means = Stream(SHARED_SEED, f"{self.kind}/random/{suite.name}"), []
         for prompts in suite.batches():
             for row in range(len(prompts)):

@@ -68,7 +68,8 @@ class Induction(Analysis):
         return pd.concat(tables)
 
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
-        """A prompt whose query has no earlier match has no induction score."""
+        """Yield each head's scores, chance, and the top heads' scores. A prompt whose query has no
+        earlier match has no induction score."""
         lost = harm_metric(next(self.suites(task)).metric)
         heads = list(grouped(scores, "layer", "head"))
         for where, part in heads:
@@ -114,7 +115,8 @@ class Induction(Analysis):
 
 
 def head_scores(pattern: Tensor, prompts: Prompts) -> Scores:
-    """From one head's attention, [batch, tokens, seen tokens]. Each score is [batch]."""
+    """Return one head's previous-token and induction scores and their chance levels, each [batch],
+    from its attention [batch, tokens, seen tokens]."""
     (batch, tokens, _), points = pattern.shape, prompts.context_length
     queries, repeats = prompts.queries.shape[1], prompts.repeats()
     assert repeats is not None

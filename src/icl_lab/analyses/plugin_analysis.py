@@ -65,7 +65,8 @@ class _RecordingPredictor:
         return {UNANSWERED: seen.view(-1, width).mean(0).expand(contexts)}
 
     def marks(self, contexts: int) -> Scores:
-        """Whether any call marked each context. Calls that do not line up with them mark all."""
+        """Return whether a sampler flagged each context in any call. Calls that do not line up with
+        the contexts flag all of them."""
         marks = {}
         for key in ("failed", "assumed_noise") if self.calls else ():
             seen = torch.cat([call[key] for call in self.calls])
@@ -75,7 +76,8 @@ class _RecordingPredictor:
 
 
 def _as_read_back(condition: str | float) -> str | float:
-    """Scores are kept as CSV, where "1.1" and "1.10" are one value."""
+    """Return a condition as it will be read from a CSV file, where "1.1" and "1.10" are one
+    value."""
     try:
         return float(condition)
     except ValueError:
@@ -84,7 +86,8 @@ def _as_read_back(condition: str | float) -> str | float:
 
 @contextmanager
 def _seeded(stream: Stream) -> Iterator[None]:
-    """A function that changes its prompts at random must give every predictor the same ones."""
+    """Seed every global generator in the `with` block, so that a function which changes its prompts
+    at random gives every predictor the same ones."""
     before = np.random.get_state(), random.getstate()
     np.random.seed(seed := int(stream.integers(2**32, 1)))
     random.seed(seed)
@@ -108,7 +111,9 @@ class PluginAnalysis(Analysis):
     contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
     queries: int = Field(50, ge=1, le=10**5, description="Queries on each context.")
     families: TestedFamilies = Field((), description=FAMILIES)
-    options: dict[str, Any] = Field({}, description="Keyword arguments for its function.")
+    options: dict[str, Any] = Field(
+        {}, description="Keyword arguments for your analysis's function."
+    )
     # From its decorator. They are stored, so that a report needs no plug-in.
     by: Annotated[tuple[str, ...], Neutral(())] = ()
     declared: dict[str, tuple[str, str, str]] = {}  # by name: two bounds as text, and the unit
@@ -165,7 +170,8 @@ class PluginAnalysis(Analysis):
         return pd.concat(tables)
 
     def _scored(self, predictor: Predictor, task: Task, prompts: Prompts) -> list[pd.DataFrame]:
-        """A table for each set of conditions."""
+        """Call the user's function on one batch, and return a table of scores for each set of
+        conditions."""
         watched, count = _RecordingPredictor(predictor), len(prompts)
         asked = predictor if isinstance(predictor, ModelPredictor) else watched  # keeps its sites
         held = LoadedPredictor(PromptRouter([Route(task, asked)], task.x_space.dim))
@@ -183,7 +189,7 @@ class PluginAnalysis(Analysis):
         return [as_table(scores | missing, marks).assign(**where) for where, scores in checked]
 
     def _checked(self, given: Any, count: int) -> tuple[ResultRow, Scores]:
-        """The conditions and the scores in one dict that the function gave."""
+        """Check one dict that the user's function gave, and split it into conditions and scores."""
         plugin, given = self.plugin, dict(given) if isinstance(given, Mapping) else {}
         where = {key: given.pop(key, None) for key in self.by}
         for key, value in where.items():

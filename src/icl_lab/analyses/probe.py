@@ -171,8 +171,8 @@ class Probe(Analysis):
 
 
 def read_parameters(features: Tensor, known: Tensor, unseen: Tensor) -> Any:
-    """Fit ridge regression from the first rows of `features` to the `known` parameters. Gives
-    each later row's squared error on the `unseen` ones, over that of always answering the mean."""
+    """Fit ridge regression from the first rows of `features` to the `known` parameters. Return each
+    later row's squared error on the `unseen` ones, divided by that of always answering the mean."""
     from sklearn.linear_model import RidgeCV  # slow to import
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler

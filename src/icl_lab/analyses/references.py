@@ -10,7 +10,7 @@ from icl_lab.core.suites import CEILING
 from icl_lab.core.task import Task
 from icl_lab.runs.task_kinds import default_tasks
 
-# A probe's controls: the run's first weights, those with no zeros left, and no network at all.
+# A probe's controls: the initial weights, those with random numbers for zeros, and no network.
 UNTRAINED, RANDOM_WEIGHTS, RAW_PROMPT = CONTROLS = "untrained", "random_weights", "raw_prompt"
 
 

@@ -139,6 +139,8 @@ def _kept_answers(prompts: Prompts, answers: Answers, task: Task) -> Tensor:
 
 
 def nearest_grid(title: str, distances: pd.DataFrame) -> PhaseGrid:
+    """Return the reference that each run is nearest at each step, and whether another's interval
+    overlaps."""
     cells = []
     for (run, step), part in distances.groupby(["predictor", "step"], sort=False):
         nearest, *others = part.sort_values("value", kind="stable").itertuples()

@@ -17,6 +17,8 @@ OVERALL = "all the work"
 
 
 class Bars:
+    """Shows the jobs' progress. It is the `Observer` of an executor."""
+
     def __init__(self, progress: Progress) -> None:
         self.progress, self.time_left = progress, TimeLeft()
         self.tasks: dict[str, TaskID] = {}
@@ -74,7 +76,8 @@ class Bars:
         self.progress.update(self.tasks[label], completed=share, note=note)
 
     def log_validations(self, job: Job) -> None:
-        """Those since the last call. A resumed run's earlier ones are not said again."""
+        """Log a run's validations since the last call. A resumed run's earlier ones are not
+        repeated."""
         console = self.progress.console
         if console.quiet or console.is_terminal or not isinstance(job, TrainJob):
             return

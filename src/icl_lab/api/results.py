@@ -43,14 +43,16 @@ class Results:
         return claim_tables(self._findings)["claims"]
 
     def figures(self, *, panels: bool = False) -> dict[str, "Figure"]:
-        """The report's figures by name, drawn afresh in matplotlib's current style. With `panels`,
-        each of their panels as a figure of a column's width, named FIGURE/PANEL."""
+        """Return the report's figures by name, drawn afresh in matplotlib's current style. With
+        `panels`, return each of their panels as a figure of a column's width, named
+        FIGURE/PANEL."""
         from icl_lab.report.drawing import all_figures  # matplotlib is slow to load
 
         return all_figures(self._findings, panels)
 
     def load(self, run: str, seed: int | None = None, *, device: str = "cpu") -> LoadedPredictor:
-        """One of the study's models, by its name in `table`. By default, its first seed."""
+        """Load one of the study's models, by its name in `table`. Without a `seed`, load its
+        first."""
         study = self._findings.study
         names = select("run", (member.name for member in study.plan.models), [run])
         if len(names) > 1:

@@ -12,6 +12,7 @@ Group = tuple[str, str]  # a type of job, and what sets its speed
 
 
 def duration(seconds: float) -> str:
+    """Write a time in the largest unit of which it has two or more."""
     for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:.1f} {unit}"
@@ -19,7 +20,8 @@ def duration(seconds: float) -> str:
 
 
 def _group(job: Job) -> Group:
-    """Within a group, time follows the count of operations. Between groups it hardly does."""
+    """Return the group of jobs whose time follows their count of operations at one rate. Between
+    groups the rates differ widely."""
     if isinstance(job, TrainJob):
         return "train", f"{job.config.model.label} {job.config.data.kind}"
     kinds = f"{job.table.evaluation.analysis.kind} {job.table.subject.kind}"
@@ -28,6 +30,8 @@ def _group(job: Job) -> Group:
 
 @dataclass
 class TimeLeft:
+    """Times the jobs that run, and estimates the others from them."""
+
     started: dict[str, float] = field(default_factory=dict)  # each by a job's label
     costs: dict[str, float] = field(default_factory=dict)
     timed: dict[str, tuple[Group, float, float]] = field(default_factory=dict)  # cost, seconds
@@ -53,7 +57,7 @@ class TimeLeft:
             self.timed[job.label] = _group(job), self.cost(job), seconds
 
     def of_each(self, jobs: Sequence[Job]) -> list[float] | None:
-        """In seconds. None until some work has been timed."""
+        """Return the seconds that each job has left, or None until some work has been timed."""
         totals: dict[tuple[str, ...], list[float]] = {}
         for group, cost, seconds in self.timed.values():
             for key in (group, group[:1], ()):

@@ -37,7 +37,7 @@ from icl_lab.training.hardware import Hardware
 
 
 def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -> Points:
-    """The `count` prompts that a run trains on from `step` on.
+    """Return the `count` prompts that a run trains on from `step` on.
 
     `run` is a run file, its keys, a run's folder or "trained:NAME".
     """
@@ -54,9 +54,10 @@ def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -
 
 
 def load(name: str | Path, *, kind: str | None = None, device: str = "cpu") -> LoadedPredictor:
-    """Any PREDICTOR of `icl predict`: a run's folder, "bayes:run.yaml", "knn", "hf:MODEL", ...
+    """Load a predictor by any name that `icl predict` takes: a run's folder, "bayes:run.yaml",
+    "knn", "hf:MODEL", ...
 
-    `kind` is that of its prompts, for a predictor that takes several and would otherwise guess.
+    `kind` names the kind of prompt, for a predictor that takes several and would otherwise guess.
     `device` is where a network computes. Its answers are on the CPU.
     """
     return LoadedPredictor(open_predictor(str(name), device=device).for_kind(kind))

@@ -17,7 +17,7 @@ from icl_lab.core.spaces import LabelSpace
 class Codec(nn.Module, ABC):
     """Embeds prompts as tokens, says which tokens answer, and decodes their outputs.
 
-    The defaults are for a token a point, with the answers given in one pass.
+    The defaults are for one token per point, with the answers given in one pass.
     """
 
     tokens_per_point = tokens_per_query = 1
@@ -38,7 +38,8 @@ class Codec(nn.Module, ABC):
 
     @abstractmethod
     def embed(self, *inputs: Any, **named_inputs: Any) -> tuple[Tensor, Any]:
-        """Return the tokens [batch, tokens, width], and the `Structure` of who sees whom."""
+        """Return the tokens [batch, tokens, width], and the `Structure` that says which may attend
+        to which."""
 
     def answering(self, h: Tensor, structure: Any) -> Tensor:
         """Pick the last states that give an answer: [batch, points + queries, ..., width]."""
@@ -49,7 +50,7 @@ class Codec(nn.Module, ABC):
         return prompts.inputs, prompts.training_targets
 
     def generate(self, query_outputs: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
-        """Return the queries' outputs without a teacher. `query_outputs` makes one pass."""
+        """Return the queries' outputs without teacher forcing. `query_outputs` makes one pass."""
         return query_outputs(*inputs)
 
     def decode(self, outputs: Tensor) -> Answers:

@@ -8,7 +8,8 @@ from icl_lab.models.mixers.base import Causal, Structure
 
 
 class ShortConvolution(nn.Module):
-    """Each channel gains a weighted sum of its own last `length` values, the present one too."""
+    """Adds to each channel a weighted sum of its own last `length` values, the present one
+    included."""
 
     def __init__(self, width: int, length: int) -> None:
         super().__init__()
@@ -27,7 +28,7 @@ class ShortConvolution(nn.Module):
         return h + torch.cat([self._convolve(context), of_queries], 1)
 
     def _convolve(self, padded: Tensor) -> Tensor:
-        """From [..., length − 1 + tokens, width] to [..., tokens, width]."""
+        """Map [..., length − 1 + tokens, width] to [..., tokens, width]."""
         tokens = padded.shape[-2] - len(self.taps) + 1
         terms = [tap * padded.narrow(-2, start, tokens) for start, tap in enumerate(self.taps)]
         return sum(terms[1:], terms[0])

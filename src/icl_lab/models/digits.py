@@ -11,7 +11,7 @@ MAX_FIXED_DECIMALS = 12  # beyond which a number is written with an exponent
 
 
 def spread(numbers: Sequence[float]) -> float:
-    """Give the median distance of the numbers from their median, which no outlier moves. Those at
+    """Return the median distance of the numbers from their median, which no outlier moves. Those at
     the median are left out, so the result is 0 only where no two numbers differ."""
     centre = median(numbers) if numbers else 0
     return median([abs(number - centre) for number in numbers if number != centre] or [0])

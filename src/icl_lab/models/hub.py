@@ -26,7 +26,8 @@ POSITION_KEYS = (
 
 
 def folder_stamp(name: str) -> str:
-    """Give a hash that changes whenever a model's folder is saved to. A hub id's is constant."""
+    """Return a hash that changes whenever a model's folder is saved to. For a hub id it is
+    constant."""
     files = {path.name: path.stat() for path in Path(name).glob("*") if path.is_file()}
     return digest(sorted([key, one.st_size, one.st_mtime_ns] for key, one in files.items()))
 
@@ -45,6 +46,8 @@ def _load_once(name: str, _stamp: str, load: Callable[[str], object]) -> None:
 
 @contextmanager
 def loading(source: str, what: str = "a sequence-to-sequence model") -> Iterator[Any]:
+    """Yield the `transformers` module, and turn its failures to load `source` into
+    UnavailableError."""
     try:
         import transformers
     except ImportError:
@@ -95,7 +98,7 @@ def _has_embeddings_for_head(model: Any, source: str) -> bool:
 
 
 def position_limit(config: Any) -> int | None:
-    """Give the number of tokens that the model which reads the prompt has positions for, if its
+    """Return the number of tokens that the model which reads the prompt has positions for, if its
     config states one. A model of several parts states it in the config of that part."""
     part = getattr(config, "encoder", None) or config.get_text_config()
     limits = (getattr(one, key, None) for one in (part, config) for key in POSITION_KEYS)
@@ -103,8 +106,9 @@ def position_limit(config: Any) -> int | None:
 
 
 def is_whole_text(tokenizer: Any, tokens: list[int]) -> bool:
-    """Whether decoding would keep every token. ByT5's tokenizer drops bytes that are not UTF-8,
-    and any drops an id beyond its vocabulary, which would make a right answer of a wrong one."""
+    """Return whether decoding would keep every token. ByT5's tokenizer drops bytes that are not
+    UTF-8, and any tokenizer drops an id beyond its vocabulary, which could make a wrong answer look
+    right."""
     if max(tokens, default=0) >= len(tokenizer):
         return False
     pieces = tokenizer.convert_ids_to_tokens(tokens)

@@ -30,7 +30,7 @@ ROOM_FOR_NUMBER = MAX_DIGITS + 3  # tokens
 MAX_WRITTEN = 1024  # tokens, after which a model that goes on and on has given no answer
 WHAT = "a causal language model"
 
-Row = tuple[int, ...]  # of the model's tokens
+TokenIds = tuple[int, ...]
 
 
 @lru_cache(maxsize=1)
@@ -45,7 +45,7 @@ def _tokenizer_and_limit(name: str, _stamp: str) -> tuple[Any, int]:
 
 @lru_cache(maxsize=1)
 def _model(name: str, _stamp: str, device: str) -> tuple[Any, str | None]:
-    """Load the model, and give it with its `_cache_keyword`."""
+    """Load the model, and return it with its `_cache_keyword`."""
     model = _load(name)
     keyword = _cache_keyword(model)
     return model.to(device), keyword
@@ -63,15 +63,15 @@ def _load(name: str) -> Any:
     return model
 
 
-def _start_tokens(tokenizer: Any) -> Row:
-    """Give the special tokens that the tokenizer puts before a text. Any that it puts after one
+def _start_tokens(tokenizer: Any) -> TokenIds:
+    """Return the special tokens that the tokenizer puts before a text. Any that it puts after one
     would tell the model that the prompt is over, and are never used."""
     marked, bare = (tokenizer("0", add_special_tokens=add)["input_ids"] for add in (True, False))
     return tuple(marked[: marked.index(bare[0])]) if bare else ()
 
 
 def _end_tokens(model: Any, tokenizer: Any) -> set[int]:
-    """Give every token that ends the model's text. A chat model often has several."""
+    """Return every token that ends the model's text. A chat model often has several."""
     owners = tokenizer, model.config.get_text_config(), model.generation_config
     named = (getattr(owner, "eos_token_id", None) for owner in owners)
     return {token for some in named for token in ([some] if isinstance(some, int) else some or ())}
@@ -82,8 +82,8 @@ def _numerals(text: str) -> list[str]:
 
 
 def _cache_keyword(model: Any) -> str | None:
-    """The name of its key-value cache, which transformers has changed. None for a recurrent or
-    hybrid model, whose state cannot be shared among prompts."""
+    """Return the keyword of the model's key-value cache, which transformers has renamed. Return
+    None for a recurrent or hybrid model, whose state cannot be shared among prompts."""
     from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
     parameters = inspect.signature(model.forward).parameters
@@ -98,8 +98,8 @@ def _cache_keyword(model: Any) -> str | None:
 
 
 class LanguageModel(TextPredictor):
-    """A class or a token is chosen by the probability that its text comes next. A number is
-    written greedily."""
+    """A causal language model of Hugging Face's, run on this machine. It chooses a class or a token
+    by the probability that its text comes next, and writes a number greedily."""
 
     def __init__(self, name: str, wording: Wording, device: str = "cpu") -> None:
         if len(wording.labels) > MAX_LABELS:
@@ -108,7 +108,7 @@ class LanguageModel(TextPredictor):
         self.tokenizer, self.limit = _tokenizer_and_limit(*self.source[:2])
         self._start = _start_tokens(self.tokenizer)
 
-    def _tokens(self, text: str) -> Row:
+    def _tokens(self, text: str) -> TokenIds:
         tokens = self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
         return self._start + tuple(tokens)
 
@@ -133,7 +133,7 @@ class LanguageModel(TextPredictor):
                 f"the limit for {self.name} is {self.limit}"
             )
 
-    def _check_nothing_is_lost(self, prompt: str, tokens: Row) -> None:
+    def _check_nothing_is_lost(self, prompt: str, tokens: TokenIds) -> None:
         """Refuse a tokenizer that replaces or drops characters which it does not know."""
         has_unknown = self.tokenizer.unk_token_id in tokens and (
             self.tokenizer.unk_token not in prompt
@@ -164,12 +164,12 @@ class LanguageModel(TextPredictor):
         longer label, as 1 is of 12. [prompts, labels]"""
         choices = [self._choices(prompt) for prompt in prompts]
         # Each row after which a label goes on, with the tokens by which one does.
-        onward: dict[Row, set[int]] = {}
+        onward: dict[TokenIds, set[int]] = {}
         for start, rests in choices:
             for rest in rests:
                 for place, token in enumerate(rest):
                     onward.setdefault(start + rest[:place], set()).add(token)
-        steps: dict[Row, dict[int, float]] = {}
+        steps: dict[TokenIds, dict[int, float]] = {}
         for row, logits in zip(onward, self._logits_after(list(onward)), strict=True):
             tokens = list(onward[row])
             logs = logits.cpu().double().log_softmax(-1)[tokens]
@@ -184,9 +184,10 @@ class LanguageModel(TextPredictor):
                 log_probabilities[query, label] = written + math.log1p(-min(lost, 1 - 1e-12))
         return log_probabilities
 
-    def _choices(self, prompt: str) -> tuple[Row, list[Row]]:
-        """The tokens that the prompt and each label start with, and those that each goes on by.
-        They are tokenized whole, since a label's first token may take in the prompt's end."""
+    def _choices(self, prompt: str) -> tuple[TokenIds, list[TokenIds]]:
+        """Return the tokens that all continuations of `prompt` by a label share, and each label's
+        remaining tokens. Each continuation is tokenized whole, since a label's first token may take
+        in the prompt's end."""
         rows = [self._tokens(prompt + self.wording.gap + one) for one in self.wording.labels]
         shared = _shared_length(rows)
         special = set(self.tokenizer.all_special_ids)  # such as that of an unknown word
@@ -194,13 +195,14 @@ class LanguageModel(TextPredictor):
             raise InputError(f"the tokenizer of {self.name} does not end each label in its own way")
         return rows[0][:shared], [row[shared:] for row in rows]
 
-    def _logits_after(self, rows: list[Row]) -> Iterator[Tensor]:
+    def _logits_after(self, rows: list[TokenIds]) -> Iterator[Tensor]:
         model, keyword = _model(*self.source)
         if keyword:
             return _after_shared_start(model, keyword, rows)
         return (_next_logits(model, row) for row in rows)
 
     def _number_after(self, prompt: str) -> float:
+        """Decode greedily after `prompt`, and return the number written, or NaN."""
         model, keyword = _model(*self.source)
         tokens, cache, text = list(self._tokens(prompt)), None, ""
         written: list[int] = []
@@ -224,12 +226,13 @@ class LanguageModel(TextPredictor):
         return self.wording.read(text)
 
 
-def _goes_on(row: Row, start: Row) -> bool:
+def _goes_on(row: TokenIds, start: TokenIds) -> bool:
+    """Return whether `row` extends `start` by at least one token."""
     return len(row) > len(start) and row[: len(start)] == start
 
 
-def _shared_length(rows: Sequence[Row]) -> int:
-    """Of what they all start with, less a token where that is a whole row."""
+def _shared_length(rows: Sequence[TokenIds]) -> int:
+    """Return the length of the rows' common prefix, less one token if that is a whole row."""
     first, last, most = min(rows), max(rows), min(map(len, rows)) - 1
     return next((place for place in range(most) if first[place] != last[place]), most)
 
@@ -239,9 +242,9 @@ def _next_logits(model: Any, tokens: Sequence[int]) -> Tensor:
     return model(row, use_cache=False, logits_to_keep=1).logits[0, -1].clone()
 
 
-def _after_shared_start(model: Any, keyword: str, rows: list[Row]) -> Iterator[Tensor]:
-    """The logits of the token after each row. What the rows that are left all start with is
-    encoded once, and a row that starts another is read from that one's pass."""
+def _after_shared_start(model: Any, keyword: str, rows: list[TokenIds]) -> Iterator[Tensor]:
+    """Yield the logits of the token after each row. The prefix that the remaining rows share is
+    encoded once, and a row that is a prefix of another is read from that one's pass."""
     cache, cached = None, 0
     for start in range(0, len(rows), ROWS_IN_PASS):
         if (shared := _shared_length(rows[start:])) > cached:

@@ -19,6 +19,8 @@ FIXED_IN_REQUEST = ("model", "messages", "prompt", "stream", "n", "echo")
 
 
 class ServerSettings(Settings):
+    """How requests are sent to a served model: a template's key `server`."""
+
     incidental = frozenset({"concurrency", "retries", "timeout"})
 
     api: Literal["chat", "completions"] = Field(
@@ -29,15 +31,17 @@ class ServerSettings(Settings):
         description="The system message, for `chat`. Empty sends none.",
     )
     request: dict[str, JsonValue] = Field(
-        {}, description="Keys to lay over each request's. `null` leaves one out."
+        {},
+        description="More keys for the body of each request, such as `max_tokens`. The value "
+        "`null` removes a key.",
     )
-    concurrency: int = Field(8, ge=1, le=256, description="Requests at a time.")
+    concurrency: int = Field(8, ge=1, le=256, description="How many requests are sent at a time.")
     retries: int = Field(
         5,
         ge=0,
         le=100,
-        description="How often to try again while no request succeeds. A rate limit is waited "
-        "out for at least 15 seconds for each.",
+        description="How often to try again while no request succeeds. Under a rate limit, each "
+        "retry allows at least 15 seconds.",
     )
     timeout: float = Field(120.0, gt=0, le=86_400, description="Seconds to wait for a reply.")
 
@@ -55,6 +59,8 @@ class ServerSettings(Settings):
 
 
 class Template(Settings):
+    """How a prompt is written as text for a language model."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     intro: str = Field("", description="Text before the examples. It has no placeholders.")
@@ -66,18 +72,20 @@ class Template(Settings):
     query: str | None = Field(
         None, description="The question, with no `{y}`. `null` is `example` up to its `{y}`."
     )
-    separator: str = Field(", ", min_length=1, description="Between the numbers of `{x}`.")
+    separator: str = Field(", ", min_length=1, description="The text between the numbers of `{x}`.")
     decimals: int | None = Field(
         None,
         ge=0,
         le=12,
-        description="Real numbers are rounded to so many. `null` is two, and more for numbers "
-        "that are small or close together.",
+        description="The decimals that real numbers are rounded to. `null` is two, and more for "
+        "numbers that are small or close together.",
     )
     labels: tuple[Annotated[str, Field(min_length=1)], ...] = Field(
         (), description="A name for each class or token, in order. Empty means their numbers."
     )
-    server: ServerSettings = Field(ServerSettings(), description="For `openai:` alone.")
+    server: ServerSettings = Field(
+        ServerSettings(), description="How requests are sent. Only `openai:` models use this."
+    )
 
     @field_validator("example")
     @classmethod
@@ -126,7 +134,8 @@ def read_template(path: Path) -> Template:
 
 
 def pieces(text: str) -> Pieces:
-    """Only the listed names are ever filled in, so a template reaches no attribute and no code."""
+    """Split `text` into plain text and placeholders. Only `{x}`, `{x1}`, ... and `{y}` are allowed,
+    so a template reaches no attribute and no code."""
     try:
         parts = list(Formatter().parse(text))
     except ValueError:
@@ -145,7 +154,7 @@ def placeholders(text: str) -> list[str]:
 
 
 def around_answer(example: str) -> tuple[Pieces, str]:
-    """What comes before its {y}, and the plain text after it."""
+    """Split an example into the pieces before its {y}, and the plain text after it."""
     parts = pieces(example)
     at = [name for _, name in parts].index("y")
     return [*parts[:at], (parts[at][0], None)], "".join(plain for plain, _ in parts[at + 1 :])

@@ -29,7 +29,7 @@ class TokenModel(StackSettings):
         "own choice of positions is `rotary`.",
     )
     width: int = Field(32, ge=1, description="The width of the residual stream.")
-    layers: int = Field(2, ge=1, le=256, description="Blocks.")
+    layers: int = Field(2, ge=1, le=256, description="The number of blocks.")
 
     @property
     def usual_encoding(self) -> str:
@@ -43,7 +43,8 @@ class TokenModel(StackSettings):
         return data.prompt_length - 1 if self.encoding == "learned" else None
 
     def cost(self, data: Task, points: int, queries: int) -> float:
-        """The task fixes how many tokens are asked."""
+        """Estimate the floating-point operations of one prompt. `queries` is ignored, since the
+        task fixes their number."""
         tokens = points + data.prompt_length - data.context_points
         return self.stack_cost(tokens, tokens)
 
@@ -59,7 +60,8 @@ class TokenModel(StackSettings):
 
 
 class TokenCodec(Codec):
-    """Each token predicts its target. A sequence may come whole, or as a context and queries."""
+    """A codec in which each token predicts its target. A sequence may come whole, or as a context
+    and queries."""
 
     queries_in_pass = MAX_TOKENS  # a query sees those before it, so they are never parted
     has_unscored_targets = True  # finding the others waits for the device, so no CUDA graph works

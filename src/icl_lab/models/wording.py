@@ -26,7 +26,7 @@ MAX_ROUNDING = {"labels": 0.1, "inputs": 0.5}
 
 
 class Wording:
-    """A template, fitted to the labels of one task."""
+    """Writes one task's prompts as text by a template, and reads answers back from text."""
 
     def __init__(self, template: Template, space: Space) -> None:
         self.template, self.space = template, space
@@ -154,8 +154,9 @@ class Wording:
         return rest != ending and ending.startswith(rest)
 
     def read(self, text: str) -> float:
-        """Give the answer that `text` starts with. That is NaN unless the template's ending or the
-        end of the line follows, so that neither a sentence nor a part of a number is an answer."""
+        """Return the answer that `text` starts with. That is NaN unless the template's ending or
+        the end of the line follows, so that neither a sentence nor a part of a number is an
+        answer."""
         answer, rest = self._split(_plain(text))
         ending = self.ending.casefold()
         line, line_ended, _ = rest.partition("\n")
@@ -202,7 +203,8 @@ class Wording:
         return not re.match(r"-?([0-9]|$)", line.lstrip())
 
     def logits(self, log_probabilities: Tensor) -> Tensor:
-        """From [batch, queries, labels], to the shape that `Answers` has for this task."""
+        """Turn log probabilities [batch, queries, labels] into logits of the shape that `Answers`
+        has for this task."""
         if self.space.logit_shape():
             return log_probabilities.log_softmax(-1)
         return log_probabilities[..., 1] - log_probabilities[..., 0]
@@ -227,4 +229,4 @@ class TextPredictor(Predictor):
 
     @abstractmethod
     def check_prompt(self, *inputs: Tensor) -> None:
-        """Refuse a prompt that it cannot read, before any work."""
+        """Refuse a prompt that the model cannot read, before any work."""

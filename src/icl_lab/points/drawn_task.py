@@ -42,11 +42,11 @@ class DrawnTask(PointTask, HasDonorPairs):
     def draw(
         self, count: int, points: int, of_functions: Stream, of_points: Stream
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """For `count` functions: x [count, points, dim], the labels as shown and the clean
-        labels [count, points], and the true parameters [count, ...]."""
+        """Draw `count` functions and their points. Return x [count, points, dim], the labels as
+        shown and the clean labels [count, points], and the true parameters [count, ...]."""
 
     def ceiling(self) -> ReferencePredictor | None:
-        """The Bayes predictor, if it is known."""
+        """Return the Bayes predictor, if it is known."""
         return None
 
     @property
@@ -66,14 +66,15 @@ class DrawnTask(PointTask, HasDonorPairs):
 
     @property
     def has_ordered_points(self) -> bool:
-        """Whether a point may depend on its place, or on the points before it. Its tests then have
-        one query a prompt."""
+        """Whether a point may depend on its place, or on the points before it. The task's tests
+        then have one query per prompt."""
         if (key := repr((type(self), self.identity(), code_of(self)))) not in _IS_ORDERED:
             _IS_ORDERED[key] = not are_independent(self.draw, self.points)
         return _IS_ORDERED[key]
 
     def check(self) -> None:
-        """Its own references take a small test, so that a mistake in one shows before training."""
+        """Have the task's own references take a small test, so that a mistake in one shows before
+        training."""
         (suite,) = self.suites(SuiteSpec("check", 2, 2))
         for name in self._added_references():
             prompts = next(suite.batches())
@@ -120,7 +121,8 @@ class DrawnTask(PointTask, HasDonorPairs):
         yield PairedSuite({"family": self.kind}, recipients, (), partners=donors, key=self)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        """Tests are of the training distribution, so the ceiling is the ideal learner too."""
+        """Return the baselines and, as the ideal learner, the ceiling, since the tests are of the
+        training distribution."""
         ceiling = self.ceiling()
         return {IDEAL: ceiling, **super().references()} if ceiling else super().references()
 

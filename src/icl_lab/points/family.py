@@ -13,7 +13,8 @@ from icl_lab.points.inputs import Inputs
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """Each function is made from a row of standard normal numbers, so one sampler serves all.
+    """A distribution of functions. Each function is made from a row of standard normal numbers, so
+    one posterior sampler serves all families.
 
     A subclass with a `name`, in a task's folder, is a choice of that task's `data.families`.
     """
@@ -65,7 +66,8 @@ class Family(ABC):
 
 @dataclass(frozen=True)
 class LargestOf(Family):
-    """For over two classes: a function of `family` for each, and the largest one's label."""
+    """A family for over two classes: it has a function of `family` for each class, and the largest
+    gives the label."""
 
     family: Family
     classes: int
@@ -78,7 +80,7 @@ class LargestOf(Family):
         return torch.cat([self.family.true_parameters(one, dim) for one in by_class], -1)
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
-        """The label itself. A running maximum is several times as fast as `argmax` here."""
+        """Return the label itself. A running maximum is several times as fast as `argmax` here."""
         first, *others = parameters.chunk(self.classes, -1)
         largest = self.family.margin(first, x)
         labels = torch.zeros_like(largest)

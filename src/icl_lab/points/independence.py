@@ -1,4 +1,5 @@
-"""Whether a task's points come in no order, so that any of them may serve as a query."""
+"""Testing whether a task's points are independent of one another and of their places, so that any
+of them may serve as a query."""
 
 from collections.abc import Callable
 from typing import Any
@@ -40,8 +41,9 @@ def _points(draw: Draw, count: int, points: int, of_points: Stream, step: int = 
 
 
 def _treats_places_alike(draw: Draw, points: int, step: int) -> bool:
-    """Reorder its random numbers. If that reorders its points and changes nothing else, then no
-    point depends on its place. This is exact, where a statistical test would miss a slow drift."""
+    """Return whether reordering the random numbers of `draw` reorders its points and changes
+    nothing else. Then no point depends on its place. This is exact, where a statistical test would
+    miss a slow drift."""
     order, reordering = Stream(SHARED_SEED, "independence/order").permutation(points), _stream(step)
     reordering.generator = _Reordering(reordering.generator, order.numpy())
     plain, reordered = (
@@ -83,8 +85,9 @@ def _in_order(array: Any, order: np.ndarray) -> Any:
 
 
 def _are_tied(first: Tensor, second: Tensor) -> bool:
-    """Test two samples [functions, points, numbers] of each function. If points are independent,
-    which of two is the larger is a fair coin, and so is whether neighbours' coins agree."""
+    """Return whether neighbouring points are dependent, by a sign test on two samples
+    [functions, points, numbers] of each function. If points are independent, which sample is the
+    larger is a fair coin, and so is whether neighbours' coins agree."""
     first, second = (torch.cat([one, one.abs()], -1) for one in (first, second))
     coins = (first > second).float() - (first < second).float()
     agreement = (coins[:, 1:] * coins[:, :-1]).flatten(0, 1)  # a tie is 0, and no toss

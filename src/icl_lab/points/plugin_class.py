@@ -16,12 +16,15 @@ from icl_lab.plugins.registry import TASK, find, is_stored, name_of_plugin
 
 
 class PluginTask(Task, HasLineage):
+    """A task that a user's class defines. Some of its keys are read from an instance of that
+    class."""
+
     # The keys that are read from the class and stored, so that a folder opens without the plug-in.
     keys_of_class: ClassVar[tuple[str, ...]]
     space_in_names: ClassVar[str]  # what a space becomes in the name of a reference
 
     kind: Annotated[str, name_of_plugin(TASK)]
-    options: dict[str, Any] = Field({}, description="Keyword arguments for its class.")
+    options: dict[str, Any] = Field({}, description="Keyword arguments for your task's class.")
     own_references: tuple[str, ...] = ()
 
     @abstractmethod
@@ -59,11 +62,11 @@ class PluginTask(Task, HasLineage):
         """Return the references that the class gives, by name."""
         instance = self.instance()
         with users_code(self.plugin.function):
-            given = instance.references() if hasattr(instance, "references") else {}
-        if not isinstance(given, Mapping) or not all(map(callable, given.values())):
+            functions = instance.references() if hasattr(instance, "references") else {}
+        if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):
             raise self.refusal("must give its references as a dict of functions")
-        names = (str(name).casefold().replace(" ", self.space_in_names) for name in given)
-        return dict(zip(names, given.values(), strict=True))
+        names = (str(name).casefold().replace(" ", self.space_in_names) for name in functions)
+        return dict(zip(names, functions.values(), strict=True))
 
     def refusal(self, cause: str) -> InputError:
         """Return an error about what the class gave, with the file and line of its sampler."""

@@ -24,7 +24,8 @@ FUNCTIONS, POINTS = 16, 32  # that the checks try
 
 @dataclass(frozen=True)
 class PluginFamily(Family):
-    """A user's function of one row of parameters. Its prior is reached from the standard normal."""
+    """A user's function of one row of parameters. With a prior, the row is standard normal, and is
+    mapped through the prior's inverse CDF."""
 
     name: ClassVar[PluginName]
 
@@ -73,7 +74,8 @@ class PluginFamily(Family):
         return self.as_given(drawn[:, None], dim).flatten(1)
 
     def as_given(self, parameters: Tensor, dim: int) -> Tensor:
-        """A new tensor [batch, functions, ...] of what the user's function takes."""
+        """Return the parameters as the user's function takes them, in a new tensor
+        [batch, functions, ...]."""
         return self._from_prior(parameters, dim) if self.plugin.prior else parameters.clone()
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
@@ -83,7 +85,8 @@ class PluginFamily(Family):
         return outputs
 
     def labels(self, parameters: Tensor, x: Tensor) -> Tensor:
-        """With over two classes, from a score for each class, or from the label itself."""
+        """Label the points. With over two classes, the user's function gives a score for each
+        class, or the label itself."""
         if self.classes == 2:
             return super().labels(parameters, x)
         outputs = self._called(parameters, x)
@@ -103,8 +106,8 @@ class PluginFamily(Family):
         )
 
     def _called(self, parameters: Tensor, x: Tensor) -> Tensor:
-        """[batch, functions], and then whatever shape the user's function gives. It gets a copy of
-        x, which other families label too."""
+        """Call the user's function, and return its outputs as [batch, functions, ...]. It gets a
+        copy of x, which other families label too."""
         function = self.plugin.function
         with users_code(function):
             given = self.as_given(parameters, x.shape[-1])
@@ -181,15 +184,13 @@ def _check_family(family: PluginFamily, x: Tensor, has_classes: bool) -> None:
         cause = f"gave all of {labels.numel()} points the label {labels[0, 0]:g}"
         warn(str(plugin.refusal(f"{cause}. With two classes, the label is its number's sign")))
     if _edits_its_inputs(family, drawn, x):
-        warn(
-            str(
-                plugin.refusal("changes x in place. It is handed a copy, so nothing else sees that")
-            )
-        )
+        cause = "changes x in place. It is handed a copy, so nothing else sees that"
+        warn(str(plugin.refusal(cause)))
 
 
 def _draws_on_first_use(family: PluginFamily, x: Tensor, has_classes: bool) -> bool:
-    """Whether its first call moves a global generator, without seeding torch's, and no other."""
+    """Return whether the family's first call, and no later one, moves a global generator without
+    seeding torch's."""
     label = family.label if has_classes else family.value
     seed, states = torch.initial_seed(), [_global_random_state()]
     for _ in range(2):
@@ -204,7 +205,7 @@ def _global_random_state() -> bytes:
 
 
 def _are_same(first: Tensor, second: Tensor) -> bool:
-    """Up to rounding, which a matrix product's shape decides."""
+    """Return whether both are equal up to rounding, which depends on a matrix product's shape."""
     size = float(first.nan_to_num(0, 0, 0).abs().max()) if first.numel() else 0
     return torch.allclose(first, second, rtol=1e-3, atol=1e-4 * size, equal_nan=True)
 

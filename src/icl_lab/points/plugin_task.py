@@ -24,6 +24,8 @@ from icl_lab.references.external import PluginPredictor
 
 
 class PluginPointTask(PluginTask, DrawnTask):
+    """A task of labelled points that a user's class draws."""
+
     keys_of_class = ("dim", "classes", "own_references")
     space_in_names = ""
 
@@ -59,10 +61,10 @@ class PluginPointTask(PluginTask, DrawnTask):
             return instance.parameters(stream.generator)
 
     def _points(self, instance: Any, parameters: Any, stream: Stream, count: int) -> list[Tensor]:
-        """One function's x, its labels as shown, and its clean labels."""
+        """Draw one function's points. Return x, the labels as shown, and the clean labels."""
         with users_code(self.plugin.function):
-            given = instance.sample(stream.generator, parameters, count)
-            parts = [as_float64(part).float() for part in given]
+            sampled = instance.sample(stream.generator, parameters, count)
+            parts = [as_float64(part).float() for part in sampled]
         shapes = [list(part.shape) for part in parts]
         has_x = bool(shapes) and len(shapes[0]) == 2 and shapes[0][0] == count
         if not has_x or shapes[1:] not in ([[count]], [[count], [count]]):
@@ -111,7 +113,7 @@ class _PluginPointReference(ReferencePredictor):
 
     @property
     def is_costly(self) -> bool:
-        return True  # for all that the lab knows
+        return True  # the cost of a user's code is unknown
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         plugin = Plugin(PREDICTOR, self.name, self.task.functions()[self.name])

@@ -21,8 +21,9 @@ NOT_REPEATABLE = (
 
 
 def test_batches(contexts: int) -> Iterator[tuple[int, slice]]:
-    """Each batch's number, and the rows to keep of it. Test prompts are always drawn `TEST_BATCH`
-    at a time, so that memory is constant, and a smaller test is the start of a larger one."""
+    """Yield each test batch's number, and the rows to keep of it. Test prompts are always drawn
+    `TEST_BATCH` at a time, so that memory is constant, and a smaller test is the start of a larger
+    one."""
     for step, start in enumerate(range(0, contexts, TEST_BATCH)):
         yield step, slice(contexts - start)
 
@@ -43,7 +44,7 @@ class PointTask(Task):
             yield self.sample(min(TEST_BATCH, count - start), stream)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        """The baselines, which are fitted to each context and know nothing of the task."""
+        """Return the baselines, which are fitted to each context and know nothing of the task."""
         if isinstance(self.y_space, Classes):
             return {name: Baseline(name, self.y_space.count) for name in BASELINES}
         return {name: Regressor(name) for name in REGRESSORS}

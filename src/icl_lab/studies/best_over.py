@@ -65,10 +65,10 @@ def check_validations_alike(study: Study) -> None:
         if run.folder.recorded_status().state == "done":
             run = Run.open(run.folder.path)
         counts[member.name, member.config.seed].add(run.config.train.validation_contexts)
-    for (name, _), of_run in counts.items():
-        if len(of_run) > 1:
+    for (name, _), sizes in counts.items():
+        if len(sizes) > 1:
             raise InputError(
-                f"best_over would compare candidates of {name} on {min(of_run)} and on {max(of_run)} "
+                f"best_over would compare candidates of {name} on {min(sizes)} and on {max(sizes)} "
                 "contexts. Keep train.validation_contexts as it was, or train in a new folder"
             )
 

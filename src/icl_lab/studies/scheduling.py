@@ -30,8 +30,8 @@ class WorkerGroup:
         return self.takes_models if job.uses_network else self.takes_references
 
     def next_turn(self, waiting: Sequence[Job]) -> list[Job]:
-        """Choose what one of its workers does next: one job, some references in a row, or some
-        small runs side by side."""
+        """Choose what one of the group's workers does next: one job, some references in a row, or
+        some small runs side by side."""
         first = next((job for job in waiting if self.takes(job) and job.is_ready()), None)
         if first is None:
             return []

@@ -23,14 +23,17 @@ from icl_lab.tokens.references import UNIFORM, TokenReference, UniformToken
 from icl_lab.tokens.task import MAX_VOCABULARY, TokenTask, drawn_batches
 
 
-def is_of_tokens(given: Any) -> bool:
-    """Whether a user's kind of task is one of these. A stored one is read without its plug-in."""
+def is_of_tokens(section: Any) -> bool:
+    """Return whether the unparsed `data` section of a user's task is one of tokens. A stored one is
+    read without its plug-in."""
     if is_stored():
-        return bool(raw_value(given, "vocabulary"))
-    return hasattr(find(TASK, raw_value(given, "kind")).function, "sequence")
+        return bool(raw_value(section, "vocabulary"))
+    return hasattr(find(TASK, raw_value(section, "kind")).function, "sequence")
 
 
 class PluginTokenTask(PluginTask, TokenTask):
+    """A task of token sequences that a user's class draws."""
+
     keys_of_class = ("vocabulary", "length", "own_references")
     space_in_names = "_"
 
@@ -57,14 +60,15 @@ class PluginTokenTask(PluginTask, TokenTask):
         return self.length
 
     def _sequence(self, instance: Any, stream: Stream) -> tuple[Tensor, Tensor]:
-        """Tokens and their targets. Where it gives tokens alone, each one's target is the next."""
+        """Draw one sequence's tokens and their targets. If the class gives tokens alone, each one's
+        target is the next."""
         with users_code(self.plugin.function):
-            given = instance.sequence(stream.generator)
-            if isinstance(given, tuple) and len(given) == 2:
-                tokens = as_float64(given[0])
-                targets = torch.tensor([UNSCORED if t is None else float(t) for t in given[1]])
+            drawn = instance.sequence(stream.generator)
+            if isinstance(drawn, tuple) and len(drawn) == 2:
+                tokens = as_float64(drawn[0])
+                targets = torch.tensor([UNSCORED if t is None else float(t) for t in drawn[1]])
             else:
-                whole = as_float64(given)
+                whole = as_float64(drawn)
                 tokens, targets = whole[:-1], whole[1:]
         if tokens.ndim != 1 or tokens.shape != targets.shape or len(tokens) > MAX_TOKENS:
             raise self.refusal(
@@ -98,7 +102,8 @@ class PluginTokenTask(PluginTask, TokenTask):
         yield Suite(conditions, batches, metrics, ceiling, key=self, fixed_queries=self.length)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        """Tests are of the training distribution, so its ceiling is its ideal learner too."""
+        """Return the uniform guess and the class's own references. Its ceiling is the ideal learner
+        too, since the tests are of the training distribution."""
         own = {
             IDEAL if n == CEILING else n: _PluginTokenReference(self, n)
             for n in self.own_references
@@ -131,7 +136,8 @@ class _PluginTokenReference(TokenReference):
         return probabilities[:, first:]
 
     def check(self) -> None:
-        """It is handed a whole sequence, so it could read its answers there and score too well."""
+        """Refuse a reference that looks ahead. It is handed a whole sequence, so it could read its
+        answers there and score too well."""
         tokens = self.task.sample(4, Stream(SHARED_SEED, "look ahead")).tokens
         whole = self.probabilities(tokens, 0)
         for length in {max(1, self.task.length * quarter // 4) for quarter in (1, 2, 3)}:

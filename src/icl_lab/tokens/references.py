@@ -1,4 +1,4 @@
-"""What the references of token tasks share, and the one that knows nothing."""
+"""The base of the references of token tasks, and the uniform guess."""
 
 from abc import abstractmethod
 from dataclasses import dataclass

@@ -17,8 +17,12 @@ STEPS_BEFORE_RECORDING = 2
 
 
 class GraphedStep:
+    """Runs a training step by replaying a CUDA graph, which is recorded anew when the batch's
+    shapes change."""
+
     def __init__(self, step: Callable[[Prompts], Tensor], device: torch.device) -> None:
-        """`step` gives its loss. It must draw no random number, and read no value on the host."""
+        """Wrap `step`, which returns its loss. It must draw no random number, and read no value on
+        the host."""
         self.step, self.device = step, device
         self.shapes: list[torch.Size] = []
         self.steps_at_these_shapes = 0

@@ -26,7 +26,7 @@ class ProcessGroup:
 
     @property
     def is_leader(self) -> bool:
-        """The leader alone validates, and writes to the folder."""
+        """Whether this is the one process that validates, and writes to the folder."""
         return self.rank == 0
 
     def rows(self, count: int) -> range:
@@ -50,6 +50,7 @@ ONE_PROCESS = ProcessGroup()
 
 
 def launched_size() -> int:
+    """Return how many processes torchrun has started, or 1 without it."""
     is_launched = dist.is_available() and dist.is_torchelastic_launched()
     return int(os.environ["WORLD_SIZE"]) if is_launched else 1
 

@@ -1,4 +1,4 @@
-"""Devices, threads and precision: where a run computes, as opposed to what."""
+"""Devices, threads and precision: where and how a run computes."""
 
 import ctypes
 import platform
@@ -20,13 +20,16 @@ MAX_WORKERS_ON_WINDOWS = 61  # in one ProcessPoolExecutor
 
 @dataclass(frozen=True)
 class Hardware:
+    """A device, and the number of CPU threads to use."""
+
     device: str
     threads: int
     device_was_named: bool = False
 
     @classmethod
     def choose(cls, device: str = "auto", threads: int | None = None) -> "Hardware":
-        """Check what the user asked for. By default, the best device and every core."""
+        """Return the hardware that the user asked for, after checking it. The default is the best
+        device and every core."""
         check_threads(threads)
         device = device.casefold()
         was_named = device != "auto"
@@ -39,16 +42,18 @@ class Hardware:
         return cls(device, threads or core_count(), was_named)
 
     def resuming(self, device: str, threads: int) -> "Hardware":
-        """Where a run that began on `device` with `threads` goes on: there again if it can, since
-        only that is exact to the bit, unless the user has named another device."""
+        """Return the hardware for resuming a run that began on `device` with `threads`. That is the
+        same again if possible, since only that is exact to the bit, unless the user has named
+        another device."""
         is_moved = self.device_was_named and self.device != device
         if is_moved or not is_available(device) or threads > max(core_count(), self.threads):
             return self
         return Hardware(device, threads)
 
     def shared_by(self, runs: int) -> tuple[int, "Hardware"]:
-        """How many workers, and the hardware of each. Small models gain far more from a process
-        each than from threads, so a run gets several threads only when cores outnumber runs."""
+        """Return how many workers to start for so many `runs`, and the hardware of each. Small
+        models gain far more from a process each than from threads, so a run gets several threads
+        only when cores outnumber runs."""
         if self.device != "cpu":
             return 1, self
         workers = allowed_workers(min(self.threads, runs))
@@ -63,6 +68,7 @@ class Hardware:
                 ctypes.CDLL("libc.so.6").mallopt(trim_or_mmap_threshold, 1 << 30)
 
     def precision_for(self, wanted: str) -> str:
+        """Resolve `train.precision` on this hardware. `auto` is bf16 only where that is native."""
         is_ampere = (
             self.device.startswith("cuda") and torch.cuda.get_device_capability(self.device)[0] >= 8
         )
@@ -99,7 +105,8 @@ def is_available(device: str) -> bool:
 
 
 def core_count() -> int:
-    """The cores that this process may use: a cluster's or a container's share of the machine."""
+    """Count the cores that this process may use: a cluster's or a container's share of the
+    machine."""
     return joblib.cpu_count()
 
 

@@ -21,6 +21,8 @@ MAX_CHECKED_ROWS, MAX_CHECKED_PLACES = 32, 2048
 
 
 class PluginMixer(Mixer):
+    """Runs a user's module as a mixer, and adds the output projection."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.plugin, self.head_count = find(MIXER, self.name), heads
@@ -42,7 +44,8 @@ class PluginMixer(Mixer):
         return outputs
 
     def _query_by_query(self, h: Tensor, structure: Causal) -> Tensor:
-        """Its state is its own secret, so each query ends a copy of the context."""
+        """Run the module with each query at the end of its own copy of the context, since the
+        module's state cannot be reached."""
         context, queries = structure.split(h)
         start, answers = context.shape[1], []
         at_once = max(1, TOKENS_IN_PASS // (len(h) * (start + structure.query_tokens)))
@@ -54,8 +57,8 @@ class PluginMixer(Mixer):
 
     @torch.no_grad()
     def check(self, tokens: int) -> None:
-        """Refuse a mixer that leaks, in training or in evaluation, on rows of so many tokens.
-        This spoils its weights: they are disturbed, since some may start at zero."""
+        """Refuse a mixer that leaks, in training or in evaluation, on rows of so many tokens. This
+        ruins its weights: noise is added to them, since some may start at zero."""
         check_storable(self.own, self.plugin)
         for weight in continuous_weights(self.own):
             weight.add_(0.1 * torch.randn_like(weight))

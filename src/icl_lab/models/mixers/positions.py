@@ -8,7 +8,7 @@ FARTHEST = 64  # every token from this far back has the same relative position
 
 
 def rotate(vectors: Tensor, positions: Tensor) -> Tensor:
-    """Rotary positions for queries or keys [..., tokens, head width]. Coordinate i pairs with
+    """Apply rotary positions to queries or keys [..., tokens, head width]. Coordinate i pairs with
     i + half, and each pair turns at its own frequency."""
     half = vectors.shape[-1] // 2
     frequencies = ROTARY_BASE ** (-torch.arange(half, device=vectors.device) / half)
@@ -26,7 +26,8 @@ class RelativePositions(nn.Module):
         self.vectors = nn.Parameter(0.02 * torch.randn(FARTHEST + 1, head_width))
 
     def forward(self, q: Tensor, positions: Tensor) -> Tensor:
-        """What that adds to the attention scores, [batch, heads, tokens, seen tokens]."""
+        """Return what the positions add to the attention scores,
+        [batch, heads, tokens, seen tokens]."""
         distances = (positions[:, None] - positions).clamp(0, FARTHEST)
         by_distance = q * q.shape[-1] ** -0.5 @ self.vectors.mT
         return by_distance.gather(-1, distances.expand(*q.shape[:2], -1, -1))

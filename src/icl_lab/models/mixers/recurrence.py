@@ -24,7 +24,8 @@ CHUNK = 32
 
 
 class RecurrenceInputs(NamedTuple):
-    """Each is [batch, heads, tokens, ...]. Heads that share q and k give them one head."""
+    """The terms of the recurrence, each [batch, heads, tokens, ...]. Where the heads share q and k,
+    those have one head."""
 
     q: Tensor  # [..., key width]
     k: Tensor
@@ -40,7 +41,7 @@ class RecurrenceInputs(NamedTuple):
 
 
 def recur(inputs: RecurrenceInputs, structure: Causal, chunk: int = CHUNK) -> Tensor:
-    """Every token's output, [batch, heads, tokens, value width]."""
+    """Run the recurrence, and return every token's output, [batch, heads, tokens, value width]."""
     tokens = inputs.q.shape[2]
     if structure.queries <= 1:
         return _scan(inputs, chunk)[0]
@@ -115,7 +116,8 @@ class _Chunks:
 
 
 def _scan(inputs: RecurrenceInputs, most: int) -> tuple[Tensor, Tensor]:
-    """The outputs of one sequence, and its last state [batch, heads, key width, value width]."""
+    """Run the recurrence over one sequence, in chunks of at most `most` tokens. Return the outputs,
+    and the last state [batch, heads, key width, value width]."""
     batch, heads, tokens, value_width = inputs.v.shape
     if not tokens:
         return inputs.v, inputs.v.new_zeros(batch, heads, inputs.k.shape[-1], value_width)
@@ -125,7 +127,7 @@ def _scan(inputs: RecurrenceInputs, most: int) -> tuple[Tensor, Tensor]:
     # Outside this function, memory holds a token's heads side by side. Going by way of that order,
     # in and out, spares a copy of each tensor and of its gradient.
     def cut(part: Tensor) -> Tensor:
-        """To [chunks, batch, heads, tokens of a chunk, ...]."""
+        """Reshape to [chunks, batch, heads, tokens of a chunk, ...]."""
         by_token = part.transpose(1, 2)
         if padding := count * length - tokens:  # zeros neither decay the state nor write to it
             by_token = F.pad(by_token, (0, 0, 0, 0, 0, padding))

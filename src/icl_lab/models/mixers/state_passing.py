@@ -13,7 +13,7 @@ from torch.autograd.function import once_differentiable
 
 
 def inverse_of(overlaps: Tensor) -> Tensor:
-    """(I + L)⁻¹, where L is what lies below the diagonal of `overlaps`."""
+    """Return (I + L)⁻¹, where L is what lies below the diagonal of `overlaps`."""
     identity = torch.eye(overlaps.shape[-1], dtype=overlaps.dtype, device=overlaps.device)
     inverse: Tensor = torch.linalg.solve_triangular(
         overlaps, identity, upper=False, unitriangular=True
@@ -22,8 +22,8 @@ def inverse_of(overlaps: Tensor) -> Tensor:
 
 
 class PassStates(torch.autograd.Function):
-    """Gives each chunk's U, each chunk's first state, and the state after the last chunk. Arguments
-    are [chunks, batch × heads, rows, columns], and None where the mixer has no such term.
+    """Computes each chunk's U, each chunk's first state, and the state after the last chunk.
+    Arguments are [chunks, batch × heads, rows, columns], and None where the mixer has no such term.
 
     The backward pass is written out. Autograd's would solve a second triangular system, and take
     every gradient inside the loop, where only the state's has to be.
@@ -57,7 +57,8 @@ class PassStates(torch.autograd.Function):
     def backward(
         ctx: Any, d_u: Tensor, d_starts: Tensor, d_last: Tensor
     ) -> tuple[Tensor | None, ...]:
-        """`d_x` is the loss's gradient with respect to x."""
+        """Return the gradients of `forward`'s arguments. `d_x` is the loss's gradient with respect
+        to x."""
         keys, kept, erasing, inverse, u, starts = ctx.saved_tensors
         d_states = starts.new_empty(len(starts) + 1, *d_last.shape)
         d_states[-1] = d_last

@@ -1,4 +1,5 @@
-"""What the lab assumes of a user's model, tried in training and in evaluation before any work."""
+"""Checks of what the lab assumes of a user's model, made in training and in evaluation before any
+work."""
 
 import re
 from copy import deepcopy
@@ -30,8 +31,8 @@ TO_PROBABILITIES = re.compile(r"(Sigmoid|Softmax)Back")
 
 @torch.no_grad()
 def check_model(network: PluginNetwork, twin: PluginNetwork) -> None:
-    """Refuse a model that breaks an assumption, or warn of it. Both networks are new, and built
-    under the same seed. Their weights are spoilt."""
+    """Refuse a model that breaks an assumption, or warn of it. Both networks must be new, and built
+    under the same seed. The checks ruin their weights."""
     task, stream = network.task, Stream(SHARED_SEED, "causal")
     room = min(POINTS_IN_PASS, MAX_LOGITS // network.labels.width)
     rows = max(2, min(MAX_ROWS, room // task.prompt_length))
@@ -66,7 +67,8 @@ def _leaves(outputs: Tensor) -> list[Tensor]:
 
 
 def _are_probabilities(outputs: Tensor) -> bool:
-    """Judge by the last operation, since a new model's logits may well lie between 0 and 1."""
+    """Return whether `outputs` come from a sigmoid or a softmax. Their range would not tell, since
+    a new model's logits may well lie between 0 and 1."""
     node = outputs.grad_fn
     while node and RESHAPING.match(node.name()):
         node = node.next_functions[0][0]
@@ -98,7 +100,8 @@ class _ModelChecks:
         self.state = deepcopy(network.state_dict())
 
     def _random_state_after_pass(self) -> Tensor:
-        """The first pass also makes any lazy weights."""
+        """Make one seeded pass, and return torch's random state. The first pass also makes any lazy
+        weights."""
         with Stream(SHARED_SEED, "first use").seeding_torch():
             self.network.outputs(*map(torch.clone, self.given))
             return torch.get_rng_state()
@@ -121,7 +124,8 @@ class _ModelChecks:
         return has_moved(before, after).reshape(*self.given[-1].shape, -1).any(-1)
 
     def disturb_weights(self) -> None:
-        """Add noise, since a new model may ignore its input. Some weights bear only a little."""
+        """Add noise to the weights, since a new model may ignore its input. Less is added if the
+        outputs stop being finite."""
         first = self.state
         for size in (0.1, 0.01, 0):
             self.network.load_state_dict(first)
@@ -154,8 +158,9 @@ class _ModelChecks:
                 )
 
     def check_causal(self) -> None:
-        """In each row one label changes for certain, and the later ones at random. The label of a
-        token is the next token."""
+        """Refuse a model whose prediction sees its own label or a later one. In each row one label
+        changes for certain, and the later ones at random. The label of a token is the next
+        token."""
         *xs, ys = self.given
         before, place = self.run(*self.given), torch.arange(ys.shape[1])
         labelled = place - 1 if self.takes_tokens else place  # the place that each of `ys` labels
@@ -188,6 +193,8 @@ class _ModelChecks:
                 raise self.refusal(f"cannot be trained: {error}") from None
 
     def check_graph(self) -> None:
+        """Inspect the autograd graph, for weights that are not parameters, and for a final sigmoid
+        or softmax."""
         with torch.enable_grad():
             outputs = self.run(*self.given)
         known = set(map(id, self.network.parameters()))
@@ -203,7 +210,8 @@ class _ModelChecks:
             )
 
     def warn_of_counters(self) -> None:
-        """A counter may first show in the outputs after many steps."""
+        """Warn of a plain number that changes with each pass. Such a counter may first show in the
+        outputs after many steps."""
         before = _plain_numbers(self.network.model)
         with torch.enable_grad():
             self.run(*self.given)
@@ -215,7 +223,8 @@ class _ModelChecks:
             )
 
     def check_stored_whole(self, twin: PluginNetwork) -> None:
-        """A trained model is built again, and given its stored weights."""
+        """Refuse a model whose state dict does not reproduce its outputs in `twin`, as loading a
+        trained run needs."""
         twin.eval()
         try:
             twin.load_state_dict(self.state)

@@ -19,7 +19,7 @@ class PluginModel(ModelSettings):
     training = {"optimizer": "adam"}
 
     kind: Annotated[str, name_of_plugin(MODEL)]
-    options: dict[str, Any] = Field({}, description="Keyword arguments for its class.")
+    options: dict[str, Any] = Field({}, description="Keyword arguments for your model's class.")
 
     @model_validator(mode="after")
     def _spell_options(self) -> Self:
@@ -32,7 +32,7 @@ class PluginModel(ModelSettings):
         return ", ".join([self.kind, *(f"{key} {value}" for key, value in self.options.items())])
 
     def cost(self, data: Task, points: int, queries: int) -> float:
-        """A guess, which a dry run scales by a timed step."""
+        """Guess the cost of a prompt. A dry run scales this by a timed step."""
         if isinstance(data.x_space, Tokens):
             return 4e5 * (points + data.prompt_length - data.context_points)
         return 4e5 * (points + 1) * queries

@@ -17,7 +17,8 @@ MAX_TOKENS_TO_SKIP_IN = 1024
 
 
 class PointCodec(Codec):
-    """Each point is answered at the token that holds its x, from the points before it."""
+    """A codec in which each point is answered at the token that holds its x, from the points before
+    it."""
 
     @abstractmethod
     def tokens(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
@@ -75,7 +76,7 @@ class Shared(PointCodec):
 
 
 class Paired(PointCodec):
-    """One token a point, which holds its own x and the previous point's x and y.
+    """One token per point, which holds its own x and the previous point's x and y.
 
     That halves the tokens, and does the work of a previous-token head.
     """

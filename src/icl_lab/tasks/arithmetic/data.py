@@ -22,6 +22,9 @@ TEST_BATCH = 100
 
 
 class ArithmeticData(TaskSet, Task, HasLineage):
+    """The keys of arithmetic, and the sampling of its prompts. `ArithmeticTask` adds the tests and
+    references."""
+
     prompt_type = Equations
     incidental = frozenset({"test"})
 
@@ -32,7 +35,9 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         "`uniform`: uniform over all values.",
     )
     shots: int = Field(4, ge=0, le=MAX_SHOTS, description="Solved examples in a context.")
-    queries: int = Field(1, ge=1, le=64, description="Queries on each training context.")
+    queries: int = Field(
+        1, ge=1, le=64, description="The number of queries in each training prompt."
+    )
     curriculum_steps: int = Field(
         0,
         ge=0,
@@ -40,7 +45,7 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         "operand rise from 1 to `digits`. Validation and tests always take `digits`.",
     )
     modulus: int | None = Field(
-        None, ge=2, le=10**MAX_DIGITS, description="z is taken modulo this."
+        None, ge=2, le=10**MAX_DIGITS, description="If set, z is taken modulo this number."
     )
     notation: Literal["cipher", "digits", "words"] = Field(
         "cipher",
@@ -48,13 +53,19 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         "scratch has a symbol for each digit in both `cipher` and `digits`, and for each word.",
     )
     examples: int | None = Field(
-        None, ge=10, le=10**6, description="The size of a fixed data set; `null` is endless."
+        None,
+        ge=10,
+        le=10**6,
+        description="The number of prompts in a fixed data set. `null` draws new prompts at every "
+        "step.",
     )
     validation_share: float = Field(
         0.2, gt=0, lt=1, description="With `examples` only. The share kept for validation."
     )
     test: TestTasks | None = Field(
-        None, description="Tasks to follow during training. They never choose a checkpoint."
+        None,
+        description="Test tasks, which are also scored during training. They never choose a "
+        "checkpoint.",
     )
 
     _ancestors: "tuple[ArithmeticData, ...]" = ()
@@ -77,6 +88,7 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         return self
 
     def check_exact(self, tasks: TaskSet) -> None:
+        """Refuse tasks whose z could have too many digits for a float64 to hold exactly."""
         if max(sum(map(abs, task)) for task in tasks.members) * 10**self.digits > 10**MAX_DIGITS:
             raise InputError(f"these coefficients and digits give a z of over {MAX_DIGITS} digits")
 
@@ -89,8 +101,8 @@ class ArithmeticData(TaskSet, Task, HasLineage):
     def start_after(
         self, parent: Task, parent_start: Mapping[str, int], steps: int, seed: int
     ) -> dict[str, int]:
-        """Return the steps gone by of a curriculum that it shares with its parent. A fixed data set
-        needs no record, since it is the same for every seed."""
+        """Return the steps gone by of a curriculum that this task shares with its parent. A fixed
+        data set needs no record, since it is the same for every seed."""
         if not isinstance(parent, ArithmeticData) or self.examples or parent.examples:
             return {}
         if self.curriculum_steps != parent.curriculum_steps:
@@ -183,7 +195,7 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         return Integers()
 
     def z_range(self, tasks: TaskSet) -> tuple[int, int]:
-        """The least and the greatest z that `tasks` can give."""
+        """Return the least and the greatest z that `tasks` can give."""
         if self.modulus:
             return 0, self.modulus - 1
         table, largest = tasks.table, 10**self.digits - 1
@@ -191,12 +203,12 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         return int(lowest) * largest, int(highest) * largest
 
     def solve(self, tasks: Tensor, operands: Tensor) -> Tensor:
-        """z, from coefficients and operands that broadcast together."""
+        """Compute z from coefficients and operands that broadcast together."""
         z = (tasks * operands).sum(-1)
         return z % self.modulus if self.modulus else z
 
     def prompts_of(self, tasks: Tensor, queries: int, stream: Stream) -> Equations:
-        """A prompt for each of `tasks` [batch, variables]."""
+        """Draw a prompt for each of `tasks` [batch, variables]."""
         shape = len(tasks), self.shots + queries, self.variables
         if self.operands == "uniform":
             operands = stream.integers(10**self.digits, *shape)
@@ -216,7 +228,7 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         return self._draw(self, count, self.queries, stream)
 
     def batch(self, size: int, seed: int, step: int) -> Equations:
-        """The training prompts of a step. A fixed data set is shuffled anew for each epoch."""
+        """Draw the training prompts of a step. A fixed data set is shuffled anew for each epoch."""
         if not self.examples:
             return self._at(step).sample(size, Stream(seed, "train", step))
         count, places = self._training_examples, torch.arange((step - 1) * size, step * size)
@@ -227,7 +239,7 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         return _data_set(self).rows(torch.cat(rows))
 
     def _at(self, step: int) -> Self:
-        """The distribution that the curriculum has reached at `step`."""
+        """Return the distribution that the curriculum has reached at `step`."""
         step += self._curriculum_start
         if step > self.curriculum_steps:
             return self
@@ -235,7 +247,7 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         return self.model_copy(update={"digits": digits})
 
     def validation_batches(self, count: int) -> Iterator[Equations]:
-        """Up to `count` prompts of the training tasks that are not trained on."""
+        """Yield up to `count` prompts of the training tasks that are not trained on."""
         if not self.examples:
             yield from self.test_batches("validation", self, count)
             return
@@ -245,7 +257,7 @@ class ArithmeticData(TaskSet, Task, HasLineage):
     def test_batches(
         self, name: str, tasks: TaskSet, count: int, queries: int = 1
     ) -> Iterator[Equations]:
-        """Fresh prompts, the same for every model with these operands and shots."""
+        """Yield fresh prompts, which are the same for every model with these operands and shots."""
         for step, start in enumerate(range(0, count, TEST_BATCH)):
             prompts = self._draw(tasks, TEST_BATCH, queries, Stream(SHARED_SEED, name, step))
             yield prompts.rows(slice(count - start))
@@ -256,7 +268,8 @@ class ArithmeticData(TaskSet, Task, HasLineage):
 
 
 def _without_replaced_tasks(keys: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """`tasks` and `coefficients` are two ways to say one thing, so either replaces both."""
+    """Drop both `tasks` and `coefficients` from inherited `keys` if a child has `given` either,
+    since they say one thing."""
     ways = {"tasks", "coefficients"}
     if not any(value for key, value in given.items() if str(key).casefold() in ways):
         return keys
@@ -265,7 +278,7 @@ def _without_replaced_tasks(keys: dict[str, Any], given: Mapping[str, Any]) -> d
 
 @lru_cache(maxsize=1)
 def _data_set(data: ArithmeticData) -> Equations:
-    """The same for every seed, as a published data set would be."""
+    """Draw the fixed data set, which is the same for every seed, as a published one would be."""
     return data.sample(data.examples or 0, Stream(SHARED_SEED, "data set"))
 
 

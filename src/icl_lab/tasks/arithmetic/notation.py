@@ -8,6 +8,8 @@ from icl_lab.core.spaces import MAX_DIGITS
 
 
 class Notation(ABC):
+    """A way to write numbers and prompts as text, and to read a number back."""
+
     longest_number: int  # in characters
 
     @abstractmethod
@@ -15,13 +17,14 @@ class Notation(ABC):
 
     @abstractmethod
     def guess(self, text: str) -> int | None:
-        """The number that `text` is, if it is one. Other text may give anything."""
+        """Return the number that `text` is, if it is one. For other text the result is
+        arbitrary."""
 
     @abstractmethod
     def prompt(self, x: Sequence[Sequence[int]], y: Sequence[int], query: Sequence[int]) -> str: ...
 
     def read(self, text: str) -> int | None:
-        """The number whose writing is exactly `text`: `012` is none, as it is no exact match."""
+        """Return the number that is written exactly as `text`, or None. So `012` is no number."""
         number = self.guess(text)
         if number is None or abs(number) >= 10**MAX_DIGITS or self.write(number) != text:
             return None
@@ -29,6 +32,8 @@ class Notation(ABC):
 
 
 class Symbols(Notation):
+    """Decimal numbers, with one of ten `symbols` for each digit."""
+
     longest_number = MAX_DIGITS + 1
 
     def __init__(self, symbols: str) -> None:
@@ -65,6 +70,8 @@ def split_words(text: str) -> list[str]:
 
 
 class Words(Notation):
+    """Numbers in English words."""
+
     longest_number = 200
 
     def write(self, number: int) -> str:

@@ -29,7 +29,8 @@ class _Exact(ReferencePredictor):
 
 @dataclass(frozen=True)
 class Enumeration(_Exact):
-    """Answers with the z that most of the tasks which fit the context give, the least of several.
+    """Answers with the z that most of the tasks which fit the context give, or the least of several
+    such.
 
     On prompts of `tasks` that is the ceiling. Where no task fits, it gives no answer.
     """
@@ -41,7 +42,7 @@ class Enumeration(_Exact):
         return [self.data, self.tasks.members]
 
     def fitting(self, x: Tensor, y: Tensor) -> Tensor:
-        """The tasks that give every z of one context. They are equally likely."""
+        """Return the tasks that give every z of one context. They are equally likely."""
         tasks = self.tasks.table
         for operands, z in zip(x, y, strict=True):
             tasks = tasks[self.data.solve(tasks, operands) == z]

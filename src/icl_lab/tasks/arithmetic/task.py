@@ -24,7 +24,7 @@ from icl_lab.tasks.arithmetic.prompts import Equations
 from icl_lab.tasks.arithmetic.references import BLIND, Blind, Enumeration, TaskSelector
 from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks
 
-# Until a model has mastered its training tasks, its score on held-out ones says nothing.
+# A high bar: until a model has mastered its training tasks, its held-out score says nothing.
 PASS_MARK = 0.85
 
 
@@ -41,7 +41,8 @@ class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation):
             yield self.suite(spec, "test", self.test)
 
     def suite(self, spec: SuiteSpec, split: str, tasks: TaskSet) -> Suite:
-        """Fresh prompts of `tasks`: those that chose the checkpoint would flatter it."""
+        """Return a suite of fresh prompts of `tasks`. Those that chose the checkpoint would flatter
+        it."""
         data = self if spec.points is None else self.model_copy(update={"shots": spec.points})
         name = f"{spec.name}/{split}"
         batches = partial(data.test_batches, name, tasks, spec.contexts, spec.queries)
@@ -64,7 +65,8 @@ class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation):
                 self.check_unseen(tasks)
 
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
-        """With one query. A donor has a training or test task, and its recipient a training one."""
+        """Yield pairs of prompts with one query. A donor has a training or a test task, and its
+        recipient a training one."""
         splits: dict[str, TaskSet] = {"trained": self}
         if self.test:
             splits["held out" if self.test.held_out else "test"] = self.test

@@ -18,6 +18,8 @@ Coefficients = tuple[Annotated[int, Field(strict=True, ge=-(10**6), le=10**6)], 
 
 
 class TaskSet(Settings):
+    """A set of tasks, given as a grid of coefficients or one by one."""
+
     coefficients: tuple[Coefficients, ...] | None = Field(
         None, description="The values of a, of b, and of any more. Every combination is a task."
     )
@@ -49,7 +51,8 @@ class TaskSet(Settings):
 
     @property
     def members(self) -> tuple[tuple[int, ...], ...]:
-        """Sorted, so that the order in the file changes nothing."""
+        """The tasks' coefficients. They are sorted, so that the order in the file changes
+        nothing."""
         return _members(self.coefficients, self.tasks)
 
     @property
@@ -62,7 +65,7 @@ class TaskSet(Settings):
 
     @property
     def summary(self) -> str:
-        """Such as `a=5, b=0..9`, or else the count and a hash."""
+        """A short description, such as `a=5, b=0..9`, or else the count and a hash."""
         axes = [sorted(set(values)) for values in zip(*self.members, strict=True)]
         is_grid = math.prod(map(len, axes)) == len(self.members)
         if not is_grid or any(axis[-1] - axis[0] >= len(axis) for axis in axes):
@@ -72,8 +75,10 @@ class TaskSet(Settings):
 
 
 class TestTasks(TaskSet):
+    """A set of tasks to test on."""
+
     held_out: bool = Field(
-        True, description="Whether it is an error for one to be a training task."
+        True, description="Whether it is an error for any of these tasks to be a training task."
     )
 
     def check_against(self, training: TaskSet) -> None:

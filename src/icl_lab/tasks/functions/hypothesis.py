@@ -24,9 +24,11 @@ GRID, REACH = 8192, 6.0  # of the table from a normal variable to a gamma one
 
 @dataclass(frozen=True)
 class Hypothesis(Likelihood):
-    """A function of each of `families` labels its share of the points. Labels flip at `noise`.
+    """One account of a context: a function of each of `families` labels its share of the points,
+    and labels flip at the rate `noise`.
 
-    Its particles have a block for each function, and a last one for the shares if unknown.
+    A particle has a block of unknowns for each function, and a last one for the shares if those are
+    unknown.
     """
 
     halvings: ClassVar[int] = 14
@@ -42,11 +44,12 @@ class Hypothesis(Likelihood):
         return functions if self.concentration is None else [*functions, len(self.families)]
 
     def labels(self, particles: Particles, x: Tensor) -> list[Tensor]:
-        """By each function: [batch, particles, points]."""
+        """Return the labels that each function gives, each [batch, particles, points]."""
         return [f.labels(block, x) for f, block in zip(self.families, particles, strict=False)]
 
     def shares_of(self, particles: Particles) -> Tensor:
-        """[batch, particles, families], or what broadcasts to that."""
+        """Return each family's share of the points, as [batch, particles, families] or what
+        broadcasts to that."""
         if self.concentration is None:
             return torch.tensor(self.shares)[None, None]
         count = len(self.families)
@@ -55,20 +58,23 @@ class Hypothesis(Likelihood):
         return tables[torch.arange(count), places].softmax(-1)
 
     def probabilities(self, particles: Particles, x: Tensor, label: int) -> Tensor:
-        """That the clean label is `label`: [batch, particles, points]."""
+        """Return the probability that each point's clean label is `label`,
+        [batch, particles, points]."""
         fits = self.labels(particles, x)
         if (self.classes, label) != (2, 1):
             fits = [labels.eq_(label) for labels in fits]
         return blend(fits, self.shares_of(particles)) if len(fits) > 1 else fits[0]
 
     def log_likelihood(self, particles: Particles, x: Tensor, y: Tensor, noise: float) -> Tensor:
-        """Without noise it is -inf where no function gives some label."""
+        """Return [batch, particles]. Without noise it is -inf where no function gives some
+        label."""
         return self.log_likelihoods(particles, x, y, [noise])[0]
 
     def log_likelihoods(
         self, particles: Particles, x: Tensor, y: Tensor, noises: Sequence[float]
     ) -> list[Tensor]:
-        """At several rates of noise, from one labelling of the points."""
+        """Return the log likelihood at each of several rates of noise, from one labelling of the
+        points."""
         fits = [labels.eq_(y[:, None]) for labels in self.labels(particles, x)]
         if len(fits) > 1:
             shares = self.shares_of(particles)
@@ -78,14 +84,14 @@ class Hypothesis(Likelihood):
         return [right.xlogy(1 - noise) + wrong.xlogy(noise / others) for noise in noises]
 
     def _shown(self, fits: Sequence[Tensor], shares: Tensor, noise: float) -> Tensor:
-        """The probability of each label shown, from which of the functions give it."""
+        """Return the probability of each label shown, given which of the functions it `fits`."""
         from_another = noise / (self.classes - 1)
         clean = blend(fits, shares).clamp_(0, 1)
         return clean.mul_(1 - self.classes * from_another).add_(from_another)
 
     def _gain(self, index: int, others: list[Tensor], shares: Tensor, noise: float) -> Tensor:
-        """What the log likelihood gains from each label that function `index` gets right, given
-        which labels the `others` do. It broadcasts to [batch, particles, points]."""
+        """Return what the log likelihood gains from each label that function `index` gets right,
+        given which labels the `others` do. It broadcasts to [batch, particles, points]."""
         from_another = noise / (self.classes - 1)
         adds = (shares[..., None] * (1 - self.classes * from_another)).unbind(2)
         without = torch.tensor(from_another)
@@ -96,7 +102,8 @@ class Hypothesis(Likelihood):
     def rejuvenate(
         self, particles: Particles, target: Target, steps: Tensor, stream: Stream
     ) -> Tensor:
-        """Each block in turn, with the others fixed."""
+        """Move each block of the `particles` in turn, with the others fixed. Return the next step
+        sizes."""
         x, y, noise, steps = target.x, target.y[:, None], target.noise, steps.clone()
         shares, power = self.shares_of(particles), target.power[:, None, None]
         indices = range(len(self.families))
@@ -136,11 +143,13 @@ def _gain_of_fits(family: Family, x: Tensor, y: Tensor, gain: Tensor, block: Ten
 
 
 def _total(marks: Tensor, gain: Tensor) -> Tensor:
-    """Of the gains at the marked points. Where all particles share them, it is one product."""
+    """Sum the gains at the marked points. Where all particles share the gains, that is one matrix
+    product."""
     return (gain @ marks.mT)[:, 0] if gain.shape[1] == 1 else marks.mul_(gain).sum(-1)
 
 
 def blend(of_each: Sequence[Tensor], shares: Tensor) -> Tensor:
+    """Return the sum of the families' values `of_each`, weighted by their `shares`."""
     total = of_each[0] * shares[..., :1]
     for index in range(1, len(of_each)):
         total.addcmul_(of_each[index], shares[..., index, None])
@@ -148,7 +157,8 @@ def blend(of_each: Sequence[Tensor], shares: Tensor) -> Tensor:
 
 
 def hypotheses_of(data: FunctionData) -> list[tuple[float, Hypothesis]]:
-    """Each with the log of its prior probability."""
+    """Return the ways in which `data` can have made a context, each after the log of its prior
+    probability."""
     families, shares = tuple(map(data.family, data.families)), data.shares.tolist()
     if data.regime == "blended" and len(families) > 1:
         return [(0.0, Hypothesis(families, data.classes, tuple(shares), data.blend_concentration))]
@@ -163,7 +173,7 @@ def hypotheses_of(data: FunctionData) -> list[tuple[float, Hypothesis]]:
 
 @cache
 def _log_gamma(shape: float) -> Tensor:
-    """The log of a gamma variable at each of a grid's normal quantiles."""
+    """Tabulate the log of a gamma variable at the quantiles of a grid of normal values."""
     quantiles = special.ndtr(REACH * ((np.arange(GRID) + 0.5) * 2 / GRID - 1))
     values = special.gammaincinv(shape, quantiles)
     near_zero = (np.log(quantiles) + special.gammaln(shape + 1)) / shape  # where values underflow

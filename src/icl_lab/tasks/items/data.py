@@ -26,17 +26,28 @@ class ItemPrompts(Points):
         return self.targets
 
     def repeats(self) -> Tensor:
-        """Items count as the same if their labels are."""
+        """Number the items by their labels, so that two items of one label count as a repeat."""
         return torch.cat([self.y, self.targets], 1).long()
 
 
 class ItemData(Task):
+    """The keys of `items`, and the sampling of its prompts. `ItemTask` adds the tests and
+    references."""
+
     prompt_type = ItemPrompts
 
     classes: int = Field(
-        512, ge=2, description="Each has a fixed mean from N(0, I / dim), the same for every seed."
+        512,
+        ge=2,
+        description="The number of classes. Each has a fixed mean from N(0, I / dim), which is the "
+        "same for every seed.",
     )
-    labels: int = Field(32, ge=2, le=MAX_CLASSES, description="Class c has the label c mod this.")
+    labels: int = Field(
+        32,
+        ge=2,
+        le=MAX_CLASSES,
+        description="The number of labels. Class c has the label c modulo this.",
+    )
     dim: int = Field(32, ge=1, le=1000, description="The width of an item.")
     shots: int = Field(8, ge=1, le=1000, description="Labelled items before the query.")
     burst: int = Field(
@@ -50,7 +61,11 @@ class ItemData(Task):
         "context. In the others, every item's class is drawn on its own.",
     )
     zipf: float = Field(
-        0.0, ge=0, le=5, description="The nth class has a weight of 1 / n to this power."
+        0.0,
+        ge=0,
+        le=5,
+        description="The exponent of the classes' Zipf distribution: the nth class has a weight of "
+        "1 / n to this power.",
     )
     spread: float = Field(
         0.1,
@@ -103,7 +118,7 @@ class ItemData(Task):
         return self._of_known(classes.gather(1, bursts).where(is_bursty, classes), stream)
 
     def new_classes(self, count: int, stream: Stream) -> ItemPrompts:
-        """Bursts of classes that were never trained on, with random labels."""
+        """Draw bursts of classes that were never trained on, with random labels."""
         means = stream.normal(count, self.shots, self.dim) / self.dim**0.5
         labels, bursts = (
             stream.integers(self.labels, count, self.shots),
@@ -114,12 +129,12 @@ class ItemData(Task):
         )
 
     def shifted_labels(self, count: int, stream: Stream) -> ItemPrompts:
-        """Bursts of known classes, each under the next label. The context gives the target."""
+        """Draw bursts of known classes, each under the next label. The context gives the target."""
         classes = self._classes(stream, count, self.shots).gather(1, self._bursts(count, stream))
         return self.with_next_labels(self._of_known(classes, stream))
 
     def absent_class(self, count: int, stream: Stream) -> ItemPrompts:
-        """Known classes, where no item of the context is of the query's."""
+        """Draw known classes, where no item of the context is of the query's."""
         classes = self._classes(stream, count, self.shots + 1)
         context, query = classes[:, :-1], classes[:, -1:]
         while (clashes := context == query).any():
@@ -134,7 +149,8 @@ class ItemData(Task):
         return torch.from_numpy(stream.generator.choice(self.classes, shape, p=self.shares.numpy()))
 
     def _bursts(self, count: int, stream: Stream) -> Tensor:
-        """The burst of each item, and then the query's, which is burst 0. [count, shots + 1]"""
+        """Draw the number of each item's burst, and then the query's, which is 0:
+        [count, shots + 1]."""
         bursts = stream.uniform(count, self.shots).argsort(1) // self.burst
         return torch.cat([bursts, bursts.new_zeros(count, 1)], 1)
 

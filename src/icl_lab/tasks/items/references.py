@@ -23,7 +23,8 @@ class ItemReference(ReferencePredictor):
 
     @abstractmethod
     def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
-        """Of each label, after one context: x [points, dim] in float64, and y [points]."""
+        """Return the probability of each label for one `query`, after one context: x [points, dim]
+        in float64, and y [points]."""
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         probabilities = torch.empty(*queries.shape[:2], self.data.labels, dtype=torch.float64)
@@ -42,7 +43,8 @@ class ItemReference(ReferencePredictor):
         return torch.arange(self.data.classes) % self.data.labels
 
     def log_likelihoods(self, items: Tensor) -> Tensor:
-        """Of each item under each class, less a constant: [items, classes]."""
+        """Return the log likelihood of each item under each class, up to a constant:
+        [items, classes]."""
         shrink = (1 + self.data.spread**2) ** -0.5
         variance = (self.data.spread * shrink) ** 2 / self.data.dim
         return -torch.cdist(items, shrink * self.data.means.double()).square() / (2 * variance)
@@ -54,7 +56,7 @@ class UniformLabel(ItemReference):
 
 
 class InWeights(ItemReference):
-    """Knows every class and its label, and ignores the context."""
+    """The strategy that knows every class and its label, and ignores the context."""
 
     def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         posterior = self.data.shares.log() + self.log_likelihoods(query[None])[0]
@@ -62,7 +64,8 @@ class InWeights(ItemReference):
 
 
 class InContext(ItemReference):
-    """Knows no class. It copies each item's label by the probability that the two share a class."""
+    """The strategy that knows no class. It copies each item's label with the probability that the
+    item and the query share a class."""
 
     def probabilities(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         if not len(x):
@@ -73,7 +76,8 @@ class InContext(ItemReference):
 
 
 class ItemBayes(ItemReference):
-    """Of the training prompts. A context that cannot be bursty says nothing of the query."""
+    """The Bayes predictor of the training prompts. A context that cannot be bursty says nothing of
+    the query."""
 
     @property
     def exists(self) -> bool:
@@ -97,7 +101,8 @@ class ItemBayes(ItemReference):
         return self.by_label(joint + self.log_likelihoods(query[None])[0], self.class_labels)
 
     def _if_bursty(self, fits: Tensor, prior: Tensor) -> Tensor:
-        """From each item's log likelihood under each class, [shots, classes]."""
+        """Return the log probability of a bursty context together with each class of the query,
+        [classes]. `fits` is each item's log likelihood under each class, [shots, classes]."""
         shots, size = self.data.shots, self.data.burst
         bursts = list(combinations(range(shots), size))
         by_class = prior + torch.stack([fits[list(burst)].sum(0) for burst in bursts])

@@ -19,6 +19,8 @@ MIN_PROBABILITY = 1e-10
 
 @dataclass(frozen=True)
 class Chains:
+    """A batch of Markov chains of one order."""
+
     rows: Tensor  # [chains, histories, states], in float64
     start: Tensor  # [chains, histories]: the probabilities of the first `order` tokens
     order: int
@@ -39,15 +41,17 @@ class Chains:
         return Chains(self.rows[which], self.start[which], self.order)
 
     def table(self, seen: int) -> Tensor:
-        """The probabilities of the token after `seen` tokens, for each history. Under `order`
-        tokens, a history is all of them, and the probabilities are those of the start."""
+        """Return the probabilities of the token after `seen` tokens, for each history. With fewer
+        than `order` tokens seen, a history is all of them, and the probabilities are those of the
+        start."""
         if seen >= self.order:
             return self.rows
         joint = self.start.view(len(self.start), self.states**seen, self.states, -1).sum(-1)
         return joint / joint.sum(-1, keepdim=True)
 
     def walk(self, length: int, stream: Stream) -> Tensor:
-        """One sequence from each chain, [chains, length]. NumPy is faster at such small steps."""
+        """Draw one sequence from each chain, [chains, length]. NumPy is faster than torch at such
+        small steps."""
         count, histories = self.start.shape
         draws = stream.generator.random((length, count, 1))
         edges = [self.table(seen).cumsum(-1)[..., :-1].numpy() for seen in range(self.order + 1)]
@@ -60,7 +64,7 @@ class Chains:
 
 
 def histories_in(tokens: Tensor, states: int, order: int) -> Tensor:
-    """The history that ends at each of `tokens` [batch, tokens]."""
+    """Return the history that ends at each of `tokens` [batch, tokens]."""
     histories = torch.zeros_like(tokens)
     for back in range(min(order, tokens.shape[1])):
         histories[:, back:] += tokens[:, : tokens.shape[1] - back] * states**back
@@ -68,7 +72,7 @@ def histories_in(tokens: Tensor, states: int, order: int) -> Tensor:
 
 
 def stationary(rows: Tensor) -> Tensor:
-    """Each chain's long-run share of each history, [chains, histories]."""
+    """Return each chain's stationary distribution over histories, [chains, histories]."""
     count, histories, states = rows.shape
     following = (torch.arange(histories)[:, None] * states + torch.arange(states)) % histories
     moves = rows.new_zeros(count, histories, histories)

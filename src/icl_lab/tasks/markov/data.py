@@ -20,6 +20,9 @@ MAX_SOLVED_HISTORIES = 256  # a stationary distribution takes a linear system of
 
 
 class MarkovData(TokenTask):
+    """The keys of `markov`, and the sampling of its sequences. `MarkovTask` adds the tests and
+    references."""
+
     states: int = Field(2, ge=2, le=256, description="The tokens are 0 to `states` − 1.")
     order: int = Field(1, ge=1, le=15, description="How many tokens the next one depends on.")
     length: int = Field(100, ge=2, le=MAX_TOKENS, description="Tokens in a sequence.")
@@ -27,7 +30,8 @@ class MarkovData(TokenTask):
         1.0,
         ge=0.01,
         le=1000,
-        description="Of the Dirichlet prior on each row of a chain. Under 1, rows are peaked.",
+        description="The concentration of the Dirichlet prior on each row of a chain. Under 1, "
+        "rows are peaked.",
     )
     start: Literal["uniform", "stationary"] = Field(
         "uniform", description="The distribution of the first `order` tokens."
@@ -73,7 +77,7 @@ class MarkovData(TokenTask):
         return self.length - 1
 
     def chains_of(self, rows: Tensor) -> Chains:
-        """From each chain's rows, flat or not."""
+        """Make chains from their rows of probabilities, which may be flattened."""
         return Chains.of(rows.view(-1, self.histories, self.states), self.order, self.start)
 
     def new_chains(self, count: int, stream: Stream) -> Chains:
@@ -94,6 +98,6 @@ class MarkovData(TokenTask):
 
 @lru_cache(maxsize=8)
 def _pool(data: MarkovData) -> Chains:
-    """A smaller pool is the start of a larger one."""
+    """Draw the fixed pool of chains. A smaller pool is the start of a larger one."""
     assert data.pool
     return data.new_chains(data.pool, Stream(SHARED_SEED, "markov pool"))

@@ -21,7 +21,11 @@ LENGTH = "Tokens in a sequence. `null` is 3 × `pairs`: the pairs and their quer
 
 
 class Size(Settings):
-    pairs: int = Field(ge=1, le=MAX_TOKENS // 3, description="Keys, each with its value.")
+    """The number of pairs in a sequence, and its length."""
+
+    pairs: int = Field(
+        ge=1, le=MAX_TOKENS // 3, description="The number of keys, each with its value."
+    )
     length: int | None = Field(None, ge=3, le=MAX_TOKENS, description=LENGTH)
 
     @property
@@ -34,10 +38,18 @@ class Size(Settings):
 
 
 class RecallData(TokenTask):
+    """The keys of `recall`, and the sampling of its sequences. `RecallTask` adds the tests and
+    references."""
+
     vocabulary: int = Field(
-        128, ge=4, le=MAX_VOCABULARY, description="Tokens: a blank, the keys, and as many values."
+        128,
+        ge=4,
+        le=MAX_VOCABULARY,
+        description="The number of distinct tokens: a blank, the keys, and as many values.",
     )
-    pairs: int = Field(16, ge=1, le=MAX_TOKENS // 3, description="Keys, each with its value.")
+    pairs: int = Field(
+        16, ge=1, le=MAX_TOKENS // 3, description="The number of keys, each with its value."
+    )
     length: int | None = Field(None, ge=3, le=MAX_TOKENS, description=LENGTH)
     also: tuple[Size, ...] = Field(
         (),
@@ -136,6 +148,6 @@ class RecallData(TokenTask):
 
 
 def _shuffled(numbers: int, count: int, stream: Stream) -> Tensor:
-    """`count` rows, each of 0 to `numbers` − 1 in an order of its own."""
+    """Return `count` random permutations of 0 to `numbers` − 1."""
     rows = torch.arange(numbers).repeat(count, 1).numpy()
     return torch.from_numpy(stream.generator.permuted(rows, axis=1))

@@ -15,8 +15,8 @@ from icl_lab.points.family import Family
 
 @dataclass(frozen=True)
 class Boolean(Family):
-    """A function's numbers are a sign for each coordinate, and then a priority for each. It reads
-    the `sparsity` coordinates of the highest priority."""
+    """A family of Boolean functions. A function's parameters are a sign for each coordinate, and
+    then a priority for each. It reads the `sparsity` coordinates of the highest priority."""
 
     has_sign_labels = True
 
@@ -25,17 +25,19 @@ class Boolean(Family):
 
     @abstractmethod
     def sign_choices(self) -> list[float]:
-        """The signs that make different functions."""
+        """Return the signs with which a coordinate can be read, as far as they make different
+        functions."""
 
     @abstractmethod
     def holds(self, literals: Tensor, signs: Tensor) -> Tensor:
-        """From [batch, functions, dim] and [batch, points, dim], to [batch, functions, points]."""
+        """Return where each function is true, [batch, functions, points], from `literals`
+        [batch, functions, dim] and the points' `signs` [batch, points, dim]."""
 
     def parameter_count(self, dim: int) -> int:
         return 2 * dim
 
     def true_parameters(self, drawn: Tensor, dim: int) -> Tensor:
-        """The sign with which each coordinate is read, or 0."""
+        """Return the sign with which each coordinate is read, or 0."""
         signs, priorities = drawn.chunk(2, -1)
         kept = priorities[..., : self.active_dim].topk(min(self.sparsity, self.active_dim)).indices
         literals = torch.where(signs > 0, 1.0, min(self.sign_choices()))
@@ -49,7 +51,7 @@ class Boolean(Family):
         return math.comb(self.active_dim, self.sparsity) * len(self.sign_choices()) ** self.sparsity
 
     def every_function(self) -> Tensor:
-        """[functions, parameters]. All are equally likely."""
+        """List all the functions, which are equally likely, as [functions, parameters]."""
         supports = torch.tensor(list(combinations(range(self.active_dim), self.sparsity)))
         signs = torch.tensor(list(product(self.sign_choices(), repeat=self.sparsity)))
         rows = supports.repeat_interleave(len(signs), 0), signs.repeat(len(supports), 1)
@@ -83,7 +85,8 @@ class Conjunction(Boolean):
 
 
 class MeanLabel(ReferencePredictor):
-    """Its sign is the context's majority label, which is the null where labels are lopsided."""
+    """Answers with the context's mean label. Its sign is the majority label, which is the null
+    where labels are lopsided."""
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
         mean = y.double().sum(1, keepdim=True) / max(y.shape[1], 1)

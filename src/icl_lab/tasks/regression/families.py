@@ -128,7 +128,7 @@ class Tree(Family):
         return priorities.unflatten(-1, (nodes, -1)).argmax(-1), leaves
 
     def true_parameters(self, drawn: Tensor, dim: int) -> Tensor:
-        """Each node's coordinate, level by level, and then the leaves."""
+        """Return each node's coordinate, level by level, and then the leaves."""
         return torch.cat(self._axes_and_leaves(drawn, dim), -1)
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:

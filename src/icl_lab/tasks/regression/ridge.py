@@ -19,7 +19,8 @@ LARGEST_ROUNDED = 1e11
 def ridge(
     x: Tensor, y: Tensor, queries: Tensor, supports: Tensor, scale: float, noise: float
 ) -> tuple[Tensor, Tensor]:
-    """The weights are normal with the spread `scale`."""
+    """Fit each of the `supports`, with normal weights of standard deviation `scale`. Return −2 log
+    evidence and the posterior means."""
     whitened = torch.cat([scale * x, y[..., None]], -1) / noise
     misfit, means = _by_qr(whitened, scale * queries, supports)
     for row in (whitened.abs() > LARGEST_ROUNDED).flatten(1).any(1).nonzero()[:, 0]:
@@ -30,8 +31,9 @@ def ridge(
 
 
 def _by_qr(points: Tensor, queries: Tensor, supports: Tensor) -> tuple[Tensor, Tensor]:
-    """For standard normal weights and noise. The prior is a further point for each weight. Unlike
-    the normal equations, QR does not square x, which would lose the prior beside a large one."""
+    """Fit by QR decomposition, for standard normal weights and noise. The prior is a further point
+    for each weight. Unlike the normal equations, QR does not square x, which would lose the prior
+    beside a large x."""
     if points.shape[1] > points.shape[2]:
         points = torch.linalg.qr(points, mode="r").R  # as few rows, with the same least squares
     kept = supports.shape[1]
@@ -49,7 +51,7 @@ def _by_qr(points: Tensor, queries: Tensor, supports: Tensor) -> tuple[Tensor, T
 def _in_fractions(
     x: Tensor, y: Tensor, queries: Tensor, scale: float, noise: float
 ) -> tuple[float, Tensor]:
-    """For one context and one support: Gauss-Jordan elimination with no rounding at all."""
+    """Fit one context and one support by Gauss-Jordan elimination, with no rounding at all."""
     exact = np.vectorize(Fraction, otypes=[object])
     seen = np.column_stack([Fraction(scale) * exact(x.numpy()), exact(y.numpy())]) / Fraction(noise)
     kept = x.shape[1]

@@ -67,7 +67,8 @@ class ArithmeticAnalysis(Analysis):
 
 
 def exact_matches(predictor: Predictor, batches: Iterable[Prompts]) -> pd.DataFrame:
-    """A row for each prompt, with its first query: task, target, answer, correct."""
+    """Return a row for each prompt's first query, with the columns task, target, answer and
+    correct."""
     rows = []
     for prompts in batches:
         assert isinstance(prompts, Equations)

@@ -99,8 +99,8 @@ class ExactMatch(AnswersBySplit, MarksValidationCurves):
 
 
 def _runs_by_length(configs: Mapping[str, RunConfig]) -> Iterator[dict[str, int]]:
-    """Each set of runs whose model and data differ in the operands' length alone, with each run's
-    length. Their training may differ, since longer operands need more."""
+    """Yield each set of runs whose model and data differ in the operands' length alone, with each
+    run's length. Their training may differ, since longer operands need more."""
     lengths: dict[str, dict[str, int]] = defaultdict(dict)
     for name, config in configs.items():
         data = config.data.model_dump(mode="json", exclude={"curriculum_steps"})

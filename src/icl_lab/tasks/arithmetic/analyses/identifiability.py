@@ -30,9 +30,13 @@ class Identifiability(ArithmeticAnalysis):
     conditions = ("shots",)
 
     kind: Literal["identifiability"] = "identifiability"
-    digits: int = Field(4, ge=1, lt=MAX_DIGITS, description="In place of the run's.")
+    digits: int = Field(
+        4, ge=1, lt=MAX_DIGITS, description="The most digits in an operand, in place of the run's."
+    )
     shots: tuple[Annotated[int, Field(ge=0, le=MAX_SHOTS)], ...] = Field(
-        (0, 1, 2, 4), min_length=1, description="In place of the run's."
+        (0, 1, 2, 4),
+        min_length=1,
+        description="The numbers of examples to test, in place of the run's.",
     )
 
     def _resized(self, data: ArithmeticTask) -> ArithmeticTask:

@@ -18,8 +18,8 @@ VARIANCE_FLOOR = 0.01  # where the features vary less, the penalty shapes the lo
 def classify(
     known: Tensor, labels: NDArray[np.str_], rest: Tensor
 ) -> tuple[NDArray[np.str_], bool]:
-    """Fit the `known` features to their `labels`. Gives the labels of the `rest`, and whether the
-    fit converged."""
+    """Fit a classifier to the `known` features and their `labels`. Return the labels that it gives
+    the `rest`, and whether the fit converged."""
     if not known.is_cpu or len(known) > MAX_PLAIN_ROWS:
         return classify_whitened(known, labels, rest)
     from sklearn.exceptions import ConvergenceWarning  # slow to import, and needed only here
@@ -35,9 +35,12 @@ def classify(
 def classify_whitened(
     known: Tensor, labels: NDArray[np.str_], rest: Tensor
 ) -> tuple[NDArray[np.str_], bool]:
-    """scikit-learn's objective and solver, on the features' own device. It searches in whitened
-    coordinates, which takes far fewer steps. The penalty stays that of the plain weights, so the
-    optimum is the same."""
+    """Fit as `classify` does, with scikit-learn's objective and solver, but on the features' own
+    device.
+
+    The search is in whitened coordinates, which takes far fewer steps. The penalty stays that of
+    the plain weights, so the optimum is the same.
+    """
     classes, indices = np.unique(labels, return_inverse=True)
     truth = torch.from_numpy(indices).to(known.device)[:, None]
     mean = known.mean(0)

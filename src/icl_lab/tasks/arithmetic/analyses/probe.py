@@ -57,13 +57,14 @@ class ArithmeticProbe(ArithmeticAnalysis, Probe):
         yield self.suite_of(data, self.tasks_for(data), self.kind)
 
     def raw_features(self, prompts: Prompts, data: ArithmeticTask) -> Tensor:
-        """The prompt's own digits, each one-hot."""
+        """Return the prompt's own digits, each one-hot."""
         places = len(str(max(*map(abs, data.z_range(data)), 10**data.digits))) + 1
         numbers = super().raw_features(prompts, data)
         return F.one_hot(numbers[..., None] // 10 ** torch.arange(places) % 10, 10).flatten(1)
 
     def score(self, predictor: Predictor, suite: Suite, data: ArithmeticTask) -> pd.DataFrame:
-        """The ceiling has no states, and reads the first task that fits a context."""
+        """Return the task that a probe reads from each held-out prompt. The ceiling has no states,
+        and reads the first task that fits a context."""
         batches = list(suite.batches())
         fitted, scored = _described(batches, data)
         if isinstance(predictor, Enumeration):
@@ -166,7 +167,7 @@ def _confusions(experiment: Experiment) -> Heatmaps:
 def best_layers(
     candidates: Iterator[tuple[ResultRow, Tensor]], fitted: pd.DataFrame
 ) -> Iterator[tuple[ResultRow, Tensor]]:
-    """For each state, the layer at which a probe names the model's training tasks best, or the
+    """Yield for each state the layer at which a probe names the model's training tasks best, or the
     first of several as good. Only prompts that the final probe is fitted on take part."""
     rows = np.flatnonzero(fitted["is_trained"])[:CHOOSING_PROMPTS]
     fitting, judging = np.split(rows, [len(rows) * 4 // 5])

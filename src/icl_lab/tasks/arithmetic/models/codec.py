@@ -24,9 +24,11 @@ OWN_EXAMPLE_BIAS = 4.0
 
 
 def slot_table(layout: str, variables: int, spelling: Spelling) -> Tensor:
-    """[tokens, slots]: indices into the operands' symbols, then z's, then one blank.
+    """Return which symbol of an example each slot of each token holds, as [tokens, slots]. The
+    indices count the operands' symbols, then z's, then one blank.
 
-    But for `examples`, a symbol of z first appears in the token after the one that predicts it.
+    Except in the layout `examples`, a symbol of z first appears in the token after the one that
+    predicts it.
     """
     places, z_places = spelling.operand_places, spelling.z_places
     blank = variables * places + z_places
@@ -120,7 +122,8 @@ class DigitCodec(Codec):
     def embed(
         self, x: Tensor, y: Tensor, queries: Tensor, written: Tensor
     ) -> tuple[Tensor, Causal]:
-        """`written` [batch, queries, places] holds the symbols of the queries' z so far."""
+        """Embed the context and the queries. `written` [batch, queries, places] holds the symbols
+        of the queries' z so far."""
         shots, count, whole = x.shape[1], queries.shape[1], self.tokens_per_point
         context = self.embed_examples(x, self.spelling.spell_z(y), whole)
         asked = self.embed_examples(queries, written, whole - 1)  # a last token predicts nothing
@@ -131,7 +134,8 @@ class DigitCodec(Codec):
         return torch.cat([context, asked], 1), Causal(count, query_tokens=whole - 1, bias=bias)
 
     def answering(self, h: Tensor, structure: Causal) -> Tensor:
-        """Return [batch, examples + queries, places of z, width]."""
+        """Return the states that predict z's symbols, [batch, examples + queries, places of z,
+        width]."""
         context, queries = structure.split(h)
         examples = context.unflatten(1, (-1, self.tokens_per_point))[:, :, :-1]
         return torch.cat([examples, queries], 1)[:, :, -self.spelling.z_places :]
@@ -154,14 +158,16 @@ class DigitCodec(Codec):
         return Answers(self.spelling.read(outputs.argmax(-1)).masked_fill(is_broken, torch.nan))
 
     def spans(self, points: int) -> dict[str, slice]:
-        """For one query. Its later tokens are left out, since they hold the answer so far."""
+        """Name the groups of tokens in a prompt of one query. The query's later tokens are left
+        out, since they hold the answer so far."""
         end = points * self.tokens_per_point
         eos = end + self.tokens_per_point - self.spelling.z_places - 1
         return {"context": slice(end), "eos": slice(eos, eos + 1)}
 
 
 def attention_bias(examples: Tensor, seen: Tensor, shared: int, heads: int) -> Tensor:
-    """[1, heads, tokens, seen tokens], from the number of the example that each token is in.
+    """Return the bias of attention scores, [1, heads, tokens, seen tokens], from the number of the
+    example that each token is in.
 
     The first `shared` examples are the context, which all tokens see. Each later one is a query,
     which only its own tokens see. Half of the heads lean towards a token's own example, which is

@@ -38,7 +38,11 @@ class PretrainedModel(ArithmeticModel):
     training = {"recipe": "usual", "lr": 1e-4, "weight_decay": 0.01}
 
     kind: Literal["hf"] = "hf"
-    name: str = Field("google/byt5-base", min_length=1, description="A hub id, or a folder.")
+    name: str = Field(
+        "google/byt5-base",
+        min_length=1,
+        description="The model's id on the Hugging Face hub, or a local folder.",
+    )
     max_tokens: int = Field(
         1024, ge=1, description="The longest prompt, unless the model's own limit is lower."
     )
@@ -48,7 +52,8 @@ class PretrainedModel(ArithmeticModel):
         return f"{self.name}, fine-tuned"
 
     def cost(self, data: ArithmeticData, points: int, queries: int) -> float:
-        """At a token a character, and for ByT5-base if the model cannot be loaded."""
+        """Estimate a prompt's floating-point operations at one token per character. If the model
+        cannot be loaded, take ByT5-base's size."""
         count = _parameter_count(self.name)
         characters = (points + 1) * (data.variables + 1) * (data.digits / 2 + 2.5)
         return (
@@ -78,7 +83,8 @@ class PretrainedModel(ArithmeticModel):
         text.encode([text.notation.prompt([operands] * data.shots, [z] * data.shots, operands)])
 
     def site_map(self, data: ArithmeticData) -> SiteMap:
-        """Without building it. The other tokens of two prompts do not line up."""
+        """Return the one site, at EOS, without building the model. The other tokens of two prompts
+        do not line up."""
         return SiteMap(residuals={-1: "eos"})
 
     def state_layers(self, data: ArithmeticData) -> dict[str, tuple[int, ...]]:
@@ -88,7 +94,8 @@ class PretrainedModel(ArithmeticModel):
         return dict.fromkeys(["eos", "mean"], tuple(range(depth + 1)))
 
     def build(self, data: ArithmeticData, blueprint: Path | None = None) -> "Pretrained":
-        """The pretrained model or, from a run's `blueprint`, one whose weights are to be loaded."""
+        """Load the pretrained model or, from a run's `blueprint`, build one whose weights are to be
+        loaded."""
         if not blueprint:
             return Pretrained(data, _load(self.name), _Text(self, data, self.name))
         with loading(str(blueprint)) as transformers:
@@ -105,14 +112,16 @@ def _load(name: str) -> Any:
 
 @cache
 def _checksums(name: str, _stamp: str) -> dict[str, str]:
-    """By content, since a copy of the folder has other times and is the same model."""
+    """Hash a local model's files by their content, since a copy of the folder has other times and
+    is the same model."""
     patterns = "*.safetensors", "*.bin", "config.json"
     return {path.name: sha256(path) for one in patterns for path in Path(name).glob(one)}
 
 
 @cache
 def _parameter_count(name: str) -> int | InputError:
-    """From the config alone. An error is returned, so that a hub is asked only once."""
+    """Count a model's parameters from its config alone. An error is returned and not raised, so
+    that it is cached and a hub is asked only once."""
     try:
         with loading(name) as transformers, torch.device("meta"):
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
@@ -122,7 +131,7 @@ def _parameter_count(name: str) -> int | InputError:
 
 
 class _Text:
-    """Between numbers and tokens."""
+    """Converts between numbers and the model's tokens, by way of the task's notation."""
 
     def __init__(self, settings: PretrainedModel, data: ArithmeticData, source: str) -> None:
         with loading(source) as transformers:
@@ -149,7 +158,7 @@ class _Text:
             )
 
     def prompts(self, x: Tensor, y: Tensor, queries: Tensor) -> list[str]:
-        """One for each query, context after context."""
+        """Write a text for each query, context after context."""
         return [
             self.notation.prompt(operands, results, query)
             for operands, results, asked in zip(
@@ -168,8 +177,8 @@ class _Text:
         return tokens
 
     def decode(self, ids: Tensor) -> list[str | None]:
-        """Each row's text up to its EOS. None if it has no EOS, or another special token, since
-        skipping those would make a right answer of a wrong one."""
+        """Return each row's text up to its EOS. That is None if the row has no EOS, or has another
+        special token, since skipping those could make a wrong answer look right."""
         end, start = self.tokenizer.eos_token_id, self.tokenizer.bos_token_id
         special, texts = set(self.tokenizer.all_special_ids), list[str | None]()
         for row in ids.tolist():
@@ -186,6 +195,8 @@ class _Text:
 
 
 class Pretrained(Network):
+    """A Hugging Face encoder-decoder that reads and writes arithmetic as text."""
+
     answer_tokens = "eos"
 
     def __init__(self, data: ArithmeticData, model: Any, text: _Text) -> None:
@@ -198,7 +209,7 @@ class Pretrained(Network):
         return {key: tokens[key].to(self.device) for key in ("input_ids", "attention_mask")}
 
     def answer_logits(self, prompts: Points) -> tuple[Tensor, Tensor]:
-        """Teacher-forced logits [prompts, tokens, vocabulary], and their labels."""
+        """Return teacher-forced logits [prompts, tokens, vocabulary], and their labels."""
         answers = [self.text.notation.write(z) for z in prompts.targets.flatten().tolist()]
         tokens = self.text.encode(answers).to(self.device)
         labels = tokens["input_ids"].masked_fill(tokens["attention_mask"] == 0, IGNORED)
@@ -217,7 +228,7 @@ class Pretrained(Network):
         return outputs.logits.unflatten(0, queries.shape[:2])
 
     def answer(self, *inputs: Tensor) -> Answers:
-        """Read the text that it writes, which needs no logits."""
+        """Generate the answers' text, and read a number from each."""
         texts = self.text.decode(self._generate(*inputs)[0][:, 1:])
         numbers = [None if text is None else self.text.notation.read(text) for text in texts]
         predictions = [math.nan if number is None else number for number in numbers]
@@ -258,7 +269,7 @@ class Pretrained(Network):
         }
 
     def places(self, points: int) -> list[Place]:
-        """EOS alone: the other tokens of two prompts do not line up."""
+        """Return the one place to patch, at EOS: the other tokens of two prompts do not line up."""
         config = self.model.config
         depth = getattr(config, "encoder", config).num_hidden_layers
         return [Place(depth, "eos", "eos", slice(None))]

@@ -15,6 +15,8 @@ from icl_lab.tasks.arithmetic.notation import NOTATIONS, NUMBER_WORDS, split_wor
 
 
 class Spelling(ABC):
+    """A way to write numbers as rows of symbols, and to read z back."""
+
     symbols: int  # how many there are. The next index is the blank
     operand_places: int
     z_places: int
@@ -30,11 +32,12 @@ class Spelling(ABC):
 
     @abstractmethod
     def read(self, rows: Tensor) -> Tensor:
-        """z as float64, or NaN where a row spells no number."""
+        """Return the z that each row spells, as float64, or NaN where it spells no number."""
 
 
 def spelling_of(data: ArithmeticData, digit_order: str = "lowest_first") -> Spelling:
-    """With room for coefficients up to 9 at least, so that held-out tasks fit too."""
+    """Return the spelling of a task's numbers. It has room for coefficients up to 9 at least, so
+    that held-out tasks fit too."""
     is_signed = not data.modulus and data.z_range(data)[0] < 0
     coefficient = max(9, int(data.table.abs().max()))
     largest = (
@@ -47,7 +50,8 @@ def spelling_of(data: ArithmeticData, digit_order: str = "lowest_first") -> Spel
 
 
 class DigitRows(Spelling):
-    """The least significant digit first, as carries travel. A negative z is in ten's complement."""
+    """Decimal digits with the least significant first, as carries travel. A negative z is in ten's
+    complement."""
 
     symbols = 10
 

@@ -52,7 +52,8 @@ class Agreement(PairAnalysis, CombinesRuns):
         yield mean_row(Metric.share("agreement"), pairs["agreement"], predictor=name)
 
     def charts(self, experiment: Experiment) -> Iterator[Chart]:
-        """It draws new points, so a family of the user's own is drawn only while it is loaded."""
+        """Yield a picture of one function of each family. That draws new points, so a user's own
+        family is shown only while it is loaded."""
         task = next(iter(experiment.configs.values())).data
         assert isinstance(task, FunctionTask)
         is_loaded = all(lookup(name.role, name) for name in plugins_in(self.families))

@@ -21,7 +21,8 @@ Draw = Callable[[], Iterator[tuple[Points, Tensor]]]
 
 
 class PairAnalysis(SuiteAnalysis):
-    """It sets one family against another. No one function is right, so it has no ceiling."""
+    """An analysis that sets one family against another. No one function is right, so it has no
+    ceiling."""
 
     needs = Needs(task=FunctionTask)
 

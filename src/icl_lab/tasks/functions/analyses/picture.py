@@ -1,4 +1,5 @@
-"""A predictor's answers over space, for one context of each family: the first, never a pick."""
+"""A predictor's answers over space, for one context of each family. That is always the first
+context, so none is picked for its looks."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -43,7 +44,7 @@ class Picture(SuiteAnalysis):
         return points.assign(prediction=answers, target=prompts.targets[0].numpy())
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[ResultRow]:
-        """One context gives no interval, and so no number."""
+        """Yield nothing, since one context gives no interval."""
         return iter(())
 
     def metric_names(self, task: FunctionTask) -> list[str]:

@@ -17,7 +17,7 @@ EMBEDDING_SPREAD = 0.5
 class ItemModel(DecoderModel):
     prompt_type = ItemPrompts
 
-    layers: int = Field(2, ge=1, le=256, description="Blocks.")
+    layers: int = Field(2, ge=1, le=256, description="The number of blocks.")
     layout: Literal["paired", "interleaved", "shared"] = Field(
         "interleaved",
         description="How items become tokens. With `paired`, a token holds the item before it too, "
@@ -30,8 +30,8 @@ class ItemModel(DecoderModel):
         return "rotary" if is_tuned_in_two_tokens else super().usual_encoding
 
     def build(self, data: Task, blueprint: Path | None = None) -> CausalTransformer:
-        """An item or a label has a length of 1, where torch's first weights expect each of its
-        numbers to be of that size. So the embeddings start larger."""
+        """Build the decoder with larger embeddings. An item or a label has a length of 1, where
+        torch's initial weights expect each of its numbers to be of that size."""
         network = super().build(data)
         for weight in network.codec.parameters():
             nn.init.normal_(weight, std=EMBEDDING_SPREAD if weight.ndim == 2 else 0)

@@ -88,7 +88,8 @@ class Capacity(SuiteAnalysis):
 
 
 def _by_state_size(experiment: Experiment) -> Iterator[Chart]:
-    """At the largest test. Runs that differ in width alone make one curve."""
+    """Yield a chart of accuracy against state size, on the largest test. Runs that differ in width
+    alone make one curve."""
     pairs, length = max(zip(experiment.models["pairs"], experiment.models["length"], strict=True))
     rows = experiment.where(pairs=pairs, length=length).models
     learned = {

@@ -42,14 +42,19 @@ class Error(SuiteAnalysis, ComparesWithReferences):
 
     kind: Literal["error"] = "error"
     families: RegressionNames = Field((), description=FAMILIES)
-    shifts: ShiftNames = Field(("none",), min_length=1, description="Those of regression.md.")
+    shifts: ShiftNames = Field(
+        ("none",),
+        min_length=1,
+        description="The shifts of the distribution to test under. regression.md lists them.",
+    )
     lengths: tuple[Annotated[int, Field(ge=0, le=MAX_POINTS)], ...] = Field(
         (), description="Context lengths. Empty means up to 21, evenly spaced, to the full context."
     )
     queries: int = Field(10, ge=1, le=10**5, description="Queries on each context.")
 
     def suites(self, task: RegressionTask) -> Iterator[Suite]:
-        """One for each family, shift and length, since a shift may depend on the whole context."""
+        """Yield a suite for each family, shift and length, since a shift may depend on the whole
+        context."""
         full = task.context_points
         lengths = self.lengths or [*range(0, full, max(1, -(-full // MAX_LENGTHS))), full]
         cases = product(task.tested_families(self.families), self.shifts, sorted(set(lengths)))
@@ -80,7 +85,8 @@ class Error(SuiteAnalysis, ComparesWithReferences):
     def against(
         self, scores: pd.DataFrame, reference: pd.DataFrame, task: RegressionTask
     ) -> Iterator[ResultRow]:
-        """`squared_distance` is between two answers, in the unit of `error`, over all lengths."""
+        """Yield the `squared_distance` from a reference's answers, in the unit of `error`, averaged
+        over all lengths."""
         index = ["family", "shift", "context", "context_points"]
         ours, theirs = (t.set_index(index).filter(like=ANSWER) for t in (scores, reference))
         ours, theirs = ours.align(theirs, join="inner")
@@ -113,7 +119,7 @@ def _kept_answers(mean_square: float, answers: Answers) -> Scores:
 
 
 def _numeric_sweep(experiment: Experiment) -> str | None:
-    """The one key that tells the runs apart, if it takes several positive numbers."""
+    """Return the one key that tells the runs apart, if it takes several positive numbers."""
     varied = [key for key in experiment.swept_keys if experiment.models[key].nunique() > 1]
     values = experiment.models[varied[0]].dropna().unique() if len(varied) == 1 else []
     is_numeric = all(isinstance(value, int | float) and value > 0 for value in values)
@@ -121,7 +127,8 @@ def _numeric_sweep(experiment: Experiment) -> str | None:
 
 
 def _against_sweep(experiment: Experiment, key: str) -> Curves:
-    """For each shift: the error at the longest context, and the distance from each reference."""
+    """Chart each shift against the swept `key`: the error at the longest context, and the distance
+    from each reference."""
     models = experiment.models.dropna(subset=key)
     places = dict(models[["predictor", key]].to_numpy())
     references = experiment.references.assign(
