@@ -172,7 +172,7 @@ def test_the_selector_makes_as_few_errors_as_any_line_of_a_fine_grid():
 
 def test_the_selector_picks_the_family_that_fits():
     for family in ("LC", "CC"):
-        prompts = next(Trial(SuiteSpec("test", 10, 200), FunctionTask()).pure(family))
+        prompts = next(Trial(SuiteSpec("test", 10, 200), FunctionTask()).of_family(family))
         answers = ask(Selector(FunctionTask()), prompts)
         assert (answers.predictions == prompts.targets).float().mean(1).min() > 0.88
         assert answers.logits.isinf().all()

@@ -30,7 +30,7 @@ def first_test_batch(task, queries=4):
 def test_one_tuned_step_has_the_error_that_algebra_gives(inputs, kurtosis):
     task = task_of(dim=10, points=11, inputs=inputs)
     descent, spread = task.references()["gradient_descent"], 10 + kurtosis - 2
-    prompts = task.sample_with(10_000, 20, Stream(1, "t"))
+    prompts = task.sample_with(10_000, task.context_points, 20, Stream(1, "t"))
     error = (ask(descent, prompts).predictions - prompts.targets).square().mean() / 10
     assert error == pytest.approx(spread / (10 + spread), abs=0.012)  # 0.524 and 0.495
     assert descent.rate(10) == pytest.approx(10 / (10 + spread), rel=0.05)
@@ -40,7 +40,7 @@ def test_several_steps_are_torchs_sgd_at_a_rate_that_beats_its_neighbours():
     task = task_of(dim=3, points=9, noise=0.5)
     descent, prompts = (
         reference_named(task, "gradient_descent=4"),
-        task.sample_with(4000, 5, Stream(1, "t")),
+        task.sample_with(4000, task.context_points, 5, Stream(1, "t")),
     )
 
     def by_sgd(rate):
@@ -65,7 +65,7 @@ def test_the_gaussian_process_is_scikit_learns_at_the_likeliest_settings():
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
     task = task_of(families=["relu"], dim=2, points=13, noise=0.2)
-    prompts = task.sample_with(2, 5, Stream(0, "t"))
+    prompts = task.sample_with(2, task.context_points, 5, Stream(0, "t"))
     found = ask(task.references()["gaussian_process"], prompts).predictions
     for row in range(2):
         x, y, queries = (
@@ -92,7 +92,10 @@ def boolean_functions(family):
 @pytest.mark.parametrize("family", ["sparse-parity", "sparse-conjunction"])
 def test_a_boolean_family_is_uniform_over_its_functions_and_its_ceiling_counts_them(family):
     task = task_of(families=[family], dim=4, sparsity=2, points=4)
-    prompts, functions = task.sample_with(30, 16, Stream(0, "t")), list(boolean_functions(family))
+    prompts, functions = (
+        task.sample_with(30, task.context_points, 16, Stream(0, "t")),
+        list(boolean_functions(family)),
+    )
     assert set(prompts.x.unique().tolist()) == {-1, 1}
     found = ask(next(task.suites(SuiteSpec("t", 2, 2))).ceiling, prompts).predictions
     for row, (x, y, queries) in enumerate(zip(prompts.x, prompts.y, prompts.queries, strict=True)):

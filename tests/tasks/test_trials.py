@@ -21,21 +21,23 @@ def is_linear(x, y):
 
 
 def test_a_smaller_test_is_the_start_of_a_larger_one_whatever_the_training_regime():
-    small = joined(Trial(SuiteSpec("t", 30, 5), FunctionTask(regime="noisy")).pure("CC"), "y")
-    large = joined(Trial(SuiteSpec("t", 60, 9), DATA).pure("CC"), "y")
+    small = joined(Trial(SuiteSpec("t", 30, 5), FunctionTask(regime="noisy")).of_family("CC"), "y")
+    large = joined(Trial(SuiteSpec("t", 60, 9), DATA).of_family("CC"), "y")
     assert (len(small), len(large)) == (30, 60)
     assert small.equal(large[:30])
-    assert not small.equal(joined(Trial(SuiteSpec("another", 30, 5), DATA).pure("CC"), "y"))
+    assert not small.equal(joined(Trial(SuiteSpec("another", 30, 5), DATA).of_family("CC"), "y"))
 
 
 def test_context_and_queries_share_one_function():
-    prompts = next(Trial(SuiteSpec("t", 5, 50), DATA).pure("LC"))
+    prompts = next(Trial(SuiteSpec("t", 5, 50), DATA).of_family("LC"))
     x, y = torch.cat([prompts.x, prompts.queries], 1), torch.cat([prompts.y, prompts.targets], 1)
     assert all(map(is_linear, x, y))
 
 
 def test_flips_touch_the_context_alone():
-    clean, noisy = (list(Trial(SuiteSpec("t", 100, 5), DATA).pure("LC", flip)) for flip in (0, 0.2))
+    clean, noisy = (
+        list(Trial(SuiteSpec("t", 100, 5), DATA).of_family("LC", flip)) for flip in (0, 0.2)
+    )
     assert joined(clean, "targets").equal(joined(noisy, "targets"))
     flipped = joined(clean, "y") != joined(noisy, "y")
     assert flipped.float().mean() == pytest.approx(0.2, abs=0.015)

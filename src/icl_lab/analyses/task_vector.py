@@ -46,7 +46,7 @@ class TaskVector(SuiteAnalysis):
         if any(suite.has_ordered_points() for suite in super().suites(config.data)):
             raise InputError(
                 f"task_vector needs independent points, and those of {config.data.kind} may come "
-                "in an order. If they do not, give its class `independent = True`"
+                "in an order. If a task of yours has none, give its class `independent = True`"
             )
 
     def suites(self, task: Task) -> Iterator[Suite]:

@@ -6,7 +6,7 @@ A prompt is a context and the queries to answer after it. Its kinds are `Points`
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -90,7 +90,10 @@ class Prompts(ABC):
         return self.with_tensors(queries=self.queries[:, :1], targets=self.targets[:, :1])
 
 
-def concatenate(batches: Sequence[Prompts]) -> Prompts:
+Batch = TypeVar("Batch", bound=Prompts)
+
+
+def concatenate(batches: Sequence[Batch]) -> Batch:
     """Join batches of one kind and one length into a single batch."""
     parts = [batch.tensors() for batch in batches]
     joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
@@ -145,7 +148,8 @@ class Points(Prompts):
 
 @dataclass(frozen=True)
 class OrderedPoints(Points):
-    """Points that come in an order. Each prompt has one query: the point after its context."""
+    """Points that come in an order. A query is labelled as the point after its context is, and as a
+    rule that point is the only query."""
 
     def first_points(self, count: int) -> Self:
         """Return the first `count` points of each prompt, with the next one as its query."""

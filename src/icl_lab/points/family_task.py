@@ -16,6 +16,7 @@ from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.plugins.discovery import classes_in
 from icl_lab.plugins.registry import FAMILY, Registry
+from icl_lab.points.caps import WHOLE_SPHERE, Cap, Capped
 from icl_lab.points.family import Family
 from icl_lab.points.inputs import INPUT_DISTRIBUTIONS, Inputs, InputsName
 from icl_lab.points.plugin_family import PluginFamily
@@ -27,6 +28,7 @@ class FamilyTask(PointTask, HasLineage):
     on other families of its registry."""
 
     family_registry: ClassVar[Registry[Family]]
+    linear_family: ClassVar[type[Family]]  # the one that `cap` limits
 
     families: tuple[str, ...]
     weights: tuple[Annotated[float, Field(gt=0, le=1e9)], ...] = Field(
@@ -38,12 +40,55 @@ class FamilyTask(PointTask, HasLineage):
         "(normal, with spreads of 1, 1/2, 1/3, ... along fixed random axes), or your own. "
         "The built-in ones have a mean square of 1.",
     )
+    cap: Annotated[Cap, Neutral(WHOLE_SPHERE)] = Field(
+        WHOLE_SPHERE,
+        description="`linear` and LC only. w points within so many degrees of the first axis, or "
+        "between two such angles. Its length is as without a cap.",
+    )
+    regime: str  # `vanilla`, `blended`, `switching`, or one of a task's own
+    blend_concentration: float | None = Field(
+        None,
+        gt=0,
+        le=1e9,
+        description="`blended` only. Each prompt draws its family shares from a Dirichlet of "
+        "this concentration: near 0 is vanilla, large is literal blending, as is `null`.",
+    )
+    switch_at: int | None = Field(
+        None,
+        ge=1,
+        description="`switching` only. The examples that the first function labels. With `null`, "
+        "each prompt draws that number uniformly, from 1 to the whole context.",
+    )
 
     @model_validator(mode="after")
     def _check_weights(self) -> Self:
         if self.weights and len(self.weights) != len(self.families):
             raise InputError(f"{len(self.weights)} weights for {len(self.families)} families")
         return self
+
+    @model_validator(mode="after")
+    def _check_cap_and_switch(self) -> Self:
+        if self.cap != WHOLE_SPHERE:
+            self.check_has_angles("cap")
+        if self.regime == "switching" and (place := self.switch_at or 1) > self.context_points:
+            raise InputError(
+                f"a switch after {place} examples needs more than {place} points, "
+                f"and points is {self.points}"
+            )
+        return self
+
+    def check_has_angles(self, wanted_by: str) -> None:
+        """Refuse a task whose linear functions have no one angle to an axis."""
+        if self.dim < 2:
+            raise InputError(f"{wanted_by} needs a dim of 2 or more, so that w has an angle")
+
+    def unused(self) -> set[str]:
+        is_used = {
+            "cap": any(self.family_registry[name] is self.linear_family for name in self.families),
+            "blend_concentration": self.regime == "blended",
+            "switch_at": self.regime == "switching",
+        }
+        return {key for key, used in is_used.items() if not used}
 
     def keys_for_child(self, keys: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
         """Weights are left behind if the child has another number of families."""
@@ -68,6 +113,48 @@ class FamilyTask(PointTask, HasLineage):
     @abstractmethod
     def family(self, name: str) -> Family:
         """Return the family of a resolved name, as this task's keys shape it."""
+
+    def within_cap(self, family: Family) -> Family:
+        """Return `family` as `cap` limits it, which for most families is not at all."""
+        is_limited = self.cap != WHOLE_SPHERE and type(family) is self.linear_family
+        return Capped(family, self.cap) if is_limited else family
+
+    def at_angle(self, degrees: float) -> Self:
+        """Return this task with linear functions alone, whose w is at one angle to the axis."""
+        alone = {"families": (self.linear_family.name,), "weights": ()}
+        return self.model_copy(update=alone | {"cap": (degrees, degrees)})
+
+    @property
+    def is_blend(self) -> bool:
+        """Whether several functions label a prompt's points, in no order."""
+        return self.regime == "blended" and len(self.families) > 1
+
+    def with_one_function(self) -> Self:
+        """Return this task with one function in each prompt."""
+        return self.model_copy(update={"regime": "vanilla"})
+
+    def draw_families(self, count: int, points: int, stream: Stream) -> Tensor:
+        """Choose the family that labels each point. Returns indices, [count, points]."""
+        shares = self.shares.expand(count, -1)
+        if self.regime != "blended":
+            return stream.categorical(shares, 1).expand(-1, points)
+        if self.blend_concentration is not None:
+            # Scaled so that equal weights give Dirichlet(c, ..., c), and the weights are the mean.
+            concentration = self.blend_concentration * len(self.families) * self.shares
+            shares = stream.dirichlet(concentration, count)
+        return stream.categorical(shares, points)
+
+    @property
+    def switch_places(self) -> range:
+        """The equally likely numbers of examples before a switch."""
+        return range(self.switch_at or 1, (self.switch_at or self.context_points) + 1)
+
+    def draw_switches(self, count: int, stream: Stream) -> Tensor:
+        """Choose one of `switch_places` for each prompt. Returns [count]."""
+        places = self.switch_places
+        return places.start + (stream.uniform(count) * len(places)).long().clamp_max(
+            len(places) - 1
+        )
 
     def check(self) -> None:
         self.input_distribution.check(self.dim)
@@ -112,6 +199,13 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
         if folded.count(name.casefold()) > 1:
             raise InputError(f"{name} is listed twice")
     return names
+
+
+def labels_of_chosen_family(labels: Sequence[Tensor], chosen: Tensor) -> Tensor:
+    """From each family's labels [batch, points], take those of the `chosen` [batch, points]."""
+    if len(labels) == 1:
+        return labels[0]
+    return torch.stack(list(labels), -1).take_along_dim(chosen[..., None], -1)[..., 0]
 
 
 def of_chosen_family(parameters: Sequence[Tensor], chosen: Tensor) -> Tensor:

@@ -256,7 +256,8 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> PromptRo
             raise InputError(f"{task.kind} has no {name}; it has {', '.join(offered)}")
         if not reference.exists:
             raise InputError(
-                f"{task.label} has no {name}: a family gives no prior, or has no exact posterior"
+                f"{task.label} has no {name}: a family gives no prior, or the lab has no exact "
+                "posterior for these settings"
             )
         reference.check()
         task.check()

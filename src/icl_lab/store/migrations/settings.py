@@ -16,6 +16,7 @@ Keys = dict[str, Any]
 _STACK: Keys = {"mixer": "softmax", "conv": 0, "position_encoding": "auto", "mlp_width": None}
 _OF_POINTS: Keys = _STACK | {"mlp": "plain"}
 _OF_ARITHMETIC: Keys = _STACK | {"mlp": "gated", "digit_order": "lowest_first"}
+_OF_FAMILIES: Keys = {"inputs": "normal", "cap": 180.0, "switch_at": None}
 
 ADDED_TO_TRAIN: Keys = {
     "start_from": "",
@@ -26,9 +27,11 @@ ADDED_TO_TRAIN: Keys = {
 ADDED_TO_EVERY_ANALYSIS: Keys = {"snapshots": []}
 # The rest are by `kind`.
 ADDED_TO_DATA: dict[str, Keys] = {
-    "functions": {"inputs": "normal", "classes": 2},
+    "functions": _OF_FAMILIES | {"classes": 2},
     "regression": {
-        "inputs": "normal",
+        **_OF_FAMILIES,
+        "regime": "vanilla",
+        "blend_concentration": None,
         "noise_levels": [],
         "outliers": 0.0,
         "skew_each_prompt": False,

@@ -87,6 +87,11 @@ class Bayes(_Sampled):
     assumed_noise: float = ASSUMED_NOISE
     particles: int = PARTICLES
 
+    @property
+    def exists(self) -> bool:
+        """The sampler has no hypothesis of a switch. `KnownSwitch` serves for a fixed one."""
+        return super().exists and self.data.regime != "switching"
+
     def assuming_noise(self, rate: float) -> Self:
         return replace(self, assumed_noise=rate)
 

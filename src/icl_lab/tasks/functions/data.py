@@ -11,14 +11,16 @@ from icl_lab.core.capabilities import DrawsOnDevice
 from icl_lab.core.prompts import Points
 from icl_lab.core.spaces import Classes, Reals
 from icl_lab.core.streams import Stream
+from icl_lab.errors import InputError
 from icl_lab.points.family import Family
-from icl_lab.points.family_task import FamilyTask, of_chosen_family
+from icl_lab.points.family_task import FamilyTask, labels_of_chosen_family, of_chosen_family
+from icl_lab.points.switches import SwitchingPoints
 from icl_lab.points.task import MAX_CLASSES
-from icl_lab.tasks.functions.families import FAMILIES, FamilyNames
+from icl_lab.tasks.functions.families import FAMILIES, FamilyNames, Halfspace
 
 
 class FunctionData(FamilyTask, DrawsOnDevice):
-    family_registry = FAMILIES
+    family_registry, linear_family = FAMILIES, Halfspace
 
     families: FamilyNames = Field(
         ("LC", "CC"), min_length=1, description="Any of LC, CC, QC, R, GQ and MLP, or your own."
@@ -30,17 +32,11 @@ class FunctionData(FamilyTask, DrawsOnDevice):
         description="With over two, a built-in family draws a function for each class, and the "
         "largest one gives the label. A flipped label becomes any other.",
     )
-    regime: Literal["vanilla", "blended", "noisy"] = Field(
+    regime: Literal["vanilla", "blended", "noisy", "switching"] = Field(
         "vanilla",
         description="`vanilla`: one function a prompt. `blended`: one function of each family, "
-        "and a family drawn for each point. `noisy`: vanilla, with context labels flipped.",
-    )
-    blend_concentration: float | None = Field(
-        None,
-        gt=0,
-        le=1e9,
-        description="`blended` only. Each prompt draws its family shares from a Dirichlet of "
-        "this concentration: near 0 is vanilla, large is literal blending, as is `null`.",
+        "and a family drawn for each point. `noisy`: vanilla, with context labels flipped. "
+        "`switching`: a second function takes over from the first, in tests too.",
     )
     noise: float = Field(
         0.3,
@@ -53,8 +49,12 @@ class FunctionData(FamilyTask, DrawsOnDevice):
     )
 
     def unused(self) -> set[str]:
-        keys = set() if self.regime == "noisy" else {"noise", "noisy_share"}
-        return keys if self.regime == "blended" else keys | {"blend_concentration"}
+        return super().unused() | (set() if self.regime == "noisy" else {"noise", "noisy_share"})
+
+    def check_has_angles(self, wanted_by: str) -> None:
+        super().check_has_angles(wanted_by)
+        if self.classes > 2:
+            raise InputError(f"{wanted_by} needs two classes: with more, each class has its own w")
 
     @property
     def label(self) -> str:
@@ -71,32 +71,30 @@ class FunctionData(FamilyTask, DrawsOnDevice):
         return Classes(self.classes)
 
     def family(self, name: str) -> Family:
-        return FAMILIES[name]().with_classes(self.classes)
+        return self.within_cap(FAMILIES[name]()).with_classes(self.classes)
 
     def sample(self, count: int, stream: Stream) -> Points:
-        x, labels, parameters = self.draw_x(stream, count, self.points), [], []
+        x = self.draw_x(stream, count, self.points)
+        prompts = self._labelled(x, stream)
+        if self.regime != "switching":
+            return prompts
+        second = self._labelled(x, stream)
+        return SwitchingPoints.joining(prompts, second, self.draw_switches(count, stream))
+
+    def _labelled(self, x: Tensor, stream: Stream) -> Points:
+        """Label each row of `x` by a new function, or by a blend of new ones."""
+        count, labels, parameters = len(x), [], []
         for family in map(self.family, self.families):
             function = family.draw(count, self.dim, stream)
             labels.append(family.label(function, x))
             parameters.append(family.true_parameters(function, self.dim))
-        chosen = self._family_of_points(count, stream)
-        shown = clean = torch.stack(labels, -1).take_along_dim(chosen[..., None], -1)[..., 0]
+        chosen = self.draw_families(count, self.points, stream)
+        shown = clean = labels_of_chosen_family(labels, chosen)
         if self.regime == "noisy":
             is_noisy = stream.uniform(count, 1) < self.noisy_share
             shown = self.flipped(clean, self.noise * is_noisy, stream)
-        is_blend = self.regime == "blended" and len(self.families) > 1  # of no one function
-        of_prompt = None if is_blend else of_chosen_family(parameters, chosen[:, 0])
+        of_prompt = None if self.is_blend else of_chosen_family(parameters, chosen[:, 0])
         return Points.split(x, shown, clean, self.context_points, of_prompt)
-
-    def _family_of_points(self, count: int, stream: Stream) -> Tensor:  # [count, points]
-        shares = self.shares.expand(count, -1)
-        if self.regime != "blended":
-            return stream.categorical(shares, 1).expand(-1, self.points)
-        if self.blend_concentration is not None:
-            # Scaled so that equal weights give Dirichlet(c, ..., c), and the weights are the mean.
-            concentration = self.blend_concentration * len(self.families) * self.shares
-            shares = stream.dirichlet(concentration, count)
-        return stream.categorical(shares, self.points)
 
     def flipped(self, labels: Tensor, rate: float | Tensor, stream: Stream) -> Tensor:
         """Flip each label on its own, to any other class. On one stream, a higher rate flips the

@@ -160,7 +160,7 @@ def hypotheses_of(data: FunctionData) -> list[tuple[float, Hypothesis]]:
     """Return the ways in which `data` can have made a context, each after the log of its prior
     probability."""
     families, shares = tuple(map(data.family, data.families)), data.shares.tolist()
-    if data.regime == "blended" and len(families) > 1:
+    if data.is_blend:
         return [(0.0, Hypothesis(families, data.classes, tuple(shares), data.blend_concentration))]
     noisy_share = data.noisy_share if data.regime == "noisy" else 0
     return [

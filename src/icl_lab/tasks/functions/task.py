@@ -17,6 +17,7 @@ from icl_lab.core.suites import (
     SuiteSpec,
 )
 from icl_lab.core.task import Task
+from icl_lab.points.switches import KnownSwitch
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.tasks.functions.bayes import Bayes, Selector
 from icl_lab.tasks.functions.data import FunctionData
@@ -29,13 +30,16 @@ class FunctionTask(FunctionData, HasDonorPairs):
     kind: Literal["functions"] = "functions"
 
     _inherited_families: tuple[str, ...] = ()  # that an ancestor trained on, and this run does not
+    _inherits_another_cap: bool = False
 
     def following(self, ancestors: Sequence[Task | None], start: Mapping[str, int]) -> Self:
-        earlier = {
-            name for one in ancestors if isinstance(one, FunctionTask) for name in one.families
-        }
+        alike = [one for one in ancestors if isinstance(one, FunctionTask)]
+        earlier = {name for one in alike for name in one.families}
         task = self.model_copy()
         task._inherited_families = tuple(sorted(earlier - {*self.families}))
+        task._inherits_another_cap = any(
+            one.cap != self.cap for one in alike if "cap" not in one.unused()
+        )
         return task
 
     @property
@@ -47,22 +51,18 @@ class FunctionTask(FunctionData, HasDonorPairs):
         return (self.suite(spec, family) for family in self.tested_families(spec.families))
 
     def suite(self, spec: SuiteSpec, family: str, flip: float = 0) -> Suite:
-        """Contexts of one function each, with their labels flipped at the rate `flip`."""
-        tested, batches = (
-            self.of_one_family(family, flip),
-            partial(Trial(spec, self).pure, family, flip),
-        )
-        return Suite(
-            {"family": family},
-            batches,
-            (ACCURACY, LOG_LOSS),
-            Bayes(tested),
-            key=tested,
-            pass_mark=PASS_MARK_OF_CLASSES,
-        )
+        """Return contexts of one family, with their labels flipped at the rate `flip`."""
+        tested = self.of_one_family(family, flip)
+        batches = partial(Trial(spec, self).of_family, family, flip)
+        metrics, pass_mark = (ACCURACY, LOG_LOSS), PASS_MARK_OF_CLASSES
+        suite = partial(Suite, {"family": family}, batches, metrics, pass_mark=pass_mark)
+        if self.regime != "switching":
+            return suite(Bayes(tested), key=tested)
+        ceiling = KnownSwitch(Bayes(tested), self.switch_at) if self.switch_at else None
+        return suite(ceiling, key=[tested, self.regime, self.switch_at])
 
     def of_one_family(self, family: str, flip: float = 0) -> Self:
-        """Return the distribution of a test, which is the same for every regime of training."""
+        """Return the distribution of a test without a switch, which every regime shares."""
         alone = {"families": (family,), "weights": (), "regime": "noisy", "noisy_share": 1.0}
         return self.model_copy(update=alone | {"noise": float(flip)})
 
@@ -76,10 +76,14 @@ class FunctionTask(FunctionData, HasDonorPairs):
             yield PairedSuite({"family": family}, recipients, (), partners=donors, key=key)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
-        # The selector knows the families alone, so runs of any regime share its scores.
-        plain = {"families": self.seen_families, "weights": (), "regime": "vanilla"}
-        seen = self.model_copy(update=plain)
-        return {IDEAL: Bayes(self), SELECTOR: Selector(seen), **super().references()}
+        references: dict[str, ReferencePredictor] = {IDEAL: Bayes(self)}
+        if self.regime == "switching" and self.switch_at:
+            references[IDEAL] = KnownSwitch(Bayes(self.with_one_function()), self.switch_at)
+        if not self._inherits_another_cap:  # or else no one cap holds all that it has trained on
+            # The selector knows the families alone, so runs of any regime share its scores.
+            seen = self.model_copy(update={"families": self.seen_families, "weights": ()})
+            references[SELECTOR] = Selector(seen.with_one_function())
+        return {**references, **super().references()}
 
     @property
     def usual_references(self) -> tuple[str, ...]:

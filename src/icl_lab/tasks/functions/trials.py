@@ -1,7 +1,7 @@
 """Test prompts for classification: of one function, or of two set against each other."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from icl_lab.core.prompts import Points
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
+from icl_lab.points.switches import SwitchingPoints
 from icl_lab.points.task import TEST_BATCH as BATCH
 from icl_lab.points.task import test_batches
 from icl_lab.tasks.functions.data import FunctionData
@@ -32,18 +33,24 @@ class Trial:
             queries = self.data.draw_x(of_queries, BATCH, self.spec.queries)
             yield Stream(SHARED_SEED, name, step), queries, keep
 
-    def pure(self, family_name: str, flip: float = 0) -> Iterator[Points]:
-        """Contexts of one function each, with their labels flipped at the rate `flip`."""
+    def of_family(self, family_name: str, flip: float = 0) -> Iterator[Points]:
+        """Yield contexts of one function each, with their labels flipped at the rate `flip`. Where
+        the task switches, another function of the family takes over in the very same contexts."""
         data, family = self.data, self.data.family(family_name)
+
+        def labelled(function: Tensor, x: Tensor, queries: Tensor) -> Points:
+            y, targets = family.label(function, x), family.label(function, queries)
+            return Points(x, y, y, queries, targets, family.true_parameters(function, data.dim))
+
+        of_switches = Stream(SHARED_SEED, f"{self.spec.name}/{family_name}/switches")
         for stream, queries, keep in self._batches(family_name):
             function = family.draw(BATCH, data.dim, stream)
-            x = data.draw_x(stream, BATCH, self.points)
-            clean, targets = family.label(function, x), family.label(function, queries)
-            shown, parameters = (
-                data.flipped(clean, flip, stream),
-                family.true_parameters(function, data.dim),
-            )
-            yield Points(x, shown, clean, queries, targets, parameters=parameters).rows(keep)
+            prompts = labelled(function, data.draw_x(stream, BATCH, self.points), queries)
+            if data.regime == "switching":
+                second = labelled(family.draw(BATCH, data.dim, of_switches), prompts.x, queries)
+                places = data.draw_switches(BATCH, of_switches)
+                prompts = SwitchingPoints.joining(prompts, second, places)
+            yield replace(prompts, y=data.flipped(prompts.y, flip, stream)).rows(keep)
 
     def mixed(self, names: tuple[str, ...], share: float = 0.5) -> Iterator[tuple[Points, Tensor]]:
         """Contexts in which a point has the first family's label with probability `share`, and else

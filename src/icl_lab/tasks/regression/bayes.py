@@ -1,5 +1,5 @@
 """The posterior mean of a query's label: exact for a pool and for functions that are linear in
-their weights, and sampled for any other family."""
+their weights, and sampled for any other family and under a cap."""
 
 import math
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from torch import Tensor
 from icl_lab.core.prompts import Answers
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import ReferencePredictor
+from icl_lab.points.caps import WHOLE_SPHERE
 from icl_lab.points.family import Family
 from icl_lab.references.sampler import (
     CHECK_POINTS,
@@ -37,18 +38,22 @@ Part = tuple[Tensor, Tensor]  # the log evidence [batch, parts], and means [batc
 
 
 def ridge_for(data: RegressionData) -> "PosteriorMean":
-    """The Bayes predictor of endless linear functions, at the scale and noise of `data`."""
-    return PosteriorMean(
-        data.model_copy(update={"families": ("linear",), "weights": (), "pool": None})
-    )
+    """Return the Bayes predictor of one linear function in any direction, with the scale and the
+    noise of `data`."""
+    endless = {"families": ("linear",), "weights": (), "pool": None, "cap": WHOLE_SPHERE}
+    return PosteriorMean(data.with_one_function().model_copy(update=endless))
 
 
 @dataclass(frozen=True)
 class PosteriorMean(ReferencePredictor):
+    """The Bayes predictor of prompts that have one function each."""
+
     data: RegressionData
 
     @property
     def exists(self) -> bool:
+        if self.data.is_blend or self.data.regime == "switching":
+            return False
         families = map(self.data.family, self.data.families)
         return bool(self.data.pool) or all(map(self._has_posterior, families))
 
@@ -64,7 +69,7 @@ class PosteriorMean(ReferencePredictor):
         return math.comb(self.data.dim, family.nonzero_weights(self.data.dim))
 
     @property
-    def _is_sampled(self) -> bool:
+    def is_sampled(self) -> bool:
         families = map(self.data.family, self.data.families)
         return not self.data.pool and not all(isinstance(one, Linear | Boolean) for one in families)
 
@@ -72,29 +77,36 @@ class PosteriorMean(ReferencePredictor):
     def is_costly(self) -> bool:
         families = () if self.data.pool else map(self.data.family, self.data.families)
         supports = [self._supports(one) for one in families if isinstance(one, Linear)]
-        return self._is_sampled or max(supports, default=1) > CHEAP_SUPPORTS
+        return self.is_sampled or max(supports, default=1) > CHEAP_SUPPORTS
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        """An outlier says nothing, so it is left out. Contexts of one length then go together."""
+        return self.infer(x, y, queries)[1]
+
+    def infer(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Tensor, Answers]:
+        """Return each context's log evidence, up to a constant for each example, and the answers.
+
+        An outlier says nothing, so it is left out. Contexts of one length then go together.
+        """
         if not self.data.outliers:
             return self._posterior(x, y, queries)
         is_example = (x != OUTLIER).any(-1) | (y != OUTLIER)
         means, diagnostics = queries.new_empty(queries.shape[:2]).double(), dict[str, Tensor]()
+        log_evidence = means.new_empty(len(x))
         for length in is_example.sum(1).unique().tolist():
             rows = is_example.sum(1) == length
             kept, shape = is_example & rows[:, None], (int(rows.sum()), length)
-            answers = self._posterior(
+            log_evidence[rows], answers = self._posterior(
                 x[kept].unflatten(0, shape), y[kept].view(shape), queries[rows]
             )
             means[rows] = answers.predictions
             for name, values in answers.diagnostics.items():
                 diagnostics.setdefault(name, values.new_zeros(len(x)))[rows] = values
-        return Answers(means, None, diagnostics)
+        return log_evidence, Answers(means, None, diagnostics)
 
-    def _posterior(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+    def _posterior(self, x: Tensor, y: Tensor, queries: Tensor) -> tuple[Tensor, Answers]:
         data, parts, failures = self.data, [], []
         levels = data.noise_levels or (data.noise,)
-        is_sampled = self._is_sampled
+        is_sampled = self.is_sampled
         size = max(map(data.mean_square, data.families)) ** 0.5
         least = size * (SAMPLED_NOISE if is_sampled else EXACT_NOISE)
         shares = zip(data.families, data.shares.tolist(), strict=True)
@@ -116,13 +128,14 @@ class PosteriorMean(ReferencePredictor):
                 part, failed = _sampled(curves, noise, size, x, y, queries, checks)
                 failures.append(failed)
             log_evidence = part[0] - x.shape[1] * math.log(noise)
-            parts.append((log_evidence + math.log(share), part[1]))
+            parts.append((log_evidence + math.log(share / len(levels)), part[1]))
         log_weights, means = (torch.cat(part, 1) for part in zip(*parts, strict=True))
         diagnostics = {}
         if is_sampled:
             assumed = torch.full((len(x),), least > min(levels))
             diagnostics = {"failed": torch.stack(failures).any(0), "assumed_noise": assumed}
-        return Answers((log_weights.softmax(1)[:, None] @ means)[:, 0], None, diagnostics)
+        total, mean = _pooled(log_weights, means)
+        return total[:, 0], Answers(mean[:, 0], None, diagnostics)
 
 
 def _pooled(log_evidence: Tensor, means: Tensor) -> Part:

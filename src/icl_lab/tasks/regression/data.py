@@ -2,24 +2,25 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import permutations
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
 from icl_lab.config.settings import Neutral, Settings
-from icl_lab.core.prompts import Points
+from icl_lab.core.prompts import Points, concatenate
 from icl_lab.core.spaces import Reals, Signs
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.plugins.registry import is_stored
 from icl_lab.points.family import Family
-from icl_lab.points.family_task import FamilyTask, of_chosen_family
+from icl_lab.points.family_task import FamilyTask, labels_of_chosen_family, of_chosen_family
 from icl_lab.points.inputs import RandomSigns, Skewed
+from icl_lab.points.switches import SwitchingPoints
 from icl_lab.tasks.regression.boolean import Boolean
 from icl_lab.tasks.regression.families import FAMILIES, Linear, RegressionNames
 
@@ -41,13 +42,19 @@ class Ramp(Settings):
 
 
 class RegressionData(FamilyTask):
-    family_registry = FAMILIES
+    family_registry, linear_family = FAMILIES, Linear
 
     families: RegressionNames = Field(
         ("linear",),
         min_length=1,
         description="Any of linear, sparse, sign, quadratic, relu, tree, sparse-parity and "
-        "sparse-conjunction, or your own. A prompt has one function.",
+        "sparse-conjunction, or your own.",
+    )
+    regime: Annotated[Literal["vanilla", "blended", "switching"], Neutral("vanilla")] = Field(
+        "vanilla",
+        description="`vanilla`: one function a prompt. `blended`: one function of each family, "
+        "and a family drawn for each point. `switching`: a second function takes over from the "
+        "first, in tests too.",
     )
     scale: float = Field(1.0, ge=1e-6, le=1e6, description="Multiplies every function.")
     noise: float = Field(
@@ -58,7 +65,7 @@ class RegressionData(FamilyTask):
     )
     noise_levels: Annotated[tuple[Annotated[float, Field(ge=0, le=1e6)], ...], Neutral(())] = Field(
         (),
-        description="In place of `noise`: each prompt has one of these, with equal probabilities.",
+        description="In place of `noise`: each function has one of these, with equal odds.",
     )
     outliers: Annotated[float, Neutral(0.0)] = Field(
         0.0,
@@ -128,7 +135,7 @@ class RegressionData(FamilyTask):
             raise InputError(f"this pool would hold over {MAX_POOL_NUMBERS:,} numbers")
 
     def unused(self) -> set[str]:
-        keys = family_options(FAMILIES.built_ins) - family_options(self.families)
+        keys = super().unused() | family_options(FAMILIES.built_ins) - family_options(self.families)
         if not isinstance(self.input_distribution, Skewed):
             keys.add("skew_each_prompt")
         return keys if self.noise else keys | {"renormalise"}
@@ -137,7 +144,8 @@ class RegressionData(FamilyTask):
     def label(self) -> str:
         inputs = [self.inputs] if self.inputs != "normal" else []
         pool = [f"pool{self.pool}"] if self.pool else []
-        return "-".join([*self.families, f"{self.dim}d", *inputs, *pool])
+        regime = [self.regime] if self.regime != "vanilla" else []
+        return "-".join([*self.families, f"{self.dim}d", *inputs, *pool, *regime])
 
     @property
     def x_space(self) -> Reals:
@@ -150,7 +158,12 @@ class RegressionData(FamilyTask):
 
     def family(self, name: str, active_dim: int | None = None) -> Family:
         cls, keys = FAMILIES[name], vars(self) | {"active_dim": active_dim or self.dim}
-        return cls(**{field.name: keys[field.name] for field in fields(cls) if field.name in keys})
+        options = {field.name: keys[field.name] for field in fields(cls) if field.name in keys}
+        return self.within_cap(cls(**options))
+
+    def at_angle(self, degrees: float) -> Self:
+        """Its functions are new ones, even if this task has a pool."""
+        return super().at_angle(degrees).model_copy(update={"pool": None})
 
     def mean_square(self, name: str) -> float:
         """Return that of a family's clean labels, over all its functions: the unit of errors."""
@@ -205,7 +218,7 @@ class RegressionData(FamilyTask):
             ]
         shown = shrinkage * (clean + noise * stream.normal(*clean.shape))
         parameters = family.true_parameters(functions, self.dim)
-        if isinstance(family, Linear):  # the scale is then part of w
+        if issubclass(FAMILIES[name], Linear):  # the scale is then part of w
             parameters = shrinkage * self.scale * parameters
         return shown, shrinkage * clean, parameters
 
@@ -246,33 +259,43 @@ class RegressionData(FamilyTask):
     def batch(self, size: int, seed: int, step: int) -> Points:
         stream = Stream(seed, "train", step)
         dim = self._ramped("dim_ramp", step, self.dim)
-        points = self._ramped("points_ramp", step, self.points)
+        context = self._ramped("points_ramp", step, self.points) - 1
+        # At the full length, so that a fixed example starts alike at every stage of a curriculum.
+        draw = partial(self._drawn, context=context, queries=self.points - context, active_dim=dim)
         if self.examples:
             seed = self._start.get("examples_seed", seed)
             numbers = stream.integers(self.examples, size).tolist()
-            rows = [self._drawn(1, Stream(seed, "example", number), dim) for number in numbers]
-            x, shown, clean, parameters = map(torch.cat, zip(*rows, strict=True))
+            prompts = concatenate([draw(1, Stream(seed, "example", number)) for number in numbers])
         else:
-            x, shown, clean, parameters = self._drawn(size, stream, dim)
-        prompts = Points.split(x, shown, clean, points - 1, parameters).first_query()
-        return self.with_outliers(prompts, stream)
+            prompts = draw(size, stream)
+        return self.with_outliers(prompts.first_query(), stream)
 
     def sample(self, count: int, stream: Stream) -> Points:
-        return self.sample_with(count, 1, stream)
+        return self.sample_with(count, self.context_points, 1, stream)
 
-    def sample_with(self, count: int, queries: int, stream: Stream) -> Points:
-        longer = self.model_copy(update={"points": self.context_points + queries})
-        x, shown, clean, parameters = longer._drawn(count, stream, self.dim)
-        prompts = Points.split(x, shown, clean, self.context_points, parameters)
-        return self.with_outliers(prompts, stream)
+    def sample_with(self, count: int, context: int, queries: int, stream: Stream) -> Points:
+        """Draw training prompts with so many examples and queries."""
+        return self.with_outliers(self._drawn(count, stream, context, queries, self.dim), stream)
 
-    def _drawn(self, count: int, stream: Stream, active_dim: int) -> tuple[Tensor, ...]:
-        """x, the shown and the clean labels, and the parameters, at the full length."""
-        x = self.on_own_axes(self.draw_x(stream, count, self.points), stream)
+    def _drawn(
+        self, count: int, stream: Stream, context: int, queries: int, active_dim: int
+    ) -> Points:
+        """Draw prompts without outliers, whose x is zero past its first `active_dim` numbers."""
+        x = self.on_own_axes(self.draw_x(stream, count, context + queries), stream)
         x[..., active_dim:] = 0
-        chosen = stream.categorical(self.shares.expand(count, -1), 1)[:, 0]
-        by_family = [self.labelled(name, x, stream, active_dim) for name in self.families]
-        return x, *(of_chosen_family(part, chosen) for part in zip(*by_family, strict=True))
+
+        def by_new_functions() -> Points:
+            chosen = self.draw_families(count, context + queries, stream)
+            by_family = [self.labelled(name, x, stream, active_dim) for name in self.families]
+            *labels, parameters = zip(*by_family, strict=True)
+            shown, clean = (labels_of_chosen_family(part, chosen) for part in labels)
+            of_prompt = None if self.is_blend else of_chosen_family(parameters, chosen[:, 0])
+            return Points.split(x, shown, clean, context, of_prompt)
+
+        if self.regime != "switching":
+            return by_new_functions()
+        first, second = by_new_functions(), by_new_functions()
+        return SwitchingPoints.joining(first, second, self.draw_switches(count, stream))
 
 
 def family_options(names: Iterable[str]) -> set[str]:

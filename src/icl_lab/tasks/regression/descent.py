@@ -49,8 +49,8 @@ class GradientDescent(ReferencePredictor):
     def _tuned_rate(self, points: int) -> float:
         length = points + TUNING_QUERIES
         count = min(TUNING_PROMPTS, max(50, TUNING_NUMBERS // (length * self.data.dim)))
-        longer = self.data.model_copy(update={"points": points + 1})
-        prompts = longer.sample_with(count, TUNING_QUERIES, Stream(SHARED_SEED, "descent", points))
+        stream = Stream(SHARED_SEED, "descent", points)
+        prompts = self.data.sample_with(count, points, TUNING_QUERIES, stream)
         x, y, queries = prompts.x.double(), prompts.y.double(), prompts.queries.double()
 
         # Along each singular direction of x, any number of steps has a closed form.

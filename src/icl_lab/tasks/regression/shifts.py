@@ -14,6 +14,7 @@ from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError, unknown
 from icl_lab.points.inputs import stretches
+from icl_lab.points.switches import SwitchingPoints
 from icl_lab.points.task import TEST_BATCH, test_batches
 from icl_lab.tasks.regression.data import OUTLIER, RegressionData, outliers_at
 
@@ -47,7 +48,8 @@ class Shift:
             "noise": {"noise": self.size, "noise_levels": (), "renormalise": True},
         }
         pool = data.pool if family in data.families else None
-        alone = {"families": (family,), "weights": (), "pool": pool}
+        regime = "vanilla" if data.regime == "blended" else data.regime
+        alone = {"families": (family,), "weights": (), "pool": pool, "regime": regime}
         return data.model_copy(update=alone | changes.get(self.kind, {}))
 
     def allows(self, length: int, dim: int) -> bool:
@@ -109,6 +111,12 @@ class Shift:
             x = torch.cat(self.inputs(x[:, :length], x[:, length:], is_outlier, of_shift), 1)
             shown, clean, parameters = tested.labelled(family, x, of_labels)
             prompts = Points.split(x, shown, clean, length, parameters)
+            if tested.regime == "switching":
+                of_switches = Stream(SHARED_SEED, f"{spec.name}/{family}/switches", step)
+                places = tested.draw_switches(TEST_BATCH, of_switches)
+                shown, clean, parameters = tested.labelled(family, x, of_switches)
+                second = Points.split(x, shown, clean, length, parameters)
+                prompts = SwitchingPoints.joining(prompts, second, places)
             yield outliers_at(is_outlier, prompts).rows(keep)
 
 

@@ -18,10 +18,12 @@ from icl_lab.core.suites import (
     Suite,
     SuiteSpec,
 )
+from icl_lab.points.switches import KnownSwitch
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.references.regressors import ZERO
 from icl_lab.tasks.regression.bayes import PosteriorMean, ridge_for
 from icl_lab.tasks.regression.boolean import Boolean, MeanLabel
+from icl_lab.tasks.regression.change_point import ChangePoint
 from icl_lab.tasks.regression.data import RegressionData
 from icl_lab.tasks.regression.descent import GRADIENT_DESCENT, GradientDescent
 from icl_lab.tasks.regression.shifts import NO_SHIFT, Shift
@@ -38,6 +40,15 @@ def _right_signs(prompts: Prompts, answers: Answers) -> Tensor:
 SIGN_ACCURACY = replace(ACCURACY, score=_right_signs)
 
 
+def _bayes(data: RegressionData) -> ReferencePredictor:
+    """Return the Bayes predictor of a distribution, in whichever regime it has."""
+    if data.regime != "switching":
+        return PosteriorMean(data)
+    if data.switch_at:
+        return KnownSwitch(PosteriorMean(data.with_one_function()), data.switch_at)
+    return ChangePoint(data)
+
+
 class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
     """Real labels of points, from a new function in each prompt."""
 
@@ -51,10 +62,9 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
     def suite(self, spec: SuiteSpec, family: str, shift: Shift = NO_SHIFT) -> Suite:
         task, conditions = self._without_schedule(), {"family": family}
         batches = partial(shift.prompts, spec, self, family)
-        ceiling = PosteriorMean(shift.distribution(task, family))
-        key = [task, ceiling.data, shift.kind, shift.size]
-        check = partial(ceiling.data.check_family, family)
-        suite = partial(Suite, conditions, batches, ceiling=ceiling, key=key, check=check)
+        tested = shift.distribution(task, family)
+        key, check = [task, tested, shift.kind, shift.size], partial(tested.check_family, family)
+        suite = partial(Suite, conditions, batches, ceiling=_bayes(tested), key=key, check=check)
         if self.family(family).has_sign_labels:
             return suite((SIGN_ACCURACY,), pass_mark=PASS_MARK_OF_CLASSES)
         return suite((squared_error(cache(partial(self.mean_square, family))),))
@@ -69,15 +79,16 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
             yield suite, None if is_a_coin else self.null
 
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
+        task = self.with_one_function()
         for family in self.families:
-            suite = self.suite(spec, family)
-            donors = partial(NO_SHIFT.prompts, spec, self, family, functions="donors")
+            suite = task.suite(spec, family)
+            donors = partial(NO_SHIFT.prompts, spec, task, family, functions="donors")
             yield PairedSuite(suite.conditions, suite.batches, (), partners=donors, key=suite.key)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         task = self._without_schedule()
         references: dict[str, ReferencePredictor] = {
-            IDEAL: PosteriorMean(task),
+            IDEAL: _bayes(task),
             "ridge": ridge_for(task),
             GRADIENT_DESCENT: GradientDescent(task),
         }

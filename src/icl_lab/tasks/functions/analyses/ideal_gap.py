@@ -18,7 +18,9 @@ from icl_lab.core.metrics import ACCURACY, LOG_LOSS
 from icl_lab.core.prompts import Points
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import IDEAL, Suite
+from icl_lab.errors import InputError
 from icl_lab.points.task import TEST_BATCH, test_batches
+from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.functions.task import FunctionTask
 
 SPLIT = "training distribution"
@@ -32,6 +34,12 @@ class IdealGap(SuiteAnalysis, ComparesWithReferences):
     kind: Literal["ideal_gap"] = "ideal_gap"
     families: tuple[()] = ()  # always the run's own
     contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
+
+    def check(self, config: RunConfig) -> None:
+        super().check(config)
+        task = config.data
+        if isinstance(task, FunctionTask) and task.regime == "switching" and not task.switch_at:
+            raise InputError("classes that switch at a random place have no ideal learner here")
 
     def _prompts(self, task: FunctionTask) -> Iterator[Points]:
         """Training prompts, made longer so that each context has many queries."""
