@@ -70,7 +70,7 @@ class ContextLength(SuiteAnalysis, ComparesWithReferences):
     def _cut(self, task: Task, suite: Suite, length: int) -> Iterator[Prompts]:
         if self.longer and suite.has_ordered_points():  # a label may depend on the prompt's length
             alike = task.suites(self.spec(length))
-            suite = next(one for one in alike if one.conditions == suite.conditions)
+            suite = next(other for other in alike if other.conditions == suite.conditions)
         return (prompts.first_points(length) for prompts in suite.batches())
 
     def score(self, predictor: Predictor, suite: Suite, task: Task) -> pd.DataFrame:

@@ -76,7 +76,7 @@ class HeadGroups(SuiteAnalysis):
             suite.metric.name: self._random(ablator, suite),
         }
         tables = [*own, own[0].assign(**at_random)]
-        others = [one for one in self.suites(task) if one.conditions != suite.conditions]
+        others = [other for other in self.suites(task) if other.conditions != suite.conditions]
         if len(others) == 1:
             tables += _without_groups(ablator, others[0], {OTHER: top})
         return pd.concat(tables)
@@ -86,7 +86,9 @@ class HeadGroups(SuiteAnalysis):
         distribution. Of ties, it takes the first."""
         keys = self.model_dump(include={"families", "contexts", "queries", "ablation"})
         ranking, metric = Heads.parse(keys), suite.metric
-        alike = next(one for one in ranking.suites(task) if one.conditions == suite.conditions)
+        alike = next(
+            other for other in ranking.suites(task) if other.conditions == suite.conditions
+        )
         scores = ranking.score(predictor, alike, task)
         left = scores.groupby(["layer", "head"])[metric.name].mean().round(12)
         worst = left.nsmallest if metric.higher_is_better else left.nlargest
@@ -98,11 +100,11 @@ class HeadGroups(SuiteAnalysis):
         stream, means = Stream(SHARED_SEED, f"{self.kind}/random/{suite.name}"), []
         for prompts in suite.batches():
             for row in range(len(prompts)):
-                one, total = prompts.rows(slice(row, row + 1)), 0.0
+                prompt, total = prompts.rows(slice(row, row + 1)), 0.0
                 for _ in range(DRAWS):
                     chosen = stream.permutation(len(ablator.heads))[: self.size]
                     ablated = ablator.without(ablator.heads[index] for index in chosen)
-                    total += score_contexts(ablated, [one], [suite.metric])[
+                    total += score_contexts(ablated, [prompt], [suite.metric])[
                         suite.metric.name
                     ].item()
                 means.append(total / DRAWS)

@@ -101,7 +101,7 @@ class Induction(Analysis):
             chance = of_run[of_run["group"] == "chance"].assign(predictor="chance")
             heads = of_run.dropna(subset="head")
             for (seed,), rows in heads.groupby("seeds", sort=False):
-                names = [f"layer {one.layer}, head {one.head}" for one in rows.itertuples()]
+                names = [f"layer {row.layer}, head {row.head}" for row in rows.itertuples()]
                 curves = pd.concat([rows.assign(predictor=names), chance])
                 panels = [Panel("", part) for _, part in curves.groupby("metric", sort=False)]
                 yield Curves(

@@ -94,7 +94,7 @@ def _with_same_query_tokens(
     """Give the donor its recipient's queries, and as many of its last examples as the model embeds
     in a query's token. Otherwise that token would carry the task before any layer has read it."""
     donor = replace(donor, queries=recipient.queries)
-    place = next((one for one in places if (one.layer, one.tokens) == (0, "queries")), None)
+    place = next((place for place in places if (place.layer, place.tokens) == (0, "queries")), None)
     if place is None:
         return donor
 

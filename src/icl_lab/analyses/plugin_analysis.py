@@ -124,7 +124,8 @@ class PluginAnalysis(Analysis):
             self.__dict__["options"] = self.plugin.as_arguments(self.options)
             self.__dict__["by"] = self.plugin.by
             self.__dict__["declared"] = {
-                one.name: (*map(str, one.bounds), one.unit) for one in self.plugin.metrics
+                metric.name: (*map(str, metric.bounds), metric.unit)
+                for metric in self.plugin.metrics
             }
         return self
 

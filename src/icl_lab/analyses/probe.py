@@ -125,7 +125,7 @@ class Probe(Analysis):
     ) -> Iterator[tuple[ResultRow, Tensor]]:
         """Yield each set of features to probe, [prompts, width], after its state and layer."""
         if isinstance(predictor, RawPrompt):
-            yield {}, torch.cat([self.raw_features(one, task) for one in batches]).float()
+            yield {}, torch.cat([self.raw_features(prompts, task) for prompts in batches]).float()
             return
         model, features = with_sites(predictor), defaultdict(list)
         for prompts in batches:

@@ -47,7 +47,7 @@ def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -
     config = read_run_file(source, {} if seed is None else {"seed": seed})
     config.data.check()
     steps = range(step, step - (-count // config.train.batch_size))
-    batches = [config.batch_at(one) for one in steps]
+    batches = [config.batch_at(number) for number in steps]
     if len({batch.context_length for batch in batches}) > 1:
         raise InputError("these prompts differ in length, by points_ramp: ask for fewer")
     return public_prompts(concatenate(batches).rows(slice(count)))
@@ -77,32 +77,32 @@ def train(
     """Train one model into the folder `out`, or go on from where it stands."""
     migration = Migration.of(Study.of_one(Run(read_run_file(run, set), RunFolder(Path(out)))))
     alone = migration.study
-    one, offered = alone.run(alone.plan.members[0]), Hardware.choose(device, threads)
-    if not one.config.has_model:
+    lone_run, offered = alone.run(alone.plan.members[0]), Hardware.choose(device, threads)
+    if not lone_run.config.has_model:
         raise InputError("`model: none` leaves nothing to train: it is for a study's references")
-    one.check_folder()
+    lone_run.check_folder()
     alone.check_runs()
-    if one.folder.config_path.exists():
-        refuse_change(one, what_changed(Run.open(one.folder.path)))
+    if lone_run.folder.config_path.exists():
+        refuse_change(lone_run, what_changed(Run.open(lone_run.folder.path)))
     alone.check_models()
     for caution in cautions(alone):
         warn(caution)
-    job = TrainJob(f"train {Path(out).name}", one)
-    hardware = one.config.standalone_hardware(device, threads)
+    job = TrainJob(f"train {Path(out).name}", lone_run)
+    hardware = lone_run.config.standalone_hardware(device, threads)
     with process_group(hardware) as (group, own), bars(quiet or not group.is_leader) as shown:
         if group.is_leader:
             migration.save()
-        if hardware != offered and not one.folder.exists():
+        if hardware != offered and not lone_run.folder.exists():
             shown.say("A run this small takes one core. --threads gives it more")
         shown.log_validations(job)  # so that it knows where a resumed run stands
-        one.train(own, lambda _: shown.running([job], []), group=group)
+        lone_run.train(own, lambda _: shown.running([job], []), group=group)
         shown.log_validations(job)
     with bars(quiet or not group.is_leader) as shown:
-        if one.config.train.keep == "best":
+        if lone_run.config.train.keep == "best":
             shown.say(
-                f"Kept step {one.folder.recorded_status().kept_step}, of least validation loss"
+                f"Kept step {lone_run.folder.recorded_status().kept_step}, of least validation loss"
             )
-        for line in one.summary():
+        for line in lone_run.summary():
             shown.say(line)
         shown.say(f"Trained: {out}")
     predictor = load(out)

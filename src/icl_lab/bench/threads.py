@@ -33,7 +33,7 @@ def rows(hardware: Hardware) -> Iterator[Row]:
 
 def compare() -> list[Row]:
     train(2)  # to warm up
-    one, two = in_turns(1, 2)
+    one_thread, two_threads = in_turns(1, 2)
     with busy_process():
         busy_one, busy_default = in_turns(1, None)
     note = f"against --threads 1; by default it takes {busy_default.threads}"
@@ -41,7 +41,13 @@ def compare() -> list[Row]:
         growth_row(
             "icl train beside a busy process", busy_one.seconds, busy_default.seconds, "s", note
         ),
-        gain_row("icl train --threads 2, on idle cores", one.seconds, two.seconds, "s", note),
+        gain_row(
+            "icl train --threads 2, on idle cores",
+            one_thread.seconds,
+            two_threads.seconds,
+            "s",
+            note,
+        ),
     ]
 
 
@@ -49,7 +55,7 @@ def in_turns(*threads: int | None) -> list[Training]:
     """Time `icl train` at each number of threads in alternating turns, and return the medians."""
     turns = [[train(count) for count in threads] for _ in range(TURNS)]
     return [
-        Training(median(one.seconds for one in side), side[0].threads)
+        Training(median(training.seconds for training in side), side[0].threads)
         for side in zip(*turns, strict=True)
     ]
 

@@ -32,7 +32,7 @@ def of_prompts(batches: Iterable[Prompts]) -> Tensor:
     """Return the fingerprint of the first prompts of each batch."""
     firsts = [batch.rows(slice(PROMPTS_KEPT)) for batch in batches]
     parts = zip(*((*prompts.inputs, prompts.targets) for prompts in firsts), strict=True)
-    return fingerprint(torch.cat([one.double().flatten() for one in part]) for part in parts)
+    return fingerprint(torch.cat([tensor.double().flatten() for tensor in part]) for part in parts)
 
 
 def differ(kept: Tensor, now: Tensor) -> bool:

@@ -29,7 +29,7 @@ def folder_stamp(name: str) -> str:
     """Return a hash that changes whenever a model's folder is saved to. For a hub id it is
     constant."""
     files = {path.name: path.stat() for path in Path(name).glob("*") if path.is_file()}
-    return digest(sorted([key, one.st_size, one.st_mtime_ns] for key, one in files.items()))
+    return digest(sorted([key, stat.st_size, stat.st_mtime_ns] for key, stat in files.items()))
 
 
 def check_folder(name: str, load: Callable[[str], object]) -> None:
@@ -101,7 +101,7 @@ def position_limit(config: Any) -> int | None:
     """Return the number of tokens that the model which reads the prompt has positions for, if its
     config states one. A model of several parts states it in the config of that part."""
     part = getattr(config, "encoder", None) or config.get_text_config()
-    limits = (getattr(one, key, None) for one in (part, config) for key in POSITION_KEYS)
+    limits = (getattr(holder, key, None) for holder in (part, config) for key in POSITION_KEYS)
     return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
 
 

@@ -119,9 +119,9 @@ class LanguageModel(TextPredictor):
         wording = self.wording
         wording.check(*inputs)
         room = max(
-            (len((wording.gap + one).encode()) for one in wording.labels), default=ROOM_FOR_NUMBER
+            (len((wording.gap + text).encode()) for text in wording.labels), default=ROOM_FOR_NUMBER
         )
-        for prompt in (one for some in map(wording.prompts, *inputs) for one in some):
+        for prompt in (text for some in map(wording.prompts, *inputs) for text in some):
             tokens = self._tokens(prompt)
             self._check_length(len(tokens), room)
             self._check_nothing_is_lost(prompt, tokens[len(self._start) :])
@@ -188,7 +188,7 @@ class LanguageModel(TextPredictor):
         """Return the tokens that all continuations of `prompt` by a label share, and each label's
         remaining tokens. Each continuation is tokenized whole, since a label's first token may take
         in the prompt's end."""
-        rows = [self._tokens(prompt + self.wording.gap + one) for one in self.wording.labels]
+        rows = [self._tokens(prompt + self.wording.gap + label) for label in self.wording.labels]
         shared = _shared_length(rows)
         special = set(self.tokenizer.all_special_ids)  # such as that of an unknown word
         if not shared or len(set(rows)) < len(rows) or any(row[-1] in special for row in rows):

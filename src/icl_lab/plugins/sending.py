@@ -60,7 +60,10 @@ def _code_in_file(pickled: bytes, file: str) -> CodeType:
 
 
 def _with_file(code: CodeType, file: str) -> CodeType:
-    inner = [_with_file(one, file) if isinstance(one, CodeType) else one for one in code.co_consts]
+    inner = [
+        _with_file(constant, file) if isinstance(constant, CodeType) else constant
+        for constant in code.co_consts
+    ]
     return code.replace(co_filename=file, co_consts=tuple(inner))
 
 

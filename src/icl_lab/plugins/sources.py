@@ -25,7 +25,7 @@ def files_of(plugin: Any) -> dict[str, str]:
     home = getattr(plugin, "__module__", None) or ""
     # A file that has finished loading is known only to its functions.
     namespaces = [getattr(inspect.unwrap(plugin), "__globals__", {})]
-    namespaces += [vars(sys.modules[one]) for one in (home, LOADING) if one in sys.modules]
+    namespaces += [vars(sys.modules[module]) for module in (home, LOADING) if module in sys.modules]
     return {
         str(names["__file__"]): str(names.get("__package__") or "")
         for names in namespaces
@@ -55,7 +55,9 @@ def syntax_trees(
         if file in roots:
             tree.body = select(name, tree.body)
             if home == "__main__":  # what follows the plug-in in a script is the study itself
-                ends = (n + 1 for n, one in enumerate(tree.body) if _name_of(one) == name)
+                ends = (
+                    n + 1 for n, statement in enumerate(tree.body) if _name_of(statement) == name
+                )
                 tree.body = tree.body[: next(ends, None)]
         read.add(file)
         yield source, tree

@@ -29,7 +29,9 @@ def definitions_in(source: bytes) -> dict[CodeType, str]:
         if isinstance(node, ast.Lambda):
             nodes["<lambda>", node.lineno].append(node)
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            first_line = min([node.lineno, *(one.lineno for one in node.decorator_list)])
+            first_line = min(
+                [node.lineno, *(decorator.lineno for decorator in node.decorator_list)]
+            )
             nodes[node.name, first_line].append(node)
     outlines, met = {}, Counter[tuple[str, int]]()
     for code in _nested(compile(source, "", "exec", dont_inherit=True)):

@@ -128,7 +128,11 @@ class DrawnTask(PointTask, HasDonorPairs):
 
     def _added_references(self) -> list[str]:
         baselines = PointTask.references(self)
-        return [name for name, one in self.references().items() if one != baselines.get(name)]
+        return [
+            name
+            for name, reference in self.references().items()
+            if reference != baselines.get(name)
+        ]
 
     @property
     def usual_references(self) -> tuple[str, ...]:

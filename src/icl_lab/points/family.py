@@ -77,7 +77,7 @@ class LargestOf(Family):
 
     def true_parameters(self, drawn: Tensor, dim: int) -> Tensor:
         by_class = drawn.chunk(self.classes, -1)
-        return torch.cat([self.family.true_parameters(one, dim) for one in by_class], -1)
+        return torch.cat([self.family.true_parameters(block, dim) for block in by_class], -1)
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
         """Return the label itself. A running maximum is several times as fast as `argmax` here."""

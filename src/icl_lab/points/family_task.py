@@ -91,7 +91,7 @@ class FamilyTask(PointTask, HasLineage):
         return {key for key, used in is_used.items() if not used}
 
     def keys_for_child(self, keys: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        """Weights are left behind if the child has another number of families."""
+        """Drop the weights if the child has another number of families."""
         families = given.get("families", self.families)
         if (len(families) if isinstance(families, list | tuple) else 1) != len(self.families):
             del keys["weights"]
@@ -99,6 +99,7 @@ class FamilyTask(PointTask, HasLineage):
 
     @property
     def shares(self) -> Tensor:
+        """Each family's probability, [families]."""
         weights = torch.tensor(self.weights or [1.0] * len(self.families), dtype=torch.float64)
         return weights / weights.sum()
 
@@ -177,7 +178,8 @@ def listed_families(task: Task, listed: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def try_other_families(task: Task, listed: tuple[str, ...]) -> None:
-    """Check those of an analysis's families that `task` does not train on, as it checks its own."""
+    """Check those of an analysis's families that `task` does not train on, as the task checks its
+    own."""
     if isinstance(task, FamilyTask):
         others = tuple(name for name in listed_families(task, listed) if name not in task.families)
         task.model_copy(update={"families": others}).check()
@@ -209,9 +211,13 @@ def labels_of_chosen_family(labels: Sequence[Tensor], chosen: Tensor) -> Tensor:
 
 
 def of_chosen_family(parameters: Sequence[Tensor], chosen: Tensor) -> Tensor:
-    """From each family's [batch, count], the rows of the `chosen` [batch], padded with NaN."""
+    """Take each row from the parameters [batch, count] of its `chosen` family [batch], padded with
+    NaN."""
     if len(parameters) == 1:
         return parameters[0]
-    most = max(one.shape[1] for one in parameters)
-    padded = [F.pad(one, (0, most - one.shape[1]), value=torch.nan) for one in parameters]
+    most = max(of_family.shape[1] for of_family in parameters)
+    padded = [
+        F.pad(of_family, (0, most - of_family.shape[1]), value=torch.nan)
+        for of_family in parameters
+    ]
     return torch.stack(padded, 1).take_along_dim(chosen[:, None, None], 1)[:, 0]

@@ -69,8 +69,8 @@ class _Reordering(np.random.Generator):
         def reordered(*arguments: Any, **options: Any) -> Any:
             # An argument such as each point's mean is in the new order already.
             drawn = method(
-                *(_in_order(one, back) for one in arguments),
-                **{key: _in_order(one, back) for key, one in options.items()},
+                *(_in_order(argument, back) for argument in arguments),
+                **{key: _in_order(argument, back) for key, argument in options.items()},
             )
             return _in_order(drawn, self._order)
 
@@ -88,7 +88,7 @@ def _are_tied(first: Tensor, second: Tensor) -> bool:
     """Return whether neighbouring points are dependent, by a sign test on two samples
     [functions, points, numbers] of each function. If points are independent, which sample is the
     larger is a fair coin, and so is whether neighbours' coins agree."""
-    first, second = (torch.cat([one, one.abs()], -1) for one in (first, second))
+    first, second = (torch.cat([sample, sample.abs()], -1) for sample in (first, second))
     coins = (first > second).float() - (first < second).float()
     agreement = (coins[:, 1:] * coins[:, :-1]).flatten(0, 1)  # a tie is 0, and no toss
     return bool((agreement.sum(0).abs() > LIMIT * agreement.abs().sum(0).sqrt()).any())

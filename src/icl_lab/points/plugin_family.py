@@ -63,7 +63,9 @@ class PluginFamily(Family):
         with users_code(self.plugin.function):
             drawn = [self.plugin.draw(stream.generator, dim) for _ in range(count)]
         try:
-            return torch.stack([torch.atleast_1d(as_float64(one)).float() for one in drawn])
+            return torch.stack(
+                [torch.atleast_1d(as_float64(parameters)).float() for parameters in drawn]
+            )
         except (TypeError, ValueError, RuntimeError) as error:
             raise replace(self.plugin, function=self.plugin.draw).refusal(
                 "must draw one array of numbers, of the same shape each time. Join several parts "
@@ -113,7 +115,11 @@ class PluginFamily(Family):
             given = self.as_given(parameters, x.shape[-1])
             if self.plugin.prior is None:  # never sampled in bulk, so it may be any Python
                 rows = zip(given, x, strict=True)
-                each = [self._of_drawn(one, points) for some, points in rows for one in some]
+                each = [
+                    self._of_drawn(parameter_row, points)
+                    for some, points in rows
+                    for parameter_row in some
+                ]
                 outputs = torch.stack(each).unflatten(0, parameters.shape[:2])
             else:
                 outputs = torch.vmap(torch.vmap(function, (0, None)))(given, x.clone())
@@ -151,7 +157,7 @@ def _check_family(family: PluginFamily, x: Tensor, has_classes: bool) -> None:
             "Draw it from np.random.default_rng(0)"
         )
     drawn, again = (family.draw(FUNCTIONS, dim, Stream(SHARED_SEED, "check")) for _ in range(2))
-    if not _are_same(*(family.true_parameters(one, dim) for one in (drawn, again))):
+    if not _are_same(*(family.true_parameters(sample, dim) for sample in (drawn, again))):
         raise plugin.refusal(
             "is not repeatable: the same seed drew other parameters. Draw with the generator "
             "that it is handed, and not with np.random, random or torch"

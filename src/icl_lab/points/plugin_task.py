@@ -79,14 +79,14 @@ class PluginPointTask(PluginTask, DrawnTask):
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         instance = self.instance()
         instances = [copy(instance) for _ in range(count)]  # one may keep its parameters on itself
-        functions = [self._parameters(one, of_functions) for one in instances]
+        functions = [self._parameters(item, of_functions) for item in instances]
         rows = [
             self._points(*pair, of_points, points)
             for pair in zip(instances, functions, strict=True)
         ]
         with users_code(self.plugin.function):
             x, shown, clean = map(torch.stack, zip(*rows, strict=True))
-            parameters = torch.stack([as_float64(one).float().flatten() for one in functions])
+            parameters = torch.stack([as_float64(item).float().flatten() for item in functions])
         if not all(part.isfinite().all() for part in (x, shown, clean, parameters)):
             raise self.refusal("gives NaN or infinity")
         labels = torch.cat([shown, clean])

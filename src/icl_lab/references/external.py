@@ -170,7 +170,7 @@ class PluginPredictor:
 def _agree(answers: Answers, others: Answers) -> bool:
     """Return whether two sets of answers are the same, on the queries that `others` has."""
     ours, theirs = (
-        one.predictions if one.probabilities is None else one.probabilities
-        for one in (answers, others)
+        side.predictions if side.probabilities is None else side.probabilities
+        for side in (answers, others)
     )
     return ours[:, : theirs.shape[1]].allclose(theirs, rtol=1e-3, atol=1e-4, equal_nan=True)

@@ -75,10 +75,10 @@ def _places(logprobs: Any) -> list[tuple[str, list[tuple[str, Any]]]]:
     if "content" in logprobs:  # as for chat. llama.cpp gives this form for completions too
         return [
             (
-                one["token"],
-                [(top["token"], top["logprob"]) for top in one.get("top_logprobs") or ()],
+                place["token"],
+                [(top["token"], top["logprob"]) for top in place.get("top_logprobs") or ()],
             )
-            for one in logprobs["content"] or ()
+            for place in logprobs["content"] or ()
         ]
     tokens, tops = logprobs.get("tokens") or (), logprobs.get("top_logprobs") or ()
     return [(token, list((top or {}).items())) for token, top in zip(tokens, tops, strict=False)]

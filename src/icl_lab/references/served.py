@@ -73,7 +73,9 @@ class ServedModel(TextPredictor):
 
     def unanswered(self, requests: Iterable[Request]) -> dict[Path, Request]:
         """Return the requests that have no complete reply on disk, each once."""
-        return {self.replies.path(one): one for one in requests if not self._stored(one)}
+        return {
+            self.replies.path(request): request for request in requests if not self._stored(request)
+        }
 
     def _stored(self, request: Request) -> Reply | None:
         """Return the reply on disk, unless it was cut short before an answer that this wording can
@@ -98,7 +100,7 @@ class ServedModel(TextPredictor):
 
     def _lacking_probabilities(self, requests: Sequence[Request]) -> list[Request]:
         """Return the requests that ask for probabilities, and whose stored answers have none."""
-        asking = {request_id(one): one for one in requests if one.get("logprobs")}
+        asking = {request_id(request): request for request in requests if request.get("logprobs")}
         stored = ((request, self.replies.get(request)) for request in asking.values())
         return [
             request

@@ -64,9 +64,9 @@ def unmatched_values(findings: Findings) -> Iterator[str]:
                 conditions += [(f"claims.{name}", key, wanted) for key, wanted in side.items()]
     for owner, key, wanted in conditions:
         values = column_of(findings.pooled, key).unique()
-        for one in as_list(wanted):
-            if not any(value_matches(value, one) for value in values):
-                yield f"{owner}: {no_match(key, one, values)}"
+        for item in as_list(wanted):
+            if not any(value_matches(value, item) for value in values):
+                yield f"{owner}: {no_match(key, item, values)}"
 
 
 def unused_names(findings: Findings) -> Iterator[str]:

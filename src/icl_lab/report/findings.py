@@ -66,7 +66,9 @@ class Findings:
         if not self.verdicts:
             return []
         results = with_ideal_learners(self.study, self._measured, self.summaries)
-        return [judge_ideal_learners(self.study.plan, results, one) for one in self.verdicts]
+        return [
+            judge_ideal_learners(self.study.plan, results, verdict) for verdict in self.verdicts
+        ]
 
     @cached_property
     def pooled(self) -> pd.DataFrame:
@@ -190,4 +192,4 @@ class Findings:
     @cached_property
     def missing_references(self) -> int:
         """The number of the references' tables of scores that are not computed yet."""
-        return len({one.path for one in self.study.reference_scores() if not one.exists()})
+        return len({table.path for table in self.study.reference_scores() if not table.exists()})

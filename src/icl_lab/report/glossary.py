@@ -43,7 +43,7 @@ class TermExplainer:
 
     def __init__(self, subjects: set[str]) -> None:
         terms = (term for topic in glossary().values() for term in topic)
-        self._left = [one for one in terms if not one.needs or subjects & set(one.needs)]
+        self._left = [term for term in terms if not term.needs or subjects & set(term.needs)]
 
     def new_terms(self, markup: str, in_figures: Iterable[str] = ()) -> list[Term]:
         """Return the terms that first appear in this part of the page, or in the meaning of a term

@@ -58,8 +58,8 @@ def opening_cases(findings: Findings) -> dict[str, list[Case]]:
     """Return the cases that open the report, by experiment. They are from the first tests of
     behaviour or, in a study with none, the first analyses of a model's internals."""
     analyses = findings.study.plan.analyses
-    names = [name for name, one in analyses.items() if one.reference_choice.any_predictor] or list(
-        analyses
-    )
+    names = [
+        name for name, analysis in analyses.items() if analysis.reference_choice.any_predictor
+    ] or list(analyses)
     by_name = ((name, some) for name in names if (some := list(cases(findings, name))))
     return dict(islice(by_name, MAX_OPENING_EXPERIMENTS))

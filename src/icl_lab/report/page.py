@@ -51,7 +51,9 @@ def render(findings: Findings, **parts: Any) -> str:
         shortfalls=findings.shortfalls,
         differences=list(differences(findings.study.plan)),
         gaps_summary=gaps_summary(findings.gaps),
-        attributions=[(CAUSES[one.cause], one) for one in dict.fromkeys(attributions)],
+        attributions=[
+            (CAUSES[attribution.cause], attribution) for attribution in dict.fromkeys(attributions)
+        ],
         machines=_machines(findings),
         new_terms=TermExplainer(_subjects(findings)).new_terms,
         version=__version__,

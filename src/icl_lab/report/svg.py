@@ -58,7 +58,10 @@ def _with_short_ids(svg: str) -> str:
     ids = re.findall("<[^>]* id='([^']*)'", svg)
     short = {name: f"i{number}" for number, name in enumerate(ids)}
     mention = re.compile(r"(?<=#)[\w-]+|(?<= id=')[^']*")
-    return _TAG.sub(lambda tag: mention.sub(lambda one: short.get(one[0], one[0]), tag[0]), svg)
+    return _TAG.sub(
+        lambda tag: mention.sub(lambda name_match: short.get(name_match[0], name_match[0]), tag[0]),
+        svg,
+    )
 
 
 def _with_classes(svg: str) -> str:

@@ -67,7 +67,7 @@ class ReportTable:
 
     @property
     def footnotes(self) -> list[str]:
-        return sorted({f"{DAGGER} {one.warning}" for one in self.entries if one.warning})
+        return sorted({f"{DAGGER} {entry.warning}" for entry in self.entries if entry.warning})
 
     @property
     def papers_footnotes(self) -> list[str]:
@@ -105,7 +105,7 @@ def _row(labels: Sequence[str], entries: Sequence[Entry]) -> TableRow:
     notes = {entry.note for entry in entries if entry.interval}
     if len(notes) != 1 or not (note := notes.pop()):
         return list(labels), list(entries)
-    return [f"{labels[0]} ({note})", *labels[1:]], [replace(one, note="") for one in entries]
+    return [f"{labels[0]} ({note})", *labels[1:]], [replace(entry, note="") for entry in entries]
 
 
 def _basis(results: pd.DataFrame, with_unit: bool = True) -> str:
@@ -209,7 +209,7 @@ def _in_short(labels: list[str], others: list[str]) -> str:
     """Name several rows by the common start of their `labels` up to a colon, if none of the
     `others` starts so, and else by all their labels."""
     start = os.path.commonprefix(labels).rpartition(":")[0]  # noqa: RUF071
-    is_telling = len(labels) > 1 and start and not any(one.startswith(start) for one in others)
+    is_telling = len(labels) > 1 and start and not any(other.startswith(start) for other in others)
     return start if is_telling else " / ".join(labels)
 
 
@@ -224,9 +224,9 @@ def main_table(findings: Findings, experiment: str) -> ReportTable | None:
     """Lay out an experiment's main metric as a paper would: predictors down, and conditions across.
     Return None if it has no columns, or too many."""
     columns = [
-        (dict(zip(keys, values, strict=False)), one)
+        (dict(zip(keys, values, strict=False)), matched)
         for keys, part in main_results(findings, experiment)
-        for values, one in (part.groupby(keys, sort=False) if keys else [((), part)])
+        for values, matched in (part.groupby(keys, sort=False) if keys else [((), part)])
     ]
     if len(columns) > MAX_COLUMNS:
         columns = [(case.conditions, case.results) for case in cases(findings, experiment)]
@@ -239,9 +239,9 @@ def main_table(findings: Findings, experiment: str) -> ReportTable | None:
     for place, (_, part) in enumerate(columns):
         for _, result in part.iterrows():
             models[text.predictor(result)][place] = _entry(result, most)
-            for _, one in findings.beside(result).iterrows():
-                one["predictor"] = one["label"]
-                references[text.predictor(one)].setdefault(place, _entry(one, most))
+            for _, matched in findings.beside(result).iterrows():
+                matched["predictor"] = matched["label"]
+                references[text.predictor(matched)].setdefault(place, _entry(matched, most))
     same = {k: v for k, v in columns[0][0].items() if all(c.get(k) == v for c, _ in columns)}
     headings = []
     for conditions, part in columns:

@@ -38,7 +38,7 @@ def plain(value: Any) -> str:
 def count(counts: Iterable[int], thing: str) -> str:
     """Write counts of a `thing`, such as "1 seed" or "3 or 5 seeds"."""
     distinct = sorted(set(counts))
-    return " or ".join(f"{one:,}" for one in distinct) + f" {thing}" + "s" * (distinct != [1])
+    return " or ".join(f"{value:,}" for value in distinct) + f" {thing}" + "s" * (distinct != [1])
 
 
 def listed(words: Sequence[str], most: int | None = None) -> str:

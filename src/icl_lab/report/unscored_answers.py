@@ -14,7 +14,7 @@ def unscored_answer_cautions(findings: Findings) -> Iterator[str]:
     is undefined."""
     for experiment in findings.study.plan.analyses:
         references = (table.subject for table in findings.study.reference_scores(experiment))
-        outside = {one.name for one in references if isinstance(one, External)}
+        outside = {reference.name for reference in references if isinstance(reference, External)}
         results = findings.references(experiment)
         for name, rows in results[results["predictor"].isin(outside)].groupby("predictor"):
             unanswered = rows["value"][rows["declared"] == UNANSWERED_SHARE]

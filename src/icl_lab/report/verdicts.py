@@ -103,8 +103,8 @@ def _ideal_tests(ideal: Verdict | None) -> dict[tuple[str, str], Evidence]:
 def _on_the_page(verdict: Verdict, ideal: Verdict | None, plan: Plan) -> dict[str, Any]:
     worst, ideal_tests = _worst_test(verdict), _ideal_tests(ideal)
     lines = [
-        _line(one) | {"ideal": (same := ideal_tests.get((one.name, one.at))) and _line(same)}
-        for one in verdict.evidence
+        _line(test) | {"ideal": (same := ideal_tests.get((test.name, test.at))) and _line(same)}
+        for test in verdict.evidence
     ]
     return {
         "name": verdict.variant,

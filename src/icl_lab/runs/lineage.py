@@ -40,4 +40,4 @@ class Ancestor(Settings):
 
 def tasks_trained_on(ancestors: Sequence[Ancestor]) -> list[Task | None]:
     """Return the data of each ancestor that took a step, or None where that is not known."""
-    return [one.data for one in ancestors if one.step or one.data is None]
+    return [ancestor.data for ancestor in ancestors if ancestor.step or ancestor.data is None]

@@ -128,7 +128,7 @@ class PromptRouter:
         if self.for_task:
             task, dim = _task_of_kind(kind)
             return PromptRouter([Route(task, self.for_task(task))], dim)
-        by_kind = {one.task.kind.casefold(): one for one in self.routes}
+        by_kind = {route.task.kind.casefold(): route for route in self.routes}
         if kind.casefold() not in by_kind:
             raise unknown("kind of prompt for this predictor", kind.casefold(), by_kind)
         return replace(self, routes=[by_kind[kind.casefold()]])
@@ -252,7 +252,7 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> PromptRo
     with located(path):
         reference = reference_named(task, IDEAL if name == BAYES else name)
         if not reference:
-            offered = [BAYES if one == IDEAL else one for one in task.references()]
+            offered = [BAYES if known == IDEAL else known for known in task.references()]
             raise InputError(f"{task.kind} has no {name}; it has {', '.join(offered)}")
         if not reference.exists:
             raise InputError(

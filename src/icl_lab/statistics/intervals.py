@@ -158,7 +158,10 @@ def prediction_interval(estimates: Sequence[Estimate], bounds: Bounds = UNBOUNDE
     same size. It is undefined with fewer than three seeds' estimates."""
     if len(estimates) < 3:
         return np.nan, np.nan
-    by_seed, (value, low, high, _) = np.array([one.value for one in estimates]), averaged(estimates)
+    by_seed, (value, low, high, _) = (
+        np.array([estimate.value for estimate in estimates]),
+        averaged(estimates),
+    )
     between = _student_half_width(by_seed, ALPHA) * np.sqrt(len(by_seed) + 1)
     of_two_tests = np.sqrt(2) * np.array([value - low, high - value])
     below, above = np.hypot(between, of_two_tests)

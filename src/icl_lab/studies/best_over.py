@@ -39,7 +39,10 @@ def candidates(study: Study) -> dict[str, list[Candidate]]:
     return {
         name: sorted(
             (Candidate(members, _loss(study, members)) for members in by_values.values()),
-            key=lambda one: (one.loss is None or math.isinf(one.loss), one.loss or 0),
+            key=lambda candidate: (
+                candidate.loss is None or math.isinf(candidate.loss),
+                candidate.loss or 0,
+            ),
         )
         for name, by_values in seeds.items()
     }
@@ -60,7 +63,7 @@ def check_validations_alike(study: Study) -> None:
     """Refuse candidates whose losses would come from different numbers of validation contexts.
     A finished run keeps the validation that it had, whatever the study now says."""
     counts: dict[tuple[str, int], set[int]] = defaultdict(set)
-    for member in (one for one in study.plan.members if one.candidate):
+    for member in (member for member in study.plan.members if member.candidate):
         run = study.run(member)
         if run.folder.recorded_status().state == "done":
             run = Run.open(run.folder.path)
@@ -75,8 +78,8 @@ def check_validations_alike(study: Study) -> None:
 
 def unchosen_members(study: Study) -> list[Member]:
     """Return the models of every candidate but each run's best."""
-    others = (one for ranked in candidates(study).values() for one in ranked[1:])
-    return [member for one in others for member in one.members]
+    others = (candidate for ranked in candidates(study).values() for candidate in ranked[1:])
+    return [member for candidate in others for member in candidate.members]
 
 
 def with_best_candidates(study: Study) -> Study:
@@ -93,12 +96,12 @@ def best_over_cautions(study: Study) -> Iterator[str]:
         best = ranked[0]
         if best.loss is None or math.isinf(best.loss):
             continue
-        if unknown := sum(one.loss is None for one in ranked):
+        if unknown := sum(candidate.loss is None for candidate in ranked):
             yield f"{name} is at its best so far: {unknown} of its candidates have not finished"
             continue
         for key, value in best.values.items():
-            tried = {one.values[key] for one in ranked}
-            is_numeric = all(type(one) in (int, float) for one in tried)
+            tried = {candidate.values[key] for candidate in ranked}
+            is_numeric = all(type(other) in (int, float) for other in tried)
             if is_numeric and len(tried) > 1 and value in (min(tried), max(tried)):
                 side = "lowest" if value == min(tried) else "highest"
                 edges[f"the best {key} is the {side} that was tried, {value:g}"].append(name)

@@ -91,7 +91,7 @@ class Claim(Settings):
         sides = [comparison.of] + ([] if comparison.minus is None else [comparison.minus])
         merged = [self.where | comparison.where | side for side in sides]
         values = self.variants[variant]
-        return [{key: _filled(one, values) for key, one in side.items()} for side in merged]
+        return [{key: _filled(wanted, values) for key, wanted in side.items()} for side in merged]
 
 
 def _filled(wanted: Any, values: Mapping[str, str | int]) -> Any:
@@ -101,7 +101,7 @@ def _filled(wanted: Any, values: Mapping[str, str | int]) -> Any:
         return str(values[placeholder[1]])
 
     if isinstance(wanted, list):
-        return [_filled(one, values) for one in wanted]
+        return [_filled(item, values) for item in wanted]
     if isinstance(wanted, str) and wanted[1:-1] in values and wanted[0] + wanted[-1] == "{}":
         return values[wanted[1:-1]]  # so that a number stays a number
     return re.sub(r"\{(\w+)\}", value_of, wanted) if isinstance(wanted, str) else wanted

@@ -92,10 +92,10 @@ def _lacks_a_listed_value(
     """Return whether a value that `where` lists has no result. A rule over flips 0.1 and 0.2 must
     not be passed on 0.1 alone."""
     return any(
-        not any(value_matches(place[index], one) for place in places)
+        not any(value_matches(place[index], value) for place in places)
         for index, key in enumerate(comparison.each)
         if isinstance(wanted := where.get(key), list)
-        for one in wanted
+        for value in wanted
     )
 
 

@@ -17,7 +17,7 @@ Conditions = Sequence[tuple[str, Wanted]]
 
 def value_matches(value: Any, wanted: Wanted) -> bool:
     if isinstance(wanted, list):
-        return any(value_matches(value, one) for one in wanted)
+        return any(value_matches(value, item) for item in wanted)
     if isinstance(wanted, str):
         return isinstance(value, str) and matches(value, wanted)
     return bool(value == wanted)
@@ -48,8 +48,8 @@ def pick(results: pd.DataFrame, conditions: Conditions) -> pd.DataFrame:
     for key, wanted in conditions:
         column = column_of(results, key)
         results = results[column.isin([v for v in column.unique() if value_matches(v, wanted)])]
-    named = [one for key, wanted in conditions if key == "predictor" for one in as_list(wanted)]
-    is_named = results["predictor"].str.casefold().isin([str(one).casefold() for one in named])
+    named = [name for key, wanted in conditions if key == "predictor" for name in as_list(wanted)]
+    is_named = results["predictor"].str.casefold().isin([str(name).casefold() for name in named])
     return results[results["reference_for"].isna() | is_named]
 
 

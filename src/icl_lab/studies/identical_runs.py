@@ -47,7 +47,7 @@ def check_sweep(sweep: Mapping[str, Sequence[Any]], configs: Sequence[RunConfig]
 def check_named_runs(members: Sequence[Member], changes: Mapping[str, Any]) -> None:
     """Refuse or warn of named runs that were written differently, and are the same model. Runs that
     were written alike may be alike."""
-    configs = {one.name: one.config for one in reversed(members) if one.name in changes}
+    configs = {member.name: member.config for member in reversed(members) if member.name in changes}
     written = {name: _by_path(changes[name]) for name in changes}
     firsts: dict[str, str] = {}
     for name in changes:

@@ -51,7 +51,7 @@ def set_aside_outdated(study: Study, checked: Collection[str] = ()) -> Iterator[
         set_aside(path, record_path(path))
 
     outdated = _outdated_scores(
-        one for one in study.score_tables if one.member.label not in checked
+        table for table in study.score_tables if table.member.label not in checked
     )
     for scores in outdated:
         set_aside(scores.path, record_path(scores.path))
@@ -108,7 +108,7 @@ def _outdated_scores(tables: Iterable[ScoreTable]) -> list[ScoreTable]:
         of_test = {findings[scores.path] for scores in test}
         prompts_moved = "moved" in of_test and "same" not in of_test
         for finding in ("unknown",) * prompts_moved + ("moved", "mended"):
-            outdated |= {one.path: one for one in test if findings[one.path] == finding}
+            outdated |= {table.path: table for table in test if findings[table.path] == finding}
     for scores, record in current:
         stored = read_record(scores.path)
         if scores.path not in outdated and (not stored or stored.mends < record.mends):

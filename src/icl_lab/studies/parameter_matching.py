@@ -53,7 +53,7 @@ def _nearest(keys: dict[str, Any], path: str, step: int, target: int) -> dict[st
 
     above = _first_to_reach(target, lambda multiple: _count(resized(multiple)))
     around = resized(max(above - 1, 1)), resized(above)
-    return min(around, key=lambda one: abs(_count(one) - target))
+    return min(around, key=lambda candidate: abs(_count(candidate) - target))
 
 
 def _first_to_reach(target: int, rising: Callable[[int], int]) -> int:

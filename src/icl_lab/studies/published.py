@@ -96,8 +96,8 @@ def _values(entries: list[_Entry], separator: str) -> list[float]:
     with_points, with_commas = (
         [_number(entry.value, mark) for entry in entries] for mark in (".", ",")
     )
-    for entry, one, other in zip(entries, with_points, with_commas, strict=True):
-        if one is None and other is None:
+    for entry, by_point, by_comma in zip(entries, with_points, with_commas, strict=True):
+        if by_point is None and by_comma is None:
             raise InputError(f"line {entry.line}: {entry.value!r:.60} is not a finite number")
     if None in with_points and None in with_commas:
         comma, point = entries[with_points.index(None)], entries[with_commas.index(None)]
@@ -106,12 +106,12 @@ def _values(entries: list[_Entry], separator: str) -> list[float]:
             f"decimal point in {point.value}: use one of the two throughout"
         )
     if None not in with_points + with_commas:
-        for entry, one, other in zip(entries, with_points, with_commas, strict=True):
+        for entry, by_point, by_comma in zip(entries, with_points, with_commas, strict=True):
             # Where commas separate the fields, a point is the decimal mark.
-            if one != other and (separator != "," or "," in entry.value):
+            if by_point != by_comma and (separator != "," or "," in entry.value):
                 raise InputError(
-                    f"line {entry.line}: {entry.value} may be {one:g} or {other:g}: write it "
-                    "with no mark between its thousands, or with a fourth decimal"
+                    f"line {entry.line}: {entry.value} may be {by_point:g} or {by_comma:g}: "
+                    "write it with no mark between its thousands, or with a fourth decimal"
                 )
     readings = with_commas if None in with_points else with_points
     return [value for value in readings if value is not None]

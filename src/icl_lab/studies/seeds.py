@@ -23,7 +23,9 @@ def at_first_look(plan: Plan, repeat: Collection[str]) -> Plan:
     other run keeps the seeds that it has."""
     if not plan.claims:
         raise InputError("--seeds auto adds seeds until claims are decided, and there are none")
-    variants = ((name, one) for name, claim in plan.claims.items() for one in claim.variants)
+    variants = (
+        (name, variant) for name, claim in plan.claims.items() for variant in claim.variants
+    )
     judged = {run for name, variant in variants for run in runs_judged(plan, name, variant)}
     repeatable = dict.fromkeys(
         member.name

@@ -61,7 +61,7 @@ class Summaries:
     def _once(
         self, what: str, tables: Sequence[ScoreTable], compute: Callable[[], Iterator[ResultRow]]
     ) -> list[ResultRow]:
-        key = what, *((one.experiment, one.subject.name, one.path) for one in tables)
+        key = what, *((table.experiment, table.subject.name, table.path) for table in tables)
         if key not in self._rows:
             self._rows[key] = list(compute())
         return self._rows[key]

@@ -36,7 +36,9 @@ def trained_members(folders: Mapping[str, list[str]]) -> list[Member]:
     by_name: dict[str, list[Member]] = {}
     for given_name, paths in folders.items():
         with located(_place(given_name)):
-            for member in _named([one for path in paths for one in _members_at(path)], given_name):
+            for member in _named(
+                [member for path in paths for member in _members_at(path)], given_name
+            ):
                 _check_usable(member)
                 _add_seed(by_name.setdefault(member.name.casefold(), []), member)
     return [member for seeds in by_name.values() for member in seeds]
@@ -85,12 +87,12 @@ def _source(member: Member) -> Path:
     return member.source
 
 
-def _differences(one: Member, other: Member) -> list[str]:
+def _differences(member: Member, other: Member) -> list[str]:
     """Return the keys, but the seed, in which two models differ. That includes the test tasks,
     which are no part of a run's id."""
     ours, theirs = (
         flatten(config.identity_across_seeds()) | {"data.test": getattr(config.data, "test", None)}
-        for config in (one.config, other.config)
+        for config in (member.config, other.config)
     )
     return [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
 
@@ -119,7 +121,7 @@ def _add_seed(seeds: list[Member], member: Member) -> None:
                 f"{', '.join(differing)}. Name each, as in `trained: {{a: FOLDER, b: FOLDER}}`"
             )
         if earlier.config.seed == member.config.seed:
-            digests = {_run(one).folder.recorded_status().digest for one in (earlier, member)}
+            digests = {_run(model).folder.recorded_status().digest for model in (earlier, member)}
             if earlier.config.parent != member.config.parent:
                 raise InputError(
                     f"{both} have different parents, but are both seed {member.config.seed} of "

@@ -66,7 +66,7 @@ def in_words(flags: Collection[tuple[str, str]]) -> list[str]:
     """Word pairs of a predictor and its flag, as one phrase for each flag."""
     phrases = []
     for flag in sorted({flag for _, flag in flags}):
-        names = sorted(name for name, one in flags if one == flag)
+        names = sorted(name for name, of_name in flags if of_name == flag)
         phrases.append(f"{names[0] if len(names) == 1 else 'each of ' + ', '.join(names)} {flag}")
     return phrases
 
@@ -144,8 +144,10 @@ def _rows_resting_on(plan: Plan, experiment: str, member: Member) -> Iterator[Re
     made = [name for name, runs in made_predictors(analysis).items() if member.name in runs]
     yield from (member.swept | {"predictor": name} for name in [member.name, *made])
     for metric, runs in joint_metrics(analysis).items():
-        rivals = [one for one in plan.members if one.name in runs] if member.name in runs else []
-        yield from (one.swept | {"predictor": one.name, "metric": metric} for one in rivals)
+        rivals = (
+            [rival for rival in plan.members if rival.name in runs] if member.name in runs else []
+        )
+        yield from (rival.swept | {"predictor": rival.name, "metric": metric} for rival in rivals)
 
 
 def _may_pick(side: Where, columns: Mapping[str, object]) -> bool:
@@ -153,7 +155,9 @@ def _may_pick(side: Where, columns: Mapping[str, object]) -> bool:
     columns are."""
     known = {key.casefold(): value for key, value in columns.items()}
     return all(
-        value_matches(known[k.casefold()], one) for k, one in side.items() if k.casefold() in known
+        value_matches(known[k.casefold()], wanted)
+        for k, wanted in side.items()
+        if k.casefold() in known
     )
 
 

@@ -198,7 +198,9 @@ class _ModelChecks:
         with torch.enable_grad():
             outputs = self.run(*self.given)
         known = set(map(id, self.network.parameters()))
-        if any(isinstance(one, nn.Parameter) and id(one) not in known for one in _leaves(outputs)):
+        if any(
+            isinstance(leaf, nn.Parameter) and id(leaf) not in known for leaf in _leaves(outputs)
+        ):
             self.warn(
                 "uses weights that are not among its parameters, so they are neither trained nor "
                 "stored. Keep layers in an nn.ModuleList or nn.ModuleDict, not a plain list or dict"

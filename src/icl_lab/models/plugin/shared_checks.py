@@ -36,7 +36,11 @@ def places_to_try(count: int, most: int, rows: int, stream: Stream) -> Tensor:
 
 def continuous_weights(module: nn.Module) -> list[nn.Parameter]:
     """Return the parameters that noise can be added to: not tables of indices, or masks."""
-    return [one for one in module.parameters() if one.is_floating_point() or one.is_complex()]
+    return [
+        weight
+        for weight in module.parameters()
+        if weight.is_floating_point() or weight.is_complex()
+    ]
 
 
 def check_storable(module: nn.Module, plugin: Plugin) -> None:

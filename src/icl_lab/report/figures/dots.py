@@ -16,7 +16,9 @@ NAME_INCHES = 1.7  # a longer name is broken into lines
 
 
 def draw(chart: Dots, style: Style) -> Figure:
-    names = list(dict.fromkeys(name for one in chart.panels for name in one.models["predictor"]))
+    names = list(
+        dict.fromkeys(name for panel in chart.panels for name in panel.models["predictor"])
+    )
     count, entries = len(chart.panels), dict[str, Look]()
     columns = count if count <= 5 else chart.columns
     figure, all_axes = layout.panels(count, columns, height(names, style), sharey=True)

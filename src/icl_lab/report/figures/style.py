@@ -104,8 +104,8 @@ class Style:
         self._runs: dict[str, int] = {}
         count = len(self.colours)
         for run in runs:
-            near = {one for group in together if run in group for one in group}
-            used = [self._runs[one] % count for one in near & self._runs.keys()]
+            near = {other for group in together if run in group for other in group}
+            used = [self._runs[other] % count for other in near & self._runs.keys()]
             free = set(range(len(runs) + count)) - set(self._runs.values())
             self._runs[run] = min((used.count(n % count), n) for n in free)[1]
         self._references = {CEILING: ("|", "-", ink()), **_REFERENCES}
@@ -118,7 +118,7 @@ class Style:
         ones."""
         if name not in self._references:
             choices = _SPARE_MARKS, ("--", "-."), _SPARE_COLOURS
-            mark, dash, colour = (one[self._spares % len(one)] for one in choices)
+            mark, dash, colour = (spares[self._spares % len(spares)] for spares in choices)
             self._references[name], self._spares = (mark, dash, colour), self._spares + 1
         return self._references[name]
 
@@ -133,7 +133,9 @@ class Style:
             kind = name if name in self._references else name.partition(" of ")[0]
             if name not in self._runs and kind in self._references:
                 _, dash, colour = self._references[kind]
-                marker = MARKERS[sum(one.startswith(f"{kind} of ") for one in looks) % len(MARKERS)]
+                marker = MARKERS[
+                    sum(earlier.startswith(f"{kind} of ") for earlier in looks) % len(MARKERS)
+                ]
             else:
                 number = self._runs[name] if name in self._runs else next(left)
                 rounds, place = divmod(number, len(self.colours))

@@ -44,7 +44,7 @@ def _names_of_model(analysis: Analysis, model: TrainedModel) -> list[str]:
         spellings.append({})
     keys = (_key(analysis, config.data, snapshots) for snapshots in spellings)
     hashes = (digest([weights, config.id, key]) for key in keys)
-    return [f"{analysis.kind}-{one}-v{analysis.version}.csv" for one in hashes]
+    return [f"{analysis.kind}-{hashed}-v{analysis.version}.csv" for hashed in hashes]
 
 
 def _name_of_reference(evaluation: Evaluation, subject: Subject, config: RunConfig) -> str:

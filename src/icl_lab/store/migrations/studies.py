@@ -69,7 +69,7 @@ class Migration:
         rename_scores(self.study)
 
     def _store_checksums(self) -> None:
-        for path, table in {one.path: one for one in self.study.score_tables}.items():
+        for path, table in {table.path: table for table in self.study.score_tables}.items():
             if path.exists():
                 with suppress(DamagedError):  # the study sets such a table aside
                     table.check_intact()
@@ -131,8 +131,8 @@ def _with_aliases(plan: Plan, aliases: Mapping[str, str]) -> Plan:
         return part.model_copy(update={"code": code})
 
     members = tuple(
-        one if one.source else one.model_copy(update={"config": renamed(one.config)})
-        for one in plan.members
+        part if part.source else part.model_copy(update={"config": renamed(part.config)})
+        for part in plan.members
     )
-    analyses = {name: renamed(one) for name, one in plan.analyses.items()}
+    analyses = {name: renamed(part) for name, part in plan.analyses.items()}
     return plan.model_copy(update={"members": members, "analyses": analyses})

@@ -60,7 +60,9 @@ def upgraded_checkpoint(
     state, todays = dict(stored), _todays_names(network)
     for part in ("network/", "best/"):
         weights = {key.removeprefix(part): state.pop(key) for key in stored if key.startswith(part)}
-        state |= {part + name: one for name, one in upgraded_weights(weights, network).items()}
+        state |= {
+            part + name: weight for name, weight in upgraded_weights(weights, network).items()
+        }
     for key in filter(None, (re.fullmatch(r"(optimizers/\w+)/(.+)/(.+)", key) for key in stored)):
         state[f"{key[1]}/{todays.get(key[2], key[2])}/{key[3]}"] = state.pop(key[0])
     for optimizer, names in optimized.items():

@@ -47,7 +47,7 @@ class _Sampled(ReferencePredictor):
         return all(self.data.family(name).suits_sampler for name in self.data.families)
 
     def _unknowns(self) -> list[int]:
-        return [sum(one.sizes(self.data.dim)) for _, one in hypotheses_of(self.data)]
+        return [sum(hypothesis.sizes(self.data.dim)) for _, hypothesis in hypotheses_of(self.data)]
 
     def check(self) -> None:
         if (unknowns := max(self._unknowns())) > MAX_UNKNOWNS:
@@ -78,7 +78,8 @@ def _posterior(hypothesis: Hypothesis, x: Tensor, y: Tensor, noise: float, count
 
 @dataclass(frozen=True)
 class Bayes(_Sampled):
-    """The probabilities of a query's clean label, if `data` made the prompt.
+    """The Bayes predictor: it gives the probabilities of a query's clean label, if `data` made the
+    prompt.
 
     Where no function is found that fits a context, its labels are taken to be flipped at the rate
     `assumed_noise`.
@@ -110,7 +111,7 @@ class Bayes(_Sampled):
 
     def _in_passes(self, x: Tensor, y: Tensor, queries: Tensor, count: int) -> dict[str, Tensor]:
         passes = [self._answer(count, *parts) for parts in _passes(x, y, queries, count)]
-        return {key: torch.cat([one[key] for one in passes]) for key in passes[0]}
+        return {key: torch.cat([columns[key] for columns in passes]) for key in passes[0]}
 
     def _answer(self, count: int, x: Tensor, y: Tensor, queries: Tensor) -> dict[str, Tensor]:
         samples, exact, lenient, stages = [], [], [], []
@@ -158,8 +159,8 @@ def _normalised(log_weights: Tensor, first_axis: int) -> Tensor:
 def _probabilities(
     samples: list[tuple[Hypothesis, Particles]], weights: Tensor, points: Tensor
 ) -> Tensor:
-    """Each island's weighted sum of its particles' probabilities: [batch, islands, points, labels].
-    With two classes, the only label is 1."""
+    """Return each island's weighted sum of its particles' probabilities,
+    [batch, islands, points, labels]. With two classes, the only label is 1."""
     classes = samples[0][0].classes
     labels = [1] if classes == 2 else range(classes)
     total = torch.zeros(len(labels), len(points), ISLANDS, points.shape[1])

@@ -20,6 +20,9 @@ from icl_lab.tasks.functions.families import FAMILIES, FamilyNames, Halfspace
 
 
 class FunctionData(FamilyTask, DrawsOnDevice):
+    """The keys of classification, and the sampling of its training prompts. `FunctionTask` adds the
+    tests and references."""
+
     family_registry, linear_family = FAMILIES, Halfspace
 
     families: FamilyNames = Field(

@@ -15,8 +15,8 @@ HIDDEN_UNITS, STEEPNESS = 8, 3
 
 
 def _dot(w: Tensor, x: Tensor) -> Tensor:
-    """w·x, [batch, functions, points]. A sampler's many functions go last in memory, where they
-    fill the processor's vectors however few the points are."""
+    """Return w·x, [batch, functions, points]. A sampler's many functions go last in memory, where
+    they fill the processor's vectors however few the points are."""
     functions = w.shape[1]
     if functions == 1:
         return w @ x.mT
@@ -81,7 +81,7 @@ class Residual(Family):
         return dim + 1
 
     def true_parameters(self, drawn: Tensor, dim: int) -> Tensor:
-        """The axis, one-hot, and τ."""
+        """Return the axis, one-hot, and τ."""
         axis = F.one_hot(drawn[..., :-1].contiguous().argmax(-1), dim).to(drawn.dtype)
         return torch.cat([axis, drawn[..., -1:]], -1)
 

@@ -18,6 +18,8 @@ from icl_lab.tasks.functions.data import FunctionData
 
 @dataclass(frozen=True)
 class Trial:
+    """Draws the test prompts that `spec` asks for, from the distribution `data`."""
+
     spec: SuiteSpec
     data: FunctionData
 
@@ -26,7 +28,7 @@ class Trial:
         return self.data.context_points if self.spec.points is None else self.spec.points
 
     def _batches(self, *about: str) -> Iterator[tuple[Stream, Tensor, slice]]:
-        """For each batch: the stream of its contexts, its queries, and the rows to keep."""
+        """Yield for each batch: the stream of its contexts, its queries, and the rows to keep."""
         name = "/".join([self.spec.name, *about])
         for step, keep in test_batches(self.spec.contexts):
             of_queries = Stream(SHARED_SEED, f"{name}/queries", step)
@@ -53,8 +55,9 @@ class Trial:
             yield replace(prompts, y=data.flipped(prompts.y, flip, stream)).rows(keep)
 
     def mixed(self, names: tuple[str, ...], share: float = 0.5) -> Iterator[tuple[Points, Tensor]]:
-        """Contexts in which a point has the first family's label with probability `share`, and else
-        the second's. The targets are the first function's; the second's come beside them."""
+        """Yield contexts in which a point has the first family's label with probability `share`,
+        and else the second's. The targets are the first function's; the second's come beside
+        them."""
         first, second = map(self.data.family, names)
         for stream, queries, keep in self._batches(*names):
             f, g = (family.draw(BATCH, self.data.dim, stream) for family in (first, second))
@@ -65,7 +68,7 @@ class Trial:
             yield Points(*(part[keep] for part in parts)), second.label(g, queries)[keep]
 
     def ambiguous(self, names: tuple[str, ...], replaced: int) -> Iterator[tuple[Points, Tensor]]:
-        """Contexts on which two functions agree, except at `replaced` points, which take the
+        """Yield contexts on which two functions agree, except at `replaced` points, which take the
         second's label. Targets are as in `mixed`. Each count replaces the same points and more."""
         first, second = map(self.data.family, names)
         for stream, queries, keep in self._batches(*names):
@@ -78,7 +81,8 @@ class Trial:
             yield Points(*(part[keep] for part in parts)), second.label(g, queries)[keep]
 
     def _rivals(self, names: tuple[str, ...], stream: Stream) -> tuple[Tensor, ...]:
-        """Two functions, a context's worth of points where they agree, and one where they differ.
+        """Draw two functions, a context's worth of points where they agree, and one where they
+        differ.
 
         A pair that agrees, or differs, on under about 3% of all points is drawn again. LC and CC
         always agree on half.

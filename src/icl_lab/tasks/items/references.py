@@ -117,7 +117,9 @@ class ItemBayes(ItemReference):
             if not items:
                 return 0.0
             firsts = [(items[0], *others) for others in combinations(items[1:], size - 1)]
-            return _log_sum([of_burst[one] + of_all_cuts(without(items, one)) for one in firsts])
+            return _log_sum(
+                [of_burst[first] + of_all_cuts(without(items, first)) for first in firsts]
+            )
 
         # Any burst may be the query's, and the rest may be cut in any way.
         rests = [of_all_cuts(without(tuple(range(shots)), burst)) for burst in bursts]
@@ -128,4 +130,4 @@ class ItemBayes(ItemReference):
 
 def _log_sum(logs: list[float]) -> float:
     most = max(logs)
-    return most if most == -inf else most + log(sum(exp(one - most) for one in logs))
+    return most if most == -inf else most + log(sum(exp(value - most) for value in logs))

@@ -71,7 +71,9 @@ class PosteriorMean(ReferencePredictor):
     @property
     def is_sampled(self) -> bool:
         families = map(self.data.family, self.data.families)
-        return not self.data.pool and not all(isinstance(one, Linear | Boolean) for one in families)
+        return not self.data.pool and not all(
+            isinstance(family, Linear | Boolean) for family in families
+        )
 
     @property
     def is_costly(self) -> bool:
@@ -145,7 +147,8 @@ def _pooled(log_evidence: Tensor, means: Tensor) -> Part:
 def _of_weights(
     kept: int, scale: float, noise: float, x: Tensor, y: Tensor, queries: Tensor
 ) -> Part:
-    """Ridge regression on each set of `kept` coordinates."""
+    """Return the evidence and the posterior mean of functions that are linear in `kept`
+    coordinates, by ridge regression on each such set."""
     supports = torch.tensor(list(combinations(range(x.shape[-1]), kept)))
     work = len(x) * (min(x.shape[1:]) + kept + queries.shape[1] + 2) * (kept + 1)
     parts = []
@@ -157,7 +160,7 @@ def _of_weights(
 
 @dataclass(frozen=True)
 class _Curves(Likelihood):
-    """A function of `family`, with normal noise on its labels."""
+    """The likelihood of a function of `family`, with normal noise on its labels."""
 
     family: Family
     scale: float
@@ -195,8 +198,8 @@ def _sampled(
     queries: Tensor,
     checks: Tensor,
 ) -> tuple[Part, Tensor]:
-    """Each island is a part. It has failed where they disagree at the points `checks`, by a
-    tenth of the labels' `size`."""
+    """Sample the posterior. Return each island as a part, and where the sampler has failed: its
+    islands disagree at the points `checks` by a tenth of the labels' `size`."""
     posterior = sample(curves, x.float(), y.float(), noise, 4 * PARTICLES)
     means, checked = (
         curves.values(posterior.particles[0], points).unflatten(1, (ISLANDS, -1)).mean(2)

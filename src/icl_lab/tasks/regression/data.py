@@ -29,6 +29,8 @@ OUTLIER = 1.0  # each coordinate of an outlier, and its label
 
 
 class Ramp(Settings):
+    """A curriculum in which a size rises in steps."""
+
     start: int = Field(ge=1, description="The value at the first step.")
     by: int = Field(1, ge=1, description="How much it rises at a time, up to its full value.")
     every: int = Field(ge=1, description="Steps between rises.")
@@ -42,6 +44,9 @@ class Ramp(Settings):
 
 
 class RegressionData(FamilyTask):
+    """The keys of regression, and the sampling of its training prompts. `RegressionTask` adds the
+    tests and references."""
+
     family_registry, linear_family = FAMILIES, Linear
 
     families: RegressionNames = Field(
@@ -80,10 +85,10 @@ class RegressionData(FamilyTask):
     sparsity: int = Field(
         3,
         ge=1,
-        description="The three `sparse` families only. The coordinates that count.",
+        description="The three `sparse` families only. How many coordinates a function reads.",
     )
-    hidden: int = Field(100, ge=1, description="`relu` only. Its hidden units.")
-    depth: int = Field(4, ge=1, le=16, description="`tree` only. Its depth.")
+    hidden: int = Field(100, ge=1, description="`relu` only. The number of hidden units.")
+    depth: int = Field(4, ge=1, le=16, description="`tree` only. The depth of the tree.")
     pool: int | None = Field(
         None,
         ge=1,
@@ -166,7 +171,8 @@ class RegressionData(FamilyTask):
         return super().at_angle(degrees).model_copy(update={"pool": None})
 
     def mean_square(self, name: str) -> float:
-        """Return that of a family's clean labels, over all its functions: the unit of errors."""
+        """Return the mean square of a family's clean labels, over all its functions. Errors are
+        given in that unit."""
         family, stream = self.family(name), Stream(SHARED_SEED, "mean square")
         if (exact := family.mean_square(self.dim, self.input_distribution)) is not None:
             return self.scale**2 * exact
@@ -175,16 +181,17 @@ class RegressionData(FamilyTask):
         return self.scale**2 * max(float(values.square().mean()), 1e-12)
 
     def shrinkage(self, name: str) -> float:
+        """Return the factor by which `renormalise` scales a family's labels."""
         return (1 + self.noise**2 / self.mean_square(name)) ** -0.5 if self.renormalise else 1
 
     def on_own_axes(self, x: Tensor, stream: Stream) -> Tensor:
-        """[batch, points, dim], with each prompt rotated at random if `skew_each_prompt` asks."""
+        """Return x [batch, points, dim], with each prompt rotated at random if `skew_each_prompt`
+        asks for that."""
         if not self.skew_each_prompt or not isinstance(self.input_distribution, Skewed):
             return x
         q, r = torch.linalg.qr(stream.normal(len(x), self.dim, self.dim))
-        return x @ (
-            q * r.diagonal(dim1=1, dim2=2).sign()[:, None]
-        )  # without the signs, not uniform
+        signs = r.diagonal(dim1=1, dim2=2).sign()[:, None]  # these make the rotation uniform
+        return x @ (q * signs)
 
     def draw_outliers(self, count: int, points: int, stream: Stream) -> Tensor:
         """Return which examples are outliers, as [count, points]."""
@@ -204,7 +211,8 @@ class RegressionData(FamilyTask):
     def labelled(
         self, name: str, x: Tensor, stream: Stream, active_dim: int | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The shown and the clean labels of `x`, by a new function a row, and its parameters."""
+        """Label each row of `x` by a new function. Return the labels as shown, the clean labels and
+        the functions' parameters."""
         family = self.family(name, active_dim)
         if self.pool:
             functions = self.pool_of(name)[stream.integers(self.pool, len(x))]

@@ -20,14 +20,15 @@ RATES = torch.logspace(-3, 1, 201, dtype=torch.float64)  # over the mean square 
 
 @dataclass(frozen=True)
 class GradientDescent(ReferencePredictor):
-    """Each context length has one rate, the best on training prompts that no test uses."""
+    """Answers after some steps of gradient descent. Each context length has one learning rate: the
+    best on training prompts that no test uses."""
 
     data: RegressionData
     steps: int = 1
     _rates: dict[int, float] = field(default_factory=dict, compare=False)
 
     def with_setting(self, text: str) -> Self:
-        """`gradient_descent=5` takes five steps."""
+        """Return the reference with a number of steps: `gradient_descent=5` takes five."""
         if not (text.isdecimal() and 1 <= int(text) <= MAX_STEPS):
             raise InputError(
                 f"{GRADIENT_DESCENT}={text}: expected a number of steps from 1 to {MAX_STEPS}"

@@ -24,6 +24,8 @@ SIZED = ("scale_x", "scale_w", "noise")
 
 @dataclass(frozen=True)
 class Shift:
+    """A change of the test distribution from that of training, such as `scale_x=2`."""
+
     kind: str
     size: float = 1
 
@@ -31,7 +33,7 @@ class Shift:
     def named(cls, name: str) -> "Shift":
         kind, equals, size = name.partition("=")
         if kind not in (SIZED if equals else PLAIN):
-            raise unknown("shift", name, [*PLAIN, *(f"{one}=2" for one in SIZED)])
+            raise unknown("shift", name, [*PLAIN, *(f"{sized}=2" for sized in SIZED)])
         try:
             value = float(Fraction(size) if "/" in size else size or 1)
         except (ValueError, ZeroDivisionError):
@@ -41,7 +43,8 @@ class Shift:
         return cls(kind, value)
 
     def distribution(self, data: RegressionData, family: str) -> RegressionData:
-        """Of the functions and their labels. A shift of the inputs leaves it as it is."""
+        """Return the shifted distribution of the functions and their labels. A shift of the inputs
+        leaves it as it is."""
         changes: dict[str, dict[str, Any]] = {
             "new_tasks": {"pool": None},
             "scale_w": {"scale": data.scale * self.size},
@@ -58,8 +61,8 @@ class Shift:
     def inputs(
         self, x: Tensor, queries: Tensor, is_outlier: Tensor, stream: Stream
     ) -> tuple[Tensor, Tensor]:
-        """Shift those of the training distribution. `is_outlier` marks the examples that will be
-        replaced."""
+        """Shift the inputs `x` and `queries` of the training distribution. `is_outlier` marks the
+        examples that will be replaced."""
         batch, length, dim = x.shape
         match self.kind:
             case "orthant" | "opposite":
@@ -93,8 +96,8 @@ class Shift:
     def prompts(
         self, spec: SuiteSpec, data: RegressionData, family: str, functions: str = "labels"
     ) -> Iterator[Points]:
-        """Every shift and length starts from the same inputs, and from the same functions unless
-        `functions` names another stream."""
+        """Yield the test prompts. Every shift and length starts from the same inputs, and from the
+        same functions unless `functions` names another stream."""
         tested = self.distribution(data, family)
         length = data.context_points if spec.points is None else spec.points
         for step, keep in test_batches(spec.contexts):

@@ -30,7 +30,8 @@ from icl_lab.tasks.regression.shifts import NO_SHIFT, Shift
 
 
 def _right_signs(prompts: Prompts, answers: Answers) -> Tensor:
-    """An answer of 0 is a guess, as is a logit of 0, and NaN is wrong."""
+    """Return each context's share of answers with the right sign. An answer or a logit of 0 earns
+    half, and NaN nothing."""
     predictions = answers.predictions.double()
     if answers.logits is not None:
         predictions = predictions * (answers.logits != 0)
@@ -70,7 +71,8 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
         return suite((squared_error(cache(partial(self.mean_square, family))),))
 
     def _without_schedule(self) -> Self:
-        """Return it less the keys that only say how training goes through the distribution."""
+        """Return this task without the keys that only say how training goes through the
+        distribution."""
         return self.model_copy(update=dict.fromkeys(["examples", "dim_ramp", "points_ramp"]))
 
     def validation_curves(self, contexts: int) -> Iterator[Curve]:
@@ -98,7 +100,8 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
 
     @property
     def null(self) -> str:
-        """A conjunction is mostly false, so a model can beat a coin without learning anything."""
+        """`majority` for Boolean families, and else `zero`. A conjunction is mostly false, so a
+        model can beat a coin without learning anything."""
         are_boolean = all(isinstance(self.family(name), Boolean) for name in self.families)
         return MAJORITY if are_boolean else ZERO
 

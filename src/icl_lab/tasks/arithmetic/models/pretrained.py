@@ -115,7 +115,7 @@ def _checksums(name: str, _stamp: str) -> dict[str, str]:
     """Hash a local model's files by their content, since a copy of the folder has other times and
     is the same model."""
     patterns = "*.safetensors", "*.bin", "config.json"
-    return {path.name: sha256(path) for one in patterns for path in Path(name).glob(one)}
+    return {path.name: sha256(path) for pattern in patterns for path in Path(name).glob(pattern)}
 
 
 @cache

@@ -42,7 +42,7 @@ class IdealGap(SuiteAnalysis, ComparesWithReferences):
             raise InputError("classes that switch at a random place have no ideal learner here")
 
     def _prompts(self, task: FunctionTask) -> Iterator[Points]:
-        """Training prompts, made longer so that each context has many queries."""
+        """Yield training prompts, made longer so that each context has many queries."""
         longer = task.model_copy(update={"points": task.points + self.queries})
         for step, keep in test_batches(self.contexts):
             drawn = longer.sample(TEST_BATCH, Stream(SHARED_SEED, self.kind, step)).rows(keep)
@@ -58,7 +58,8 @@ class IdealGap(SuiteAnalysis, ComparesWithReferences):
     def against(
         self, scores: pd.DataFrame, reference: pd.DataFrame, task: FunctionTask
     ) -> Iterator[ResultRow]:
-        """In expectation, the excess log loss is the KL divergence from the ideal learner."""
+        """Yield the model's shortfall in accuracy and its excess log loss. In expectation, the
+        latter is the KL divergence from the ideal learner."""
         ours, ideal = scores.align(reference, join="inner", axis=0)
         shortfall, excess = (
             ideal["accuracy"] - ours["accuracy"],

@@ -69,7 +69,7 @@ class Error(SuiteAnalysis, ComparesWithReferences):
         assert isinstance(task, RegressionTask)
         for family, shift in product(task.tested_families(self.families), self.shifts):
             Shift.named(shift).distribution(task, family).check_family(family)
-        if lacking := set(self.shifts) - {one.conditions["shift"] for one in self.suites(task)}:
+        if lacking := set(self.shifts) - {suite.conditions["shift"] for suite in self.suites(task)}:
             raise InputError(f"the shift {lacking.pop()} has no prompts at these lengths")
         limit, longest = config.model.longest_context(task), max(self.lengths, default=0)
         if limit is not None and longest > limit:
