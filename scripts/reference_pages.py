@@ -116,7 +116,7 @@ def settings_lines() -> Iterator[str]:
         offered = [code(name) for name in choice.named]
         offered += ["its task's", "[your own](own.md#a-predictor)"] if choice.any_predictor else []
         about += f" References: {', '.join(offered) or 'none'}."
-        if choice.usual is not None:
+        if isinstance(choice.usual, tuple):
             about += f" By default, {code(choice.usual)}."
         tasks_taken = "any task" if cls.needs.task is Task else kinds(cls.needs.task)
         yield from table(

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 import icl_lab
+from icl_lab.store.locating import shipped_folders
 
 
 @pytest.mark.parametrize("name", ["blended/vanilla", "regression/linear"])
@@ -38,6 +39,19 @@ def test_the_module_of_arithmetic_gives_the_logits_of_each_digit():
     assert all(weight.grad is not None for weight in predictor.module.parameters())
     with pytest.raises(icl_lab.InputError, match="too long"):
         predictor.module(prompts.x + 10**4, prompts.y, prompts.queries)
+
+
+@pytest.mark.parametrize("name", shipped_folders())
+def test_every_shipped_model_has_gradients_even_if_it_was_loaded_without(name):
+    with torch.inference_mode():
+        predictor = icl_lab.load(f"trained:{name}")
+    prompts = icl_lab.sample(f"trained:{name}", 2)
+    prompt = prompts.x, prompts.y, prompts.queries
+    with torch.inference_mode():
+        predictor.predict(*prompt)
+    inputs = (prompts.tokens,) if name.startswith("markov") else prompt
+    predictor.module(*inputs).square().sum().backward()
+    assert all(weight.grad.any() for weight in predictor.module.parameters())
 
 
 def test_only_a_model_without_hooks_has_a_module():

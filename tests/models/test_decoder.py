@@ -10,7 +10,7 @@ from icl_lab.core.streams import Stream
 from icl_lab.errors import InputError
 from icl_lab.models.mixers import softmax
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.models.sites import hooked, sites
+from icl_lab.models.sites import hooked
 
 MODELS = [
     {"model.kind": "tuned"},
@@ -109,7 +109,7 @@ def test_ablating_a_head_equals_zeroing_its_slice_of_the_output_projection(netwo
 
 def test_sites_are_read_by_name(tiny):
     network, seen = tiny().new_network(), {}
-    hooks = {name: lambda h, name=name: seen.update({name: h.shape}) for name in sites(network)}
+    hooks = {name: lambda h, name=name: seen.update({name: h.shape}) for name in network.site_names}
     with hooked(network, hooks):
         network(*prompt())
     assert seen["layers.1.heads"] == (3, 16, 2, 8)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from icl_lab.core.prompts import ask
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.models.sites import hooked, sites
+from icl_lab.models.sites import hooked
 from icl_lab.tasks.arithmetic.models.spelling import spelling_of
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 
@@ -99,8 +99,8 @@ def test_every_operand_is_read_before_a_z_that_is_not_columnwise(tiny_sums, live
 def test_every_site_is_on_the_path_to_the_answer(case):
     network, prompts = case
     before = forced(network, prompts)
-    assert len(sites(network)) >= 5
-    for name in sites(network):
+    assert len(network.site_names) >= 5
+    for name in network.site_names:
         with hooked(network, {name: torch.zeros_like}):
             assert not forced(network, prompts).equal(before), name
 

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from icl_lab.analyses.needs import fixed_queries
+from icl_lab.analyses.rows import ResultRow
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor, with_sites
-from icl_lab.models.sites import SiteMap
+from icl_lab.models.sites import HEADS, SiteMap
 
 ABLATION = "A head's output becomes zero, or its mean at that position over 200 whole prompts."
 MEAN_BATCHES, MEAN_BATCH_SIZE = 8, 25
@@ -26,6 +27,20 @@ def heads_in(site_map: SiteMap) -> list[Head]:
     """Layers are numbered as a pass meets them, so a decoder's follow its encoder's."""
     counts = site_map.heads.values()
     return [(layer, head) for layer, count in enumerate(counts) for head in range(count)]
+
+
+def head_columns(site: str, layer: int, head: int) -> ResultRow:
+    """Return the columns that name a head in scores. They have its site, if that is unusual."""
+    if site == f"layers.{layer}.{HEADS}":
+        return {"layer": layer, "head": head}
+    return {"layer": layer, "head": head, "site": site.removesuffix(f".{HEADS}")}
+
+
+def layer_names(scores: pd.DataFrame) -> str:
+    """Return a caption's sentence on the sites in `head_columns`, if there are any."""
+    if "site" not in scores:
+        return ""
+    return f" From 0, the layers are {', '.join(scores['site'].unique())}."
 
 
 def harm_metric(metric: Metric) -> Metric:

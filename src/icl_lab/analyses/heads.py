@@ -10,7 +10,16 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from icl_lab.analyses.ablation import ABLATION, Ablator, check_ablation, harm, harm_metric, heads_in
+from icl_lab.analyses.ablation import (
+    ABLATION,
+    Ablator,
+    check_ablation,
+    harm,
+    harm_metric,
+    head_columns,
+    heads_in,
+    layer_names,
+)
 from icl_lab.analyses.by_suite import SuiteAnalysis, by_suite
 from icl_lab.analyses.charts import Chart, Experiment, Heatmaps, result_heatmap
 from icl_lab.analyses.needs import Needs
@@ -81,9 +90,7 @@ class Heads(SuiteAnalysis):
         whole = {f"whole_{name}": suite.score(predictor)[name]}
         for layer, head in ablator.heads:
             scores = suite.score(ablator.without([(layer, head)]))
-            where: ResultRow = {"layer": layer, "head": head}
-            if (site := ablator.sites[layer]) != f"layers.{layer}.{HEADS}":
-                where["site"] = site.removesuffix(f".{HEADS}")
+            where = head_columns(ablator.sites[layer], layer, head)
             tables.append(scores.assign(**whole, **where))
         return pd.concat(tables)
 
@@ -129,7 +136,7 @@ class Heads(SuiteAnalysis):
                         result_heatmap(f"{suite}: {metric.label}", part, "layer", "head", largest)
                     )
             yield Heatmaps(
-                caption + _layer_names(experiment.scores[run]),
+                caption + layer_names(experiment.scores[run]),
                 grids,
                 "head",
                 "layer",
@@ -137,12 +144,6 @@ class Heads(SuiteAnalysis):
                 title=f"{run}, seed {seed}",
                 columns=4 if suites <= 2 else suites,
             )
-
-
-def _layer_names(scores: pd.DataFrame) -> str:
-    if "site" not in scores:
-        return ""
-    return f" From 0, the layers are {', '.join(scores['site'].unique())}."
 
 
 def by_rank(drops: pd.DataFrame, ranks: int, metric: Metric) -> Iterator[ResultRow]:

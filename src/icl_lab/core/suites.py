@@ -8,7 +8,7 @@ import pandas as pd
 from torch import Tensor
 
 from icl_lab.core.metrics import Metric, score_contexts
-from icl_lab.core.prompts import OrderedPoints, Points, Predictor
+from icl_lab.core.prompts import OrderedPoints, Predictor
 from icl_lab.errors import InputError
 
 # The Bayes predictor of the tested distribution; that of the training distribution; and the one
@@ -121,8 +121,8 @@ class Suite:
 class PairedSuite(Suite):
     """A suite in which each prompt has a partner: the same inputs, under another function."""
 
-    partners: Callable[[], Iterator[Points]]  # batch for batch
+    partners: Callable[[], Iterator[Any]]  # batch for batch
     sides: tuple[str, str] = ("recipient", "donor")  # the names of a prompt and of its partner
 
-    def pairs(self) -> Iterator[tuple[Points, Points]]:
+    def pairs(self) -> Iterator[tuple[Any, Any]]:
         return zip(self.batches(), self.partners(), strict=True)

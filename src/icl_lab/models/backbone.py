@@ -1,5 +1,6 @@
 """The backbone of every built-in network: a stack of pre-norm blocks, each a mixer and an MLP."""
 
+from collections.abc import Iterable
 from typing import Literal, Self
 
 import torch
@@ -8,7 +9,15 @@ from torch.nn import functional as F
 
 from icl_lab.models.convolution import ShortConvolution
 from icl_lab.models.mixers.base import Mixer, Structure, projections
-from icl_lab.models.sites import EMBEDDING, RESIDUAL, Site
+from icl_lab.models.sites import (
+    EMBEDDING,
+    RESIDUAL,
+    NamedSites,
+    Site,
+    SiteInLoop,
+    is_watched,
+    sites,
+)
 
 
 class Block(nn.Module):
@@ -29,11 +38,17 @@ class Block(nn.Module):
         super().__init__()
         self.activation, self.has_mlp = activation, hidden > 0
         self.attention_norm = nn.LayerNorm(width, elementwise_affine=affine)
-        self.mixer, self.cross = mixer, cross
+        if mixer.qkv_sites:
+            self.q, self.k, self.v = mixer.qkv_sites
+        self.mixer = mixer
+        if cross is not None and cross.qkv_sites:
+            self.cross_q, self.cross_k, self.cross_v = cross.qkv_sites
+        self.cross = cross
         if self.has_mlp:
             self.mlp_norm = nn.LayerNorm(width, elementwise_affine=affine)
             self.up = nn.Linear(width, 2 * hidden if activation == "swiglu" else hidden, affine)
             self.down = nn.Linear(hidden, width, affine)
+            self.mlp = Site()  # [batch, tokens, width]: what the MLP adds to the residual stream
         self.conv = conv
         self.residual = Site()  # [batch, tokens, width]
 
@@ -53,7 +68,8 @@ class Block(nn.Module):
         if self.cross is not None:
             h = h + self.cross(F.layer_norm(h, h.shape[-1:]), across)
         if self.has_mlp:
-            h = h + self.down(self._hidden(self.mlp_norm(h)))
+            added = self.down(self._hidden(self.mlp_norm(h)))
+            h = h + (self.mlp(added) if is_watched(self.mlp) else added)
         return self.residual(h)
 
     def _hidden(self, h: Tensor) -> Tensor:
@@ -68,22 +84,47 @@ class Block(nn.Module):
 
 
 class Backbone(nn.ModuleList):
-    """Blocks, applied in turn to a residual stream [batch, tokens, width]."""
+    """Blocks, applied in turn to a residual stream [batch, tokens, width].
+
+    With several `loops`, the stream passes through them so many times, and the input is added to it
+    again before each later pass (Yang et al., 2024). Each pass through a block counts as a layer.
+    """
+
+    def __init__(self, blocks: Iterable[Block], loops: int = 1) -> None:
+        super().__init__(blocks)
+        self.loops = loops
+
+    @property
+    def depth(self) -> int:
+        return len(self) * self.loops
 
     def forward(self, h: Tensor, structure: Structure, across: Structure | None = None) -> Tensor:
         """Return the last states of the tokens that `structure` keeps."""
+        embedded, every_token = h, structure.keeping_all()
+        for _ in range(self.loops - 1):
+            for block in self:
+                h = block(h, every_token, across)
+            h = h + embedded
         *earlier, last = self
-        every_token = structure.keeping_all()
         for block in earlier:
             h = block(h, every_token, across)
         # The last block saves its work on the other tokens, unless a hook would miss them.
-        if structure is not every_token and any(part._forward_hooks for part in last.modules()):
+        if structure is not every_token and any(map(is_watched, last.modules())):
             return structure.kept(last(h, every_token, across))
         return last(h, structure, across)
 
+    def named_sites(self, name: str) -> NamedSites:
+        """Return each layer's sites, if a network holds this as `name`."""
+        return {
+            path: site if self.loops == 1 else SiteInLoop(site, block, loop, self.loops)
+            for loop in range(self.loops)
+            for layer, block in enumerate(self, loop * len(self))
+            for path, site in sites(block, f"{name}.{layer}").items()
+        }
+
     def residual_sites(self, name: str) -> dict[int, str]:
         """Return the residual stream's site at each layer, if a network holds this as `name`."""
-        return {0: EMBEDDING} | {n + 1: f"{name}.{n}.{RESIDUAL}" for n in range(len(self))}
+        return {0: EMBEDDING} | {n + 1: f"{name}.{n}.{RESIDUAL}" for n in range(self.depth)}
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         """Return the weights of its linear maps, and no table, convolution or decay rate."""

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from icl_lab.core.prompts import Answers, Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
-from icl_lab.models.sites import Place, SiteMap, hooked, sites
+from icl_lab.models.sites import NamedSites, Place, SiteMap, hooked, sites
 
 EXAMPLE_ROWS = 3
 
@@ -71,9 +71,13 @@ class Network(nn.Module, ABC):
         """Return the places to patch in a decoder that reads an encoder."""
         return []
 
-    def run_once(self, prompts: Any) -> None:
-        """Make a pass that meets each site once. A model that writes in steps gets the answer."""
-        self.answer(*prompts.inputs)
+    def named_sites(self) -> NamedSites:
+        return sites(self)
+
+    def run_once(self, prompts: Any) -> Tensor:
+        """Return the queries' outputs from a pass that meets each site once. A model that writes
+        in steps is fed the targets' symbols."""
+        return self(*prompts.inputs)
 
     @torch.no_grad()
     def activations(self, names: Iterable[str], prompts: Prompts) -> dict[str, Tensor]:
@@ -96,7 +100,7 @@ class Network(nn.Module, ABC):
     @cached_property
     def site_names(self) -> list[str]:
         """The name of each activation that `run_once` can read or replace."""
-        return list(sites(self))
+        return list(self.named_sites())
 
     @cached_property
     def site_map(self) -> SiteMap:

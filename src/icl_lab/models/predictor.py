@@ -59,6 +59,11 @@ class ModelPredictor:
             logits.fill_(torch.nan)
         return Answers(predictions, logits)
 
+    def run_once(self, prompts: Prompts) -> Tensor:
+        """Return the queries' outputs from one pass over `prompts`, on the network's device."""
+        with self._running():
+            return self.network.run_once(prompts.to(self.network.device))
+
     def activations(self, sites: Sequence[str], prompts: Prompts) -> dict[str, Tensor]:
         """Return what `sites` hold in one pass over `prompts`."""
         with self._running():

@@ -2,9 +2,11 @@
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from icl_lab.config.settings import Settings
+from pydantic import Field
+
+from icl_lab.config.settings import Neutral, Settings
 from icl_lab.core.prompts import Points, Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
@@ -12,6 +14,17 @@ from icl_lab.models.network import Network
 from icl_lab.models.sites import SiteMap
 
 MAX_PARAMETERS = 2_000_000_000
+
+Loops = Annotated[
+    int,
+    Neutral(1),
+    Field(
+        ge=1,
+        le=256,
+        description="Passes through the blocks, with the same weights. The input is added again "
+        "before each later pass. Analyses and sites count `layers` × `loops` layers.",
+    ),
+]
 
 
 class ModelSettings(Settings):
@@ -71,6 +84,10 @@ class ModelSettings(Settings):
     def state_layers(self, data: Any) -> dict[str, tuple[int, ...]]:
         """Return the states that a probe can read, each with its layers."""
         return dict.fromkeys(["eos", "mean"], tuple(self.site_map(data).residuals))
+
+
+def loops_label(loops: int) -> str:
+    return f", {loops} loops" if loops > 1 else ""
 
 
 def check_shape(width: int, heads: int, layers: int) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 from icl_lab.errors import InputError, unknown
 
@@ -21,21 +22,84 @@ Hook = Callable[[Tensor], Tensor | None]
 class Site(nn.Identity):
     """Marks an activation. Its name is its path in the network, such as `layers.0.heads`.
 
-    Where a model loops through a site, each visit is a site of its own: `model.residual.0`,
+    Where a user's model loops through a site, each visit is a site of its own: `model.residual.0`,
     `model.residual.1` and so on, as if they were a list.
     """
 
-    @property
-    def is_hooked(self) -> bool:
-        return bool(self._forward_hooks)
+    def hooked(self, hook: Hook) -> RemovableHandle:
+        """Apply `hook` inside a `with` block."""
+        return self.register_forward_hook(lambda _site, _inputs, value: hook(value))
 
 
-def sites(network: nn.Module) -> dict[str, Site]:
-    """Return a network's sites by name. A name is the site's path, in which a network's
-    `mixer_in_site_names`, if it has one, stands for `.mixer.`."""
-    mixer = getattr(network, "mixer_in_site_names", ".mixer.")
-    parts = network.named_modules()
-    return {path.replace(".mixer.", mixer): part for path, part in parts if isinstance(part, Site)}
+def is_watched(module: nn.Module) -> bool:
+    """Return whether anything may read or replace a module's output: a torch hook, or a library
+    such as nnsight that has wrapped its `forward`. Work for their sake is skipped otherwise."""
+    return bool(module._forward_hooks) or "forward" in module.__dict__
+
+
+class QKVSites(NamedTuple):
+    """The sites of a mixer's queries, keys and values, each [batch, tokens, heads, head width].
+
+    The mixer's block registers them, as `layers.0.q`, since in some mixers `q` is a linear layer.
+    """
+
+    q: Site
+    k: Site
+    v: Site
+
+    @classmethod
+    def new(cls) -> "QKVSites":
+        return cls(Site(), Site(), Site())
+
+    def through(self, q: Tensor, k: Tensor, v: Tensor) -> list[Tensor]:
+        """Pass each through its site, if that is watched. Here each is [batch, heads, tokens, head
+        width], but a `q` or `k` that all heads share may have one head."""
+        return [
+            site(part.expand(-1, v.shape[1], -1, -1).transpose(1, 2).contiguous()).transpose(1, 2)
+            if is_watched(site)
+            else part
+            for site, part in zip(self, (q, k, v), strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class SiteInLoop:
+    """A site in one of the passes through a looped block."""
+
+    site: Site
+    block: nn.Module
+    loop: int
+    loops: int
+
+    @contextmanager
+    def hooked(self, hook: Hook) -> Iterator[None]:
+        """Apply `hook` inside a `with` block, in this pass alone."""
+        passes_done = 0
+
+        def after_pass(*_: Any) -> None:
+            nonlocal passes_done
+            passes_done += 1
+
+        def in_this_pass(value: Tensor) -> Tensor | None:
+            return hook(value) if passes_done % self.loops == self.loop else None
+
+        with self.site.hooked(in_this_pass), self.block.register_forward_hook(after_pass):
+            yield
+
+
+NamedSites = Mapping[str, Site | SiteInLoop]
+
+
+class HasSites(Protocol):
+    def named_sites(self) -> NamedSites: ...
+
+    def register_forward_hook(self, hook: Callable[..., None]) -> RemovableHandle: ...
+
+
+def sites(module: nn.Module, prefix: str = "") -> dict[str, Site]:
+    """Return the sites inside `module`, by their paths."""
+    parts = module.named_modules(prefix=prefix)
+    return {path: part for path, part in parts if isinstance(part, Site)}
 
 
 def role_of(site: str) -> str:
@@ -44,17 +108,15 @@ def role_of(site: str) -> str:
 
 
 @contextmanager
-def hooked(network: nn.Module, hooks: Mapping[str, Hook]) -> Iterator[None]:
+def hooked(network: HasSites, hooks: Mapping[str, Hook]) -> Iterator[None]:
     """Apply `hooks` inside the `with` block, and remove them however it ends. A hook on a site's
     path is called at every visit, and one on `PATH.N` at visit N of each forward pass."""
-    known = sites(network)
+    known = network.named_sites()
     with ExitStack() as stack:
         for name, hook in hooks.items():
             path, _, visit = name.rpartition(".")
             if name in known:
-                stack.enter_context(
-                    known[name].register_forward_hook(lambda _, __, value, hook=hook: hook(value))
-                )
+                stack.enter_context(known[name].hooked(hook))
             elif path in known and visit.isdecimal():
                 stack.enter_context(_hooked_at_visit(network, known[path], int(visit), name, hook))
             else:
@@ -64,11 +126,11 @@ def hooked(network: nn.Module, hooks: Mapping[str, Hook]) -> Iterator[None]:
 
 @contextmanager
 def _hooked_at_visit(
-    network: nn.Module, site: Site, visit: int, name: str, hook: Hook
+    network: HasSites, site: Site | SiteInLoop, visit: int, name: str, hook: Hook
 ) -> Iterator[None]:
     visits = 0
 
-    def at_site(_site: Site, _inputs: Any, value: Tensor) -> Tensor | None:
+    def at_site(value: Tensor) -> Tensor | None:
         nonlocal visits
         visits += 1
         return hook(value) if visits == visit + 1 else None
@@ -79,7 +141,7 @@ def _hooked_at_visit(
             raise not_reached(name)
         visits = 0
 
-    with site.register_forward_hook(at_site), network.register_forward_hook(after_pass):
+    with site.hooked(at_site), network.register_forward_hook(after_pass):
         yield
 
 
@@ -94,6 +156,7 @@ class SiteMap:
     heads: dict[str, int] = field(default_factory=dict)  # each with its count of heads
     patterns: tuple[str, ...] = ()
     residuals: dict[int, str] = field(default_factory=dict)  # by layer, where 0 is the embedding
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of the sites of any role
 
     @classmethod
     def of(cls, activations: Mapping[str, Tensor], rows: int) -> "SiteMap":
@@ -110,7 +173,8 @@ class SiteMap:
         heads = {site: activations[site].shape[2] for site in having(HEADS, 4)}
         residuals = dict(enumerate(having(EMBEDDING, 3)[:1]))
         residuals |= dict(enumerate(having(RESIDUAL, 3), 1))
-        return cls(heads, tuple(having(PATTERN, 4)), residuals)
+        shapes = {site: tuple(value.shape) for site, value in activations.items()}
+        return cls(heads, tuple(having(PATTERN, 4)), residuals, shapes)
 
     @property
     def roles(self) -> set[str]:

@@ -12,7 +12,7 @@ from icl_lab.models.backbone import Backbone, Block
 from icl_lab.models.convolution import ShortConvolution
 from icl_lab.models.mixers.base import Mixer, MixerSpec
 from icl_lab.models.mixers.plugin import PluginMixer, check_plugin_mixers
-from icl_lab.models.settings import ModelSettings, check_shape
+from icl_lab.models.settings import Loops, ModelSettings, check_shape, loops_label
 from icl_lab.plugins.discovery import classes_in
 from icl_lab.plugins.record import plugins_in
 from icl_lab.plugins.registry import MIXER, Registry
@@ -28,6 +28,7 @@ Mlp = Literal["plain", "gated", "none"]
 class StackSettings(ModelSettings):
     width: int = Field(64, ge=1, description="The width of the residual stream.")
     layers: int = Field(4, ge=1, le=256, description="Blocks.")
+    loops: Loops = 1
     heads: int = Field(2, ge=1, description="Heads in a layer. They divide the width.")
     mixer: Annotated[
         tuple[Annotated[str, AfterValidator(MIXERS.resolve)], ...], Neutral((SOFTMAX,))
@@ -138,7 +139,8 @@ class StackSettings(ModelSettings):
             f"{mlp} MLP": self.mlp != usual_mlp,
             f"MLP of {self.mlp_width}": bool(self.mlp_width and self.hidden_units),
         }
-        return "".join(f", {text}" for text, is_shown in parts.items() if is_shown)
+        shown = (f", {text}" for text, is_shown in parts.items() if is_shown)
+        return loops_label(self.loops) + "".join(shown)
 
     def check(self, data: Any) -> None:
         super().check(data)
@@ -170,9 +172,8 @@ class StackSettings(ModelSettings):
 
     def blocks(self) -> Backbone:
         """Without biases or gains. Each starts as the identity."""
-        return Backbone(
-            self.new_block(self.new_mixer(name)).start_as_identity() for name in self.mixer_by_layer
-        )
+        blocks = (self.new_block(self.new_mixer(name)) for name in self.mixer_by_layer)
+        return Backbone((block.start_as_identity() for block in blocks), self.loops)
 
     # Its sizes
 
@@ -184,7 +185,7 @@ class StackSettings(ModelSettings):
         spec, tokens = self.mixer_spec, self.context_tokens(data)
         sizes = [MIXERS[name].state_size(spec, tokens) for name in self.mixer_by_layer]
         of_convs = self.layers * max(self.conv - 1, 0) * self.width
-        return None if None in sizes else sum(filter(None, sizes)) + of_convs
+        return None if None in sizes else self.loops * (sum(filter(None, sizes)) + of_convs)
 
     def stack_cost(self, context_tokens: int, tokens: int) -> float:
         """Roughly the floating-point operations of `tokens` that each see so long a context."""
@@ -193,4 +194,4 @@ class StackSettings(ModelSettings):
             (6 if self.mlp == "gated" else 4) * self.width * self.hidden_units,
         )
         mixers = (MIXERS[name] for name in self.mixer_by_layer)
-        return tokens * sum(mixer.cost(spec, context_tokens) + mlp for mixer in mixers)
+        return self.loops * tokens * sum(mixer.cost(spec, context_tokens) + mlp for mixer in mixers)

@@ -8,7 +8,7 @@ from icl_lab.core.task import Task
 from icl_lab.models.backbone import Backbone
 from icl_lab.models.codec import Codec
 from icl_lab.models.network import Network
-from icl_lab.models.sites import Place, Site, places_in
+from icl_lab.models.sites import NamedSites, Place, Site, SiteInLoop, places_in, sites
 
 
 class Transformer(Network):
@@ -21,7 +21,6 @@ class Transformer(Network):
         self.codec = codec
         self.embedding = Site()  # [batch, tokens, width]
         self.longest_context, self.answer_tokens = codec.longest_context, codec.answer_tokens
-        self.mixer_in_site_names = codec.mixer_in_site_names
 
     def check_prompt(self, *inputs: Tensor) -> None:
         self.codec.check(*inputs)
@@ -34,6 +33,13 @@ class Transformer(Network):
         queries = max(1, min(queries, codec.queries_in_pass or room))
         tokens = points * codec.tokens_per_point + queries * codec.tokens_per_query
         return max(1, room // tokens), queries
+
+    def named_sites(self) -> NamedSites:
+        named: dict[str, Site | SiteInLoop] = {}
+        for name, part in self.named_children():
+            named |= part.named_sites(name) if isinstance(part, Backbone) else sites(part, name)
+        spelling = self.codec.mixer_in_site_names
+        return {path.replace(".mixer.", spelling): site for path, site in named.items()}
 
     def places(self, points: int) -> list[Place]:
         return places_in(self.layers.residual_sites("layers"), **self.codec.spans(points))
@@ -96,12 +102,12 @@ class CausalTransformer(Transformer):
     def _loss_of_each(self, states: Tensor, targets: Tensor) -> Tensor:
         return self.codec.labels.loss(self.out(states).squeeze(-1).float(), targets)
 
-    def run_once(self, prompts: Prompts) -> None:
+    def run_once(self, prompts: Prompts) -> Tensor:
         self.codec.check(*prompts.inputs)
-        self.answering_states(*self.codec.teacher_forced(prompts)[0])
+        return self.query_outputs(*self.codec.teacher_forced(prompts)[0])
 
     def residual_stream(self, prompts: Prompts) -> dict[int, Tensor]:
-        stream, last = super().residual_stream(prompts), len(self.layers)
+        stream, last = super().residual_stream(prompts), self.layers.depth
         return stream | {last: self.norm(stream[last])} if self.codec.probes_after_norm else stream
 
 

@@ -15,7 +15,7 @@ from icl_lab.core.public_form import asking_every_token
 from icl_lab.core.spaces import LARGEST
 from icl_lab.errors import InputError, unknown
 from icl_lab.models.predictor import ModelPredictor
-from icl_lab.models.sites import Hook, not_reached, sites
+from icl_lab.models.sites import Hook, not_reached
 from icl_lab.runs.predictors import PromptRouter, Route
 
 Array = Tensor | ArrayLike
@@ -105,7 +105,7 @@ class LoadedPredictor:
         """
         if not self._model:
             raise InputError("only a trained model has sites")
-        for name in hooks.keys() - {*self.sites, *sites(self._model.network)}:
+        for name in hooks.keys() - {*self.sites, *self._model.network.named_sites()}:
             raise unknown("site", name, self.sites)
         both = {name: partial(_in_turn, self._model.hooks.get(name), hooks[name]) for name in hooks}
         model = replace(self._model.with_hooks(both), in_one_pass=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
 from icl_lab.config.files import to_yaml
 from icl_lab.config.overrides import flatten
@@ -242,6 +243,7 @@ class Run:
         if shortfall := self.shortfall():
             yield f"This model never learned its training tasks: {shortfall}"
 
+    @torch.inference_mode(False)  # or the weights that a caller loads in it would take no gradients
     def predictor(self, step: int | None = None, device: str = "cpu") -> ModelPredictor:
         """Load the final weights, or those of `step`, as a predictor on `device`."""
         self.folder.weights_path(step)  # so that their absence is the first thing to be named

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.models.sites import Site
+from icl_lab.models.sites import QKVSites, Site
 
 
 class Structure:
@@ -112,6 +112,7 @@ class Mixer(nn.Module, ABC):
 
     heads: Site  # [batch, tokens, heads, head width]
     mix: nn.Linear  # the output projection
+    qkv_sites: QKVSites | None = None  # if it has queries, keys and values
 
     @classmethod
     def build(cls, spec: MixerSpec) -> Self:

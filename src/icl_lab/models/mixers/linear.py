@@ -19,7 +19,7 @@ from icl_lab.models.mixers.base import (
 )
 from icl_lab.models.mixers.positions import rotate
 from icl_lab.models.mixers.recurrence import CHUNK, RecurrenceInputs, recur
-from icl_lab.models.sites import Site
+from icl_lab.models.sites import QKVSites, Site, is_watched
 
 
 class MatrixMixer(Mixer):
@@ -27,9 +27,12 @@ class MatrixMixer(Mixer):
 
     position_encodings = ("rotary",)
 
+    qkv_sites: QKVSites  # after any activation, norm and rotation, as the recurrence takes them
+
     def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
         super().__init__()
         self.head_count, self.rotary = heads, rotary
+        self.qkv_sites = QKVSites.new()
         self.pattern = Site()  # [batch, heads, tokens, seen tokens]: signed, and not normalised
         self.heads = Site()
         self.mix = nn.Linear(width, width, False)
@@ -57,15 +60,18 @@ class MatrixMixer(Mixer):
     def forward(self, h: Tensor, structure: Structure) -> Tensor:
         assert isinstance(structure, Causal)
         inputs = self.inputs(h).map(lambda part: part.to(self.mix.weight.dtype))
+        q, k, v = inputs.q, inputs.k, inputs.v
         if self.rotary:
             positions = structure.positions(h.shape[1], h.device)
-            inputs = inputs._replace(q=rotate(inputs.q, positions), k=rotate(inputs.k, positions))
+            q, k = rotate(q, positions), rotate(k, positions)
+        q, k, v = self.qkv_sites.through(q, k, v)
+        inputs = inputs._replace(q=q, k=k, v=v)
         with in_full_precision(h):  # rounding would build up in the state
             read = self.read(inputs, structure)
         return structure.kept(self.join(self.finish(read, inputs, h)))
 
     def read(self, inputs: RecurrenceInputs, structure: Causal) -> Tensor:
-        if not self.pattern.is_hooked:
+        if not is_watched(self.pattern):
             return recur(inputs, structure)
         # The outputs are linear in the values, so one-hot values give each token's weight.
         v = inputs.v

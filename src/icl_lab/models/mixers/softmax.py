@@ -16,7 +16,7 @@ from icl_lab.models.mixers.base import (
     projections,
 )
 from icl_lab.models.mixers.positions import RelativePositions, rotate
-from icl_lab.models.sites import Site
+from icl_lab.models.sites import QKVSites, Site, is_watched
 
 BAND = 128  # tokens. Shorter bands skip more masked scores, in more calls
 # Every band's weights are kept for the backward pass, so memory grows with the tokens' square.
@@ -27,6 +27,8 @@ class SoftmaxAttention(Mixer):
     name = "softmax"
     position_encodings = ("rotary", "relative")
     can_be_graphed = True
+
+    qkv_sites: QKVSites  # q and k after any rotation, as the scores take them
 
     def __init__(
         self,
@@ -43,6 +45,7 @@ class SoftmaxAttention(Mixer):
             self.qkv = nn.Linear(width, 3 * width, bias)
         else:
             self.q, self.kv = nn.Linear(width, width, bias), nn.Linear(width, 2 * width, bias)
+        self.qkv_sites = QKVSites.new()
         self.pattern = Site()  # [batch, heads, tokens, seen tokens]
         self.heads = Site()
         self.mix = nn.Linear(width, width, bias)
@@ -59,7 +62,8 @@ class SoftmaxAttention(Mixer):
 
     def forward(self, h: Tensor, structure: Structure) -> Tensor:
         if isinstance(structure, Biased):  # in an encoder-decoder
-            q, k, v = self._project(h, h if structure.seen is None else structure.seen)
+            seen = h if structure.seen is None else structure.seen
+            q, k, v = self.qkv_sites.through(*self._project(h, seen))
             return self.join(self._attend(q, k, v, structure.bias))
 
         assert isinstance(structure, Causal)
@@ -68,10 +72,11 @@ class SoftmaxAttention(Mixer):
         if self.rotary:
             positions = structure.positions(tokens, h.device)
             q, k = rotate(q, positions), rotate(k, positions)
+        q, k, v = self.qkv_sites.through(q, k, v)
 
         # The plain path: a matrix of all tokens against all says which may see which.
         has_own_rule = structure.bias is not None or structure.query_tokens > 1
-        if has_own_rule or self.relative is not None or self.pattern.is_hooked:
+        if has_own_rule or self.relative is not None or is_watched(self.pattern):
             bias = structure.as_bias(tokens, h.device)
             if self.relative is not None:
                 bias = bias + self.relative(q, structure.positions(tokens, h.device))
@@ -93,7 +98,7 @@ class SoftmaxAttention(Mixer):
     def _attend(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
         # On a CPU the fused kernel is slower in bf16, and slower than what the compiler writes.
         fused_is_slow = q.is_cpu and (q.dtype == torch.bfloat16 or torch.compiler.is_compiling())
-        if self.pattern.is_hooked or self.relative is not None or fused_is_slow:
+        if is_watched(self.pattern) or self.relative is not None or fused_is_slow:
             scores = q * q.shape[-1] ** -0.5 @ k.mT + bias  # [batch, heads, tokens, seen tokens]
             return self.pattern(scores.softmax(-1)) @ v
         return F.scaled_dot_product_attention(q, k, v, bias.to(q.dtype))

@@ -112,7 +112,7 @@ class DecoderModel(StackSettings):
 
 def _gpt2_blocks(settings: DecoderModel) -> Backbone:
     """GPT-2's first weights. Other mixers than softmax keep their own, but for their output."""
-    blocks = Backbone()
+    blocks = Backbone([], settings.loops)
     for name in settings.mixer_by_layer:
         mixer = settings.new_mixer(name, bias=True)
         block = settings.new_block(mixer, as_gpt2=True)

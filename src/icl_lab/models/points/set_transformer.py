@@ -22,7 +22,7 @@ from icl_lab.models.backbone import Backbone, Block
 from icl_lab.models.codec import Codec
 from icl_lab.models.mixers.averaging import AveragingAttention
 from icl_lab.models.mixers.base import Unordered, projections
-from icl_lab.models.settings import ModelSettings, check_shape
+from icl_lab.models.settings import Loops, ModelSettings, check_shape, loops_label
 from icl_lab.models.transformer import Transformer
 
 LARGEST_INPUT = 1e8  # the gate squares an input, the norm squares it again, and that must fit fp32
@@ -49,6 +49,7 @@ class SetModel(ModelSettings):
     )
     width: int = Field(32, ge=1, description="The width of the residual stream.")
     layers: int = Field(4, ge=1, le=256, description="Blocks.")
+    loops: Loops = 1
     heads: int = Field(2, ge=1, description="Heads in a layer. They divide the width.")
     query_share: float | None = Field(
         None,
@@ -66,7 +67,7 @@ class SetModel(ModelSettings):
 
     @property
     def label(self) -> str:
-        shape = f"set, {self.width} wide, {self.layers}×{self.heads}"
+        shape = f"set, {self.width} wide, {self.layers}×{self.heads}{loops_label(self.loops)}"
         if self.query_share is None:
             return shape
         return f"{shape}, trained on {1 - self.query_share:.0%} of a context"
@@ -90,10 +91,11 @@ class SetModel(ModelSettings):
         return SetTransformer(self, data)
 
     def state_size(self, data: Task) -> int:
-        return self.layers * self.width**2 // self.heads
+        return self.layers * self.loops * self.width**2 // self.heads
 
     def cost(self, data: Task, points: int, queries: int) -> float:
-        return self.layers * (points + queries) * (20 + 4 / self.heads) * self.width**2
+        depth = self.layers * self.loops
+        return depth * (points + queries) * (20 + 4 / self.heads) * self.width**2
 
 
 class SetCodec(Codec):
@@ -142,10 +144,11 @@ class SetTransformer(Transformer):
         width, takes_every_length = settings.width, settings.query_share is None
         super().__init__(task, SetCodec(task.x_space.dim, labels, width, takes_every_length))
         self.settings = settings
-        self.layers = Backbone(
+        blocks = (
             Block(AveragingAttention(width, settings.heads), width, 2 * width, "swiglu")
             for _ in range(settings.layers)
         )
+        self.layers = Backbone(blocks, settings.loops)
         self.norm = nn.LayerNorm(width, elementwise_affine=False)
         self.out = nn.Linear(width, labels.width)
         self.scales_logits = takes_every_length and labels.is_discrete

@@ -13,7 +13,13 @@ from icl_lab.plugins.registry import ANALYSIS, MODEL, TASK
 
 Keys = dict[str, Any]
 
-_STACK: Keys = {"mixer": "softmax", "conv": 0, "position_encoding": "auto", "mlp_width": None}
+_STACK: Keys = {
+    "mixer": "softmax",
+    "conv": 0,
+    "position_encoding": "auto",
+    "mlp_width": None,
+    "loops": 1,
+}
 _OF_POINTS: Keys = _STACK | {"mlp": "plain"}
 _OF_ARITHMETIC: Keys = _STACK | {"mlp": "gated", "digit_order": "lowest_first"}
 _OF_FAMILIES: Keys = {"inputs": "normal", "cap": 180.0, "switch_at": None}
@@ -40,6 +46,7 @@ ADDED_TO_DATA: dict[str, Keys] = {
 ADDED_TO_MODEL: dict[str, Keys] = {
     "tuned": _OF_POINTS,
     "gpt2": _OF_POINTS,
+    "set": {"loops": 1},
     "decoder": _OF_ARITHMETIC,
     "encoder_decoder": _OF_ARITHMETIC,
 }

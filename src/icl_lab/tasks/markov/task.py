@@ -54,6 +54,13 @@ class MarkovTask(MarkovData):
         predicted = answers.logits[:, -1].double().log_softmax(-1)
         return (truth * (truth.log() - predicted)).sum(-1).clamp_min(0)
 
+    def donors_for(self, recipients: Sequences, others: Sequences) -> Sequences:
+        """Return other chains' sequences, made to end in the recipients' last `order` tokens."""
+        tokens = torch.cat(
+            [others.tokens[:, : -self.order], recipients.tokens[:, -self.order :]], 1
+        )
+        return others.with_tensors(context=tokens[:, :-1], queries=tokens[:, -1:])
+
     def bayes(self) -> ReferencePredictor:
         if self.pool:
             return Retrieval(self)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Literal
 
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
+from icl_lab.core.prompts import UNSCORED, Sequences
 from icl_lab.core.suites import IDEAL, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.tasks.recall.data import RecallData, Size
 from icl_lab.tasks.recall.references import AnyValue, Lookup
@@ -42,6 +43,15 @@ class RecallTask(RecallData):
             fixed_queries=size.tokens,
             is_shifted=is_shifted,
         )
+
+    def donors_for(self, recipients: Sequences, others: Sequences) -> Sequences:
+        """Return the recipients' keys and queries, with the values of `others`."""
+        context = recipients.context.clone()
+        context[:, 1::2] = others.context[:, 1::2]
+        is_its_key = recipients.queries[..., None] == context[:, None, ::2]
+        values = (is_its_key * context[:, None, 1::2]).sum(-1)
+        targets = values.where(is_its_key.any(-1), UNSCORED)
+        return recipients.with_tensors(context=context, targets=targets)
 
     def references(self) -> Mapping[str, ReferencePredictor]:
         return {

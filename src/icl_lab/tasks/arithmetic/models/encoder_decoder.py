@@ -84,8 +84,8 @@ class EncoderDecoder(Transformer):
         logits = self.query_outputs(*prompts.inputs, symbols)
         return self.codec.labels.loss(logits.float(), symbols).flatten(1).mean(1)
 
-    def run_once(self, prompts: Points) -> None:
-        self.losses(prompts)
+    def run_once(self, prompts: Points) -> Tensor:
+        return self.query_outputs(*prompts.inputs, self.codec.spelling.spell_z(prompts.targets))
 
     def states(self, prompts: Points) -> States:
         """Add the state `decoder`, at the token that predicts z's first symbol."""
@@ -110,6 +110,6 @@ class EncoderDecoder(Transformer):
         sites = {"cross-attention": "cross.heads", "decoder": "residual"}
         return [
             Place(index + 1, tokens, f"decoder.{index}.{site}", slice(None))
-            for index in range(len(self.decoder))
+            for index in range(self.decoder.depth)
             for tokens, site in sites.items()
         ]

@@ -92,9 +92,8 @@ class ScratchModel(StackSettings, ArithmeticModel):
         if self.kind == "decoder":
             return super().state_size(data)
         # Keys and values of the context and EOS, in the encoder and in cross-attention.
-        return (
-            2 * self.width * (self.context_tokens(data) + 1) * (self.layers + self.decoder_layers)
-        )
+        depth = (self.layers + self.decoder_layers) * self.loops
+        return 2 * self.width * (self.context_tokens(data) + 1) * depth
 
     def cost(self, data: ArithmeticData, points: int, queries: int) -> float:
         spelling = spelling_of(data, self.digit_order)
@@ -116,9 +115,9 @@ class ScratchModel(StackSettings, ArithmeticModel):
         return MAX_CONTEXT
 
     def state_layers(self, data: ArithmeticData) -> dict[str, tuple[int, ...]]:
-        states = dict.fromkeys(["eos", "mean"], tuple(range(self.layers + 1)))
+        states = dict.fromkeys(["eos", "mean"], tuple(range(self.layers * self.loops + 1)))
         if self.kind == "encoder_decoder":
-            states["decoder"] = tuple(range(self.decoder_layers + 1))
+            states["decoder"] = tuple(range(self.decoder_layers * self.loops + 1))
         return states
 
     def build(self, data: ArithmeticData, blueprint: Path | None = None) -> Transformer:
@@ -135,7 +134,7 @@ class ScratchModel(StackSettings, ArithmeticModel):
         return EncoderDecoder(data, codec, new_layers, new_decoder, can_be_graphed)
 
     def _backbone(self, mixers: Sequence[str], reads_encoder: bool = False) -> Backbone:
-        blocks = Backbone()
+        blocks = Backbone([], self.loops)
         for name in mixers:
             mixer = self.new_mixer(name, one_qkv=False)
             cross = self.new_mixer(SOFTMAX, one_qkv=False) if reads_encoder else None
