@@ -27,6 +27,7 @@ from icl_lab.tasks.arithmetic.task_sets import TestTasks
 from icl_lab.tasks.recall.data import Size
 from icl_lab.tasks.regression.data import Ramp
 from icl_lab.tokens.plugin_task import PluginTokenTask
+from icl_lab.training.goal import Goal
 from icl_lab.training.settings import TrainSettings
 
 SHARED_BY_ANALYSES = ("runs", "title", "about", "references", "snapshots")
@@ -89,6 +90,9 @@ def settings_lines() -> Iterator[str]:
         f"Defaults for {kinds(data)}: {code(data.training)}." for data in tasks if data.training
     )
     yield from table("`train`", TrainSettings, about)
+    yield from table(
+        "`train.stop_at`", Goal, "[files.md](files.md#stopping-at-a-goal) has an example."
+    )
     yield from ("## Study files", "")
     yield from table("Top level", StudyFile)
     yield from table("`slurm`", SlurmSettings, "[scale.md](scale.md) has an example.")

@@ -1,6 +1,16 @@
 """What `import icl_lab` offers, and what the commands call."""
 
-from icl_lab.api.decorators import analysis, family, inputs, mixer, model, predictor, task
+from icl_lab.api.decorators import (
+    analysis,
+    family,
+    inputs,
+    loss,
+    mixer,
+    model,
+    optimizer,
+    predictor,
+    task,
+)
 from icl_lab.api.results import Results
 from icl_lab.api.work import load, run, sample, train
 from icl_lab.core.metrics import Metric
@@ -20,8 +30,10 @@ __all__ = [
     "family",
     "inputs",
     "load",
+    "loss",
     "mixer",
     "model",
+    "optimizer",
     "predictor",
     "run",
     "sample",

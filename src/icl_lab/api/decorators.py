@@ -16,8 +16,10 @@ from icl_lab.plugins.registry import (
     ANALYSIS,
     FAMILY,
     INPUTS,
+    LOSS,
     MIXER,
     MODEL,
+    OPTIMIZER,
     PREDICTOR,
     TASK,
     register,
@@ -67,6 +69,25 @@ def mixer(cls: Decorated) -> Decorated:
     side, each token's from itself and those before it. The block adds the output projection.
     """
     return _registered(MIXER, cls)
+
+
+def optimizer(function: Decorated) -> Decorated:
+    """Make `function(parameters, lr, **options)` a choice of `train.optimizer`. It is handed a list
+    of the model's parameters, and gives a `torch.optim.Optimizer`, or a list of them.
+
+    The schedule scales the `lr` of each group of parameters. Its state must be tensors and numbers.
+    """
+    return _registered(OPTIMIZER, function)
+
+
+def loss(function: Decorated) -> Decorated:
+    """Make `function(outputs, targets, **options)` a choice of `train.loss`. It gives a number for
+    each of `targets`, which have one axis.
+
+    `outputs` are the predicted labels in regression, and the logits of label 1 for two classes. For
+    more classes, tokens and digits they are logits [targets, classes], and `targets` are indices.
+    """
+    return _registered(LOSS, function)
 
 
 def predictor(function: Decorated) -> Decorated:

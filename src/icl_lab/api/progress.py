@@ -85,7 +85,7 @@ class Bars:
         said = self.logged_steps.setdefault(job.label, status.step)
         if not any(said < step <= status.step for step in train.evenly_spaced(train.validations)):
             return
-        metrics = {LOSS.name, *(metric.name for metric in validation_metrics(job.config.data))}
+        metrics = validation_metrics(job.config.data, train)
         for step, points in job.run.folder.metrics().groupby("step"):
             if said < step <= status.step:
                 scores = ", ".join(

@@ -98,10 +98,6 @@ def train(
         lone_run.train(own, lambda _: shown.running([job], []), group=group)
         shown.log_validations(job)
     with bars(quiet or not group.is_leader) as shown:
-        if lone_run.config.train.keep == "best":
-            shown.say(
-                f"Kept step {lone_run.folder.recorded_status().kept_step}, of least validation loss"
-            )
         for line in lone_run.summary():
             shown.say(line)
         shown.say(f"Trained: {out}")

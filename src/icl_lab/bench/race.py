@@ -63,9 +63,9 @@ def run_to_goal(
         seconds += time.perf_counter() - start
         usual_steps.append(usual_turn().seconds)
         if leg in VALIDATED_LEGS:
-            points = (
-                Validation(config.data, CONTEXTS).score(trainer.network).assign(step=trainer.step)
-            )
+            settings = config.train.model_copy(update={"validation_contexts": CONTEXTS})
+            points = Validation(config.data, settings).score(trainer.network)
+            points = points.assign(step=trainer.step)
             if meets_goal(curve_of(points)).any():
                 return Finish(seconds, mean(usual_steps))
     return Finish(math.inf, mean(usual_steps))

@@ -272,7 +272,9 @@ def status(folder: Folder) -> None:
 def list_(
     what: Annotated[
         str | None,
-        Argument(help="tasks, families, models, analyses, references, studies or trained."),
+        Argument(
+            help="tasks, families, models, training, analyses, references, studies or trained."
+        ),
     ] = None,
     plugin: Plugins = None,
 ) -> None:

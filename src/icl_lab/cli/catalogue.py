@@ -19,6 +19,7 @@ from icl_lab.runs.model_kinds import models_for
 from icl_lab.runs.task_kinds import default_tasks
 from icl_lab.store.locating import SHIPPED, TRAINED
 from icl_lab.studies.study_file import title_of
+from icl_lab.training.settings import OPTIMIZERS
 
 Entries = Iterator[tuple[str, str]]  # a name, and what it is
 
@@ -62,6 +63,12 @@ def _models() -> Entries:
     yield from _plugins(registry.MIXER)
 
 
+def _training() -> Entries:
+    yield from ((name, "A value of train.optimizer") for name in OPTIMIZERS)
+    yield from _plugins(registry.OPTIMIZER)
+    yield from _plugins(registry.LOSS)
+
+
 def _analyses() -> Entries:
     for kind, cls in ANALYSES.built_ins.items():
         taker = (
@@ -91,6 +98,7 @@ LISTS = {
     "tasks": _tasks,
     "families": _families,
     "models": _models,
+    "training": _training,
     "analyses": _analyses,
     "references": _references,
     "studies": _studies,

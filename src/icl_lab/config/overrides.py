@@ -7,6 +7,11 @@ from icl_lab.config.files import MAX_DEPTH, parse_yaml, plain_copy
 from icl_lab.errors import InputError, located
 
 
+def holds_options(key: str) -> bool:
+    """Return whether the keys under `key` are arguments of a user's code, whose case counts."""
+    return key.casefold() in ("options", "optimizer_options", "loss_options")
+
+
 def merge(base: Mapping[str, Any], over: Mapping[str, Any], exact: bool = False) -> dict[str, Any]:
     """Return `base` with `over` laid over it. Mappings merge key by key, and any other value
     replaces the old one. The case of a key counts only if `exact`, as it does under `options`."""
@@ -16,7 +21,7 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any], exact: bool = False)
         key = written if exact or written in base else spelling.get(written.casefold(), written)
         old = merged.get(key)
         both = isinstance(old, Mapping) and isinstance(value, Mapping)
-        is_users = exact or key.casefold() == "options"
+        is_users = exact or holds_options(key)
         merged[key] = merge(merged[key], value, is_users) if both else value
     return merged
 
@@ -37,9 +42,8 @@ def canonical_path(path: str) -> str:
     """Return a key's path in lower case, but for the keys under `options`, which are names in a
     user's own code."""
     keys = path.split(".")
-    folded = [key.casefold() for key in keys]
-    first_option = folded.index("options") + 1 if "options" in folded else len(keys)
-    return ".".join(folded[:first_option] + keys[first_option:])
+    first_option = next((n for n, key in enumerate(keys, 1) if holds_options(key)), len(keys))
+    return ".".join([*map(str.casefold, keys[:first_option]), *keys[first_option:]])
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

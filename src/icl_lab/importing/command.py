@@ -82,7 +82,7 @@ def _run(folder: Path, out: Path) -> list[str]:
             notes.append(f"{path.name} is not carried over: its name has no step")
 
     network.load_state_dict(weights)
-    points = Validation(config.data, config.train.validation_contexts).score(network)
+    points = Validation(config.data, config.train).score(network)
     with run.folder.locked():
         run.record(made_with=[])
         run.record_sizes(network)

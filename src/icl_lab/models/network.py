@@ -1,7 +1,7 @@
 """What the training loop, the predictor and the analyses need of any network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from icl_lab.models.sites import NamedSites, Place, SiteMap, hooked, sites
 EXAMPLE_ROWS = 3
 
 States = dict[str, dict[int, Tensor]]  # by the kind of state, and then by layer: [batch, width]
+TargetLoss = Callable[[Tensor, Tensor], Tensor]  # from outputs and targets, as `LabelSpace.loss`
 
 
 class Network(nn.Module, ABC):
@@ -44,8 +45,9 @@ class Network(nn.Module, ABC):
         """Answer the queries in one pass. `ModelPredictor` cuts a batch into such passes."""
 
     @abstractmethod
-    def losses(self, prompts: Any) -> Tensor:
-        """Return each prompt's training loss, [batch]."""
+    def losses(self, prompts: Any, loss: TargetLoss | None = None) -> Tensor:
+        """Return each prompt's training loss, [batch]: the mean over its targets of the task's own
+        loss, or of `loss` in its place."""
 
     @abstractmethod
     def pass_shape(self, points: int, queries: int) -> tuple[int, int]:

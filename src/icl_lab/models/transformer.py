@@ -7,7 +7,7 @@ from icl_lab.core.prompts import UNSCORED, Answers, Prompts
 from icl_lab.core.task import Task
 from icl_lab.models.backbone import Backbone
 from icl_lab.models.codec import Codec
-from icl_lab.models.network import Network
+from icl_lab.models.network import Network, TargetLoss
 from icl_lab.models.sites import NamedSites, Place, Site, SiteInLoop, places_in, sites
 
 
@@ -88,19 +88,20 @@ class CausalTransformer(Transformer):
         self.codec.check(*inputs)
         return self.codec.generate(self.query_outputs, *inputs)
 
-    def losses(self, prompts: Prompts) -> Tensor:
+    def losses(self, prompts: Prompts, loss: TargetLoss | None = None) -> Tensor:
+        loss = loss or self.codec.labels.loss
         inputs, targets = self.codec.teacher_forced(prompts)
         states = _last(self.answering_states(*inputs), targets.shape[1])
         if not self.codec.has_unscored_targets:
-            return self._loss_of_each(states, targets).flatten(1).mean(1)
+            return loss(self._outputs(states).float(), targets).flatten(1).mean(1)
         # Only the scored tokens get logits, which with a large vocabulary take most of the time.
         is_scored = targets != UNSCORED
-        scored = self._loss_of_each(states[is_scored], targets[is_scored])
+        scored = loss(self._outputs(states[is_scored]).float(), targets[is_scored])
         losses = scored.new_zeros(targets.shape).index_put((is_scored,), scored)
         return losses.sum(1) / is_scored.sum(1)
 
-    def _loss_of_each(self, states: Tensor, targets: Tensor) -> Tensor:
-        return self.codec.labels.loss(self.out(states).squeeze(-1).float(), targets)
+    def _outputs(self, states: Tensor) -> Tensor:
+        return self.out(states).squeeze(-1)
 
     def run_once(self, prompts: Prompts) -> Tensor:
         self.codec.check(*prompts.inputs)

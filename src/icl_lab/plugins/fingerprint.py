@@ -113,9 +113,8 @@ class _Walk:
             case ModuleType():
                 return [_members(thing) if self._is_users(thing.__name__) else thing.__name__]
             case type() if self._is_users(thing.__module__):
-                written = {
-                    k: v for k, v in _members(thing).items() if not _is_generated(thing, k, v)
-                }
+                members = _without_step_hooks(thing, _members(thing))
+                written = {k: v for k, v in members.items() if not _is_generated(thing, k, v)}
                 return [thing.__bases__, written]
             case FunctionType() if self._is_users(thing.__module__):
                 return self._parts_of_function(thing)
@@ -164,6 +163,18 @@ def _is_generated(holder: type, name: str, member: Any) -> bool:
     file = getattr(inspect.unwrap(member), "__code__", member.__code__).co_filename
     is_record = dataclasses.is_dataclass(holder) or issubclass(holder, tuple)
     return is_record and (file == "<string>" or file.startswith(sysconfig.get_path("stdlib")))
+
+
+def _without_step_hooks(cls: type, members: dict[str, Any]) -> dict[str, Any]:
+    """Return a class's members as they were written. When an optimiser is first made, torch gives
+    its class a wrapped `step`, which would change the hash."""
+    if not getattr(members.get("step"), "hooked", False):
+        return members
+    written = members | {"step": members["step"].__wrapped__}
+    inherited = (inspect.unwrap(base.step) for base in cls.__bases__ if hasattr(base, "step"))
+    if inspect.unwrap(written["step"]) in inherited:
+        del written["step"]
+    return written
 
 
 def _stored_into(code: CodeType) -> set[str]:

@@ -20,15 +20,12 @@ class UsesPlugins(Settings):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _resolve_by_record(cls, keys: Any, parse: ModelWrapValidatorHandler[Self]) -> Self:
+    def _with_record_of_code(cls, keys: Any, parse: ModelWrapValidatorHandler[Self]) -> Self:
         with _by_record_of(keys):
-            return parse(keys)
-
-    @model_validator(mode="after")
-    def _record_code(self) -> Self:
-        if not is_stored():
-            self.__dict__["code"] = self.current_code()
-        return self
+            parsed = parse(keys)
+        if not is_stored() and parsed is not keys:  # settings that were parsed keep their record
+            parsed.__dict__["code"] = parsed.current_code()
+        return parsed
 
     def current_code(self) -> dict[str, str]:
         """Hash the plug-ins that these settings name, as they are loaded now."""

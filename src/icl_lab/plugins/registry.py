@@ -16,7 +16,7 @@ from functools import cache, cached_property
 from importlib.metadata import entry_points
 from typing import Any, Generic, Self, TypeVar
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, WrapValidator
 
 from icl_lab.config.settings import Settings
 from icl_lab.errors import InputError, unknown
@@ -28,6 +28,7 @@ ENTRY_POINTS = "icl_lab.plugins"
 # The roles that a plug-in can have.
 TASK, FAMILY, INPUTS = OF_DATA = "task", "family", "inputs"
 MODEL, MIXER = OF_MODEL = "model", "mixer"
+OPTIMIZER, LOSS = "optimizer", "loss"
 PREDICTOR, ANALYSIS = "predictor", "analysis"
 
 PLUGINS: dict[tuple[str, str], Plugin] = {}  # those loaded, by role and lower-case name
@@ -46,6 +47,10 @@ class PluginName(str):
         self = super().__new__(cls, name)
         self.role, self.has_prior = role, has_prior
         return self
+
+
+class BuiltInName(str):
+    """A name that the lab itself writes as a default, and that no plug-in takes over."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +123,20 @@ def plugin_named(role: str, written: str) -> PluginName | None:
         if recorded_role == role and name.casefold() == written.casefold():
             return PluginName(written, role, code_key(PRIOR, name) in code)
     return None
+
+
+def name_among(role: str, *built_ins: str) -> WrapValidator:
+    """Mark a key that names a plug-in, or one of some built-ins that have no class of their own."""
+
+    def resolve(given: Any, as_text: Callable[[Any], str]) -> str:
+        written = as_text(given)
+        if not isinstance(given, BuiltInName) and (plugin := plugin_named(role, written)):
+            return plugin
+        if written.casefold() not in built_ins:
+            raise unknown(role, written, [*built_ins, *plugin_names(role)])
+        return written.casefold()
+
+    return WrapValidator(resolve)
 
 
 def name_of_plugin(role: str) -> AfterValidator:

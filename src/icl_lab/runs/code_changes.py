@@ -101,6 +101,8 @@ def _change_of_loss(run: StoredRun) -> str:
     A pretrained model is left out: its layers are not the lab's, and validating it takes long."""
     if run.config.model.is_pretrained or not _can_draw_prompts(run.config):
         return ""
+    if run.config.train.has_plugin_loss:  # which need not be loaded, or be as it was
+        return ""
     points = run.folder.metrics()
     points = points[points["step"].isin([*filter(run.folder.has_weights, run.folder.kept_steps())])]
     if points.empty:

@@ -13,16 +13,18 @@ from icl_lab.core.capabilities import DrawsOnDevice, HasLineage
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import DeviceStream, Stream
 from icl_lab.core.task import Task
-from icl_lab.errors import InputError
+from icl_lab.errors import InputError, located
 from icl_lab.models.network import Network
 from icl_lab.models.no_model import NoModel
 from icl_lab.models.settings import ModelSettings
 from icl_lab.models.sites import SiteMap
 from icl_lab.plugins.record import UsesPlugins, plugins_in
+from icl_lab.plugins.registry import is_stored
 from icl_lab.runs import tensorboard
 from icl_lab.runs.lineage import Ancestor, tasks_trained_on
 from icl_lab.runs.model_kinds import parse_model
 from icl_lab.runs.task_kinds import parse_task
+from icl_lab.runs.validation import check_goal
 from icl_lab.store.locating import locate
 from icl_lab.training.distributed import ONE_PROCESS, ProcessGroup
 from icl_lab.training.hardware import MIN_STEP_FOR_THREADS, Hardware
@@ -133,6 +135,13 @@ class RunConfig(UsesPlugins):
         return self
 
     @model_validator(mode="after")
+    def _check_goal(self) -> Self:
+        if not is_stored():
+            with located("train.stop_at"):
+                check_goal(self.data, self.train)
+        return self
+
+    @model_validator(mode="after")
     def _check_imported(self) -> Self:
         if self.pool_is_lost and not self.imported:
             raise InputError("pool_is_lost is only for `icl import` to write")
@@ -175,11 +184,19 @@ class RunConfig(UsesPlugins):
     def steps_label(self) -> str:
         """The length of training in words, such as `20 steps after its ancestors' 5,000`."""
         steps, before = f"{self.train.steps:,} steps", sum(one.step for one in self.ancestors)
+        steps = f"up to {steps}" if self.train.stop_at else steps
         return f"{steps} after its ancestors' {before:,}" if before else steps
 
     @property
     def has_model(self) -> bool:
         return not isinstance(self.model, NoModel)
+
+    @property
+    def why_no_ideal_learner(self) -> str:
+        """Why perfect training would not give its task's ideal learner, or nothing if it would."""
+        if self.train.has_plugin_loss:
+            return f"the ideal learner minimises the default loss, and not {self.train.loss}"
+        return "its pool of training tasks was never saved" if self.pool_is_lost else ""
 
     @property
     def folder_name(self) -> str:
@@ -206,7 +223,8 @@ class RunConfig(UsesPlugins):
         machine's load. The cost of a user's code is unknown.
         """
         hardware = Hardware.choose(device, threads)
-        if threads or hardware.device != "cpu" or self.code or self.model.is_pretrained:
+        has_known_cost = not (any(plugins_in((self.data, self.model))) or self.model.is_pretrained)
+        if threads or hardware.device != "cpu" or not has_known_cost:
             return hardware
         return replace(hardware, threads=1) if self.step_cost < MIN_STEP_FOR_THREADS else hardware
 
@@ -218,6 +236,14 @@ class RunConfig(UsesPlugins):
         if self.code:
             self.batch_at(1)  # so that an error in a user's sampler shows before any work
         self.model.check(self.data)
+
+    @torch.enable_grad()
+    def check_training(self) -> None:
+        """Try a user's loss and optimiser on the untrained model, and refuse one that fails."""
+        if loss := self.train.plugin_loss():
+            loss.check(self.new_network(), self.batch_at(1).rows(slice(UNTRAINED_LOSS_PROMPTS)))
+        if optimizer := self.train.plugin_optimizer():
+            optimizer.check(self.new_network)
 
     def site_map(self) -> SiteMap:
         key = digest([self.model.identity(), self.data.identity(), self.code])
@@ -255,9 +281,10 @@ class RunConfig(UsesPlugins):
 
     @torch.no_grad()
     def untrained_loss(self) -> float:
-        """Return the loss of the untrained network on a few prompts past any curriculum."""
+        """Return the size of the untrained network's loss on a few prompts past any curriculum."""
         prompts = next(self.data.validation_batches(UNTRAINED_LOSS_PROMPTS))
-        return float(self.new_network().eval().losses(prompts).mean())
+        losses = self.new_network().eval().losses(prompts, self.train.plugin_loss())
+        return float(losses.abs().mean())
 
     def new_trainer(
         self, hardware: Hardware, precision: str = "", group: ProcessGroup = ONE_PROCESS

@@ -10,19 +10,23 @@ from typing import TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor, ask
 from icl_lab.core.spaces import Integers
 from icl_lab.core.suites import Suite, SuiteSpec
 from icl_lab.core.task import Task
+from icl_lab.models.network import Network, TargetLoss
 from icl_lab.plugins.registry import PluginName
 from icl_lab.runs.guesses import guesses_for
+from icl_lab.runs.validation import validation_losses
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import Array
 
 CONTEXTS, QUERIES = 200, 10
 MAX_CEILING_COST = 1e8  # of one context
+LEAST_GAIN = 0.1  # of a user's loss, as a share of its size
 
 Values = TypeVar("Values", Array, float)
 
@@ -35,6 +39,27 @@ def shortfall_of(model: Predictor, task: Task) -> str:
         if shortfall := threshold.shortfall(_errors(threshold.suite, [model])[0]):
             return shortfall
     return ""
+
+
+def has_learned_by_its_loss(network: Network, task: Task, loss: TargetLoss) -> bool:
+    """Return whether a model that falls short on its task's metric has learned all the same.
+
+    A user's loss may aim at a quantile or a margin, which rightly has a poor squared error or log
+    loss. Such a model has learned if, by that loss, its outputs fit their own targets clearly
+    better than other prompts' targets. An accuracy is fair to any loss, and has the last word.
+    """
+    if all(suite.metric.higher_is_better for suite in task.suites(SuiteSpec("learning", 0, 1))):
+        return False
+
+    def of_other_prompts(outputs: Tensor, targets: Tensor) -> Tensor:
+        return loss(outputs.roll(len(outputs) // 2, 0), targets)
+
+    own, mismatched = (
+        np.array(validation_losses(network, task, CONTEXTS, one))
+        for one in (loss, of_other_prompts)
+    )
+    gain = (mismatched - own).mean()
+    return _beats(own, mismatched) and bool(gain >= LEAST_GAIN * np.abs(mismatched).mean())
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from icl_lab.config.overrides import holds_options
 from icl_lab.errors import InputError
 from icl_lab.store import files
 from icl_lab.store.locating import from_folder, is_shipped, locate
@@ -78,7 +79,7 @@ def with_paths_from(folder: Path, keys: Any, is_path: bool = False) -> Any:
     if isinstance(keys, Mapping):
         return {
             key: value
-            if key.casefold() == "options"  # a user's own
+            if holds_options(key)
             else with_paths_from(folder, value, key.casefold().rpartition(".")[2] == START_FROM)
             for key, value in keys.items()
         }

@@ -250,6 +250,8 @@ def _of_run_file(name: str, path: Path, assumed_noise: float | None) -> PromptRo
     if external := external_name(name):
         return PromptRouter([Route(task, external_predictor(external, task))], task.x_space.dim)
     with located(path):
+        if name in (IDEAL, BAYES) and (cause := config.why_no_ideal_learner):
+            raise InputError(f"this run has no {name}: {cause}")
         reference = reference_named(task, IDEAL if name == BAYES else name)
         if not reference:
             offered = [BAYES if known == IDEAL else known for known in task.references()]

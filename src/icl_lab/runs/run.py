@@ -20,7 +20,7 @@ from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs import tensorboard
 from icl_lab.runs.code_changes import change_of_answers, keep_fingerprint, refuse_change
 from icl_lab.runs.config import RunConfig, Sizes
-from icl_lab.runs.learning import shortfall_of
+from icl_lab.runs.learning import has_learned_by_its_loss, shortfall_of
 from icl_lab.runs.parents import Parent
 from icl_lab.runs.run_file import stored_config
 from icl_lab.runs.unused_keys import ALWAYS_MEANT
@@ -120,7 +120,7 @@ class Run:
             trainer.network.save_blueprint(folder.blueprint_path)
             batch_at = partial(config.batch_at, device=hardware.device)
             try:
-                validation = Validation(config.data, config.train.validation_contexts)
+                validation = Validation(config.data, config.train)
                 validate = partial(self._validate, validation, trainer)
                 conclude = partial(self.record_shortfall, trainer.network)
                 yield from train(trainer, batch_at, validate, conclude, folder, must_pause)
@@ -151,11 +151,11 @@ class Run:
             parent = Parent.named(self.config.train.start_from)
         parent.load_into(network, self.config.parent)
 
-    def _validate(self, validation: Validation, trainer: Trainer) -> pd.DataFrame:
+    def _validate(self, validation: Validation, trainer: Trainer) -> tuple[pd.DataFrame, bool]:
         points = validation.score(trainer.network)
         if self.config.train.tensorboard:
             tensorboard.add_points(self.folder.path, trainer.step, points)
-        return points
+        return points, validation.meets_goal(points)
 
     def _begin(self, hardware: Hardware, group: ProcessGroup) -> tuple[Hardware, str]:
         """Choose the hardware and the precision, and record them with the config."""
@@ -207,6 +207,9 @@ class Run:
         """Record whether `network` beats the best guess. That is done now, so that a report needs
         no weights."""
         shortfall = shortfall_of(ModelPredictor(network), self.config.data)
+        loss = self.config.train.plugin_loss()
+        if shortfall and loss and has_learned_by_its_loss(network, self.config.data, loss):
+            shortfall = ""
         self.folder.write_marker(**self.folder.read_marker() | {"shortfall": shortfall})
 
     def sizes(self) -> Sizes:
@@ -237,6 +240,13 @@ class Run:
 
     def summary(self) -> Iterator[str]:
         """Yield the final validation, as lines of text."""
+        train, status = self.config.train, self.folder.recorded_status()
+        if train.stop_at and status.goal_step:
+            yield f"Met its goal, {train.stop_at.label}, at step {status.goal_step}"
+        elif train.stop_at:
+            yield f"Never met its goal, {train.stop_at.label}, in {status.step} steps"
+        if train.keep == "best":
+            yield f"Kept step {status.kept_step}, of least validation loss"
         for row in self.final_metrics().itertuples():
             interval = f"95% interval {row.ci_low:.3f} to {row.ci_high:.3f}"
             yield f"{row.metric} on {row.on}: {row.value:.3f} ({interval})"

@@ -6,6 +6,7 @@ from icl_lab.config.settings import Settings
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError, warn
 from icl_lab.runs.config import RunConfig
+from icl_lab.training.settings import RECIPES
 
 ALWAYS_MEANT = {"noise"}  # whoever writes it wants noise, even at its default rate
 
@@ -43,9 +44,14 @@ def set_but_unused(config: RunConfig) -> set[str]:
         if isinstance(section, Settings)
         for key in section.unused()
         if key in ALWAYS_MEANT & section.model_fields_set
-        or getattr(section, key)
-        not in (type(section).model_fields[key].default, config.model.training.get(key, ...))
+        or getattr(section, key) not in _defaults(section, key, config)
     }
+
+
+def _defaults(section: Settings, key: str, config: RunConfig) -> list[object]:
+    """Return the values that a key may have without the user's having set it."""
+    laid_over = [config.model.training, RECIPES.get(config.train.recipe, {})]
+    return [type(section).model_fields[key].default, *(one[key] for one in laid_over if key in one)]
 
 
 def _keys_with_nothing_to_act_on(task: Task) -> set[str]:

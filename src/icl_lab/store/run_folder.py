@@ -30,6 +30,7 @@ class Status:
     error: str = ""
     digest: str = ""  # of the final weights
     kept_step: int = 0  # the step that they are from
+    goal_step: int | None = None  # the step at which it met `train.stop_at`, if it did
     # The SHA-256 of a finished run's curves and snapshots, by path.
     checksums: dict[str, str] = field(default_factory=dict)
     loss: float | None = None  # while it runs: the mean training loss of its latest steps
@@ -140,6 +141,9 @@ class RunFolder(Folder):
 
     def finish(self, weights: Mapping[str, Tensor], status: Status) -> None:
         """Write the final weights and a status with their checksums, and delete the checkpoint."""
+        for path in self._snapshots() if status.goal_step else ():
+            if int(path.stem) > status.step:  # of a lost attempt, which met its goal later
+                files.with_retries(path.unlink)
         files.write_tensors(self.path / WEIGHTS, weights)
         digest, checksums = files.sha256(self.path / WEIGHTS), self.compute_checksums()
         self.write_status(replace(status, digest=digest, checksums=checksums))

@@ -39,7 +39,7 @@ def _half_swept_rates(study: Study) -> Iterator[str]:
     """Warn of runs that differ in Adam's rate, while Muon's stays fixed."""
     rates: dict[str, set[float]] = defaultdict(set)
     for member in study.plan.members:
-        if member.config.train.optimizer == "muon":
+        if member.config.train.uses_muon:
             others = flatten(member.config.identity()) | {"train.lr": None, "seed": None}
             rates[digest(others)].add(member.config.train.lr)
     if any(len(some) > 1 for some in rates.values()):

@@ -16,7 +16,8 @@ from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.suites import PairedSuite, Suite
 from icl_lab.core.task import Task
 from icl_lab.models.sites import HEADS
-from icl_lab.plugins.registry import MIXER, MODEL
+from icl_lab.plugins.plugin import PRIOR
+from icl_lab.plugins.registry import OF_DATA
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.subjects import Answerers, Subject, on_every_suite
 
@@ -32,7 +33,8 @@ class Evaluation:
     @classmethod
     def of(cls, analysis: Analysis, config: RunConfig) -> Self:
         """Return the test that `analysis` sets a run. Here alone is the tested task chosen."""
-        code = {key: one for key, one in config.code.items() if not key.startswith((MODEL, MIXER))}
+        of_task = (*OF_DATA, PRIOR)
+        code = {key: one for key, one in config.code.items() if key.startswith(of_task)}
         return cls(for_task(analysis, config.data), config.data, code)
 
     def on_first(self, contexts: int) -> Self:

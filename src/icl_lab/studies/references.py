@@ -74,7 +74,7 @@ def _reference(
         return UntrainedModel(name, config)
     if name == RAW_PROMPT:
         return NoNetwork()
-    if (rate or name == IDEAL) and config.pool_is_lost:
+    if (rate or name == IDEAL) and config.why_no_ideal_learner:
         return None
     predictor = reference_named(trained_on, IDEAL if rate else name)
     if predictor and rate:

@@ -108,13 +108,14 @@ class Study:
         needs no pretrained model's files."""
         # One seed stands for all those of a run that have work left.
         untrained = {
-            member.name: member
+            member.full_name: member
             for member in self.plan.models
             if self.run(member).folder.recorded_status().state != "done" and not member.source
         }
         for name, member in untrained.items():
             with located(f"run {name}"):
                 member.config.check_model()
+                member.config.check_training()
                 self.run(member).check_parent()
         unscored = [table for table in self.score_tables if not table.exists()]
         for table in {

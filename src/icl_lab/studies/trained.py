@@ -6,6 +6,7 @@ from typing import Any
 
 from icl_lab.config.overrides import flatten
 from icl_lab.errors import InputError, located
+from icl_lab.plugins.registry import OF_DATA, OF_MODEL
 from icl_lab.runs.code_changes import edited_plugins, refuse_change, what_changed
 from icl_lab.runs.run import Run
 from icl_lab.store.locating import TRAINED, from_folder, is_shipped, locate
@@ -101,7 +102,7 @@ def _check_usable(member: Member) -> None:
     config, folder = member.config, _run(member).folder
     if (state := folder.status().state) != "done":
         raise InputError(f"this run is {state}: {folder.path}")
-    for plugin in edited_plugins(config):
+    for plugin in edited_plugins(config, (*OF_DATA, *OF_MODEL)):  # training is over
         raise InputError(f"the {plugin.role} {plugin.name} has changed since this run was trained")
     refuse_change(_run(member), what_changed(_run(member)))
 

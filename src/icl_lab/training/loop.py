@@ -19,17 +19,16 @@ STATUS_SECONDS = 1
 def train(
     trainer: Trainer,
     batch_at: Callable[[int], Prompts],
-    validate: Callable[[], pd.DataFrame],
+    validate: Callable[[], tuple[pd.DataFrame, bool]],
     conclude: Callable[[], None],
     folder: RunFolder,
     must_pause: Callable[[int], bool],
 ) -> Iterator[int]:
-    """Go on from the folder's checkpoint, if it has one, to the last step or to a pause. It yields
-    each step's number, so that several runs can take turns. `conclude` is called last, when the
-    network has the weights that are kept."""
+    """Go on from the folder's checkpoint, if it has one, to the last step, the goal or a pause. It
+    yields each step's number, so that several runs can take turns. `validate` gives the scores, and
+    whether they meet the goal. `conclude` is called last, on the weights that are kept."""
     settings, seconds_before = trainer.settings, _resume(trainer, folder)
-    validation_steps = settings.evenly_spaced(settings.validations)
-    snapshot_steps = settings.snapshot_steps() - {settings.steps}
+    validation_steps, snapshot_steps = settings.validation_steps(), settings.snapshot_steps()
     folder.write_status(Status("running", trainer.step, seconds_before))
     if trainer.step == 0 and 0 in snapshot_steps:
         folder.write_snapshot(0, trainer.network.state_dict())
@@ -37,20 +36,23 @@ def train(
 
     while True:
         trainer.advance(batch_at(trainer.step + 1))
+        has_met_goal = False
         if trainer.step in validation_steps:
             trainer.sync()
             with fp32_products():
-                rows = validate()
+                rows, has_met_goal = validate()
             trainer.note_validation(rows.query("metric == 'loss'")["value"].item())
             folder.add_metrics(trainer.step, rows)
-        if trainer.step in snapshot_steps:
+            _leaders_finding(trainer, has_met_goal)
+        is_last = has_met_goal or trainer.step == settings.steps
+        if trainer.step in snapshot_steps and not is_last:
             trainer.sync()
             folder.write_snapshot(trainer.step, trainer.network.state_dict())
         yield trainer.step
 
         now, is_pausing = time.monotonic(), must_pause(trainer.step)
         seconds = seconds_before + now - started
-        if trainer.step == settings.steps:
+        if is_last:
             weights, kept_step = trainer.network.state_dict(), trainer.best_step or trainer.step
             if kept_step < trainer.step:
                 folder.write_snapshot(trainer.step, weights)
@@ -58,7 +60,9 @@ def train(
                 trainer.network.load_state_dict(weights)
             with fp32_products():
                 conclude()
-            folder.finish(weights, Status("done", trainer.step, seconds, kept_step=kept_step))
+            goal_step = trainer.step if has_met_goal else None
+            done = Status("done", trainer.step, seconds, kept_step=kept_step, goal_step=goal_step)
+            folder.finish(weights, done)
             return
         if is_pausing or now - checkpointed >= settings.checkpoint_seconds:
             folder.write_checkpoint(trainer.state() | {"seconds": torch.tensor(seconds)})
@@ -75,8 +79,16 @@ def train(
 def follow(trainer: Trainer, batch_at: Callable[[int], Prompts], folder: RunFolder) -> None:
     """Take the same steps as `train`, in a process that is not the leader of its group."""
     _resume(trainer, folder)
+    validation_steps = trainer.settings.validation_steps()
     while trainer.step < trainer.settings.steps:
         trainer.advance(batch_at(trainer.step + 1))
+        if trainer.step in validation_steps and _leaders_finding(trainer):
+            return
+
+
+def _leaders_finding(trainer: Trainer, has_met_goal: bool = False) -> bool:
+    """Tell every process whether the goal is met, which only the leader has validated."""
+    return bool(trainer.settings.stop_at and trainer.group.gather(has_met_goal)[0])
 
 
 def _resume(trainer: Trainer, folder: RunFolder) -> float:

@@ -17,9 +17,11 @@ def new_optimizers(
     network: Network, settings: TrainSettings, dtype: torch.dtype
 ) -> dict[str, torch.optim.Optimizer]:
     """Return the optimisers by name. Each weight belongs to one. Muon computes in `dtype`."""
-    matrices = network.hidden_matrices() if settings.optimizer == "muon" else []
+    if plugin := settings.plugin_optimizer():
+        return plugin.build(network)
+    matrices = network.hidden_matrices() if settings.uses_muon else []
     matrices = [matrix for matrix in matrices if matrix.is_floating_point()]  # not complex
-    if settings.optimizer == "muon" and not matrices:
+    if settings.uses_muon and not matrices:
         warn("train.muon_lr has no effect: the model has no hidden matrices, so Adam takes all")
     for_muon = set(matrices)
     rest = [weight for weight in network.parameters() if weight not in for_muon]

@@ -8,12 +8,25 @@ from pydantic import Field, NonNegativeInt, model_validator
 from icl_lab.config.overrides import merge
 from icl_lab.config.settings import Neutral, Settings
 from icl_lab.errors import InputError
+from icl_lab.plugins.registry import (
+    LOSS,
+    OPTIMIZER,
+    BuiltInName,
+    PluginName,
+    find,
+    is_stored,
+    name_among,
+)
+from icl_lab.training.goal import Goal
+from icl_lab.training.plugin_loss import PluginLoss
+from icl_lab.training.plugin_optimizer import PluginOptimizer
 
 LARGEST_RATE = 1e30
+OPTIMIZERS = ("muon", "adam")
 
 # The tuned recipe is the fields' own defaults.
 USUAL_RECIPE = {
-    "optimizer": "adam",
+    "optimizer": BuiltInName("adam"),
     "lr": 1e-3,
     "batch_size": 64,
     "weight_decay": 0.0,
@@ -31,6 +44,7 @@ QUICK_RECIPE = {
     "decay_share": 0.9,
     "precision": "fp32",  # at such widths, bf16 is slower
 }
+RECIPES: dict[str, Mapping[str, Any]] = {"usual": USUAL_RECIPE, "quick": QUICK_RECIPE}
 
 
 class TrainSettings(Settings):
@@ -63,6 +77,11 @@ class TrainSettings(Settings):
         "`data` that this run does not set. `steps` are then further steps.",
     )
     steps: int = Field(2000, ge=1, le=10**9, description="Optimiser steps, each on a new batch.")
+    stop_at: Annotated[Goal | None, Neutral(None)] = Field(
+        None,
+        description="A goal, such as `{metric: accuracy, above: 0.9}`. The run stops at the first "
+        "validation that meets it, and otherwise after `steps`.",
+    )
     batch_size: int = Field(32, ge=1, le=65536, description="Prompts in a batch.")
     micro_batch_size: int | None = Field(
         None,
@@ -70,15 +89,26 @@ class TrainSettings(Settings):
         description="The most prompts in one pass, to save memory. A batch's passes add up to the "
         "same gradient.",
     )
-    optimizer: Literal["muon", "adam"] = Field(
-        "muon", description="`muon` updates the blocks' matrices, and leaves the rest to Adam."
+    loss: Annotated[str, name_among(LOSS, "default"), Neutral("default")] = Field(
+        "default",
+        description="`default` is the squared error for real labels, and otherwise the "
+        "cross-entropy. Or name [your own](own.md#a-loss).",
+    )
+    loss_options: dict[str, Any] = Field({}, description="Keyword arguments for your own loss.")
+    optimizer: Annotated[str, name_among(OPTIMIZER, *OPTIMIZERS)] = Field(
+        "muon",
+        description="`muon`, `adam` or [your own](own.md#an-optimiser). `muon` updates the blocks' "
+        "matrices, and leaves the rest to Adam.",
+    )
+    optimizer_options: dict[str, Any] = Field(
+        {}, description="Keyword arguments for your own optimiser."
     )
     lr: float = Field(
         3e-3,
         gt=0,
         le=LARGEST_RATE,
-        description="The peak learning rate. Adam takes it as it is, and it moves `muon_lr` too, "
-        "unless that is set.",
+        description="The peak learning rate. Adam or your own optimiser takes it as it is. It "
+        "moves `muon_lr` too, unless that is set.",
     )
     muon_lr: float = Field(
         0.02,
@@ -96,7 +126,8 @@ class TrainSettings(Settings):
     weight_decay: float = Field(
         0.01,
         ge=0,
-        description="Decoupled, as in AdamW. A parameter with `_no_weight_decay` set has none.",
+        description="Decoupled, as in AdamW. A parameter with `_no_weight_decay` set has none. "
+        "Give your own optimiser its decay in `optimizer_options`.",
     )
     warmup_steps: int = Field(50, ge=0, description="Steps over which the rates rise from zero.")
     decay_share: float = Field(
@@ -152,10 +183,7 @@ class TrainSettings(Settings):
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        if values.get("recipe") == "quick":
-            idle = {"muon_lr"} if values.get("optimizer") == "adam" else set()
-            return {key: value for key, value in QUICK_RECIPE.items() if key not in idle}
-        return dict(USUAL_RECIPE) if values.get("recipe") == "usual" else {}
+        return dict(RECIPES.get(values.get("recipe", ""), {}))
 
     @classmethod
     def with_defaults(cls, given: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -163,7 +191,7 @@ class TrainSettings(Settings):
         Muon's rate is given, it keeps the ratio to `lr` that it has in the defaults."""
         keys, written = merge(defaults, given), set(map(str.casefold, given))
         settings = cls.model_validate(keys)
-        if "lr" not in written or "muon_lr" in written or settings.optimizer != "muon":
+        if "lr" not in written or "muon_lr" in written or not settings.uses_muon:
             return keys
         all_but_lr = {key: value for key, value in given.items() if key.casefold() != "lr"}
         default_lr = cls.model_validate(merge(defaults, all_but_lr)).lr
@@ -177,17 +205,58 @@ class TrainSettings(Settings):
             raise InputError(f"snapshots has {last}, and steps is {self.steps}")
         return self
 
+    @model_validator(mode="after")
+    def _spell_options(self) -> Self:
+        for name, key in ((self.loss, "loss_options"), (self.optimizer, "optimizer_options")):
+            if isinstance(name, PluginName) and not is_stored():
+                self.__dict__[key] = find(name.role, name).as_arguments(getattr(self, key))
+        return self
+
+    @property
+    def has_plugin_loss(self) -> bool:
+        return isinstance(self.loss, PluginName)
+
+    @property
+    def has_plugin_optimizer(self) -> bool:
+        return isinstance(self.optimizer, PluginName)
+
+    @property
+    def uses_muon(self) -> bool:
+        return self.optimizer == "muon" and not self.has_plugin_optimizer
+
+    def plugin_loss(self) -> PluginLoss | None:
+        """Return the user's loss, which must be loaded, or None for the task's own."""
+        if not self.has_plugin_loss:
+            return None
+        return PluginLoss(find(LOSS, self.loss), self.loss_options)
+
+    def plugin_optimizer(self) -> PluginOptimizer | None:
+        """Return the user's optimiser, which must be loaded, or None for a built-in one."""
+        if not self.has_plugin_optimizer:
+            return None
+        return PluginOptimizer(find(OPTIMIZER, self.optimizer), self.lr, self.optimizer_options)
+
     def unused(self) -> set[str]:
-        keys = set() if self.optimizer == "muon" else {"muon_lr"}
-        return keys | {"snapshot_spacing"} if isinstance(self.snapshots, tuple) else keys
+        is_used = {
+            "muon_lr": self.uses_muon,
+            "weight_decay": not self.has_plugin_optimizer,
+            "optimizer_options": self.has_plugin_optimizer,
+            "loss_options": self.has_plugin_loss,
+            "snapshot_spacing": not isinstance(self.snapshots, tuple),
+        }
+        return {key for key in is_used if not is_used[key]}
 
     def identity(self) -> dict[str, Any]:
         """Validation is incidental only until it chooses the weights."""
-        choosing = {"validations", "validation_contexts"} if self.keep == "best" else set()
+        chooses = self.keep == "best" or self.stop_at
+        choosing = {"validations", "validation_contexts"} if chooses else set()
         return super().identity() | self.model_dump(include=choosing)
 
+    def validation_steps(self) -> set[int]:
+        return self.evenly_spaced(self.validations)
+
     def snapshot_steps(self) -> set[int]:
-        """Return the steps whose weights are kept."""
+        """Return the steps whose weights are kept, by a run that does not stop early."""
         if isinstance(self.snapshots, tuple):
             return {*self.snapshots, self.steps}
         if self.snapshot_spacing == "even" or self.snapshots == 1:

@@ -1,9 +1,9 @@
 """A network with its optimisers: one step at a time, and all the state needed to resume."""
 
 import math
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -14,10 +14,11 @@ from torch.nn.parallel import DistributedDataParallel
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import Stream
 from icl_lab.errors import DivergedError, warn
-from icl_lab.models.network import Network
+from icl_lab.models.network import Network, TargetLoss
 from icl_lab.models.precision import fp32_products
 from icl_lab.training.cuda_graph import GraphedStep
 from icl_lab.training.distributed import ONE_PROCESS, ProcessGroup
+from icl_lab.training.optimizer_state import restore_state, saved_state, weight_names
 from icl_lab.training.optimizers import new_optimizers, rate_factor
 from icl_lab.training.settings import TrainSettings
 
@@ -31,12 +32,12 @@ LATEST_LOSSES = 50  # whose mean is shown as progress
 class _Losses(nn.Module):
     """A network's `losses` as a `forward`, which is what DDP and the compiler take hold of."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, loss: TargetLoss | None) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.loss = network, loss
 
     def forward(self, prompts: Prompts) -> Tensor:
-        return self.network.losses(prompts)
+        return self.network.losses(prompts, self.loss)
 
 
 class Trainer:
@@ -54,9 +55,14 @@ class Trainer:
         self.dropout_stream = "dropout" if group.is_leader else f"dropout/{group.rank}"
         self.pass_size = settings.micro_batch_size or settings.batch_size
         self.is_one_pass = group.size == 1 and self.pass_size >= settings.batch_size
-        self.losses = self._compiled_and_distributed(_Losses(network))
+        self.losses = self._compiled_and_distributed(_Losses(network, settings.plugin_loss()))
         dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-        self.optimizers = new_optimizers(network, settings, dtype)
+        with Stream(seed, "optimizer").seeding_torch(self.device):  # a user's may draw its state
+            self.optimizers = new_optimizers(network, settings, dtype)
+        self.peak_rates = {
+            name: [float(parameters["lr"]) for parameters in optimizer.param_groups]
+            for name, optimizer in self.optimizers.items()
+        }
 
         self.step = 0
         self.first_loss, self.unread_losses = math.inf, list[Tensor]()
@@ -86,20 +92,20 @@ class Trainer:
             self.sync()
 
     def _set_rates(self) -> None:
+        factor = rate_factor(self.settings, self.step)
         for name, optimizer in self.optimizers.items():
-            rate = optimizer.defaults["lr"] * rate_factor(self.settings, self.step)
-            if self.graph:
-                rate = self.rates_on_device[name].fill_(rate)
-            for parameters in optimizer.param_groups:
-                parameters["lr"] = rate
+            for parameters, peak in zip(optimizer.param_groups, self.peak_rates[name], strict=True):
+                rate = peak * factor
+                parameters["lr"] = self.rates_on_device[name].fill_(rate) if self.graph else rate
 
     def _update_weights(self, prompts: Prompts) -> Tensor:
         self.network.train()
         loss = self.add_gradients(prompts)
         if self.settings.clip is not None:
             nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip)
-        for optimizer in self.optimizers.values():
-            optimizer.step()
+        with self._same_draws_in_every_process():
+            for optimizer in self.optimizers.values():
+                optimizer.step()
         self.network.zero_grad()
         return loss
 
@@ -137,6 +143,13 @@ class Trainer:
         # after its first step, which would make a resumed run round otherwise.
         return DistributedDataParallel(losses, find_unused_parameters=True)
 
+    def _same_draws_in_every_process(self) -> AbstractContextManager[None]:
+        """Seed an optimiser that adds noise. Each process has its own dropout, and their weights
+        would drift apart if the noise came from that stream."""
+        if self.group.size == 1:
+            return nullcontext()
+        return Stream(self.seed, "optimizer", self.step).seeding_torch(self.device)
+
     def _prepare_graph(self) -> None:
         """Have steps recorded as a CUDA graph, or warn why they cannot be. That is no error, since
         a run that began on a GPU may go on anywhere."""
@@ -144,6 +157,8 @@ class Trainer:
             warn(f"train.cuda_graph has no effect on {self.device.type}")
         elif self.settings.compile or not self.is_one_pass:
             warn("train.cuda_graph has no effect with compile, micro-batches or torchrun")
+        elif self.settings.has_plugin_optimizer or self.settings.has_plugin_loss:
+            warn("train.cuda_graph has no effect with an optimiser or a loss of your own")
         elif not self.network.can_be_graphed:
             warn("train.cuda_graph has no effect: this model's step cannot be recorded")
         else:
@@ -173,7 +188,7 @@ class Trainer:
         """Raise DivergedError for a loss that dwarfs both the first one and an untrained model's.
         The first alone is tiny for a model that is trained already, or early in a curriculum."""
         if not math.isfinite(loss) or (
-            loss > BLOW_UP * self.first_loss and loss > BLOW_UP * self.untrained_loss()
+            loss > BLOW_UP * abs(self.first_loss) and loss > BLOW_UP * self.untrained_loss()
         ):
             raise DivergedError(f"diverged at step {step}: the loss is {loss:.3g}")
 
@@ -189,21 +204,15 @@ class Trainer:
 
     def optimized_names(self) -> dict[str, list[str]]:
         """Return the names of the weights that each optimiser updates, in its own order."""
-        name_of = {weight: name for name, weight in self.network.named_parameters()}
-        return {
-            name: [name_of[weight] for group in one.param_groups for weight in group["params"]]
-            for name, one in self.optimizers.items()
-        }
+        return {name: weight_names(one, self.network) for name, one in self.optimizers.items()}
 
     def state(self) -> dict[str, Tensor]:
         """Return all that resuming takes, as tensors alone, so that it needs no pickle."""
         self.sync()
         state = {f"network/{name}": value for name, value in self.network.state_dict().items()}
-        weight_names = self.optimized_names()
         for name, optimizer in self.optimizers.items():
-            for index, values in optimizer.state_dict()["state"].items():
-                prefix = f"optimizers/{name}/{weight_names[name][index]}"
-                state |= {f"{prefix}/{key}": value for key, value in values.items()}
+            saved = saved_state(optimizer, self.network, self.settings.has_plugin_optimizer)
+            state |= {f"optimizers/{name}/{path}": value for path, value in saved.items()}
         first_loss = torch.tensor(self.first_loss, dtype=torch.float64)
         if self.best_weights:
             state |= {f"best/{name}": value for name, value in self.best_weights.items()}
@@ -217,13 +226,8 @@ class Trainer:
         if weights := _under("best", state):
             self.best_step, self.best_loss = int(state["best_step"]), float(state["best_loss"])
             self.best_weights = weights
-        for name, weight_names in self.optimized_names().items():
-            by_index: dict[int, dict[str, Tensor]] = defaultdict(dict)
-            for path, value in _under(f"optimizers/{name}", state).items():
-                weight, _, key = path.rpartition("/")
-                by_index[weight_names.index(weight)][key] = value
-            optimizer = self.optimizers[name]
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": by_index})
+        for name, optimizer in self.optimizers.items():
+            restore_state(optimizer, self.network, _under(f"optimizers/{name}", state))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from icl_lab.core.prompts import UNSCORED, Answers, Inputs, Points, Sequences
 from icl_lab.core.spaces import LabelSpace
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
-from icl_lab.models.network import Network
+from icl_lab.models.network import Network, TargetLoss
 from icl_lab.models.sites import Place, hooked, places_in, sites
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.plugin import Plugin
@@ -97,10 +97,10 @@ class PluginPointNetwork(PluginNetwork):
     def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
         return self._of_points_and_queries(x, y, queries)[:, x.shape[1] :]
 
-    def losses(self, prompts: Points) -> Tensor:
+    def losses(self, prompts: Points, loss: TargetLoss | None = None) -> Tensor:
         targets = prompts.training_targets
         outputs = self._of_points_and_queries(*prompts.inputs)[:, -targets.shape[1] :]
-        return self.labels.loss(outputs.float(), targets).mean(1)
+        return (loss or self.labels.loss)(outputs.float(), targets).mean(1)
 
     def _of_points_and_queries(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
         count = queries.shape[1]
@@ -145,10 +145,10 @@ class PluginTokenNetwork(PluginNetwork):
     def forward(self, *pieces: Tensor) -> Tensor:
         return self.repeatable_outputs(torch.cat(pieces, 1))[:, -pieces[-1].shape[1] :]
 
-    def losses(self, prompts: Sequences) -> Tensor:
+    def losses(self, prompts: Sequences, loss: TargetLoss | None = None) -> Tensor:
         targets = prompts.training_targets
         is_scored = targets != UNSCORED
-        losses = self.labels.loss(self(prompts.tokens).float(), targets.clamp_min(0))
+        losses = (loss or self.labels.loss)(self(prompts.tokens).float(), targets.clamp_min(0))
         return losses.where(is_scored, 0).sum(1) / is_scored.sum(1)
 
     def pass_shape(self, points: int, queries: int) -> tuple[int, int]:

@@ -12,11 +12,11 @@ from icl_lab.errors import InputError
 from icl_lab.models.plugin.checks import check_model
 from icl_lab.models.plugin.networks import PluginNetwork, PluginPointNetwork, PluginTokenNetwork
 from icl_lab.models.settings import ModelSettings
-from icl_lab.plugins.registry import MODEL, find, is_stored, name_of_plugin
+from icl_lab.plugins.registry import MODEL, BuiltInName, find, is_stored, name_of_plugin
 
 
 class PluginModel(ModelSettings):
-    training = {"optimizer": "adam"}
+    training = {"optimizer": BuiltInName("adam")}
 
     kind: Annotated[str, name_of_plugin(MODEL)]
     options: dict[str, Any] = Field({}, description="Keyword arguments for your model's class.")

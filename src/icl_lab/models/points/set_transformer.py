@@ -22,6 +22,7 @@ from icl_lab.models.backbone import Backbone, Block
 from icl_lab.models.codec import Codec
 from icl_lab.models.mixers.averaging import AveragingAttention
 from icl_lab.models.mixers.base import Unordered, projections
+from icl_lab.models.network import TargetLoss
 from icl_lab.models.settings import Loops, ModelSettings, check_shape, loops_label
 from icl_lab.models.transformer import Transformer
 
@@ -168,9 +169,9 @@ class SetTransformer(Transformer):
             outputs = outputs * gains[:, None, None]
         return outputs.squeeze(-1)
 
-    def losses(self, prompts: Points) -> Tensor:
+    def losses(self, prompts: Points, loss: TargetLoss | None = None) -> Tensor:
         """The last points of each context lose their labels, and join its queries."""
-        loss, truth = self.codec.labels.loss, prompts.training_targets
+        loss, truth = loss or self.codec.labels.loss, prompts.training_targets
         if self.settings.query_share is not None:
             kept = self.settings.trained_context(prompts.context_length)
             queries = torch.cat([prompts.x[:, kept:], prompts.queries], 1)

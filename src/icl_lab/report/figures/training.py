@@ -8,7 +8,6 @@ import pandas as pd
 from icl_lab.analyses.capabilities import MarksValidationCurves
 from icl_lab.analyses.charts import Curves, Panel
 from icl_lab.config.names import select
-from icl_lab.core.metrics import LOSS
 from icl_lab.core.spaces import Classes
 from icl_lab.core.suites import BAYES_REFERENCES, CEILING
 from icl_lab.points.family_task import FamilyTask
@@ -36,9 +35,9 @@ def charts(findings: Findings) -> Iterator[Curves]:
         is_ceiling, panels = results["metric"] == CEILING, []
         ceilings = results[is_ceiling].drop_duplicates(["predictor", "on"])
         ceilings = ceilings.assign(reference_for=ceilings["predictor"], label=ceilings["predictor"])
-        for (metric, on), part in results[~is_ceiling].groupby(["metric", "on"], sort=False):
+        for (metric, on), part in results[~is_ceiling].groupby(["declared", "on"], sort=False):
             own = ceilings[ceilings["on"] == on].assign(predictor=CEILING)
-            levels = pd.concat([own, _levels(findings, metric, on)])
+            levels = pd.concat([own, _levels(findings, metric.name, on)])
             levels = levels[levels["reference_for"].isin(part["predictor"])]
             panels.append(Panel(on, part, levels.assign(step=None)))
         caption = CAPTION + (
@@ -76,8 +75,8 @@ def _points(findings: Findings, member: Member) -> pd.DataFrame:
     points, task = findings.study.run(member).folder.metrics(), member.config.data
     if points.empty:
         return points
-    metrics = validation_metrics(task)
-    declared = {metric.name: metric for metric in (LOSS, *metrics)} | {CEILING: metrics[0]}
+    declared = validation_metrics(task, member.config.train)
+    declared[CEILING] = list(declared.values())[1]
     points = points[points["metric"].isin(declared)]
     return points.assign(
         declared=points["metric"].map(declared), predictor=member.name, seed=member.config.seed

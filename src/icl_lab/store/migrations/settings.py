@@ -29,6 +29,10 @@ ADDED_TO_TRAIN: Keys = {
     "lr_scale": 1.0,
     "cuda_graph": False,
     "snapshot_spacing": "even",
+    "stop_at": None,
+    "loss": "default",
+    "loss_options": {},
+    "optimizer_options": {},
 }
 ADDED_TO_EVERY_ANALYSIS: Keys = {"snapshots": []}
 # The rest are by `kind`.

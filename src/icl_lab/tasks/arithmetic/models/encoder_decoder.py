@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from icl_lab.core.prompts import Points
 from icl_lab.models.backbone import Backbone
 from icl_lab.models.mixers.base import Biased
-from icl_lab.models.network import States
+from icl_lab.models.network import States, TargetLoss
 from icl_lab.models.sites import Place, places_in
 from icl_lab.models.transformer import Transformer
 from icl_lab.tasks.arithmetic.data import ArithmeticData
@@ -79,10 +79,10 @@ class EncoderDecoder(Transformer):
 
         return self.codec.generate(logits, queries)
 
-    def losses(self, prompts: Points) -> Tensor:
+    def losses(self, prompts: Points, loss: TargetLoss | None = None) -> Tensor:
         symbols = self.codec.spelling.spell_z(prompts.targets)
         logits = self.query_outputs(*prompts.inputs, symbols)
-        return self.codec.labels.loss(logits.float(), symbols).flatten(1).mean(1)
+        return (loss or self.codec.labels.loss)(logits.float(), symbols).flatten(1).mean(1)
 
     def run_once(self, prompts: Points) -> Tensor:
         return self.query_outputs(*prompts.inputs, self.codec.spelling.spell_z(prompts.targets))

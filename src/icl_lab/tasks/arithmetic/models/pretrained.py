@@ -8,9 +8,9 @@ from typing import Any, Literal
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from icl_lab.core.prompts import Answers, Points
+from icl_lab.core.spaces import Tokens
 from icl_lab.errors import InputError
 from icl_lab.models.hub import (
     check_folder,
@@ -20,7 +20,7 @@ from icl_lab.models.hub import (
     loading,
     position_limit,
 )
-from icl_lab.models.network import Network, States
+from icl_lab.models.network import Network, States, TargetLoss
 from icl_lab.models.sites import Place, Site, SiteMap
 from icl_lab.store.files import sha256
 from icl_lab.tasks.arithmetic.data import ArithmeticData
@@ -216,10 +216,11 @@ class Pretrained(Network):
         inputs = self._inputs(prompts.x, prompts.y, prompts.queries)
         return self.model(**inputs, labels=labels, use_cache=False).logits.float(), labels
 
-    def losses(self, prompts: Points) -> Tensor:
+    def losses(self, prompts: Points, loss: TargetLoss | None = None) -> Tensor:
         logits, labels = self.answer_logits(prompts)
-        by_token = F.cross_entropy(logits.mT, labels, ignore_index=IGNORED, reduction="none")
-        return (by_token.sum(1) / (labels != IGNORED).sum(1)).view(len(prompts.x), -1).mean(1)
+        is_scored, loss = labels != IGNORED, loss or Tokens(logits.shape[-1]).loss
+        by_token = loss(logits, labels.clamp_min(0)).where(is_scored, 0)
+        return (by_token.sum(1) / is_scored.sum(1)).view(len(prompts.x), -1).mean(1)
 
     def forward(self, x: Tensor, y: Tensor, queries: Tensor) -> Tensor:
         """Write the answers. Returns their tokens' logits, [batch, queries, tokens, vocabulary]."""
