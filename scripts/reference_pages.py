@@ -23,6 +23,7 @@ from icl_lab.studies.plan import Paper
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.study_file import StudyFile
 from icl_lab.studies.tables import Attribution, Line, Table
+from icl_lab.tasks.arithmetic.data import Restriction
 from icl_lab.tasks.arithmetic.task_sets import TestTasks
 from icl_lab.tasks.recall.data import Size
 from icl_lab.tasks.regression.data import Ramp
@@ -77,6 +78,7 @@ def settings_lines() -> Iterator[str]:
             yield from table(f"`model` of kind {kinds(model)}, for {takers}", model, about)
     yield from table("Each size in `data.also`", Size)
     yield from table("`data.test`", TestTasks)
+    yield from table("`data.restrict`", Restriction)
     yield from table("`data.dim_ramp` and `data.points_ramp`", Ramp)
     yield from table("`data` of [your own](own.md#a-task) kind", PluginPointTask, skip=["dim"])
     yield from table(

@@ -22,6 +22,7 @@ VALUES = {
     "data.coefficients": [[[1, 2], [3, 4]]],
     "data.tasks": [[[1, 2], [3, 4]]],
     "data.examples": [20],
+    "data.restrict": [{"coefficient": 5, "last_digits": [1]}],
     "data.cap": [90, [30, 60]],
     "data.noise_levels": [[0.1, 1]],
     "data.outliers": [0.5],

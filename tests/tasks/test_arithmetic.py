@@ -5,7 +5,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from icl_lab.analyses.kinds import parse_analysis
+from icl_lab.core.prompts import Answers
+from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
+from icl_lab.studies.evaluation import Evaluation
 from icl_lab.tasks.arithmetic.notation import NOTATIONS
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 
@@ -117,7 +121,11 @@ def test_the_same_tasks_are_the_same_data_however_they_are_listed():
         ({"tasks": [[1, 2]], "coefficients": [[1], [2]]}, "either"),
         ({"coefficients": [[1.5], [2]]}, "integer"),
         ({"coefficients": [list(range(100))] * 8}, "more than"),
-        ({"shots": 17}, "shots"),
+        ({"shots": 65}, "shots"),
+        ({"pool": 101}, "only 100 tasks"),
+        ({"operands": "below_modulus"}, "needs a modulus"),
+        ({"operands": "below_modulus", "modulus": 29, "digits": 1}, "more digits"),
+        ({"restrict": {"coefficient": 11, "last_digits": [1]}}, "no effect"),
         ({"digits": 14}, "over 15 digits"),
     ],
 )
@@ -132,3 +140,43 @@ def test_a_curriculum_lengthens_the_training_operands_and_no_others():
     assert longest == [1, 1, 2, 3, 4]
     assert rows(rising.batch(5, 0, 31)) == rows(plain.batch(5, 0, 31))
     assert rows(next(rising.validation_batches(5))) == rows(next(plain.validation_batches(5)))
+
+
+def test_a_pool_is_trained_on_and_the_rest_is_tested():
+    keys = {"coefficients": [list(range(11))] * 2, "modulus": 11, "operands": "below_modulus"}
+    task = data(**keys, pool=30, shots=64)
+    _, test = task.suites(SuiteSpec("test", 1500, 1))
+    prompts = task.batch(500, 0, 1)
+    trained = set(map(tuple, prompts.tasks.tolist()))
+    tested = {tuple(one) for batch in test.batches() for one in batch.tasks.tolist()}
+    assert (len(trained), len(tested), len(trained | tested)) == (30, 91, 121)
+    assert set(data(**keys, pool=10).members) < trained
+    assert data(**keys, pool=121).test_tasks is None
+    assert prompts.x.unique().tolist() == list(range(11))
+    assert prompts.y.equal((prompts.x * prompts.tasks[:, None]).sum(-1) % 11)
+
+
+def test_a_restricted_coefficient_meets_only_its_last_digits_and_has_no_ceiling():
+    task = data(digits=2, restrict={"coefficient": 5, "last_digits": [3, 8]})
+    prompts = task.batch(500, 0, 1)
+    operands = torch.cat([prompts.x, prompts.queries], 1)
+    is_restricted = (prompts.tasks == 5)[:, None].expand_as(operands)
+    assert (operands[is_restricted] % 10).unique().tolist() == [3, 8]
+    assert (operands[~is_restricted] % 10).unique().tolist() == DIGITS
+    assert prompts.training_targets.equal((operands * prompts.tasks[:, None]).sum(-1))
+    assert not next(task.suites(SuiteSpec("test", 2, 1))).has_ceiling
+
+
+def test_last_digit_finds_the_entries_that_a_table_lacks():
+    class WithGaps:
+        def predict(self, x, y, queries):
+            first, second = queries.double().unbind(-1)
+            return Answers(5 * first + second + (first % 10 == 3) + 10 * (first % 10 == 7))
+
+    task = data(digits=2, tasks=[[5, 1]], restrict={"coefficient": 5, "last_digits": [0]})
+    analysis = parse_analysis({"kind": "last_digit", "contexts": 20})
+    results = analysis.summarise(Evaluation(analysis, task).score_with(WithGaps()), task)
+    wrong = {
+        (row["metric"], row["last_digit"]): row["value"] for row in results if row["value"] < 1
+    }
+    assert wrong == {("accuracy", 3): 0, ("accuracy", 7): 0, ("units_accuracy", 3): 0}

@@ -3,7 +3,7 @@
 Results are rows as in results.csv, pooled over seeds. Each `predictor` gets a curve or a dot.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -68,6 +68,7 @@ class Heatmap:
     faint: pd.DataFrame | None = None  # the cells whose numbers are grey
     framed: pd.DataFrame | None = None
     group: str = ""  # such as a layer. Each group starts a new row of the figure
+    log: bool = False  # whether its colours are on a logarithmic scale
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ class Experiment:
 
     def with_suites(self) -> "Experiment":
         """Add the column `suite`, which holds each row's family or else its split."""
-        return self.assign(suite=lambda rows: _titles(rows, ["family", "split"]))
+        return self.assign(suite=lambda rows: titles_of(rows, ["family", "split"]))
 
     def panels(self, key: str, **look: Any) -> list[Panel]:
         """Return a panel for each value of the column `key`."""
@@ -181,7 +182,7 @@ def with_references(models: pd.DataFrame, references: pd.DataFrame) -> pd.DataFr
     return pd.concat([models, once.assign(predictor=once["label"])])
 
 
-def _titles(rows: pd.DataFrame, keys: Sequence[str]) -> list[str | None]:
+def titles_of(rows: pd.DataFrame, keys: Sequence[str]) -> list[str | None]:
     """Title each row by its values of `keys`, such as "LC, layer 2". A row that has none of them
     gets None."""
 
@@ -220,7 +221,7 @@ def by_conditions(experiment: Experiment, conditions: Sequence[str]) -> Iterator
             continue
         if len(keys) > 1:
             everyone = part.everyone
-            titles = _titles(
+            titles = titles_of(
                 everyone.assign(seed=_lone_seeds(everyone)),
                 ["predictor", "seed", "suite", *keys[:-2]],
             )
@@ -239,7 +240,7 @@ def by_conditions(experiment: Experiment, conditions: Sequence[str]) -> Iterator
             yield Curves(f"Means over contexts. {BANDS}", part.panels("suite"), keys[0], **name)
         else:
             panels = part.assign(
-                panel=lambda rows, keys=keys: _titles(rows, ["suite", *keys])
+                panel=lambda rows, keys=keys: titles_of(rows, ["suite", *keys])
             ).panels("panel")
             yield Dots("Means over contexts, with 95% intervals.", panels, **name)
 
@@ -260,7 +261,7 @@ def over_training(
     keys = [key for key in keys if key in ("family", "split") or models[key].nunique() > 1]
     panels = []
     for title, rows in models.groupby(
-        pd.Series(_titles(models, keys)).fillna("").to_numpy(), sort=False
+        pd.Series(titles_of(models, keys)).fillna("").to_numpy(), sort=False
     ):
         first = rows.iloc[0]
         fixed = {key: first[key] for key in ["metric", *keys] if not pd.isna(first[key])}
@@ -269,15 +270,17 @@ def over_training(
             panels.append(Panel(title, rows, references))
             continue
         for run, of_run in rows.groupby("predictor", sort=False):
-            panels.append(Panel(f"{run}: {title}", of_run.assign(predictor=_titles(of_run, lines))))
+            panels.append(
+                Panel(f"{run}: {title}", of_run.assign(predictor=titles_of(of_run, lines)))
+            )
     caption = f"Each snapshot on the same contexts. {BANDS}{_cut_short(len(panels))}"
-    yield Curves(caption, panels[:MAX_PANELS], "step", x_scale=step_scale(models))
+    yield Curves(caption, panels[:MAX_PANELS], "step", x_scale=axis_scale(models["step"]))
 
 
-def step_scale(rows: pd.DataFrame) -> Literal["linear", "symlog"]:
-    """Choose a logarithmic axis if the snapshots are spaced that way, and else a linear one."""
-    steps = sorted(set(rows["step"]) - {0})
-    is_log_spaced = len(steps) > 3 and steps[len(steps) // 2] < steps[-1] / 4
+def axis_scale(values: Iterable[float]) -> Literal["linear", "symlog"]:
+    """Choose a logarithmic axis if `values` are spaced that way, and else a linear one."""
+    places = sorted(set(values) - {0})
+    is_log_spaced = len(places) > 3 and places[len(places) // 2] < places[-1] / 4
     return "symlog" if is_log_spaced else "linear"
 
 
@@ -291,7 +294,7 @@ def _lone_seeds(rows: pd.DataFrame) -> list[int | None]:
 
 
 def _seeds_apart(rows: pd.DataFrame) -> pd.DataFrame:
-    named = _titles(rows.assign(seed=_lone_seeds(rows)), ["predictor", "seed"])
+    named = titles_of(rows.assign(seed=_lone_seeds(rows)), ["predictor", "seed"])
     return rows.assign(predictor=named)
 
 

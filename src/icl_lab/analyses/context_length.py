@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt
 
 from icl_lab.analyses.by_suite import SuiteAnalysis, metrics_of
 from icl_lab.analyses.capabilities import ComparesWithReferences
-from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel
+from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel, axis_scale
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import WITH_CEILING
 from icl_lab.analyses.rows import ResultRow, grouped, mean_row
@@ -126,8 +126,9 @@ class ContextLength(SuiteAnalysis, ComparesWithReferences):
         suites = experiment.models["suite"].nunique()
         shaded = trained, "longer than in training"
         columns = suites if suites > 1 else 4
+        scale = axis_scale([*self.lengths, *self.longer]) if self.lengths else "symlog"
         return Curves(
-            caption, panels, "context_points", x_scale="symlog", shaded=shaded, columns=columns
+            caption, panels, "context_points", x_scale=scale, shaded=shaded, columns=columns
         )
 
 

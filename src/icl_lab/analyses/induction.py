@@ -12,7 +12,7 @@ from torch import Tensor
 
 from icl_lab.analyses.ablation import Ablator, harm, harm_metric
 from icl_lab.analyses.base import Analysis
-from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel, step_scale
+from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel, axis_scale
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import NO_REFERENCES
 from icl_lab.analyses.rows import ResultRow, grouped, mean_row
@@ -108,7 +108,7 @@ class Induction(Analysis):
                     caption,
                     panels,
                     "step",
-                    x_scale=step_scale(rows),
+                    x_scale=axis_scale(rows["step"]),
                     name=f"{run}-seed{seed}",
                     title=f"{run}, seed {seed}",
                 )

@@ -20,8 +20,8 @@ from icl_lab.analyses.charts import (
     Panel,
     PhaseGrid,
     Phases,
+    axis_scale,
     over_training,
-    step_scale,
 )
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import ReferenceChoice
@@ -115,7 +115,7 @@ class Strategies(SuiteAnalysis, ComparesWithReferences):
         for start in range(0, len(panels), MAX_PANELS):
             name = "distances" + (f"-{start // MAX_PANELS + 1}" if start else "")
             some = panels[start : start + MAX_PANELS]
-            yield Curves(caption, some, "step", x_scale=step_scale(distances), name=name)
+            yield Curves(caption, some, "step", x_scale=axis_scale(distances["step"]), name=name)
 
         scores = experiment.where(metric=experiment.metrics[0].name)
         yield from over_training(scores, ("family", "split"), ())

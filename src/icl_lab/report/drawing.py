@@ -41,6 +41,7 @@ from icl_lab.report.figures import (
 from icl_lab.report.figures.style import Style, settings
 from icl_lab.report.findings import Findings
 from icl_lab.report.main_results import Case, opening_cases
+from icl_lab.report.sweeps import sweep_heatmaps
 from icl_lab.studies.study import Study
 
 MAX_PICTURED_STEPS = 6
@@ -85,6 +86,7 @@ def draw_experiments(
 
 def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
     """Yield the charts that show an experiment's results."""
+    yield from sweep_heatmaps(findings, experiment)
     for analysis, results in findings.experiments(experiment):
         if not results.scores and results.models.empty:
             continue

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, rcParams
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
@@ -25,7 +26,7 @@ def draw(chart: Heatmaps, style: Style) -> Figure:
     has_numbers = chart.numbers and max(down, across) <= MAX_NUMBERED
     has_names = any(isinstance(grid.values.index[0], str) for grid in chart.grids)
     names_all = has_numbers or has_names  # a reader cannot interpolate between names
-    characters = across * (4 if has_numbers else 1.8 if has_names else 0) + 8
+    characters = across * (4 + chart.grids[0].log if has_numbers else 1.8 if has_names else 0) + 8
     page = 2 * rcParams["figure.figsize"][0]
     groups = [len(list(grids)) for _, grids in groupby(chart.grids, lambda grid: grid.group)]
     fitting = max(1, int(page / (characters * character_inches())))
@@ -41,8 +42,7 @@ def draw(chart: Heatmaps, style: Style) -> Figure:
         image = axes.imshow(
             grid.values.to_numpy(float),
             colours.with_extremes(bad="#e5e7eb"),
-            vmin=low,
-            vmax=high,
+            LogNorm(low, high, clip=True) if grid.log else Normalize(low, high),
             aspect="auto",
             origin="upper",
             interpolation="none",
@@ -85,6 +85,8 @@ def _numbers(axes: Any, grid: Heatmap, image: Any) -> None:
     is_dark = image.to_rgba(cells)[..., :3] @ LUMINANCE < 0.5
     for (row, column), value in np.ndenumerate(cells):
         decimals = 0 if high >= 100 or abs(value) >= 9.95 else 1 if high >= 3 else 2
+        if grid.log:
+            decimals = 3 if value < 0.0995 else 2 if value < 9.95 else 0
         colour = "white" if is_dark[row, column] else "black"
         if grid.faint is not None and grid.faint.iloc[row, column]:
             colour = "#c4c9d1" if is_dark[row, column] else "#6b7280"

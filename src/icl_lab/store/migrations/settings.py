@@ -37,6 +37,7 @@ ADDED_TO_TRAIN: Keys = {
 ADDED_TO_EVERY_ANALYSIS: Keys = {"snapshots": []}
 # The rest are by `kind`.
 ADDED_TO_DATA: dict[str, Keys] = {
+    "arithmetic": {"pool": None, "restrict": None},
     "functions": _OF_FAMILIES | {"classes": 2},
     "regression": {
         **_OF_FAMILIES,

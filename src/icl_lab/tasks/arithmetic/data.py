@@ -2,23 +2,38 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from icl_lab.config.settings import digest
+from icl_lab.config.settings import Neutral, Settings, digest
 from icl_lab.core.capabilities import HasLineage
 from icl_lab.core.spaces import MAX_DIGITS, Integers
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError, located
 from icl_lab.tasks.arithmetic.prompts import Equations
-from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks
+from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks, pool_and_rest
 
-MAX_SHOTS = 16
+MAX_SHOTS = 64
 TEST_BATCH = 100
+
+
+class Restriction(Settings):
+    """Leaves a part of one coefficient's multiplication table out of the prompts."""
+
+    coefficient: int = Field(description="The value whose operands are restricted, as a or as b.")
+    last_digits: tuple[Annotated[int, Field(ge=0, le=9)], ...] = Field(
+        min_length=1, description="The digits that those operands may end in."
+    )
+
+    def apply(self, tasks: Tensor, operands: Tensor, stream: Stream) -> Tensor:
+        """Draw the last digits again, of those `operands` that the coefficient multiplies."""
+        allowed = torch.tensor(sorted(set(self.last_digits)))
+        endings = allowed[stream.integers(len(allowed), *operands.shape)]
+        return operands.where(tasks != self.coefficient, operands - operands % 10 + endings)
 
 
 class ArithmeticData(TaskSet, Task, HasLineage):
@@ -28,11 +43,21 @@ class ArithmeticData(TaskSet, Task, HasLineage):
     prompt_type = Equations
     incidental = frozenset({"test"})
 
+    pool: Annotated[int | None, Neutral(None)] = Field(
+        None,
+        ge=1,
+        description="Train on only so many of the tasks, chosen at random. The rest are the test, "
+        "unless `test` is given. Every seed has the same ones, and a larger pool holds a smaller.",
+    )
     digits: int = Field(4, ge=1, lt=MAX_DIGITS, description="The most digits in an operand.")
-    operands: Literal["by_length", "uniform"] = Field(
+    operands: Literal["by_length", "uniform", "below_modulus"] = Field(
         "by_length",
         description="`by_length`: a uniform length, then a uniform value of that length. "
-        "`uniform`: uniform over all values.",
+        "`uniform`: uniform over all values. `below_modulus`: uniform from 0 to `modulus` − 1, "
+        "and `digits` is then by default as many as those have.",
+    )
+    restrict: Annotated[Restriction | None, Neutral(None)] = Field(
+        None, description="Shows one coefficient only beside operands with certain last digits."
     )
     shots: int = Field(4, ge=0, le=MAX_SHOTS, description="Solved examples in a context.")
     queries: int = Field(
@@ -41,8 +66,8 @@ class ArithmeticData(TaskSet, Task, HasLineage):
     curriculum_steps: int = Field(
         0,
         ge=0,
-        description="Not with `examples`. Over this many steps the most digits in a training "
-        "operand rise from 1 to `digits`. Validation and tests always take `digits`.",
+        description="Not with `examples` or `below_modulus`. Over this many steps the most digits "
+        "in a training operand rise from 1 to `digits`. Validation and tests always take `digits`.",
     )
     modulus: int | None = Field(
         None, ge=2, le=10**MAX_DIGITS, description="If set, z is taken modulo this number."
@@ -74,18 +99,55 @@ class ArithmeticData(TaskSet, Task, HasLineage):
 
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {"coefficients": [list(range(10))] * 2} if values.get("tasks") is None else {}
+        defaults: dict[str, Any] = {}
+        if values.get("tasks") is None:
+            defaults["coefficients"] = [list(range(10))] * 2
+        if values.get("operands") == "below_modulus" and isinstance(values.get("modulus"), int):
+            defaults["digits"] = len(str(values["modulus"] - 1))
+        return defaults
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         self.check_exact(self)
-        if self.test:
+        if self.test_tasks:
             with located("test"):
-                self.test.check_against(self)
-                self.check_exact(self.test)
+                self.test_tasks.check_against(self)
+                self.check_exact(self.test_tasks)
         if self.examples and not 1 <= self._training_examples <= self.examples - 2:
             raise InputError("validation_share must leave 1 example to train on and 2 to validate")
         return self
+
+    @model_validator(mode="after")
+    def _check_operands(self) -> Self:
+        if self.operands == "below_modulus":
+            if not self.modulus:
+                raise InputError("operands: below_modulus needs a modulus")
+            if self.modulus > 10**self.digits:
+                raise InputError(
+                    f"operands below {self.modulus} need more digits than {self.digits}"
+                )
+            if self.restrict:
+                raise InputError("restrict could take an operand past the modulus")
+        if self.restrict and not (self.table == (value := self.restrict.coefficient)).any():
+            raise InputError(f"restrict would have no effect: no training task has a {value}")
+        return self
+
+    @property
+    def members(self) -> tuple[tuple[int, ...], ...]:
+        """The training tasks' coefficients, sorted."""
+        return self._split(self.pool)[0].members if self.pool else super().members
+
+    @property
+    def table(self) -> Tensor:
+        return self._split(self.pool)[0].table if self.pool else super().table
+
+    @property
+    def test_tasks(self) -> TestTasks | None:
+        """The tasks of `test`, or else those that `pool` leaves out."""
+        return self.test or (self._split(self.pool)[1] if self.pool else None)
+
+    def _split(self, pool: int) -> tuple[TaskSet, TestTasks | None]:
+        return pool_and_rest(self.coefficients, self.tasks, pool)
 
     def check_exact(self, tasks: TaskSet) -> None:
         """Refuse tasks whose z could have too many digits for a float64 to hold exactly."""
@@ -132,9 +194,9 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         return sorted([*self.members, *self.inherited_tasks])
 
     def check_held_out(self) -> None:
-        if self.test:
+        if self.test_tasks:
             with located("test"):
-                self.check_unseen(self.test)
+                self.check_unseen(self.test_tasks)
         for ancestor in self._ancestors if self.examples else ():
             has_our_examples = ancestor._data_set_key == self._data_set_key
             if has_our_examples and ancestor._training_examples > self._training_examples:
@@ -166,10 +228,11 @@ class ArithmeticData(TaskSet, Task, HasLineage):
     def _data_set_key(self) -> tuple[Any, ...]:
         """All that decides the examples of a fixed data set."""
         shape = self.examples, self.shots, self.queries
-        return self.members, self.digits, self.operands, self.modulus, shape
+        return self.members, self.digits, self.operands, self.restrict, self.modulus, shape
 
     def unused(self) -> set[str]:
-        return {"curriculum_steps"} if self.examples else {"validation_share"}
+        keys = {"curriculum_steps"} if self.examples else {"validation_share"}
+        return keys | {"curriculum_steps"} if self.operands == "below_modulus" else keys
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"coefficients": None, "tasks": digest(self.members)}
@@ -212,9 +275,14 @@ class ArithmeticData(TaskSet, Task, HasLineage):
         shape = len(tasks), self.shots + queries, self.variables
         if self.operands == "uniform":
             operands = stream.integers(10**self.digits, *shape)
+        elif self.operands == "below_modulus":
+            assert self.modulus
+            operands = stream.integers(self.modulus, *shape)
         else:
             ends = 10 ** (1 + stream.integers(self.digits, *shape))
             operands = stream.between(torch.where(ends == 10, 0, ends // 10), ends)
+        if self.restrict:
+            operands = self.restrict.apply(tasks[:, None], operands, stream)
         z, k = self.solve(tasks[:, None], operands), self.shots
         context = operands[:, :k], z[:, :k], z[:, :k]
         return Equations(*context, operands[:, k:], z[:, k:], tasks, self.notation)

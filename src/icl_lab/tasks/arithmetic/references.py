@@ -41,6 +41,11 @@ class Enumeration(_Exact):
     def key(self) -> Any:
         return [self.data, self.tasks.members]
 
+    @property
+    def exists(self) -> bool:
+        """Under `restrict` the operands tell of the task too, which this does not weigh."""
+        return not self.data.restrict
+
     def fitting(self, x: Tensor, y: Tensor) -> Tensor:
         """Return the tasks that give every z of one context. They are equally likely."""
         tasks = self.tasks.table

@@ -37,8 +37,8 @@ class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation):
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         yield self.suite(spec, "validation", self)
-        if self.test:
-            yield self.suite(spec, "test", self.test)
+        if self.test_tasks:
+            yield self.suite(spec, "test", self.test_tasks)
 
     def suite(self, spec: SuiteSpec, split: str, tasks: TaskSet) -> Suite:
         """Return a suite of fresh prompts of `tasks`. Those that chose the checkpoint would flatter
@@ -61,15 +61,15 @@ class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation):
     def check_split(self, tasks: TaskSet) -> None:
         """Refuse test tasks that count as held out, though an ancestor trained on them."""
         if isinstance(tasks, TestTasks):
-            with located("data.test" if tasks is self.test else "over"):
+            with located("data.test" if tasks == self.test_tasks else "over"):
                 self.check_unseen(tasks)
 
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
         """Yield pairs of prompts with one query. A donor has a training or a test task, and its
         recipient a training one."""
         splits: dict[str, TaskSet] = {"trained": self}
-        if self.test:
-            splits["held out" if self.test.held_out else "test"] = self.test
+        if self.test_tasks:
+            splits["held out" if self.test_tasks.held_out else "test"] = self.test_tasks
         for split, tasks in splits.items():
             donors = self.suite(replace(spec, queries=1), split, tasks)
             yield PairedSuite(
@@ -107,10 +107,10 @@ class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation):
         ceiling = Enumeration(self, self)
         yield (
             Suite({"on": "training tasks"}, first_queries, (ACCURACY,), ceiling, key=self),
-            CEILING,
+            CEILING if ceiling.exists else None,
         )
-        if self.test:
-            batches = partial(self.test_batches, "test", self.test, contexts)
+        if self.test_tasks:
+            batches = partial(self.test_batches, "test", self.test_tasks, contexts)
             # Named by its tasks, since they may change while the run stays the same.
-            name, key = f"test: {self.test.summary}", [self, self.test.members]
+            name, key = f"test: {self.test_tasks.summary}", [self, self.test_tasks.members]
             yield Suite({"on": name}, batches, (ACCURACY,), key=key, is_shifted=True), None

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from icl_lab.config.settings import Settings, digest
+from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.errors import InputError
 
 MAX_TASKS, MAX_VARIABLES = 100_000, 8
@@ -40,12 +41,13 @@ class TaskSet(Settings):
             raise InputError("the task set is empty")
         if count > MAX_TASKS:
             raise InputError(f"the task set has more than {MAX_TASKS:,} tasks")
-        widths = {len(task) for task in self.members}
+        listed = _members(self.coefficients, self.tasks)
+        widths = {len(task) for task in listed}
         if len(widths) > 1 or not 2 <= min(widths) <= MAX_VARIABLES:
             raise InputError(
                 f"every task needs the same number of coefficients, 2 to {MAX_VARIABLES}"
             )
-        if len(set(self.members)) < count:
+        if len(set(listed)) < count:
             raise InputError("a task or a coefficient is listed twice")
         return self
 
@@ -95,6 +97,21 @@ class TestTasks(TaskSet):
 
 
 Listed = tuple[tuple[int, ...], ...] | None
+
+
+@lru_cache(maxsize=64)
+def pool_and_rest(
+    coefficients: Listed, tasks: Listed, size: int
+) -> tuple[TaskSet, TestTasks | None]:
+    """Split a task set at random into `size` tasks and the rest, if any. The split is the same for
+    every seed, and a smaller pool is a part of a larger one."""
+    listed = _members(coefficients, tasks)
+    if size > len(listed):
+        raise InputError(f"pool is {size:,}, and there are only {len(listed):,} tasks")
+    order = Stream(SHARED_SEED, "pool").permutation(len(listed)).tolist()
+    shuffled = tuple(listed[index] for index in order)
+    rest = TestTasks(tasks=shuffled[size:]) if size < len(listed) else None
+    return TaskSet(tasks=shuffled[:size]), rest
 
 
 @lru_cache(maxsize=64)

@@ -39,7 +39,7 @@ class ArithmeticAnalysis(Analysis):
         """Return the tasks that it tests a run on."""
         if self.over:
             return self.over
-        known = [*data.seen_tasks, *(data.test.members if data.test else ())]
+        known = [*data.seen_tasks, *(data.test_tasks.members if data.test_tasks else ())]
         return TaskSet.parse({"coefficients": [sorted(set(v)) for v in zip(*known, strict=True)]})
 
     def suite_of(

@@ -35,7 +35,7 @@ class AnswersBySplit(ArithmeticAnalysis):
     )
 
     def tasks_for(self, data: ArithmeticTask) -> TaskSet:
-        return self.over or data.test or data
+        return self.over or data.test_tasks or data
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
@@ -43,7 +43,7 @@ class AnswersBySplit(ArithmeticAnalysis):
             self.over.check_against(self.data_of(config))
 
     def suites(self, data: ArithmeticTask) -> Iterator[Suite]:
-        for split, tasks in (("validation", data), ("test", self.over or data.test)):
+        for split, tasks in (("validation", data), ("test", self.over or data.test_tasks)):
             if tasks:
                 yield self.suite_of(data, tasks, f"{self.kind}/{split}", split=split)
 

@@ -17,6 +17,7 @@ from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.spaces import MAX_DIGITS
 from icl_lab.core.suites import CEILING, Suite
+from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.arithmetic.analyses.base import ArithmeticAnalysis
 from icl_lab.tasks.arithmetic.data import MAX_SHOTS
@@ -45,6 +46,8 @@ class Identifiability(ArithmeticAnalysis):
     def check(self, config: RunConfig) -> None:
         super().check(config)
         data = self.data_of(config)
+        if data.restrict:
+            raise InputError("with data.restrict, the tasks that fit are not equally likely")
         self._resized(data).check_exact(self.tasks_for(data))
 
     def suites(self, data: ArithmeticTask) -> Iterator[Suite]:

@@ -42,12 +42,12 @@ class Mistakes(ArithmeticAnalysis):
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
-        if not self.data_of(config).test:
+        if not self.data_of(config).test_tasks:
             raise InputError("mistakes are made on data.test, which this run lacks")
 
     def suites(self, data: ArithmeticTask) -> Iterator[Suite]:
-        assert data.test
-        yield self.suite_of(data, data.test, self.kind, QUERIES)
+        assert data.test_tasks
+        yield self.suite_of(data, data.test_tasks, self.kind, QUERIES)
 
     def score(self, predictor: Predictor, suite: Suite, data: ArithmeticTask) -> pd.DataFrame:
         tasks, rows, unanswered = self.tasks_for(data).table, [], []

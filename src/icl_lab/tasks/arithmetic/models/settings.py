@@ -17,5 +17,5 @@ class ArithmeticModel(ModelSettings):
 
     def check(self, data: ArithmeticData) -> None:
         self.check_tasks(data, data)
-        if data.test:
-            self.check_tasks(data, data.test)
+        if data.test_tasks:
+            self.check_tasks(data, data.test_tasks)
