@@ -31,7 +31,7 @@ from icl_lab.tokens.plugin_task import PluginTokenTask
 from icl_lab.training.goal import Goal
 from icl_lab.training.settings import TrainSettings
 
-SHARED_BY_ANALYSES = ("runs", "title", "about", "references", "snapshots")
+SHARED_BY_ANALYSES = ("runs", "title", "about", "data", "references", "snapshots")
 SHARED_ON_POINTS = ("reference_contexts", "other_assumed_noise")
 
 
@@ -49,7 +49,7 @@ def table(heading: str, cls: type[Settings], about: str = "", skip: Any = ()) ->
             others = "".join(f", or {code(choice)}" for choice in choices if choice != default)
             default = {} if isinstance(default, Settings) else default
             shown = "required" if field.is_required() else code(default)
-            yield f"| `{key}` | {shown}{others} | {field.description} |"
+            yield f"| `{field.title or key}` | {shown}{others} | {field.description} |"
     yield ""
 
 
@@ -63,7 +63,7 @@ def settings_lines() -> Iterator[str]:
     yield from ("## Run files", "", "`seed` (0) decides the first weights and the batches.")
     yield from ("`plugins` lists [your own](own.md) Python files.", "")
     seen: set[type[Settings]] = set()
-    tasks = TASKS.built_ins.values()
+    tasks = [type(default) for default in default_tasks()]
     for data, default in zip(tasks, default_tasks(), strict=True):
         about = f"Its references: {code(list(default.references()))}."
         about += f" The usual ones: {code(default.usual_references)}."
@@ -76,6 +76,8 @@ def settings_lines() -> Iterator[str]:
             training = getattr(model, "training", {})
             about = f"Its defaults for `train`: {code(training)}." if training else ""
             yield from table(f"`model` of kind {kinds(model)}, for {takers}", model, about)
+    about = "It is for an analysis's `data`. [tables.md](tables.md) has an example."
+    yield from table("`data` of kind `table`", TASKS["table"], about)
     yield from table("Each size in `data.also`", Size)
     yield from table("`data.test`", TestTasks)
     yield from table("`data.restrict`", Restriction)

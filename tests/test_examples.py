@@ -29,6 +29,17 @@ def test_a_model_a_predictor_and_an_analysis_of_ones_own(icl):
     assert {"transformer", "recurrent"} <= set(change.index)
 
 
+def test_a_table_of_ones_own_goes_to_a_report(icl, blank_figures):
+    flags = "--threads", 1, "--set", "analyses.*.contexts=6"
+    code, _, messages = icl("run", EXAMPLES / "table.yaml", "--out", "out", *flags)
+    assert code == 0, messages
+    results = pd.read_csv("out/results.csv").query("metric == 'accuracy'")
+    accuracy = results.groupby("predictor")["value"].mean()
+    assert {"logistic", "knn", "boosting"} < set(accuracy.index)
+    assert accuracy["blended/vanilla"] > accuracy["majority"] + 0.1
+    assert "patients.csv, of 240 rows" in Path("out/report.html").read_text("utf-8")
+
+
 def test_looking_inside(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(EXAMPLES / "look_inside.py"))

@@ -178,7 +178,7 @@ def test_every_general_analysis_gives_results_and_charts(tiny_keys, tmp_path, ch
     [
         ({"model": {"kind": "bare"}}, {"kind": "heads"}, "needs sites named `heads`"),
         ({"model": {"kind": "bare"}}, {"kind": "probe"}, "`embedding` or `residual`"),
-        ({"data": {"kind": "regression"}}, {"kind": "accuracy"}, "tests runs on functions data"),
+        ({"data": {"kind": "regression"}}, {"kind": "labels"}, "tests runs on functions data"),
         ({"data": {"kind": "arithmetic"}}, {"kind": "heads", "families": ["LC"]}, "no families"),
         ({"data": {"kind": "regression"}}, {"kind": "heads", "families": ["LC"]}, "family 'LC'"),
         ({"data": {"classes": 3}}, {"kind": "mixture"}, "needs two classes"),

@@ -9,7 +9,7 @@ import torch
 
 from icl_lab.analyses.context_length import ContextLength
 from icl_lab.studies.evaluation import Evaluation
-from icl_lab.tasks.functions.analyses.accuracy import Accuracy
+from icl_lab.tasks.functions.analyses.accuracy import FunctionAccuracy
 from icl_lab.tasks.functions.analyses.agreement import Agreement
 from icl_lab.tasks.functions.analyses.ambiguity import Ambiguity
 from icl_lab.tasks.functions.analyses.mixture import Mixture
@@ -34,7 +34,9 @@ def linear(predictor_of):
 
 
 def test_a_linear_rule_solves_lc_and_not_cc_and_inverts_with_the_labels(linear):
-    table = results(Accuracy(contexts=100, flips=[0, 1]), linear).query("metric == 'accuracy'")
+    table = results(FunctionAccuracy(contexts=100, flips=[0, 1]), linear).query(
+        "metric == 'accuracy'"
+    )
     assert value(table, "family == 'LC' and flip == 0") > 0.93
     assert value(table, "family == 'LC' and flip == 1") < 0.07
     assert value(table, "family == 'CC' and flip == 0") == pytest.approx(0.5, abs=0.015)
@@ -43,7 +45,7 @@ def test_a_linear_rule_solves_lc_and_not_cc_and_inverts_with_the_labels(linear):
 def test_intervals_are_over_contexts_and_not_queries(predictor_of):
     """On R, a constant answer's accuracy is uniform over contexts, however many the queries."""
     constant = predictor_of(lambda x, y, q: torch.ones(q.shape[:2]))
-    table = results(Accuracy(families=["R"], contexts=400, queries=2000), constant)
+    table = results(FunctionAccuracy(families=["R"], contexts=400, queries=2000), constant)
     found = table.query("metric == 'accuracy'").iloc[0]
     assert found["n"] == 400
     assert found["ci_high"] - found["value"] == pytest.approx(1.96 / math.sqrt(12 * 400), rel=0.1)
@@ -51,7 +53,9 @@ def test_intervals_are_over_contexts_and_not_queries(predictor_of):
 
 def test_a_predictor_that_gives_nan_does_not_score_chance(predictor_of):
     broken = predictor_of(lambda x, y, q: torch.full(q.shape[:2], torch.nan))
-    assert (Evaluation(Accuracy(contexts=4), DATA).score_with(broken)["accuracy"] == 0).all()
+    assert (
+        Evaluation(FunctionAccuracy(contexts=4), DATA).score_with(broken)["accuracy"] == 0
+    ).all()
 
 
 def test_mix_and_wins_are_taken_context_by_context():
@@ -59,7 +63,7 @@ def test_mix_and_wins_are_taken_context_by_context():
         name: pd.DataFrame({"context": range(4), "accuracy": values, "family": "R", "flip": 0})
         for name, values in {"a": [1, 0.5, 0.6, 0.9], "b": [0.5, 1, 0.6, 0.8]}.items()
     }
-    analysis = Accuracy(mix=["a", "b"], contest=["a", "b"])
+    analysis = FunctionAccuracy(mix=["a", "b"], contest=["a", "b"])
     found = {row["predictor"]: row["value"] for row in analysis.combine(scores)}
     assert found == {"mix": 0.875, "a": 0.5, "b": 0.25, "tie": 0.25}
     assert not list(analysis.combine({"a": scores["a"]}))

@@ -4,7 +4,7 @@ import torch
 from icl_lab.core.streams import Stream
 from icl_lab.references.classifiers import BASELINES, Baseline
 from icl_lab.studies.evaluation import Evaluation
-from icl_lab.tasks.functions.analyses.accuracy import Accuracy
+from icl_lab.tasks.functions.analyses.accuracy import FunctionAccuracy
 from icl_lab.tasks.functions.task import FunctionTask
 
 
@@ -36,7 +36,7 @@ def test_a_context_without_both_labels_gets_laplaces_rule(name, labels, chance):
     ],
 )
 def test_each_solves_the_family_that_suits_it(name, family, low, high):
-    scores = Evaluation(Accuracy(families=[family], contexts=25), FunctionTask()).score_with(
-        Baseline(name)
-    )
+    scores = Evaluation(
+        FunctionAccuracy(families=[family], contexts=25), FunctionTask()
+    ).score_with(Baseline(name))
     assert low < scores["accuracy"].mean() < high

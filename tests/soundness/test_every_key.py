@@ -10,7 +10,7 @@ from icl_lab.config.settings import kinds_of
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.model_kinds import models_for
-from icl_lab.runs.task_kinds import TASKS
+from icl_lab.runs.task_kinds import default_tasks
 from icl_lab.runs.unused_keys import check_unused_keys
 
 SMALL = {"model": {"width": 8, "layers": 2}, "train": {"batch_size": 16}}
@@ -62,7 +62,7 @@ ALWAYS_REFUSED = {
 
 
 def cases():
-    for task_kind, task in TASKS.built_ins.items():
+    for task_kind, task in ((one.kind, type(one)) for one in default_tasks()):
         first, *_ = models = [
             kind for kind in kinds_of(models_for(task.prompt_type)) if kind != "hf"
         ]

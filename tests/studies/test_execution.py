@@ -13,7 +13,7 @@ from icl_lab.studies.executor import share_out
 from icl_lab.studies.jobs import jobs_left
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
-from icl_lab.tasks.functions.analyses.accuracy import Accuracy
+from icl_lab.tasks.functions.analyses.accuracy import FunctionAccuracy
 from icl_lab.training.hardware import Hardware
 
 
@@ -71,7 +71,7 @@ def test_more_seeds_add_to_a_study_and_nothing_is_done_twice(
     assert left({"analyses.*.title": "New"}) == []
     assert left({"analyses.*.queries": 11}) == ["accuracy of a, seed 0"]
     assert left({"train.steps": 9}) == ["train a, seed 0", "accuracy of a, seed 0"]
-    monkeypatch.setattr(Accuracy, "version", Accuracy.version + 1)
+    monkeypatch.setattr(FunctionAccuracy, "version", FunctionAccuracy.version + 1)
     assert left({}) == ["accuracy of a, seed 0"]
 
 

@@ -12,10 +12,10 @@ from icl_lab.analyses.rows import ResultRow
 from icl_lab.core.metrics import Metric
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.streams import SHARED_SEED, Stream
-from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor, with_sites
 from icl_lab.models.sites import HEADS, SiteMap
+from icl_lab.runs.config import RunConfig
 
 ABLATION = "A head's output becomes zero, or its mean at that position over 200 whole prompts."
 MEAN_BATCHES, MEAN_BATCH_SIZE = 8, 25
@@ -52,8 +52,12 @@ def harm(metric: Metric, before: pd.Series, after: pd.Series) -> pd.Series:
     return before - after if metric.higher_is_better else after - before
 
 
-def check_ablation(ablation: str, task: Task) -> None:
-    """Refuse to hold heads at their means where a prompt cannot end in a single query."""
+def check_ablation(ablation: str, config: RunConfig) -> None:
+    """Refuse to hold heads at their means where a prompt cannot end in a single query, or
+    where a test's places are not those of training, at which the means are taken."""
+    task, trained = config.data, config.trained_on.context_points
+    if ablation == "mean" and task.context_points != trained:
+        raise InputError(f"heads have means only at the length of training, {trained}: zero them")
     if ablation == "mean" and fixed_queries(task) > 1:
         raise InputError(f"heads can only be zeroed on {task.kind}, which has many queries")
 

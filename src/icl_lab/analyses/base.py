@@ -1,16 +1,19 @@
 """The interface of every analysis, built in or a user's."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
-from pydantic import Field, NonNegativeInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, field_serializer, field_validator, model_validator
+from pydantic_core import to_jsonable_python
 
 from icl_lab.analyses.charts import Chart, Experiment
 from icl_lab.analyses.needs import Needs
-from icl_lab.analyses.references import ReferenceChoice
+from icl_lab.analyses.references import ReferenceChoice, reference_spelling
 from icl_lab.analyses.rows import ResultRow
+from icl_lab.config.overrides import assign, canonical_path
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.suites import Suite
 from icl_lab.errors import InputError
@@ -19,6 +22,7 @@ from icl_lab.plugins.record import UsesPlugins
 from icl_lab.plugins.registry import PREDICTOR
 from icl_lab.references.external import external_code, external_name
 from icl_lab.runs.config import RunConfig
+from icl_lab.runs.saved_model import SavedModel
 
 Steps = Literal["all"] | tuple[NonNegativeInt, ...]
 
@@ -32,7 +36,10 @@ class Analysis(UsesPlugins):
     """
 
     # These choose who takes the test, or only label it. They decide no one predictor's scores.
-    incidental = frozenset({"runs", "title", "about", "references", "snapshots", "templates"})
+    # What `data` decides is in the keys of the suites.
+    incidental = frozenset(
+        {"runs", "title", "about", "references", "snapshots", "templates", "models", "data"}
+    )
 
     # Raise it with any change to `score`, so that stored scores are computed again. A change that
     # moves only some of them goes into `store/migrations/mends.py` instead.
@@ -50,14 +57,22 @@ class Analysis(UsesPlugins):
     title: str = Field("", description="Its heading in the report.")
     about: str = Field("", description="A paragraph under that heading.")
     contexts: int = Field(1000, ge=2, le=10**6, description="Test contexts.")
+    data: dict[str, Any] = Field(
+        {},
+        description="Keys that replace those of each run's `data` in this test or, with another "
+        "`kind`, a whole task.",
+    )
     references: tuple[str, ...] | None = Field(
-        None, description="What else takes the same test. `null` is the usual ones for each run."
+        None,
+        description="What else takes the same test: references by name, `trained:NAME`, or the "
+        "folder of a run. `null` is the usual ones for each run.",
     )
     snapshots: Steps = Field(
         (), description="Test the weights kept at these steps, or `all`, and not the final ones."
     )
     # By reference. They are read from their files and stored, so that a folder needs no other file.
     templates: dict[str, Template] = {}
+    models: dict[str, SavedModel] = {}
 
     @abstractmethod
     def suites(self, task: Any) -> Iterator[Suite]:
@@ -83,7 +98,12 @@ class Analysis(UsesPlugins):
         return None
 
     def check(self, config: RunConfig) -> None:
-        """Refuse a run that it cannot test, as the study is read. A subclass adds its reasons."""
+        """Refuse a run that it cannot test, as the study is read. A subclass adds its reasons.
+        `config.data` is the task that is tested."""
+        if self.data and self.needs.training_prompts:
+            raise InputError(
+                f"{self.kind} tests each run's own training prompts, so it takes no data"
+            )
         if not config.has_model and (self.needs.sites or self.snapshots):
             raise InputError(f"{self.kind} tests a model's sites or snapshots, and `model` is none")
         self.needs.check(self.kind, config)
@@ -113,17 +133,31 @@ class Analysis(UsesPlugins):
             self.__dict__["snapshots"] = "all"
         return self
 
+    @field_validator("data", mode="before")
+    @classmethod
+    def _keys_in_lower_case(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return {} if given is None else given
+        return assign({}, {canonical_path(str(key)): value for key, value in given.items()})
+
+    @field_serializer("data", when_used="json")
+    def _without_data_frames(self, data: dict[str, Any]) -> Any:
+        return to_jsonable_python(data, fallback=lambda value: type(value).__name__)
+
     @field_validator("references", mode="before")
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given
+        given = [given] if isinstance(given, str | Path) else given
+        if not isinstance(given, list | tuple):
+            return given
+        return [str(name) if isinstance(name, Path) else name for name in given]
 
     @field_validator("references")
     @classmethod
     def _normalised(cls, given: tuple[str, ...] | None) -> tuple[str, ...] | None:
         if given and not (cls.reference_choice.any_predictor or cls.reference_choice.named):
             raise InputError("none apply")
-        names = [external_name(name) or name.casefold().replace(" ", "") for name in given or ()]
+        names = [external_name(name) or reference_spelling(name) for name in given or ()]
         return None if given is None else tuple(dict.fromkeys(names))
 
     def current_code(self) -> dict[str, str]:

@@ -68,6 +68,8 @@ class ContextLength(SuiteAnalysis, ComparesWithReferences):
                 yield replace(longest, conditions=conditions, batches=batches)
 
     def _cut(self, task: Task, suite: Suite, length: int) -> Iterator[Prompts]:
+        if suite.shortened:
+            return suite.shortened(length)
         if self.longer and suite.has_ordered_points():  # a label may depend on the prompt's length
             alike = task.suites(self.spec(length))
             suite = next(other for other in alike if other.conditions == suite.conditions)
@@ -121,7 +123,8 @@ class ContextLength(SuiteAnalysis, ComparesWithReferences):
 
     def _chart(self, caption: str, panels: list[Panel], experiment: Experiment) -> Curves:
         trained = min(
-            c.model.trained_context(c.data.context_points) for c in experiment.configs.values()
+            config.model.trained_context(config.trained_on.context_points)
+            for config in experiment.configs.values()
         )
         suites = experiment.models["suite"].nunique()
         shaded = trained, "longer than in training"

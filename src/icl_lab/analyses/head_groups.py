@@ -56,7 +56,7 @@ class HeadGroups(SuiteAnalysis):
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
-        check_ablation(self.ablation, config.data)
+        check_ablation(self.ablation, config)
         if taken := {OWN, OTHER, RANDOM} & set(self.groups):
             raise InputError(f"groups: the name {taken.pop()!r} is taken")
         if self.size > len(heads := heads_in(config.site_map())):

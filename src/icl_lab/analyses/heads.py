@@ -78,7 +78,7 @@ class Heads(SuiteAnalysis):
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
-        check_ablation(self.ablation, config.data)
+        check_ablation(self.ablation, config)
         heads, suites = len(heads_in(config.site_map())), len(list(self.suites(config.data)))
         if suites > 1 and max(self.top, default=0) > heads:
             raise InputError(f"top has {max(self.top)}, but the model has {heads} heads")

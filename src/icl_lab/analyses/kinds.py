@@ -35,15 +35,6 @@ def parse_analysis(given: Any) -> Analysis:
 
 def for_task(analysis: Analysis, task: Task) -> Analysis:
     """Return the analysis in that task's own form, if it has one. Refuse a task of another kind."""
-    if not isinstance(task, analysis.needs.task):
-        wanted = analysis.needs.task.model_fields["kind"].default
-        fitting = [
-            kind for kind, cls in ANALYSES.built_ins.items() if isinstance(task, cls.needs.task)
-        ]
-        raise InputError(
-            f"{analysis.kind} tests runs on {wanted} data, and this is {task.kind}, "
-            f"which takes {', '.join(fitting)}"
-        )
     if isinstance(analysis, PluginAnalysis):
         return analysis
     forms = [cls for cls in _built_in_analyses() if analysis.kind in names_of(cls)]
@@ -51,6 +42,15 @@ def for_task(analysis: Analysis, task: Task) -> Analysis:
         if isinstance(task, cls.needs.task):
             with reading_stored():  # its plug-ins are recorded already
                 return cls.parse(analysis.model_dump(exclude_defaults=True))
+    if not isinstance(task, analysis.needs.task):
+        wanted = analysis.needs.task.model_fields["kind"].default
+        fitting = dict.fromkeys(
+            names_of(cls)[0] for cls in _built_in_analyses() if isinstance(task, cls.needs.task)
+        )
+        raise InputError(
+            f"{analysis.kind} tests runs on {wanted} data, and this is {task.kind}, "
+            f"which takes {', '.join(fitting)}"
+        )
     return analysis
 
 

@@ -24,6 +24,7 @@ class Needs:
     task: type[Task] = Task  # type: ignore[type-abstract]
     labelled_points: bool = False  # and not sequences of tokens
     one_query: bool = False  # prompts that can end in a single query
+    training_prompts: bool = False  # those of the run's own task, so it takes no `data`
     model: bool = True  # False if it tests references alone
     sites: Set[str] = frozenset()  # any of HEADS, PATTERN and RESIDUAL
     snapshots: bool = False  # it follows training: it tests every snapshot, and charts the steps

@@ -50,7 +50,7 @@ class Patching(Analysis):
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
-        if self.decoder and "decoder" not in config.model.state_layers(config.data):
+        if self.decoder and "decoder" not in config.model.state_layers(config.trained_on):
             raise InputError("decoder is for an encoder_decoder, which this model is not")
         if config.model.form == "paired" and config.data.context_points < 2:
             raise InputError(

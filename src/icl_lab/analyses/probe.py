@@ -103,7 +103,7 @@ class Probe(Analysis):
 
     def check_before_scoring(self, config: RunConfig) -> None:
         super().check_before_scoring(config)
-        readable = config.model.state_layers(config.data)
+        readable = config.model.state_layers(config.trained_on)
         for state in self.states:
             if not (layers := readable.get(state)):
                 raise InputError(f"states has {state}, which this kind of model lacks")

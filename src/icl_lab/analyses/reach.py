@@ -50,7 +50,7 @@ class Reach(SuiteAnalysis):
             for _, part in experiment.split("family")
             for panel in part.where(metric=part.metrics[0].name).panels("family")
         ]
-        cap, *others = {_cap_of(config.data) for config in experiment.configs.values()}
+        cap, *others = {_cap_of(config.trained_on) for config in experiment.configs.values()}
         shaded = None if others or not isinstance(cap, float) else (cap, "outside the cap")
         caption = f"The same contexts, with w turned to each angle. {BANDS}"
         yield Curves(caption, panels, "angle", "angle of w from the first axis (°)", shaded=shaded)

@@ -9,6 +9,7 @@ from icl_lab.core.prompts import Answers, Predictor
 from icl_lab.core.suites import CEILING
 from icl_lab.core.task import Task
 from icl_lab.runs.task_kinds import default_tasks
+from icl_lab.store.locating import is_shipped
 
 # A probe's controls: the initial weights, those with random numbers for zeros, and no network.
 UNTRAINED, RANDOM_WEIGHTS, RAW_PROMPT = CONTROLS = "untrained", "random_weights", "raw_prompt"
@@ -46,3 +47,15 @@ def reference_names() -> tuple[str, ...]:
     """Return the names of the built-in references."""
     of_tasks = (name for task in default_tasks() for name in task.references())
     return tuple(dict.fromkeys([CEILING, *of_tasks, *CONTROLS]))
+
+
+def is_path_of_model(name: str) -> bool:
+    """Return whether a reference's name can only be that of a shipped model or of a folder."""
+    return is_shipped(name) or "/" in name or "\\" in name
+
+
+def reference_spelling(written: str) -> str:
+    """Return a reference's name as results have it: in lower case, unless it is a path."""
+    if is_path_of_model(written) and not is_shipped(written):
+        return written
+    return written.casefold().replace(" ", "")

@@ -17,6 +17,7 @@ from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Experiment, Pan
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import NO_REFERENCES
 from icl_lab.analyses.rows import ResultRow, grouped, mean_row
+from icl_lab.core.capabilities import HasDonorPairs
 from icl_lab.core.prompts import Answers, Points, Predictor, ask
 from icl_lab.core.suites import Suite
 from icl_lab.core.task import Task
@@ -43,6 +44,10 @@ class TaskVector(SuiteAnalysis):
         super().check(config)
         if not config.data.context_points:
             raise InputError("a task vector comes from examples, and this run's prompts have none")
+        if not isinstance(config.data, HasDonorPairs):
+            raise InputError(
+                f"task_vector needs a new function in each prompt, which {config.data.kind} lacks"
+            )
         if any(suite.has_ordered_points() for suite in super().suites(config.data)):
             raise InputError(
                 f"task_vector needs independent points, and those of {config.data.kind} may come "
@@ -82,7 +87,7 @@ class TaskVector(SuiteAnalysis):
     ) -> Iterator[ResultRow]:
         later = slice(self.donors, None)
         test = replace(prompt, queries=prompt.queries[:, later], targets=prompt.targets[:, later])
-        test = test.first_points(model.network.task.context_points)
+        test = test.first_points(prompt.context_length // self.donors)
         metric = suite.metric
         assert metric.score
 

@@ -16,7 +16,7 @@ from icl_lab.papers import packaged_studies
 from icl_lab.plugins import registry
 from icl_lab.points.family_task import FamilyTask
 from icl_lab.runs.model_kinds import models_for
-from icl_lab.runs.task_kinds import default_tasks
+from icl_lab.runs.task_kinds import TASKS, default_tasks
 from icl_lab.store.locating import SHIPPED, TRAINED
 from icl_lab.studies.study_file import title_of
 from icl_lab.training.settings import OPTIMIZERS
@@ -35,7 +35,7 @@ def _plugins(role: str) -> Entries:
 
 
 def _tasks() -> Entries:
-    yield from ((task.kind, _first_sentence(type(task))) for task in default_tasks())
+    yield from ((kind, _first_sentence(task)) for kind, task in TASKS.built_ins.items())
     yield from _plugins(registry.TASK)
 
 

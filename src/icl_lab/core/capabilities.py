@@ -55,6 +55,39 @@ class HasLineage:
         """Refuse to hold anything out that an ancestor has trained on."""
 
 
+class AdaptsToRun(ABC):
+    """A task whose keys, as an analysis's `data`, depend on the run that is tested."""
+
+    @classmethod
+    @abstractmethod
+    def keys_as_test(cls, given: Mapping[str, Any], trained_on: Task) -> dict[str, Any]:
+        """Return the keys that `given`, in lower case, stands for in a test of that run."""
+
+    def as_test(self) -> Self:
+        """Return this task with the suites that it has as an analysis's `data`."""
+        return self
+
+
+class FromDataset(ABC):
+    """A task whose prompts reuse the rows of one data set. It is only ever a test, since a model
+    that trained on it could answer from memory."""
+
+    @property
+    @abstractmethod
+    def source(self) -> str:
+        """The data set's name, in a few words."""
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """A paragraph for the report: what the prompts hold, and what an interval covers."""
+
+    @property
+    @abstractmethod
+    def cautions(self) -> Sequence[str]:
+        """What was done to the data set that its owner may not expect, a sentence each."""
+
+
 def donor_pairs(task: Task, spec: SuiteSpec) -> Iterator[PairedSuite]:
     """Return a task's suites of donors and recipients. Raise InputError if it has none."""
     if not isinstance(task, HasDonorPairs):

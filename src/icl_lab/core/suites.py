@@ -94,6 +94,9 @@ class Suite:
     # A model has learned once it has come this share of the way from a guess to the ceiling.
     pass_mark: float = 0.1
     check: Callable[[], None] = lambda: None  # raises InputError if the test would not be sound
+    # Draws the same prompts with only so many examples, where `first_points` would not do: as when
+    # inputs are scaled by their context, which a shorter one must not know the rest of.
+    shortened: Callable[[int], Iterator[Any]] | None = None
 
     @property
     def metric(self) -> Metric:

@@ -61,6 +61,10 @@ class ModelSettings(Settings):
     def check(self, data: Any) -> None:
         """Refuse, before training, what only building the model or loading its files can show."""
 
+    def check_test(self, data: Any, tested: Any) -> None:
+        """Refuse another task, `tested`, that has the inputs and labels of `data` and yet does not
+        fit a model that was built for `data`."""
+
     def pretrained_checksums(self) -> dict[str, str]:
         """Return the SHA-256 of each local file that its first weights come from."""
         return {}

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, model_validator
 from torch import Tensor
 from torch.nn import functional as F
 
-from icl_lab.config.settings import Neutral
-from icl_lab.core.capabilities import HasLineage
+from icl_lab.config.settings import Neutral, raw_choice
+from icl_lab.core.capabilities import AdaptsToRun, HasLineage
 from icl_lab.core.streams import Stream
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
@@ -23,7 +23,7 @@ from icl_lab.points.plugin_family import PluginFamily
 from icl_lab.points.task import PointTask
 
 
-class FamilyTask(PointTask, HasLineage):
+class FamilyTask(PointTask, HasLineage, AdaptsToRun):
     """A task that draws each prompt's function from one of its `families`. An analysis may test it
     on other families of its registry."""
 
@@ -89,6 +89,18 @@ class FamilyTask(PointTask, HasLineage):
             "switch_at": self.regime == "switching",
         }
         return {key for key, used in is_used.items() if not used}
+
+    @classmethod
+    def keys_as_test(cls, given: Mapping[str, Any], trained_on: Task) -> dict[str, Any]:
+        """Refuse the keys that mix families, since a test takes one family at a time."""
+        if raw_choice(given, "regime") == "blended":
+            raise InputError(
+                "a blended prompt has no one function to be tested against. For `functions`, "
+                "the analyses mixture and ideal_gap take such prompts"
+            )
+        for key in sorted({"weights", "blend_concentration"} & given.keys()):
+            raise InputError(f"{key} would have no effect: each family is tested apart")
+        return dict(given)
 
     def keys_for_child(self, keys: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
         """Drop the weights if the child has another number of families."""

@@ -17,13 +17,14 @@ BASELINES = (MAJORITY, "knn", "logistic", "kernel", "tree")
 
 def _classifier(name: str, points: int, dim: int) -> Any:
     # Imported here, since scikit-learn is slow to load.
-    from sklearn import gaussian_process, linear_model, neighbors, tree
+    from sklearn import ensemble, gaussian_process, linear_model, neighbors, tree
 
     kernel = 25 * gaussian_process.kernels.RBF(dim**0.5)  # as wide as a standard normal x is long
     return {
         "knn": neighbors.KNeighborsClassifier(min(5, points)),
         "logistic": linear_model.LogisticRegression(max_iter=1000),
         "kernel": gaussian_process.GaussianProcessClassifier(kernel, optimizer=None),
+        "boosting": ensemble.GradientBoostingClassifier(n_estimators=50, random_state=0),
         "tree": tree.DecisionTreeClassifier(random_state=0),
     }[name]
 
@@ -58,7 +59,7 @@ class Baseline(ReferencePredictor):
 
     @property
     def is_costly(self) -> bool:
-        return self.name == "kernel"
+        return self.name in ("kernel", "boosting")
 
     def cost(self, points: int) -> float:
         return 1e6 if self.name == MAJORITY else 2e8

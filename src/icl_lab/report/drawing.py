@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -85,8 +86,14 @@ def draw_experiments(
 
 
 def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
-    """Yield the charts that show an experiment's results."""
-    yield from sweep_heatmaps(findings, experiment)
+    """Yield an experiment's charts. Their captions name any `data` that it tests on."""
+    tested_on = findings.study.plan.tested_on(experiment)
+    preface = f"Tested on {tested_on}. " if tested_on else ""
+    for chart in chain(sweep_heatmaps(findings, experiment), _charts_by_form(findings, experiment)):
+        yield replace(chart, caption=preface + chart.caption)
+
+
+def _charts_by_form(findings: Findings, experiment: str) -> Iterator[Chart]:
     for analysis, results in findings.experiments(experiment):
         if not results.scores and results.models.empty:
             continue

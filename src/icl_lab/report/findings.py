@@ -117,7 +117,7 @@ class Findings:
         )
         references = references[references["reference_for"].isin(models["predictor"])]
         for members in by_form.values():
-            configs = {member.name: member.config for member in members}
+            configs = {member.name: plan.tested_config(experiment, member) for member in members}
             names = [*configs, *made_predictors(plan.analyses[experiment])]
             results = Experiment(
                 models[models["predictor"].isin(names) | models["reference_for"].isin(names)],

@@ -23,6 +23,7 @@ class Section:
     name: str
     title: str
     about: str
+    data_notes: list[str]  # paragraphs on what it tests on, if not on each run's own data
     images: list[RenderedFigure]
     main: ReportTable | None
     tables: list[ReportTable]

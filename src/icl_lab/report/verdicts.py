@@ -13,7 +13,7 @@ from icl_lab.statistics.intervals import ALPHA, Estimate
 from icl_lab.statistics.rules import FAILS, HOLDS, UNCLEAR
 from icl_lab.studies.evidence import Evidence
 from icl_lab.studies.plan import Plan
-from icl_lab.studies.verdicts import Verdict, in_words
+from icl_lab.studies.verdicts import Verdict, experiments_judged, in_words
 
 CLAIM_COLUMNS = ["claim", "variant", "verdict", "seeds", "models", "says", "why", "profile"]
 CLAIM_COLUMNS += ["ideal_verdict", "headline", "seeds_wanted"]
@@ -26,7 +26,15 @@ EVIDENCE_COLUMNS += ["ideal_value", "ideal_ci_low", "ideal_ci_high", "ideal_outc
 def _models(verdict: Verdict, plan: Plan) -> str:
     """Describe the models behind a verdict, and how long they trained."""
     configs = [member.config for member in plan.members if member.name in verdict.runs]
-    return " and ".join(dict.fromkeys(f"{c.model.label}, {c.steps_label}" for c in configs))
+    models = " and ".join(dict.fromkeys(f"{c.model.label}, {c.steps_label}" for c in configs))
+    tests = [
+        plan.tested_on(one) for one in experiments_judged(plan, verdict.claim, verdict.variant)
+    ]
+    if not any(tests):
+        return models
+    return (
+        f"{models}, tested on {'; '.join(dict.fromkeys(one or 'their own data' for one in tests))}"
+    )
 
 
 def _is_headline(verdict: Verdict, plan: Plan) -> bool:

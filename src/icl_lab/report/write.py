@@ -38,6 +38,7 @@ from icl_lab.report.unscored_answers import unscored_answer_cautions
 from icl_lab.report.verdicts import claim_tables
 from icl_lab.store import files
 from icl_lab.studies.cautions import cautions
+from icl_lab.studies.plan import Plan
 from icl_lab.studies.study import Study
 from icl_lab.studies.summaries import Summaries
 from icl_lab.studies.workers import worker_pool
@@ -118,7 +119,27 @@ def _section(
     main = main_table(findings, experiment)
     exports.tables([main] if main else [])
     title = analysis.title or experiment
-    return page.Section(experiment, title, analysis.about, images, main, tables, missing)
+    return page.Section(
+        experiment,
+        title,
+        analysis.about,
+        _data_notes(findings.study.plan, experiment),
+        images,
+        main,
+        tables,
+        missing,
+    )
+
+
+def _data_notes(plan: Plan, experiment: str) -> list[str]:
+    if datasets := plan.datasets(experiment):
+        return list(dict.fromkeys(dataset.description for dataset in datasets))
+    if tested_on := plan.tested_on(experiment):
+        return [
+            f"Tested on {tested_on}, in place of what each run trained on. A ceiling is that of "
+            "the tested distribution, and an ideal learner that of the training distribution."
+        ]
+    return []
 
 
 def _opening_section(

@@ -9,7 +9,7 @@ import torch
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from icl_lab.config.settings import Settings, digest, raw_choice
-from icl_lab.core.capabilities import DrawsOnDevice, HasLineage
+from icl_lab.core.capabilities import AdaptsToRun, DrawsOnDevice, FromDataset, HasLineage
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import DeviceStream, Stream
 from icl_lab.core.task import Task
@@ -62,6 +62,8 @@ class RunConfig(UsesPlugins):
     ancestors: tuple[Ancestor, ...] = ()  # from the first model to the parent
     data_start: dict[str, int] = {}  # where the parent left the curricula and fixed sets
 
+    _trained_on: Task | None = None  # see `tested_on`
+
     @classmethod
     def defaults_for(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         return {"data": None, "model": None, "train": None}
@@ -86,6 +88,24 @@ class RunConfig(UsesPlugins):
             data = data.following(tasks_trained_on(ancestors), data_start)
         lineage = {"ancestors": ancestors, "data_start": data_start, "data": data}
         return self.model_copy(update=lineage)
+
+    def tested_on(self, task: Task, code: Mapping[str, str] | None = None) -> Self:
+        """Return a copy whose `data` is a task that it is tested on, with the record `code` of that
+        task's plug-ins. The copy is for an analysis's checks and charts, and names no folder."""
+        task = task.as_test() if isinstance(task, AdaptsToRun) else task
+        config = self.model_copy(update={"data": task, "code": {**self.code, **(code or {})}})
+        config._trained_on = self.trained_on
+        return config.with_lineage(self.ancestors, {}) if self.parent else config
+
+    @property
+    def trained_on(self) -> Task:
+        """The task that its model is built for. That is `data`, except after `tested_on`."""
+        return self._trained_on or self.data
+
+    @property
+    def longest_context(self) -> int | None:
+        """The most points that its model has room for, if it has a limit."""
+        return self.model.longest_context(self.trained_on)
 
     @model_validator(mode="after")
     def _tell_data_its_lineage(self) -> Self:
@@ -125,6 +145,15 @@ class RunConfig(UsesPlugins):
                 f"train.batch_size × data.points × data.dim is over {MAX_BATCH_NUMBERS:,}"
             )
         self.model.check_settings(self.data)
+        return self
+
+    @model_validator(mode="after")
+    def _check_can_train(self) -> Self:
+        if self.has_model and isinstance(self.data, FromDataset):
+            raise InputError(
+                f"a model that trained on a {self.data.kind} could answer its tests from memory. "
+                "Train on another task, and give this one as an analysis's `data`"
+            )
         return self
 
     @model_validator(mode="after")
@@ -246,9 +275,9 @@ class RunConfig(UsesPlugins):
             optimizer.check(self.new_network)
 
     def site_map(self) -> SiteMap:
-        key = digest([self.model.identity(), self.data.identity(), self.code])
+        key = digest([self.model.identity(), self.trained_on.identity(), self.code])
         if key not in _SITE_MAPS:
-            _SITE_MAPS[key] = self.model.site_map(self.data)
+            _SITE_MAPS[key] = self.model.site_map(self.trained_on)
         return _SITE_MAPS[key]
 
     def sizes(self, network: Network | None = None) -> Sizes:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from icl_lab.config.overrides import flatten, merge
-from icl_lab.config.settings import raw_choice
+from icl_lab.config.settings import raw_choice, raw_value
 from icl_lab.core.capabilities import HasLineage
+from icl_lab.core.task import Task
 from icl_lab.errors import InputError, located
 from icl_lab.plugins.record import refuse_other_meaning
 from icl_lab.runs.config import RunConfig
@@ -40,21 +41,25 @@ def descending_from(ancestors: tuple[Ancestor, ...], config: RunConfig) -> RunCo
     return config.with_lineage(ancestors, ancestors[-1].start_for(config.data))
 
 
-def _inherited_data(parent: RunConfig, own_keys: Any) -> dict[str, Any]:
-    """Return the keys of `data` that a child inherits from its parent, beside its `own_keys`."""
-    task = parent.data
-    if not isinstance(own_keys, Mapping) or raw_choice(own_keys, "kind") not in (
-        None,
-        task.kind.casefold(),
-    ):
-        return {}
-    own_keys = {str(key).casefold(): value for key, value in own_keys.items()}
-    keys = task.model_dump(mode="json")
-    if isinstance(task, HasLineage):
-        keys = task.keys_for_child(keys, own_keys)
-    if parent.imported and keys.get("examples") and "examples" not in own_keys:
+def _inherited_data(parent: RunConfig, given: Any) -> dict[str, Any]:
+    """Return the parent's keys of `data` that stand beside the `given` ones of a child."""
+    keys = inherited_keys(parent.data, given)
+    if parent.imported and keys.get("examples") and not raw_value(given, "examples"):
         raise InputError(
             "train.start_from: the fixed examples of an imported run were never saved, so "
             "training cannot go on with them. Set data.examples to draw a new set, or to null"
         )
     return keys
+
+
+def keeps_kind(task: Task, given: Any) -> bool:
+    """Return whether the `given` keys of `data` name the kind of `task`, or no kind."""
+    return isinstance(given, Mapping) and raw_choice(given, "kind") in (None, task.kind.casefold())
+
+
+def inherited_keys(task: Task, given: Any) -> dict[str, Any]:
+    """Return the keys of `task` that stand beside `given` ones: none, beside another kind."""
+    if not keeps_kind(task, given):
+        return {}
+    keys, given = task.model_dump(mode="json"), {str(k).casefold(): v for k, v in given.items()}
+    return task.keys_for_child(keys, given) if isinstance(task, HasLineage) else keys

@@ -2,15 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 from torch import Tensor, nn
 
-from icl_lab.config.overrides import holds_options
 from icl_lab.errors import InputError
 from icl_lab.store import files
-from icl_lab.store.locating import from_folder, is_shipped, locate
+from icl_lab.store.locating import is_shipped, locate
 from icl_lab.store.run_folder import RunFolder
 
 START_FROM = "start_from"
@@ -72,17 +69,3 @@ def _check_shapes(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor], name
                 f"train.start_from: the weights of {name} do not fit this run's data: "
                 f"{key} is {there} there and {here} here"
             )
-
-
-def with_paths_from(folder: Path, keys: Any, is_path: bool = False) -> Any:
-    """Return a file's keys with each `start_from` resolved relative to the file's `folder`."""
-    if isinstance(keys, Mapping):
-        return {
-            key: value
-            if holds_options(key)
-            else with_paths_from(folder, value, key.casefold().rpartition(".")[2] == START_FROM)
-            for key, value in keys.items()
-        }
-    if isinstance(keys, list):
-        return [with_paths_from(folder, value, is_path) for value in keys]
-    return from_folder(folder, keys) if is_path and isinstance(keys, str) and keys else keys

@@ -14,8 +14,9 @@ from icl_lab.plugins.record import refuse_other_meaning
 from icl_lab.plugins.registry import reading_stored
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.inheritance import child_config, descending_from
-from icl_lab.runs.parents import START_FROM, Parent, holds_weights, with_paths_from
+from icl_lab.runs.parents import START_FROM, Parent, holds_weights
 from icl_lab.runs.unused_keys import check_unused_keys
+from icl_lab.store.locating import with_paths_from
 from icl_lab.store.migrations.lineage import keys_with_ancestors, with_recorded_start
 from icl_lab.store.run_folder import RunFolder
 

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from icl_lab.config.settings import raw_choice
+from icl_lab.core.capabilities import FromDataset
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
 from icl_lab.plugins.discovery import classes_in
@@ -25,8 +26,9 @@ TASKS = Registry[Task](TASK, _built_in_tasks, PluginPointTask)
 
 @cache
 def default_tasks() -> list[Task]:
-    """Return each built-in task at its default settings, with the default kind first."""
-    return [cls.parse({}) for cls in TASKS.built_ins.values()]
+    """Return each built-in task at its default settings, with the default kind first. A task of a
+    data set has no default."""
+    return [cls.parse({}) for cls in TASKS.built_ins.values() if not issubclass(cls, FromDataset)]
 
 
 def parse_task(section: Any) -> Task:

@@ -1,11 +1,16 @@
 """Where the run that a user names lies: FOLDER, FOLDER@STEP, or trained:NAME."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from icl_lab.config.overrides import holds_options
 from icl_lab.errors import InputError, unknown
 from icl_lab.store.run_folder import RunFolder
 
 TRAINED = "trained:"
+SKLEARN = "sklearn:"  # before the name of a table that comes with scikit-learn
+PATH_KEYS = (".start_from", ".data.path")  # how the paths of the keys that name a file end
 SHIPPED = Path(__file__).parent.parent / "trained"
 
 
@@ -42,5 +47,18 @@ def run_file_of(path: Path) -> Path:
 
 
 def from_folder(folder: Path, name: str) -> str:
-    """Resolve the name of a run relative to `folder`. A shipped model's name stays as it is."""
-    return name if is_shipped(name) else str(folder / name)
+    """Resolve a path relative to `folder`. The name of a shipped model or table stays as it is."""
+    return name if name.casefold().startswith((TRAINED, SKLEARN)) else str(folder / name)
+
+
+def with_paths_from(folder: Path, keys: Any, path: str = "") -> Any:
+    """Return a file's keys, with each one that names another file made to start from `folder`."""
+    if isinstance(keys, Mapping) and not holds_options(path.rpartition(".")[2]):
+        return {
+            key: with_paths_from(folder, value, f"{path}.{str(key).casefold()}")
+            for key, value in keys.items()
+        }
+    if isinstance(keys, list):
+        return [with_paths_from(folder, value, path) for value in keys]
+    names_a_file = path.endswith(PATH_KEYS) and isinstance(keys, str) and keys
+    return from_folder(folder, keys) if names_a_file else keys

@@ -24,7 +24,7 @@ NAMES_SHOWN = 4
 def cautions(study: Study, may_grow: bool = False) -> list[str]:
     """Return the study's warnings. With `may_grow`, later looks may yet take in the other seeds
     that the folder holds, so those cause none."""
-    messages = [*_half_swept_rates(study), *_recorded_otherwise(study)]
+    messages = [*_half_swept_rates(study), *_recorded_otherwise(study), *_of_datasets(study)]
     messages += [] if may_grow else _seeds_left_out(study)
     return list(dict.fromkeys([*messages, *_same_weights(study), *best_over_cautions(study)]))
 
@@ -33,6 +33,12 @@ def _listed(names: list[str]) -> str:
     names = list(dict.fromkeys(names))
     more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
     return "; ".join(names[:NAMES_SHOWN]) + more
+
+
+def _of_datasets(study: Study) -> Iterator[str]:
+    for experiment in study.plan.analyses:
+        for dataset in study.plan.datasets(experiment):
+            yield from (f"{dataset.source}: {caution}" for caution in dataset.cautions)
 
 
 def _half_swept_rates(study: Study) -> Iterator[str]:

@@ -32,7 +32,7 @@ class Evaluation:
 
     @classmethod
     def of(cls, analysis: Analysis, config: RunConfig) -> Self:
-        """Return the test that `analysis` sets a run. Here alone is the tested task chosen."""
+        """Return the test that `analysis` sets a run on `config.data`."""
         of_task = (*OF_DATA, PRIOR)
         code = {key: one for key, one in config.code.items() if key.startswith(of_task)}
         return cls(for_task(analysis, config.data), config.data, code)

@@ -11,11 +11,13 @@ from icl_lab.analyses.capabilities import CombinesRuns, made_predictors
 from icl_lab.analyses.kinds import AnyAnalysis
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
+from icl_lab.core.capabilities import FromDataset
 from icl_lab.core.suites import BAYES_REFERENCES
 from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.registry import PluginName, is_stored
 from icl_lab.points.family_task import listed_families
 from icl_lab.runs.config import RunConfig
+from icl_lab.runs.tested_task import TestedTask
 from icl_lab.studies.claims import Claim
 from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.filters import Conditions, Where, as_list, no_match, value_matches
@@ -23,6 +25,7 @@ from icl_lab.studies.references import check_listed, listed_references, referenc
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.subjects import External, Subject
 from icl_lab.studies.tables import Attribution, DisplayName, Table
+from icl_lab.studies.tested_data import TESTED_ON, checked_task, in_a_few_words
 
 # Published files have these conditions in this order. Any others follow them.
 CONDITION_ORDER = (  # noqa: SIM905
@@ -108,6 +111,8 @@ class Presentation(Settings):
 class Plan(Presentation):
     members: tuple[Member, ...]
     analyses: dict[str, AnyAnalysis] = {}
+    # By analysis and then by run, the task that an analysis's `data` comes to.
+    tested: dict[str, dict[str, TestedTask]] = {}
     slurm: SlurmSettings = Field(SlurmSettings(), exclude=True)  # it decides no result
     repeatable: tuple[str, ...] = ()  # under `--seeds auto`, the runs that may get more seeds
 
@@ -115,8 +120,10 @@ class Plan(Presentation):
     def _check(self) -> Self:
         if is_stored():
             return self
-        for name in self.analyses:
+        for name, analysis in self.analyses.items():
             with located(f"analyses.{name}"):
+                if analysis.data:
+                    self.tested[name] = self._tested_tasks(name)
                 self._check_analysis(name)
         if not self.models and not self.analyses:
             raise InputError("this study has neither a model nor an analysis")
@@ -140,6 +147,13 @@ class Plan(Presentation):
                         self._check_names(side)
         return self
 
+    def _tested_tasks(self, experiment: str) -> dict[str, TestedTask]:
+        tasks = {}
+        for run, member in {one.name: one for one in self.tested_by(experiment)}.items():
+            with located(f"run {run}: data"):
+                tasks[run] = checked_task(self.analyses[experiment], member.config)
+        return tasks
+
     def _check_predictors_names(self) -> None:
         """Refuse a name that would stand for two predictors in the results."""
         tested = [one for name in self.analyses for _, one, _ in self.references_in(name)]
@@ -160,7 +174,7 @@ class Plan(Presentation):
         for run, member in members.items():
             with located(f"run {run}"):
                 evaluation = evaluations[run] = self.evaluation(name, member)
-                evaluation.analysis.check(member.config)
+                evaluation.analysis.check(self.tested_config(name, member))
                 for suite in evaluation.suites():
                     suite.check()
         _refuse_family_of_two_meanings(evaluations.values())
@@ -168,14 +182,12 @@ class Plan(Presentation):
             analysis.check_together({run: one.task for run, one in evaluations.items()})
 
         with located("references"):
-            check_listed(
-                [(one.analysis, members[run].config.data) for run, one in evaluations.items()]
-            )
+            check_listed([(one, members[run].config.data) for run, one in evaluations.items()])
         references: dict[str, set[str]] = {run: set() for run in members}
-        for member, reference, _ in self.references_in(name):
+        for member, reference, evaluation in self.references_in(name):
             references[member.name].add(reference.name)
             with located(f"references: {reference.name} of {member.name}"):
-                reference.check()
+                reference.check(evaluation.task)
         for run, member in members.items():
             if len(references[run]) < (least := analysis.reference_choice.at_least):
                 raise InputError(f"run {run}: {analysis.kind} needs {least} references or more")
@@ -188,6 +200,7 @@ class Plan(Presentation):
             "predictor",
             "reference_for",
             "metric",
+            TESTED_ON,
             *self.conditions,
             *self.swept_keys,
         ]
@@ -201,9 +214,7 @@ class Plan(Presentation):
             reference
             for name in self.analyses
             for member in self.tested_by(name)
-            for reference in listed_references(
-                self.evaluation(name, member).analysis, member.config.data
-            )
+            for reference in listed_references(self.evaluation(name, member))
         ]
         others += [
             name for analysis in self.analyses.values() for name in made_predictors(analysis)
@@ -221,7 +232,7 @@ class Plan(Presentation):
         tasks = [member.config.data for member in self.members]
         evaluations = (self.evaluation(*test) for test in self.tests())
         tests = [(one.analysis, one.task) for one in evaluations]
-        if all(hasattr(task, "families") for task in tasks):
+        if not self.tested and all(hasattr(task, "families") for task in tasks):
             known["family"] = [
                 name
                 for holder, task in [*tests, *zip(tasks, tasks, strict=True)]
@@ -271,7 +282,22 @@ class Plan(Presentation):
 
     def evaluation(self, experiment: str, member: Member) -> Evaluation:
         """Return the test that an experiment sets one member, and that member's references."""
-        return Evaluation.of(self.analyses[experiment], member.config)
+        return Evaluation.of(self.analyses[experiment], self.tested_config(experiment, member))
+
+    def tested_config(self, experiment: str, member: Member) -> RunConfig:
+        """Return a member's config, with the task that an experiment tests it on as its `data`."""
+        tested = self.tested.get(experiment, {}).get(member.name)
+        return member.config.tested_on(tested.task, tested.code) if tested else member.config
+
+    def tested_on(self, experiment: str) -> str:
+        """Return an experiment's `data` in a few words, or nothing if it has none."""
+        tasks = self.tested.get(experiment, {}).values()
+        return next((in_a_few_words(self.analyses[experiment], one) for one in tasks), "")
+
+    def datasets(self, experiment: str) -> list[FromDataset]:
+        """Return those of the tasks that an experiment tests its runs on which are data sets."""
+        tasks = (self.tested_config(experiment, one).data for one in self.tested_by(experiment))
+        return [task for task in tasks if isinstance(task, FromDataset)]
 
     def tests(self) -> Iterator[tuple[str, Member]]:
         """Each experiment with each model that it tests."""
@@ -297,6 +323,7 @@ class Plan(Presentation):
     def codes(self) -> list[dict[str, str]]:
         """What each run and each analysis records of its plug-ins."""
         users = [*(member.config for member in self.members), *self.analyses.values()]
+        users += [task for by_run in self.tested.values() for task in by_run.values()]
         return [user.code for user in users]
 
     @property

@@ -23,6 +23,7 @@ from icl_lab.studies.plan import Plan
 from icl_lab.studies.score_table import ScoreTable
 from icl_lab.studies.study import Study
 from icl_lab.studies.summaries import Summaries
+from icl_lab.studies.tested_data import TESTED_ON
 
 NEVER_LEARNED = "never learned its training tasks"
 SOME_NEVER_LEARNED = "has seeds that never learned their training tasks"  # of a mean over seeds
@@ -32,7 +33,7 @@ RUN_RANGE = ("run_low", "run_high")  # where one more run would fall, of results
 WORKING_COLUMNS = ["sample", "label", "declared", "origins"]
 FIXED_COLUMNS = ["experiment", "predictor", "reference_for", "seed", "against", "metric", "flag"]
 FIXED_COLUMNS += [*Estimate._fields, "run", "scores", "seeds", "profile", *WORKING_COLUMNS]
-FIXED_COLUMNS += [*Sizes._fields, *RUN_RANGE]
+FIXED_COLUMNS += [*Sizes._fields, *RUN_RANGE, TESTED_ON]
 
 
 def measure(study: Study, summaries: Summaries | None = None) -> pd.DataFrame:
@@ -64,6 +65,9 @@ def as_results(rows: list[ResultRow], plan: Plan) -> pd.DataFrame:
     columns += ["metric", *Estimate._fields, "flag", "run", "scores", *WORKING_COLUMNS]
     # As objects, so that whole numbers stay whole beside the gaps.
     table = pd.DataFrame({key: _objects([row.get(key) for row in rows]) for key in columns})
+    if plan.tested:
+        tested_on = {experiment: plan.tested_on(experiment) for experiment in plan.analyses}
+        table.insert(1, TESTED_ON, _objects([tested_on[row["experiment"]] for row in rows]))
     return table.astype({"value": float, "ci_low": float, "ci_high": float, "n": int})
 
 

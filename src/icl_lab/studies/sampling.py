@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from icl_lab.config.names import select
 from icl_lab.errors import InputError, located
 from icl_lab.studies.plan import Member, Plan
+from icl_lab.studies.tested_data import TESTED_ON
 
 
 def lines_of_test(plan: Plan, written: str) -> Iterator[str]:
@@ -14,6 +15,7 @@ def lines_of_test(plan: Plan, written: str) -> Iterator[str]:
     names = select("analysis", plan.analyses, [written])
     if len(names) > 1:
         raise InputError(f"{written!r} fits several analyses: {', '.join(names)}")
+    tested_on = plan.tested_on(names[0])
     sharing: dict[str, dict[str, Member]] = {}  # the runs that are given the same prompts
     for member in plan.tested_by(names[0]):
         key = plan.evaluation(names[0], member).key
@@ -31,5 +33,6 @@ def lines_of_test(plan: Plan, written: str) -> Iterator[str]:
             rows = (batch.rows([row]) for batch in batches for row in range(len(batch)))
             for context, prompt in enumerate(rows):
                 about = {"runs": list(members), "conditions": conditions, "context": context}
+                about |= {TESTED_ON: tested_on} if tested_on else {}
                 for line in prompt.lines(task.x_space, task.y_space):
                     yield json.dumps(about | line)

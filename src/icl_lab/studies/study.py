@@ -121,11 +121,11 @@ class Study:
         for table in {
             (one.experiment, one.member.name): one for one in reversed(unscored)
         }.values():
-            config = table.member.config
+            config = self.plan.tested_config(table.experiment, table.member)
             with located(f"analyses.{table.experiment}: run {table.member.name}"):
-                if not config.has_model:
+                if not config.has_model or table.evaluation.analysis.data:
                     config.data.check()  # which no training does for it
-                elif not table.is_reference:
+                if config.has_model and not table.is_reference:
                     table.evaluation.analysis.check_before_scoring(config)
         for table in unscored:
             if isinstance(table.subject, External):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field, field_validator
 
@@ -19,14 +19,14 @@ from icl_lab.errors import InputError, located, unknown
 from icl_lab.plugins.loading import load_listed
 from icl_lab.references.external import template_files
 from icl_lab.runs.config import RunConfig
-from icl_lab.runs.parents import with_paths_from
 from icl_lab.runs.run_file import parse_run
 from icl_lab.runs.unused_keys import check_unused_keys
+from icl_lab.store.locating import with_paths_from
 from icl_lab.studies.identical_runs import check_named_runs, check_sweep
 from icl_lab.studies.parameter_matching import with_parameters
 from icl_lab.studies.plan import Member, Plan, Presentation
 from icl_lab.studies.published import read_published
-from icl_lab.studies.references import with_templates
+from icl_lab.studies.references import folders_of_runs, with_models, with_templates
 from icl_lab.studies.seeds import AUTO, Seeds, at_first_look
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.trained import folders_by_name, trained_members
@@ -37,6 +37,13 @@ LONGEST_SPELLED = 40  # characters of a swept list in a run's name
 ANALYSES, SLURM = "analyses.", "slurm."
 
 Keys = dict[str, Any]
+
+
+class _NamedFiles(NamedTuple):
+    """Where the files lie that references name. A reference keeps its name as it was written."""
+
+    templates: dict[str, Path]
+    runs: dict[str, str]
 
 
 class StudyFile(Presentation):
@@ -111,8 +118,9 @@ def read_study(
     if not (seeds is None or is_auto or (isinstance(seeds, Integral) and seeds >= 1)):
         raise InputError(f"seeds is `auto` or a whole number of at least 1, not {seeds}")
     seed_count = None if isinstance(seeds, str) else seeds
-    templates: dict[str, Path] = {}
-    content, name = _read_with_ancestors(source, templates)
+    named = _NamedFiles({}, {})
+    content, name = _read_with_ancestors(source, named)
+    named.runs.update(folders_of_runs(overrides, Path()))
     with located(f"{name} with --set" if overrides else name):
         study = StudyFile.parse(content)
         for_runs: Keys = {}
@@ -133,7 +141,7 @@ def read_study(
                 raise InputError(f"trained.{member.name}: another run has this name")
         members += trained
         presentation = {key: getattr(study, key) for key in Presentation.model_fields}
-        analyses = _analyses(study, for_analyses, templates)
+        analyses = _analyses(study, for_analyses, named)
         slurm = assign({"slurm": study.slurm.model_dump()}, for_slurm)
         work = {"members": members, "analyses": analyses}
         plan = Plan.parse({**presentation, **slurm, **work})
@@ -141,16 +149,14 @@ def read_study(
 
 
 def title_of(source: Source) -> str:
-    return str(_read_with_ancestors(source, {})[0].get("title", ""))
+    return str(_read_with_ancestors(source, _NamedFiles({}, {}))[0].get("title", ""))
 
 
-def _read_with_ancestors(
-    source: Source, templates: dict[str, Path], depth: int = 0
-) -> tuple[Keys, str]:
+def _read_with_ancestors(source: Source, named: _NamedFiles, depth: int = 0) -> tuple[Keys, str]:
     """Return a study file's keys laid over those that it extends, and its name for messages.
 
-    Each file's paths are relative to its own folder. The paths of the templates that it names are
-    added to `templates`.
+    Each file's paths are relative to its own folder. Those that its references name are added to
+    `named`.
     """
     content, name, folder = read_source(source)
     if depth > MAX_EXTENDS:
@@ -164,11 +170,12 @@ def _read_with_ancestors(
         with located(name):
             content["trained"] = folders_by_name(trained, folder)
     inherited = (
-        _read_with_ancestors(folder / parent, templates, depth + 1)[0]
+        _read_with_ancestors(folder / parent, named, depth + 1)[0]
         if isinstance(parent, str)
         else {}
     )
-    templates.update({file: folder / file for file in template_files(content)})
+    named.templates.update({file: folder / file for file in template_files(content)})
+    named.runs.update(folders_of_runs(content, folder))
     with located(name):
         load_listed(content.pop("plugins", None), folder)
     return merge(inherited, content), name
@@ -240,7 +247,7 @@ def _members(
     if idle and not configs:
         raise InputError(
             f"{idle[0]} would have no effect: every run is under `trained`, and keeps the settings "
-            "that it was trained with. To change a model's data, train on with train.start_from"
+            "that it was trained with. To test it on other data, give an analysis `data`"
         )
 
 
@@ -325,9 +332,7 @@ def analysis_targets(analyses: Mapping[str, Analysis], path: str) -> tuple[list[
     return [], parts[-1]
 
 
-def _analyses(
-    study: StudyFile, overrides: Keys, templates: Mapping[str, Path]
-) -> dict[str, Analysis]:
+def _analyses(study: StudyFile, overrides: Keys, named: _NamedFiles) -> dict[str, Analysis]:
     analyses = {}
     for name, keys in study.analyses.items():
         with located(ANALYSES + name):
@@ -346,5 +351,5 @@ def _analyses(
                 analyses[name] = parse_analysis(assign(analyses[name].model_dump(), {key: value}))
     for name, analysis in analyses.items():
         with located(f"{ANALYSES}{name}: references"):
-            analyses[name] = with_templates(analysis, templates)
+            analyses[name] = with_models(with_templates(analysis, named.templates), named.runs)
     return analyses

@@ -22,6 +22,8 @@ from icl_lab.references.external import OPENAI, PluginPredictor, external_code, 
 from icl_lab.references.server import BASE_URL
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
+from icl_lab.runs.saved_model import SavedModel
+from icl_lab.runs.tested_task import check_fit
 
 # Raise it with any change to the answers of a costly reference. A cheap one's change is noticed.
 REFERENCE_VERSION = 1
@@ -66,8 +68,8 @@ class Subject(ABC):
             return config.model.cost(task, task.context_points, queries)
         return UNKNOWN_COST
 
-    def check(self) -> None:  # noqa: B027
-        """Refuse a problem that is too large for it, as the study is read."""
+    def check(self, task: Task) -> None:  # noqa: B027
+        """Refuse, as the study is read, a test on `task` that it cannot take."""
 
 
 def on_every_suite(suites: Sequence[Suite], predictor: Predictor, **columns: Any) -> Answerers:
@@ -122,6 +124,32 @@ class TrainedModel(Subject):
 
 
 @dataclass(frozen=True)
+class ModelReference(Subject):
+    """A finished model from outside the study. Like any reference, it serves all seeds."""
+
+    name: str
+    model: SavedModel
+
+    @property
+    def key(self) -> Any:
+        return self.model
+
+    @property
+    def kind(self) -> str:
+        return "saved"
+
+    @property
+    def is_costly(self) -> bool:
+        return False
+
+    def check(self, task: Task) -> None:
+        check_fit(self.model.run().config, task)
+
+    def load(self, suites: Sequence[Suite], device: str) -> Answerers:
+        return on_every_suite(suites, self.model.predictor(device))
+
+
+@dataclass(frozen=True)
 class TaskReference(Subject):
     """One of a task's own references, such as its ideal learner or a baseline."""
 
@@ -139,7 +167,7 @@ class TaskReference(Subject):
     def cost(self, task: Task, queries: int) -> float:
         return self.predictor.cost(task.context_points)
 
-    def check(self) -> None:
+    def check(self, task: Task) -> None:
         self.predictor.check()
 
     def load(self, suites: Sequence[Suite], device: str) -> Answerers:
@@ -169,7 +197,7 @@ class Ceiling(Subject):
         costs = [one.cost(task.context_points) for one in self.by_suite if one]
         return sum(costs) / len(self.by_suite)
 
-    def check(self) -> None:
+    def check(self, task: Task) -> None:
         for predictor in filter(None, self.by_suite):
             predictor.check()
 

@@ -6,9 +6,8 @@ from typing import Any
 
 from icl_lab.config.overrides import flatten
 from icl_lab.errors import InputError, located
-from icl_lab.plugins.registry import OF_DATA, OF_MODEL
-from icl_lab.runs.code_changes import edited_plugins, refuse_change, what_changed
 from icl_lab.runs.run import Run
+from icl_lab.runs.saved_model import check_usable
 from icl_lab.store.locating import TRAINED, from_folder, is_shipped, locate
 from icl_lab.store.migrations.lineage import config_with_ancestors
 from icl_lab.studies.best_over import with_best_candidates
@@ -37,10 +36,8 @@ def trained_members(folders: Mapping[str, list[str]]) -> list[Member]:
     by_name: dict[str, list[Member]] = {}
     for given_name, paths in folders.items():
         with located(_place(given_name)):
-            for member in _named(
-                [member for path in paths for member in _members_at(path)], given_name
-            ):
-                _check_usable(member)
+            for member in _named([one for path in paths for one in _members_at(path)], given_name):
+                check_usable(_run(member))
                 _add_seed(by_name.setdefault(member.name.casefold(), []), member)
     return [member for seeds in by_name.values() for member in seeds]
 
@@ -96,15 +93,6 @@ def _differences(member: Member, other: Member) -> list[str]:
         for config in (member.config, other.config)
     )
     return [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
-
-
-def _check_usable(member: Member) -> None:
-    config, folder = member.config, _run(member).folder
-    if (state := folder.status().state) != "done":
-        raise InputError(f"this run is {state}: {folder.path}")
-    for plugin in edited_plugins(config, (*OF_DATA, *OF_MODEL)):  # training is over
-        raise InputError(f"the {plugin.role} {plugin.name} has changed since this run was trained")
-    refuse_change(_run(member), what_changed(_run(member)))
 
 
 def _run(member: Member) -> Run:

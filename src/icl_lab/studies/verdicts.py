@@ -124,6 +124,11 @@ def runs_judged(plan: Plan, name: str, variant: str) -> frozenset[str]:
     return frozenset(member.name for _, member in _models_picked(plan, name, variant))
 
 
+def experiments_judged(plan: Plan, name: str, variant: str) -> list[str]:
+    """Return the experiments in which a variant's tests pick a trained model."""
+    return list(dict.fromkeys(experiment for experiment, _ in _models_picked(plan, name, variant)))
+
+
 def _models_picked(plan: Plan, name: str, variant: str) -> Iterator[tuple[str, Member]]:
     claim = plan.claims[name]
     sides = [side for test in claim.tests.values() for side in claim.sides(test, variant)]

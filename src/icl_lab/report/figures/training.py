@@ -90,6 +90,6 @@ def _levels(findings: Findings, metric: str, on: str) -> pd.DataFrame:
     for name, analysis in findings.study.plan.analyses.items():
         rows = findings.references(name)
         rows = rows[(rows["metric"] == metric) & rows["predictor"].isin(BAYES_REFERENCES)]
-        if len(rows) and isinstance(analysis, MarksValidationCurves):
+        if len(rows) and not analysis.data and isinstance(analysis, MarksValidationCurves):
             levels.append(analysis.validation_levels(rows, on))
     return pd.concat(levels).drop_duplicates(["predictor", "reference_for"])

@@ -15,7 +15,14 @@ from icl_lab.points.family_task import listed_families
 from icl_lab.runs.config import RunConfig
 from icl_lab.store import files
 from icl_lab.studies.evaluation import Evaluation
-from icl_lab.studies.subjects import REFERENCE_VERSION, Ceiling, External, Subject, TrainedModel
+from icl_lab.studies.subjects import (
+    REFERENCE_VERSION,
+    Ceiling,
+    External,
+    ModelReference,
+    Subject,
+    TrainedModel,
+)
 from icl_lab.tasks.arithmetic.analyses.base import ArithmeticAnalysis
 from icl_lab.tasks.arithmetic.task import ArithmeticTask
 from icl_lab.tasks.functions.task import FunctionTask
@@ -30,7 +37,9 @@ def earlier_paths(
     evaluation: Evaluation, subject: Subject, config: RunConfig, directory: Path
 ) -> Iterator[Path]:
     """Yield the files in `directory` that hold these scores under an earlier name."""
-    if isinstance(subject, TrainedModel):
+    if evaluation.analysis.data or isinstance(subject, ModelReference):  # neither existed then
+        names = []
+    elif isinstance(subject, TrainedModel):
         names = _names_of_model(evaluation.analysis, subject)
     else:
         names = [_name_of_reference(evaluation, subject, config)]

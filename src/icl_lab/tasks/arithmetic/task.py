@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
-from icl_lab.core.capabilities import ChoosesValidation, Curve, HasDonorPairs
+from icl_lab.core.capabilities import AdaptsToRun, ChoosesValidation, Curve, HasDonorPairs
 from icl_lab.core.metrics import ACCURACY
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
@@ -18,7 +18,8 @@ from icl_lab.core.suites import (
     Suite,
     SuiteSpec,
 )
-from icl_lab.errors import located
+from icl_lab.core.task import Task
+from icl_lab.errors import InputError, located
 from icl_lab.tasks.arithmetic.data import ArithmeticData
 from icl_lab.tasks.arithmetic.prompts import Equations
 from icl_lab.tasks.arithmetic.references import BLIND, Blind, Enumeration, TaskSelector
@@ -28,12 +29,26 @@ from icl_lab.tasks.arithmetic.task_sets import TaskSet, TestTasks
 PASS_MARK = 0.85
 
 
-class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation):
+class ArithmeticTask(ArithmeticData, HasDonorPairs, ChoosesValidation, AdaptsToRun):
     """Whole numbers z = ax + by, with new coefficients in each prompt."""
 
     training = {"keep": "best", "validation_contexts": 1000}
 
     kind: Literal["arithmetic"] = "arithmetic"
+
+    @classmethod
+    def keys_as_test(cls, given: Mapping[str, Any], trained_on: Task) -> dict[str, Any]:
+        """Other tasks become the split `test`. So the training tasks stay the run's own, and with
+        them what counts as seen."""
+        if not isinstance(trained_on, ArithmeticTask):
+            return dict(given)
+        if str(given.get("notation", trained_on.notation)).casefold() != trained_on.notation:
+            raise InputError("a model reads only the notation that it was trained on")
+        tasks = {key: given[key] for key in TaskSet.model_fields if key in given}
+        if "pool" in given or (tasks and "test" in given):
+            raise InputError("a test cannot change the training tasks: list its own under `test`")
+        others = {key: value for key, value in given.items() if key not in tasks}
+        return others | ({"test": tasks | {"held_out": False}} if tasks else {})
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         yield self.suite(spec, "validation", self)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from icl_lab.core.capabilities import HasDonorPairs
 from icl_lab.core.metrics import ACCURACY, LOG_LOSS
@@ -31,6 +31,25 @@ class FunctionTask(FunctionData, HasDonorPairs):
 
     _inherited_families: tuple[str, ...] = ()  # that an ancestor trained on, and this run does not
     _inherits_another_cap: bool = False
+    _is_test: bool = False
+
+    @classmethod
+    def keys_as_test(cls, given: Mapping[str, Any], trained_on: Task) -> dict[str, Any]:
+        """A test has noise only if its own keys ask for it, and then in every prompt."""
+        keys = super().keys_as_test(given, trained_on)
+        if not (isinstance(trained_on, FunctionTask) and trained_on.regime == "noisy"):
+            return keys
+        return keys if "noise" in keys else {"regime": "vanilla"} | keys
+
+    def as_test(self) -> Self:
+        task = self.model_copy()
+        task._is_test = True
+        return task
+
+    @property
+    def tested_flip(self) -> float:
+        """The rate at which its suites flip labels. A noisy run's own tests are clean."""
+        return self.noise if self._is_test and self.regime == "noisy" else 0
 
     def following(self, ancestors: Sequence[Task | None], start: Mapping[str, int]) -> Self:
         alike = [one for one in ancestors if isinstance(one, FunctionTask)]
@@ -48,7 +67,8 @@ class FunctionTask(FunctionData, HasDonorPairs):
         return self.families + self._inherited_families
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
-        return (self.suite(spec, family) for family in self.tested_families(spec.families))
+        families = self.tested_families(spec.families)
+        return (self.suite(spec, family, self.tested_flip) for family in families)
 
     def suite(self, spec: SuiteSpec, family: str, flip: float = 0) -> Suite:
         """Return contexts of one family, with their labels flipped at the rate `flip`."""

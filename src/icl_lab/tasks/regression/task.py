@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from torch import Tensor
 
@@ -18,6 +18,7 @@ from icl_lab.core.suites import (
     Suite,
     SuiteSpec,
 )
+from icl_lab.core.task import Task
 from icl_lab.points.switches import KnownSwitch
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.references.regressors import ZERO
@@ -38,6 +39,7 @@ def _right_signs(prompts: Prompts, answers: Answers) -> Tensor:
     return (((predictions * prompts.targets).sign() + 1) / 2 * ~predictions.isnan()).mean(1)
 
 
+NO_SCHEDULE = dict.fromkeys(["examples", "dim_ramp", "points_ramp"])
 SIGN_ACCURACY = replace(ACCURACY, score=_right_signs)
 
 
@@ -57,6 +59,10 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
 
     kind: Literal["regression"] = "regression"
 
+    @classmethod
+    def keys_as_test(cls, given: Mapping[str, Any], trained_on: Task) -> dict[str, Any]:
+        return NO_SCHEDULE | super().keys_as_test(given, trained_on)
+
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         return (self.suite(spec, family) for family in self.tested_families(spec.families))
 
@@ -73,7 +79,7 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
     def _without_schedule(self) -> Self:
         """Return this task without the keys that only say how training goes through the
         distribution."""
-        return self.model_copy(update=dict.fromkeys(["examples", "dim_ramp", "points_ramp"]))
+        return self.model_copy(update=NO_SCHEDULE)
 
     def validation_curves(self, contexts: int) -> Iterator[Curve]:
         for suite in self.suites(SuiteSpec("validation", contexts, queries=10)):

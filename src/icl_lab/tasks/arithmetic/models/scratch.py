@@ -111,6 +111,17 @@ class ScratchModel(StackSettings, ArithmeticModel):
                 f"its training tasks leave it room for {room[0]} to {room[1]}"
             )
 
+    def check_test(self, data: ArithmeticData, tested: ArithmeticData) -> None:
+        if tested.digits > data.digits:
+            raise InputError(f"digits is {tested.digits}, and the model has room for {data.digits}")
+        room = spelling_of(data).z_range
+        for lowest, highest in map(tested.z_range, filter(None, [tested, tested.test_tasks])):
+            if lowest < room[0] or highest > room[1]:
+                raise InputError(
+                    f"the test gives z from {lowest} to {highest}, and the model has room for "
+                    f"{room[0]} to {room[1]}"
+                )
+
     def longest_context(self, data: ArithmeticData) -> int:
         return MAX_CONTEXT
 

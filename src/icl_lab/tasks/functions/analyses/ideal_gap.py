@@ -27,7 +27,7 @@ SPLIT = "training distribution"
 
 
 class IdealGap(SuiteAnalysis, ComparesWithReferences):
-    needs = Needs(task=FunctionTask)
+    needs = Needs(task=FunctionTask, training_prompts=True)
     reference_choice = ReferenceChoice((IDEAL,), any_predictor=False)
     conditions = ("split", "against")
 

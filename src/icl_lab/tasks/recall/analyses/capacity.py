@@ -57,7 +57,7 @@ class Capacity(SuiteAnalysis):
         super().check(config)
         task = config.data
         assert isinstance(task, RecallTask)
-        limit = config.model.longest_context(task)
+        limit = config.longest_context
         for size in self.sizes(task):
             task.check_size(size)
             task.y_space.check_length(size.tokens)
@@ -95,7 +95,7 @@ def _by_state_size(experiment: Experiment) -> Iterator[Chart]:
     learned = {
         run: config for run, config in experiment.configs.items() if experiment.marked(run) == run
     }
-    states = {run: config.model.state_size(config.data) for run, config in learned.items()}
+    states = {run: config.model.state_size(config.trained_on) for run, config in learned.items()}
     curves = rows["predictor"].str.replace(r" ?\bwidth=\d+", "", regex=True).str.strip()
     rows = rows.assign(
         state_size=rows["predictor"].map(states), predictor=curves.replace("", "the model")

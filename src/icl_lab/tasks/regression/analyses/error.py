@@ -71,7 +71,7 @@ class Error(SuiteAnalysis, ComparesWithReferences):
             Shift.named(shift).distribution(task, family).check_family(family)
         if lacking := set(self.shifts) - {suite.conditions["shift"] for suite in self.suites(task)}:
             raise InputError(f"the shift {lacking.pop()} has no prompts at these lengths")
-        limit, longest = config.model.longest_context(task), max(self.lengths, default=0)
+        limit, longest = config.longest_context, max(self.lengths, default=0)
         if limit is not None and longest > limit:
             raise InputError(f"lengths has {longest}, and the model has positions for {limit}")
 

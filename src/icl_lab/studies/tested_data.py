@@ -1,0 +1,55 @@
+"""An analysis's `data`, as a study checks it and as its results name it."""
+
+from contextlib import suppress
+
+from icl_lab.analyses.base import Analysis
+from icl_lab.config.overrides import flatten
+from icl_lab.core.capabilities import FromDataset, HasLineage
+from icl_lab.errors import InputError
+from icl_lab.runs.config import RunConfig
+from icl_lab.runs.inheritance import keeps_kind
+from icl_lab.runs.tested_task import TestedTask, check_fit
+from icl_lab.runs.unused_keys import ALWAYS_MEANT
+from icl_lab.studies.evaluation import Evaluation
+
+TESTED_ON = "tested_on"  # a column of the results, in a study that has such an analysis
+
+
+def checked_task(analysis: Analysis, config: RunConfig) -> TestedTask:
+    """Return the task that the `data` of `analysis` sets a run. Refuse one that it cannot take."""
+    tested = TestedTask.of(analysis.data, config.data)
+    check_fit(config, tested.task)
+    if isinstance(task := config.tested_on(tested.task).data, HasLineage):
+        task.check_held_out()
+    idle = ALWAYS_MEANT & tested.task.unused() & analysis.data.keys()
+    if keeps_kind(config.data, analysis.data):
+        idle |= _keys_without_effect(analysis, config, tested)
+    for key in sorted(idle):
+        raise InputError(f"{key} would have no effect on the prompts that {analysis.kind} draws")
+    return tested
+
+
+def _keys_without_effect(analysis: Analysis, config: RunConfig, tested: TestedTask) -> set[str]:
+    """Return the keys of `data` that change the task, and none of the analysis's prompts. A key at
+    its default is no mistake: it puts runs that differ in it on one test."""
+
+    def prompts_key(one: TestedTask) -> str:
+        return Evaluation.of(analysis, config.tested_on(one.task)).prompts_key
+
+    fields, prompts, idle = type(tested.task).model_fields, prompts_key(tested), set()
+    for key in analysis.data.keys() & fields.keys():
+        others = {other: value for other, value in analysis.data.items() if other != key}
+        with suppress(InputError):  # the other keys cannot do without it
+            without = TestedTask.of(others, config.data)
+            values = fields[key].default, getattr(without.task, key)
+            if getattr(tested.task, key) not in values and prompts_key(without) == prompts:
+                idle.add(key)
+    return idle
+
+
+def in_a_few_words(analysis: Analysis, tested: TestedTask) -> str:
+    """Return what an analysis's `data` is, such as `inputs=uniform`."""
+    if isinstance(tested.task, FromDataset):
+        return tested.task.source
+    keys = flatten(analysis.model_dump(mode="json", include={"data"})["data"])
+    return " ".join(f"{key}={'null' if value is None else value}" for key, value in keys.items())

@@ -1,0 +1,1 @@
+"""The analyses that have a form of their own for tables."""
