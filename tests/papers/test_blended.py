@@ -1,8 +1,12 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
-from icl_lab.papers import study_file
+from icl_lab.papers import own_or_packaged, study_file
 from icl_lab.report.differences import differences
+from icl_lab.runs.run import Run
+from icl_lab.store.locating import locate
 from icl_lab.studies.study import Study
 from icl_lab.studies.study_file import read_study
 from icl_lab.training.trainer import Trainer
@@ -116,3 +120,10 @@ def test_a_sweep_runs_by_its_name(icl, name, column, count):
         icl("run", f"blended/{name}", "--out", "out", "--seeds", 1, "--threads", 1, *flags)[0] == 0
     )
     assert pd.read_csv("out/results.csv").dropna(subset="seed")[column].nunique() == count
+
+
+def test_the_study_of_real_tables_trains_the_very_runs_that_are_shipped():
+    plan = read_study(own_or_packaged(Path("blended/real")))
+    ids = {member.name: member.config.id for member in plan.members if not member.config.seed}
+    for name in ("vanilla", "blended"):
+        assert ids[name] == Run.open(locate(f"trained:blended/{name}")[0].path).config.id
