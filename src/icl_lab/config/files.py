@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -146,10 +147,16 @@ def parse_yaml(text: str) -> Any:
         raise InputError(str(error)) from None
 
 
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> Any:
+    """Parse each text once. A study reads every run's config.yaml many times, and that is slow."""
+    return parse_yaml(text)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """Read the keys of a run or study file. An empty file has none."""
     with located(path):
-        content = parse_yaml(read_text(path, MAX_BYTES))
+        content = deepcopy(_parsed(read_text(path, MAX_BYTES)))
         if not isinstance(content, dict | None):
             raise InputError(f"expected keys with values, not {content!r:.60}")
         return content or {}

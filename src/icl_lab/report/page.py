@@ -1,9 +1,11 @@
 """The report's HTML page: one file, with its figures inside it."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template, pass_context
+from jinja2.runtime import Context
 
 from icl_lab.report.differences import differences
 from icl_lab.report.drawing import RenderedFigure
@@ -30,8 +32,14 @@ class Section:
     missing: list[str]
 
 
-def render(findings: Findings, **parts: Any) -> str:
-    """Return the page's HTML. `parts` are the template's other variables."""
+@pass_context
+def _named(context: Context, label: str) -> str:
+    return context["display_names"].plain(label)
+
+
+@cache
+def _template() -> Template:
+    """Compile the page's template. That takes longer than filling it in, so it is done once."""
     environment = Environment(
         loader=PackageLoader("icl_lab.report"),
         autoescape=True,
@@ -39,9 +47,15 @@ def render(findings: Findings, **parts: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"plain": plain, "named": findings.names.plain, "anchor": file_stem}
+    environment.filters |= {"plain": plain, "named": _named, "anchor": file_stem}
+    return environment.get_template("report.html")
+
+
+def render(findings: Findings, **parts: Any) -> str:
+    """Return the page's HTML. `parts` are the template's other variables."""
     attributions = (gap.attribution for gap in findings.gaps if gap.is_large and gap.attribution)
-    return environment.get_template("report.html").render(
+    return _template().render(
+        display_names=findings.names,
         plan=findings.study.plan,
         statuses=findings.statuses,
         sizes=[findings.study.run(member).sizes() for member, _ in findings.statuses],
