@@ -101,6 +101,14 @@ class Regressor(ReferencePredictor):
             return torch.from_numpy(regressor.fit(x.numpy(), y.numpy()).predict(queries.numpy()))
 
 
+class MeanLabel(ReferencePredictor):
+    """Answers with the context's mean label. For labels of ±1, its sign is the majority label."""
+
+    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
+        mean = y.double().sum(1, keepdim=True) / max(y.shape[1], 1)
+        return Answers(mean.expand(-1, queries.shape[1]))
+
+
 def _pseudoinverse(x: Tensor) -> Tensor:
     """Return the pseudoinverse of x [batch, points, dim], which gives the solution of least norm.
 

@@ -10,7 +10,8 @@ from icl_lab.core.spaces import Classes, Reals, Tokens
 from icl_lab.core.suites import Suite
 from icl_lab.core.task import Task
 from icl_lab.references.classifiers import MAJORITY, Baseline
-from icl_lab.tokens.references import TokenReference
+from icl_lab.references.regressors import MeanLabel
+from icl_lab.tokens.references import TokenReference, shown_so_far
 
 PRIOR_SEQUENCES = 10  # how much the frequencies over all places weigh beside those at one place
 UNSHOWN_WEIGHT = 1e-3  # of a token that a sequence has not shown, so that no loss is infinite
@@ -35,7 +36,7 @@ def _label_guesses(targets: Tensor, space: Classes | Reals) -> dict[str, Predict
         constant = float(targets.flatten().mode().values)
         of_context: Predictor = Baseline(MAJORITY, space.count)
     else:
-        constant, of_context = float(targets.mean()), _ContextMean()
+        constant, of_context = float(targets.mean()), MeanLabel()
     guesses: dict[str, Predictor] = {f"always answering {constant:.3g}": _Constant(constant)}
     # Where all of a prompt's queries have one target, finding that label is the rule.
     if targets.shape[1] == 1 or (targets != targets[:, :1]).any():
@@ -64,21 +65,12 @@ class _Constant:
         return Answers(torch.full(queries.shape[:2], self.label))
 
 
-class _ContextMean:
-    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        mean = y.double().sum(1, keepdim=True) / max(y.shape[1], 1)
-        return Answers(mean.expand(-1, queries.shape[1]))
-
-
 @dataclass(frozen=True)
 class _Frequencies(TokenReference):
     weights: Tensor  # [vocabulary] or [queries, vocabulary]
     unshown_weight: float = 1.0  # multiplies the weight of a token until the sequence shows it
 
     def probabilities(self, tokens: Tensor, first: int) -> Tensor:
-        batch, length = tokens.shape
-        first_places = torch.full((batch, self.weights.shape[-1]), length)
-        first_places.scatter_reduce_(1, tokens, torch.arange(length).expand(batch, -1), "amin")
-        is_shown = first_places[:, None] <= torch.arange(first, length)[:, None]
+        is_shown = shown_so_far(tokens, first, self.weights.shape[-1])
         weights = self.weights.where(is_shown, self.unshown_weight * self.weights)
         return weights / weights.sum(-1, keepdim=True)

@@ -30,3 +30,12 @@ class UniformToken(TokenReference):
     def probabilities(self, tokens: Tensor, first: int) -> Tensor:
         shape = (*tokens[:, first:].shape, self.vocabulary)
         return torch.full(shape, 1 / self.vocabulary, dtype=torch.float64)
+
+
+def shown_so_far(tokens: Tensor, first: int, vocabulary: int) -> Tensor:
+    """Return which tokens a sequence has shown up to and including each place from `first` on,
+    as [batch, tokens − first, vocabulary]."""
+    batch, length = tokens.shape
+    first_places = torch.full((batch, vocabulary), length)
+    first_places.scatter_reduce_(1, tokens, torch.arange(length).expand(batch, -1), "amin")
+    return first_places[:, None] <= torch.arange(first, length)[:, None]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from icl_lab.tasks.recall.data import BLANK, RecallData
-from icl_lab.tokens.references import TokenReference
+from icl_lab.tokens.references import TokenReference, shown_so_far
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,7 @@ class AnyValue(TokenReference):
     data: RecallData
 
     def probabilities(self, tokens: Tensor, first: int) -> Tensor:
-        batch, length = tokens.shape
-        first_places = torch.full((batch, self.data.vocabulary), length)
-        first_places.scatter_reduce_(1, tokens, torch.arange(length).expand(batch, -1), "amin")
         is_value = torch.arange(self.data.vocabulary) >= self.data.first_value
-        shown = is_value & (first_places[:, None] <= torch.arange(first, length)[:, None])
+        shown = is_value & shown_so_far(tokens, first, self.data.vocabulary)
         weights = shown.where(shown.any(-1, keepdim=True), is_value).double()
         return weights / weights.sum(-1, keepdim=True)

@@ -8,8 +8,6 @@ from itertools import combinations, product
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers
-from icl_lab.core.suites import ReferencePredictor
 from icl_lab.points.family import Family
 
 
@@ -82,12 +80,3 @@ class Conjunction(Boolean):
 
     def holds(self, literals: Tensor, signs: Tensor) -> Tensor:
         return literals @ signs.mT == literals.abs().sum(-1, keepdim=True)
-
-
-class MeanLabel(ReferencePredictor):
-    """Answers with the context's mean label. Its sign is the majority label, which is the null
-    where labels are lopsided."""
-
-    def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
-        mean = y.double().sum(1, keepdim=True) / max(y.shape[1], 1)
-        return Answers(mean.expand(-1, queries.shape[1]))

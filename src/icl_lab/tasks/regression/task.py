@@ -21,9 +21,9 @@ from icl_lab.core.suites import (
 from icl_lab.core.task import Task
 from icl_lab.points.switches import KnownSwitch
 from icl_lab.references.classifiers import MAJORITY
-from icl_lab.references.regressors import ZERO
+from icl_lab.references.regressors import ZERO, MeanLabel
 from icl_lab.tasks.regression.bayes import PosteriorMean, ridge_for
-from icl_lab.tasks.regression.boolean import Boolean, MeanLabel
+from icl_lab.tasks.regression.boolean import Boolean
 from icl_lab.tasks.regression.change_point import ChangePoint
 from icl_lab.tasks.regression.data import RegressionData
 from icl_lab.tasks.regression.descent import GRADIENT_DESCENT, GradientDescent
