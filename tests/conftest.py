@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -54,8 +55,18 @@ def _workers_start_with_torch_loaded():
     with pytest.MonkeyPatch.context() as patch:
         if sys.platform == "linux":
             server = multiprocessing.get_context("forkserver")
-            server.set_forkserver_preload(["icl_lab.api", "torch._dynamo", "sklearn.ensemble"])
+            slow_imports = ["icl_lab.api", "torch._dynamo", "sklearn.ensemble"]
+            server.set_forkserver_preload([*slow_imports, "without_fsync"])
+            patch.setenv("PYTHONPATH", str(Path(__file__).with_name("preload")), prepend=os.pathsep)
             patch.setattr(multiprocessing, "get_context", lambda method=None: server)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _nothing_waits_for_the_disk():
+    """A flush only matters if the power fails, and a tiny study would wait for dozens."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _descriptor: None)
         yield
 
 
@@ -101,7 +112,7 @@ def tiny():
 
 @pytest.fixture(scope="session")
 def tiny_sums():
-    """The same for arithmetic: trained on a ≠ 5, tested on a = 5."""
+    """Makes the config of a tiny run of arithmetic, trained on a ≠ 5 and tested on a = 5."""
     data = {
         "kind": "arithmetic",
         "digits": 2,

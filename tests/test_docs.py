@@ -60,6 +60,7 @@ def test_every_command_runs(examples, icl, monkeypatch):
         read_study(own_or_packaged(study), set, seeds)
 
     monkeypatch.setattr(api, "run", read_only)
+    monkeypatch.setattr("icl_lab.runs.learning.CONTEXTS", 2)  # no model learns in one step
     for command in commands:
         command, _, target = command.partition(" > ")
         arguments = shlex.split(command, comments=True)

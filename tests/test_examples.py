@@ -2,6 +2,7 @@ import runpy
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 SMALL = ["train.steps=3", "train.validation_contexts=2", "analyses.*.contexts=3"]
@@ -14,6 +15,7 @@ def results_of(icl, name):
     return pd.read_csv("out/results.csv")
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_new_family_is_blended_tested_and_given_its_references(icl):
     results = results_of(icl, "ball.yaml").query("metric == 'accuracy'")
     for family in ("ball", "LC", "R"):

@@ -100,6 +100,7 @@ def test_an_answer_may_start_from_its_highest_digit(tiny_sums, kind):
     assert config.id != tiny_sums({"model.kind": kind}).id
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_an_analysis_at_snapshots_scores_each_as_its_own_model(tiny_keys, tmp_path):
     test = {
         "kind": "accuracy",

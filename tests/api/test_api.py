@@ -86,6 +86,7 @@ def test_tensorboard_has_the_validation_curve(model, folder):
     assert [event.value for event in events] == pytest.approx(list(curve["value"]))
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_study_gives_its_table_its_figures_and_its_models(tiny_keys, tmp_path, model, prompt):
     analyses = [{"kind": "accuracy", "contexts": 4, "references": ["majority"]}]
     study = {"base": tiny_keys, "sweep": {"seed": [0, 1]}, "analyses": analyses}

@@ -78,6 +78,7 @@ def test_a_checkpoint_and_its_snapshot_predict_the_same_after_import(icl, is_old
         torch.testing.assert_close(our_answers(name), their_answers(model), atol=1e-4, rtol=0)
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_an_imported_run_answers_prompts_and_is_tested_in_a_study(icl):
     save(their_model(0).state_dict(), CONFIG.replace("data: gaussian", "num_tasks: 3"))
     assert icl("import", "theirs", "--out", "ours")[0] == 0

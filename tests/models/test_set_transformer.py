@@ -162,11 +162,12 @@ def test_it_learns_regression_in_moments(tmp_path):
     assert errors.square().mean() < 0.2 * prompts.targets.square().mean()
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_analyses_look_inside_it(tiny_keys, tmp_path):
     base = merge(tiny_keys, {"model": {"kind": "set"}})
     kinds = [
-        {"kind": "heads", "ablation": "mean", "top": [2]},
-        {"kind": "head_groups"},
+        {"kind": "heads", "ablation": "mean", "top": [2], "queries": 5},
+        {"kind": "head_groups", "queries": 5},
         {"kind": "patching"},
     ]
     analyses = [keys | {"contexts": 4} for keys in kinds]

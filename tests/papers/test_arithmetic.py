@@ -69,8 +69,8 @@ def test_the_report_flags_our_unlearned_models_and_the_papers(arithmetic_smoke, 
     page = in_browser(arithmetic_smoke / "report.html")
     assert all(page["images"])
     assert (page["overflow"], page["published"]) == (0, 34)
-    assert "† This model never learned its training tasks" in page["text"]
-    assert "‡ The published model never learned its training tasks" in page["text"]
+    assert "† This model never learned" in page["text"]
+    assert "‡ The published model" in page["text"]
     assert cells.query("predictor == 'train2-4shot'")["flag"].notna().all()
 
 

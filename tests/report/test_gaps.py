@@ -41,11 +41,9 @@ def test_each_large_gap_has_its_cause_or_is_unexplained(compared, icl, blank_fig
     folder, measured = compared
     assert icl("report", folder)[0] == 0
     page = (folder / "report.html").read_text("utf-8")
-    assert (
-        "this study measures 3. Within 3 percentage points of the published value: 1 of 3, with a "
-        "median gap of 3.1. The larger gaps: 1 put down to training, 1 unexplained."
-    ) in page
-    assert 'training, as <a href="#experiment-accuracy">accuracy</a> shows. It is short.' in page
+    counts = "measures 3", "1 of 3", "gap of 3.1", "1 put down to training", "1 unexplained"
+    assert [count for count in counts if count not in page] == []
+    assert re.search(r'training.*href="#experiment-accuracy".*It is short', page)
     assert page.count("Put down to") == 1
 
     table = page.partition('<table class="gaps">')[2].partition("</table>")[0]

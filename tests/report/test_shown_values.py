@@ -297,10 +297,11 @@ def cells_of(experiment, table, results):
     results = results[results["experiment"] == experiment]
     metrics = set(results["metric"])
     first_metric = next(place for place, key in enumerate(keys) if key in metrics)
+    by_name = dict(iter(results.groupby(results["predictor"].str.replace("_", " "))))
     for row in rows:
         label, _, note = row[0].partition(" (")
         name, _, runs = label.partition(" of ")
-        named = results[results["predictor"].str.replace("_", " ") == name.replace("_", " ")]
+        named = by_name[name.replace("_", " ")]
         if runs:
             named = named[named["reference_for"].isin(runs.split(", "))]
         for key, label in zip(keys[1:first_metric], row[1:], strict=False):

@@ -20,9 +20,8 @@ def test_a_model_learns_to_tell_tasks_apart_in_context(tiny_sums, tmp_path, kind
     config = tiny_sums(data | train | {"model.kind": kind, "model.width": 32, "data.queries": 2})
     run = Run(config, RunFolder(tmp_path))
     run.train(CPU)
-    assert (
-        run.final_metrics().query("metric == 'accuracy'")["value"].item() > 0.9
-    )  # 0.55 by guessing
+    accuracy = run.final_metrics().query("metric == 'accuracy'")["value"].item()
+    assert accuracy > 0.9  # 0.55 by guessing
     assert not run.shortfall()
 
 

@@ -35,6 +35,7 @@ def run_study(icl, monkeypatch):
     """Runs a tiny study into `out`, with changes given by path, and draws no figures. It gives
     the exit code and the messages."""
     monkeypatch.setattr(Local, "execute", in_this_process)
+    monkeypatch.setattr("icl_lab.runs.learning.CONTEXTS", 25)  # none of these models learns
     monkeypatch.setattr("icl_lab.report.write.render_figures", lambda *_: [])
     monkeypatch.setattr("icl_lab.report.drawing.render_figures", lambda *_: [])
 

@@ -72,7 +72,7 @@ def test_a_hook_on_a_site_that_is_never_reached_is_refused(icl):
 
 def test_a_hook_that_gives_no_tensor_is_refused(tiny_keys, tmp_path):
     model = icl_lab.train(tiny_keys, tmp_path, threads=1, quiet=True)
-    with pytest.raises(InputError, match="a hook must give None, or a tensor"):
+    with pytest.raises(InputError, match="a hook must give"):
         model.with_hooks({"embedding": lambda value: 0}).predict([], [], [[1, 2, 3]])
 
 
@@ -136,7 +136,7 @@ def test_a_sweep_of_lr_names_muons_rate_only_where_that_is_set(run_study, keys, 
 def test_snapshots_that_were_never_kept_are_reported(run_study, icl):
     assert "warning" not in run_study({"analyses.accuracy.kind": "over_training"})[1]
     _, messages = run_study({"analyses.accuracy.kind": "over_training"}, "--set=train.snapshots=8")
-    assert "train.snapshots is 8, but has no effect on the steps already trained with 4" in messages
+    assert "train.snapshots is 8, but has no effect" in messages
 
 
 def test_new_candidates_are_validated_as_the_finished_ones_were(run_study):

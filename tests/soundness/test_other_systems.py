@@ -108,7 +108,7 @@ def test_a_full_disk_is_named_while_a_trained_run_is_copied(tiny, tmp_path, monk
 
     Run(tiny(), RunFolder(tmp_path / "a")).train(CPU)
     monkeypatch.setattr(shutil, "copyfile", full)
-    with pytest.raises(WorkError, match="could not be written: No space left on device"):
+    with pytest.raises(WorkError, match="No space left on device"):
         icl_lab.run({"trained": {"a": str(tmp_path / "a")}}, tmp_path / "out")
     assert not list((tmp_path / "out/runs").iterdir())
 

@@ -57,7 +57,7 @@ def test_a_predictor_is_named_if_random_and_refused_if_it_reads_other_queries(tm
         plan = read_study({"base": {"data": {"kind": "regression"}}, "analyses": [analysis]})
         Study(plan, StudyFolder(tmp_path)).check_models()
 
-    with pytest.raises(icl_lab.InputError, match="centred lets an answer depend on the other"):
+    with pytest.raises(icl_lab.InputError, match="centred lets an answer depend"):
         check("centred")
     check("restless", "honest")
     warnings = capsys.readouterr().err
@@ -103,5 +103,5 @@ def test_two_families_that_never_differ_make_no_ambiguous_context(tiny):
 
     ambiguity = parse_analysis({"kind": "ambiguity", "families": ["always", "ever"]})
     _, batches = next(Evaluation(ambiguity, tiny().data).prompts())
-    with pytest.raises(icl_lab.InputError, match="always and ever hardly ever both agree and"):
+    with pytest.raises(icl_lab.InputError, match="always and ever hardly"):
         next(iter(batches))

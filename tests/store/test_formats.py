@@ -16,6 +16,7 @@ def old(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "old")
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_study_gives_its_results_again_with_nothing_left_to_do(old, icl):
     before = pd.read_csv(old / "study/results.csv")
     code, _, messages = icl("run", old / "study.yaml", "--out", old / "study")

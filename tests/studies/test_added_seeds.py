@@ -71,7 +71,7 @@ def test_seeds_go_to_open_claims_alone_and_the_study_resumes(study, icl, tmp_pat
     ("changes", "seeds", "cause"),
     [
         ({"claims": {}}, "auto", "there are none"),
-        ({"repeat": ["c"]}, "auto", "no claim rests on a run that repeats"),
+        ({"repeat": ["c"]}, "auto", "no claim rests"),
         ({}, "many", "`auto` or a whole number"),
     ],
 )

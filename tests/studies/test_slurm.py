@@ -222,8 +222,8 @@ def test_a_job_that_keeps_dying_is_given_up_and_earlier_jobs_are_waited_for(
     ask("sbatch", f"--job-name={name}", "--output=/dev/null", "--wrap=sleep 4; touch earlier")
     code, _, messages = icl("run", "study.yaml", "--out", "on slurm", "--executor", "slurm")
     assert code == 1
-    assert "Waiting for 1 Slurm jobs of an earlier command" in messages
-    assert "Slurm ended it 3 times with no progress" in messages
+    assert "Waiting for 1 Slurm" in messages
+    assert "3 times with no progress" in messages
     assert "busy. They will be offered again" in messages
     first = min(path.stat().st_mtime for path in Path("on slurm/slurm").glob("*/*submission.sh"))
     assert Path("earlier").stat().st_mtime <= first

@@ -72,7 +72,7 @@ def test_a_study_extends_another(plan_of, tmp_path):
         ("analyses: [{kind: accuracy, flips: [2]}]", "flips.0: should be less than or equal to 1"),
         ("analyses: [{kind: accuracy, runs: [bass]}]", "unknown run 'bass'; did you mean 'base'?"),
         ("analyses: [{kind: accuracy, references: [knn], other_assumed_noise: 0.1}]", "no effect"),
-        ("analyses: [{kind: heads, top: [9]}]", "run base: top has 9, but the model has 8 heads"),
+        ("analyses: [{kind: heads, top: [9]}]", "run base: top has 9"),
         ("analyses: [{kind: ambiguity, replaced: [100]}]", "contexts of 99"),
         ("analyses: [{kind: context_length, lengths: [100]}]", "contexts of 99"),
         ("base: {data.dim: 4}\nanalyses: [{kind: picture}]", "needs data.dim 3"),

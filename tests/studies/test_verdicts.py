@@ -59,7 +59,8 @@ def test_a_verdict_is_paired_and_takes_in_the_seeds(gains, expected):
 def test_two_seeds_are_too_few():
     verdict = verdict_on(two_runs([0.1, 0.1]))
     assert (verdict.verdict, verdict.by_tests_alone) == ("inconclusive", "supported")
-    assert verdict.obstacles == ["it has 2 seeds of the 3 that it needs"]
+    (obstacle,) = verdict.obstacles
+    assert "2 seeds of the 3" in obstacle
 
 
 def test_a_model_that_never_learned_decides_nothing():

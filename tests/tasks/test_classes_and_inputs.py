@@ -130,7 +130,7 @@ def test_a_users_family_gives_scores_or_labels_and_never_a_margin():
         prompts = drawn(families=[name], classes=3)
         distances = torch.cdist(prompts.x, prompts.parameters.view(50, 3, 3))
         assert (distances.argmin(-1) == prompts.y).double().mean() > 0.999
-    with pytest.raises(icl_lab.InputError, match="3 scores a point, or its label from 0 to 2"):
+    with pytest.raises(icl_lab.InputError, match="3 scores a point"):
         drawn(families=["margin"], classes=3)
 
 

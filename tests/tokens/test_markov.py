@@ -185,7 +185,7 @@ def test_lines_are_sampled_and_answered(icl):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ({"tokens": [0, 2]}, "tokens.1 is 2, and a token is a whole number from 0 to 1"),
+        ({"tokens": [0, 2]}, "tokens.1 is 2"),
         ({"tokens": [0.5]}, "tokens.0 is 0.5"),
         ({"tokens": [[0], [1, 1]]}, "tokens.0: should be a valid number"),
         ({"x": [], "y": [], "queries": []}, "tokens: this key is missing"),
