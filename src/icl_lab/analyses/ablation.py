@@ -24,7 +24,8 @@ Head = tuple[int, int]  # its layer, and its number there
 
 
 def heads_in(site_map: SiteMap) -> list[Head]:
-    """Layers are numbered as a pass meets them, so a decoder's follow its encoder's."""
+    """List a model's heads. Layers are numbered as a pass meets them, so a decoder's follow its
+    encoder's."""
     counts = site_map.heads.values()
     return [(layer, head) for layer, count in enumerate(counts) for head in range(count)]
 
@@ -44,11 +45,12 @@ def layer_names(scores: pd.DataFrame) -> str:
 
 
 def harm_metric(metric: Metric) -> Metric:
-    """How much worse a score gets: `accuracy_drop`, or `error_rise`."""
+    """Return the metric of how much worse a score gets, such as `accuracy_drop` or `error_rise`."""
     return metric.difference(f"{metric.name}_{'drop' if metric.higher_is_better else 'rise'}")
 
 
 def harm(metric: Metric, before: pd.Series, after: pd.Series) -> pd.Series:
+    """Return how much worse each score has got."""
     return before - after if metric.higher_is_better else after - before
 
 
@@ -73,7 +75,7 @@ class Ablator:
         self.query_tokens = self._query_tokens() if self.means else {}
 
     def _means(self) -> dict[str, Tensor]:
-        """By site, over prompts with one query: [tokens, heads, head width]."""
+        """Return each site's mean over prompts with one query, [tokens, heads, head width]."""
         task, sums = self.predictor.network.task, dict[str, Tensor]()
         for step in range(MEAN_BATCHES):
             prompts = task.sample(MEAN_BATCH_SIZE, Stream(SHARED_SEED, "mean ablation", step))
@@ -84,14 +86,17 @@ class Ablator:
         return {site: total / (MEAN_BATCHES * MEAN_BATCH_SIZE) for site, total in sums.items()}
 
     def _query_tokens(self) -> dict[str, int]:
-        """By site, how many tokens one more query adds."""
-        one = self.predictor.network.example()
-        two = one.with_tensors(queries=one.queries[:, [0, 0]], targets=one.targets[:, [0, 0]])
-        longer = self.predictor.activations(self.sites, two)
+        """Return how many tokens one more query adds, at each site."""
+        one_query = self.predictor.network.example()
+        two_queries = one_query.with_tensors(
+            queries=one_query.queries[:, [0, 0]], targets=one_query.targets[:, [0, 0]]
+        )
+        longer = self.predictor.activations(self.sites, two_queries)
         return {site: heads.shape[1] - len(self.means[site]) for site, heads in longer.items()}
 
     def without(self, group: Iterable[Head]) -> ModelPredictor:
-        """With means, it answers contexts of the training length alone."""
+        """Return the model with a `group` of heads ablated. Under mean ablation it answers only
+        contexts of the training length."""
         by_site: dict[str, list[int]] = {}
         for layer, head in group:
             by_site.setdefault(self.sites[layer], []).append(head)

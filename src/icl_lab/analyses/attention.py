@@ -67,7 +67,7 @@ class Attention(Analysis):
         return pd.concat(tables)
 
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
-        """A map is a picture, and gives no number."""
+        """Yield nothing, since a map of attention is a picture and gives no number."""
         return iter(())
 
     def metric_names(self, task: Task) -> list[str]:
@@ -106,7 +106,8 @@ class Attention(Analysis):
 
 
 def _weights(of_head: pd.DataFrame) -> pd.DataFrame:
-    """By position or, where the tokens are known, under their names."""
+    """Return one head's weights as a matrix, labelled by position or, where they are known, by
+    token."""
     weights = of_head.pivot(index="token", columns="seen", values="weight")
     if "shown" not in of_head:
         return weights

@@ -228,7 +228,8 @@ def by_conditions(experiment: Experiment, conditions: Sequence[str]) -> Iterator
             groups = list(everyone.groupby(pd.Series(titles).to_numpy(), sort=False))
             largest = part.metrics[0].scale * rows["value"].abs().max()
             grids = [
-                result_heatmap(title, one, keys[-2], keys[-1], largest) for title, one in groups
+                result_heatmap(title, of_title, keys[-2], keys[-1], largest)
+                for title, of_title in groups
             ]
             caption = "Means over contexts. A value in grey has an interval that holds zero."
             caption += _cut_short(len(grids))

@@ -102,7 +102,7 @@ class Heads(SuiteAnalysis):
             part = part.assign(drop=harm(metric, part[whole], part[metric.name]))
             table = part.pivot(index="context", columns=["layer", "head"], values="drop")
             drops.append((suite.conditions, table.to_numpy()))
-            yield from (suite.conditions | one for one in by_rank(table, self.ranks, metric))
+            yield from (suite.conditions | ranked for ranked in by_rank(table, self.ranks, metric))
             for layer in table.columns.unique("layer"):
                 in_layer = table[layer].to_numpy()
                 for head, share in enumerate(layer_shares(in_layer)):
@@ -147,9 +147,13 @@ class Heads(SuiteAnalysis):
 
 
 def by_rank(drops: pd.DataFrame, ranks: int, metric: Metric) -> Iterator[ResultRow]:
-    """From [contexts, heads]. Where a lead's interval is above zero, the heads down to that rank
-    are set apart from the rest by more than noise. The rival is the best of the lower heads on the
-    scoring half, which errs against finding a lead."""
+    """Yield the drop at each rank and its lead over the lower ranks, from `drops`
+    [contexts, heads].
+
+    Where a lead's interval is above zero, the heads down to that rank are set apart from the rest
+    by more than noise. The rival is the best of the lower heads on the scoring half, which errs
+    against finding a lead.
+    """
     ranking, scoring = drops.iloc[: len(drops) // 2], drops.iloc[len(drops) // 2 :]
     order = list(ranking.mean().sort_values(ascending=False, kind="stable").index)
     for rank in range(1, ranks + 1):
@@ -164,8 +168,8 @@ def by_rank(drops: pd.DataFrame, ranks: int, metric: Metric) -> Iterator[ResultR
 
 
 def layer_shares(drops: Array) -> list[Estimate]:
-    """Each head's share of its layer's drops [contexts, heads]. They are undefined when the
-    interval of the drops' sum holds zero, as the ratio then has no bounded interval."""
+    """Estimate each head's share of its layer's `drops` [contexts, heads]. The shares are undefined
+    when the interval of the drops' sum holds zero, as the ratio then has no bounded interval."""
     total = intervals.mean(drops.sum(1).round(9))
     if total.ci_low <= 0 <= total.ci_high:
         return [Estimate.undefined(len(drops))] * drops.shape[1]
@@ -178,7 +182,8 @@ def layer_shares(drops: Array) -> list[Estimate]:
 
 
 def overlaps(first: Array, second: Array, top: int) -> list[Estimate]:
-    """As `OVERLAPS`: the share of heads common to two top lists by mean drop, and its controls.
+    """Estimate the `OVERLAPS`: the share of heads common to two families' top lists by mean drop,
+    and its controls.
 
     Two samples of one family show how much noise alone takes away. They are the two halves of the
     contexts, so the families that they are compared with are halved too.
@@ -201,8 +206,8 @@ def overlaps(first: Array, second: Array, top: int) -> list[Estimate]:
 
 
 def correlations(first: Array, second: Array) -> list[Estimate]:
-    """As `CORRELATIONS`: Pearson's correlation across heads of two families' mean drops, from
-    [contexts, heads] each, and its controls.
+    """Estimate the `CORRELATIONS`: Pearson's correlation across heads of two families' mean drops,
+    from [contexts, heads] each, and its controls.
 
     One head that both families need can carry the whole correlation, so it is also given without
     the head of the largest drop. Two halves of one family show how much noise alone takes away.
@@ -223,15 +228,16 @@ def correlations(first: Array, second: Array) -> list[Estimate]:
 
 
 def _pearson(first: Array, second: Array) -> Array:
-    """ResultRow by row, as a column."""
+    """Return the correlation of each pair of rows, as a column."""
     first, second = (rows - rows.mean(1, keepdims=True) for rows in (first, second))
     lengths = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
     return np.asarray((first * second).sum(1) / lengths)[:, None]
 
 
 def _membership_in_top(drops: Array, top: int) -> Array:
-    """Heads that tie for the last places share them. Breaking ties by position would put the
-    same heads in both lists, and so make a model whose heads do nothing overlap fully."""
+    """Return 1 for the heads in the `top` list and 0 for the others. Heads that tie for the last
+    places share them. Breaking ties by position would put the same heads in both lists, and so make
+    a model whose heads do nothing overlap fully."""
     drops = drops.round(12)
     last = np.sort(drops, axis=1)[:, -top, None]
     above, level = drops > last, drops == last

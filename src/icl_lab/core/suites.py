@@ -25,7 +25,7 @@ class ReferencePredictor(Predictor):
         """All that decides this reference's answers, beside its name: by default, the values that
         it was made with. Runs whose references have the same key share those references' scores."""
         if is_dataclass(self):
-            return [getattr(self, one.name) for one in fields(self) if one.compare]
+            return [getattr(self, field.name) for field in fields(self) if field.compare]
         return list(vars(self).values())
 
     @property

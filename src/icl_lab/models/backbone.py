@@ -33,8 +33,8 @@ class Block(nn.Module):
         cross: Mixer | None = None,
         conv: ShortConvolution | None = None,
     ) -> None:
-        """`affine` gives the norms gains and the MLP biases. `cross` reads an encoder. With
-        no `hidden` units there is no MLP."""
+        """Make a block. `affine` gives the norms gains and the MLP biases, and `cross` attends to
+        an encoder. With no `hidden` units there is no MLP."""
         super().__init__()
         self.activation, self.has_mlp = activation, hidden > 0
         self.attention_norm = nn.LayerNorm(width, elementwise_affine=affine)
@@ -127,6 +127,7 @@ class Backbone(nn.ModuleList):
         return {0: EMBEDDING} | {n + 1: f"{name}.{n}.{RESIDUAL}" for n in range(self.depth)}
 
     def hidden_matrices(self) -> list[nn.Parameter]:
-        """Return the weights of its linear maps, and no table, convolution or decay rate."""
+        """Return the weights of the blocks' linear maps, and no table, convolution or decay
+        rate."""
         linear = [part for part in self.modules() if isinstance(part, nn.Linear | nn.RNNBase)]
         return [weight for part in linear for weight in part.parameters() if weight.ndim == 2]

@@ -88,6 +88,7 @@ class ModelPredictor:
 
 
 def with_sites(predictor: Predictor) -> ModelPredictor:
+    """Return `predictor` as a model, or raise InputError if it is none."""
     if not isinstance(predictor, ModelPredictor):
         raise InputError("this analysis needs a predictor with named sites")
     return predictor

@@ -28,7 +28,8 @@ Loops = Annotated[
 
 
 class ModelSettings(Settings):
-    """Each method's `data` is a task whose prompts are of `prompt_type`."""
+    """The keys of one kind of model, which build its network. Each method's `data` is a task whose
+    prompts are of `prompt_type`."""
 
     prompt_type: ClassVar[type[Prompts]] = Points
     is_default: ClassVar[bool] = False  # among the models of that kind of prompt
@@ -44,7 +45,8 @@ class ModelSettings(Settings):
 
     @property
     def form(self) -> str:
-        """What sets its validation curves apart from those of other models, if anything does."""
+        """What sets this model's validation loss apart from other models', such as its layout, or
+        ""."""
         return ""
 
     @abstractmethod
@@ -66,19 +68,20 @@ class ModelSettings(Settings):
         fit a model that was built for `data`."""
 
     def pretrained_checksums(self) -> dict[str, str]:
-        """Return the SHA-256 of each local file that its first weights come from."""
+        """Return the SHA-256 of each local file that the initial weights come from."""
         return {}
 
     def trained_context(self, points: int) -> int:
-        """Return the longest context that it trains on, if a training prompt's has `points`."""
+        """Return the longest context that the model trains on, if a training prompt's has
+        `points`."""
         return points
 
     def longest_context(self, data: Any) -> int | None:
-        """Return the most points that it has room for, if it has a limit."""
+        """Return the most points that the model has room for, if it has a limit."""
         return None
 
     def state_size(self, data: Any) -> int | None:
-        """Return how many numbers it keeps of a training context, if that is known."""
+        """Return how many numbers the model keeps of a training context, if that is known."""
         return None
 
     def site_map(self, data: Any) -> SiteMap:

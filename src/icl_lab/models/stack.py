@@ -26,10 +26,14 @@ Mlp = Literal["plain", "gated", "none"]
 
 
 class StackSettings(ModelSettings):
+    """The keys that every causal model has: its shape, its mixers, its positions and its MLPs."""
+
     width: int = Field(64, ge=1, description="The width of the residual stream.")
-    layers: int = Field(4, ge=1, le=256, description="Blocks.")
+    layers: int = Field(4, ge=1, le=256, description="The number of blocks.")
     loops: Loops = 1
-    heads: int = Field(2, ge=1, description="Heads in a layer. They divide the width.")
+    heads: int = Field(
+        2, ge=1, description="The heads in each layer. Their number must divide the width."
+    )
     mixer: Annotated[
         tuple[Annotated[str, AfterValidator(MIXERS.resolve)], ...], Neutral((SOFTMAX,))
     ] = Field(
@@ -73,7 +77,7 @@ class StackSettings(ModelSettings):
             )
         return self
 
-    # What the keys come to
+    # What the keys resolve to
 
     @property
     def mixer_by_layer(self) -> tuple[str, ...]:
@@ -92,7 +96,9 @@ class StackSettings(ModelSettings):
     def encoding(self) -> str:
         """The positions that the model really has."""
         asked = self.usual_encoding if self.position_encoding == "auto" else self.position_encoding
-        of_mixers = {one for name in self.mixer for one in MIXERS[name].position_encodings}
+        of_mixers = {
+            encoding for name in self.mixer for encoding in MIXERS[name].position_encodings
+        }
         return asked if asked == "learned" or asked in of_mixers else "none"
 
     @property
@@ -114,7 +120,7 @@ class StackSettings(ModelSettings):
         return {key for key in is_idle if is_idle[key]}
 
     def identity(self) -> dict[str, Any]:
-        """By what the keys come to, so that two ways to write a model are one run."""
+        """Return the keys in a canonical form, so that two ways to write one model are one run."""
         keys = super().identity()
         keys.pop("position_encoding", None)
         if self.encoding != self.usual_encoding:
@@ -155,7 +161,7 @@ class StackSettings(ModelSettings):
         return MixerSpec(self.width, self.heads, self.encoding, follows_conv=self.conv > 0)
 
     def new_mixer(self, name: str, bias: bool = False, one_qkv: bool = True) -> Mixer:
-        """`bias` and `one_qkv` are those of softmax attention."""
+        """Build the mixer of that name. `bias` and `one_qkv` matter only to softmax attention."""
         return MIXERS[name].build(replace(self.mixer_spec, bias=bias, one_qkv=one_qkv))
 
     def new_block(self, mixer: Mixer, as_gpt2: bool = False, cross: Mixer | None = None) -> Block:
@@ -171,14 +177,14 @@ class StackSettings(ModelSettings):
         )
 
     def blocks(self) -> Backbone:
-        """Without biases or gains. Each starts as the identity."""
+        """Build blocks without biases or gains, each of which starts as the identity."""
         blocks = (self.new_block(self.new_mixer(name)) for name in self.mixer_by_layer)
         return Backbone((block.start_as_identity() for block in blocks), self.loops)
 
     # Its sizes
 
     def context_tokens(self, data: Any) -> int:
-        """The tokens in a training context."""
+        """Return the number of tokens in a training context."""
         return data.context_points
 
     def state_size(self, data: Any) -> int | None:
@@ -188,7 +194,8 @@ class StackSettings(ModelSettings):
         return None if None in sizes else self.loops * (sum(filter(None, sizes)) + of_convs)
 
     def stack_cost(self, context_tokens: int, tokens: int) -> float:
-        """Roughly the floating-point operations of `tokens` that each see so long a context."""
+        """Estimate the floating-point operations of so many `tokens`, which each see
+        `context_tokens`."""
         spec, mlp = (
             self.mixer_spec,
             (6 if self.mlp == "gated" else 4) * self.width * self.hidden_units,

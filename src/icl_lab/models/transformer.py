@@ -65,7 +65,7 @@ class CausalTransformer(Transformer):
         affine_norm: bool = False,
         can_be_graphed: bool = False,
     ) -> None:
-        """A model's settings make these parts, and so decide their first weights."""
+        """Assemble the model from parts that its settings have built, and so initialised."""
         super().__init__(task, codec)
         self.positions, self.layers = positions, layers
         self.norm = nn.LayerNorm(out.in_features, elementwise_affine=affine_norm)

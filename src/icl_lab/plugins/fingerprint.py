@@ -135,7 +135,7 @@ class _Walk:
     def _parts_of_function(self, function: FunctionType) -> list[Any]:
         code, namespace = function.__code__, function.__globals__
         filled = map(namespace.get, _stored_into(code))
-        self.caches |= {id(one) for one in filled if isinstance(one, dict)}
+        self.caches |= {id(value) for value in filled if isinstance(value, dict)}
         used = [namespace[name] for name in sorted(_globals_read_by(code) & namespace.keys())]
         used += [cell.cell_contents for cell in function.__closure__ or ()]
         return [code, function.__defaults__, function.__kwdefaults__, used, vars(function)]

@@ -165,7 +165,7 @@ def opening_drawings(
     parts: list[tuple[Curves | Dots, Panel]] = []
     for name, unordered in cases_by_name.items() if len(cases_by_name) > 1 else ():
         experiment = findings.study.plan.analyses[name]
-        charts = [one for one in charts_of(findings, name) if isinstance(one, Curves | Dots)]
+        charts = [chart for chart in charts_of(findings, name) if isinstance(chart, Curves | Dots)]
         cases = sorted(unordered, key=lambda case: case.conditions.get("split") == "validation")
         # Where room is short, tests come before validation.
         for case in cases[: OPENING_PANELS // len(cases_by_name)]:
@@ -204,8 +204,8 @@ def all_figures(findings: Findings, panels: bool = False) -> dict[str, Figure]:
 
 def _panels_alone(charts: Iterable[Chart]) -> Iterator[Chart]:
     for chart in charts:
-        for name, one in single_panel_charts(chart):
-            yield replace(one, name=f"{chart.name}/{name}")
+        for name, single in single_panel_charts(chart):
+            yield replace(single, name=f"{chart.name}/{name}")
 
 
 def figure_name(experiment: str, suffix: str) -> str:

@@ -91,7 +91,9 @@ def _change_of_prompts(run: StoredRun) -> str:
     if not (run.folder.fingerprint_path.exists() and _can_draw_prompts(run.config)):
         return ""
     kept = _prompts_under(TRAINING, files.read_tensors(run.folder.fingerprint_path), run.config)
-    then, now = (fingerprints.of_prompts([one]) for one in (kept, _training_prompts(run.config)))
+    then, now = (
+        fingerprints.of_prompts([prompts]) for prompts in (kept, _training_prompts(run.config))
+    )
     has_moved = fingerprints.differ(then, now)
     return "its task no longer draws the prompts that it was trained on" if has_moved else ""
 

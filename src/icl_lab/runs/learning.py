@@ -78,7 +78,9 @@ class LearningThreshold:
 
     def _against(self, errors: Array | float, ceiling: Array | float) -> str:
         # A guess that even the ceiling cannot beat solves the task, as where one value is shown.
-        beatable = {name: one for name, one in self._guess_errors.items() if _beats(ceiling, one)}
+        beatable = {
+            name: values for name, values in self._guess_errors.items() if _beats(ceiling, values)
+        }
         if not beatable:
             return ""
         name, guess = min(beatable.items(), key=lambda pair: pair[1].mean())
@@ -87,7 +89,8 @@ class LearningThreshold:
             return ""
         metric = self.suite.metric
         ours, theirs, best = (
-            metric.scale * flipped(metric, float(np.mean(one))) for one in (errors, guess, ceiling)
+            metric.scale * flipped(metric, float(np.mean(values)))
+            for values in (errors, guess, ceiling)
         )
         return (
             f"{metric.label} on {self.suite.name} is {ours:.3g}, against {theirs:.3g} for {name} "
@@ -124,7 +127,7 @@ def _errors(suite: Suite, predictors: Collection[Predictor]) -> Array:
     score = suite.metric.score
     assert score
     by_batch = [
-        torch.stack([score(prompts, ask(one, prompts)).double() for one in predictors])
+        torch.stack([score(prompts, ask(predictor, prompts)).double() for predictor in predictors])
         for prompts in suite.batches()
     ]
     return flipped(suite.metric, torch.cat(by_batch, 1).numpy())

@@ -60,7 +60,7 @@ class TokenTask(Task, HasDonorPairs):
 def drawn_batches(
     draw: Callable[[int, Stream], Batch], stream_name: str, count: int, vocabulary: int = 1
 ) -> Iterator[Batch]:
-    """`count` test prompts, which are the same for every predictor.
+    """Yield `count` test prompts in batches, which are the same for every predictor.
 
     With a large `vocabulary` a batch comes in parts, so that the answers to each fit in memory.
     """

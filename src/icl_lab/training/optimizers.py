@@ -83,7 +83,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            if not (matrices := [one for one in group["params"] if one.grad is not None]):
+            if not (matrices := [matrix for matrix in group["params"] if matrix.grad is not None]):
                 continue
             for matrix in matrices:
                 if not self.state[matrix]:

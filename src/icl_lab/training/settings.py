@@ -247,7 +247,8 @@ class TrainSettings(Settings):
         return {key for key in is_used if not is_used[key]}
 
     def identity(self) -> dict[str, Any]:
-        """Validation is incidental only until it chooses the weights."""
+        """Return the keys that decide the weights. Those of validation count only where it chooses
+        the weights."""
         chooses = self.keep == "best" or self.stop_at
         choosing = {"validations", "validation_contexts"} if chooses else set()
         return super().identity() | self.model_dump(include=choosing)

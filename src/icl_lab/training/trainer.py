@@ -41,6 +41,8 @@ class _Losses(nn.Module):
 
 
 class Trainer:
+    """Trains a network one step at a time."""
+
     def __init__(
         self,
         network: Network,
@@ -204,7 +206,10 @@ class Trainer:
 
     def optimized_names(self) -> dict[str, list[str]]:
         """Return the names of the weights that each optimiser updates, in its own order."""
-        return {name: weight_names(one, self.network) for name, one in self.optimizers.items()}
+        return {
+            name: weight_names(optimizer, self.network)
+            for name, optimizer in self.optimizers.items()
+        }
 
     def state(self) -> dict[str, Tensor]:
         """Return all that resuming takes, as tensors alone, so that it needs no pickle."""

@@ -12,14 +12,14 @@ from icl_lab.models.sites import QKVSites, Site
 
 
 class Structure:
-    """Which tokens may see which, and which ones a block must pass on."""
+    """Which tokens may attend to which, and which ones a block must pass on."""
 
     def kept(self, h: Tensor) -> Tensor:
         """Return the tokens of `h` that go on. A last block may drop those that answer nothing."""
         return h
 
     def keeping_all(self) -> "Structure":
-        """Return the same rule of who sees whom, with no token dropped."""
+        """Return the same rule of attention, with no token dropped."""
         return self
 
 
@@ -105,7 +105,7 @@ class Mixer(nn.Module, ABC):
     `model.mixer`. It passes its heads' outputs through `join`, so that they can be ablated."""
 
     name: ClassVar[str]
-    has_heads: ClassVar[bool] = True  # if not, `model.heads` is nothing to it
+    has_heads: ClassVar[bool] = True  # if not, it ignores `model.heads`
     position_encodings: ClassVar[tuple[str, ...]] = ()  # which of rotary and relative it applies
     # A solver, cuDNN or a user's code may not record as a CUDA graph.
     can_be_graphed: ClassVar[bool] = False
@@ -120,7 +120,7 @@ class Mixer(nn.Module, ABC):
 
     @classmethod
     def state_size(cls, spec: MixerSpec, context_tokens: int) -> int | None:
-        """Return how many numbers it keeps of a context, if that is known."""
+        """Return how many numbers the mixer keeps of a context, if that is known."""
         return None
 
     @classmethod
@@ -131,10 +131,12 @@ class Mixer(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, h: Tensor, structure: Structure) -> Tensor:
-        """From [batch, tokens, width] to what is added to the tokens that `structure` keeps."""
+        """Mix `h` [batch, tokens, width]. Return what is added to the tokens that `structure`
+        keeps."""
 
     def join(self, heads: Tensor) -> Tensor:
-        """From [batch, heads, tokens, head width] to [batch, tokens, width]."""
+        """Concatenate the heads [batch, heads, tokens, head width], and project them to
+        [batch, tokens, width]."""
         return self.mix(self.heads(heads.transpose(1, 2)).flatten(2))
 
 

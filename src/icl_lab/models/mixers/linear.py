@@ -23,7 +23,8 @@ from icl_lab.models.sites import QKVSites, Site, is_watched
 
 
 class MatrixMixer(Mixer):
-    """Its state is a square matrix for each head, and each head's output is RMS-normalised."""
+    """A mixer whose state is a square matrix for each head. Each head's output is
+    RMS-normalised."""
 
     position_encodings = ("rotary",)
 
@@ -54,7 +55,7 @@ class MatrixMixer(Mixer):
     def inputs(self, h: Tensor) -> RecurrenceInputs: ...
 
     def finish(self, read: Tensor, inputs: RecurrenceInputs, h: Tensor) -> Tensor:
-        """From what the heads read of their states to their outputs."""
+        """Turn what the heads `read` from their states into their outputs."""
         return _normalised(read)
 
     def forward(self, h: Tensor, structure: Structure) -> Tensor:
@@ -90,8 +91,9 @@ def _normalised(heads: Tensor) -> Tensor:
 
 
 class LinearAttention(MatrixMixer):
-    """Without `silu` it is the bilinear layer of the theory, which can take a step of gradient
-    descent. Published layers have a SiLU after their convolution, and recall needs it here."""
+    """Causal linear attention. Without `silu` it is the bilinear layer of the theory, which can
+    take a step of gradient descent. Published layers have a SiLU after their convolution, and
+    recall needs it here."""
 
     name = "linear"
     can_be_graphed = True
@@ -110,8 +112,11 @@ class LinearAttention(MatrixMixer):
 
 
 class Decay(nn.Module):
-    """Mamba-2's: each token chooses a step for each head, and the state decays by exp(−rate·step).
-    Rates start from 1 to 16 and steps from 0.001 to 0.1, so heads span short and long memories."""
+    """Mamba-2's decay: each token chooses a step for each head, and the state decays by
+    exp(−rate·step).
+
+    Rates start from 1 to 16 and steps from 0.001 to 0.1, so heads span short and long memories.
+    """
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -121,7 +126,7 @@ class Decay(nn.Module):
         self.log_rate = _undecayed(torch.empty(heads).uniform_(1, 16).log())
 
     def forward(self, h: Tensor) -> tuple[Tensor, Tensor]:
-        """The steps and the logs of the decays, each [batch, heads, tokens, 1]."""
+        """Return the steps and the logs of the decays, each [batch, heads, tokens, 1]."""
         steps = F.softplus(self.to_step(h) + self.step_bias)
         return steps.mT[..., None], (-self.log_rate.exp() * steps).mT[..., None]
 
@@ -133,7 +138,7 @@ def _undecayed(values: Tensor) -> nn.Parameter:
 
 
 class Mamba2(MatrixMixer):
-    """In Mamba's own letters, q is C, k is B, v is x and `skip` is D."""
+    """The Mamba-2 layer. In that paper's letters, q is C, k is B, v is x and `skip` is D."""
 
     name = "mamba2"
     can_be_graphed = True
@@ -157,6 +162,9 @@ class Mamba2(MatrixMixer):
 
 
 class DeltaNet(MatrixMixer):
+    """Linear attention that writes by the delta rule: a token replaces part of the value stored
+    under its key."""
+
     name = "delta"
 
     def __init__(self, width: int, heads: int, rotary: bool = False) -> None:
@@ -165,7 +173,8 @@ class DeltaNet(MatrixMixer):
         self.to_beta = nn.Linear(width, heads, False)
 
     def inputs(self, h: Tensor) -> RecurrenceInputs:
-        """With keys of length 1 and β under 1, a write never makes the state blow up."""
+        """Return q and k of length 1, v, and a β under 1. With those, a write never makes the state
+        blow up."""
         q, k, v = (F.silu(part).to(h.dtype) for part in self._qkv(self.qkv, h))
         beta = self.to_beta(h).sigmoid().mT[..., None]
         return RecurrenceInputs(_unit_length(q), _unit_length(k), v, beta=beta)
@@ -176,6 +185,8 @@ def _unit_length(vectors: Tensor) -> Tensor:
 
 
 class GatedDeltaNet(DeltaNet):
+    """DeltaNet with Mamba-2's decay and an output gate."""
+
     name = "gated_delta"
 
     def __init__(self, width: int, heads: int, rotary: bool = False) -> None:

@@ -1,4 +1,5 @@
-"""Softmax attention. Its weights are computed in the open only while they are hooked."""
+"""Softmax attention. Its matrix of weights is materialised only where a fused kernel cannot
+serve."""
 
 from typing import Self
 

@@ -21,6 +21,8 @@ from icl_lab.plugins.plugin import Plugin
 
 
 class PluginNetwork(Network):
+    """Wraps a user's module, and checks the shape of what it returns."""
+
     def __init__(self, plugin: Plugin, task: Task, size: int, options: dict[str, Any]) -> None:
         super().__init__(task)
         assert isinstance(task.y_space, LabelSpace)
@@ -79,7 +81,8 @@ class PluginNetwork(Network):
 
 
 class PluginPointNetwork(PluginNetwork):
-    """For `forward(xs, ys)`. Each query ends a prompt of its own, where its label is 0."""
+    """Wraps a user's `forward(xs, ys)`. Each query ends a prompt of its own, where its label is
+    0."""
 
     def __init__(self, plugin: Plugin, task: Task, options: dict[str, Any]) -> None:
         assert isinstance(task.y_space, LabelSpace)
@@ -130,7 +133,7 @@ class PluginPointNetwork(PluginNetwork):
 
 
 class PluginTokenNetwork(PluginNetwork):
-    """For `forward(tokens)`, as a language model has it."""
+    """Wraps a user's `forward(tokens)`, as a language model has it."""
 
     def __init__(self, plugin: Plugin, task: Task, options: dict[str, Any]) -> None:
         assert isinstance(task.y_space, LabelSpace)
@@ -152,9 +155,11 @@ class PluginTokenNetwork(PluginNetwork):
         return losses.where(is_scored, 0).sum(1) / is_scored.sum(1)
 
     def pass_shape(self, points: int, queries: int) -> tuple[int, int]:
-        """A query sees those before it, so they are never parted."""
+        """Return a shape that keeps all of a sequence's queries in one pass, since a query sees
+        those before it."""
         return max(1, self.tokens_in_pass() // max(1, points + queries)), max(1, queries)
 
     def places(self, points: int) -> list[Place]:
-        """For one query, whose token ends a row whatever the model puts before a sequence."""
+        """Return the places in a prompt of one query, whose token ends a row whatever the model
+        puts before a sequence."""
         return places_in(self.site_map.residuals, context=slice(-1), queries=slice(-1, None))

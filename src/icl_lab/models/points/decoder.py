@@ -40,7 +40,8 @@ class DecoderModel(StackSettings):
         None,
         ge=1,
         le=MAX_POINTS,
-        description="With learned positions: how many points, if over `data.points`.",
+        description="With learned positions: how many points the model has positions for, if more "
+        "than `data.points`.",
     )
 
     @classmethod
@@ -58,12 +59,12 @@ class DecoderModel(StackSettings):
 
     @property
     def usual_encoding(self) -> str:
-        """Paired tokens need no positions."""
+        """Learned positions, except for the tuned model's paired tokens, which need none."""
         return "learned" if self.kind == "gpt2" or self.layout != "paired" else "none"
 
     @property
     def has_positions(self) -> bool:
-        """Learned ones. Without them a context may have any length."""
+        """Whether the model has learned positions. Without them a context may have any length."""
         return self.encoding == "learned"
 
     def context_tokens(self, data: Task) -> int:
@@ -111,7 +112,8 @@ class DecoderModel(StackSettings):
 
 
 def _gpt2_blocks(settings: DecoderModel) -> Backbone:
-    """GPT-2's first weights. Other mixers than softmax keep their own, but for their output."""
+    """Build blocks with GPT-2's initial weights. Other mixers than softmax keep their own, but for
+    the output projection."""
     blocks = Backbone([], settings.loops)
     for name in settings.mixer_by_layer:
         mixer = settings.new_mixer(name, bias=True)

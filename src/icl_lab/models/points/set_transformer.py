@@ -49,9 +49,11 @@ class SetModel(ModelSettings):
         "not causal. With a `query_share`, it learns far sooner than a decoder.",
     )
     width: int = Field(32, ge=1, description="The width of the residual stream.")
-    layers: int = Field(4, ge=1, le=256, description="Blocks.")
+    layers: int = Field(4, ge=1, le=256, description="The number of blocks.")
     loops: Loops = 1
-    heads: int = Field(2, ge=1, description="Heads in a layer. They divide the width.")
+    heads: int = Field(
+        2, ge=1, description="The heads in each layer. Their number must divide the width."
+    )
     query_share: float | None = Field(
         None,
         ge=0,
@@ -81,8 +83,9 @@ class SetModel(ModelSettings):
         return max(min(1, points), round((1 - (self.query_share or 0)) * points))
 
     def gives_probabilities(self, data: Task, points: int) -> bool:
-        """Return whether it has any after so many `points`. A model of one length cannot tell how
-        much evidence it has, so it is as sure after one example as after a hundred."""
+        """Return whether the model's logits mean anything after so many `points`. A model of one
+        length cannot tell how much evidence it has, so it is as sure after one example as after a
+        hundred."""
         if self.query_share is None:
             return True
         ratio = (points + 1) / (self.trained_context(data.context_points) + 1)
@@ -100,7 +103,7 @@ class SetModel(ModelSettings):
 
 
 class SetCodec(Codec):
-    """A token a point, which holds its x, its label, and a mark that it has a label."""
+    """One token per point, which holds its x, its label, and a mark that it has a label."""
 
     def __init__(self, dim: int, labels: LabelSpace, width: int, shows_length: bool) -> None:
         super().__init__(labels)
@@ -116,7 +119,8 @@ class SetCodec(Codec):
     def embed(
         self, x: Tensor, y: Tensor, queries: Tensor, is_shown: Tensor | None = None
     ) -> tuple[Tensor, Unordered]:
-        """With `is_shown` [batch, points + queries], only those points keep their labels."""
+        """Embed the points and the queries. With `is_shown` [batch, points + queries], only those
+        points keep their labels."""
         points, x = x.shape[1], torch.cat([x, queries], 1)
         marked = F.pad(self.labels.encode(y.to(x.dtype), signed=True), (0, 1), value=1)
         marked = F.pad(marked, (0, 0, 0, queries.shape[1]))  # a query's label and mark are zeros
@@ -170,7 +174,8 @@ class SetTransformer(Transformer):
         return outputs.squeeze(-1)
 
     def losses(self, prompts: Points, loss: TargetLoss | None = None) -> Tensor:
-        """The last points of each context lose their labels, and join its queries."""
+        """Return each prompt's loss on its queries, and on the last points of its context, whose
+        labels are hidden."""
         loss, truth = loss or self.codec.labels.loss, prompts.training_targets
         if self.settings.query_share is not None:
             kept = self.settings.trained_context(prompts.context_length)

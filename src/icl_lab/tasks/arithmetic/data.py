@@ -175,9 +175,9 @@ class ArithmeticData(TaskSet, Task, HasLineage):
     def following(self, ancestors: Sequence[Task | None], start: Mapping[str, int]) -> Self:
         task = self.model_copy()
         task._ancestors = tuple(
-            one
-            for one in ancestors
-            if isinstance(one, ArithmeticData) and one.variables == self.variables
+            ancestor
+            for ancestor in ancestors
+            if isinstance(ancestor, ArithmeticData) and ancestor.variables == self.variables
         )
         task._has_lost_ancestor = None in ancestors
         task._curriculum_start = start.get("curriculum_steps", 0)
@@ -186,7 +186,9 @@ class ArithmeticData(TaskSet, Task, HasLineage):
     @property
     def inherited_tasks(self) -> list[tuple[int, ...]]:
         """The tasks that an ancestor trained on, and this run does not. They are sorted."""
-        return sorted({task for one in self._ancestors for task in one.members} - {*self.members})
+        return sorted(
+            {task for ancestor in self._ancestors for task in ancestor.members} - {*self.members}
+        )
 
     @property
     def seen_tasks(self) -> list[tuple[int, ...]]:

@@ -44,7 +44,8 @@ class MarkovTask(MarkovData):
             )
 
     def _kl(self, prompts: Prompts, answers: Answers) -> Tensor:
-        """From the true probabilities of the token after the last, to the predicted ones."""
+        """Return the KL divergence from the true distribution of the next token to the predicted
+        one, [batch]."""
         assert isinstance(prompts, Sequences)
         assert prompts.parameters is not None
         assert answers.logits is not None
@@ -77,5 +78,6 @@ class MarkovTask(MarkovData):
 
     @property
     def usual_references(self) -> tuple[str, ...]:
-        """The ideal learner is one of these or, with a stationary start, very near one."""
+        """Every reference but the ideal learner, which is one of the others or, with a stationary
+        start, very near one."""
         return tuple(name for name in self.references() if name != IDEAL)

@@ -62,7 +62,7 @@ class Identifiability(ArithmeticAnalysis):
 
     def score(self, predictor: Predictor, suite: Suite, data: ArithmeticTask) -> pd.DataFrame:
         assert isinstance(predictor, Enumeration)  # the ceiling, which is its one reference
-        contexts = (one for p in suite.batches() for one in zip(p.x, p.y, strict=True))
+        contexts = (context for p in suite.batches() for context in zip(p.x, p.y, strict=True))
         left = [len(predictor.fitting(*context)) for context in contexts]
         return pd.DataFrame({"tasks_left": left}).reset_index(names="context")
 
