@@ -54,9 +54,9 @@ class Analysis(UsesPlugins):
     runs: tuple[str, ...] = Field(
         ("*",), min_length=1, description="The runs to test, by name. `*` stands for any text."
     )
-    title: str = Field("", description="Its heading in the report.")
+    title: str = Field("", description="The analysis's heading in the report.")
     about: str = Field("", description="A paragraph under that heading.")
-    contexts: int = Field(1000, ge=2, le=10**6, description="Test contexts.")
+    contexts: int = Field(1000, ge=2, le=10**6, description="The number of test contexts.")
     data: dict[str, Any] = Field(
         {},
         description="Keys that replace those of each run's `data` in this test or, with another "
@@ -64,8 +64,8 @@ class Analysis(UsesPlugins):
     )
     references: tuple[str, ...] | None = Field(
         None,
-        description="What else takes the same test: references by name, `trained:NAME`, or the "
-        "folder of a run. `null` is the usual ones for each run.",
+        description="The other predictors that take the same test. `null` is the usual ones for "
+        "each run's task.",
     )
     snapshots: Steps = Field(
         (), description="Test the weights kept at these steps, or `all`, and not the final ones."
@@ -76,7 +76,7 @@ class Analysis(UsesPlugins):
 
     @abstractmethod
     def suites(self, task: Any) -> Iterator[Suite]:
-        """Yield its test prompts for `task`, which is a `needs.task`. Draw nothing yet."""
+        """Yield the test prompts for `task`, which is a `needs.task`. Draw nothing yet."""
 
     def score(self, predictor: Predictor, suite: Suite, task: Any) -> pd.DataFrame:
         """Test `predictor` on one suite, and return a row for each context, numbered in the column
@@ -93,13 +93,14 @@ class Analysis(UsesPlugins):
         """Describe the figures that show the results of all the predictors."""
 
     def metric_names(self, task: Any) -> list[str] | None:
-        """Return the metrics of its results, so that a study's tables are checked before any work.
-        None means that they are not known yet, and no metrics that it gives pictures alone."""
+        """Return the metrics of the results, so that a study's tables are checked before any work.
+        None means that they are not known yet, and an empty list that the analysis gives pictures
+        alone."""
         return None
 
     def check(self, config: RunConfig) -> None:
-        """Refuse a run that it cannot test, as the study is read. A subclass adds its reasons.
-        `config.data` is the task that is tested."""
+        """Refuse a run that this analysis cannot test, as the study is read. A subclass adds its
+        own reasons."""
         if self.data and self.needs.training_prompts:
             raise InputError(
                 f"{self.kind} tests each run's own training prompts, so it takes no data"

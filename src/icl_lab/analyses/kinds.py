@@ -17,20 +17,21 @@ from icl_lab.plugins.registry import ANALYSIS, Registry, reading_stored
 
 @cache
 def _built_in_analyses() -> list[type[Analysis]]:
-    """Return the general ones first. A task may have its own form of one, with the same kind."""
+    """Return the built-in analyses, the general ones first. A task may have its own form of one,
+    with the same kind."""
     return classes_in(Analysis, "analyses.*", "tasks.*.analyses.*")
 
 
 ANALYSES = Registry[Analysis](ANALYSIS, _built_in_analyses, PluginAnalysis)
 
 
-def parse_analysis(given: Any) -> Analysis:
-    if isinstance(given, Analysis):
-        return given
-    if raw_choice(given, "kind") is None:
+def parse_analysis(keys: Any) -> Analysis:
+    if isinstance(keys, Analysis):
+        return keys
+    if raw_choice(keys, "kind") is None:
         raise InputError(f"an analysis needs a kind: one of {', '.join(ANALYSES.built_ins)}")
-    cls, given = class_of_kind(ANALYSES, given)
-    return cls.parse(given)
+    cls, keys = class_of_kind(ANALYSES, keys)
+    return cls.parse(keys)
 
 
 def for_task(analysis: Analysis, task: Task) -> Analysis:

@@ -19,7 +19,8 @@ SITES_IN_WORDS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Needs:
-    """The defaults are those of a test of behaviour, which takes any task and any predictor."""
+    """What an analysis needs of a run. The defaults are those of a test of behaviour, which takes
+    any task and any predictor."""
 
     task: type[Task] = Task  # type: ignore[type-abstract]
     labelled_points: bool = False  # and not sequences of tokens

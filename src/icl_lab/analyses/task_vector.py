@@ -55,7 +55,8 @@ class TaskVector(SuiteAnalysis):
             )
 
     def suites(self, task: Task) -> Iterator[Suite]:
-        """A row is one task's: all its donors' contexts end to end, and their queries first."""
+        """Yield suites in which a row is one task's: all its donors' contexts end to end, their
+        queries, and then the test's queries."""
         spec = self.spec(self.donors * task.context_points)
         return task.suites(replace(spec, queries=self.donors + self.queries))
 
@@ -70,7 +71,8 @@ class TaskVector(SuiteAnalysis):
         return table.assign(context=table.groupby(["given", "layer"], dropna=False).cumcount())
 
     def _vectors(self, model: ModelPredictor, prompt: Points) -> dict[int, Tensor]:
-        """By layer: the donors' mean state with their contexts, less that without."""
+        """Return the task vector at each layer: the donors' mean state with their contexts, minus
+        that without."""
         x, y = (part[0].unflatten(0, (self.donors, -1)) for part in (prompt.x, prompt.y))
         asked = prompt.queries[0, : self.donors, None], prompt.targets[0, : self.donors, None]
         donors = Points(x, y, y, *asked)
@@ -127,14 +129,14 @@ def _answer_places(model: ModelPredictor, points: int) -> list[Place]:
 
 
 def _mean_states(model: ModelPredictor, prompts: Points) -> dict[int, Tensor]:
-    """By layer, [tokens, width]."""
+    """Return the answering tokens' mean state at each layer, [tokens, width]."""
     places = _answer_places(model, prompts.x.shape[1])
     states = model.activations([place.site for place in places], prompts)
     return {place.layer: states[place.site][:, place.span].mean(0) for place in places}
 
 
 def _without_examples(model: ModelPredictor, prompt: Points) -> Answers:
-    """The answers to one row's queries, each asked as a prompt of its own."""
+    """Answer one row's queries, each as a prompt of its own with no context."""
     alone = prompt.first_points(0).rows([0] * prompt.queries.shape[1])
     return Answers(model.predict(alone.x, alone.y, prompt.queries.transpose(0, 1)).predictions.T)
 

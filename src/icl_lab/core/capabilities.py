@@ -16,7 +16,8 @@ class HasDonorPairs(ABC):
     """A task that can label the same inputs by two functions, as activation patching needs."""
 
     @abstractmethod
-    def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]: ...
+    def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
+        """Yield suites whose prompts are the recipients, and whose partners are the donors."""
 
 
 class ChoosesValidation(ABC):
@@ -24,7 +25,8 @@ class ChoosesValidation(ABC):
     task's null."""
 
     @abstractmethod
-    def validation_curves(self, contexts: int) -> Iterator[Curve]: ...
+    def validation_curves(self, contexts: int) -> Iterator[Curve]:
+        """Yield the suites to score during training, each of so many `contexts`."""
 
 
 class DrawsOnDevice:

@@ -212,7 +212,10 @@ class RunConfig(UsesPlugins):
     @property
     def steps_label(self) -> str:
         """The length of training in words, such as `20 steps after its ancestors' 5,000`."""
-        steps, before = f"{self.train.steps:,} steps", sum(one.step for one in self.ancestors)
+        steps, before = (
+            f"{self.train.steps:,} steps",
+            sum(ancestor.step for ancestor in self.ancestors),
+        )
         steps = f"up to {steps}" if self.train.stop_at else steps
         return f"{steps} after its ancestors' {before:,}" if before else steps
 

@@ -63,7 +63,9 @@ def holds_weights(name: str, digest: str) -> bool:
 
 def _check_shapes(theirs: Mapping[str, Tensor], ours: Mapping[str, Tensor], name: str) -> None:
     for key in {**theirs, **ours}:
-        there, here = (list(one[key].shape) if key in one else "absent" for one in (theirs, ours))
+        there, here = (
+            list(state[key].shape) if key in state else "absent" for state in (theirs, ours)
+        )
         if there != here:
             raise InputError(
                 f"train.start_from: the weights of {name} do not fit this run's data: "

@@ -82,7 +82,7 @@ def _seeds_left_out(study: Study) -> Iterator[str]:
     seeds = {name.rpartition("-seed")[2].partition("-")[0] for name in stored}
     left_out = [
         f"{name}, seed {seed}"
-        for name, config in {one.name: one.config for one in study.plan.members}.items()
+        for name, config in {member.name: member.config for member in study.plan.members}.items()
         for seed in sorted(map(int, filter(str.isdecimal, seeds)))
         if config.model_copy(update={"seed": seed}).folder_name in stored
     ]

@@ -34,7 +34,7 @@ class Evaluation:
     def of(cls, analysis: Analysis, config: RunConfig) -> Self:
         """Return the test that `analysis` sets a run on `config.data`."""
         of_task = (*OF_DATA, PRIOR)
-        code = {key: one for key, one in config.code.items() if key.startswith(of_task)}
+        code = {key: hashed for key, hashed in config.code.items() if key.startswith(of_task)}
         return cls(for_task(analysis, config.data), config.data, code)
 
     def on_first(self, contexts: int) -> Self:
@@ -48,12 +48,12 @@ class Evaluation:
 
     @cached_property
     def prompts_key(self) -> str:
-        """A hash of what the task puts into its prompts."""
+        """A hash of what the task puts into the test's prompts."""
         return digest([[[suite.conditions, suite.key] for suite in self.suites()], self.task_code])
 
     @cached_property
     def key(self) -> str:
-        """A hash of all that decides its scores, but for who takes it."""
+        """A hash of all that decides the test's scores, but for the subject that takes it."""
         return digest([self.analysis, self.analysis.version, self.prompts_key])
 
     def score(self, subject: Subject, device: str = "cpu") -> pd.DataFrame:
@@ -61,7 +61,8 @@ class Evaluation:
         return self._score(subject.load(self.suites(), device))
 
     def score_with(self, predictor: Predictor) -> pd.DataFrame:
-        """As `score`, for a predictor that is loaded already."""
+        """Have a predictor that is loaded already take the test, and return its scores on all the
+        suites."""
         return self._score(on_every_suite(self.suites(), predictor))
 
     def _score(self, answerers: Answerers) -> pd.DataFrame:

@@ -131,20 +131,21 @@ class Plan(Presentation):
         for title, patterns in self.curves.items():
             with located(f"curves.{title}"):
                 select("run", (member.name for member in self.members), patterns)
+        names = self._known_names() if self.tables or self.claims else {}
         known = self._known_values() if self.tables and not self.paper else {}
         for name, table in self.tables.items():
             with located(f"tables.{name}"):
                 self._check_columns({key for cell in table.cells() for key, _ in cell.conditions})
                 # A paper's table keeps the cells of runs that a smaller profile leaves out.
                 for cell in () if self.paper else table.cells():
-                    self._check_names(dict(cell.conditions))
+                    _check_names(dict(cell.conditions), names)
                     self._check_values(cell.conditions, known)
         for name, claim in self.claims.items():
             for variant, (title, comparison) in product(claim.variants, claim.comparisons()):
                 with located(f"claims.{name}: {title}"):
                     for side in claim.sides(comparison, variant):
                         self._check_columns({*side, *comparison.each})
-                        self._check_names(side)
+                        _check_names(side, names)
         return self
 
     def _tested_tasks(self, experiment: str) -> dict[str, TestedTask]:
@@ -208,7 +209,8 @@ class Plan(Presentation):
         if strangers := sorted(key for key in keys - set(known) if key.casefold() not in swept):
             raise unknown("column of the results", strangers[0], known)
 
-    def _check_names(self, where: Where) -> None:
+    def _known_names(self) -> dict[str, list[str]]:
+        """Return the names that a filter may give, by the column of the results."""
         runs = [member.name for member in self.members]
         others = [
             reference
@@ -219,12 +221,8 @@ class Plan(Presentation):
         others += [
             name for analysis in self.analyses.values() for name in made_predictors(analysis)
         ]
-        for key, names in (
-            ("experiment", list(self.analyses)),
-            ("predictor", [*runs, *others]),
-            ("reference_for", runs),
-        ):
-            select(key, names, [str(pattern) for pattern in as_list(where.get(key, []))])
+        predictors = [*runs, *others]
+        return {"experiment": list(self.analyses), "predictor": predictors, "reference_for": runs}
 
     def _known_values(self) -> dict[str, list[Any]]:
         """Of the columns whose values are known before any work. The report checks the rest."""
@@ -330,6 +328,12 @@ class Plan(Presentation):
     def code(self) -> dict[str, str]:
         """The record of every plug-in that it uses."""
         return {key: value for code in self.codes for key, value in code.items()}
+
+
+def _check_names(where: Where, known: Mapping[str, list[str]]) -> None:
+    """Refuse a filter that names an experiment or a predictor which the study lacks."""
+    for key, names in known.items():
+        select(key, names, [str(pattern) for pattern in as_list(where.get(key, []))])
 
 
 def _refuse_family_of_two_meanings(evaluations: Iterable[Evaluation]) -> None:

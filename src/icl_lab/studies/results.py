@@ -91,7 +91,9 @@ def _model_rows(study: Study, experiment: str, summaries: Summaries) -> Iterator
             "scores": _relative(table.path, study),
         }
         distances = (
-            row for one in references[member.name] for row in summaries.against(table, one)
+            row
+            for reference in references[member.name]
+            for row in summaries.against(table, reference)
         )
         rows = [*summaries.of_subject(table), *distances]
         yield from (source | row for row in sorted(rows, key=lambda row: row.get("step", 0)))
@@ -147,12 +149,14 @@ def with_model_columns(results: pd.DataFrame, study: Study) -> pd.DataFrame:
     of_rows = [
         facts.get(key, {}) for key in zip(results["predictor"], results["seed"], strict=True)
     ]
-    keys = dict.fromkeys(key for one in facts.values() for key in one)
-    return results.assign(**{key: _objects([one.get(key) for one in of_rows]) for key in keys})
+    keys = dict.fromkeys(key for of_model in facts.values() for key in of_model)
+    return results.assign(
+        **{key: _objects([of_model.get(key) for of_model in of_rows]) for key in keys}
+    )
 
 
 def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:
-    """A row for each measurement over all its seeds, which `seeds` then lists. Seeds that come
+    """Pool each measurement over its seeds, which the column `seeds` then lists. Seeds that come
     from one parent count as one, and only the first of them is listed."""
     apart = ["seed", *Estimate._fields, "flag", "run", "scores", "sample", "origins"]
     keys = [column for column in results.columns if column not in apart]

@@ -86,7 +86,7 @@ class Study:
 
     def damaged_scores(self) -> dict[Path, DamagedError]:
         damaged = {}
-        for path, table in {one.path: one for one in self.score_tables}.items():
+        for path, table in {table.path: table for table in self.score_tables}.items():
             try:
                 if path.exists():
                     table.check_intact()
@@ -119,7 +119,7 @@ class Study:
                 self.run(member).check_parent()
         unscored = [table for table in self.score_tables if not table.exists()]
         for table in {
-            (one.experiment, one.member.name): one for one in reversed(unscored)
+            (table.experiment, table.member.name): table for table in reversed(unscored)
         }.values():
             config = self.plan.tested_config(table.experiment, table.member)
             with located(f"analyses.{table.experiment}: run {table.member.name}"):

@@ -218,7 +218,7 @@ def _members(
             keys = assign(assign(assign({}, study.base or {}), changes), overrides)
             candidates = _candidates(study, best_over, changes, overrides)
             configs.append(config := candidates[0][1])
-            everything += [one for _, one in candidates]
+            everything += [candidate for _, candidate in candidates]
             varied.update(path for values, _ in candidates for path in values)
             seeds = [parse_run(merge(keys, {"seed": seed})).seed for seed in swept_seeds]
         if len(set(seeds)) < len(seeds):
@@ -230,8 +230,8 @@ def _members(
         is_repeated = name in repeated and config.has_model
         resolved = flatten(config.model_dump(mode="json"))
         shown = {key: _as_text(resolved.get(key, value)) for key, value in swept.items()}
-        for (chosen, one), seed in product(candidates, seeds if is_repeated else seeds[:1]):
-            seeded = one.model_copy(update={"seed": seed})
+        for (chosen, candidate), seed in product(candidates, seeds if is_repeated else seeds[:1]):
+            seeded = candidate.model_copy(update={"seed": seed})
             yield Member(name=name, swept=shown, candidate=chosen, config=seeded)
     check_unused_keys(everything)
     check_sweep(sweep, configs)
@@ -279,12 +279,13 @@ def _candidates(
         by_id.setdefault(config.id, ({key: _as_text(values[key]) for key in values}, config))
     validations = {
         (
-            one.model.kind,
-            one.model.is_causal or one.model.form,  # whether its loss is of one length, or all
-            one.model.trained_context(one.data.context_points),
-            one.train.validation_contexts,
+            config.model.kind,
+            config.model.is_causal
+            or config.model.form,  # whether its loss is of one length, or all
+            config.model.trained_context(config.data.context_points),
+            config.train.validation_contexts,
         )
-        for _, one in by_id.values()
+        for _, config in by_id.values()
     }
     if len(validations) > 1:
         raise InputError(
@@ -303,8 +304,8 @@ def _sweep_name(swept: Keys, sweep: dict[str, list[Any]]) -> str:
     parts = []
     for path, value in swept.items():
         key = path.rpartition(".")[2]
-        nested = [one for one in sweep[path] if isinstance(one, list | dict)]
-        is_long = value in nested and max(len(_as_text(one)) for one in nested) > LONGEST_SPELLED
+        nested = [item for item in sweep[path] if isinstance(item, list | dict)]
+        is_long = value in nested and max(len(_as_text(item)) for item in nested) > LONGEST_SPELLED
         shown = f"#{sweep[path].index(value) + 1}" if is_long else _as_text(value)
         parts.append(f"{key if last_keys[key] == 1 else path}={shown}")
     return " ".join(parts) or "base"

@@ -40,36 +40,38 @@ class Subject(ABC):
     @property
     @abstractmethod
     def key(self) -> Any:
-        """All that decides its answers. Runs whose subjects have one key share their scores."""
+        """All that decides the subject's answers. Runs whose subjects have one key share their
+        scores."""
 
     @abstractmethod
     def load(self, suites: Sequence[Suite], device: str) -> Answerers:
-        """Yield each of the `suites` that it takes, with the predictor that answers it, and with
-        any columns that tell that predictor's scores from its others."""
+        """Yield each of the `suites` that the subject takes, with the predictor that answers it,
+        and with any columns that tell that predictor's scores from the subject's others."""
 
     @property
     def kind(self) -> str:
-        """Its name without any setting, as in `lasso` for `lasso=0.1`. It is safe in a path."""
+        """The name without any setting, as in `lasso` for `lasso=0.1`. It is safe in a path."""
         return self.name.partition("=")[0].partition(" ")[0]
 
     @property
     def network_config(self) -> RunConfig | None:
-        """The run whose network it computes with, if any. Only such a subject takes a GPU."""
+        """The run whose network the subject computes with, if any. Only such a subject takes a
+        GPU."""
         return None
 
     @property
     def is_costly(self) -> bool:
-        """Whether, as a reference, it takes only an analysis's `reference_contexts`."""
+        """Whether the subject, as a reference, takes only an analysis's `reference_contexts`."""
         return True
 
     def cost(self, task: Task, queries: int) -> float:
-        """Estimate the floating-point operations that it takes for one context of `task`."""
+        """Estimate the floating-point operations of one context of `task`."""
         if config := self.network_config:
             return config.model.cost(task, task.context_points, queries)
         return UNKNOWN_COST
 
     def check(self, task: Task) -> None:  # noqa: B027
-        """Refuse, as the study is read, a test on `task` that it cannot take."""
+        """Refuse a problem that is too large for the subject, as the study is read."""
 
 
 def on_every_suite(suites: Sequence[Suite], predictor: Predictor, **columns: Any) -> Answerers:
@@ -114,7 +116,8 @@ class TrainedModel(Subject):
         return sorted(set(self.snapshots)) or [None]
 
     def has_weights(self) -> bool:
-        """Whether those weights are all there. A published copy of a study has few."""
+        """Return whether the weights of all the tested steps are there. A published copy of a study
+        has few."""
         return all(map(self.run.folder.has_weights, self.steps()))
 
     def load(self, suites: Sequence[Suite], device: str) -> Answerers:
@@ -187,14 +190,18 @@ class Ceiling(Subject):
 
     @property
     def key(self) -> Any:
-        return [self.name, [one and one.key for one in self.by_suite], REFERENCE_VERSION]
+        return [
+            self.name,
+            [ceiling and ceiling.key for ceiling in self.by_suite],
+            REFERENCE_VERSION,
+        ]
 
     @property
     def is_costly(self) -> bool:
-        return any(one.is_costly for one in self.by_suite if one)
+        return any(ceiling.is_costly for ceiling in self.by_suite if ceiling)
 
     def cost(self, task: Task, queries: int) -> float:
-        costs = [one.cost(task.context_points) for one in self.by_suite if one]
+        costs = [ceiling.cost(task.context_points) for ceiling in self.by_suite if ceiling]
         return sum(costs) / len(self.by_suite)
 
     def check(self, task: Task) -> None:
@@ -202,7 +209,11 @@ class Ceiling(Subject):
             predictor.check()
 
     def load(self, suites: Sequence[Suite], device: str) -> Answerers:
-        return ((suite, one, {}) for suite, one in zip(suites, self.by_suite, strict=True) if one)
+        return (
+            (suite, ceiling, {})
+            for suite, ceiling in zip(suites, self.by_suite, strict=True)
+            if ceiling
+        )
 
 
 @dataclass(frozen=True)
@@ -271,8 +282,8 @@ class External(Subject):
         return external_predictor(self.name, self.task, "cpu", self.template, self.answers)
 
     def check_before_scoring(self) -> None:
-        """Refuse one that cannot be loaded, cannot read a training prompt, or learns from the other
-        queries of a test."""
+        """Refuse a predictor that cannot be loaded, cannot read a training prompt, or learns from
+        the other queries of a test."""
         predictor, prompts = self.predictor(), next(self.task.validation_batches(2))
         if isinstance(predictor, TextPredictor):
             predictor.check_prompt(*prompts.inputs)
