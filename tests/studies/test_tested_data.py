@@ -11,6 +11,7 @@ import pytest
 
 import icl_lab
 from icl_lab.errors import InputError
+from icl_lab.plugins.registry import PLUGINS
 from icl_lab.store.locating import locate
 from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.sampling import lines_of_test
@@ -129,6 +130,34 @@ def test_an_edited_table_is_scored_afresh_and_a_report_needs_no_table(tmp_path):
     analysis = {"kind": "accuracy", "contexts": 4, "references": [], "data": data}
     from_python = run({"trained": VANILLA, "analyses": [analysis]}, moved)
     assert from_python["value"].tolist() == before["value"].tolist()
+
+
+TASK = """
+import icl_lab
+
+@icl_lab.task
+class Slope:
+    def parameters(self, rng):
+        return rng.normal(size=5)
+
+    def sample(self, rng, w, count):
+        x = rng.normal(size=(count, 5))
+        return x, x @ w + OFFSET
+"""
+
+
+def test_a_users_task_as_data_is_scored_afresh_when_it_is_edited(tmp_path):
+    analysis = {"kind": "context_length", "lengths": [10], "contexts": 5, "references": ["ideal"]}
+    errors = []
+    for offset in ("0", "3"):
+        (plugin := tmp_path / f"slope{offset}.py").write_text(TASK.replace("OFFSET", offset))
+        analyses = [analysis | {"data": {"kind": "Slope", "points": 11}}]
+        study = {"plugins": [str(plugin)], "trained": LINEAR, "analyses": analyses}
+        errors.append(values(run(study, tmp_path / "out"), "context_length", "error"))
+        PLUGINS.clear()
+    assert errors[0]["ideal"] < 1e-3 < errors[1]["ideal"]
+    assert errors[0]["regression/linear"] < 0.1 < errors[1]["regression/linear"]
+    assert set(icl_lab.Results(tmp_path / "out").table["family"]) == {"Slope"}
 
 
 def test_a_finished_model_scores_as_a_reference_what_it_scores_as_a_run(tmp_path):

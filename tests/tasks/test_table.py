@@ -32,7 +32,7 @@ def first_batch(task, queries=10):
     return next(next(task.suites(SuiteSpec("test", 25, queries))).batches())
 
 
-def real_table(frame, scale=1, **keys):
+def real_table(frame, scale, **keys):
     return table(frame, {"kind": "regression", "dim": 3, "scale": scale}, labels="real", **keys)
 
 
@@ -80,16 +80,13 @@ def with_cell(cell, column="b"):
         (PLAIN, {"label": "z"}, "unknown column 'z'"),
         (PLAIN, {"columns": ["a", "y"]}, "the label"),
         (PLAIN, {"positive": "maybe"}, "maybe"),
-        (PLAIN, {"label": "a", "labels": "real", "columns": ["b"]}, None),
+        ("a;y\n1.250;no\n980;yes\n", {}, "1.250 may mark decimals or thousands"),
         ("", {}, "no header"),
     ],
     ids=lambda value: str(value)[-24:],
 )
 def test_a_faulty_table_is_refused_with_its_cause(text, keys, cause, tmp_path):
     (path := tmp_path / "table.csv").write_text(text)
-    if cause is None:  # a text column that is not used does no harm
-        assert table(path, **keys).contents.columns == ("b",)
-        return
     with pytest.raises(InputError, match=rf"table\.csv: .*{cause}"):
         table(path, **keys)
 

@@ -25,7 +25,7 @@ from icl_lab.studies.references import check_listed, listed_references, referenc
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.subjects import External, Subject
 from icl_lab.studies.tables import Attribution, DisplayName, Table
-from icl_lab.studies.tested_data import TESTED_ON, checked_task, in_a_few_words
+from icl_lab.studies.tested_data import TESTED_ON, checked_task, in_a_few_words, refuse_idle_keys
 
 # Published files have these conditions in this order. Any others follow them.
 CONDITION_ORDER = (  # noqa: SIM905
@@ -178,6 +178,8 @@ class Plan(Presentation):
                 evaluation.analysis.check(self.tested_config(name, member))
                 for suite in evaluation.suites():
                     suite.check()
+                if name in self.tested:
+                    refuse_idle_keys(self.analyses[name], member.config, self.tested[name][run])
         _refuse_family_of_two_meanings(evaluations.values())
         if isinstance(analysis := self.analyses[name], CombinesRuns):
             analysis.check_together({run: one.task for run, one in evaluations.items()})

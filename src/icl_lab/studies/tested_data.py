@@ -21,12 +21,16 @@ def checked_task(analysis: Analysis, config: RunConfig) -> TestedTask:
     check_fit(config, tested.task)
     if isinstance(task := config.tested_on(tested.task).data, HasLineage):
         task.check_held_out()
+    return tested
+
+
+def refuse_idle_keys(analysis: Analysis, config: RunConfig, tested: TestedTask) -> None:
+    """Refuse a key of `data` that leaves a run's test as it is, and so would mislabel it."""
     idle = ALWAYS_MEANT & tested.task.unused() & analysis.data.keys()
     if keeps_kind(config.data, analysis.data):
         idle |= _keys_without_effect(analysis, config, tested)
     for key in sorted(idle):
-        raise InputError(f"{key} would have no effect on the prompts that {analysis.kind} draws")
-    return tested
+        raise InputError(f"data.{key} would have no effect on the prompts of {analysis.kind}")
 
 
 def _keys_without_effect(analysis: Analysis, config: RunConfig, tested: TestedTask) -> set[str]:

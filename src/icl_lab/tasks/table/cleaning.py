@@ -16,7 +16,7 @@ from icl_lab.config.typed_numbers import has_marks
 from icl_lab.errors import InputError, unknown
 
 UNNAMED = re.compile(r"(Unnamed: \d+)?")  # as pandas and R write an index, and pandas reads it
-NAMED_AS_ID = re.compile(r"(?i:(.*[ _.-])?(id|index))|.*[a-z]I[dD]")
+NAMED_AS_ID = re.compile(r"(?i:(.*[ _.-])?id|index)|.*[a-z]I[dD]")
 DROPPED_AS_COPIES = "They are left out, unless you give `duplicates: keep`"
 KEPT_AS_CHANCE = (
     "Columns of so few values repeat by chance, so they are kept, and a context may hold a row "
@@ -136,7 +136,7 @@ def _input_columns(
 
 def _why_no_input(column: pd.Series) -> str:
     """An index would give the label away, in a table that is sorted by it."""
-    if (column == column.iloc[0]).all():
+    if column.nunique(dropna=False) == 1:
         return "is constant"
     if UNNAMED.fullmatch(name := str(column.name)):
         return "has no name, like an index"

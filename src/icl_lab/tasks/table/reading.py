@@ -10,6 +10,7 @@ from itertools import islice, product
 import pandas as pd
 
 from icl_lab.config.text import check_decoded, decoded
+from icl_lab.config.typed_numbers import ONE_POINT_OF_THOUSANDS, has_marks
 from icl_lab.errors import InputError, unknown
 
 SKLEARN_TABLES = ("breast_cancer", "diabetes", "digits", "iris", "wine")  # which need no download
@@ -37,9 +38,7 @@ def read_csv(content: bytes, label: str, decimal: str | None) -> pd.DataFrame:
     lines = [line.rstrip("\r\n") for line in islice(io.StringIO(text, newline=""), FIRST_LINES)]
     place, separator = _header(lines, label)
     names, *rows = (_cells(line, separator) for line in lines[place:])
-    if decimal is None:
-        has_commas = any(DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row)
-        decimal = "," if has_commas else "."
+    decimal = decimal or _decimal_mark([cell for row in rows for cell in row], separator)
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             frame = pd.read_csv(
@@ -74,6 +73,19 @@ def _header(lines: Sequence[str], label: str) -> tuple[int, str]:
     if len(names := max(splits, key=lambda cells: len(set(cells)), default=[])) < 2:
         raise InputError("it has no header of two or more columns")
     raise unknown("column", label, names)
+
+
+def _decimal_mark(cells: Sequence[str], separator: str) -> str:
+    """Refuse to guess where semicolons suggest a country in which 1.250 is over a thousand."""
+    if any(map(DECIMAL_COMMA.fullmatch, cells)):
+        return ","
+    marked = [cell for cell in cells if has_marks(cell)]
+    if separator == ";" and marked and all(map(ONE_POINT_OF_THOUSANDS.fullmatch, marked)):
+        raise InputError(
+            f'the point in {marked[0]} may mark decimals or thousands: give `decimal: "."`, or '
+            "save the file with no mark between thousands"
+        )
+    return "."
 
 
 def _cells(line: str, separator: str) -> list[str]:
