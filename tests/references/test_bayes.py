@@ -9,8 +9,8 @@ from icl_lab.core.prompts import ask
 from icl_lab.core.streams import Stream
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.tasks.functions.bayes import Bayes, Selector
+from icl_lab.tasks.functions.prompts import PromptSampler
 from icl_lab.tasks.functions.task import FunctionTask
-from icl_lab.tasks.functions.trials import Trial
 
 REGIMES = {
     "vanilla": {"weights": [3, 1]},
@@ -172,7 +172,7 @@ def test_the_selector_makes_as_few_errors_as_any_line_of_a_fine_grid():
 
 def test_the_selector_picks_the_family_that_fits():
     for family in ("LC", "CC"):
-        prompts = next(Trial(SuiteSpec("test", 10, 200), FunctionTask()).of_family(family))
+        prompts = next(PromptSampler(SuiteSpec("test", 10, 200), FunctionTask()).of_family(family))
         answers = ask(Selector(FunctionTask()), prompts)
         assert (answers.predictions == prompts.targets).float().mean(1).min() > 0.88
         assert answers.logits.isinf().all()

@@ -4,8 +4,8 @@ import torch
 from scipy.optimize import linprog
 
 from icl_lab.core.suites import SuiteSpec
+from icl_lab.tasks.functions.prompts import PromptSampler
 from icl_lab.tasks.functions.task import FunctionTask
-from icl_lab.tasks.functions.trials import Trial
 
 DATA = FunctionTask()
 
@@ -21,22 +21,26 @@ def is_linear(x, y):
 
 
 def test_a_smaller_test_is_the_start_of_a_larger_one_whatever_the_training_regime():
-    small = joined(Trial(SuiteSpec("t", 30, 5), FunctionTask(regime="noisy")).of_family("CC"), "y")
-    large = joined(Trial(SuiteSpec("t", 60, 9), DATA).of_family("CC"), "y")
+    small = joined(
+        PromptSampler(SuiteSpec("t", 30, 5), FunctionTask(regime="noisy")).of_family("CC"), "y"
+    )
+    large = joined(PromptSampler(SuiteSpec("t", 60, 9), DATA).of_family("CC"), "y")
     assert (len(small), len(large)) == (30, 60)
     assert small.equal(large[:30])
-    assert not small.equal(joined(Trial(SuiteSpec("another", 30, 5), DATA).of_family("CC"), "y"))
+    assert not small.equal(
+        joined(PromptSampler(SuiteSpec("another", 30, 5), DATA).of_family("CC"), "y")
+    )
 
 
 def test_context_and_queries_share_one_function():
-    prompts = next(Trial(SuiteSpec("t", 5, 50), DATA).of_family("LC"))
+    prompts = next(PromptSampler(SuiteSpec("t", 5, 50), DATA).of_family("LC"))
     x, y = torch.cat([prompts.x, prompts.queries], 1), torch.cat([prompts.y, prompts.targets], 1)
     assert all(map(is_linear, x, y))
 
 
 def test_flips_touch_the_context_alone():
     clean, noisy = (
-        list(Trial(SuiteSpec("t", 100, 5), DATA).of_family("LC", flip)) for flip in (0, 0.2)
+        list(PromptSampler(SuiteSpec("t", 100, 5), DATA).of_family("LC", flip)) for flip in (0, 0.2)
     )
     assert joined(clean, "targets").equal(joined(noisy, "targets"))
     flipped = joined(clean, "y") != joined(noisy, "y")
@@ -45,7 +49,7 @@ def test_flips_touch_the_context_alone():
 
 @pytest.mark.parametrize("replaced", [1, 10, 99])
 def test_an_ambiguous_context_fits_lc_but_for_the_replaced_points(replaced):
-    trial = Trial(SuiteSpec("t", 5, 500), DATA)
+    trial = PromptSampler(SuiteSpec("t", 5, 500), DATA)
     (base, _), (changed, _) = (next(trial.ambiguous(("LC", "CC"), k)) for k in (0, replaced))
     for row, is_new in enumerate((base.x != changed.x).any(-1)):
         assert is_new.sum() == replaced
@@ -55,7 +59,7 @@ def test_an_ambiguous_context_fits_lc_but_for_the_replaced_points(replaced):
 
 
 def test_a_mixed_context_takes_half_its_labels_from_each_function():
-    trial = Trial(SuiteSpec("t", 200, 5), DATA)
+    trial = PromptSampler(SuiteSpec("t", 200, 5), DATA)
     lc, mixed, cc = (
         joined([prompts for prompts, _ in trial.mixed(("LC", "CC"), share)], "y")
         for share in (1, 0.5, 0)

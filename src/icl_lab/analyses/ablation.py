@@ -20,7 +20,7 @@ from icl_lab.runs.config import RunConfig
 ABLATION = "A head's output becomes zero, or its mean at that position over 200 whole prompts."
 MEAN_BATCHES, MEAN_BATCH_SIZE = 8, 25
 
-Head = tuple[int, int]  # its layer, and its number there
+Head = tuple[int, int]  # a layer, and a head's number in it
 
 
 def heads_in(site_map: SiteMap) -> list[Head]:

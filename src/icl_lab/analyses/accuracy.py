@@ -48,7 +48,10 @@ class Accuracy(SuiteAnalysis, CombinesRuns):
                 raise InputError(f"{key} needs two or more runs, each once and by its exact name")
             if reserved in tasks:
                 raise InputError(f"{key} adds a row named {reserved!r}: rename that run")
-            if len({digest([one.key for one in self.suites(tasks[name])]) for name in names}) > 1:
+            if (
+                len({digest([suite.key for suite in self.suites(tasks[name])]) for name in names})
+                > 1
+            ):
                 raise InputError(
                     f"the runs in {key} must be tested on the same contexts: "
                     "list the families, and give the runs the same dim and points"
@@ -92,8 +95,8 @@ class Accuracy(SuiteAnalysis, CombinesRuns):
 def _side_by_side(
     scores: Mapping[str, pd.DataFrame], names: tuple[str, ...]
 ) -> Iterator[tuple[ResultRow, pd.DataFrame]]:
-    """For each condition, accuracy as [context, predictor]. Nothing if a predictor is missing:
-    the best of fewer would be another number under the same name."""
+    """Yield each set of conditions with its accuracies, as [contexts, predictors]. Yield nothing if
+    a predictor is missing: the best of fewer would be another number under the same name."""
     if not names or not set(names) <= set(scores):
         return
     conditions = [key for key in Accuracy.conditions if key in scores[names[0]]]

@@ -31,7 +31,7 @@ class Attention(Analysis):
     reference_choice = NO_REFERENCES
 
     kind: Literal["attention"] = "attention"
-    contexts: int = Field(200, ge=2, le=10**6, description="Prompts in the mean.")
+    contexts: int = Field(200, ge=2, le=10**6, description="The number of prompts to average.")
     points: int = Field(8, ge=1, le=64, description="The most examples before the query.")
     one_prompt: Annotated[bool, Neutral(False)] = Field(
         False,

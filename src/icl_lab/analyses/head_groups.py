@@ -47,7 +47,7 @@ class HeadGroups(SuiteAnalysis):
         description="The families to test on. Of two, each is also tested without the other's top "
         "heads. Empty means each run's own, but for `functions` LC and CC.",
     )
-    contexts: int = Field(100, ge=2, le=10**6, description="Test contexts.")
+    contexts: int = Field(100, ge=2, le=10**6, description="The number of test contexts.")
     ablation: Literal["zero", "mean"] = Field("zero", description=ABLATION)
     size: int = Field(3, ge=1, description="Heads in the top groups and the random ones.")
     groups: dict[str, tuple[tuple[NonNegativeInt, NonNegativeInt], ...]] = Field(

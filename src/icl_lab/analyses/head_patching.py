@@ -70,7 +70,7 @@ class PatchesHeads(Analysis):
     conditions = ("family", "split", "layer", "head")
     curves_by = ("layer", "head")
 
-    contexts: int = Field(100, ge=4, le=10**6, description="Pairs of prompts.")
+    contexts: int = Field(100, ge=4, le=10**6, description="The number of pairs of prompts.")
 
     @abstractmethod
     def patched_outputs(self, clean: Pass, site: str, heads: Tensor) -> Tensor:

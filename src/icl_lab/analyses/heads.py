@@ -57,7 +57,7 @@ class Heads(SuiteAnalysis):
     curves_by = ("layer", "head")
 
     kind: Literal["heads"] = "heads"
-    contexts: int = Field(100, ge=2, le=10**6, description="Test contexts.")
+    contexts: int = Field(100, ge=2, le=10**6, description="The number of test contexts.")
     ablation: Annotated[Literal["zero", "mean"], Neutral("zero")] = Field(
         "zero", description=ABLATION
     )

@@ -35,7 +35,7 @@ class Induction(Analysis):
     conditions = ("layer", "head", "group")
 
     kind: Literal["induction"] = "induction"
-    contexts: int = Field(200, ge=4, le=10**6, description="Test prompts.")
+    contexts: int = Field(200, ge=4, le=10**6, description="The number of test prompts.")
 
     def suites(self, task: Task) -> Iterator[Suite]:
         """Yield the task's first suite alone, which is of the training distribution."""

@@ -41,7 +41,7 @@ def for_task(analysis: Analysis, task: Task) -> Analysis:
     forms = [cls for cls in _built_in_analyses() if analysis.kind in names_of(cls)]
     for cls in forms[1:]:
         if isinstance(task, cls.needs.task):
-            with reading_stored():  # its plug-ins are recorded already
+            with reading_stored():  # the plug-ins are recorded already
                 return cls.parse(analysis.model_dump(exclude_defaults=True))
     if not isinstance(task, analysis.needs.task):
         wanted = analysis.needs.task.model_fields["kind"].default

@@ -32,7 +32,7 @@ class LogitLens(SuiteAnalysis):
     curves_by = ("layer",)
 
     kind: Literal["logit_lens"] = "logit_lens"
-    contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
+    contexts: int = Field(200, ge=2, le=10**6, description="The number of test contexts.")
     queries: int = Field(
         10, ge=1, le=10**5, description=SuiteAnalysis.model_fields["queries"].description
     )

@@ -28,7 +28,7 @@ class Needs:
     training_prompts: bool = False  # those of the run's own task, so it takes no `data`
     model: bool = True  # False if it tests references alone
     sites: Set[str] = frozenset()  # any of HEADS, PATTERN and RESIDUAL
-    snapshots: bool = False  # it follows training: it tests every snapshot, and charts the steps
+    snapshots: bool = False  # the analysis tests every snapshot, and charts the steps
 
     def check(self, kind: str, config: RunConfig) -> None:
         """Refuse a run that lacks any of this. `kind` names the analysis in the message."""

@@ -41,7 +41,7 @@ class Patching(Analysis):
     curves_by = ("layer",)
 
     kind: Literal["patching"] = "patching"
-    contexts: int = Field(200, ge=2, le=10**6, description="Pairs of prompts.")
+    contexts: int = Field(200, ge=2, le=10**6, description="The number of pairs of prompts.")
     decoder: Annotated[bool, Neutral(False)] = Field(
         False,
         description="`encoder_decoder` only. Also patch each decoder block: what its "
@@ -107,7 +107,7 @@ def _with_same_query_tokens(
         y = torch.cat([donor.y[:, :kept], recipient.y[:, kept:]], 1)
         if torch.allclose(embedded(shared := replace(donor, x=x, y=y)), wanted, atol=1e-6):
             return shared
-    return donor  # its embedding reads the whole context, as a layer does
+    return donor  # this model's embedding reads the whole context, as a layer does
 
 
 def _patch_everywhere(

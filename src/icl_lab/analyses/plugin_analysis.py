@@ -108,8 +108,8 @@ class PluginAnalysis(Analysis):
     reference_choice = ReferenceChoice((IDEAL, *NULLS), usual=lambda task: (IDEAL, task.null))
 
     kind: Annotated[str, name_of_plugin(ANALYSIS)]
-    contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
-    queries: int = Field(50, ge=1, le=10**5, description="Queries on each context.")
+    contexts: int = Field(200, ge=2, le=10**6, description="The number of test contexts.")
+    queries: int = Field(50, ge=1, le=10**5, description="The number of queries per context.")
     families: TestedFamilies = Field((), description=FAMILIES)
     options: dict[str, Any] = Field(
         {}, description="Keyword arguments for your analysis's function."

@@ -25,7 +25,9 @@ class Reach(SuiteAnalysis):
     kind: Literal["reach"] = "reach"
     families: tuple[()] = ()  # always the task's linear one
     angles: tuple[Annotated[float, Field(ge=0, le=180)], ...] = Field(
-        tuple(range(0, 181, 15)), min_length=1, description="Between w and the axis, in degrees."
+        tuple(range(0, 181, 15)),
+        min_length=1,
+        description="The angles between w and the axis, in degrees.",
     )
 
     def check(self, config: RunConfig) -> None:

@@ -50,8 +50,10 @@ class Strategies(SuiteAnalysis, ComparesWithReferences):
     conditions = ("family", "split", "against")
 
     kind: Literal["strategies"] = "strategies"
-    contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
-    queries: int = Field(MAX_QUERIES, ge=1, le=MAX_QUERIES, description="Queries on each context.")
+    contexts: int = Field(200, ge=2, le=10**6, description="The number of test contexts.")
+    queries: int = Field(
+        MAX_QUERIES, ge=1, le=MAX_QUERIES, description="The number of queries per context."
+    )
 
     def check(self, config: RunConfig) -> None:
         super().check(config)

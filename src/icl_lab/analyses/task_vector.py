@@ -36,9 +36,15 @@ class TaskVector(SuiteAnalysis):
     curves_by = ("layer",)
 
     kind: Literal["task_vector"] = "task_vector"
-    contexts: int = Field(200, ge=2, le=10**4, description="Tasks, each with its own vector.")
-    queries: int = Field(10, ge=1, le=1000, description="Queries that a vector is tested on.")
-    donors: int = Field(16, ge=1, le=1000, description="Prompts that a vector is the mean of.")
+    contexts: int = Field(
+        200, ge=2, le=10**4, description="The number of tasks, each with its own vector."
+    )
+    queries: int = Field(
+        10, ge=1, le=1000, description="The number of queries that a vector is tested on."
+    )
+    donors: int = Field(
+        16, ge=1, le=1000, description="The number of prompts that a vector is the mean of."
+    )
 
     def check(self, config: RunConfig) -> None:
         super().check(config)

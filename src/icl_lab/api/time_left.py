@@ -43,7 +43,7 @@ class TimeLeft:
 
     def note_running(self, job: Job) -> None:
         self.started.setdefault(job.label, time.monotonic())
-        if isinstance(job, TrainJob):  # its own clock leaves out the start of its process
+        if isinstance(job, TrainJob):  # a run's own clock leaves out its process's start
             status = job.run.folder.recorded_status()
             if status.step and (status.seconds >= TRUSTED_SECONDS or status.state == "done"):
                 done = self.cost(job) * status.step / job.config.train.steps

@@ -72,7 +72,7 @@ def train(threads: int | None) -> Training:
 def busy_process() -> Iterator[None]:
     """Keep one core busy during the `with` block."""
     with worker_pool(1) as pool, tempfile.TemporaryDirectory() as folder:
-        pool.submit(_spin_while_there_is, Path(folder, "nothing")).result()  # it has started
+        pool.submit(_spin_while_there_is, Path(folder, "nothing")).result()  # wait for its start
         pool.submit(_spin_while_there_is, Path(folder))
         yield
 

@@ -140,7 +140,7 @@ def explain(error: ValidationError) -> str:
         elif problem["type"] in ("model_type", "dict_type"):
             cause = f"expected keys with values, not {problem['input']!r:.60}"
         elif problem["type"] == "too_short":
-            if problem["input"]:  # its items were refused, and have their own messages
+            if problem["input"]:  # the items were refused, and have their own messages
                 continue
             cause = "the list is empty"
         else:

@@ -70,7 +70,7 @@ class ReferencePredictor(Predictor):
 class SuiteSpec:
     """What an analysis asks a task for. The same spec gives every predictor the same prompts."""
 
-    name: str  # of its random streams
+    name: str  # of the suites' random streams
     contexts: int
     queries: int
     families: tuple[str, ...] = ()  # in place of the run's own
@@ -90,7 +90,7 @@ class Suite:
     # whose distribution it tests. Stored scores are named by it. Settings, or plain data.
     key: Any
     fixed_queries: int | None = None  # in each prompt, where the task ignores `SuiteSpec.queries`
-    is_shifted: bool = False  # its prompts are not of the distribution that the task trains on
+    is_shifted: bool = False  # the prompts are not of the distribution that the task trains on
     # A model has learned once it has come this share of the way from a guess to the ceiling.
     pass_mark: float = 0.1
     check: Callable[[], None] = lambda: None  # raises InputError if the test would not be sound

@@ -17,12 +17,12 @@ class Task(Settings):
     Its fields are its keys. `core/capabilities.py` has what only some tasks can do.
     """
 
-    training: ClassVar[dict[str, Any]] = {}  # its own defaults for the `train` section
+    training: ClassVar[dict[str, Any]] = {}  # this task's defaults for the `train` section
     prompt_type: ClassVar[type[Prompts]] = Points  # the models that it takes follow from this
 
     kind: str
 
-    # Its prompts
+    # Prompts
 
     @property
     def label(self) -> str:
@@ -64,7 +64,7 @@ class Task(Settings):
     def check(self) -> None:
         """Refuse, before any work, what only drawing prompts or running a plug-in can show."""
 
-    # Its tests and its references
+    # Tests and references
 
     @abstractmethod
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:

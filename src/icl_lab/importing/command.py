@@ -61,7 +61,7 @@ def _run(folder: Path, out: Path) -> list[str]:
             )
         keys["pool_is_lost"] = bool(keys["data"].pop("pool", None))
         notes += [POOL_NOTE] * keys["pool_is_lost"]
-        if (steps := last + 1) != keys["train"]["steps"]:  # it counts from 0
+        if (steps := last + 1) != keys["train"]["steps"]:  # train_step counts from 0
             notes.append(f"training.train_steps is not carried over: state.pt has {steps:,} steps")
         keys["train"]["steps"] = steps
         config = RunConfig.parse(

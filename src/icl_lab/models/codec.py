@@ -28,7 +28,8 @@ class Codec(nn.Module, ABC):
     mixer_in_site_names = "."  # as in `layers.0.heads`
 
     def __init__(self, labels: LabelSpace, longest_context: int | None = None) -> None:
-        """`labels` is what the output at one token predicts: a label, a token or a digit."""
+        """Make a codec whose output at one token predicts one of `labels`: a label, a token or a
+        digit."""
         super().__init__()
         self.labels, self.longest_context = labels, longest_context
 

@@ -85,7 +85,7 @@ def load_whole_model(auto_class: Any, source: str) -> Any:
 
 
 def _has_embeddings_for_head(model: Any, source: str) -> bool:
-    """Tell whether the input embeddings stand in for a head that was trained apart from them.
+    """Return whether the input embeddings stand in for a head that was trained apart from them.
     Transformers does that to a T5 whose head is missing, and reports nothing."""
     saved, _ = type(model.config).get_config_dict(source)
     is_saved_headless = type(model).__name__ not in (saved.get("architectures") or ())

@@ -33,7 +33,7 @@ class ModelSettings(Settings):
 
     prompt_type: ClassVar[type[Prompts]] = Points
     is_default: ClassVar[bool] = False  # among the models of that kind of prompt
-    training: ClassVar[dict[str, Any]] = {}  # its own defaults for the `train` section
+    training: ClassVar[dict[str, Any]] = {}  # this model's defaults for the `train` section
     is_pretrained: ClassVar[bool] = False  # so building it fetches weights
     is_causal: ClassVar[bool] = True
 

@@ -154,7 +154,7 @@ class StackSettings(ModelSettings):
             with Stream(SHARED_SEED, "causal").seeding_torch():
                 check_plugin_mixers(self.build(data))
 
-    # Its blocks
+    # Building blocks
 
     @property
     def mixer_spec(self) -> MixerSpec:
@@ -181,7 +181,7 @@ class StackSettings(ModelSettings):
         blocks = (self.new_block(self.new_mixer(name)) for name in self.mixer_by_layer)
         return Backbone((block.start_as_identity() for block in blocks), self.loops)
 
-    # Its sizes
+    # Sizes and costs
 
     def context_tokens(self, data: Any) -> int:
         """Return the number of tokens in a training context."""

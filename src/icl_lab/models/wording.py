@@ -73,7 +73,8 @@ class Wording:
                 )
 
     def check_width(self, dim: int) -> None:
-        """A coordinate that is left out would make the task look harder than it is."""
+        """Refuse a template that does not show exactly `dim` coordinates. Leaving one out would
+        make the task look harder than it is."""
         wanted = {f"x{number + 1}" for number in range(dim)}
         for key, part in (("example", self._start), ("query", self._query)):
             names = {name for _, name in part if name}
@@ -136,7 +137,7 @@ class Wording:
         return "".join(plain + (values[name] if name else "") for plain, name in part)
 
     def is_unfinished(self, text: str) -> bool:
-        """Tell whether more text could still change what `read` makes of `text`."""
+        """Return whether more text could still change what `read` makes of `text`."""
         text = _plain(text)
         if "\n" in text:
             return False
@@ -183,7 +184,7 @@ class Wording:
         return answer, text[len(answer) :]
 
     def _runs_into_digits(self, line: str) -> bool:
-        """Tell whether an ending of one character may instead be inside a number, as in 12,180 or
+        """Return whether an ending of one character may instead be inside a number, as in 12,180 or
         6.5. It is not, where the digits after it turn out to be the next example."""
         if self.is_of_tokens or len(self.ending) > 1 or not line[1:2].isdecimal():
             return False
@@ -191,8 +192,8 @@ class Wording:
         return not (arrow and arrow in line[1:])
 
     def _runs_into_prose(self, line: str) -> bool:
-        """Tell whether an ending of only spaces is followed by something other than an example, as
-        in "0 or 1" and "12 + 5"."""
+        """Return whether an ending of only spaces is followed by something other than an example,
+        as in "0 or 1" and "12 + 5"."""
         words = line.split()
         if not (self.ending.isspace() and words):
             return False

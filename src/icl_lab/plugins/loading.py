@@ -61,7 +61,7 @@ def load_file(path: Path) -> ModuleType:
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]  # as for a script
     module = ModuleType(LOADING)
     module.__file__ = str(path)
-    # It and the modules beside it are listed only while it runs, so each load reads them afresh.
+    # The file and its neighbours are in sys.modules only while it runs, so each load rereads them.
     # That holds for those too that its functions have imported since an earlier load.
     _forget_modules(folder, _IMPORTED_AT_FIRST.setdefault(folder, set(sys.modules)))
     before, sys.modules[module.__name__] = set(sys.modules), module

@@ -21,7 +21,7 @@ class Family(ABC):
 
     name: ClassVar[str]
     aliases: ClassVar[tuple[str, ...]] = ()  # other names that a file may give it
-    has_sign_labels: ClassVar[bool] = False  # its values are ±1, even in regression
+    has_sign_labels: ClassVar[bool] = False  # the values are ±1, even in regression
     suits_sampler: ClassVar[bool] = True  # whether its posterior can be sampled, for Bayes
 
     @abstractmethod

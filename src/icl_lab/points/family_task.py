@@ -216,7 +216,8 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def labels_of_chosen_family(labels: Sequence[Tensor], chosen: Tensor) -> Tensor:
-    """From each family's labels [batch, points], take those of the `chosen` [batch, points]."""
+    """Take each point's label from its `chosen` family [batch, points], given every family's labels
+    [batch, points]."""
     if len(labels) == 1:
         return labels[0]
     return torch.stack(list(labels), -1).take_along_dim(chosen[..., None], -1)[..., 0]

@@ -24,7 +24,7 @@ def are_independent(draw: Draw, points: int) -> bool:
     """Return whether `draw` treats all places alike, and shows no tie between its points."""
     try:
         alike = all(_treats_places_alike(draw, points + MORE_POINTS, n) for n in range(BATCHES))
-    except InputError:  # it cannot draw so many, or not in another order
+    except InputError:  # the task cannot draw so many, or not in another order
         return False
     return alike and not _are_tied(*(_points(draw, FUNCTIONS, POINTS, _stream(n)) for n in (0, 1)))
 

@@ -37,7 +37,9 @@ def caching_posteriors() -> Iterator[None]:
         _kept.reset(token)
 
 
-def shared(about: Hashable, x: Tensor, y: Tensor, sample: Callable[[], Posterior]) -> Posterior:
+def cached_posterior(
+    about: Hashable, x: Tensor, y: Tensor, sample: Callable[[], Posterior]
+) -> Posterior:
     """Return the cached posterior of these contexts, or else call `sample`. `about` is all else
     that decides the posterior. The caller must not change the result."""
     if (kept := _kept.get()) is None:

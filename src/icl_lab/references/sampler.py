@@ -74,7 +74,7 @@ class Likelihood(ABC):
             return fit * target.power[:, None]
 
         (block,) = particles
-        moved, step = walk(block, score, steps[:, 0], stream)
+        moved, step = metropolis_moves(block, score, steps[:, 0], stream)
         particles[0] = moved.contiguous()
         return step[:, None]
 
@@ -144,7 +144,7 @@ def _resample(log_weights: Tensor, stream: Stream) -> Tensor:
     return (chosen.clamp_max(count - 1) + count * torch.arange(islands)[:, None]).flatten(1)
 
 
-def walk(
+def metropolis_moves(
     block: Tensor, score: Callable[[Tensor], Tensor], step: Tensor, stream: Stream
 ) -> tuple[Tensor, Tensor]:
     """Take preconditioned Crank-Nicolson steps, and return the moved `block` and the next step

@@ -126,7 +126,7 @@ class ServedModel(TextPredictor):
         self._gives_probabilities |= bool(reply.likeliest)
 
     def _lacks_its_end(self, reply: Reply) -> bool:
-        """Tell whether the limit on tokens may have kept the model from answering."""
+        """Return whether the limit on tokens may have kept the model from answering."""
         if not (reply.is_cut_short and math.isnan(self._answer(reply))):
             return False
         # A base model never stops by itself. A chat model may have been reasoning, without a tag.
@@ -171,7 +171,7 @@ class ServedModel(TextPredictor):
         return answer
 
     def _may_go_on(self, text: str) -> bool:
-        """Tell whether a reply that was cut short might have become another answer. A whole label
+        """Return whether a reply that was cut short might have become another answer. A whole label
         that starts no other counts, so that a limit of one token is enough for it."""
         is_label = text.casefold() in self._by_label and not self._has_prefixes
         return not is_label and self.wording.is_unfinished(text)

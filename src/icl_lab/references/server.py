@@ -45,7 +45,7 @@ class PromptLength(NamedTuple):
     tokens: int  # as the server counts them
 
     def vouches_for(self, other: "PromptLength") -> bool:
-        """Tell whether `other` was read whole, given that this was. A server cuts a prompt to the
+        """Return whether `other` was read whole, given that this was. A server cuts a prompt to the
         size of its window or, as Ollama may, to half of that."""
         return (
             other.characters <= self.characters
@@ -157,7 +157,7 @@ class Server:
             except RefusedError as error:
                 if error.status not in BAD_REQUEST:
                     raise
-                of_longer = 0  # it refuses what is too long, and so has cut nothing
+                of_longer = 0  # a server that refuses a long prompt has cut nothing
             if MIN_COUNTED_TOKENS <= of_longer <= prompt_tokens:
                 raise self.failure(
                     f"cuts prompts that are too long for it: it read {prompt_tokens} tokens of "
@@ -261,7 +261,7 @@ class Server:
 
 
 def _names_max_tokens(refusal: str) -> bool:
-    """Tell whether a server refuses the key `max_tokens` itself, and not its value."""
+    """Return whether a server refuses the key `max_tokens` itself, and not its value."""
     is_unknown = re.search(r"unsupported|not supported|unknown|unrecognized|not permitted", refusal)
     return "max_completion_tokens" in refusal or bool(is_unknown and "max_tokens" in refusal)
 

@@ -62,7 +62,8 @@ class Findings:
 
     @cached_property
     def ideal_verdicts(self) -> list[Verdict | None]:
-        """For each of `verdicts`, the same tests on the ideal learners, where there are any."""
+        """The verdict of each claim's tests on the ideal learners, or None without any, in the
+        order of `verdicts`."""
         if not self.verdicts:
             return []
         results = with_ideal_learners(self.study, self._measured, self.summaries)

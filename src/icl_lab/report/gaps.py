@@ -21,8 +21,8 @@ CAUSES = {"training": "training", "reading": "a reading", "model": "the model"}
 class Gap:
     """A value that the paper publishes, beside our measurement of it."""
 
-    cell: str  # its id
-    table: str  # its title
+    cell: str  # the cell's id in the paper
+    table: str  # the table's title
     label: str
     published: float
     result: Any = None  # a row of the results, if the cell is measured

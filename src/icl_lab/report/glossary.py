@@ -16,7 +16,7 @@ class Term(NamedTuple):
     name: str
     means: str
     written: str = ""  # a regular expression for its forms, if not the name and its plural
-    # It has this meaning only in a study with one of these, such as "task markov". Elsewhere the
+    # The term applies only in a study with one of these, such as "task markov". Elsewhere the
     # word may well be a user's name for a run. No study has "the manual".
     needs: Collection[str] = ()
 

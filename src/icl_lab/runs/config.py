@@ -121,7 +121,7 @@ class RunConfig(UsesPlugins):
     @field_validator("model", mode="before")
     @classmethod
     def _model_for_data(cls, given: Any, info: ValidationInfo) -> Settings:
-        if "data" not in info.data:  # it is wrong, and has its own message
+        if "data" not in info.data:  # `data` is wrong, and has its own message
             return parse_model(None, parse_task(None))
         return parse_model(given, info.data["data"])
 

@@ -26,7 +26,7 @@ from icl_lab.statistics.intervals import Array
 
 CONTEXTS, QUERIES = 200, 10
 MAX_CEILING_COST = 1e8  # of one context
-LEAST_GAIN = 0.1  # of a user's loss, as a share of its size
+MIN_GAIN = 0.1  # of a user's loss, as a share of its size
 
 Values = TypeVar("Values", Array, float)
 
@@ -59,7 +59,7 @@ def has_learned_by_its_loss(network: Network, task: Task, loss: TargetLoss) -> b
         for one in (loss, of_other_prompts)
     )
     gain = (mismatched - own).mean()
-    return _beats(own, mismatched) and bool(gain >= LEAST_GAIN * np.abs(mismatched).mean())
+    return _beats(own, mismatched) and bool(gain >= MIN_GAIN * np.abs(mismatched).mean())
 
 
 @dataclass(frozen=True)

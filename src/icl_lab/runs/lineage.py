@@ -17,18 +17,18 @@ class Ancestor(Settings):
     before anything recorded what it held."""
 
     name: str  # as `train.start_from` named it
-    id: str  # of its run
+    id: str  # of the ancestor's run
     step: int = 0  # how long the weights that were handed on had trained in that run
     recipe: str = ""  # a hash that it shares with the other seeds of that run
-    code: dict[str, str] = {}  # its record of plug-ins, which says what the names in `data` mean
+    code: dict[str, str] = {}  # the record of plug-ins, which says what the names in `data` mean
     data: SerializeAsAny[Task] | None = None
-    data_seed: int = 0  # of its training prompts
+    data_seed: int = 0  # of the ancestor's training prompts
     data_start: dict[str, int] = {}  # where its own parent had left the data
 
     @field_validator("data", mode="before")
     @classmethod
     def _data_by_kind(cls, given: Any, info: ValidationInfo) -> Task | None:
-        with reading_stored(info.data.get("code")):  # its plug-ins are not needed any more
+        with reading_stored(info.data.get("code")):  # so that no plug-in is needed
             return None if given is None else parse_task(given)
 
     def start_for(self, task: Task) -> dict[str, int]:

@@ -165,7 +165,7 @@ class Run:
             hardware = hardware.resuming(made_with[-1]["device"], made_with[-1]["threads"])
         precision = hardware.precision_for(wanted := self.config.train.precision)
         if wanted == "auto" and made_with and made_with[-1]["precision"] == "fp32":
-            precision = "fp32"  # as it began. Only bf16 may have to give way, on older hardware
+            precision = "fp32"  # as the run began. Only bf16 may give way, on older hardware
         if made_with[-1:] != [environment := _environment(hardware, precision, group)]:
             made_with.append(environment)
         self.record(made_with)
@@ -232,7 +232,7 @@ class Run:
     def shortfall(self) -> str:
         """Return a sentence with the numbers that show that the model never learned its training
         tasks, or "" if it did."""
-        if self.config.pool_is_lost:  # its validation is on other tasks
+        if self.config.pool_is_lost:  # the run was validated on other tasks
             return ""
         if (final := self.final_metrics()).empty:
             return ""

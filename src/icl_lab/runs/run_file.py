@@ -66,7 +66,7 @@ def parse_run(given: Mapping[str, Any]) -> RunConfig:
 def _as_recorded(content: Mapping[str, Any]) -> RunConfig | None:
     """Return what a run file meant when a run wrote it, if it is such a config.yaml."""
     if "code" in content:
-        with suppress(InputError), reading_stored():  # it may have been edited since
+        with suppress(InputError), reading_stored():  # the file may have been edited since
             return RunConfig.parse(content)
     return None
 

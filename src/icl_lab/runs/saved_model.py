@@ -18,7 +18,7 @@ class SavedModel(Settings):
 
     incidental = frozenset({"location"})
 
-    location: str  # it means the same from any working directory
+    location: str  # a name that means the same from any working directory
     run_id: str
     weights: str  # their SHA-256
 

@@ -28,7 +28,7 @@ def validation_losses(
     """Return the training loss of each prompt that is not trained on."""
     network.eval()
     batches = (prompts.to(network.device) for prompts in task.validation_batches(contexts))
-    return [one for prompts in batches for one in network.losses(prompts, loss).tolist()]
+    return [value for prompts in batches for value in network.losses(prompts, loss).tolist()]
 
 
 class Validation:
@@ -82,7 +82,9 @@ def validation_metrics(task: Task, settings: TrainSettings) -> dict[str, Metric]
     """Return the metrics of a run's validation curves by their names in metrics.csv: the loss, and
     then the main metric of its task."""
     suites = (suite for suite, _ in validation_curves(task, 0))
-    scores = {one.name: one for suite in suites for one in _recorded_metrics(suite, settings)}
+    scores = {
+        metric.name: metric for suite in suites for metric in _recorded_metrics(suite, settings)
+    }
     return {LOSS.name: loss_metric(settings), **scores}
 
 
@@ -100,7 +102,7 @@ def check_goal(task: Task, settings: TrainSettings) -> None:
     if not (goal := settings.stop_at):
         return
     suites = (suite for suite, _ in validation_curves(task, 0) if not suite.is_shifted)
-    metrics = {one.name: one for suite in suites for one in suite.metrics if one.score}
+    metrics = {metric.name: metric for suite in suites for metric in suite.metrics if metric.score}
     metrics[LOSS.name] = loss_metric(settings)
     if goal.metric not in metrics:
         raise InputError(

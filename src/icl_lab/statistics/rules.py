@@ -14,7 +14,7 @@ class Look(NamedTuple):
     seeds."""
 
     seeds: int
-    alpha: float  # of its intervals, over both ends
+    alpha: float  # how often an interval may miss, over both of its ends
 
 
 # Judging again after every seed at 95% would decide falsely about 18% of the time. Together, these

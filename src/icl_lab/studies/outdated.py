@@ -133,7 +133,7 @@ def _check(scores: ScoreTable, prompts: Tensor) -> _Finding:
     if record and fingerprints.differ(upgraded_fingerprint(record.prompts, prompts), prompts):
         return "moved"
     if record and isinstance(scores.subject, TrainedModel):
-        return "same"  # its run's own fingerprint vouches for the answers
+        return "same"  # the run's own fingerprint vouches for the answers
     if (differs := first_scores_differ(scores)) is None:
         return "same" if record else "unknown"
     return "moved" if differs else "same"

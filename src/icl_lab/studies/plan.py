@@ -38,11 +38,11 @@ DIAGNOSTICS = ("unanswered", "sampler_failed", "sampler_assumed_noise")
 
 
 class Member(Settings):
-    """One model of a study. Its seeds share a name."""
+    """One model of a study. The seeds of a run are members with one name."""
 
     name: str
     swept: dict[str, Any] = {}
-    candidate: dict[str, Any] = {}  # its values of `best_over`. A run's candidates share a name
+    candidate: dict[str, Any] = {}  # the values of `best_over`. Candidates share a name
     config: RunConfig
     source: Path | None = Field(None, exclude=True)  # the folder of a run that is trained already
 
@@ -63,7 +63,7 @@ class Member(Settings):
 
 
 class Paper(Settings):
-    """What a study is compared with. It is only ever displayed."""
+    """A paper that a study is compared with. It affects only the report."""
 
     citation: str = Field("", description="Where the published values are from.")
     published: dict[str, float] = Field(
@@ -109,11 +109,13 @@ class Presentation(Settings):
 
 
 class Plan(Presentation):
+    """A study's models and analyses, resolved and checked."""
+
     members: tuple[Member, ...]
     analyses: dict[str, AnyAnalysis] = {}
     # By analysis and then by run, the task that an analysis's `data` comes to.
     tested: dict[str, dict[str, TestedTask]] = {}
-    slurm: SlurmSettings = Field(SlurmSettings(), exclude=True)  # it decides no result
+    slurm: SlurmSettings = Field(SlurmSettings(), exclude=True)  # decides no result
     repeatable: tuple[str, ...] = ()  # under `--seeds auto`, the runs that may get more seeds
 
     @model_validator(mode="after")
@@ -150,16 +152,18 @@ class Plan(Presentation):
 
     def _tested_tasks(self, experiment: str) -> dict[str, TestedTask]:
         tasks = {}
-        for run, member in {one.name: one for one in self.tested_by(experiment)}.items():
+        for run, member in {member.name: member for member in self.tested_by(experiment)}.items():
             with located(f"run {run}: data"):
                 tasks[run] = checked_task(self.analyses[experiment], member.config)
         return tasks
 
     def _check_predictors_names(self) -> None:
         """Refuse a name that would stand for two predictors in the results."""
-        tested = [one for name in self.analyses for _, one, _ in self.references_in(name)]
-        built_in = {one.name for one in tested if not isinstance(one, External)}
-        users = {one.name for one in tested if isinstance(one, External)}
+        tested = [
+            reference for name in self.analyses for _, reference, _ in self.references_in(name)
+        ]
+        built_in = {reference.name for reference in tested if not isinstance(reference, External)}
+        users = {reference.name for reference in tested if isinstance(reference, External)}
         runs = {member.name.casefold() for member in self.members}
         if clashes := runs & {*BAYES_REFERENCES, *built_in, *users}:
             raise InputError(f"{clashes.pop()!r} is the name of a reference: rename that run")
@@ -182,10 +186,14 @@ class Plan(Presentation):
                     refuse_idle_keys(self.analyses[name], member.config, self.tested[name][run])
         _refuse_family_of_two_meanings(evaluations.values())
         if isinstance(analysis := self.analyses[name], CombinesRuns):
-            analysis.check_together({run: one.task for run, one in evaluations.items()})
+            analysis.check_together(
+                {run: evaluation.task for run, evaluation in evaluations.items()}
+            )
 
         with located("references"):
-            check_listed([(one, members[run].config.data) for run, one in evaluations.items()])
+            check_listed(
+                [(evaluation, members[run].config.data) for run, evaluation in evaluations.items()]
+            )
         references: dict[str, set[str]] = {run: set() for run in members}
         for member, reference, evaluation in self.references_in(name):
             references[member.name].add(reference.name)
@@ -227,11 +235,12 @@ class Plan(Presentation):
         return {"experiment": list(self.analyses), "predictor": predictors, "reference_for": runs}
 
     def _known_values(self) -> dict[str, list[Any]]:
-        """Of the columns whose values are known before any work. The report checks the rest."""
+        """Return the values of those columns of the results that are known before any work. The
+        report checks the rest."""
         known = {key: [m.swept[key] for m in self.members if m.swept] for key in self.swept_keys}
         tasks = [member.config.data for member in self.members]
         evaluations = (self.evaluation(*test) for test in self.tests())
-        tests = [(one.analysis, one.task) for one in evaluations]
+        tests = [(evaluation.analysis, evaluation.task) for evaluation in evaluations]
         if not self.tested and all(hasattr(task, "families") for task in tasks):
             known["family"] = [
                 name
@@ -255,7 +264,7 @@ class Plan(Presentation):
 
     @property
     def adds_seeds(self) -> bool:
-        """Whether its claims are judged look by look, as `--seeds auto` has them."""
+        """Whether the claims are judged look by look, as under `--seeds auto`."""
         return bool(self.repeatable)
 
     @property
@@ -292,15 +301,17 @@ class Plan(Presentation):
     def tested_on(self, experiment: str) -> str:
         """Return an experiment's `data` in a few words, or nothing if it has none."""
         tasks = self.tested.get(experiment, {}).values()
-        return next((in_a_few_words(self.analyses[experiment], one) for one in tasks), "")
+        return next((in_a_few_words(self.analyses[experiment], task) for task in tasks), "")
 
     def datasets(self, experiment: str) -> list[FromDataset]:
         """Return those of the tasks that an experiment tests its runs on which are data sets."""
-        tasks = (self.tested_config(experiment, one).data for one in self.tested_by(experiment))
+        tasks = (
+            self.tested_config(experiment, member).data for member in self.tested_by(experiment)
+        )
         return [task for task in tasks if isinstance(task, FromDataset)]
 
     def tests(self) -> Iterator[tuple[str, Member]]:
-        """Each experiment with each model that it tests."""
+        """Yield each experiment with each model that it tests."""
         for experiment, analysis in self.analyses.items():
             for member in self.tested_by(experiment):
                 if analysis.needs.model and member.config.has_model:
@@ -328,7 +339,7 @@ class Plan(Presentation):
 
     @property
     def code(self) -> dict[str, str]:
-        """The record of every plug-in that it uses."""
+        """The record of every plug-in that the study uses."""
         return {key: value for code in self.codes for key, value in code.items()}
 
 
@@ -340,7 +351,11 @@ def _check_names(where: Where, known: Mapping[str, list[str]]) -> None:
 
 def _refuse_family_of_two_meanings(evaluations: Iterable[Evaluation]) -> None:
     """Refuse a name that would stand for a plug-in in some rows, and a built-in in others."""
-    names = [suite.conditions.get("family") for one in evaluations for suite in one.suites()]
+    names = [
+        suite.conditions.get("family")
+        for evaluation in evaluations
+        for suite in evaluation.suites()
+    ]
     built_in = {name for name in names if not isinstance(name, PluginName)}
     for name in names:
         if isinstance(name, PluginName) and name in built_in:

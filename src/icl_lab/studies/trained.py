@@ -36,7 +36,9 @@ def trained_members(folders: Mapping[str, list[str]]) -> list[Member]:
     by_name: dict[str, list[Member]] = {}
     for given_name, paths in folders.items():
         with located(_place(given_name)):
-            for member in _named([one for path in paths for one in _members_at(path)], given_name):
+            for member in _named(
+                [model for path in paths for model in _members_at(path)], given_name
+            ):
                 check_usable(_run(member))
                 _add_seed(by_name.setdefault(member.name.casefold(), []), member)
     return [member for seeds in by_name.values() for member in seeds]

@@ -43,7 +43,7 @@ def train(
                 rows, has_met_goal = validate()
             trainer.note_validation(rows.query("metric == 'loss'")["value"].item())
             folder.add_metrics(trainer.step, rows)
-            _leaders_finding(trainer, has_met_goal)
+            _is_goal_met_on_leader(trainer, has_met_goal)
         is_last = has_met_goal or trainer.step == settings.steps
         if trainer.step in snapshot_steps and not is_last:
             trainer.sync()
@@ -82,12 +82,13 @@ def follow(trainer: Trainer, batch_at: Callable[[int], Prompts], folder: RunFold
     validation_steps = trainer.settings.validation_steps()
     while trainer.step < trainer.settings.steps:
         trainer.advance(batch_at(trainer.step + 1))
-        if trainer.step in validation_steps and _leaders_finding(trainer):
+        if trainer.step in validation_steps and _is_goal_met_on_leader(trainer):
             return
 
 
-def _leaders_finding(trainer: Trainer, has_met_goal: bool = False) -> bool:
-    """Tell every process whether the goal is met, which only the leader has validated."""
+def _is_goal_met_on_leader(trainer: Trainer, has_met_goal: bool = False) -> bool:
+    """Share the leader's finding that the goal is met with every process, since only the leader
+    validates."""
     return bool(trainer.settings.stop_at and trainer.group.gather(has_met_goal)[0])
 
 

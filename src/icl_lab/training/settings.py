@@ -76,13 +76,15 @@ class TrainSettings(Settings):
         "`FOLDER@STEP` or `trained:NAME`. Its `model` is taken over, and so is each key of its "
         "`data` that this run does not set. `steps` are then further steps.",
     )
-    steps: int = Field(2000, ge=1, le=10**9, description="Optimiser steps, each on a new batch.")
+    steps: int = Field(
+        2000, ge=1, le=10**9, description="The number of optimiser steps, each on a new batch."
+    )
     stop_at: Annotated[Goal | None, Neutral(None)] = Field(
         None,
         description="A goal, such as `{metric: accuracy, above: 0.9}`. The run stops at the first "
         "validation that meets it, and otherwise after `steps`.",
     )
-    batch_size: int = Field(32, ge=1, le=65536, description="Prompts in a batch.")
+    batch_size: int = Field(32, ge=1, le=65536, description="The number of prompts in a batch.")
     micro_batch_size: int | None = Field(
         None,
         ge=1,
@@ -126,14 +128,16 @@ class TrainSettings(Settings):
     weight_decay: float = Field(
         0.01,
         ge=0,
-        description="Decoupled, as in AdamW. A parameter with `_no_weight_decay` set has none. "
-        "Give your own optimiser its decay in `optimizer_options`.",
+        description="Decoupled weight decay, as in AdamW. A parameter with the attribute "
+        "`_no_weight_decay` has none.",
     )
     warmup_steps: int = Field(50, ge=0, description="Steps over which the rates rise from zero.")
     decay_share: float = Field(
         0.6, ge=0, le=1, description="The last share of the steps, over which the rates fall to 0."
     )
-    clip: float | None = Field(1.0, gt=0, description="The largest gradient norm, or `null`.")
+    clip: float | None = Field(
+        1.0, gt=0, description="The norm that gradients are clipped to. `null` turns clipping off."
+    )
     precision: Literal["auto", "fp32", "tf32", "bf16"] = Field(
         "auto",
         description="`auto` takes bf16 only on hardware that computes it natively. `tf32` is fp32 "
@@ -158,10 +162,10 @@ class TrainSettings(Settings):
         "last", description="Which weights are the model: `best` has the least validation loss."
     )
     validations: int = Field(
-        10, ge=1, le=10_000, description="Evenly spaced points on the validation curves."
+        10, ge=1, le=10_000, description="How many times to validate, evenly spaced over training."
     )
     validation_contexts: int = Field(
-        200, ge=2, le=10**6, description="Contexts behind each point of a validation curve."
+        200, ge=2, le=10**6, description="The number of contexts in each validation."
     )
     snapshots: Annotated[int, Field(ge=1, le=10_000)] | tuple[NonNegativeInt, ...] = Field(
         4,
@@ -174,7 +178,10 @@ class TrainSettings(Settings):
         "last in equal ratios.",
     )
     checkpoint_seconds: float = Field(
-        30, ge=0, description="Time between checkpoints: the most that an interruption loses."
+        30,
+        ge=0,
+        description="The seconds between checkpoints, which is the most work that an interruption "
+        "loses.",
     )
     tensorboard: bool = Field(
         False,

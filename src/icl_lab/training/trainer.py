@@ -169,7 +169,7 @@ class Trainer:
                 self.rates_on_device[name] = torch.zeros((), device=self.device)
 
     def _graphed_step(self, prompts: Prompts) -> Tensor:
-        for parameters in self.optimizers["adam"].param_groups:  # it warns if set needlessly
+        for parameters in self.optimizers["adam"].param_groups:  # AdamW warns if set needlessly
             parameters["capturable"] = torch.cuda.is_current_stream_capturing()
         return self._update_weights(prompts)
 

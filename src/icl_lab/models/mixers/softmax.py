@@ -39,7 +39,8 @@ class SoftmaxAttention(Mixer):
         one_qkv: bool = True,
         positions: str = "none",
     ) -> None:
-        """Without `one_qkv`, the queries have a matrix of their own, as cross-attention needs."""
+        """Make the projections. Without `one_qkv`, the queries have a matrix of their own, as
+        cross-attention needs."""
         super().__init__()
         self.head_count, self.one_qkv = heads, one_qkv
         if one_qkv:
@@ -59,7 +60,7 @@ class SoftmaxAttention(Mixer):
 
     @classmethod
     def state_size(cls, spec: MixerSpec, context_tokens: int) -> int:
-        return 2 * spec.width * context_tokens  # its keys and values
+        return 2 * spec.width * context_tokens  # the cached keys and values
 
     def forward(self, h: Tensor, structure: Structure) -> Tensor:
         if isinstance(structure, Biased):  # in an encoder-decoder

@@ -18,7 +18,7 @@ def keys_with_ancestors(folder: RunFolder) -> Any:
         return keys
     parent = folder.read_marker().get("parent") or {"name": "", "id": keys["parent"]}
     ancestors = [parent]
-    with suppress(InputError):  # it is gone, or another run has taken its place
+    with suppress(InputError):  # the parent is gone, or another run has taken its place
         if (there := locate(parent["name"])[0]).read_marker()["id"] == parent["id"]:
             lineage = _config_in(there).lineage_of_child(parent["name"], parent["step"])
             ancestors = [ancestor.model_dump(mode="json") for ancestor in lineage]

@@ -84,7 +84,7 @@ def upgraded_plan(stored: Any) -> Any:
         if "reference_contexts" in analysis:
             _add(analysis, {"limit_all_references": limits_all})
     for claim in map(_keys, _keys(plan.get("claims")).values()):
-        claim.pop("ideal_learners", None)  # it set up a rule that is gone
+        claim.pop("ideal_learners", None)  # the key of a rule that is gone
     return upgraded
 
 

@@ -19,7 +19,7 @@ def upgraded_curves(stored: pd.DataFrame) -> pd.DataFrame:
 def check_scores_without_checksum(path: Path, contexts: int) -> None:
     """Raise DamagedError unless the table has no row twice, and each of the `contexts` of its
     analysis equally often. Release 0.1 wrote no checksums, and published copies had none."""
-    if path.name.startswith("probe-"):  # it is scored on the last tenth, and fitted on the rest
+    if path.name.startswith("probe-"):  # a probe is scored on the last tenth alone
         contexts //= 10
     table = files.read_table(path)
     if table.duplicated().any():

@@ -79,7 +79,7 @@ def _order_in(
     """Return `names` in the order in which that optimiser had them in format 1."""
     shapes = {name: weight.shape for name, weight in network.named_parameters() if name in names}
     order = sorted(shapes, key=lambda name: _place(name, config))
-    if optimizer == "muon":  # it groups its matrices by shape
+    if optimizer == "muon":  # Muon groups its matrices by shape
         groups = [shapes[name] for name in order]
         order.sort(key=lambda name: groups.index(shapes[name]))
     return order

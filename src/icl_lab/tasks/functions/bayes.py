@@ -14,7 +14,7 @@ from icl_lab.core.prompts import Answers
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import ReferencePredictor
 from icl_lab.errors import InputError
-from icl_lab.references.posterior_cache import shared
+from icl_lab.references.posterior_cache import cached_posterior
 from icl_lab.references.sampler import (
     CHECK_POINTS,
     ISLANDS,
@@ -73,7 +73,7 @@ def _posterior(hypothesis: Hypothesis, x: Tensor, y: Tensor, noise: float, count
     afresh = partial(sample, hypothesis, x, y, noise, count)
     if len(hypothesis.families) > 1:  # no other reference needs a blend's
         return afresh()
-    return shared((hypothesis.families, hypothesis.classes, noise, count), x, y, afresh)
+    return cached_posterior((hypothesis.families, hypothesis.classes, noise, count), x, y, afresh)
 
 
 @dataclass(frozen=True)

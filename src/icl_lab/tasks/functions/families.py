@@ -10,7 +10,7 @@ from icl_lab.points.family import Family
 from icl_lab.points.family_task import families_in, names_from
 
 # Up to here, a checkerboard is faster as one quadratic form than as a product of two linear ones.
-MOST_DIM_TO_EXPAND = 4
+MAX_DIM_TO_EXPAND = 4
 HIDDEN_UNITS, STEEPNESS = 8, 3
 
 
@@ -55,7 +55,7 @@ class Checkerboard(Family):
 
     def margin(self, parameters: Tensor, x: Tensor) -> Tensor:
         w1, w2 = parameters.chunk(2, -1)
-        if parameters.shape[1] == 1 or x.shape[-1] > MOST_DIM_TO_EXPAND:
+        if parameters.shape[1] == 1 or x.shape[-1] > MAX_DIM_TO_EXPAND:
             return _dot(w1, x).mul_(_dot(w2, x))
         return _quadratic((w1.mT[:, :, None] * w2.mT[:, None]).flatten(1, 2).mT, x)
 

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from icl_lab.core.streams import Stream
 from icl_lab.points.family import Family
-from icl_lab.references.sampler import Likelihood, Particles, Target, walk
+from icl_lab.references.sampler import Likelihood, Particles, Target, metropolis_moves
 from icl_lab.tasks.functions.data import FunctionData
 
 GRID, REACH = 8192, 6.0  # of the table from a normal variable to a gamma one
@@ -119,7 +119,7 @@ class Hypothesis(Likelihood):
                 score = partial(_gain_of_ones, family, x, gain * (power * (2 * y - 1)))
             else:
                 score = partial(_gain_of_fits, family, x, y, gain * power.expand_as(y))
-            particles[index], steps[:, index] = walk(
+            particles[index], steps[:, index] = metropolis_moves(
                 particles[index], score, steps[:, index], stream
             )
 
@@ -130,7 +130,9 @@ class Hypothesis(Likelihood):
                 shown = self._shown(moved, self.shares_of([block]), noise)
                 return shown.log_().sum(-1) * target.power[:, None]
 
-            particles[-1], steps[:, -1] = walk(particles[-1], score_shares, steps[:, -1], stream)
+            particles[-1], steps[:, -1] = metropolis_moves(
+                particles[-1], score_shares, steps[:, -1], stream
+            )
         return steps
 
 

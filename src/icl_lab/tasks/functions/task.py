@@ -21,7 +21,7 @@ from icl_lab.points.switches import KnownSwitch
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.tasks.functions.bayes import Bayes, Selector
 from icl_lab.tasks.functions.data import FunctionData
-from icl_lab.tasks.functions.trials import Trial
+from icl_lab.tasks.functions.prompts import PromptSampler
 
 
 class FunctionTask(FunctionData, HasDonorPairs):
@@ -35,7 +35,8 @@ class FunctionTask(FunctionData, HasDonorPairs):
 
     @classmethod
     def keys_as_test(cls, given: Mapping[str, Any], trained_on: Task) -> dict[str, Any]:
-        """A test has noise only if its own keys ask for it, and then in every prompt."""
+        """Return the keys of a test, which has noise only if its own keys ask for it, and then in
+        every prompt."""
         keys = super().keys_as_test(given, trained_on)
         if not (isinstance(trained_on, FunctionTask) and trained_on.regime == "noisy"):
             return keys
@@ -52,12 +53,12 @@ class FunctionTask(FunctionData, HasDonorPairs):
         return self.noise if self._is_test and self.regime == "noisy" else 0
 
     def following(self, ancestors: Sequence[Task | None], start: Mapping[str, int]) -> Self:
-        alike = [one for one in ancestors if isinstance(one, FunctionTask)]
-        earlier = {name for one in alike for name in one.families}
+        alike = [ancestor for ancestor in ancestors if isinstance(ancestor, FunctionTask)]
+        earlier = {name for ancestor in alike for name in ancestor.families}
         task = self.model_copy()
         task._inherited_families = tuple(sorted(earlier - {*self.families}))
         task._inherits_another_cap = any(
-            one.cap != self.cap for one in alike if "cap" not in one.unused()
+            ancestor.cap != self.cap for ancestor in alike if "cap" not in ancestor.unused()
         )
         return task
 
@@ -73,7 +74,7 @@ class FunctionTask(FunctionData, HasDonorPairs):
     def suite(self, spec: SuiteSpec, family: str, flip: float = 0) -> Suite:
         """Return contexts of one family, with their labels flipped at the rate `flip`."""
         tested = self.of_one_family(family, flip)
-        batches = partial(Trial(spec, self).of_family, family, flip)
+        batches = partial(PromptSampler(spec, self).of_family, family, flip)
         metrics, pass_mark = (ACCURACY, LOG_LOSS), PASS_MARK_OF_CLASSES
         suite = partial(Suite, {"family": family}, batches, metrics, pass_mark=pass_mark)
         if self.regime != "switching":
@@ -88,7 +89,9 @@ class FunctionTask(FunctionData, HasDonorPairs):
 
     def donor_pairs(self, spec: SuiteSpec) -> Iterator[PairedSuite]:
         def batches(family: str, share: float) -> Iterator[Points]:
-            return (prompts for prompts, _ in Trial(spec, self).mixed((family, family), share))
+            return (
+                prompts for prompts, _ in PromptSampler(spec, self).mixed((family, family), share)
+            )
 
         for family in self.families:
             recipients, donors = partial(batches, family, 1), partial(batches, family, 0)

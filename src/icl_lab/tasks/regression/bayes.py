@@ -78,7 +78,7 @@ class PosteriorMean(ReferencePredictor):
     @property
     def is_costly(self) -> bool:
         families = () if self.data.pool else map(self.data.family, self.data.families)
-        supports = [self._supports(one) for one in families if isinstance(one, Linear)]
+        supports = [self._supports(family) for family in families if isinstance(family, Linear)]
         return self.is_sampled or max(supports, default=1) > CHEAP_SUPPORTS
 
     def predict(self, x: Tensor, y: Tensor, queries: Tensor) -> Answers:
@@ -116,18 +116,18 @@ class PosteriorMean(ReferencePredictor):
             scale = data.scale * data.shrinkage(name)
             noise = max(level * data.shrinkage(name), least)
             family = data.family(name)
-            curves = _Curves(family, scale)
+            likelihood = _GaussianLikelihood(family, scale)
             if data.pool:
-                part = _of_pool(curves, data.pool_of(name), noise, x, y, queries)
+                part = _of_pool(likelihood, data.pool_of(name), noise, x, y, queries)
             elif isinstance(family, Boolean):
-                part = _of_pool(curves, family.every_function(), noise, x, y, queries)
+                part = _of_pool(likelihood, family.every_function(), noise, x, y, queries)
             elif isinstance(family, Linear):
                 kept = family.nonzero_weights(data.dim)
                 seen, asked = family.features(x), family.features(queries)
                 part = _of_weights(kept, scale, noise, seen.double(), y.double(), asked.double())
             else:
                 checks = data.draw_x(Stream(SHARED_SEED, "sampler/check"), 1, CHECK_POINTS)
-                part, failed = _sampled(curves, noise, size, x, y, queries, checks)
+                part, failed = _sampled(likelihood, noise, size, x, y, queries, checks)
                 failures.append(failed)
             log_evidence = part[0] - x.shape[1] * math.log(noise)
             parts.append((log_evidence + math.log(share / len(levels)), part[1]))
@@ -159,7 +159,7 @@ def _of_weights(
 
 
 @dataclass(frozen=True)
-class _Curves(Likelihood):
+class _GaussianLikelihood(Likelihood):
     """The likelihood of a function of `family`, with normal noise on its labels."""
 
     family: Family
@@ -176,12 +176,17 @@ class _Curves(Likelihood):
 
 
 def _of_pool(
-    curves: _Curves, pool: Tensor, noise: float, x: Tensor, y: Tensor, queries: Tensor
+    likelihood: _GaussianLikelihood,
+    pool: Tensor,
+    noise: float,
+    x: Tensor,
+    y: Tensor,
+    queries: Tensor,
 ) -> Part:
     points, parts = torch.cat([x, queries], 1), []
     work = len(x) * max(points.shape[1], 1) * math.ceil(pool.shape[1] / x.shape[-1])
     for some in pool.split(max(1, NUMBERS_IN_PASS // work)):
-        values = curves.values(some.expand(len(x), -1, -1), points)
+        values = likelihood.values(some.expand(len(x), -1, -1), points)
         seen, asked = values.double().split([x.shape[1], queries.shape[1]], -1)
         fit = -((seen - y[:, None]) / noise).square().sum(-1) / 2
         parts.append(_pooled(fit - math.log(len(pool)), asked))
@@ -190,7 +195,7 @@ def _of_pool(
 
 
 def _sampled(
-    curves: _Curves,
+    likelihood: _GaussianLikelihood,
     noise: float,
     size: float,
     x: Tensor,
@@ -200,9 +205,9 @@ def _sampled(
 ) -> tuple[Part, Tensor]:
     """Sample the posterior. Return each island as a part, and where the sampler has failed: its
     islands disagree at the points `checks` by a tenth of the labels' `size`."""
-    posterior = sample(curves, x.float(), y.float(), noise, 4 * PARTICLES)
+    posterior = sample(likelihood, x.float(), y.float(), noise, 4 * PARTICLES)
     means, checked = (
-        curves.values(posterior.particles[0], points).unflatten(1, (ISLANDS, -1)).mean(2)
+        likelihood.values(posterior.particles[0], points).unflatten(1, (ISLANDS, -1)).mean(2)
         for points in (queries, checks.expand(len(x), -1, -1))
     )
     gap = (checked[:, 0] - checked[:, 1]).abs().mean(-1) / size

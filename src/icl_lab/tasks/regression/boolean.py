@@ -19,7 +19,7 @@ class Boolean(Family):
     has_sign_labels = True
 
     sparsity: int
-    active_dim: int  # it chooses among the first so many, which under a curriculum are not all
+    active_dim: int  # how many of the first coordinates may be chosen: fewer under a curriculum
 
     @abstractmethod
     def sign_choices(self) -> list[float]:

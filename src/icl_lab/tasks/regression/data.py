@@ -167,7 +167,8 @@ class RegressionData(FamilyTask):
         return self.within_cap(cls(**options))
 
     def at_angle(self, degrees: float) -> Self:
-        """Its functions are new ones, even if this task has a pool."""
+        """Return this task with new linear functions at one angle to the axis, even if it has a
+        pool."""
         return super().at_angle(degrees).model_copy(update={"pool": None})
 
     def mean_square(self, name: str) -> float:
@@ -232,8 +233,8 @@ class RegressionData(FamilyTask):
 
     def keys_for_child(self, keys: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
         keys = super().keys_for_child(keys, given)
-        for one, other in permutations(["noise", "noise_levels"]):
-            if given.get(one):
+        for key, other in permutations(["noise", "noise_levels"]):
+            if given.get(key):
                 del keys[other]
         return keys
 

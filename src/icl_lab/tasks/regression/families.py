@@ -47,7 +47,7 @@ class Sparse(Linear):
     name, aliases = "sparse", ("sparse_linear_regression",)
 
     sparsity: int
-    active_dim: int  # it chooses among the first so many, which under a curriculum are not all
+    active_dim: int  # how many of the first coordinates may be chosen: fewer under a curriculum
 
     def nonzero_weights(self, dim: int) -> int:
         return min(self.sparsity, dim)
@@ -83,7 +83,7 @@ class Squares(Linear):
         return x.square() / 3**0.5
 
     def mean_square(self, dim: int, inputs: Inputs) -> float | None:
-        return dim if isinstance(inputs, Normal) else None  # it rests on the fourth moment of x
+        return dim if isinstance(inputs, Normal) else None  # this rests on x's fourth moment
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ class TableData(PointTask):
     input_scale: float = Field(
         1.0, gt=0, description="The spread of each input in a context. In a test, that of training."
     )
-    label_scale: float = Field(1.0, gt=0, description="The same for real labels.")
+    label_scale: float = Field(1.0, gt=0, description="As `input_scale`, but for real labels.")
     contents: Contents = Contents()
 
     # They are read once, and go to a worker with the task. A stored task has none.

@@ -86,7 +86,8 @@ class TableTask(TableData, AdaptsToRun, FromDataset):
 
     @property
     def table_name(self) -> str:
-        """Its file's name, without the folder. Both kinds of slash end a folder on every system."""
+        """The table's file name, without the folder. Both kinds of slash end a folder on every
+        system."""
         return PureWindowsPath(self.path).name.removeprefix(SKLEARN)
 
     @property

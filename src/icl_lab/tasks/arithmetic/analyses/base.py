@@ -48,7 +48,7 @@ class ArithmeticAnalysis(Analysis):
         """Return fresh prompts of `tasks`, from the random stream of that name."""
         batches = partial(data.test_batches, stream, tasks, self.contexts, queries)
         ceiling, check = Enumeration(data, tasks), partial(data.check_split, tasks)
-        # Its scores say which tasks were trained on, and those of an ancestor count.
+        # The scores say which tasks were trained on, and those of an ancestor count.
         key = [ceiling.key, data.inherited_tasks]
         return Suite(conditions, batches, (ACCURACY,), ceiling, key=key, check=check)
 

@@ -26,7 +26,7 @@ def classify(
     from sklearn.linear_model import LogisticRegression
 
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # it is recorded instead
+        warnings.simplefilter("ignore", ConvergenceWarning)  # convergence is returned instead
         warnings.filterwarnings("ignore", "The number of unique classes")
         probe = LogisticRegression(C=1.0, max_iter=MAX_ITERATIONS).fit(known.numpy(), labels)
     return probe.predict(rest.numpy()), probe.n_iter_.max() < MAX_ITERATIONS

@@ -39,7 +39,9 @@ class ScratchModel(StackSettings, ArithmeticModel):
     decoder_layers: int = Field(
         2, ge=1, le=256, description="`encoder_decoder` only. Its decoder's blocks."
     )
-    heads: int = Field(4, ge=1, description="Heads in a layer. They divide the width.")
+    heads: int = Field(
+        4, ge=1, description="The heads in each layer. Their number must divide the width."
+    )
     mlp: Annotated[Mlp, Neutral("gated")] = Field(
         "gated", description=f"{MLP} A gated one learns products much sooner."
     )

@@ -16,8 +16,8 @@ from icl_lab.errors import InputError
 from icl_lab.plugins.record import plugins_in
 from icl_lab.plugins.registry import lookup
 from icl_lab.tasks.functions.analyses.base import PairAnalysis
+from icl_lab.tasks.functions.prompts import PromptSampler
 from icl_lab.tasks.functions.task import FunctionTask
-from icl_lab.tasks.functions.trials import Trial
 
 POINTS = 2000  # in its chart
 
@@ -33,7 +33,7 @@ class Agreement(PairAnalysis, CombinesRuns):
 
     def suites(self, task: FunctionTask) -> Iterator[Suite]:
         for shown, share in zip(self.families, (1, 0), strict=True):
-            draw = partial(Trial(self.spec(), task).mixed, self.families, share)
+            draw = partial(PromptSampler(self.spec(), task).mixed, self.families, share)
             yield self.suite_of(task, draw, shown=shown)
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[ResultRow]:
@@ -59,7 +59,9 @@ class Agreement(PairAnalysis, CombinesRuns):
         is_loaded = all(lookup(name.role, name) for name in plugins_in(self.families))
         if task.dim != 3 or not is_loaded or any(plugins_in(task.inputs)):
             return
-        prompts, second = next(Trial(SuiteSpec(self.kind, 1, POINTS), task).mixed(self.families))
+        prompts, second = next(
+            PromptSampler(SuiteSpec(self.kind, 1, POINTS), task).mixed(self.families)
+        )
         points, labels = prompts.queries[0].numpy(), (prompts.targets[0].long(), second[0].long())
         clouds = [
             Cloud(name, points, y.tolist()) for name, y in zip(self.families, labels, strict=True)

@@ -13,15 +13,15 @@ from icl_lab.core.suites import Suite
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.functions.analyses.base import PairAnalysis
+from icl_lab.tasks.functions.prompts import PromptSampler
 from icl_lab.tasks.functions.task import FunctionTask
-from icl_lab.tasks.functions.trials import Trial
 
 
 class Ambiguity(PairAnalysis):
     conditions = ("replaced",)
 
     kind: Literal["ambiguity"] = "ambiguity"
-    contexts: int = Field(100, ge=2, le=10**6, description="Test contexts.")
+    contexts: int = Field(100, ge=2, le=10**6, description="The number of test contexts.")
     replaced: tuple[NonNegativeInt, ...] = Field(
         (0, 2, 5, 10), min_length=1, description="How many points fit the second function alone."
     )
@@ -35,7 +35,7 @@ class Ambiguity(PairAnalysis):
 
     def suites(self, task: FunctionTask) -> Iterator[Suite]:
         for count in dict.fromkeys(self.replaced):
-            draw = partial(Trial(self.spec(), task).ambiguous, self.families, count)
+            draw = partial(PromptSampler(self.spec(), task).ambiguous, self.families, count)
             yield self.suite_of(task, draw, replaced=count)
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[ResultRow]:

@@ -33,7 +33,7 @@ class IdealGap(SuiteAnalysis, ComparesWithReferences):
 
     kind: Literal["ideal_gap"] = "ideal_gap"
     families: tuple[()] = ()  # always the run's own
-    contexts: int = Field(200, ge=2, le=10**6, description="Test contexts.")
+    contexts: int = Field(200, ge=2, le=10**6, description="The number of test contexts.")
 
     def check(self, config: RunConfig) -> None:
         super().check(config)

@@ -14,8 +14,8 @@ from icl_lab.core.suites import Suite
 from icl_lab.errors import InputError
 from icl_lab.runs.config import RunConfig
 from icl_lab.tasks.functions.analyses.base import PairAnalysis
+from icl_lab.tasks.functions.prompts import PromptSampler
 from icl_lab.tasks.functions.task import FunctionTask
-from icl_lab.tasks.functions.trials import Trial
 
 # The blended-training paper's thresholds, from its appendix C.2.
 FITS, LEAD = 0.6, 0.2
@@ -33,7 +33,7 @@ class Mixture(PairAnalysis):
             raise InputError("mixture needs two classes, which its thresholds are set for")
 
     def suites(self, task: FunctionTask) -> Iterator[Suite]:
-        yield self.suite_of(task, partial(Trial(self.spec(), task).mixed, self.families))
+        yield self.suite_of(task, partial(PromptSampler(self.spec(), task).mixed, self.families))
 
     def summarise(self, scores: pd.DataFrame, task: FunctionTask) -> Iterator[ResultRow]:
         first, second = (scores[f"accuracy_{family}"] for family in self.families)

@@ -50,7 +50,7 @@ class Error(SuiteAnalysis, ComparesWithReferences):
     lengths: tuple[Annotated[int, Field(ge=0, le=MAX_POINTS)], ...] = Field(
         (), description="Context lengths. Empty means up to 21, evenly spaced, to the full context."
     )
-    queries: int = Field(10, ge=1, le=10**5, description="Queries on each context.")
+    queries: int = Field(10, ge=1, le=10**5, description="The number of queries per context.")
 
     def suites(self, task: RegressionTask) -> Iterator[Suite]:
         """Yield a suite for each family, shift and length, since a shift may depend on the whole

@@ -18,7 +18,7 @@ class TableError(ContextLength):
     needs = Needs(task=TableTask)
 
     kind: Literal["error"] = "error"  # type: ignore[assignment]
-    queries: int = Field(10, ge=1, le=10**5, description="Queries on each context.")
+    queries: int = Field(10, ge=1, le=10**5, description="The number of queries per context.")
 
     def lengths_for(self, task: Task) -> list[int]:
         return sorted({*(self.lengths or [task.context_points])})

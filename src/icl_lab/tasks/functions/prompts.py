@@ -17,7 +17,7 @@ from icl_lab.tasks.functions.data import FunctionData
 
 
 @dataclass(frozen=True)
-class Trial:
+class PromptSampler:
     """Draws the test prompts that `spec` asks for, from the distribution `data`."""
 
     spec: SuiteSpec
