@@ -10,11 +10,11 @@ import icl_lab
 from icl_lab.core.prompts import Answers
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.references.classifiers import Baseline
+from icl_lab.references.regressors import MeanLabel
 from icl_lab.runs.learning import shortfall_of, thresholds_for
 from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.store.locating import shipped_folders
-from icl_lab.tasks.regression.boolean import MeanLabel
 from icl_lab.tokens.references import TokenReference
 
 RECALL = {"kind": "recall", "pairs": 4, "vocabulary": 32}

@@ -1,6 +1,5 @@
 """Finding the lab's built-in classes in their modules, so that nothing lists them by hand."""
 
-from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pkgutil import iter_modules
@@ -24,7 +23,6 @@ def classes_in(base: type, *patterns: str) -> list[Any]:
     ]
 
 
-@cache
 def names_of(cls: type) -> tuple[str, ...]:
     """Return the names that choose a class: the values of its key `kind` if it is a group of
     settings, and otherwise its attribute `name`. A base class has none."""
