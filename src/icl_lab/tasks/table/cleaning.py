@@ -135,7 +135,8 @@ def _input_columns(
 
 
 def _why_no_input(column: pd.Series) -> str:
-    """An index would give the label away, in a table that is sorted by it."""
+    """Return why a column is no input, or "". An index would give the label away, in a table that
+    is sorted by it."""
     if column.nunique(dropna=False) == 1:
         return "is constant"
     if UNNAMED.fullmatch(name := str(column.name)):
