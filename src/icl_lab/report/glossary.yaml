@@ -41,6 +41,9 @@ Classification:
   GQ:
     means: "General quadratic classification: the label is the sign of x'Ax + w·x + b."
     needs: *functions
+  cap:
+    means: The directions within some angle of the first axis. A run's linear functions point there.
+    needs: [analysis reach]
   vanilla:
     means: Training in which one function labels a whole prompt.
     needs: *functions
