@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 
 from icl_lab.papers import packaged_studies
 from icl_lab.studies.study_file import read_study
@@ -38,3 +39,15 @@ def test_the_demo_quotes_the_papers_own_cells():
     )
     assert len(demo) > 5
     assert demo.items() <= (papers[0] | papers[1]).items()
+
+
+@pytest.mark.parametrize(
+    ("study", "source", "models"),
+    [("blended/switch", "blended/causal", 12), ("arithmetic/tables", "arithmetic/bridge", 4)],
+)
+def test_a_study_tests_the_very_models_of_another(study, source, models):
+    ours, theirs = (
+        {member.config.id for member in read_study(packaged_studies()[name]).members}
+        for name in (study, source)
+    )
+    assert len(ours & theirs) == models

@@ -53,7 +53,7 @@ analyses:
     about: A context has only the digits that its model trained on. The query has any.
     runs: [no-5, low, high]
     contexts: 500
-    references: [selector]
+    references: []
   two-digits:
     <<: *by_digit
     title: The same, with operands of up to two digits

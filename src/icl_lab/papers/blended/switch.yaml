@@ -35,13 +35,14 @@ analyses:
     lengths: [10, 30, 49, 50, 55, 60, 70, 85, 99]
     contexts: 500
     queries: 50
-    references: [ceiling, ideal]
-    reference_contexts: 100
+    references: [ceiling]
   early:
     <<: *classes
     title: A switch after 20 examples
     data: {regime: switching, switch_at: 20}
     lengths: [19, 20, 40, 70, 99]
+    references: [ceiling, ideal]
+    reference_contexts: 100
   regression:
     kind: context_length
     title: Linear regression, with a switch after 15 examples
