@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -155,15 +156,23 @@ def predictor_of():
 
 @pytest.fixture
 def icl(monkeypatch, capsys, tmp_path):
-    """Runs the command in this process, in a new folder: its exit code, output and messages."""
+    """Runs the command in this process, in a new folder: its exit code, output and messages.
+    After the messages come the jobs that it has logged as done."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # typer replaces it
 
+    def jobs_done(arguments):
+        logs = [Path(str(out), "log.txt") for flag, out in pairwise(arguments) if flag == "--out"]
+        text = "".join(log.read_text("utf-8") for log in logs if log.is_file())
+        return re.findall(r"done: .*\n", text)
+
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["icl", *map(str, arguments)])
+        earlier = len(jobs_done(arguments))
         with pytest.raises(SystemExit) as stop:
             main()
-        return stop.value.code, *capsys.readouterr()
+        output, messages = capsys.readouterr()
+        return stop.value.code, output, messages + "".join(jobs_done(arguments)[earlier:])
 
     return run
 

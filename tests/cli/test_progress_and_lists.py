@@ -9,7 +9,8 @@ from rich.progress import Progress
 
 import icl_lab
 from icl_lab.analyses.kinds import ANALYSES
-from icl_lab.api.progress import Bars
+from icl_lab.api import progress as observer
+from icl_lab.api.displays import Terminal
 from icl_lab.api.time_left import TimeLeft
 from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import TASKS
@@ -45,9 +46,9 @@ def test_a_terminal_shows_each_running_models_loss_and_time_left(job):
         job("a", 1000, Status("running", 100, 10, loss=0.25)),
         job("b", 1000, Status("running", 500, 50, loss=0.125)),
     ]
-    Bars(progress).running(running, [job("c", 1000)])
+    observer.Progress(Terminal(progress), print).running(running, [job("c", 1000)])
     assert {task.description: task.fields["note"] for task in progress.tasks} == {
-        "all the work": "about 2.0 min left",
+        "all the work": "3 jobs to finish, about 2.0 min left",
         "a": "loss 0.25, about 90 s left",
         "b": "loss 0.125, about 50 s left",
     }
@@ -56,13 +57,18 @@ def test_a_terminal_shows_each_running_models_loss_and_time_left(job):
 @pytest.mark.parametrize("command", ["train", "run"])
 def test_a_log_has_one_line_for_each_validation(icl, tiny_keys, blank_figures, command):
     Path("in.yaml").write_text(json.dumps(tiny_keys if command == "train" else {"base": tiny_keys}))
-    messages = icl(command, "in.yaml", "--out", "out", "--threads", 1)[2]
-    logged = re.findall(r"step (\d+)/8, loss ([\d.]+), accuracy [\d.]+ on LC", messages)
+
+    def log():
+        messages = icl(command, "in.yaml", "--out", "out", "--threads", 1)[2]
+        assert command == "train" or "step" not in messages
+        return messages if command == "train" else Path("out/log.txt").read_text()
+
+    logged = re.findall(r"step (\d+)/8, loss ([\d.]+), accuracy [\d.]+ on LC", log())
     folder = Path("out") if command == "train" else next(Path("out/runs").iterdir())
     losses = RunFolder(folder).metrics().query("metric == 'loss'")
     assert [int(step) for step, _ in logged] == [4, 8]
     assert [float(loss) for _, loss in logged] == pytest.approx(list(losses["value"]), abs=1e-3)
-    assert "step 4/8" not in icl(command, "in.yaml", "--out", "out", "--threads", 1)[2]
+    assert log().count("step 4/8") == (command == "run")  # none is added
 
 
 def test_version(icl):

@@ -9,6 +9,8 @@ import pandas as pd
 
 from icl_lab.config.names import select
 from icl_lab.errors import InputError
+from icl_lab.report.at_a_glance import AtAGlance
+from icl_lab.report.data_frames import curves_frame, summary_frame
 from icl_lab.report.findings import Findings
 from icl_lab.report.verdicts import claim_tables
 from icl_lab.runs.predictors import open_predictor
@@ -32,10 +34,28 @@ class Results:
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r})"
 
+    def __str__(self) -> str:
+        return AtAGlance.of(self._findings).text() or repr(self)
+
+    def _repr_html_(self) -> str | None:
+        """Show the main table in a notebook."""
+        at_a_glance = AtAGlance.of(self._findings)
+        return at_a_glance.html() if at_a_glance.tables else None
+
     @cached_property
     def table(self) -> pd.DataFrame:
-        """The rows of results.csv."""
-        return self._findings.by_seed.infer_objects()
+        """The rows of results.csv: one for each result of each seed."""
+        return self._findings.by_seed.astype({"seed": "Int64"}).infer_objects()
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each result, pooled over seeds, with the report's intervals and `names`."""
+        return summary_frame(self._findings)
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """A row for each point on each model's validation curves, with the report's `names`."""
+        return curves_frame(self._findings)
 
     @cached_property
     def claims(self) -> pd.DataFrame:

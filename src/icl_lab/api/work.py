@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from icl_lab.api.progress import Bars, bars
+from icl_lab.api.displays import OVERALL, Bar, in_notebook, open_display, print_result
+from icl_lab.api.progress import Progress
 from icl_lab.api.results import Results
 from icl_lab.config.files import Source
 from icl_lab.config.overrides import flatten
@@ -14,6 +15,7 @@ from icl_lab.core.prompts import Points, concatenate
 from icl_lab.core.public_form import public_prompts
 from icl_lab.errors import InputError, WorkError, naming_lack_of_memory, unknown, warn
 from icl_lab.papers import own_or_packaged
+from icl_lab.report.text import count
 from icl_lab.runs.code_changes import refuse_change, what_changed
 from icl_lab.runs.predictors import open_predictor
 from icl_lab.runs.public_predictor import LoadedPredictor
@@ -25,7 +27,7 @@ from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.best_over import DIVERGED, check_validations_alike, unchosen_members
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.executor import Executor, Local
-from icl_lab.studies.jobs import TrainJob
+from icl_lab.studies.jobs import TrainJob, jobs_left
 from icl_lab.studies.outdated import set_aside_outdated
 from icl_lab.studies.seeds import Seeds, check_seeds_named, with_next_look
 from icl_lab.studies.slurm.executor import Slurm
@@ -89,18 +91,22 @@ def train(
         warn(caution)
     job = TrainJob(f"train {Path(out).name}", lone_run)
     hardware = lone_run.config.standalone_hardware(device, threads)
-    with process_group(hardware) as (group, own), bars(quiet or not group.is_leader) as shown:
+    with (
+        process_group(hardware) as (group, own),
+        open_display(quiet or not group.is_leader) as display,
+    ):
+        progress = Progress(display, log=display.detail)
         if group.is_leader:
             migration.save()
         if hardware != offered and not lone_run.folder.exists():
-            shown.say("A run this small takes one core. --threads gives it more")
-        shown.log_validations(job)  # so that it knows where a resumed run stands
-        lone_run.train(own, lambda _: shown.running([job], []), group=group)
-        shown.log_validations(job)
-    with bars(quiet or not group.is_leader) as shown:
+            display.say("A run this small takes one core. --threads gives it more")
+        progress.log_validations(job)  # so that it knows where a resumed run stands
+        lone_run.train(own, lambda _: progress.running([job], []), group=group)
+        progress.log_validations(job)
+    with open_display(quiet or not group.is_leader) as display:
         for line in lone_run.summary():
-            shown.say(line)
-        shown.say(f"Trained: {out}")
+            display.say(line)
+        display.say(f"Trained: {out}")
     predictor = load(out)
     torch.set_num_threads(offered.threads)  # for what the caller computes next
     return predictor
@@ -127,7 +133,8 @@ def run(
     from icl_lab.report.write import write_report  # matplotlib is slow to load
 
     source = study if isinstance(study, Mapping) else own_or_packaged(Path(study))
-    migration = Migration.of(Study(read_study(source, set, seeds), StudyFolder(Path(out))))
+    folder = StudyFolder(Path(out))
+    migration = Migration.of(Study(read_study(source, set, seeds), folder))
     planned = migration.study
     chosen = _executor(executor, planned, set or {}, device, threads)
     planned.folder.check_writable()
@@ -137,11 +144,16 @@ def run(
     planned.check_models()
     for caution in (early_cautions := cautions(planned, may_grow=planned.plan.adds_seeds)):
         warn(caution)
-    with planned.folder.locked(), bars(quiet) as shown:
+    with folder.locked(), open_display(quiet) as display:
+        shown = Progress(display, folder.log)
         migration.save()
         for what in planned.changed_code():
             shown.say(f"The {what} has changed, so work that rests on it is done afresh")
         _prepare(planned, shown)
+        if jobs := jobs_left(planned):
+            runs = sum(isinstance(job, TrainJob) for job in jobs)
+            work = f"{count([runs], 'model')} to train and {count([len(jobs) - runs], 'test')}"
+            shown.say(f"{work} to score. Log: {folder.log_path}")
         failures, summaries = chosen.execute(planned, shown), Summaries()
         while grown := with_next_look(planned, summaries):
             added = len(grown.plan.models) - len(planned.plan.models)
@@ -149,12 +161,15 @@ def run(
             rename_scores(grown)
             _prepare(grown, shown, checked={member.label for member in planned.plan.members})
             planned, failures = grown, chosen.execute(grown, shown)
-        shown.say("Drawing the report")
+        display.draw(Bar(OVERALL, 1, "drawing the report"), [])
         report = write_report(planned, chosen.local_threads, summaries)
         shown.say(f"Report: {report.path}")
     for caution in report.cautions + (report.empty_line_causes if planned.plan.paper else []):
         if caution not in early_cautions:
             warn(caution)
+    # A notebook shows the `Results` themselves.
+    if report.at_a_glance.tables and not quiet and not in_notebook():
+        print_result(f"\n{report.at_a_glance.text()}")
     for member in unchosen_members(planned):  # that a rate is too high is a finding of its sweep
         if failures.get(f"train {member.label}", "").startswith(DIVERGED):
             del failures[f"train {member.label}"]
@@ -167,7 +182,7 @@ def run(
     return Results(out)
 
 
-def _prepare(study: Study, shown: Bars, checked: Collection[str] = ()) -> None:
+def _prepare(study: Study, shown: Progress, checked: Collection[str] = ()) -> None:
     """Store the plan, and leave in the folder no work that is damaged or outdated. The work of the
     members with the labels `checked` is known to be current."""
     study.save_plan()

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from icl_lab.report import page, text
+from icl_lab.report.at_a_glance import AtAGlance
 from icl_lab.report.drawing import (
     RenderedFigure,
     draw_charts,
@@ -53,6 +54,7 @@ class Report:
     path: Path
     cautions: list[str]
     empty_line_causes: list[str]  # why a table lacks a row or a column
+    at_a_glance: AtAGlance
 
 
 def write_report(study: Study, cores: int = 1, summaries: Summaries | None = None) -> Report:
@@ -106,7 +108,7 @@ def write_report(study: Study, cores: int = 1, summaries: Summaries | None = Non
     path = study.folder.path / "report.html"
     files.write_bytes(path, html.encode())
     exports.remove_stale()
-    return Report(path, warnings, empty)
+    return Report(path, warnings, empty, AtAGlance.of(findings))
 
 
 def _section(

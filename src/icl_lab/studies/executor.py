@@ -24,6 +24,9 @@ class Observer(Protocol):
 
     def say(self, message: str) -> None: ...
 
+    def detail(self, message: str) -> None:
+        """Record a line that the user need not see."""
+
 
 class Executor(Protocol):
     @property

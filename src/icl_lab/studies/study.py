@@ -1,5 +1,6 @@
 """A plan in its folder: where each run and each table of scores lies."""
 
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,18 @@ from icl_lab.studies.subjects import External, TrainedModel
 
 class StudyFolder(Folder):
     kind = "study"
+
+    @property
+    def log_path(self) -> Path:
+        return self.path / "log.txt"
+
+    def log(self, message: str) -> None:
+        """Add a line to the log, after the date and time."""
+        try:
+            with self.log_path.open("a", encoding="utf-8") as log:
+                log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {message}\n")
+        except OSError as error:
+            raise files.write_error(self.log_path, error) from None
 
 
 @dataclass(frozen=True)

@@ -156,7 +156,9 @@ class Slurm:
                 self.waiting.remove(bundle)
                 self.sent[slurm_id] = bundle, task, log
                 bundle.last_queued = self.last_busy = time.monotonic()
-            observer.say(f"Sent to Slurm: {len(tasks)} jobs, from {submitted[0][0]}, in {folder}")
+            observer.detail(
+                f"Sent to Slurm: {len(tasks)} jobs, from {submitted[0][0]}, in {folder}"
+            )
 
     def _handle_refusal(self, refusal: InputError, observer: Observer) -> None:
         """Raise Slurm's refusal of a submission, or let it be tried again. A first refusal means
