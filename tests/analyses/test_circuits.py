@@ -117,6 +117,14 @@ def test_a_change_in_a_random_direction_moves_the_answer_nowhere(planted):
     assert 0.05 < null["ci_high"].iloc[0] - null["ci_low"].iloc[0] < 0.3
 
 
+def test_two_families_that_use_one_circuit_correlate_fully(planted):
+    data = planted[0].data.model_dump() | {"families": ["linear", "sparse"], "dim": 4}
+    config = RunConfig.parse({"data": data, "model": {"kind": "relay"}})
+    table = results(config, config.new_network(), kind="head_patching", contexts=4)
+    found = table.query("family == 'linear+sparse'").set_index("metric")["value"]
+    assert found["effect_correlation"] == pytest.approx(1)
+
+
 def test_the_interval_of_a_ratio_covers_it():
     """Gaps vary widely, and the head carries 0.4 of each, with noise."""
     generator, analysis, covered = (

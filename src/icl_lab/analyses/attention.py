@@ -23,7 +23,6 @@ from icl_lab.models.sites import PATTERN
 from icl_lab.runs.config import RunConfig
 
 MAX_HEADS = 64  # in one chart. The scores keep them all
-HEADS_IN_A_ROW = 8  # a layer with more takes several rows
 
 
 class Attention(Analysis):
@@ -101,7 +100,6 @@ class Attention(Analysis):
                 numbers=False,
                 name=run,
                 title=run,
-                columns=HEADS_IN_A_ROW,
             )
 
 

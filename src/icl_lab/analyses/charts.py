@@ -67,7 +67,7 @@ class Heatmap:
     limits: tuple[float, float]  # a negative lower one makes it red and blue
     faint: pd.DataFrame | None = None  # the cells whose numbers are grey
     framed: pd.DataFrame | None = None
-    group: str = ""  # such as a layer. Each group starts a new row of the figure
+    group: str = ""  # such as a layer. Each group is one row of the figure
     log: bool = False  # whether its colours are on a logarithmic scale
 
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from typing import Literal, Self
 
 import pandas as pd
@@ -20,9 +21,10 @@ from torch import Tensor
 from icl_lab.analyses.ablation import head_columns, layer_names
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import Chart, Experiment, Heatmaps, result_heatmap
+from icl_lab.analyses.heads import CORRELATIONS, correlations
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import NO_REFERENCES
-from icl_lab.analyses.rows import ResultRow, grouped, mean_row
+from icl_lab.analyses.rows import ResultRow, grouped, mean_row, row
 from icl_lab.core.capabilities import donor_pairs
 from icl_lab.core.metrics import PERCENT, Metric, as_table, number_contexts
 from icl_lab.core.prompts import Predictor, Prompts
@@ -36,9 +38,12 @@ from icl_lab.models.sites import HEADS, PATTERN, Hook, SiteMap, role_of
 from icl_lab.runs.config import RunConfig
 
 QUERIES = 20
+FEWEST_HEADS_TO_CORRELATE = 4  # without the top one, fewer would always correlate at ±1
 EFFECT, RANDOM_EFFECT, TOP_HEAD_EFFECT = (
     Metric(name, unit=PERCENT) for name in ("patching_effect", "random_effect", "top_head_effect")
 )
+# Across heads, of two suites' effects. The last two are controls, as in `heads`.
+EFFECT_CORRELATIONS = Metric("effect_correlation", (-1, 1)), *CORRELATIONS[1:]
 GAP = "gap"  # a column of scores: how far the donor's outputs lie from the recipient's
 
 
@@ -117,7 +122,8 @@ class PatchesHeads(Analysis):
         )
 
     def summarise(self, scores: pd.DataFrame, task: Task) -> Iterator[ResultRow]:
-        for suite, of_suite in grouped(scores, "family", "split"):
+        suites = list(grouped(scores, "family", "split"))
+        for suite, of_suite in suites:
             heads = list(grouped(of_suite, "layer", "head"))
             for metric in (EFFECT, RANDOM_EFFECT):
                 for head, part in heads:
@@ -127,8 +133,18 @@ class PatchesHeads(Analysis):
             top = max((part for _, part in heads), key=lambda one: one[EFFECT.name][:half].sum())
             yield mean_row(TOP_HEAD_EFFECT, _shares_of_gap(top.iloc[half:], EFFECT), **suite)
 
+        for (first, of_first), (second, of_second) in combinations(suites, 2):
+            effects = [
+                part.pivot(index="context", columns=["layer", "head"], values=EFFECT.name)
+                for part in (of_first, of_second)
+            ]
+            if effects[0].shape[1] >= FEWEST_HEADS_TO_CORRELATE:
+                estimates = correlations(*(table.to_numpy() for table in effects))
+                both = {key: f"{first[key]}+{second[key]}" for key in first}
+                yield from map(partial(row, **both), EFFECT_CORRELATIONS, estimates)
+
     def metric_names(self, task: Task) -> list[str]:
-        return [EFFECT.name, RANDOM_EFFECT.name, TOP_HEAD_EFFECT.name]
+        return [one.name for one in (EFFECT, RANDOM_EFFECT, TOP_HEAD_EFFECT, *EFFECT_CORRELATIONS)]
 
     def charts(self, experiment: Experiment) -> Iterator[Chart]:
         caption = (
@@ -137,7 +153,7 @@ class PatchesHeads(Analysis):
             "whole way. The null is a change of the same size in a random direction. A value in "
             "grey has an interval that holds zero; a dash is undefined."
         )
-        titles = {EFFECT.name: "from the donor", RANDOM_EFFECT.name: "the null"}
+        titles = {EFFECT.name: "patched", RANDOM_EFFECT.name: "null"}
         rows = experiment.with_suites().models.dropna(subset="head")
         for (run, (seed,)), of_model in rows.groupby(["predictor", "seeds"], sort=False):
             largest = max(10, EFFECT.scale * of_model["value"].abs().max())

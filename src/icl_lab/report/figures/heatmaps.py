@@ -30,11 +30,15 @@ def draw(chart: Heatmaps, style: Style) -> Figure:
     page = 2 * rcParams["figure.figsize"][0]
     groups = [len(list(grids)) for _, grids in groupby(chart.grids, lambda grid: grid.group)]
     fitting = max(1, int(page / (characters * character_inches())))
-    columns = _even_rows(max(groups), min(chart.columns, fitting))
-    side = page / min(columns, MAX_ACROSS_A_PAGE)
+    if chart.grids[0].group:  # each is one row, however wide the figure gets
+        columns = max(groups)
+    else:
+        columns = _even_rows(len(chart.grids), min(chart.columns, fitting))
+    on_a_page = min(columns, fitting, MAX_ACROSS_A_PAGE)
+    side = page / on_a_page
     height = line_inches() * (5 + down) if has_numbers else min(0.42 * page, side)
     figure, all_axes = layout.panels_in_groups(groups, columns, height)
-    if columns > MAX_ACROSS_A_PAGE:
+    if columns > on_a_page:
         figure.set_figwidth(columns * side)
     for axes, grid in zip(all_axes, chart.grids, strict=True):
         low, high = grid.limits
