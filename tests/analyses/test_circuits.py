@@ -20,6 +20,7 @@ from icl_lab.studies.study_file import read_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SUMS = {"kind": "arithmetic", "digits": 2, "shots": 2}
+IRIS = {"kind": "table", "path": "sklearn:iris", "positive": 0}
 
 
 class relay(nn.Module):
@@ -84,7 +85,6 @@ def induction():
 def results(config, network, **keys):
     analysis = parse_analysis(keys)
     analysis.check(config)
-    analysis.check_before_scoring(config)
     scores = Evaluation.of(analysis, config).score_with(ModelPredictor(network))
     return pd.DataFrame(analysis.summarise(scores.set_axis(scores["context"]), config.data))
 
@@ -257,6 +257,7 @@ def test_a_study_draws_all_three_for_a_users_token_task(tiny_keys, tmp_path):
         ({"model": "none"}, {"kind": "logit_lens"}, "`model` is none"),
         ({"data": SUMS, "model": {"kind": "hf"}}, {"kind": "logit_lens"}, "two layers"),
         ({"data": SUMS, "model": {"kind": "hf"}}, {"kind": "path_patching"}, "named `heads`"),
+        ({}, {"kind": "head_patching", "data": IRIS}, "no labels"),
         ({}, {"kind": "path_patching", "receiver": "layers.1.key"}, "unknown site"),
         ({}, {"kind": "path_patching", "receiver": "layers.0.k"}, "no head comes before"),
         ({}, {"kind": "path_patching", "receiver_heads": [0]}, "needs a receiver"),
@@ -269,9 +270,8 @@ def test_what_makes_no_sense_is_refused(base, analysis, cause):
         read_study({"base": base, "analyses": [analysis]})
 
 
-def test_the_lens_is_refused_before_training_where_the_stream_changes_shape(tmp_path):
+def test_the_lens_is_refused_where_the_stream_changes_shape():
     icl_lab.model(narrowing)
     study = {"base": {"data": {"kind": "regression"}, "model": {"kind": "narrowing"}}}
     with pytest.raises(icl_lab.InputError, match=r"in place of model\.residual"):
-        icl_lab.run(study | {"analyses": [{"kind": "logit_lens"}]}, tmp_path / "out")
-    assert not (tmp_path / "out/runs").exists()
+        read_study(study | {"analyses": [{"kind": "logit_lens"}]})

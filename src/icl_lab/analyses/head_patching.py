@@ -140,7 +140,7 @@ class PatchesHeads(Analysis):
             ]
             if effects[0].shape[1] >= FEWEST_HEADS_TO_CORRELATE:
                 estimates = correlations(*(table.to_numpy() for table in effects))
-                both = {key: f"{first[key]}+{second[key]}" for key in first}
+                both: ResultRow = {key: f"{first[key]}+{second[key]}" for key in first}
                 yield from map(partial(row, **both), EFFECT_CORRELATIONS, estimates)
 
     def metric_names(self, task: Task) -> list[str]:

@@ -39,16 +39,15 @@ class LogitLens(SuiteAnalysis):
 
     def check(self, config: RunConfig) -> None:
         super().check(config)
-        if len(config.site_map().residuals) < 2:
+        site_map = config.site_map()
+        if len(site_map.residuals) < 2:
             raise InputError(
                 f"{self.kind} needs the residual stream at two layers or more, "
                 f"and a model of kind {config.model.kind} shows one"
             )
-
-    def check_before_scoring(self, config: RunConfig) -> None:
-        super().check_before_scoring(config)
-        shapes = config.site_map().shapes
-        *earlier, last = _stream_of_output(config.new_network()).values()
+        if "decoder" in config.model.state_layers(config.trained_on):
+            return  # its decoder's stream alone is read, which has one shape throughout
+        shapes, (*earlier, last) = site_map.shapes, site_map.residuals.values()
         for site in earlier:
             if shapes[site] != shapes[last]:
                 raise InputError(
