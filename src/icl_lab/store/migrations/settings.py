@@ -34,7 +34,7 @@ ADDED_TO_TRAIN: Keys = {
     "loss_options": {},
     "optimizer_options": {},
 }
-ADDED_TO_EVERY_ANALYSIS: Keys = {"snapshots": [], "data": {}}
+ADDED_TO_EVERY_ANALYSIS: Keys = {"snapshots": [], "data": {}, "models": {}}
 # The rest are by `kind`.
 ADDED_TO_DATA: dict[str, Keys] = {
     "arithmetic": {"pool": None, "restrict": None},

@@ -122,10 +122,10 @@ class TableTask(TableData, AdaptsToRun, FromDataset):
         if self.labels == "real":
             return (
                 f"The label is {self.label_column}, scaled likewise. The error is over its "
-                "variance in the table, and `zero` answers the context's mean."
+                "variance in the table, and zero answers the context's mean."
             )
         classes = (
-            f"{number} for {name} ({rows / self.contents.rows:.1%} of the rows)"
-            for number, (name, rows) in enumerate(self.contents.classes.items())
+            f"“{name}” ({rows / self.contents.rows:.1%} of the rows)"
+            for name, rows in self.contents.classes.items()
         )
-        return f"The label is {self.label_column}: {', '.join(classes)}."
+        return f"The label is {self.label_column}, with the classes {', '.join(classes)}."
