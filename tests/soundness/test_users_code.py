@@ -111,7 +111,7 @@ def own_model(function, **data):
     return RunConfig.parse({"data": {"points": 40} | data, "model": {"kind": "mine"}})
 
 
-LEAK = "its own label"
+LEAK = "its own label.*"
 BROKEN = {
     "at one place": (lambda m, xs, ys: ys * (torch.arange(40) == 37), f"{LEAK}: point 38"),
     "in training": (lambda m, xs, ys: ys if m.training else earlier(ys), f"{LEAK}.*in training"),
