@@ -42,6 +42,15 @@ def test_a_table_of_ones_own_goes_to_a_report(icl, blank_figures):
     assert "patients.csv, of 240 rows" in Path("out/report.html").read_text("utf-8")
 
 
+@pytest.mark.usefixtures("blank_figures")
+def test_an_optimiser_and_a_loss_of_ones_own(icl):
+    flags = ["--set", SMALL[0], "--set", SMALL[1], "--set", "train.stop_at.below=1000"]
+    code, table, messages = icl("run", EXAMPLES / "training.yaml", "--out", "out", *flags)
+    assert code == 0, messages
+    steps = dict(line.split()[:2] for line in table.splitlines()[-3:])
+    assert steps == {"muon": "1", "muon-huber": "1", "sgd": "1"}
+
+
 def test_looking_inside(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(EXAMPLES / "look_inside.py"))

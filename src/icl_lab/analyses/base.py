@@ -114,6 +114,13 @@ class Analysis(UsesPlugins):
         if self.snapshots != "all" and (missing := sorted(set(self.snapshots) - kept)):
             steps = ", ".join(map(str, sorted(kept)))
             raise InputError(f"snapshots has {missing[0]}, and this run keeps steps {steps}")
+        if config.train.stop_at and self.snapshots != "all":
+            first = min(config.train.validation_steps())
+            if (last := max(self.snapshots, default=0)) > first:
+                raise InputError(
+                    f"snapshots has {last}, and this run may stop at its goal from step {first} "
+                    "on. Give `snapshots: all`"
+                )
 
     def check_before_scoring(self, config: RunConfig) -> None:
         """Make the checks that run a plug-in or load a pretrained model's files. A run that has

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from icl_lab.analyses.rows import ResultRow
+from icl_lab.runs.run import Run
 
 
 class ComparesWithReferences(ABC):
@@ -39,6 +40,14 @@ class CombinesRuns(ABC):
     def joint_metrics(self) -> dict[str, tuple[str, ...]]:
         """Return the metrics that `combine` gives a run, each with all the runs that decide it."""
         return {}
+
+
+class ReadsTraining(ABC):
+    """An analysis whose results come from a run's record of its training, and not from scores."""
+
+    @abstractmethod
+    def results_of(self, run: Run) -> Iterator[ResultRow]:
+        """Yield one model's results, each with its `flag`, in whatever state its run is."""
 
 
 class MarksValidationCurves(ABC):

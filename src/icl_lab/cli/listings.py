@@ -82,7 +82,8 @@ def _preview(study: Study, hardware: Hardware, source: Path) -> None:
         left = duration(training[config.id]) if config.id in training else "done"
         sizes = ["-" if size is None else f"{size:,}" for size in config.sizes()]
         cells = member.full_name, config.seed, config.data.label, config.model.label
-        rows.append([*map(str, cells), *sizes, str(config.train.steps), left])
+        steps = "up to " * bool(config.train.stop_at) + str(config.train.steps)
+        rows.append([*map(str, cells), *sizes, steps, left])
     print(f"From {source}\n")
     _print_columns(rows)
     tests = len(jobs) - len(training)
@@ -108,8 +109,11 @@ def show_status(study: Study) -> None:
         folder, config = study.run(member).folder, member.config
         status = folder.status()
         step = f"{status.step}/{config.train.steps}"
+        note = status.error
+        if config.train.stop_at and status.state == "done":
+            note = "met its goal" if status.goal_step else "never met its goal"
         rows.append(
-            [member.full_name, str(config.seed), status.state, step, str(folder.path), status.error]
+            [member.full_name, str(config.seed), status.state, step, str(folder.path), note]
         )
     _print_columns(rows)
     if scored := [table.exists() for table in study.model_scores()]:

@@ -30,6 +30,7 @@ class Metric:
     decimals: int | None = field(default=None, kw_only=True)  # shown; else three significant digits
     spans_decades: bool = field(default=False, kw_only=True)  # so it is drawn on a log axis
     may_tie: bool = field(default=False, kw_only=True)  # two contexts may score the same
+    is_per_seed: bool = field(default=False, kw_only=True)  # it is no mean over contexts
     # Computes each context's score, [batch], for a metric that one set of answers decides.
     score: Callable[[Prompts, Answers], Tensor] | None = field(
         default=None, kw_only=True, compare=False, repr=False

@@ -43,6 +43,7 @@ from icl_lab.report.figures.style import Style, settings
 from icl_lab.report.findings import Findings
 from icl_lab.report.main_results import Case, opening_cases
 from icl_lab.report.sweeps import sweep_heatmaps
+from icl_lab.studies import stopped_seeds
 from icl_lab.studies.study import Study
 
 MAX_PICTURED_STEPS = 6
@@ -89,8 +90,10 @@ def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
     """Yield an experiment's charts. Their captions name any `data` that it tests on."""
     tested_on = findings.study.plan.tested_on(experiment)
     preface = f"Tested on {tested_on}. " if tested_on else ""
+    is_over_steps = findings.study.plan.analyses[experiment].snapshots
+    end = stopped_seeds.caption(findings.study.plan.tested_by(experiment)) if is_over_steps else ""
     for chart in chain(sweep_heatmaps(findings, experiment), _charts_by_form(findings, experiment)):
-        yield replace(chart, caption=preface + chart.caption)
+        yield replace(chart, caption=preface + chart.caption + end)
 
 
 def _charts_by_form(findings: Findings, experiment: str) -> Iterator[Chart]:

@@ -26,6 +26,7 @@ from icl_lab.studies.results import (
     with_model_columns,
     with_paper_cells,
 )
+from icl_lab.studies.stopped_seeds import with_stopped_seeds_carried
 from icl_lab.studies.study import Study
 from icl_lab.studies.summaries import UNANSWERED_SHARE, Summaries
 from icl_lab.studies.verdicts import Verdict, judge, judge_ideal_learners
@@ -51,6 +52,11 @@ class Findings:
         return measure(self.study, self.summaries)
 
     @cached_property
+    def _comparable(self) -> pd.DataFrame:
+        """The results by seed, ready to be pooled or paired."""
+        return with_stopped_seeds_carried(self._measured, self.study)
+
+    @cached_property
     def by_seed(self) -> pd.DataFrame:
         """The rows of results.csv."""
         table = with_paper_cells(self._measured.drop(columns=WORKING_COLUMNS), self.study.plan)
@@ -58,7 +64,7 @@ class Findings:
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
-        return list(judge(self.study.plan, self._measured))
+        return list(judge(self.study.plan, self._comparable))
 
     @cached_property
     def ideal_verdicts(self) -> list[Verdict | None]:
@@ -75,7 +81,7 @@ class Findings:
     def pooled(self) -> pd.DataFrame:
         """The results pooled over seeds. The column `published` lists the paper's values for a row:
         none, one or two."""
-        pooled, plan = pool_seeds(self._measured), self.study.plan
+        pooled, plan = pool_seeds(self._comparable), self.study.plan
         published: list[list[float]] = [[] for _ in range(len(pooled))]
         for table in plan.tables.values():
             for cell in table.cells():

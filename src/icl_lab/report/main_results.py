@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from icl_lab.analyses.capabilities import ReadsTraining
 from icl_lab.report.findings import Findings
 
 MAX_OPENING_EXPERIMENTS = 6
@@ -59,7 +60,9 @@ def opening_cases(findings: Findings) -> dict[str, list[Case]]:
     behaviour or, in a study with none, the first analyses of a model's internals."""
     analyses = findings.study.plan.analyses
     names = [
-        name for name, analysis in analyses.items() if analysis.reference_choice.any_predictor
+        name
+        for name, analysis in analyses.items()
+        if analysis.reference_choice.any_predictor or isinstance(analysis, ReadsTraining)
     ] or list(analyses)
     by_name = ((name, some) for name in names if (some := list(cases(findings, name))))
     return dict(islice(by_name, MAX_OPENING_EXPERIMENTS))

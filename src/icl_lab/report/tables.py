@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from icl_lab.analyses.charts import with_references
+from icl_lab.analyses.steps_to_goal import NEVER_MET, SOME_NEVER_MET, UNFINISHED
 from icl_lab.core.metrics import Metric
 from icl_lab.report import text
 from icl_lab.report.findings import DAGGER, Findings
@@ -25,6 +26,9 @@ WARNINGS = {
     SOME_NEVER_LEARNED: f"This run {SOME_NEVER_LEARNED}, and they count in its mean.",
     SAMPLER_FAILED: f"The reference {SAMPLER_FAILED}, so no number is given.",
     LEFT_UNANSWERED: f"This predictor {LEFT_UNANSWERED}, which count as wrong.",
+    NEVER_MET: f"This run {NEVER_MET} in all its steps.",
+    SOME_NEVER_MET: f"This run {SOME_NEVER_MET}. A mean of the others would flatter it.",
+    UNFINISHED: f"A seed of this run {UNFINISHED}.",
 }
 MAX_COLUMNS = 8  # of a main table. With more, each numeric condition keeps only its largest value
 
@@ -91,7 +95,7 @@ def _entry(result: Any, most: _SampleSizes) -> Entry:
     table."""
     metric, warning = result["declared"], WARNINGS[result["flag"]]
     if pd.isna(result["value"]):
-        return Entry("undefined", warning=warning)
+        return Entry(text.in_place_of_a_number(result["flag"]), warning=warning)
     value, low, high = (text.number(result[key], metric) for key in ("value", "ci_low", "ci_high"))
     notes = [f"n = {result['n']:,}"] if result["n"] < most.contexts else []
     if 0 < len(result["seeds"]) < most.seeds:
@@ -115,6 +119,13 @@ def _basis(results: pd.DataFrame, with_unit: bool = True) -> str:
     units = " and ".join(dict.fromkeys(metric.label for metric in results["declared"]))
     contexts = text.count([results["n"].max()], "context")
     seeds = max(map(len, results["seeds"]))
+    if all(metric.is_per_seed for metric in results["declared"]):
+        return (
+            f"{f'Mean {units}' if with_unit else 'Means'} of {text.count([seeds], 'seed')}. "
+            "An interval covers the gap between validations"
+            + ", and the seeds at 95%"
+            * (seeds > 1)
+        )
     basis = f"95% intervals over {contexts}" + f" and {text.count([seeds], 'seed')}" * (seeds > 1)
     return f"{f'Mean {units}' if with_unit else 'Means'}, with {basis}" + "; 1 seed" * (seeds == 1)
 

@@ -6,10 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from icl_lab.analyses.references import reference_names
+from icl_lab.analyses.steps_to_goal import NEVER_MET, SOME_NEVER_MET, UNFINISHED
 from icl_lab.config.settings import digest
 from icl_lab.core.metrics import Metric
 
 NAMED_ALONE = ("family", "split", "category", "group")
+
+
+def in_place_of_a_number(flag: str) -> str:
+    """Return the word for a result that has no value, by its flag."""
+    words = {NEVER_MET: "never", SOME_NEVER_MET: "not every seed", UNFINISHED: "unfinished"}
+    return words.get(flag, "undefined")
 
 
 def number(value: float, metric: Metric, sign: str = "") -> str:

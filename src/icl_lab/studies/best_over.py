@@ -1,4 +1,4 @@
-"""`best_over`: choosing each run's best candidate. Only validation losses are read here, never a
+"""`best_over`: choosing each run's best candidate. Only validation is read here, never a
 test."""
 
 import math
@@ -23,6 +23,7 @@ class Candidate:
 
     members: list[Member]
     loss: float | None  # the seeds' mean. It is infinite if one diverged, and None until known
+    goal_step: float = math.inf  # the seeds' mean, if they all met a goal
 
     @property
     def values(self) -> dict[str, Any]:
@@ -38,9 +39,13 @@ def candidates(study: Study) -> dict[str, list[Candidate]]:
             seeds[member.name][member.candidate_label].append(member)
     return {
         name: sorted(
-            (Candidate(members, _loss(study, members)) for members in by_values.values()),
+            (
+                Candidate(members, _loss(study, members), _goal_step(study, members))
+                for members in by_values.values()
+            ),
             key=lambda candidate: (
                 candidate.loss is None or math.isinf(candidate.loss),
+                candidate.goal_step,  # runs that stop at one goal all end at about one loss
                 candidate.loss or 0,
             ),
         )
@@ -57,6 +62,11 @@ def _loss(study: Study, members: list[Member]) -> float | None:
         return None
     finals = (run.final_metrics() for run in runs)
     return fmean(final[final["metric"] == LOSS.name]["value"].item() for final in finals)
+
+
+def _goal_step(study: Study, members: list[Member]) -> float:
+    statuses = (study.run(member).folder.recorded_status() for member in members)
+    return fmean(status.goal_step or math.inf for status in statuses)
 
 
 def check_validations_alike(study: Study) -> None:

@@ -150,7 +150,19 @@ class _Paired:
         by_group = [intervals.averaged([by_seed[row] for row in rows]) for rows in self.groups]
         return intervals.across_seeds(by_group, self.metric.bounds, alpha)
 
+    def _difference_of_seeds(self, alpha: float) -> Estimate:
+        """Pair results that have one number for each seed, which lies somewhere in its interval."""
+        first, second = (side[list(Estimate._fields)].itertuples() for side in self.sides)
+        by_seed = [
+            Estimate(a.value - b.value, a.ci_low - b.ci_high, a.ci_high - b.ci_low, a.n)
+            for a, b in zip(first, second, strict=True)
+        ]
+        by_group = [intervals.averaged([by_seed[row] for row in rows]) for rows in self.groups]
+        return intervals.across_seeds(by_group, self.metric.difference("").bounds, alpha)
+
     def _difference(self, alpha: float) -> Estimate:
+        if self.metric.is_per_seed:
+            return self._difference_of_seeds(alpha)
         if any(sample is None for side in self.sides for sample in side["sample"]):
             raise InputError(
                 "these results are not means over contexts, so `minus` cannot pair them"

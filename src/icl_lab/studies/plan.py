@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from icl_lab.analyses.capabilities import CombinesRuns, made_predictors
+from icl_lab.analyses.capabilities import CombinesRuns, ReadsTraining, made_predictors
 from icl_lab.analyses.kinds import AnyAnalysis
 from icl_lab.config.names import select
 from icl_lab.config.settings import Settings
@@ -21,7 +21,12 @@ from icl_lab.runs.tested_task import TestedTask
 from icl_lab.studies.claims import Claim
 from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.filters import Conditions, Where, as_list, no_match, value_matches
-from icl_lab.studies.references import check_listed, listed_references, references_of
+from icl_lab.studies.references import (
+    check_ideal_learners,
+    check_listed,
+    listed_references,
+    references_of,
+)
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.subjects import External, Subject
 from icl_lab.studies.tables import Attribution, DisplayName, Table
@@ -194,6 +199,7 @@ class Plan(Presentation):
             check_listed(
                 [(evaluation, members[run].config.data) for run, evaluation in evaluations.items()]
             )
+            check_ideal_learners(analysis, [member.config for member in members.values()])
         references: dict[str, set[str]] = {run: set() for run in members}
         for member, reference, evaluation in self.references_in(name):
             references[member.name].add(reference.name)
@@ -314,7 +320,8 @@ class Plan(Presentation):
         """Yield each experiment with each model that it tests."""
         for experiment, analysis in self.analyses.items():
             for member in self.tested_by(experiment):
-                if analysis.needs.model and member.config.has_model:
+                is_of_models = analysis.needs.model or isinstance(analysis, ReadsTraining)
+                if is_of_models and member.config.has_model:
                     yield experiment, member
 
     def references_in(

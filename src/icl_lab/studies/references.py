@@ -127,6 +127,15 @@ def check_listed(tests: Sequence[tuple[Evaluation, Task]]) -> None:
             raise unknown("reference", name, dict.fromkeys(known))
 
 
+def check_ideal_learners(analysis: Analysis, configs: Sequence[RunConfig]) -> None:
+    """Refuse an analysis that asks for the ideal learner, where every run has a user's loss."""
+    choice = analysis.reference_choice
+    has_no_other = choice.named == (IDEAL,) and not choice.any_predictor
+    is_asked = has_no_other if analysis.references is None else IDEAL in analysis.references
+    if is_asked and all(config.train.has_plugin_loss for config in configs):
+        raise InputError(f"no run has {IDEAL}: {configs[0].why_no_ideal_learner}")
+
+
 def folders_of_runs(keys: Any, folder: Path, is_listed: bool = False) -> dict[str, str]:
     """Return where the runs lie that the `references` in a study file's `keys` name, if the file
     is in `folder`."""

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from icl_lab.analyses.capabilities import joint_metrics, made_predictors
+from icl_lab.analyses.capabilities import ReadsTraining, joint_metrics, made_predictors
 from icl_lab.analyses.rows import ResultRow
+from icl_lab.analyses.steps_to_goal import NEVER_MET, SOME_NEVER_MET
 from icl_lab.errors import InputError
 from icl_lab.runs.config import Sizes
 from icl_lab.statistics.intervals import (
@@ -27,6 +28,7 @@ from icl_lab.studies.tested_data import TESTED_ON
 
 NEVER_LEARNED = "never learned its training tasks"
 SOME_NEVER_LEARNED = "has seeds that never learned their training tasks"  # of a mean over seeds
+OF_SOME_SEEDS = {NEVER_LEARNED: SOME_NEVER_LEARNED, NEVER_MET: SOME_NEVER_MET}
 RUN_RANGE = ("run_low", "run_high")  # where one more run would fall, of results pooled over seeds
 # Columns that results.csv does without. `label` tells apart references that share a name,
 # `declared` holds the whole `Metric`, and `origins` the first ancestors of a row's models.
@@ -43,6 +45,9 @@ def measure(study: Study, summaries: Summaries | None = None) -> pd.DataFrame:
     unlearned = {(m.name, m.config.seed) for m in plan.members if study.run(m).shortfall()}
     origins = {(m.name, m.config.seed): m.config.origin for m in plan.members}
     for experiment, analysis in plan.analyses.items():
+        if isinstance(analysis, ReadsTraining):
+            rows += _training_rows(study, experiment, analysis)
+            continue
         joint, made = joint_metrics(analysis), made_predictors(analysis)
         for row in _model_rows(study, experiment, summaries):
             runs = joint.get(row["metric"]) or made.get(row["predictor"]) or (row["predictor"],)
@@ -100,6 +105,14 @@ def _model_rows(study: Study, experiment: str, summaries: Summaries) -> Iterator
     for seed, tables in by_seed.items():
         for row in summaries.combined(tables):
             yield {"seed": seed} | sources.get((row["predictor"], seed), {}) | row
+
+
+def _training_rows(study: Study, experiment: str, analysis: ReadsTraining) -> Iterator[ResultRow]:
+    for member in study.plan.tested_by(experiment):
+        run, config = study.run(member), member.config
+        source = {"experiment": experiment, "predictor": member.name, "seed": config.seed}
+        source |= {"run": _relative(run.folder.path, study), "origins": frozenset([config.origin])}
+        yield from (source | member.swept | row for row in analysis.results_of(run))
 
 
 def _reference_rows(study: Study, experiment: str, summaries: Summaries) -> Iterator[ResultRow]:
@@ -173,7 +186,7 @@ def pool_seeds(results: pd.DataFrame) -> pd.DataFrame:
         estimate = across_seeds(independent, rows[0]["declared"].bounds)
         seeds = tuple(seed for first, *_ in related if (seed := rows[first]["seed"]) is not None)
         flags = {row.get("flag", "") for row in rows}
-        flag = SOME_NEVER_LEARNED if NEVER_LEARNED in flags and len(flags) > 1 else max(flags)
+        flag = OF_SOME_SEEDS.get(max(flags), max(flags)) if len(flags) > 1 else max(flags)
         one_run = prediction_interval(independent, rows[0]["declared"].bounds)
         pooled.append([*values, *estimate, *one_run, seeds, flag])
     table = pd.DataFrame(

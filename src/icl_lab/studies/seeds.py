@@ -9,6 +9,7 @@ from icl_lab.statistics.rules import LOOKS
 from icl_lab.studies.best_over import with_best_candidates
 from icl_lab.studies.plan import Member, Plan
 from icl_lab.studies.results import measure
+from icl_lab.studies.stopped_seeds import with_stopped_seeds_carried
 from icl_lab.studies.study import Study
 from icl_lab.studies.summaries import Summaries
 from icl_lab.studies.verdicts import Verdict, judge, runs_judged
@@ -95,7 +96,8 @@ def with_most_seeds(study: Study) -> Study:
 
 def _verdicts(study: Study, summaries: Summaries) -> list[Verdict]:
     reported = with_best_candidates(study)
-    return list(judge(reported.plan, measure(reported, summaries)))
+    results = with_stopped_seeds_carried(measure(reported, summaries), reported)
+    return list(judge(reported.plan, results))
 
 
 def _with_seeds(plan: Plan, counts: Mapping[str, int]) -> Plan:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from icl_lab.analyses.capabilities import ReadsTraining
 from icl_lab.errors import DamagedError, InputError, located, warn
 from icl_lab.plugins.registry import reading_stored
 from icl_lab.runs.run import Run
@@ -76,6 +77,8 @@ class Study:
         tables = []
         for experiment, member in self.plan.tests():
             evaluation = self.plan.evaluation(experiment, member)
+            if isinstance(evaluation.analysis, ReadsTraining):
+                continue
             model = TrainedModel(member.name, self.run(member), evaluation.analysis.snapshots)
             tables.append(ScoreTable(experiment, member, evaluation, model, directory))
         for experiment in self.plan.analyses:

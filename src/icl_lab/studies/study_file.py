@@ -12,6 +12,7 @@ from pydantic import Field, field_validator
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.kinds import parse_analysis
+from icl_lab.analyses.steps_to_goal import StepsToGoal
 from icl_lab.config.files import Source, read_source
 from icl_lab.config.names import matches, select
 from icl_lab.config.overrides import assign, canonical_path, flatten, merge
@@ -21,6 +22,7 @@ from icl_lab.references.external import template_files
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run_file import parse_run
 from icl_lab.runs.unused_keys import check_unused_keys
+from icl_lab.runs.validation import loss_metric
 from icl_lab.store.locating import with_paths_from
 from icl_lab.studies.identical_runs import check_named_runs, check_sweep
 from icl_lab.studies.parameter_matching import with_parameters
@@ -66,7 +68,8 @@ class StudyFile(Presentation):
     best_over: dict[str, list[Any]] = Field(
         {},
         description="Paths under `train` or `model` with lists of values. Every run is trained at "
-        "each combination, and reported at the one of least validation loss.",
+        "each combination, and reported at the one of least validation loss or, with a goal, "
+        "the one that meets it soonest.",
     )
     match_parameters: int | None = Field(
         None,
@@ -141,11 +144,24 @@ def read_study(
                 raise InputError(f"trained.{member.name}: another run has this name")
         members += trained
         presentation = {key: getattr(study, key) for key in Presentation.model_fields}
-        analyses = _analyses(study, for_analyses, named)
+        analyses = _with_steps_to_goal(_analyses(study, for_analyses, named), members)
         slurm = assign({"slurm": study.slurm.model_dump()}, for_slurm)
         work = {"members": members, "analyses": analyses}
         plan = Plan.parse({**presentation, **slurm, **work})
         return at_first_look(plan, study.repeat) if is_auto else plan
+
+
+def _with_steps_to_goal(
+    analyses: dict[str, Analysis], members: list[Member]
+) -> dict[str, Analysis]:
+    """Put the analysis of the runs that have a goal first, unless the study lists it itself."""
+    runs = dict.fromkeys(member.name for member in members if member.config.train.stop_at)
+    if not runs or any(isinstance(one, StepsToGoal) for one in analyses.values()):
+        return analyses
+    added = StepsToGoal(runs=tuple(runs), title="Steps to the goal")
+    if added.kind in analyses:
+        raise InputError(f"analyses.{added.kind}: the results of train.stop_at take this name")
+    return {added.kind: added, **analyses}
 
 
 def title_of(source: Source) -> str:
@@ -284,13 +300,15 @@ def _candidates(
             or config.model.form,  # whether its loss is of one length, or all
             config.model.trained_context(config.data.context_points),
             config.train.validation_contexts,
+            loss_metric(config.train),
+            config.train.stop_at,
         )
         for _, config in by_id.values()
     }
     if len(validations) > 1:
         raise InputError(
             "best_over compares validation losses, so its candidates need the same model.kind, "
-            "model.query_share and train.validation_contexts"
+            "model.query_share, train.loss, train.stop_at and train.validation_contexts"
         )
     varied = [key for key in best_over if len({values[key] for values, _ in by_id.values()}) > 1]
     return [({key: values[key] for key in varied}, config) for values, config in by_id.values()]

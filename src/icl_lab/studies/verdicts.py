@@ -174,6 +174,8 @@ def judge_ideal_learners(
     An ideal learner has no seed, so there is one look, at 95%. Read the answer from
     `by_tests_alone`: a test without a result leaves it open, unless another test fails.
     """
+    if any(one.config.train.has_plugin_loss for one in plan.models if one.name in verdict.runs):
+        return None
     claim = plan.claims[verdict.claim].model_copy(update={"controls": {}})
     evidence = gather_evidence(ideal_results, claim, verdict.variant, ALPHA)
     on_models = {test.name for test in verdict.tests if test.seeds}

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from icl_lab.analyses.charts import Dots, Panel
 from icl_lab.core.suites import CEILING
+from icl_lab.report import text
 from icl_lab.report.figures import layout, values
 from icl_lab.report.figures.style import GREY, PUBLISHED, THE_PAPER, Look, Style, line_inches
 
@@ -50,6 +51,10 @@ def draw_panel(axes: Any, panel: Panel, style: Style, names: list[str]) -> dict[
     for middle, row, colour in zip(middles, rows, colours, strict=True):
         label = style.text(names[row])
         axes.plot(middle, row, "o", color=colour, markersize=size, label=label, zorder=3)
+    for middle, row, flag in zip(middles, rows, results["flag"], strict=True):
+        if pd.isna(middle):
+            place = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
+            axes.text(0.98, row, text.in_place_of_a_number(flag), color=GREY, **place)
     entries = {}
     if panel.references is not None:
         entries = _reference_marks(axes, panel.references, style, names)

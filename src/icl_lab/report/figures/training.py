@@ -14,6 +14,7 @@ from icl_lab.points.family_task import FamilyTask
 from icl_lab.report.findings import Findings
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.validation import validation_metrics
+from icl_lab.studies import stopped_seeds
 from icl_lab.studies.plan import Member, Plan
 from icl_lab.studies.results import pool_seeds
 
@@ -31,7 +32,9 @@ def charts(findings: Findings) -> Iterator[Curves]:
         tables = [table for member in members if len(table := _points(findings, member))]
         if not tables:
             continue
-        results = pool_seeds(pd.concat(tables))
+        results = pool_seeds(
+            stopped_seeds.with_stopped_seeds_carried(pd.concat(tables), findings.study)
+        )
         is_ceiling, panels = results["metric"] == CEILING, []
         ceilings = results[is_ceiling].drop_duplicates(["predictor", "on"])
         ceilings = ceilings.assign(reference_for=ceilings["predictor"], label=ceilings["predictor"])
@@ -43,6 +46,7 @@ def charts(findings: Findings) -> Iterator[Curves]:
         caption = CAPTION + (
             OF_ONE_FUNCTION if isinstance(members[0].config.data, FamilyTask) else ""
         )
+        caption += stopped_seeds.caption(members)
         yield Curves(caption, panels, "step", name=name, title=name if name in plan.curves else "")
 
 
