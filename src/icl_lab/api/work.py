@@ -150,10 +150,8 @@ def run(
         for what in planned.changed_code():
             shown.say(f"The {what} has changed, so work that rests on it is done afresh")
         _prepare(planned, shown)
-        if jobs := jobs_left(planned):
-            runs = sum(isinstance(job, TrainJob) for job in jobs)
-            work = f"{count([runs], 'model')} to train and {count([len(jobs) - runs], 'test')}"
-            shown.say(f"{work} to score. Log: {folder.log_path}")
+        if work := _work_left(planned):
+            shown.say(f"{work}. Log: {folder.log_path}")
         failures, summaries = chosen.execute(planned, shown), Summaries()
         while grown := with_next_look(planned, summaries):
             added = len(grown.plan.models) - len(planned.plan.models)
@@ -190,6 +188,14 @@ def _prepare(study: Study, shown: Progress, checked: Collection[str] = ()) -> No
     study.set_aside_damaged_scores()
     for message in set_aside_outdated(study, checked):
         shown.say(message)
+
+
+def _work_left(study: Study) -> str:
+    """Return a phrase such as "2 models to train and 6 tests to score", or nothing."""
+    jobs = jobs_left(study)
+    runs = sum(isinstance(job, TrainJob) for job in jobs)
+    parts = (runs, "model", "train"), (len(jobs) - runs, "test", "score")
+    return " and ".join(f"{count([n], thing)} to {verb}" for n, thing, verb in parts if n)
 
 
 def _executor(
