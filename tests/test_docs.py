@@ -83,5 +83,5 @@ def test_the_python_page_runs(tmp_path, monkeypatch, capsys):
 
 def test_every_link_leads_to_a_file():
     for page in PAGES:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
+        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
