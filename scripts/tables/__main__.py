@@ -8,6 +8,7 @@ import re
 
 import of_arithmetic
 import of_blended
+import of_circuits
 import of_claims
 import of_others
 from stored import ROOT
@@ -15,7 +16,13 @@ from stored import ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = {
     table.__name__: table
-    for table in (*of_claims.TABLES, *of_blended.TABLES, *of_arithmetic.TABLES, *of_others.TABLES)
+    for table in (
+        *of_claims.TABLES,
+        *of_blended.TABLES,
+        *of_arithmetic.TABLES,
+        *of_circuits.TABLES,
+        *of_others.TABLES,
+    )
 }
 
 
