@@ -107,7 +107,7 @@ def test_sample_train_and_predict(icl, tiny_sums, tmp_path):
         ("base: {data: {kind: arithmetic, test: {tasks: [[500, 5]]}}}", "too long for this model"),
         ("base: {data: {kind: arithmetic}, model: {kind: gpt2}}", "unknown kind 'gpt2'"),
         (
-            "base: {data: {kind: arithmetic}}\nanalyses: [{kind: accuracy}]",
+            "base: {data: {kind: arithmetic}}\nanalyses: [{kind: ideal_gap}]",
             "on functions data, and this is arithmetic",
         ),
         ("analyses: [{kind: exact_match}]", "on arithmetic data, and this is functions"),
