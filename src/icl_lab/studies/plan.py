@@ -187,6 +187,7 @@ class Plan(Presentation):
                 evaluation.analysis.check(self.tested_config(name, member))
                 for suite in evaluation.suites():
                     suite.check()
+                _refuse_unlisted_conditions(evaluation)
                 if name in self.tested:
                     refuse_idle_keys(self.analyses[name], member.config, self.tested[name][run])
         _refuse_family_of_two_meanings(evaluations.values())
@@ -354,6 +355,18 @@ def _check_names(where: Where, known: Mapping[str, list[str]]) -> None:
     """Refuse a filter that names an experiment or a predictor which the study lacks."""
     for key, names in known.items():
         select(key, names, [str(pattern) for pattern in as_list(where.get(key, []))])
+
+
+def _refuse_unlisted_conditions(evaluation: Evaluation) -> None:
+    """Refuse suites that differ in a condition which the results would lack. Their scores would be
+    averaged together, and a context that they share would count twice."""
+    analysis, suites = evaluation.analysis, evaluation.suites()
+    for key in sorted({key for suite in suites for key in suite.conditions}):
+        if key not in analysis.conditions and len({s.conditions.get(key) for s in suites}) > 1:
+            raise InputError(
+                f"the suites of {analysis.kind} differ in {key!r}, which its results would not "
+                f"tell apart: add it to `{type(analysis).__name__}.conditions`"
+            )
 
 
 def _refuse_family_of_two_meanings(evaluations: Iterable[Evaluation]) -> None:
