@@ -309,16 +309,3 @@ def test_a_built_in_tasks_reference_without_logits_is_refused_before_training():
     assert config.batch_at(1).parameters.shape == (32, 6)
     with pytest.raises(icl_lab.InputError, match=r"reference mine of sides .*from_logits"):
         config.check_model()
-
-
-def test_the_analysis_on_the_architecture_page_finds_a_larger_error_far_out():
-    """Answering 0 in one dimension has the error x², whose mean over the far half of a standard
-    normal is 1.86."""
-    page, names = (WAVE.parents[1] / "docs/architecture.md").read_text("utf-8"), {}
-    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    exec(next(block for block in blocks if "FarQueries" in block), names)
-    analysis = names["FarQueries"].parse({"queries": 100})
-    task = RunConfig.parse({"data": {"kind": "regression", "dim": 1}}).data
-    scores = Evaluation(analysis, task).score_with(task.references()["zero"])
-    (result,) = analysis.summarise(scores, task)
-    assert result["value"] == pytest.approx(1.86, rel=0.12)

@@ -1,4 +1,4 @@
-"""One new file adds a built-in task, family or mixer, as docs/architecture.md says."""
+"""One new file adds a built-in task, family, mixer or analysis, as docs/architecture.md says."""
 
 import re
 import sys
@@ -6,12 +6,21 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+import torch
 
 import icl_lab
+from icl_lab.analyses.kinds import ANALYSES, _built_in_analyses
+from icl_lab.models.mixers.base import Causal
 from icl_lab.models.stack import MIXERS
-from icl_lab.runs.run import Run
+from icl_lab.report.drawing import charts_of
+from icl_lab.report.findings import Findings
 from icl_lab.runs.task_kinds import TASKS
+from icl_lab.studies.jobs import jobs_left
+from icl_lab.studies.results import measure
+from icl_lab.studies.study import Study, StudyFolder
+from icl_lab.studies.study_file import read_study
 from icl_lab.tasks.regression.families import FAMILIES
+from icl_lab.training.hardware import Hardware
 
 PAGE = Path(__file__).parents[2] / "docs/architecture.md"
 FAMILY = """
@@ -26,21 +35,13 @@ class Constant(Family):
     def margin(self, parameters, x):
         return parameters.repeat(1, 1, x.shape[1])
 """
-MIXER = """
-from torch import nn
-from icl_lab.models.mixers.base import Mixer
-from icl_lab.models.sites import Site
 
-class Alone(Mixer):
-    name, has_heads = "alone", False
 
-    def __init__(self, width, heads):
-        super().__init__()
-        self.heads, self.mix = Site(), nn.Linear(width, width, False)
-
-    def forward(self, h, structure):
-        return structure.kept(self.join(h[:, None]))
-"""
+def on_the_page(name):
+    """Return the example that defines the class of this name."""
+    blocks = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
+    (block,) = (block for block in blocks if f"class {name}(" in block)
+    return block
 
 
 @pytest.fixture
@@ -49,6 +50,7 @@ def add_files(tmp_path, monkeypatch):
     added = []
 
     def forget(registry):
+        _built_in_analyses.cache_clear()
         for cached in ("built_ins", "_spellings"):
             vars(registry).pop(cached, None)
 
@@ -77,13 +79,51 @@ def test_a_new_family_is_drawn_from(add_files):
     assert (prompts.y == prompts.parameters).all()
 
 
-def test_the_task_on_the_page_trains_with_a_new_mixer(add_files, tiny_keys, tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
-    (task,) = (block for block in blocks if "class OffsetTask" in block)
+def test_the_examples_on_the_page_make_a_study(add_files, tiny_keys, tmp_path):
+    task = on_the_page("OffsetTask")
     add_files(TASKS, "tasks", {"offset/__init__.py": "", "offset/task.py": task})
-    add_files(MIXERS, "models.mixers", {"alone.py": MIXER})
-    keys = tiny_keys | {"data": {"kind": "offset"}, "model": {"mixer": "alone", "layers": 1}}
-    icl_lab.train(keys, tmp_path / "out", threads=1, quiet=True)
-    run = Run.open(tmp_path / "out")
-    assert set(run.final_metrics()["on"]) == {"training prompts", "offset"}
-    assert run.shortfall()  # a mixer that moves nothing cannot learn in context
+    add_files(MIXERS, "models.mixers", {"ema.py": on_the_page("MovingAverage")})
+    add_files(ANALYSES, "analyses", {"reversal.py": on_the_page("Reversal")})
+
+    @icl_lab.predictor
+    def first(x, y, queries):
+        return y[0].expand(len(queries))
+
+    @icl_lab.predictor
+    def last(x, y, queries):
+        return y[-1].expand(len(queries))
+
+    model = {"mixer": "ema", "width": 8, "layers": 1}
+    analysis = {"kind": "reversal", "contexts": 5, "queries": 3, "references": ["first", "last"]}
+    base = tiny_keys | {"data": {"kind": "offset"}, "model": model}
+    study = Study(read_study({"base": base, "analyses": [analysis]}), StudyFolder(tmp_path / "out"))
+    study.check_models()
+    study.save_plan()
+    for job in jobs_left(study):  # in this process, since a worker would lack the new files
+        job.perform(Hardware("cpu", 1))
+
+    (chart,) = charts_of(Findings(study), "reversal")
+    assert [panel.title for panel in chart.panels] == ["offset, drawn", "offset, reversed"]
+    results = measure(study)
+    errors = results.pivot(index="predictor", columns="order", values="value")
+    assert set(results["n"]) == {5}
+    assert errors.loc["first", "reversed"] == errors.loc["last", "drawn"]
+    assert errors.loc["first", "reversed"] != errors.loc["first", "drawn"]
+    assert errors.loc["base"].notna().all()
+
+
+def test_the_mixer_on_the_page_averages_each_query_with_its_context_alone(add_files):
+    add_files(MIXERS, "models.mixers", {"ema.py": on_the_page("MovingAverage")})
+    torch.manual_seed(0)
+    mixer, h = MIXERS["ema"](4, 1), torch.randn(2, 5, 4)
+    found = mixer(h, Causal(queries=2))
+    for token, seen in enumerate([[0], [0, 1], [0, 1, 2], [0, 1, 2, 3], [0, 1, 2, 4]]):
+        weights = (-mixer.log_rate.exp()).exp() ** torch.arange(len(seen)).flip(0)
+        torch.testing.assert_close(found[:, token], mixer.mix(weights @ h[:, seen] / weights.sum()))
+
+
+def test_suites_that_the_results_would_not_tell_apart_are_refused(add_files, tiny_keys):
+    forgetful = on_the_page("Reversal").replace('.conditions, "order")', ".conditions,)")
+    add_files(ANALYSES, "analyses", {"reversal.py": forgetful})
+    with pytest.raises(icl_lab.InputError, match=r"'order'.*Reversal\.conditions"):
+        read_study({"base": tiny_keys, "analyses": [{"kind": "reversal"}]})
