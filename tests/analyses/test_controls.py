@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import icl_lab
-from icl_lab.analyses.kinds import parse_analysis
+from icl_lab.analyses.kinds import for_task, parse_analysis
 from icl_lab.core.prompts import Answers
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.references.classifiers import Baseline
@@ -21,7 +21,7 @@ DATA = FunctionTask()
 
 
 def values(predictor, data, by, **keys):
-    analysis = parse_analysis(keys)
+    analysis = for_task(parse_analysis(keys), data)
     test = Evaluation(analysis, data)
     is_ceiling = predictor == "ceiling"
     scores = test.score(Ceiling.of(test.suites())) if is_ceiling else test.score_with(predictor)

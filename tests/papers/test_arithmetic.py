@@ -5,6 +5,7 @@ import pytest
 
 from icl_lab.papers import study_file
 from icl_lab.report.differences import differences
+from icl_lab.studies.scoring import compute_scores
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
 from icl_lab.training.hardware import Hardware
@@ -101,5 +102,5 @@ set:
     study.run(member).train(Hardware("cpu", 1))
     for experiment, rows in (("exact_match", 40), ("probe", 2)):
         (table,) = (one for one in study.model_scores(experiment) if one.member is member)
-        table.compute()
+        compute_scores(table)
         assert len(pd.read_csv(table.path)) == rows

@@ -5,6 +5,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 
@@ -15,6 +16,7 @@ from icl_lab.models.stack import MIXERS
 from icl_lab.report.drawing import charts_of
 from icl_lab.report.findings import Findings
 from icl_lab.runs.task_kinds import TASKS
+from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.jobs import jobs_left
 from icl_lab.studies.results import measure
 from icl_lab.studies.study import Study, StudyFolder
@@ -127,3 +129,12 @@ def test_suites_that_the_results_would_not_tell_apart_are_refused(add_files, tin
     add_files(ANALYSES, "analyses", {"reversal.py": forgetful})
     with pytest.raises(icl_lab.InputError, match=r"'order'.*Reversal\.conditions"):
         read_study({"base": tiny_keys, "analyses": [{"kind": "reversal"}]})
+
+
+def test_a_context_that_is_scored_twice_is_not_averaged(add_files, tiny):
+    add_files(ANALYSES, "analyses", {"reversal.py": on_the_page("Reversal")})
+    analysis, task = ANALYSES["reversal"](contexts=5, queries=3), tiny().data
+    scores = Evaluation(analysis, task).score_with(task.references()[task.null])
+    assert {row["n"] for row in analysis.summarise(scores, task)} == {5}
+    with pytest.raises(icl_lab.InputError, match=r"twice.*Reversal\.conditions"):
+        list(analysis.summarise(pd.concat([scores, scores]), task))

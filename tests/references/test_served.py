@@ -20,6 +20,7 @@ import icl_lab
 from icl_lab.references import backoff
 from icl_lab.store.scores import record_path
 from icl_lab.studies import executor
+from icl_lab.studies.scoring import compute_scores
 from icl_lab.studies.study import Study
 
 SUM = [[1, 2], [3, 1]], [4, 7], [[2, 2]]
@@ -553,7 +554,7 @@ def test_a_job_refuses_another_server_than_its_studys(server, icl, study, monkey
     (scores,) = Study.open(Path("out")).reference_scores("accuracy")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url.replace("v1", "v2"))
     with pytest.raises(icl_lab.InputError, match="OPENAI_BASE_URL"):
-        scores.compute()
+        compute_scores(scores)
 
 
 def test_without_the_extra_a_study_is_refused_before_any_work(icl, study, monkeypatch):

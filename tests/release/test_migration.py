@@ -26,6 +26,7 @@ from icl_lab.store.migrations.settings import upgraded_config, upgraded_plan
 from icl_lab.store.migrations.studies import Migration
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.store.scores import read_record, write_record
+from icl_lab.studies.scoring import current_record
 from icl_lab.studies.study import Study
 
 FIRST, SECOND = (Path(__file__).with_name(name) for name in ("0.1.0", "161c7c0"))
@@ -167,7 +168,7 @@ def test_a_renamed_table_keeps_its_records_and_no_other_stays_behind_it(copy):
     folder = copy(FIRST, "studies/numbers")
     table = next(one for one in Study.open(folder).model_scores() if one.experiment == "error")
     old, content = table.path, table.path.read_bytes()
-    write_record(old, table.record(table.evaluation.fingerprint())._replace(mends=3))
+    write_record(old, current_record(table, table.evaluation.fingerprint())._replace(mends=3))
     Migration.of(Study.open(folder)).save()
     assert (old.exists(), table.path.read_bytes(), read_record(table.path).mends) == (
         False,

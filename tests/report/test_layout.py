@@ -43,7 +43,7 @@ def test_attention_has_layers_down_and_heads_across(layers, heads, rows):
 def test_long_names_do_not_overprint():
     names = [f"start_from={'/a/long/path' * 14}/{number}" for number in range(4)]
     results = pd.DataFrame({"predictor": names}).assign(
-        value=0.5, ci_low=0.4, ci_high=0.6, declared=[ACCURACY] * 4, published=[()] * 4
+        value=0.5, ci_low=0.4, ci_high=0.6, declared=[ACCURACY] * 4, published=[()] * 4, flag=""
     )
     with rc_context(settings()):
         figure = dots.draw(Dots("", [Panel("LC", results)]), Style(NO_NAMES, names))

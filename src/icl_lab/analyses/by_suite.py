@@ -70,6 +70,11 @@ class SuiteAnalysis(Analysis):
     def summarise(self, scores: pd.DataFrame, task: Any) -> Iterator[ResultRow]:
         for suite, of_suite in by_suite(scores, task.suites(self.spec())):
             for where, part in grouped(of_suite, *self.conditions):
+                if part["context"].duplicated().any():
+                    raise InputError(
+                        f"{self.kind} scores a context twice under {where}: add the column that "
+                        f"tells those rows apart to `{type(self).__name__}.conditions`"
+                    )
                 for metric in suite.metrics:
                     yield mean_row(metric, part[metric.name], **where)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.studies.score_table import ScoreTable
+from icl_lab.studies.scoring import compute_scores
 from icl_lab.studies.study import Study
 from icl_lab.studies.subjects import TrainedModel
 from icl_lab.training.hardware import Hardware
@@ -75,7 +76,7 @@ class ScoreJob:
 
     def perform(self, hardware: Hardware) -> None:
         hardware.activate()
-        self.table.compute(hardware.device)
+        compute_scores(self.table, hardware.device)
 
 
 Job = TrainJob | ScoreJob

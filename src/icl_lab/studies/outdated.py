@@ -20,6 +20,7 @@ from icl_lab.store.scores import read_record, record_path, scores_of_runs, write
 from icl_lab.studies.plan import Member
 from icl_lab.studies.rescoring import first_scores_differ
 from icl_lab.studies.score_table import ScoreTable
+from icl_lab.studies.scoring import current_record
 from icl_lab.studies.study import Study
 from icl_lab.studies.subjects import TrainedModel
 
@@ -103,7 +104,7 @@ def _outdated_scores(tables: Iterable[ScoreTable]) -> list[ScoreTable]:
         for scores in test:
             if scores.path not in findings:  # runs share their references' tables
                 findings[scores.path] = _check(scores, prompts)
-            current.append((scores, scores.record(prompts)))
+            current.append((scores, current_record(scores, prompts)))
         # Where every table that could be computed again has moved, the prompts have.
         of_test = {findings[scores.path] for scores in test}
         prompts_moved = "moved" in of_test and "same" not in of_test

@@ -3,22 +3,19 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from torch import Tensor
-
 from icl_lab.config.settings import digest
 from icl_lab.store import files
-from icl_lab.store.migrations.mends import MENDS
 from icl_lab.store.migrations.score_names import earlier_paths
 from icl_lab.store.migrations.tables import check_scores_without_checksum
-from icl_lab.store.scores import Record, check_checksum, checksum_path, write_scores
+from icl_lab.store.scores import check_checksum, checksum_path
 from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.plan import Member
-from icl_lab.studies.subjects import Subject, TrainedModel
+from icl_lab.studies.subjects import Subject
 
 
 @dataclass(frozen=True)
 class ScoreTable:
-    """Where the scores of a model or of a reference lie, and how to compute them."""
+    """Where the scores of a model or of a reference lie."""
 
     experiment: str
     member: Member  # the model that is tested, or that the reference stands beside
@@ -47,17 +44,6 @@ class ScoreTable:
 
     def exists(self) -> bool:
         return self.path.exists()
-
-    def compute(self, device: str = "cpu") -> None:
-        """Have the subject take the test, and store its scores."""
-        scores = self.evaluation.score(self.subject, device)
-        write_scores(self.path, scores, self.record(self.evaluation.fingerprint()))
-
-    def record(self, fingerprint: Tensor) -> Record:
-        """Return what is kept beside scores that today's code gives, on prompts with that
-        `fingerprint`."""
-        run = self.subject.run.config.id if isinstance(self.subject, TrainedModel) else ""
-        return Record(fingerprint, len(MENDS), run)
 
     def check_intact(self) -> None:
         """Raise DamagedError unless the file is as it was written."""

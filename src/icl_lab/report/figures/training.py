@@ -7,6 +7,7 @@ import pandas as pd
 
 from icl_lab.analyses.capabilities import MarksValidationCurves
 from icl_lab.analyses.charts import Curves, Panel
+from icl_lab.analyses.kinds import for_task
 from icl_lab.config.names import select
 from icl_lab.core.spaces import Classes
 from icl_lab.core.suites import BAYES_REFERENCES, CEILING
@@ -91,9 +92,12 @@ def _levels(findings: Findings, metric: str, on: str) -> pd.DataFrame:
     """Return the references' results on the distribution of one validation curve, from whichever
     analysis has tested them there. They are drawn as horizontal lines."""
     levels = [findings.pooled[:0]]
-    for name, analysis in findings.study.plan.analyses.items():
+    plan = findings.study.plan
+    for name in (name for name, analysis in plan.analyses.items() if not analysis.data):
         rows = findings.references(name)
         rows = rows[(rows["metric"] == metric) & rows["predictor"].isin(BAYES_REFERENCES)]
-        if len(rows) and not analysis.data and isinstance(analysis, MarksValidationCurves):
-            levels.append(analysis.validation_levels(rows, on))
+        for run, own in rows.groupby("reference_for", sort=False):
+            task = next(member.config.data for member in plan.members if member.name == run)
+            if isinstance(analysis := for_task(plan.analyses[name], task), MarksValidationCurves):
+                levels.append(analysis.validation_levels(own, on))
     return pd.concat(levels).drop_duplicates(["predictor", "reference_for"])

@@ -7,7 +7,6 @@ they predate them all. So add a mend at the end of `MENDS`, and never remove one
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,18 +23,16 @@ from icl_lab.references.classifiers import BASELINES
 from icl_lab.references.external import is_language_model
 from icl_lab.store import files
 from icl_lab.store.scores import Record
-
-if TYPE_CHECKING:
-    from icl_lab.studies.score_table import ScoreTable
+from icl_lab.studies.score_table import ScoreTable
 
 
-def _is_of_language_model(scores: "ScoreTable") -> bool:
+def _is_of_language_model(scores: ScoreTable) -> bool:
     """Outdate a language model's scores. Its numbers were rounded to two decimals, and a prompt or
     a reply that was cut short was scored."""
     return scores.is_reference and is_language_model(scores.subject.name)
 
 
-def _queries_stand_at_their_place(scores: "ScoreTable") -> bool:
+def _queries_stand_at_their_place(scores: ScoreTable) -> bool:
     task = scores.evaluation.task
     cuts_sequences = scores.evaluation.analysis.kind == "context_length" and isinstance(
         task.y_space, Tokens
@@ -43,19 +40,19 @@ def _queries_stand_at_their_place(scores: "ScoreTable") -> bool:
     return cuts_sequences or (isinstance(task, DrawnTask) and task.has_ordered_points)
 
 
-def _patched_prompts_share_their_queries(scores: "ScoreTable") -> bool:
+def _patched_prompts_share_their_queries(scores: ScoreTable) -> bool:
     config = scores.member.config
     return scores.evaluation.analysis.kind == "patching" and bool(
         config.model.form == "paired" or config.code
     )
 
 
-def _shifts_take_in_outliers(scores: "ScoreTable") -> bool:
+def _shifts_take_in_outliers(scores: ScoreTable) -> bool:
     shifts = {"repeated", "orthogonal"} & set(getattr(scores.evaluation.analysis, "shifts", ()))
     return bool(shifts and getattr(scores.evaluation.task, "outliers", 0))
 
 
-def _a_tie_earns_its_share(scores: "ScoreTable") -> bool:
+def _a_tie_earns_its_share(scores: ScoreTable) -> bool:
     """Outdate a reference's accuracies if giving a tie its share of credit changes them.
 
     A reference may tie in few contexts, so it takes its whole test again. A model that ties does so
@@ -85,7 +82,7 @@ def _a_tie_earns_its_share(scores: "ScoreTable") -> bool:
     return len(now) != len(then) or not np.allclose(then, now, rtol=1e-4, atol=0, equal_nan=True)
 
 
-def _probabilities_stay_near_the_trained_length(scores: "ScoreTable") -> bool:
+def _probabilities_stay_near_the_trained_length(scores: ScoreTable) -> bool:
     analysis, model, task = (
         scores.evaluation.analysis,
         scores.member.config.model,
@@ -101,7 +98,7 @@ def _probabilities_stay_near_the_trained_length(scores: "ScoreTable") -> bool:
     return not all(model.gives_probabilities(task, points) for points in lengths)
 
 
-def _each_visit_to_a_site_is_a_layer(scores: "ScoreTable") -> bool:
+def _each_visit_to_a_site_is_a_layer(scores: ScoreTable) -> bool:
     analysis = scores.evaluation.analysis
     may_read_sites = scores.subject.network_config and (analysis.needs.sites or analysis.code)
     if not (may_read_sites and isinstance(scores.member.config.model, PluginModel)):
@@ -110,7 +107,7 @@ def _each_visit_to_a_site_is_a_layer(scores: "ScoreTable") -> bool:
     return network.site_names != list(sites(network))
 
 
-MENDS: tuple[Callable[["ScoreTable"], bool], ...] = (
+MENDS: tuple[Callable[[ScoreTable], bool], ...] = (
     _is_of_language_model,
     _queries_stand_at_their_place,
     _patched_prompts_share_their_queries,
@@ -121,6 +118,6 @@ MENDS: tuple[Callable[["ScoreTable"], bool], ...] = (
 )
 
 
-def is_outdated_by_a_mend(scores: "ScoreTable", record: Record | None) -> bool:
+def is_outdated_by_a_mend(scores: ScoreTable, record: Record | None) -> bool:
     """Return whether a mend that came after a table was computed has changed what it means."""
     return any(outdates(scores) for outdates in MENDS[record.mends if record else 0 :])
