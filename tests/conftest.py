@@ -18,7 +18,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from icl_lab.cli.app import main
 from icl_lab.config.overrides import assign
-from icl_lab.core.prompts import Answers
+from icl_lab.core.answers import Answers
 from icl_lab.plugins.registry import PLUGINS
 from icl_lab.runs.run_file import parse_run
 

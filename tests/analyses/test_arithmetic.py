@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from icl_lab.analyses.kinds import for_task, parse_analysis
-from icl_lab.core.prompts import Answers
+from icl_lab.core.answers import Answers
 from icl_lab.errors import InputError
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.studies.evaluation import Evaluation

@@ -6,7 +6,7 @@ import torch
 
 import icl_lab
 from icl_lab.analyses.kinds import for_task, parse_analysis
-from icl_lab.core.prompts import Answers
+from icl_lab.core.answers import Answers
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.references.classifiers import Baseline
 from icl_lab.runs.config import RunConfig

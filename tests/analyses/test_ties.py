@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from icl_lab.analyses.kinds import parse_analysis
-from icl_lab.core.prompts import Answers
+from icl_lab.core.answers import Answers
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.evaluation import Evaluation

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import icl_lab
-from icl_lab.core.prompts import Answers
+from icl_lab.core.answers import Answers
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.references.classifiers import Baseline
 from icl_lab.references.regressors import MeanLabel

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import icl_lab
-from icl_lab.core.prompts import Answers
+from icl_lab.core.answers import Answers
 from icl_lab.models.points.codecs import Paired
 from icl_lab.references.regressors import Regressor
 from icl_lab.tasks.regression.data import RegressionData

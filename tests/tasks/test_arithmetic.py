@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from icl_lab.analyses.kinds import parse_analysis
-from icl_lab.core.prompts import Answers
+from icl_lab.core.answers import Answers
 from icl_lab.core.suites import SuiteSpec
 from icl_lab.errors import InputError
 from icl_lab.studies.evaluation import Evaluation

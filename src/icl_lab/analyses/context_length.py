@@ -15,8 +15,9 @@ from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel, axi
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import WITH_CEILING
 from icl_lab.analyses.rows import ResultRow, grouped, mean_row
+from icl_lab.core.answers import Answers
 from icl_lab.core.metrics import LOG_LOSS, Metric, Scores, score_contexts
-from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor, Prompts
+from icl_lab.core.prompts import MAX_POINTS, Predictor, Prompts
 from icl_lab.core.spaces import Classes
 from icl_lab.core.suites import Suite
 from icl_lab.core.task import Task

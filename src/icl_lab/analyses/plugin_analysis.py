@@ -20,9 +20,10 @@ from icl_lab.analyses.charts import Chart, Experiment, by_conditions
 from icl_lab.analyses.references import ReferenceChoice
 from icl_lab.analyses.rows import ResultRow, grouped, mean_row, share_row
 from icl_lab.config.settings import Neutral
+from icl_lab.core.answers import Answers
 from icl_lab.core.arrays import as_float64
 from icl_lab.core.metrics import SAMPLER, UNANSWERED, Metric, Scores, as_table, unanswered
-from icl_lab.core.prompts import Answers, Predictor, Prompts
+from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.core.public_form import public_prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import IDEAL, Suite, SuiteSpec

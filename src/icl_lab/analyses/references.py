@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from icl_lab.core.prompts import Answers, Predictor
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import Predictor
 from icl_lab.core.suites import CEILING
 from icl_lab.core.task import Task
 from icl_lab.runs.task_kinds import default_tasks

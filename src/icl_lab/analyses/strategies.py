@@ -26,8 +26,9 @@ from icl_lab.analyses.charts import (
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import ReferenceChoice
 from icl_lab.analyses.rows import ResultRow, grouped, mean_row
+from icl_lab.core.answers import Answers
 from icl_lab.core.metrics import Metric, as_table, number_contexts, unanswered
-from icl_lab.core.prompts import UNSCORED, Answers, Predictor, Prompts, ask
+from icl_lab.core.prompts import UNSCORED, Predictor, Prompts, ask
 from icl_lab.core.spaces import Classes, Tokens
 from icl_lab.core.suites import Suite
 from icl_lab.core.task import Task

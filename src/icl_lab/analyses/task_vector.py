@@ -17,8 +17,9 @@ from icl_lab.analyses.charts import BANDS, LAYER, Chart, Curves, Experiment, Pan
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import NO_REFERENCES
 from icl_lab.analyses.rows import ResultRow, grouped, mean_row
+from icl_lab.core.answers import Answers
 from icl_lab.core.capabilities import HasDonorPairs
-from icl_lab.core.prompts import Answers, Points, Predictor, ask
+from icl_lab.core.prompts import Points, Predictor, ask
 from icl_lab.core.suites import Suite
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError

@@ -13,8 +13,8 @@ from icl_lab.api.decorators import (
 )
 from icl_lab.api.results import Results
 from icl_lab.api.work import load, run, sample, train
+from icl_lab.core.answers import Answers
 from icl_lab.core.metrics import Metric
-from icl_lab.core.prompts import Answers
 from icl_lab.core.prompts import Points as Prompts
 from icl_lab.models.sites import Site
 from icl_lab.runs.public_predictor import LoadedPredictor as Predictor

@@ -11,7 +11,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from icl_lab.config.settings import explain
 from icl_lab.config.text import check_decoded, read_lines
-from icl_lab.core.prompts import Answers, Inputs
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import Inputs
 from icl_lab.core.public_form import asking_every_token
 from icl_lab.core.spaces import LARGEST, Space
 from icl_lab.errors import InputError

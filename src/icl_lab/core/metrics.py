@@ -7,7 +7,8 @@ import pandas as pd
 from torch import Tensor
 from torch.nn import functional as F
 
-from icl_lab.core.prompts import UNSCORED, Answers, Predictor, Prompts, ask
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import UNSCORED, Predictor, Prompts, ask
 from icl_lab.statistics import intervals
 from icl_lab.statistics.intervals import ALPHA, POSITIVE, UNBOUNDED, UNIT, Bounds, Estimate
 

@@ -5,17 +5,16 @@ A prompt is a context and the queries to answer after it. Its kinds are `Points`
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self, TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from icl_lab.core.answers import Answers
 from icl_lab.core.arrays import shortest_floats
-
-if TYPE_CHECKING:
-    from icl_lab.core.spaces import Space
+from icl_lab.core.spaces import Space
 
 MAX_POINTS = 10_000  # in a context
 UNSCORED = -1  # the target of a token that has none
@@ -49,7 +48,7 @@ class Prompts(ABC):
         """Return the same prompts with contexts of at most `count` points or tokens."""
 
     @abstractmethod
-    def lines(self, x_space: "Space", y_space: "Space") -> Iterator[dict[str, Any]]:
+    def lines(self, x_space: Space, y_space: Space) -> Iterator[dict[str, Any]]:
         """Yield the prompts as the lines of `icl sample`."""
 
     def mean_over_queries(self, values: Tensor) -> Tensor:
@@ -132,7 +131,7 @@ class Points(Prompts):
         x, y, clean_y = (part[:, :count] for part in (self.x, self.y, self.clean_y))
         return replace(self, x=x, y=y, clean_y=clean_y)
 
-    def lines(self, x_space: "Space", y_space: "Space") -> Iterator[dict[str, Any]]:
+    def lines(self, x_space: Space, y_space: Space) -> Iterator[dict[str, Any]]:
         for row in range(len(self)):
             line = {
                 "x": x_space.to_json(self.x[row]),
@@ -214,65 +213,13 @@ class Sequences(Prompts):
         _, numbers = n_grams.flatten(0, 1).unique(dim=0, return_inverse=True)
         return numbers.view(len(self), -1)
 
-    def lines(self, x_space: "Space", y_space: "Space") -> Iterator[dict[str, Any]]:
+    def lines(self, x_space: Space, y_space: Space) -> Iterator[dict[str, Any]]:
         rows = zip(self.tokens.tolist(), self.training_targets.tolist(), strict=True)
         for row, (tokens, targets) in enumerate(rows):
             line = {"tokens": tokens, "targets": [None if t == UNSCORED else t for t in targets]}
             if self.parameters is not None:
                 line["parameters"] = shortest_floats(self.parameters[row])
             yield line
-
-
-@dataclass(frozen=True)
-class Answers:
-    """A predictor's answers to a batch of queries."""
-
-    predictions: Tensor  # [batch, queries], NaN where no answer can be given
-    # For two classes [batch, queries], of label 1. For more, [batch, queries, classes].
-    logits: Tensor | None = None
-    diagnostics: dict[str, Tensor] = field(default_factory=dict)  # a sampler's, each [batch]
-
-    @property
-    def probabilities(self) -> Tensor | None:
-        """The probabilities that `logits` give, in the same shape, or None without logits."""
-        if self.logits is None:
-            return None
-        logits = self.logits.double()
-        return logits.softmax(-1) if self.has_class_axis else logits.sigmoid()
-
-    @property
-    def has_class_axis(self) -> bool:
-        return self.logits is not None and self.logits.ndim > self.predictions.ndim
-
-    def credit(self, targets: Tensor) -> Tensor:
-        """Return 1 for each right answer and 0 for each other, as [batch, queries]. Where k classes
-        tie for first place, each is worth 1/k: what breaking the tie at random earns on average."""
-        is_right = (self.predictions == targets).double()
-        if self.logits is None:
-            return is_right
-        if not self.has_class_axis:
-            return is_right.masked_fill(self.logits == 0, 0.5)
-        is_first = (self.logits == self.logits.amax(-1, keepdim=True)) & ~self.logits.isneginf()
-        has_target = is_first.gather(-1, targets.long().clamp_min(0)[..., None])[..., 0]
-        tied = is_first.sum(-1)
-        return torch.where(tied > 1, has_target.double() / tied, is_right)
-
-    @classmethod
-    def from_logits(cls, logits: Tensor, **diagnostics: Tensor) -> "Answers":
-        """Answer each query with its likeliest class. `logits` are [batch, queries] for two
-        classes, and else [batch, queries, classes]."""
-        # A NaN stays NaN, so that it cannot pass for label 0 and score as chance.
-        if logits.ndim == 3:
-            labels = logits.argmax(-1).float().masked_fill(logits.isnan().any(-1), torch.nan)
-            return cls(labels, logits, diagnostics)
-        return cls(torch.where(logits.isnan(), logits, (logits > 0).float()), logits, diagnostics)
-
-    @classmethod
-    def from_probabilities(cls, probabilities: Tensor) -> "Answers":
-        """Answer each query with its likeliest class, from probabilities in the shape that
-        `from_logits` takes."""
-        has_class_axis = probabilities.ndim == 3
-        return cls.from_logits(probabilities.log() if has_class_axis else probabilities.logit())
 
 
 class Predictor(Protocol):

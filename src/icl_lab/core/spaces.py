@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from icl_lab.core.answers import Answers
 from icl_lab.core.arrays import shortest_floats
-from icl_lab.core.prompts import Answers
 from icl_lab.errors import InputError
 
 MAX_DIGITS = 15  # of any number, so that a float64 holds it exactly

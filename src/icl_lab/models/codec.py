@@ -10,7 +10,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from icl_lab.core.prompts import Answers, Inputs
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import Inputs
 from icl_lab.core.spaces import LabelSpace
 
 

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from icl_lab.core.prompts import Answers, Prompts
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task
 from icl_lab.models.sites import NamedSites, Place, SiteMap, hooked, sites

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers, Predictor, Prompts
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import Predictor, Prompts
 from icl_lab.errors import InputError
 from icl_lab.models.network import Network, States
 from icl_lab.models.precision import fp32_products

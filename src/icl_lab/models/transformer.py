@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from icl_lab.core.prompts import UNSCORED, Answers, Prompts
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import UNSCORED, Prompts
 from icl_lab.core.task import Task
 from icl_lab.models.backbone import Backbone
 from icl_lab.models.codec import Codec

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from icl_lab.core.answers import Answers
 from icl_lab.core.arrays import as_float64
-from icl_lab.core.prompts import Answers
 from icl_lab.core.spaces import Classes, Reals, Space
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import CEILING, ReferencePredictor

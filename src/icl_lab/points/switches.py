@@ -7,7 +7,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers, OrderedPoints, Points
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import OrderedPoints, Points
 from icl_lab.core.spaces import Space
 from icl_lab.core.suites import ReferencePredictor
 

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from icl_lab.config.settings import digest
+from icl_lab.core.answers import Answers
 from icl_lab.core.arrays import as_float64
-from icl_lab.core.prompts import Answers, Predictor
+from icl_lab.core.prompts import Predictor
 from icl_lab.core.public_form import public_inputs
 from icl_lab.core.spaces import Classes, Integers, Reals, Space
 from icl_lab.core.task import Task

@@ -11,7 +11,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers, Inputs, Predictor
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import Inputs, Predictor
 from icl_lab.errors import WorkError, warn
 from icl_lab.models.wording import TextPredictor, Wording
 from icl_lab.references.protocol import Reply, Request, after_thinking, token_limit

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import UNSCORED, Answers, Predictor
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import UNSCORED, Predictor
 from icl_lab.core.spaces import Classes, Reals, Tokens
 from icl_lab.core.suites import Suite
 from icl_lab.core.task import Task

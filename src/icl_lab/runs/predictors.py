@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from icl_lab.core.prompts import MAX_POINTS, Answers, Inputs, Predictor
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import MAX_POINTS, Inputs, Predictor
 from icl_lab.core.public_form import parse_inputs
 from icl_lab.core.spaces import Classes, Reals, Tokens
 from icl_lab.core.suites import IDEAL, ReferencePredictor

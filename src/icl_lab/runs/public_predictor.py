@@ -9,8 +9,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from icl_lab.core.answers import Answers
 from icl_lab.core.arrays import as_float64
-from icl_lab.core.prompts import Answers
 from icl_lab.core.public_form import asking_every_token
 from icl_lab.core.spaces import LARGEST
 from icl_lab.errors import InputError, unknown

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers
+from icl_lab.core.answers import Answers
 from icl_lab.references.external import OPENAI, is_language_model
 from icl_lab.references.served import ServedModel
 from icl_lab.studies.jobs import Job, ScoreJob

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.core.prompts import UNSCORED, Answers, Inputs, Points, Sequences
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import UNSCORED, Inputs, Points, Sequences
 from icl_lab.core.spaces import LabelSpace
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.task import Task

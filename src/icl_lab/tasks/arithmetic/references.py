@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers
+from icl_lab.core.answers import Answers
 from icl_lab.core.spaces import MAX_DIGITS
 from icl_lab.core.suites import ReferencePredictor
 from icl_lab.errors import InputError

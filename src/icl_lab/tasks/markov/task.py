@@ -7,8 +7,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from icl_lab.core.answers import Answers
 from icl_lab.core.metrics import Metric
-from icl_lab.core.prompts import Answers, Prompts, Sequences
+from icl_lab.core.prompts import Prompts, Sequences
 from icl_lab.core.suites import IDEAL, ReferencePredictor, Suite, SuiteSpec
 from icl_lab.statistics.intervals import POSITIVE
 from icl_lab.tasks.markov.chains import histories_in

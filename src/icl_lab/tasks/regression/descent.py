@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers
+from icl_lab.core.answers import Answers
 from icl_lab.core.streams import SHARED_SEED, Stream
 from icl_lab.core.suites import ReferencePredictor
 from icl_lab.errors import InputError

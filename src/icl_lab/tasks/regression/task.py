@@ -7,9 +7,10 @@ from typing import Any, Literal, Self
 
 from torch import Tensor
 
+from icl_lab.core.answers import Answers
 from icl_lab.core.capabilities import ChoosesValidation, Curve, HasDonorPairs
 from icl_lab.core.metrics import ACCURACY, squared_error
-from icl_lab.core.prompts import Answers, Prompts
+from icl_lab.core.prompts import Prompts
 from icl_lab.core.suites import (
     IDEAL,
     PASS_MARK_OF_CLASSES,

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from icl_lab.core.answers import Answers
 from icl_lab.core.metrics import Metric
-from icl_lab.core.prompts import Answers, Points, Prompts
+from icl_lab.core.prompts import Points, Prompts
 from icl_lab.statistics.intervals import POSITIVE
 
 RANK_TOLERANCE = 1e-6  # a component with less spread than this is rounding

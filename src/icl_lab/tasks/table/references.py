@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from icl_lab.core.prompts import Answers
+from icl_lab.core.answers import Answers
 from icl_lab.core.suites import ReferencePredictor
 
 PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)

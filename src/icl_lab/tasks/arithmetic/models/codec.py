@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.core.prompts import Answers, Inputs, Prompts
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import Inputs, Prompts
 from icl_lab.core.spaces import Tokens
 from icl_lab.errors import InputError
 from icl_lab.models.codec import Codec

@@ -9,7 +9,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from icl_lab.core.prompts import Answers, Points
+from icl_lab.core.answers import Answers
+from icl_lab.core.prompts import Points
 from icl_lab.core.spaces import Tokens
 from icl_lab.errors import InputError
 from icl_lab.models.hub import (

@@ -16,8 +16,9 @@ from icl_lab.analyses.charts import BANDS, Chart, Curves, Experiment, Panel
 from icl_lab.analyses.needs import Needs
 from icl_lab.analyses.references import WITH_CEILING
 from icl_lab.analyses.rows import ResultRow, grouped, mean_row
+from icl_lab.core.answers import Answers
 from icl_lab.core.metrics import Metric, Scores, score_contexts
-from icl_lab.core.prompts import MAX_POINTS, Answers, Predictor
+from icl_lab.core.prompts import MAX_POINTS, Predictor
 from icl_lab.core.suites import CEILING, Suite
 from icl_lab.errors import InputError
 from icl_lab.references.regressors import ZERO
