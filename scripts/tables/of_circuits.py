@@ -18,6 +18,7 @@ def shared_heads() -> Rows:
         "the head most needed",
         "accuracy lost without it (LC, CC)",
         "its patching effect (%)",
+        "its effect through no other head (%)",
         "the top head's patching effect (%)",
         "correlation of LC's and CC's patching effects",
     ]
@@ -28,6 +29,7 @@ def shared_heads() -> Rows:
         columns = [
             {"experiment": "zeroed", "metric": "accuracy_drop", **of_head},
             {"experiment": "patched", "metric": "patching_effect", **of_head},
+            {"experiment": "direct", "metric": "patching_effect", **of_head},
             {"experiment": "patched", "metric": "top_head_effect"},
         ]
         cells = [

@@ -25,6 +25,11 @@ analyses:
     title: "LC and CC: which heads carry the function?"
     runs: *classifiers
     contexts: 50
+  direct:
+    kind: path_patching
+    title: "LC and CC: which heads write the answer, through no other head?"
+    runs: *classifiers
+    contexts: 50
 
   probe:
     kind: probe
