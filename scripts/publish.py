@@ -12,6 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+
 from icl_lab.report.write import write_report
 from icl_lab.store.migrations.runs import migrate_run
 from icl_lab.store.migrations.studies import rename_scores
@@ -35,6 +37,8 @@ def publish(source: Path, target: Path, with_scores: bool, with_weights: list[st
         write_report(Study.open(copy))
         for table in (copy / name for name in TABLES if (copy / name).exists()):
             table.write_text(rounded(table.read_text("utf-8")), "utf-8")
+        if not with_scores:
+            empty_paths(copy / "results.csv")
 
         kept = ["report.html", *TABLES, *["study.json", *FOLDERS] * with_scores]
         for part in FOLDERS:
@@ -89,6 +93,12 @@ def copy_study(study: Study, target: Path, with_weights: list[str]) -> None:
     copy = replace(study, folder=StudyFolder(target))
     rename_scores(copy)
     copy.save_plan()
+
+
+def empty_paths(results: Path) -> None:
+    """Empty the columns that point to runs and scores, in a copy that has neither."""
+    table = pd.read_csv(results, dtype=str, keep_default_na=False)
+    table.assign(run="", scores="").to_csv(results, index=False, lineterminator="\n")
 
 
 def rounded(table: str) -> str:
