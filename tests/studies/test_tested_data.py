@@ -175,6 +175,31 @@ def test_a_finished_model_scores_as_a_reference_what_it_scores_as_a_run(tmp_path
     assert values(run(study, tmp_path / "out"), "accuracy", "log_loss")["./Mine"] == loss[VANILLA]
 
 
+def test_a_tasks_own_reference_wins_over_a_runs_folder_of_its_name(tmp_path, monkeypatch):
+    @icl_lab.task
+    class Sums:
+        def parameters(self, generator):
+            return np.ones(5)
+
+        def sample(self, generator, parameters, points):
+            x = generator.normal(size=(points, 5))
+            return x, x @ parameters
+
+        def references(self):
+            return {"oracle": lambda x, y, queries: queries.sum(1)}
+
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(locate(LINEAR)[0].path, "oracle")
+    study = {
+        "base": {"data": {"kind": "Sums", "points": 3}, "model": "none"},
+        "analyses": [
+            {"kind": "context_length", "contexts": 3, "references": ["oracle", "./oracle"]}
+        ],
+    }
+    errors = values(run(study, "out"), "context_length", "error")
+    assert errors["oracle"] < 1e-9 < 0.01 < errors["./oracle"]
+
+
 def test_scores_under_an_earlier_name_never_stand_for_other_data():
     """Those names hashed no `data`."""
     old = next(Path(__file__).parents[1].glob("store/format-1/**/study.json")).parent

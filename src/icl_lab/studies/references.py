@@ -156,15 +156,20 @@ def folders_of_runs(keys: Any, folder: Path, is_listed: bool = False) -> dict[st
     }
 
 
-def with_models(analysis: Analysis, folders: Mapping[str, str]) -> Analysis:
+def with_models(analysis: Analysis, folders: Mapping[str, str], tasks: Sequence[Task]) -> Analysis:
     """Return `analysis` with the finished models that its references name. `folders` is from
-    `folders_of_runs`. A built-in reference or a user's predictor wins over a folder of its name."""
+    `folders_of_runs`. A user's predictor, or a reference of the lab's or of the study's `tasks`,
+    wins over a folder of its name."""
     if analysis.models:
         raise InputError("models is no key: list a run's folder or trained:NAME in references")
+
+    def is_reference(name: str) -> bool:
+        return name in reference_names() or any(reference_named(task, name) for task in tasks)
+
     models = {
         name: SavedModel.at(folders.get(name, name))
         for name in analysis.references or ()
-        if is_path_of_model(name) or (name in folders and name not in reference_names())
+        if is_path_of_model(name) or (name in folders and not is_reference(name))
         if code_key(PREDICTOR, name) not in analysis.code
     }
     return analysis.model_copy(update={"models": models}) if models else analysis

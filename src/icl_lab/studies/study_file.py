@@ -144,7 +144,7 @@ def read_study(
                 raise InputError(f"trained.{member.name}: another run has this name")
         members += trained
         presentation = {key: getattr(study, key) for key in Presentation.model_fields}
-        analyses = _with_steps_to_goal(_analyses(study, for_analyses, named), members)
+        analyses = _with_steps_to_goal(_analyses(study, for_analyses, named, members), members)
         slurm = assign({"slurm": study.slurm.model_dump()}, for_slurm)
         work = {"members": members, "analyses": analyses}
         plan = Plan.parse({**presentation, **slurm, **work})
@@ -351,7 +351,9 @@ def analysis_targets(analyses: Mapping[str, Analysis], path: str) -> tuple[list[
     return [], parts[-1]
 
 
-def _analyses(study: StudyFile, overrides: Keys, named: _NamedFiles) -> dict[str, Analysis]:
+def _analyses(
+    study: StudyFile, overrides: Keys, named: _NamedFiles, members: list[Member]
+) -> dict[str, Analysis]:
     analyses = {}
     for name, keys in study.analyses.items():
         with located(ANALYSES + name):
@@ -368,7 +370,10 @@ def _analyses(study: StudyFile, overrides: Keys, named: _NamedFiles) -> dict[str
             having = [name for name in names if field in type(analyses[name]).model_fields]
             for name in having or names:
                 analyses[name] = parse_analysis(assign(analyses[name].model_dump(), {key: value}))
+    tasks = [member.config.data for member in members]
     for name, analysis in analyses.items():
         with located(f"{ANALYSES}{name}: references"):
-            analyses[name] = with_models(with_templates(analysis, named.templates), named.runs)
+            analyses[name] = with_models(
+                with_templates(analysis, named.templates), named.runs, tasks
+            )
     return analyses
