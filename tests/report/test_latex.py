@@ -9,6 +9,7 @@ import pytest
 
 from icl_lab.report.latex import latex_table
 from icl_lab.report.latex_text import latex
+from icl_lab.report.names import DisplayNames
 from icl_lab.report.tables import Entry, ReportTable
 
 ENTRY = Entry("−0.000123", "−0.000456 to 0.000789", "95.65", note="n = 1,000, 2 seeds")
@@ -61,6 +62,12 @@ def test_a_table_in_parts_loses_no_cell():
     text = latex_table(ReportTable("t", "T", "", "", [""], ["c"] * 20, rows), "")
     assert text.count(r"\begin{table}") > 4
     assert all(text.count(latex(one.value)) == 1 for _, entries in rows for one in entries)
+
+
+def test_each_sentence_of_a_caption_has_one_mark_and_its_display_names():
+    table = ReportTable("t", "Which heads?", "", "Means; LC", [""], ["c"], [(["r"], [ENTRY])])
+    text = latex_table(table, "A caveat.", DisplayNames({"LC": "lines"}))
+    assert r"\caption{Which heads? Means; lines. A caveat.}" in text
 
 
 def test_letters_stay_readable():

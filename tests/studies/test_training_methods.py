@@ -39,7 +39,7 @@ STUDY = {
         "frozen": {"train": {"optimizer": "still", "loss": "absolute", "steps": 5}},
     },
     "sweep": {"seed": [0, 1]},
-    "names": {"frozen": MARKUP, "linear": "a line"},
+    "names": {"frozen": MARKUP, "linear": "a line", "training prompts": "own prompts"},
     "analyses": [{"kind": "over_training", "contexts": 20, "references": ["ideal", "zero"]}],
     "claims": {
         name: {
@@ -153,7 +153,7 @@ def test_the_frames_have_whole_seeds_display_names_and_each_result_once(done):
         map(pd.api.types.is_integer_dtype, (table["seed"], summary["seeds"], curves["seed"]))
     )
     assert set(curves["predictor"]) == {"muon", "gentle", MARKUP}
-    assert set(curves["on"]) - {"training prompts"} == set(summary["family"].dropna()) == {"a line"}
+    assert set(curves["on"]) - {"own prompts"} == set(summary["family"].dropna()) == {"a line"}
     assert set(curves["metric"]) == {"loss", "error"}
     assert not summary.duplicated(["experiment", "predictor", "metric", "step"]).any()
     references = summary.dropna(subset="reference_for").set_index("predictor")["reference_for"]
@@ -169,6 +169,7 @@ def test_a_study_prints_little_and_ends_with_its_main_table(done):
     log = (done.results.folder / "log.txt").read_text("utf-8")
     assert (log.count("done: train"), log.count("done: over_training")) == (6, 8)
     assert done.output.strip() == str(done.results)
+    assert "Steps to the goal" in done.output.splitlines()  # alone, since a title may end in "?"
     *_, muon, _, frozen, _footnote = done.output.splitlines()
     assert muon.split()[:2] == ["muon", f"{fmean(first_crossings(done.results, 'muon')):.0f}"]
     assert frozen.split() == [MARKUP, "never†"]

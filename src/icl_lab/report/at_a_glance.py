@@ -51,11 +51,11 @@ class AtAGlance:
             [named(labels[0]) for labels, _ in shown.rows],
             list(map(named, table.columns)),
         )
-        heading = ". ".join(filter(None, [table.title, named(table.basis)]))
-        lines = [heading, cells.to_string(line_width=shutil.get_terminal_size(PIPE_SIZE).columns)]
+        width = shutil.get_terminal_size(PIPE_SIZE).columns
+        lines = [table.title, named(table.basis), cells.to_string(line_width=width)]
         if left_out := len(rows) - len(shown.rows):
             lines.append(f"... and {left_out} more in the report")
-        return "\n".join([*lines, *shown.footnotes])
+        return "\n".join(filter(None, [*lines, *shown.footnotes]))
 
 
 def _cell_text(entry: Entry) -> str:

@@ -6,7 +6,6 @@ from itertools import product
 
 import pandas as pd
 
-from icl_lab.core.metrics import LOSS
 from icl_lab.errors import InputError, unknown
 from icl_lab.report.findings import Findings
 from icl_lab.report.text import plain
@@ -79,7 +78,9 @@ def unused_names(findings: Findings) -> Iterator[str]:
         known |= {key, key.rpartition(".")[2], *map(plain, pooled[key].dropna().unique())}
     for table in plan.tables.values():
         known |= {line.label or key for key, line in [*table.rows.items(), *table.columns.items()]}
-    known |= {LOSS.name, "step"}  # of the training curves
+    for member in plan.models:
+        curves = findings.study.run(member).folder.metrics()
+        known |= {"step", *curves.get("on", ()), *curves.get("metric", ())}
     for name in plan.names:
         if name not in known and name.replace(" ", "_") not in known:
             yield f"names: {unknown('name', name, sorted(known))}"

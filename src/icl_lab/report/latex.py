@@ -136,10 +136,15 @@ def _spans(sizes: Sequence[float], room: float) -> Iterator[slice]:
     yield slice(start, None)
 
 
+def _sentence(words: str, names: DisplayNames) -> str:
+    """Return `words` as LaTeX, ending in one full stop or in their own mark."""
+    return names.latex(words.rstrip(".")) + ("" if words.endswith(("?", "!")) else ".")
+
+
 def latex_table(table: ReportTable, caveat: str = "", names: DisplayNames = NO_NAMES) -> str:
     """Write a table as LaTeX. Its label is tab:NAME, and that of a second part tab:NAME:2."""
     parts = table.title, table.basis, *table.footnotes, *table.papers_footnotes, caveat
-    caption = ". ".join(part.rstrip(".") for part in parts if part)
+    caption = " ".join(_sentence(part, names) for part in parts if part)
     rows, labels = _rows(table, names, is_narrow=False), len(table.headings)
     if sum(_widths(rows)) > PAGE_WIDTH:
         rows = _rows(table, names, is_narrow=True)
@@ -156,7 +161,7 @@ def latex_table(table: ReportTable, caveat: str = "", names: DisplayNames = NO_N
         lines += [
             r"\begin{table}",
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{names.latex(caption)}.{part}}}",
+            rf"\caption{{{caption}{part}}}",
             rf"\label{{tab:{file_stem(table.name)}{f':{number}' * (number > 1)}}}",
             *tabular,
             r"\end{table}",
