@@ -16,6 +16,8 @@ from icl_lab.runs.run import Run
 from icl_lab.runs.run_file import read_run_file
 from icl_lab.runs.validation import Validation
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.studies.cautions import cautions
+from icl_lab.studies.study import Study
 from icl_lab.training.hardware import Hardware
 
 CPU = Hardware("cpu", 1)
@@ -92,6 +94,20 @@ def test_a_wrong_goal_is_refused(tmp_path, goal, cause):
     with pytest.raises(InputError, match=f"stop_at.*{cause}"):
         icl_lab.train(RUN, tmp_path / "out", set={"train.stop_at": goal})
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("goal", "advised"),
+    [
+        ({"metric": "accuracy", "above": 0.9}, []),
+        ({"metric": "accuracy", "below": 0.9}, ["`above`"]),
+        ({"metric": "log_loss", "above": 0.3}, ["`below`"]),
+        ({"metric": "loss", "below": 0.3}, []),
+    ],
+)
+def test_a_goal_of_getting_worse_is_warned_of(tiny, tmp_path, goal, advised):
+    study = Study.of_one(Run(tiny({"train.stop_at": goal}), RunFolder(tmp_path / "out")))
+    assert [caution.split()[-1] for caution in cautions(study)] == advised
 
 
 def test_validation_is_part_of_the_id_of_a_run_with_a_goal():

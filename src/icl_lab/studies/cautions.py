@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from icl_lab.config.overrides import flatten
 from icl_lab.config.settings import digest
 from icl_lab.runs.run import Run
+from icl_lab.runs.validation import validation_metrics
 from icl_lab.studies.best_over import best_over_cautions
 from icl_lab.studies.study import Study, StudyFolder
 
@@ -24,7 +25,8 @@ NAMES_SHOWN = 4
 def cautions(study: Study, may_grow: bool = False) -> list[str]:
     """Return the study's warnings. With `may_grow`, later looks may yet take in the other seeds
     that the folder holds, so those cause none."""
-    messages = [*_half_swept_rates(study), *_recorded_otherwise(study), *_of_datasets(study)]
+    messages = [*_half_swept_rates(study), *_backward_goals(study), *_recorded_otherwise(study)]
+    messages += _of_datasets(study)
     messages += [] if may_grow else _seeds_left_out(study)
     return list(dict.fromkeys([*messages, *_same_weights(study), *best_over_cautions(study)]))
 
@@ -53,6 +55,19 @@ def _half_swept_rates(study: Study) -> Iterator[str]:
             "some runs differ in train.lr, but the blocks' matrices train at one rate in all of "
             "them, since train.muon_lr is set. To move both rates, vary train.lr_scale"
         )
+
+
+def _backward_goals(study: Study) -> Iterator[str]:
+    """Warn of a goal that a model meets by being bad enough, as an untrained one is at once."""
+    for config in (member.config for member in study.plan.models):
+        if goal := config.train.stop_at:
+            metric = validation_metrics(config.data, config.train)[goal.metric]
+            if metric.higher_is_better == (goal.above is None):
+                better, key = ("higher", "above") if metric.higher_is_better else ("lower", "below")
+                yield (
+                    f"train.stop_at is {goal.label}, but a {better} {goal.metric} is better. To "
+                    f"stop once a model is good enough, give `{key}`"
+                )
 
 
 def _recorded_otherwise(study: Study) -> Iterator[str]:
