@@ -143,6 +143,10 @@ def crossed(outputs, targets):
     return (outputs[:, None] - targets).square()
 
 
+def of_many_classes(outputs, targets):
+    return F.cross_entropy(outputs, targets, reduction="none")
+
+
 def of_logits(outputs, targets):
     return -(outputs - 10).log()
 
@@ -170,6 +174,7 @@ def steep(outputs, targets):
         ("optimizer", Gambler, "would not resume exactly"),
         ("loss", reduced, r"gives shape \[\]"),
         ("loss", crossed, "a number for each target"),
+        ("loss", of_many_classes, "binary_cross_entropy_with_logits"),
         ("loss", of_logits, "is not finite"),
         ("loss", mistakes, "has no gradient"),
         ("loss", rounded, "gradient of zero"),

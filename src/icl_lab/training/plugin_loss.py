@@ -11,6 +11,9 @@ from icl_lab.models.network import Network
 from icl_lab.plugins.loading import users_code
 from icl_lab.plugins.plugin import Plugin
 
+# torch's `cross_entropy` takes such outputs for one sample's logits, and gives one number.
+ONE_LOGIT = "Two classes have one logit, so their cross-entropy is binary_cross_entropy_with_logits"
+
 
 class PluginLoss:
     """Calls a user's `function(outputs, targets, **options)` with one row for each target, so that
@@ -33,6 +36,7 @@ class PluginLoss:
                 f"gives shape {list(losses.shape)} for outputs of shape {list(rows.shape)}, and "
                 f"must give a number for each target, {list(labels.shape)}. "
                 'The losses of torch do so with reduction="none"'
+                + ("" if has_class_axis else f". {ONE_LOGIT}")
             )
         if rows.requires_grad and not losses.requires_grad:
             raise self.plugin.refusal(
