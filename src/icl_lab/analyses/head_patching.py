@@ -151,7 +151,8 @@ class PatchesHeads(Analysis):
             "One head is given its output on a donor prompt, and the change takes "
             f"{self.paths}. Shown is how far the answer moves to the donor's, where 100% is the "
             "whole way. The null is a change of the same size in a random direction. A value in "
-            "grey has an interval that holds zero; a dash is undefined."
+            "grey has an interval that holds zero. A dash means that the model answers nearly "
+            "every donor as it does the clean prompt, which leaves nothing to move."
         )
         titles = {EFFECT.name: "patched", RANDOM_EFFECT.name: "null"}
         rows = experiment.with_suites().models.dropna(subset="head")

@@ -83,7 +83,7 @@ class CausalTransformer(Transformer):
     def query_outputs(self, *inputs: Tensor) -> Tensor:
         """Make one pass, and return the outputs of the queries alone."""
         states = _last(self.answering_states(*inputs), inputs[-1].shape[1])
-        return self.out(states).squeeze(-1)
+        return self._outputs(states)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         self.codec.check(*inputs)
