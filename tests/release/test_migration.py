@@ -4,6 +4,7 @@
 """
 
 import json
+import os
 import runpy
 import shutil
 import sys
@@ -92,6 +93,20 @@ def test_reading_writes_nothing(recorded, copy, icl):
         prompts = icl_lab.sample(run, 2)
         assert icl_lab.load(run).predict(prompts.x, prompts.y, prompts.queries).predictions.any()
     assert contents(study) == contents(recorded)
+
+
+@pytest.mark.usefixtures("blank_figures")
+def test_a_read_only_folder_is_reported_into_another(copy, icl, tmp_path, monkeypatch):
+    study, report = copy(SECOND, "study"), tmp_path / "report"
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)  # even for root
+    code, _, message = icl("report", study)
+    assert (code, "--out" in message) == (2, True)
+    assert icl("report", study, "--out", report)[0] == 0
+    values = pd.read_csv(report / "results.csv")["value"]
+    assert list(values) == pytest.approx(list(icl_lab.Results(study).table["value"]), nan_ok=True)
+    assert {"report.html", "figures", "tables"} <= {path.name for path in report.iterdir()}
+    assert icl("report", study, "--out", study / "runs")[0] == 2
+    assert contents(study) == contents(SECOND / "study")
 
 
 @pytest.mark.parametrize(

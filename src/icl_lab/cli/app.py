@@ -1,7 +1,9 @@
 """The `icl` command. Each command imports what it needs, so that `--help` never loads torch."""
 
 import io
+import os
 import sys
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -243,15 +245,25 @@ def predict(
 
 
 @app.command()
-def report(folder: Folder) -> None:
+def report(
+    folder: Folder,
+    out: Annotated[
+        Path | None,
+        Option(metavar="NEW", help="Write the report to this new folder, and only read DIR."),
+    ] = None,
+) -> None:
     """Draw the report again from what DIR holds."""
     from icl_lab.report.write import write_report
     from icl_lab.studies.study import Study
     from icl_lab.training.hardware import core_count
 
     study = Study.open(folder)
-    with study.folder.locked():
-        written = write_report(study, core_count())
+    if out and out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} is in use: choose a new or empty folder for the report")
+    if not (out or os.access(folder, os.W_OK)):
+        raise InputError(f"{folder} is read-only: give --out, a new folder for the report")
+    with nullcontext() if out else study.folder.locked():
+        written = write_report(study, core_count(), out=out)
     for caution in written.cautions + written.empty_line_causes:
         warn(caution)
     _say(f"Report: {written.path}")

@@ -57,9 +57,12 @@ class Report:
     at_a_glance: AtAGlance
 
 
-def write_report(study: Study, cores: int = 1, summaries: Summaries | None = None) -> Report:
-    """Write a study's CSV files, figures, LaTeX tables and page from its stored scores. Up to
-    `cores` processes draw the figures."""
+def write_report(
+    study: Study, cores: int = 1, summaries: Summaries | None = None, out: Path | None = None
+) -> Report:
+    """Write a study's CSV files, figures, LaTeX tables and page from its stored scores, into
+    `out` or else the study's own folder. Up to `cores` processes draw the figures."""
+    out = out or study.folder.path
     study.refuse_damaged_scores()
     findings, rc = Findings(study, summaries or Summaries()), style.settings()
     refuse_ambiguous_cells(findings)
@@ -72,15 +75,15 @@ def write_report(study: Study, cores: int = 1, summaries: Summaries | None = Non
         others = [
             pool.submit(draw_experiments, study, names[i::shares], rc) for i in range(1, shares)
         ]
-        if names or (study.folder.path / "results.csv").exists():
+        if names or (out / "results.csv").exists():
             tables = {"results": findings.by_seed, **claim_tables(findings)}
-            if study.plan.published or (study.folder.path / "gaps.csv").exists():
+            if study.plan.published or (out / "gaps.csv").exists():
                 tables["gaps"] = gaps_table(findings.gaps)
             for name, table in tables.items():
                 # As objects, since `map` would turn whole numbers beside gaps into floats.
                 cells = [list(map(text.spreadsheet_safe, row)) for row in table.itertuples(False)]
                 safe = pd.DataFrame(cells, columns=table.columns, dtype=object)
-                files.write_table(study.folder.path / f"{name}.csv", safe)
+                files.write_table(out / f"{name}.csv", safe)
         cases = opening_cases(findings)
         opening = render_figures(findings, opening_drawings(findings, cases), rc)
         overview = render_figures(findings, overview_drawings(findings), rc)
@@ -89,7 +92,7 @@ def write_report(study: Study, cores: int = 1, summaries: Summaries | None = Non
         for other in others:
             figures |= other.result()
     # In this order, so that of two files with one name the user's keeps it.
-    exports = _Exports(findings)
+    exports = _Exports(findings, out)
     shown_overview = exports.figures("overview", overview)
     own_tables = exports.tables(study_tables(findings))
     sections = [_section(findings, name, figures[name], exports) for name in names]
@@ -105,7 +108,7 @@ def write_report(study: Study, cores: int = 1, summaries: Summaries | None = Non
         main_table=own_tables[0] if own_tables else first and first.main,
         opening=exports.figures("summary", opening) or (first.images[:1] if first else []),
     )
-    path = study.folder.path / "report.html"
+    path = out / "report.html"
     files.write_bytes(path, html.encode())
     exports.remove_stale()
     return Report(path, warnings, empty, AtAGlance.of(findings))
@@ -157,8 +160,8 @@ class _Exports:
     """Writes the files in figures/ and tables/. It keeps a list of them, so that those of an
     earlier plan can be removed without touching any that the user has put there."""
 
-    def __init__(self, findings: Findings) -> None:
-        self.folder, self.caveat = findings.study.folder.path, findings.study.plan.caveat
+    def __init__(self, findings: Findings, folder: Path) -> None:
+        self.folder, self.caveat = folder, findings.study.plan.caveat
         self.names = findings.names
         self.written: list[str] = []
 
