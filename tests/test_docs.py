@@ -49,6 +49,7 @@ def test_every_example_file_is_accepted(examples, tmp_path):
         (read_study if is_study else read_run_file)(tmp_path / name)
 
 
+@pytest.mark.slow
 def test_every_command_runs(examples, icl, monkeypatch):
     """Training is cut short, and a study is only read. `import` needs another project's files."""
     text = "\n".join(page.read_text("utf-8") for page in PAGES)

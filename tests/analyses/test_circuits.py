@@ -234,6 +234,7 @@ def test_the_lens_is_the_model_without_its_later_blocks(lively, kind):
 
 
 @pytest.mark.usefixtures("blank_figures")
+@pytest.mark.slow
 def test_a_study_draws_all_three_for_a_users_token_task(tiny_keys, tmp_path):
     runpy.run_path(str(EXAMPLES / "hmm.py"))
     analyses = [

@@ -139,6 +139,7 @@ def test_a_study_with_plugins_is_migrated_with_no_work_done_again(copy):
         assert_same_results(study, SECOND / "study")
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_leaves_a_folder_that_opens_and_migrates(copy, monkeypatch):
     recorded = FIRST / "studies/numbers"
 

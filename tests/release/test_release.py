@@ -236,6 +236,7 @@ def test_a_stored_study_has_no_work_left_but_for_mended_scores(study, icl):
         assert_same_table(*tables)
 
 
+@pytest.mark.slow
 def test_a_program_that_uses_every_public_name_still_runs(recorded):
     with mock.patch.multiple(sys, argv=["program.py"], excepthook=sys.excepthook):
         program = runpy.run_path(str(Path(__file__).with_name("program.py")))

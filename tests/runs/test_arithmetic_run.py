@@ -14,6 +14,7 @@ CPU = Hardware("cpu", 1)
 
 
 @pytest.mark.parametrize("kind", ["encoder_decoder", "decoder"])
+@pytest.mark.slow
 def test_a_model_learns_to_tell_tasks_apart_in_context(tiny_sums, tmp_path, kind):
     data = {"data.coefficients": [[1, 2], [0]], "data.digits": 1, "data.test": None}
     train = {"train.steps": 250, "train.batch_size": 32, "train.validation_contexts": 200}
