@@ -26,7 +26,7 @@ def shared_heads(results: pd.DataFrame) -> Figure:
     heads = of_heads.pivot(
         index=["predictor", "seed", "family", "layer", "head"], columns="metric", values="percent"
     ).reset_index()
-    runs = of_heads["predictor"].unique()
+    runs = sorted(of_heads["predictor"].unique())
     figure, panels = new_panels(len(runs))
     for axes, run in zip(panels, runs, strict=True):
         of_run = heads[heads["predictor"] == run]

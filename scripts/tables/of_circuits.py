@@ -23,7 +23,7 @@ def shared_heads() -> Rows:
         "correlation of LC's and CC's patching effects",
     ]
     drops = results(STUDY).query("experiment == 'zeroed' and metric == 'accuracy_drop'")
-    for (run, seed), rows in drops.groupby(["predictor", "seed"], sort=False):
+    for (run, seed), rows in drops.groupby(["predictor", "seed"]):
         layer, head = rows.groupby(["layer", "head"])["value"].sum().idxmax()
         model, of_head = {"predictor": run, "seed": seed}, {"layer": layer, "head": head}
         columns = [

@@ -15,7 +15,7 @@ analyses:
   zeroed:
     kind: heads
     title: "LC and CC: which heads does the model need?"
-    runs: &classifiers [set-*]
+    runs: &classifiers ["*-vanilla", "*-blended"]
     contexts: 50
     queries: 20
     top: []
