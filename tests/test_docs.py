@@ -21,6 +21,7 @@ def test_the_settings_and_the_glossary_are_current():
     assert {path: path.read_text("utf-8") for path in pages} == pages
 
 
+@pytest.mark.slow
 def test_every_table_of_results_is_current():
     filled = runpy.run_path(str(ROOT / "scripts/tables"))["filled"]
     pages = [page.read_text("utf-8") for page in PAGES]

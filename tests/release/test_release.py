@@ -212,6 +212,7 @@ def test_a_stored_study_opens_whole(study):
         assert_same_table(pd.read_csv(written), pd.read_csv(study / file))
 
 
+@pytest.mark.slow
 def test_a_stored_study_has_no_work_left_but_for_mended_scores(study, icl):
     def work():
         paths = [*study.glob("runs/*/weights.*"), *study.glob("runs/*/snapshots/*")]

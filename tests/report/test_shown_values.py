@@ -320,6 +320,7 @@ def assert_rounds_to(cell, estimate, unit):
 
 
 @pytest.mark.parametrize("study", ["classes", "numbers", "sums", "plugins"])
+@pytest.mark.slow
 def test_every_result_is_in_a_table_and_every_cell_is_a_result(study, icl, blank_figures):
     folder = shutil.copytree(STUDIES / study, Path(study))
     assert icl("report", folder)[0] == 0

@@ -43,6 +43,7 @@ def vanilla_runs(folder):
     return [str(path) for path in sorted(folder.glob("runs/*vanilla*"))]
 
 
+@pytest.mark.slow
 def test_seeds_of_different_days_are_pooled_and_none_counts_twice(days, tmp_path, blank_figures):
     study = {"trained": [str(days / "mon"), str(days / "tue")], "analyses": [ACCURACY]}
     table = icl_lab.run(study, tmp_path / "both", threads=1, quiet=True).table
