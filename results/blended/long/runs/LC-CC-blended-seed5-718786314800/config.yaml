@@ -1,0 +1,56 @@
+code: {}
+seed: 5
+data:
+  kind: functions
+  dim: 3
+  points: 100
+  families:
+  - LC
+  - CC
+  weights: []
+  inputs: normal
+  classes: 2
+  regime: blended
+  blend_concentration: null
+  noisy_share: 1.0
+model:
+  kind: tuned
+  width: 64
+  layers: 4
+  heads: 4
+  mixer: softmax
+  conv: 0
+  position_encoding: auto
+  mlp: gated
+  mlp_width: 128
+  layout: interleaved
+  position_init: sinusoidal
+  positions: null
+train:
+  recipe: quick
+  start_from: ''
+  steps: 4000
+  batch_size: 16
+  micro_batch_size: null
+  optimizer: muon
+  lr: 0.004
+  muon_lr: 0.012
+  lr_scale: 1.0
+  weight_decay: 0.05
+  warmup_steps: 10
+  decay_share: 0.9
+  clip: 1.0
+  precision: auto
+  compile: true
+  cuda_graph: false
+  device_batches: false
+  keep: last
+  validations: 3
+  validation_contexts: 500
+  snapshots: 4
+  snapshot_spacing: even
+  checkpoint_seconds: 30.0
+  tensorboard: false
+imported: ''
+pool_is_lost: false
+parent: ''
