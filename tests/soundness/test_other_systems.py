@@ -21,8 +21,8 @@ from icl_lab.errors import InputError, WorkError
 from icl_lab.runs.run import Run
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware, core_count
+from icl_lab.training.workers import worker_pool
 
 CPU = Hardware("cpu", 1)
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or sends signals")

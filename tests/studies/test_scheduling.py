@@ -2,18 +2,19 @@ import concurrent.futures.process
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import pytest
 import torch
 
 from icl_lab.runs.run import Run
 from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.jobs import TrainJob, jobs_left
-from icl_lab.studies.scheduling import WorkerGroup, groups_on_accelerators, perform
+from icl_lab.studies.scheduling import WorkerGroup, groups_on_accelerators, idle_workers, perform
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
-from icl_lab.studies.workers import worker_pool
 from icl_lab.tasks.functions import bayes
 from icl_lab.training import hardware
 from icl_lab.training.hardware import Hardware
+from icl_lab.training.workers import worker_pool
 
 
 def jobs_of(base, folder):
@@ -23,18 +24,42 @@ def jobs_of(base, folder):
 
 def test_models_take_every_gpu_and_references_the_other_cores(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    jobs = jobs_of({"train": {"cuda_graph": True}}, tmp_path)
+    jobs = jobs_of({}, tmp_path)
     groups = groups_on_accelerators(jobs, Hardware("cuda", 12))
     shape = [(group.hardware.device, group.workers) for group in groups]
     assert shape == [("cuda:0", 3), ("cuda:1", 3), ("cpu", 6)]
-    assert [job.config.seed for job in groups[1].next_turn(jobs)] == [0, 1, 2, 3, 4, 5]
+    assert [job.config.seed for job in groups[1].next_turn(jobs)] == [0, 1, 2, 3]  # of eight
+    assert groups[1].hardware_for(jobs[:4]) == Hardware("cuda:1", 6)
+    assert idle_workers(groups[:2], [groups[0]]) == [groups[n] for n in (1, 0, 1, 0, 1)]
     assert {job.table.is_reference for job in groups[2].next_turn(jobs)} == {True}
     assert not groups[0].next_turn(jobs[8:])  # its tests wait for their runs
-    assert len(groups[0].next_turn(jobs_of({}, tmp_path))) == 1
+
+
+@pytest.mark.parametrize(
+    ("base", "at_once"),
+    [
+        ({}, 8),
+        ({"data": {"kind": "functions", "points": 9}, "model": {"mixer": "gru"}}, 1),
+        ({"train": {"cuda_graph": False}}, 1),
+        ({"train": {"micro_batch_size": 4}}, 1),
+    ],
+)
+def test_only_runs_that_replay_a_graph_share_a_worker(base, at_once, tmp_path):
+    jobs = jobs_of(base, tmp_path)
+    gpu, _ = groups_on_accelerators(jobs, Hardware("cuda:0", 12))
+    assert len(gpu.next_turn(jobs)) == at_once
+
+
+def test_a_resumed_run_takes_the_gpu_of_its_worker(monkeypatch):
+    chosen = []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "set_device", chosen.append)
+    Hardware("cuda:1", 1).resuming("cuda:0", 1).activate()
+    assert chosen == ["cuda:1"]
 
 
 def test_a_large_model_has_a_gpu_to_itself(tmp_path):
-    jobs = jobs_of({"model": {"width": 512, "layers": 12}, "train": {"cuda_graph": True}}, tmp_path)
+    jobs = jobs_of({"model": {"width": 512, "layers": 12}}, tmp_path)
     gpu, cpu = groups_on_accelerators(jobs, Hardware("cuda:1", 12))
     assert (gpu.hardware.device, gpu.workers, cpu.workers) == ("cuda:1", 1, 11)
     assert len(gpu.next_turn(jobs)) == 1
@@ -42,7 +67,7 @@ def test_a_large_model_has_a_gpu_to_itself(tmp_path):
 
 def test_runs_side_by_side_end_as_they_do_alone_and_one_may_fail(tiny, tmp_path, monkeypatch):
     """On a CPU, with no streams."""
-    monkeypatch.setattr(torch.cuda, "Stream", lambda device: None)
+    monkeypatch.setattr(torch.cuda, "Stream", lambda: None)
     monkeypatch.setattr(torch.cuda, "stream", nullcontext)
     configs = [tiny(), tiny({"train.lr": 1e20}), tiny({"seed": 1, "train.steps": 5})]
     runs = [Run(config, RunFolder(tmp_path / config.id)) for config in configs]
@@ -54,7 +79,9 @@ def test_runs_side_by_side_end_as_they_do_alone_and_one_may_fail(tiny, tmp_path,
         assert run.folder.status().digest == alone.folder.status().digest
 
 
-def test_a_cuda_graph_on_a_cpu_is_a_warning(tiny, capsys):
+def test_a_cuda_graph_on_a_cpu_is_a_warning_only_if_asked_for(tiny, capsys):
+    tiny().new_trainer(Hardware("cpu", 1))
+    assert not capsys.readouterr().err
     assert tiny({"train.cuda_graph": True}).new_trainer(Hardware("cpu", 1)).graph is None
     assert "train.cuda_graph has no effect on cpu" in capsys.readouterr().err
 

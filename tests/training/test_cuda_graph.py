@@ -3,10 +3,17 @@ import pytest
 import torch
 
 import icl_lab
+from icl_lab.config.overrides import assign
+from icl_lab.runs.run_file import parse_run
 from icl_lab.training.hardware import Hardware, is_available
 
 pytestmark = pytest.mark.skipif(not is_available("cuda"), reason="needs cuda")
 GPU = Hardware("cuda", 1)
+
+
+@pytest.fixture
+def tiny_tokens():
+    return lambda changes: parse_run(assign({"train": {"batch_size": 8}}, changes))
 
 
 @pytest.mark.parametrize(
@@ -16,14 +23,16 @@ GPU = Hardware("cuda", 1)
         ("tiny", {"model.kind": "set"}),
         ("tiny", {"model.kind": "gpt2", "train.recipe": "usual"}),
         ("tiny", {"data.kind": "regression", "data.points_ramp": {"start": 11, "every": 4}}),
+        ("tiny", {"model.mixer": "linear"}),
+        ("tiny", {"model.mixer": "mamba2"}),
+        ("tiny_tokens", {"data.kind": "markov"}),
+        ("tiny_tokens", {"data.kind": "recall"}),
         ("tiny_sums", {}),
         ("tiny_sums", {"model.kind": "decoder"}),
     ],
 )
 def test_a_replayed_step_is_the_plain_step(request, run, changes):
-    config = request.getfixturevalue(run)(
-        changes | {"train.warmup_steps": 4, "train.cuda_graph": True}
-    )
+    config = request.getfixturevalue(run)(changes | {"train.warmup_steps": 4})
     graphed, plain = (config.new_trainer(GPU, "fp32") for _ in range(2))
     plain.graph = None
     for step in range(1, 9):
@@ -36,8 +45,21 @@ def test_a_replayed_step_is_the_plain_step(request, run, changes):
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
 
 
+def test_the_default_step_passes_its_check_and_never_waits():
+    config = parse_run({})
+    trainer = config.new_trainer(GPU)
+    for step in range(1, 5):
+        trainer.advance(config.batch_at(step))
+    assert trainer.graph.recording
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        trainer.advance(config.batch_at(5))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
 def test_a_graphed_run_resumes(tiny):
-    config = tiny({"train.cuda_graph": True})
+    config = tiny()
     whole, first, second = (config.new_trainer(GPU, "fp32") for _ in range(3))
     for step in range(1, 9):
         whole.advance(config.batch_at(step))
@@ -45,6 +67,17 @@ def test_a_graphed_run_resumes(tiny):
         if step == 4:
             second.restore({name: value.cpu() for name, value in first.state().items()})
     torch.testing.assert_close(second.state(), whole.state(), atol=1e-4, rtol=0)
+
+
+def test_a_step_that_cannot_be_recorded_goes_on_plainly(tiny, capsys):
+    config = tiny()
+    reading, plain = (config.new_trainer(GPU, "fp32") for _ in range(2))
+    reading.network.out.register_forward_hook(lambda _, __, out: out + 0 * out.sum().item())
+    for step in range(1, 7):
+        reading.advance(config.batch_at(step))
+        plain.advance(config.batch_at(step))
+    assert "recording failed" in capsys.readouterr().err
+    torch.testing.assert_close(reading.state(), plain.state(), atol=1e-4, rtol=0)
 
 
 def test_runs_side_by_side_score_as_on_a_cpu_and_one_may_fail(tiny_keys, tmp_path):
@@ -55,7 +88,7 @@ def test_runs_side_by_side_score_as_on_a_cpu_and_one_may_fail(tiny_keys, tmp_pat
     }
     tables = []
     for device in ("cuda", "cpu"):
-        keys = {"train.precision": "fp32", "train.cuda_graph": device == "cuda"}
+        keys = {"train.precision": "fp32"}
         with pytest.raises(icl_lab.WorkError, match="train diverges"):
             icl_lab.run(study, tmp_path / device, set=keys, device=device, threads=2, quiet=True)
         tables.append(pd.read_csv(tmp_path / device / "results.csv").query("metric == 'log_loss'"))

@@ -7,7 +7,6 @@ from itertools import product
 import pytest
 import torch
 
-from icl_lab.core.streams import Stream
 from icl_lab.errors import DivergedError, InputError
 from icl_lab.runs.run import Run
 from icl_lab.store import files
@@ -68,18 +67,6 @@ def test_a_compiled_step_is_one_graph_with_the_same_update(request, monkeypatch,
     plain, compiled = (trainer.network.state_dict() for trainer in trainers)
     torch.testing.assert_close(compiled, plain, atol=1e-4, rtol=0)
     assert len(graphs) == (device == "cpu")
-
-
-def test_a_step_on_an_accelerator_never_waits_for_it(tiny, monkeypatch):
-    """A tensor on `meta` has no value, so reading one is an error."""
-    monkeypatch.setattr(torch, "autocast", lambda *_: torch.enable_grad())
-    monkeypatch.setattr(Stream, "seeding_torch", lambda *_: torch.enable_grad())
-    config = tiny()
-    trainer = Trainer(config.new_network().to("meta"), config.train, "fp32")
-    for step in (1, 2):
-        trainer.advance(config.batch_at(step))
-    with pytest.raises(RuntimeError, match="meta tensor"):
-        trainer.sync()
 
 
 def test_losses_that_are_read_late_name_the_step_that_diverged(tiny):

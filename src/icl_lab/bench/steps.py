@@ -16,8 +16,8 @@ from icl_lab.bench.timings import peak_megabytes
 from icl_lab.bench.usual import AS_RUN, UsualModel
 from icl_lab.core.prompts import Prompts
 from icl_lab.runs.run_file import read_run_file
-from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
+from icl_lab.training.workers import worker_pool
 
 TURNS = 7
 TURN_SECONDS = 0.5  # at least

@@ -12,8 +12,8 @@ from icl_lab import api
 from icl_lab.bench.rows import Row, gain_row, growth_row
 from icl_lab.bench.timings import in_new_process
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
+from icl_lab.training.workers import worker_pool
 
 SHORT_RUN = {"train": {"steps": 20, "validations": 1, "validation_contexts": 10}}
 TURNS = 3

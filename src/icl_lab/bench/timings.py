@@ -20,8 +20,8 @@ from icl_lab.core.suites import Suite, SuiteSpec
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run_file import read_run_file
-from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
+from icl_lab.training.workers import worker_pool
 
 SECONDS = 2  # for each median
 QUERIES = 2000

@@ -13,8 +13,8 @@ from icl_lab.runs.run import Run
 from icl_lab.runs.run_file import read_run_file
 from icl_lab.store import files
 from icl_lab.store.run_folder import RunFolder
-from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
+from icl_lab.training.workers import worker_pool
 
 RATES = (1e-3, 3e-3)
 # The rate is constant, so a run that is stopped early loses nothing by its nominal length.

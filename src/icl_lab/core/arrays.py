@@ -47,3 +47,11 @@ def _for_numpy(values: Any) -> Any:
     if isinstance(values, list | tuple):
         return [_for_numpy(item) for item in values]
     return values
+
+
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """Return `tensor` on `device`. A copy to CUDA is queued behind the work there, and this process
+    goes on. From ordinary, pageable memory it could wait for that work to end."""
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)

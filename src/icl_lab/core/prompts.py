@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from icl_lab.core.answers import Answers
-from icl_lab.core.arrays import shortest_floats
+from icl_lab.core.arrays import shortest_floats, to_device
 from icl_lab.core.spaces import Space
 
 MAX_POINTS = 10_000  # in a context
@@ -70,6 +70,9 @@ class Prompts(ABC):
     def tensors(self) -> dict[str, Tensor]:
         return {name: part for name, part in vars(self).items() if isinstance(part, Tensor)}
 
+    def shapes(self) -> list[torch.Size]:
+        return [part.shape for part in self.tensors().values()]
+
     def with_tensors(self, **tensors: Tensor) -> Self:
         return type(self)(**vars(self) | tensors)
 
@@ -77,8 +80,7 @@ class Prompts(ABC):
         return self.with_tensors(**{name: change(part) for name, part in self.tensors().items()})
 
     def to(self, device: torch.device) -> Self:
-        # A blocking copy to CUDA would wait for the last step to end.
-        return self._map(lambda part: part.to(device, non_blocking=device.type == "cuda"))
+        return self._map(lambda part: to_device(part, device))
 
     def rows(self, which: Tensor | slice | list[int]) -> Self:
         """Return the prompts at these indices of the batch."""

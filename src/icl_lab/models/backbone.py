@@ -7,8 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from icl_lab.models import fast_paths
 from icl_lab.models.convolution import ShortConvolution
+from icl_lab.models.fast_paths import causal_attention
+from icl_lab.models.fast_paths.gated_mlp import add_gated_mlp
 from icl_lab.models.mixers.base import Mixer, Structure, projections
+from icl_lab.models.mixers.softmax import SoftmaxAttention
 from icl_lab.models.sites import (
     EMBEDDING,
     RESIDUAL,
@@ -61,16 +65,30 @@ class Block(nn.Module):
         return self
 
     def forward(self, h: Tensor, structure: Structure, across: Structure | None = None) -> Tensor:
-        normed = self.attention_norm(h)
-        if self.conv is not None:
-            normed = self.conv(normed, structure)
-        h = structure.kept(h) + self.mixer(normed, structure)
+        is_fast = fast_paths.apply_to(h) and not self.attention_norm.elementwise_affine
+        h = self._add_mixer(h, structure, is_fast)
         if self.cross is not None:
             h = h + self.cross(F.layer_norm(h, h.shape[-1:]), across)
         if self.has_mlp:
-            added = self.down(self._hidden(self.mlp_norm(h)))
-            h = h + (self.mlp(added) if is_watched(self.mlp) else added)
+            h = self._add_mlp(h, is_fast)
         return self.residual(h)
+
+    def _add_mixer(self, h: Tensor, structure: Structure, is_fast: bool) -> Tensor:
+        mixer = self.mixer
+        is_fast &= self.conv is None and causal_attention.suits(*h.shape[1:])
+        if is_fast and isinstance(mixer, SoftmaxAttention) and mixer.is_bare(structure):
+            weights = mixer.qkv.weight, mixer.mix.weight
+            return causal_attention.add_attention(h, *weights, mixer.head_count)
+        normed = self.attention_norm(h)
+        if self.conv is not None:
+            normed = self.conv(normed, structure)
+        return structure.kept(h) + mixer(normed, structure)
+
+    def _add_mlp(self, h: Tensor, is_fast: bool) -> Tensor:
+        if is_fast and self.activation == "swiglu":
+            return add_gated_mlp(h, self.up.weight, self.down.weight)
+        added = self.down(self._hidden(self.mlp_norm(h)))
+        return h + (self.mlp(added) if is_watched(self.mlp) else added)
 
     def _hidden(self, h: Tensor) -> Tensor:
         if self.activation == "swiglu":

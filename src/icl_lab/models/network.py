@@ -37,6 +37,11 @@ class Network(nn.Module, ABC):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def prompt_device(self) -> torch.device:
+        """Where `losses` wants its prompts."""
+        return self.device
+
     @abstractmethod
     def forward(self, *inputs: Any, **named_inputs: Any) -> Tensor:
         """Return the queries' outputs, [batch, queries, ...]: logits, or else real labels."""

@@ -56,7 +56,9 @@ class TokenModel(StackSettings):
             positions = position_embedding(longest + 1, self.width, "sinusoidal")
         layers = self.blocks()
         out = nn.Linear(self.width, codec.labels.width)
-        return CausalTransformer(data, codec, positions, layers, out)
+        return CausalTransformer(
+            data, codec, positions, layers, out, can_be_graphed=self.can_be_graphed
+        )
 
 
 class TokenCodec(Codec):
@@ -64,7 +66,7 @@ class TokenCodec(Codec):
     and queries."""
 
     queries_in_pass = MAX_TOKENS  # a query sees those before it, so they are never parted
-    has_unscored_targets = True  # finding the others waits for the device, so no CUDA graph works
+    has_unscored_targets = True
 
     def __init__(self, vocabulary: Tokens, width: int, longest: int | None) -> None:
         super().__init__(vocabulary, longest)

@@ -90,15 +90,17 @@ class CausalTransformer(Transformer):
         return self.codec.generate(self.query_outputs, *inputs)
 
     def losses(self, prompts: Prompts, loss: TargetLoss | None = None) -> Tensor:
-        loss = loss or self.codec.labels.loss
+        is_tasks_loss, loss = loss is None, loss or self.codec.labels.loss
         inputs, targets = self.codec.teacher_forced(prompts)
         states = _last(self.answering_states(*inputs), targets.shape[1])
         if not self.codec.has_unscored_targets:
             return loss(self._outputs(states).float(), targets).flatten(1).mean(1)
-        # Only the scored tokens get logits, which with a large vocabulary take most of the time.
         is_scored = targets != UNSCORED
-        scored = loss(self._outputs(states[is_scored]).float(), targets[is_scored])
-        losses = scored.new_zeros(targets.shape).index_put((is_scored,), scored)
+        if is_tasks_loss and not states.is_cpu:  # picking tokens out would wait for the device
+            losses = loss(self._outputs(states).float(), targets.clamp_min(0)).where(is_scored, 0)
+        else:  # only the scored tokens get logits, which with a large vocabulary take most time
+            scored = loss(self._outputs(states[is_scored]).float(), targets[is_scored])
+            losses = scored.new_zeros(targets.shape).index_put((is_scored,), scored)
         return losses.sum(1) / is_scored.sum(1)
 
     def _outputs(self, states: Tensor) -> Tensor:

@@ -42,7 +42,7 @@ from icl_lab.studies.cautions import cautions
 from icl_lab.studies.plan import Plan
 from icl_lab.studies.study import Study
 from icl_lab.studies.summaries import Summaries
-from icl_lab.studies.workers import worker_pool
+from icl_lab.training.workers import worker_pool
 
 EXPERIMENTS_A_PROCESS = 6  # fewer take less time to draw than a process takes to start
 

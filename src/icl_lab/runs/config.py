@@ -1,7 +1,9 @@
 """A run's config: everything that decides one model's weights, and the id that it hashes to."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -26,6 +28,7 @@ from icl_lab.runs.model_kinds import parse_model
 from icl_lab.runs.task_kinds import parse_task
 from icl_lab.runs.validation import check_goal
 from icl_lab.store.locating import locate
+from icl_lab.training.batches_ahead import BatchesAhead
 from icl_lab.training.distributed import ONE_PROCESS, ProcessGroup
 from icl_lab.training.hardware import MIN_STEP_FOR_THREADS, Hardware
 from icl_lab.training.settings import TrainSettings
@@ -304,6 +307,14 @@ class RunConfig(UsesPlugins):
             stream = DeviceStream(seed, "train", step, torch.device(device))
             return self.data.sample(self.train.batch_size, stream)
         return self.data.batch(self.train.batch_size, seed, step)
+
+    def batches_for(
+        self, trainer: Trainer, samplers: Executor | None = None
+    ) -> Callable[[int], Prompts]:
+        """Return `batch_at` for that trainer's device. `samplers` draw its batches ahead."""
+        if self.train.device_batches or samplers is None:
+            return partial(self.batch_at, device=str(trainer.device))
+        return BatchesAhead(self.batch_at, self.train.steps, samplers, trainer.prompt_device)
 
     def new_network(self, blueprint: Path | None = None) -> Network:
         """Build the untrained network. That is done on the CPU, so that it is the same for every

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,6 +30,7 @@ from icl_lab.store import files
 from icl_lab.store.migrations.learning import recorded_shortfall
 from icl_lab.store.migrations.runs import migrate_run
 from icl_lab.store.run_folder import RunFolder, Status
+from icl_lab.training.batches_ahead import sampler_pool
 from icl_lab.training.distributed import ONE_PROCESS, ProcessGroup
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.loop import follow, train
@@ -86,7 +88,10 @@ class Run:
         group: ProcessGroup = ONE_PROCESS,
     ) -> None:
         """Train to the end, from wherever the folder stands. A failure is recorded, then raised."""
-        with closing(self.steps(hardware, must_pause, group)) as steps:
+        with (
+            sampler_pool(hardware, runs=1) as samplers,
+            closing(self.steps(hardware, must_pause, group, samplers)) as steps,
+        ):
             for step in steps:
                 on_step(step)
 
@@ -95,8 +100,9 @@ class Run:
         hardware: Hardware,
         must_pause: Callable[[int], bool] = lambda _: False,
         group: ProcessGroup = ONE_PROCESS,
+        samplers: Executor | None = None,
     ) -> Generator[int, None, None]:
-        """Train as `train` does, and yield each step's number."""
+        """Train as `train` does, and yield each step's number. `samplers` draw batches ahead."""
         config, folder = self.config, self.folder
         if config.train.batch_size < group.size:
             raise InputError(f"train.batch_size is under the number of processes, {group.size}")
@@ -118,7 +124,7 @@ class Run:
             trainer = self._new_trainer(hardware, precision, group)
             self.record_sizes(trainer.network)
             trainer.network.save_blueprint(folder.blueprint_path)
-            batch_at = partial(config.batch_at, device=hardware.device)
+            batch_at = config.batches_for(trainer, samplers)
             try:
                 validation = Validation(config.data, config.train)
                 validate = partial(self._validate, validation, trainer)
@@ -137,7 +143,7 @@ class Run:
         if agreed := group.gather(None)[0]:
             threads, precision = agreed
             trainer = self._new_trainer(replace(hardware, threads=threads), precision, group)
-            follow(trainer, partial(self.config.batch_at, device=hardware.device), self.folder)
+            follow(trainer, self.config.batches_for(trainer), self.folder)
 
     def _new_trainer(self, hardware: Hardware, precision: str, group: ProcessGroup) -> Trainer:
         """Make the trainer, with the parent's weights unless a checkpoint will replace them."""

@@ -9,10 +9,10 @@ from typing import Protocol
 
 from icl_lab.errors import WorkError, describe
 from icl_lab.studies.jobs import Job, jobs_left
-from icl_lab.studies.scheduling import WorkerGroup, groups_on_accelerators, perform
+from icl_lab.studies.scheduling import WorkerGroup, groups_on_accelerators, idle_workers, perform
 from icl_lab.studies.study import Study
-from icl_lab.studies.workers import worker_pool
 from icl_lab.training.hardware import Hardware
+from icl_lab.training.workers import worker_pool
 
 POLL_SECONDS = 0.5
 
@@ -70,14 +70,12 @@ def execute_with(
     with ExitStack() as stack:
         pools = {group: stack.enter_context(worker_pool(group.workers)) for group in groups}
         while True:
-            for group, pool in pools.items():
-                busy = sum(other == group for other, _ in running.values())
-                for _ in range(group.workers - busy):
-                    if not (turn := group.next_turn(waiting)):
-                        break
+            for group in idle_workers(groups, [group for group, _ in running.values()]):
+                if turn := group.next_turn(waiting):
                     for job in turn:
                         waiting.remove(job)
-                    running[pool.submit(perform, turn, group.hardware)] = group, turn
+                    future = pools[group].submit(perform, turn, group.hardware_for(turn))
+                    running[future] = group, turn
             if not running:
                 return failures
             observer.running([job for _, turn in running.values() for job in turn], waiting)

@@ -1,5 +1,6 @@
 """Sharing a study's jobs out over one machine, with a group of workers for each device."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,13 +9,17 @@ import torch
 from icl_lab.core.suites import BAYES_REFERENCES
 from icl_lab.errors import describe
 from icl_lab.references.posterior_cache import caching_posteriors
+from icl_lab.runs.run import Run
 from icl_lab.studies.jobs import Job, ScoreJob, TrainJob
+from icl_lab.training.batches_ahead import sampler_pool
 from icl_lab.training.hardware import Hardware
 
-# A small model leaves most of a GPU idle. So several processes share it and, with CUDA graphs,
-# each trains several runs at once, on a CUDA stream apiece.
+# A small model leaves most of a GPU idle, so several processes share it. Processes only take turns
+# on a GPU, whereas the streams of one process run at once. So runs that replay CUDA graphs train
+# side by side in one worker, on a stream apiece.
 SMALL_STEP = 1e11  # floating-point operations
-MAX_WORKERS_ON_A_GPU, MAX_RUNS_IN_A_WORKER = 6, 6
+MAX_WORKERS_ON_A_GPU = 6
+MAX_RUNS_SIDE_BY_SIDE = 12  # the most seeds that `--seeds auto` asks for
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,9 @@ class WorkerGroup:
     workers: int
     takes_models: bool = True
     takes_references: bool = True
+    graphed: frozenset[str] = frozenset()  # the labels of the runs that may train side by side
+    side_by_side: int = 1  # how many of them, so that every GPU gets its share
+    cores: int = 1  # that go with the device, for drawing those runs' batches
 
     def takes(self, job: Job) -> bool:
         return self.takes_models if job.uses_network else self.takes_references
@@ -37,9 +45,20 @@ class WorkerGroup:
             return []
         if test := _sampled_test(first):
             return [job for job in waiting if _sampled_test(job) == test]
-        if not self.hardware.device.startswith("cuda") or not _trains_side_by_side(first):
+        if first.label not in self.graphed:
             return [first]
-        return [job for job in waiting if _trains_side_by_side(job)][:MAX_RUNS_IN_A_WORKER]
+        return [job for job in waiting if job.label in self.graphed][: self.side_by_side]
+
+    def hardware_for(self, turn: Sequence[Job]) -> Hardware:
+        is_graphed = turn[0].label in self.graphed
+        return replace(self.hardware, threads=self.cores) if is_graphed else self.hardware
+
+
+def idle_workers(groups: Sequence[WorkerGroup], busy: Sequence[WorkerGroup]) -> list[WorkerGroup]:
+    """Return the group of each idle worker, in the order in which to give them work: no GPU gets a
+    second turn while another has none. `busy` has the group of each worker that has a turn."""
+    idle = [(place, group) for group in groups for place in range(busy.count(group), group.workers)]
+    return [group for _, group in sorted(idle, key=lambda worker: worker[0])]
 
 
 def _sampled_test(job: Job) -> tuple[object, ...] | None:
@@ -49,8 +68,11 @@ def _sampled_test(job: Job) -> tuple[object, ...] | None:
     return None
 
 
-def _trains_side_by_side(job: Job) -> bool:
-    return isinstance(job, TrainJob) and job.config.train.cuda_graph and _is_small(job)
+def _is_graphed(job: TrainJob) -> bool:
+    config = job.config
+    if not config.train.cuda_graph or config.train.why_no_graph or config.model.is_pretrained:
+        return False
+    return _is_small(job) and config.new_network().can_be_graphed
 
 
 def _is_small(job: Job) -> bool:
@@ -66,12 +88,21 @@ def groups_on_accelerators(jobs: Sequence[Job], hardware: Hardware) -> list[Work
     devices = [hardware.device]
     if hardware.device == "cuda":
         devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    workers = 1
-    are_small = all(_is_small(job) for job in jobs if job.uses_network)
-    if are_small and hardware.device.startswith("cuda"):
-        workers = max(1, min(MAX_WORKERS_ON_A_GPU, hardware.threads // (2 * len(devices))))
+    workers, graphed = 1, frozenset[str]()
+    if hardware.device.startswith("cuda"):
+        training = (job for job in jobs if isinstance(job, TrainJob))
+        graphed = frozenset(job.label for job in training if _is_graphed(job))
+        if all(_is_small(job) for job in jobs if job.uses_network):
+            workers = max(1, min(MAX_WORKERS_ON_A_GPU, hardware.threads // (2 * len(devices))))
     groups = [
-        WorkerGroup(replace(hardware, device=device, threads=1), workers, takes_references=False)
+        WorkerGroup(
+            replace(hardware, device=device, threads=1),
+            workers,
+            takes_references=False,
+            graphed=graphed,
+            side_by_side=min(MAX_RUNS_SIDE_BY_SIDE, math.ceil(len(graphed) / len(devices))),
+            cores=max(1, hardware.threads // len(devices)),
+        )
         for device in devices
     ]
     cores_left = max(1, hardware.threads - workers * len(devices))
@@ -87,21 +118,27 @@ def perform(jobs: Sequence[Job], hardware: Hardware) -> list[str]:
     if _sampled_test(jobs[0]):
         with caching_posteriors():
             return [_failure(job, hardware) for job in jobs]
-    errors = [""] * len(jobs)
-    training = {
-        index: (job.run.steps(hardware), torch.cuda.Stream(hardware.device))
-        for index, job in enumerate(jobs)
-        if isinstance(job, TrainJob)
-    }
-    while training:
-        for index, (steps, stream) in list(training.items()):
-            try:
-                with torch.cuda.stream(stream):
-                    is_over = next(steps, None) is None
-            except Exception as error:  # the others go on
-                is_over, errors[index] = True, describe(error)
-            if is_over:
-                del training[index]
+    return _train_side_by_side([job.run for job in jobs if isinstance(job, TrainJob)], hardware)
+
+
+def _train_side_by_side(runs: Sequence[Run], hardware: Hardware) -> list[str]:
+    """Take a step of each run in turn, each on its own CUDA stream, until all have ended."""
+    hardware.activate()
+    errors = [""] * len(runs)
+    with sampler_pool(hardware, len(runs)) as samplers:
+        training = {
+            index: (run.steps(hardware, samplers=samplers), torch.cuda.Stream())
+            for index, run in enumerate(runs)
+        }
+        while training:
+            for index, (steps, stream) in list(training.items()):
+                try:
+                    with torch.cuda.stream(stream):
+                        is_over = next(steps, None) is None
+                except Exception as error:  # the others go on
+                    is_over, errors[index] = True, describe(error)
+                if is_over:
+                    del training[index]
     return errors
 
 

@@ -5,54 +5,111 @@ times as long as running them. A replay is one launch, and unlike `torch.compile
 to start.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from icl_lab.core.prompts import Prompts
+from icl_lab.errors import describe, warn
+
+Step = Callable[[Prompts], Tensor]  # updates the weights, and returns the loss
 
 # These are real steps. They make the optimisers' state, which a recording must find in place.
 STEPS_BEFORE_RECORDING = 2
+# How far the first replay may be from a plain step, as a share of the loss and of the weights'
+# change. Some kernels add in no fixed order, and Adam and Muon magnify that rounding.
+LOSS_TOLERANCE, UPDATE_TOLERANCE = 1e-3, 0.1
+
+
+class Recording(NamedTuple):
+    """A recorded step. Each `replay` reads the memory of `inputs`, and writes that of `loss`."""
+
+    replay: Callable[[], None]
+    inputs: Prompts
+    loss: Tensor
+
+    def run(self, prompts: Prompts) -> Tensor:
+        targets, sources = self.inputs.tensors(), prompts.to(self.loss.device).tensors()
+        torch._foreach_copy_(list(targets.values()), [sources[name] for name in targets])
+        self.replay()
+        return self.loss.clone()
+
+
+def record(step: Step, inputs: Prompts) -> Recording:
+    """Record `step` on the current GPU, without running it."""
+    # A graph keeps memory of its own, and validation needs the plain path's beside it.
+    if torch.cuda.mem_get_info()[0] < torch.cuda.memory_reserved():
+        raise torch.OutOfMemoryError("too little of the GPU's memory is free")
+    # cuBLAS keeps a workspace for each stream, so graphs that run at once need their own.
+    stream = torch.cuda.current_stream()
+    if stream == torch.cuda.default_stream():  # which cannot be recorded
+        stream = torch.cuda.Stream()
+    graph = torch.cuda.CUDAGraph()
+    # After a failure, `torch.cuda.graph` alone would not switch the stream back.
+    with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream):
+        loss = step(inputs)
+    return Recording(graph.replay, inputs, loss)
 
 
 class GraphedStep:
     """Runs a training step by replaying a CUDA graph, which is recorded anew when the batch's
-    shapes change."""
+    shapes change. If recording fails, or a first replay differs from a plain step, it warns and
+    takes plain steps from then on."""
 
-    def __init__(self, step: Callable[[Prompts], Tensor], device: torch.device) -> None:
-        """Wrap `step`, which returns its loss. It must draw no random number, and read no value on
-        the host."""
-        self.step, self.device = step, device
+    def __init__(
+        self, step: Step, weights: Sequence[Tensor], optimizer_state: Callable[[], list[Tensor]]
+    ) -> None:
+        """Wrap `step`, which changes `weights` and the tensors of `optimizer_state` in place."""
+        self.step, self.weights, self.optimizer_state = step, weights, optimizer_state
         self.shapes: list[torch.Size] = []
         self.steps_at_these_shapes = 0
-        self.recording: tuple[torch.cuda.CUDAGraph, Prompts, Tensor] | None = None
+        self.recording: Recording | None = None
+        self.has_failed = False
 
     def __call__(self, prompts: Prompts) -> Tensor:
-        shapes = [part.shape for part in prompts.tensors().values()]
-        if shapes != self.shapes:  # a curriculum has moved on
+        if (shapes := prompts.shapes()) != self.shapes:  # a curriculum has moved on
             self.shapes, self.steps_at_these_shapes, self.recording = shapes, 0, None
         self.steps_at_these_shapes += 1
-        if self.steps_at_these_shapes <= STEPS_BEFORE_RECORDING:
-            return self.step(prompts)
+        if self.recording is None:
+            loss = self.step(prompts)
+            if self.steps_at_these_shapes == STEPS_BEFORE_RECORDING and not self.has_failed:
+                self._record(prompts)
+            return loss
+        # The check is a step later than the recording, so it catches a batch or a rate that the
+        # graph has kept as a constant.
+        if self.steps_at_these_shapes == STEPS_BEFORE_RECORDING + 1:
+            return self._checked_replay(self.recording, prompts)
+        return self.recording.run(prompts)
 
-        with torch.cuda.device(self.device):
-            if self.recording is None:
-                self.recording = self._record(prompts.to(self.device))
-            graph, inputs, loss = self.recording
-            for name, source in prompts.tensors().items():
-                if source.is_cpu:  # a copy from pageable memory may wait for the last step
-                    source = source.contiguous().pin_memory()
-                getattr(inputs, name).copy_(source, non_blocking=True)
-            graph.replay()
-        return loss.clone()
+    def _record(self, prompts: Prompts) -> None:
+        parts = prompts.to(self.weights[0].device).tensors()
+        inputs = prompts.with_tensors(**{name: part.clone() for name, part in parts.items()})
+        try:
+            self.recording = record(self.step, inputs)
+        except RuntimeError as error:
+            for weight in self.weights:  # a recording that was cut short leaves empty gradients
+                weight.grad = None
+            self._give_up(f"recording failed: {describe(error)}")
 
-    def _record(self, inputs: Prompts) -> tuple[torch.cuda.CUDAGraph, Prompts, Tensor]:
-        # cuBLAS keeps a workspace for each stream, so graphs that run at once need their own.
-        stream = torch.cuda.current_stream()
-        if stream == torch.cuda.default_stream():  # which cannot be recorded
-            stream = torch.cuda.Stream()
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=stream):
-            loss = self.step(inputs)
-        return graph, inputs, loss
+    def _checked_replay(self, recording: Recording, prompts: Prompts) -> Tensor:
+        """Take the step twice from the same state, as a replay and then plainly, and keep the
+        plain one."""
+        state = [*(weight.detach() for weight in self.weights), *self.optimizer_state()]
+        before, start = [part.clone() for part in state], self._flat_weights()
+        replayed_loss, replayed = recording.run(prompts), self._flat_weights()
+        torch._foreach_copy_(state, before)
+        loss, plain = self.step(prompts), self._flat_weights()
+        is_same_loss = (replayed_loss - loss).abs() <= LOSS_TOLERANCE * loss.abs()
+        is_same_update = replayed.dist(plain) <= UPDATE_TOLERANCE * start.dist(plain)
+        if loss.isfinite() and not (is_same_loss and is_same_update):
+            self._give_up("its first replay differed from a plain step")
+        return loss
+
+    def _flat_weights(self) -> Tensor:
+        return torch.cat([weight.detach().flatten() for weight in self.weights])
+
+    def _give_up(self, reason: str) -> None:
+        self.recording, self.has_failed = None, True
+        warn(f"this run takes plain steps, which are slower than a CUDA graph, since {reason}")

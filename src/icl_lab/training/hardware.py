@@ -44,7 +44,9 @@ class Hardware:
     def resuming(self, device: str, threads: int) -> "Hardware":
         """Return the hardware for resuming a run that began on `device` with `threads`. That is the
         same again if possible, since only that is exact to the bit, unless the user has named
-        another device."""
+        another device. A GPU is never exact, so the run takes whichever it is given."""
+        if device.startswith("cuda") and self.device.startswith("cuda"):
+            return self
         is_moved = self.device_was_named and self.device != device
         if is_moved or not is_available(device) or threads > max(core_count(), self.threads):
             return self
@@ -62,6 +64,8 @@ class Hardware:
     def activate(self) -> None:
         """Set this process up to compute here."""
         torch.set_num_threads(self.threads)
+        if self.device.startswith("cuda:"):  # or this process would also open GPU 0
+            torch.cuda.set_device(self.device)
         if platform.libc_ver()[0] == "glibc":
             # Keep freed activations in the heap, or the kernel zeroes their pages at every step.
             for trim_or_mmap_threshold in (-1, -3):

@@ -30,7 +30,7 @@ def new_optimizers(
         for is_decayed in (True, False)
         if (weights := [weight for weight in rest if decays(weight) == is_decayed])
     ]
-    can_fuse = network.device.type == "cuda" and not any(map(torch.is_complex, rest))
+    can_fuse = network.device.type in ("cpu", "cuda") and not any(map(torch.is_complex, rest))
     adam = torch.optim.AdamW(groups, settings.lr, fused=can_fuse)
     if not matrices:
         return {"adam": adam}
@@ -49,12 +49,12 @@ def rate_factor(settings: TrainSettings, step: int) -> float:
 def orthogonalise(matrices: Tensor) -> Tensor:
     """Push the singular values of [count, rows, columns] near 1, by Newton-Schulz iteration."""
     is_tall = matrices.shape[1] > matrices.shape[2]
-    x = matrices.mT if is_tall else matrices
-    x = x / x.norm(dim=(1, 2), keepdim=True).clamp_min(1e-7)
+    x = matrices / torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).clamp_min(1e-7)
     for _ in range(5):
-        gram = x @ x.mT
-        x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x.mT if is_tall else x
+        gram = x.mT.bmm(x) if is_tall else x.bmm(x.mT)  # the smaller of the two
+        factor = gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315)
+        x = x.baddbmm(x, factor, beta=3.4445) if is_tall else x.baddbmm(factor, x, beta=3.4445)
+    return x
 
 
 def decays(weight: Tensor) -> bool:
@@ -97,7 +97,7 @@ class Muon(torch.optim.Optimizer):
             rate = group["lr"] * max(1, updates.shape[1] / updates.shape[2]) ** 0.5
             if decaying := list(filter(decays, matrices)):
                 torch._foreach_mul_(decaying, 1 - group["lr"] * group["weight_decay"])
-            updates = updates.to(matrices[0].dtype).contiguous()
+            updates = updates.to(matrices[0].dtype)
             if isinstance(rate, Tensor):  # as a CUDA graph needs it, which `alpha` cannot be
                 torch._foreach_sub_(matrices, (updates * rate).unbind())
             else:

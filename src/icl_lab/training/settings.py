@@ -148,10 +148,10 @@ class TrainSettings(Settings):
         description="Train through `torch.compile`, and on CUDA as a CUDA graph. It needs a C++ "
         "compiler, and up to a minute at each start.",
     )
-    cuda_graph: bool = Field(
-        False,
-        description="On CUDA: record a whole step once and replay it, with no time to compile. A "
-        "study then trains several such runs at once on each GPU.",
+    cuda_graph: bool | Literal["auto"] = Field(
+        "auto",
+        description="On CUDA: record a whole step once and replay it. `auto` does so wherever it "
+        "can, `true` also warns where it cannot, and `false` takes plain steps.",
     )
     device_batches: Annotated[bool, Neutral(False)] = Field(
         False,
@@ -230,6 +230,14 @@ class TrainSettings(Settings):
     @property
     def uses_muon(self) -> bool:
         return self.optimizer == "muon" and not self.has_plugin_optimizer
+
+    @property
+    def why_no_graph(self) -> str:
+        """What among these keys keeps a step from being recorded as a CUDA graph, or nothing."""
+        if self.has_plugin_optimizer or self.has_plugin_loss:
+            return "an optimiser or a loss of your own"
+        is_one_pass = (self.micro_batch_size or self.batch_size) >= self.batch_size
+        return "" if is_one_pass and not self.compile else "compile or micro-batches"
 
     def plugin_loss(self) -> PluginLoss | None:
         """Return the user's loss, which must be loaded, or None for the task's own."""

@@ -14,6 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 from icl_lab.core.prompts import Prompts
 from icl_lab.core.streams import Stream
 from icl_lab.errors import DivergedError, warn
+from icl_lab.models import fast_paths
 from icl_lab.models.network import Network, TargetLoss
 from icl_lab.models.precision import fp32_products
 from icl_lab.training.cuda_graph import GraphedStep
@@ -54,7 +55,10 @@ class Trainer:
     ) -> None:
         self.network, self.settings, self.group = network, settings, group
         self.device, self.seed, self.precision = network.device, seed, precision
+        self.prompt_device = network.prompt_device
         self.dropout_stream = "dropout" if group.is_leader else f"dropout/{group.rank}"
+        self.weights = list(network.parameters())
+        network.eval()  # so that the first step puts all its parts into training mode
         self.pass_size = settings.micro_batch_size or settings.batch_size
         self.is_one_pass = group.size == 1 and self.pass_size >= settings.batch_size
         self.losses = self._compiled_and_distributed(_Losses(network, settings.plugin_loss()))
@@ -87,29 +91,46 @@ class Trainer:
             if self.graph:
                 loss = self.graph(prompts)
             else:
-                with Stream(self.seed, self.dropout_stream, self.step).seeding_torch(self.device):
+                with self._seeded_dropout():
                     loss = self._update_weights(prompts)
         self.unread_losses.append(loss)
         if self.device.type == "cpu" or len(self.unread_losses) == UNREAD_LOSSES:
             self.sync()
 
+    def _seeded_dropout(self) -> AbstractContextManager[None]:
+        """Seed torch's generators for this step, unless nothing in it can draw from them."""
+        has_plugins = self.settings.has_plugin_optimizer or self.settings.has_plugin_loss
+        if self.network.can_be_graphed and not has_plugins:
+            return nullcontext()
+        return Stream(self.seed, self.dropout_stream, self.step).seeding_torch(self.device)
+
     def _set_rates(self) -> None:
         factor = rate_factor(self.settings, self.step)
         for name, optimizer in self.optimizers.items():
-            for parameters, peak in zip(optimizer.param_groups, self.peak_rates[name], strict=True):
-                rate = peak * factor
-                parameters["lr"] = self.rates_on_device[name].fill_(rate) if self.graph else rate
+            rates: list[Any] = [peak * factor for peak in self.peak_rates[name]]
+            if self.graph:  # the groups of a built-in optimiser all have one rate
+                rates = [self.rates_on_device[name].fill_(rates[0])] * len(rates)
+            for parameters, rate in zip(optimizer.param_groups, rates, strict=True):
+                parameters["lr"] = rate
 
     def _update_weights(self, prompts: Prompts) -> Tensor:
-        self.network.train()
+        if not self.network.training:  # asking is quicker than visiting every module
+            self.network.train()
         loss = self.add_gradients(prompts)
         if self.settings.clip is not None:
-            nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip)
+            self._clip_gradients(self.settings.clip)
         with self._same_draws_in_every_process():
             for optimizer in self.optimizers.values():
                 optimizer.step()
-        self.network.zero_grad()
+        for weight in self.weights:
+            weight.grad = None
         return loss
+
+    def _clip_gradients(self, limit: float) -> None:
+        gradients = [weight.grad for weight in self.weights if weight.grad is not None]
+        norm = nn.utils.get_total_norm(gradients)
+        if not (norm.is_cpu and norm < limit):  # on a GPU, asking would wait
+            nn.utils.clip_grads_with_norm_(self.weights, limit, norm)
 
     def add_gradients(self, prompts: Prompts) -> Tensor:
         """Add the gradient of the batch's mean loss to each weight's `grad`, and return that loss.
@@ -126,8 +147,9 @@ class Trainer:
         return self.group.mean(torch.stack(losses).sum())
 
     def _backward(self, prompts: Prompts, weight: float) -> Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, self.precision == "bf16"):
-            loss = self.losses(prompts.to(self.device)).sum() * weight
+        in_bf16 = self.precision == "bf16"
+        with torch.autocast(self.device.type, torch.bfloat16, in_bf16), fast_paths.switched_on():
+            loss = self.losses(prompts.to(self.prompt_device)).sum() * weight
         loss.backward()
         return loss.detach()
 
@@ -153,20 +175,28 @@ class Trainer:
         return Stream(self.seed, "optimizer", self.step).seeding_torch(self.device)
 
     def _prepare_graph(self) -> None:
-        """Have steps recorded as a CUDA graph, or warn why they cannot be. That is no error, since
-        a run that began on a GPU may go on anywhere."""
+        """Have steps recorded as a CUDA graph where they can be. That they cannot is no error,
+        since a run that began on a GPU may go on anywhere."""
         if self.device.type != "cuda":
-            warn(f"train.cuda_graph has no effect on {self.device.type}")
-        elif self.settings.compile or not self.is_one_pass:
-            warn("train.cuda_graph has no effect with compile, micro-batches or torchrun")
-        elif self.settings.has_plugin_optimizer or self.settings.has_plugin_loss:
-            warn("train.cuda_graph has no effect with an optimiser or a loss of your own")
+            obstacle = f"on {self.device.type}"
+        elif self.settings.why_no_graph or self.group.size > 1:
+            obstacle = f"with {self.settings.why_no_graph or 'torchrun'}"
         elif not self.network.can_be_graphed:
-            warn("train.cuda_graph has no effect: this model's step cannot be recorded")
+            obstacle = "on this model, whose step cannot be recorded"
         else:
-            self.graph = GraphedStep(self._graphed_step, self.device)
-            for name in self.optimizers:
-                self.rates_on_device[name] = torch.zeros((), device=self.device)
+            self.use_graph()
+            return
+        if self.settings.cuda_graph is True:
+            warn(f"train.cuda_graph has no effect {obstacle}")
+
+    def use_graph(self) -> None:
+        self.graph = GraphedStep(self._graphed_step, self.weights, self._optimizer_tensors)
+        for name in self.optimizers:
+            self.rates_on_device[name] = torch.zeros((), device=self.device)
+
+    def _optimizer_tensors(self) -> list[Tensor]:
+        states = (state for one in self.optimizers.values() for state in one.state.values())
+        return [tensor for state in states for tensor in state.values()]
 
     def _graphed_step(self, prompts: Prompts) -> Tensor:
         for parameters in self.optimizers["adam"].param_groups:  # AdamW warns if set needlessly

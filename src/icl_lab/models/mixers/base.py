@@ -14,6 +14,11 @@ from icl_lab.models.sites import QKVSites, Site
 class Structure:
     """Which tokens may attend to which, and which ones a block must pass on."""
 
+    @property
+    def is_plainly_causal(self) -> bool:
+        """Whether the rule is an ordinary causal mask, with every token kept."""
+        return False
+
     def kept(self, h: Tensor) -> Tensor:
         """Return the tokens of `h` that go on. A last block may drop those that answer nothing."""
         return h
@@ -34,6 +39,10 @@ class Causal(Structure):
     stride: int = 1  # with one query: keep only every so many tokens
     query_tokens: int = 1  # in each query
     bias: Tensor | None = None  # for softmax: this rule as in `Biased`, with any preferences added
+
+    @property
+    def is_plainly_causal(self) -> bool:
+        return self.queries <= 1 and self.stride == 1 and self.bias is None
 
     def kept(self, h: Tensor) -> Tensor:
         return h[:, :: self.stride] if self.stride > 1 else h

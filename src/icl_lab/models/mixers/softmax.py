@@ -89,6 +89,11 @@ class SoftmaxAttention(Mixer):
             return self.join(_with_separate_queries(q, k, v, structure.queries))
         return self.join(causal(q[:, :, :: structure.stride], k, v, structure.stride))
 
+    def is_bare(self, structure: Structure) -> bool:
+        """Return whether this is ordinary causal attention, with no biases or positions."""
+        has_extras = self.mix.bias is not None or self.rotary or self.relative is not None
+        return self.one_qkv and not has_extras and structure.is_plainly_causal
+
     def _project(self, h: Tensor, seen: Tensor) -> list[Tensor]:
         """Return q from `h`, and k and v from `seen`, each [batch, heads, tokens, head width]."""
         if self.one_qkv:

@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from icl_lab.core.answers import Answers
+from icl_lab.core.arrays import to_device
 from icl_lab.core.prompts import Points
 from icl_lab.core.spaces import Tokens
 from icl_lab.errors import InputError
@@ -205,14 +206,22 @@ class Pretrained(Network):
         self.model, self.text = model, text
         self.eos = Site()  # [batch, 1, width]: the encoder's last layer at EOS, while answering
 
+    @property
+    def prompt_device(self) -> torch.device:
+        """The CPU, which can write the next prompts' text while a GPU is at the last step."""
+        return torch.device("cpu")
+
+    def _tokens(self, texts: list[str]) -> dict[str, Tensor]:
+        tokens = self.text.encode(texts)
+        return {key: to_device(tokens[key], self.device) for key in ("input_ids", "attention_mask")}
+
     def _inputs(self, x: Tensor, y: Tensor, queries: Tensor) -> dict[str, Tensor]:
-        tokens = self.text.encode(self.text.prompts(x, y, queries))
-        return {key: tokens[key].to(self.device) for key in ("input_ids", "attention_mask")}
+        return self._tokens(self.text.prompts(x, y, queries))
 
     def answer_logits(self, prompts: Points) -> tuple[Tensor, Tensor]:
         """Return teacher-forced logits [prompts, tokens, vocabulary], and their labels."""
         answers = [self.text.notation.write(z) for z in prompts.targets.flatten().tolist()]
-        tokens = self.text.encode(answers).to(self.device)
+        tokens = self._tokens(answers)
         labels = tokens["input_ids"].masked_fill(tokens["attention_mask"] == 0, IGNORED)
         inputs = self._inputs(prompts.x, prompts.y, prompts.queries)
         return self.model(**inputs, labels=labels, use_cache=False).logits.float(), labels
