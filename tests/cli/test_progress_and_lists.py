@@ -14,7 +14,8 @@ from icl_lab.api.displays import Terminal
 from icl_lab.api.time_left import TimeLeft
 from icl_lab.runs.run import Run
 from icl_lab.runs.task_kinds import TASKS
-from icl_lab.store.run_folder import RunFolder, Status
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.store.status import Status
 from icl_lab.studies.jobs import TrainJob
 from icl_lab.studies.study_file import read_study
 

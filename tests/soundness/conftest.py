@@ -37,7 +37,7 @@ def run_study(icl, monkeypatch):
     monkeypatch.setattr(Local, "execute", in_this_process)
     monkeypatch.setattr("icl_lab.runs.learning.CONTEXTS", 25)  # none of these models learns
     monkeypatch.setattr("icl_lab.report.write.render_figures", lambda *_: [])
-    monkeypatch.setattr("icl_lab.report.drawing.render_figures", lambda *_: [])
+    monkeypatch.setattr("icl_lab.report.rendering.render_figures", lambda *_: [])
 
     def run(changes=None, *flags):
         changes, keys = dict(changes or {}), {"base": BASE, "analyses": {"accuracy": ACCURACY}}

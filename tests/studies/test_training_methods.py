@@ -17,7 +17,8 @@ from icl_lab.api import displays
 from icl_lab.config.overrides import assign
 from icl_lab.errors import InputError
 from icl_lab.plugins.registry import PLUGINS
-from icl_lab.store.run_folder import RunFolder, Status
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.store.status import Status
 from icl_lab.studies.best_over import candidates
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
@@ -76,7 +77,7 @@ def done(tmp_path_factory):
         redirect_stdout(output := io.StringIO()),
         redirect_stderr(messages := io.StringIO()),
     ):
-        for module in ("write", "drawing"):
+        for module in ("write", "rendering"):
             patch.setattr(f"icl_lab.report.{module}.render_figures", lambda *_: [])
         results = icl_lab.run(STUDY, tmp_path_factory.mktemp("study"), threads=1, device="cpu")
     PLUGINS.clear()

@@ -135,7 +135,6 @@ def record_on_tape(step, inputs):
 def train_both_ways(config, monkeypatch, record=record_on_tape):
     """Return the graph of a trainer that has ended with the same weights as a plain one."""
     monkeypatch.setattr(cuda_graph, "record", record)
-    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
     graphed, plain = (config.new_trainer(Hardware("cpu", 1), "fp32") for _ in range(2))
     graphed.use_graph()
     monkeypatch.setattr(torch.Tensor, "is_cpu", False)

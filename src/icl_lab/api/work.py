@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -36,6 +36,9 @@ from icl_lab.studies.study_file import SLURM, read_study
 from icl_lab.studies.summaries import Summaries
 from icl_lab.training.distributed import launched_size, process_group
 from icl_lab.training.hardware import Hardware
+
+if TYPE_CHECKING:
+    from icl_lab.report.stamp import Report
 
 
 def sample(run: Source, count: int, *, seed: int | None = None, step: int = 1) -> Points:
@@ -130,8 +133,6 @@ def run(
     seeds until its claims are decided. If a job fails the others go on, and WorkError is raised
     after the report is written.
     """
-    from icl_lab.report.write import write_report  # matplotlib is slow to load
-
     source = study if isinstance(study, Mapping) else own_or_packaged(Path(study))
     folder = StudyFolder(Path(out))
     migration = Migration.of(Study(read_study(source, set, seeds), folder))
@@ -160,14 +161,13 @@ def run(
             _prepare(grown, shown, checked={member.label for member in planned.plan.members})
             planned, failures = grown, chosen.execute(grown, shown)
         display.draw(Bar(OVERALL, 1, "drawing the report"), [])
-        report = write_report(planned, chosen.local_threads, summaries)
-        shown.say(f"Report: {report.path}")
+        report = _report(planned, chosen.local_threads, summaries, shown)
     for caution in report.cautions + (report.empty_line_causes if planned.plan.paper else []):
         if caution not in early_cautions:
             warn(caution)
     # A notebook shows the `Results` themselves.
-    if report.at_a_glance.tables and not quiet and not in_notebook():
-        print_result(f"\n{report.at_a_glance.text()}")
+    if report.at_a_glance and not quiet and not in_notebook():
+        print_result(f"\n{report.at_a_glance}")
     for member in unchosen_members(planned):  # that a rate is too high is a finding of its sweep
         if failures.get(f"train {member.label}", "").startswith(DIVERGED):
             del failures[f"train {member.label}"]
@@ -188,6 +188,18 @@ def _prepare(study: Study, shown: Progress, checked: Collection[str] = ()) -> No
     study.set_aside_damaged_scores()
     for message in set_aside_outdated(study, checked):
         shown.say(message)
+
+
+def _report(study: Study, cores: int, summaries: Summaries, shown: Progress) -> "Report":
+    """Write the study's report, unless it is current."""
+    from icl_lab.report.stamp import PAGE, current_report, stamp  # matplotlib is slow to load
+
+    if not (report := current_report(study.folder.path)):
+        from icl_lab.report.write import write_report
+
+        stamp(study.folder.path, report := write_report(study, cores, summaries))
+    shown.say(f"Report: {study.folder.path / PAGE}")
+    return report
 
 
 def _work_left(study: Study) -> str:

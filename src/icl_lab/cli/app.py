@@ -1,7 +1,6 @@
 """The `icl` command. Each command imports what it needs, so that `--help` never loads torch."""
 
 import io
-import os
 import sys
 from contextlib import nullcontext
 from itertools import islice
@@ -12,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from icl_lab.errors import InputError, WorkError, naming_lack_of_memory, warn
+from icl_lab.process import as_command
 from icl_lab.version import __version__
 
 app = typer.Typer(
@@ -114,13 +114,13 @@ def run(
 ) -> None:
     """Train a study's models, test them and write the report."""
     from icl_lab import api
-    from icl_lab.cli import listings
+    from icl_lab.cli import previews
     from icl_lab.config.overrides import parse_assignments
 
     values = parse_assignments(assignments or [])
     count = int(seeds) if seeds and seeds.isdecimal() else seeds
     if dry_run:
-        listings.preview_study(study_file, out, values, count, device, threads)
+        previews.preview_study(study_file, out, values, count, device, threads)
     else:
         api.run(
             study_file,
@@ -144,12 +144,12 @@ def train(
 ) -> None:
     """Train one model. DIR can then be given to `icl predict`."""
     from icl_lab import api
-    from icl_lab.cli import listings
+    from icl_lab.cli import previews
     from icl_lab.config.overrides import parse_assignments
 
     values = parse_assignments(assignments or [])
     if dry_run:
-        listings.preview_run(run_file, out, values, device, threads)
+        previews.preview_run(run_file, out, values, device, threads)
     else:
         api.train(run_file, _required(out), set=values, threads=threads, device=device)
 
@@ -253,20 +253,18 @@ def report(
     ] = None,
 ) -> None:
     """Draw the report again from what DIR holds."""
+    from icl_lab.report.stamp import PAGE
     from icl_lab.report.write import write_report
     from icl_lab.studies.study import Study
     from icl_lab.training.hardware import core_count
 
     study = Study.open(folder)
-    if out and out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} is in use: choose a new or empty folder for the report")
-    if not (out or os.access(folder, os.W_OK)):
-        raise InputError(f"{folder} is read-only: give --out, a new folder for the report")
+    study.folder.check_room_for_report(out)
     with nullcontext() if out else study.folder.locked():
         written = write_report(study, core_count(), out=out)
     for caution in written.cautions + written.empty_line_causes:
         warn(caution)
-    _say(f"Report: {written.path}")
+    _say(f"Report: {(out or folder) / PAGE}")
     if warning := study.incomplete_warning():
         _say(warning)
 
@@ -274,10 +272,9 @@ def report(
 @app.command()
 def status(folder: Folder) -> None:
     """Say which runs are done, running, failed or waiting."""
-    from icl_lab.cli import listings
-    from icl_lab.studies.study import Study
+    from icl_lab.cli.status import show_status
 
-    listings.show_status(Study.open(folder))
+    show_status(folder)
 
 
 @app.command("list")
@@ -355,7 +352,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it may lack "×"
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with naming_lack_of_memory():
+        with as_command(), naming_lack_of_memory():
             app(prog_name="icl")
     except (InputError, WorkError, OSError) as error:
         _say(f"icl: {error}")

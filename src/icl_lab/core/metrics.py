@@ -132,7 +132,7 @@ def unanswered(answers: Answers) -> Scores:
 def as_table(scores: Scores, diagnostics: Scores) -> pd.DataFrame:
     """Return one batch's scores and a sampler's diagnostics as a row for each context."""
     columns = scores | {SAMPLER + key: values for key, values in diagnostics.items()}
-    return pd.DataFrame({key: values.numpy() for key, values in columns.items()})
+    return pd.DataFrame({key: values.numpy() for key, values in columns.items()}, copy=False)
 
 
 def number_contexts(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:

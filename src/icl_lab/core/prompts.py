@@ -4,8 +4,9 @@ A prompt is a context and the queries to answer after it. Its kinds are `Points`
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Protocol, Self, TypeVar
 
 import torch
@@ -82,6 +83,9 @@ class Prompts(ABC):
     def to(self, device: torch.device) -> Self:
         return self._map(lambda part: to_device(part, device))
 
+    def clone(self) -> Self:
+        return self._map(torch.clone)
+
     def rows(self, which: Tensor | slice | list[int]) -> Self:
         """Return the prompts at these indices of the batch."""
         return self._map(lambda part: part[which])
@@ -99,6 +103,13 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     parts = [batch.tensors() for batch in batches]
     joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
     return batches[0].with_tensors(**joined)
+
+
+def rebatched(batches: Iterable[Batch], count: int) -> Iterator[Batch]:
+    """Join each `count` batches, which are of one kind and one length, into one."""
+    remaining = iter(batches)
+    while some := list(islice(remaining, count)):
+        yield concatenate(some)
 
 
 @dataclass(frozen=True)

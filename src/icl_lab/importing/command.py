@@ -12,7 +12,8 @@ from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run import Run
 from icl_lab.runs.validation import Validation
 from icl_lab.store import files
-from icl_lab.store.run_folder import RunFolder, Status
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.store.status import Status
 
 POOL_NOTE = (
     "training.num_tasks is not carried over: its pool was never saved. So every score is on new "

@@ -1,17 +1,14 @@
-"""Choosing a report's figures, drawing them, and rendering them as PDF and SVG."""
+"""Choosing a report's figures, and drawing them."""
 
-import io
 import re
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.analyses.charts import (
@@ -26,7 +23,6 @@ from icl_lab.analyses.charts import (
     over_training,
     single_panel_charts,
 )
-from icl_lab.report import svg
 from icl_lab.report.figures import (
     clouds,
     curves,
@@ -44,7 +40,6 @@ from icl_lab.report.findings import Findings
 from icl_lab.report.main_results import Case, opening_cases
 from icl_lab.report.sweeps import sweep_heatmaps
 from icl_lab.studies import stopped_seeds
-from icl_lab.studies.study import Study
 
 MAX_PICTURED_STEPS = 6
 OPENING_PANELS = 6
@@ -57,33 +52,6 @@ class Drawing:
     figure: Figure
     caption: str
     suffix: str = ""  # tells apart the drawings of one experiment
-
-
-@dataclass(frozen=True)
-class RenderedFigure:
-    """A figure as a PDF for export, and as an SVG for the page."""
-
-    suffix: str
-    caption: str
-    inches: float
-    pdf: bytes
-    source: str  # a data URL
-    words: str  # all the text in the figure
-
-
-def draw_experiments(
-    findings: Findings | Study, names: Sequence[str], rc: Mapping[Any, Any]
-) -> dict[str, list[RenderedFigure]]:
-    """Draw and render the figures of the named experiments, with the rcParams `rc`.
-
-    A worker process is handed the study, which is far smaller than its findings. It needs `rc`
-    since it would not know of a style that was set in Python.
-    """
-    findings = Findings(findings) if isinstance(findings, Study) else findings
-    return {
-        name: render_figures(findings, draw_charts(findings, charts_of(findings, name)), rc)
-        for name in names
-    }
 
 
 def charts_of(findings: Findings, experiment: str) -> Iterator[Chart]:
@@ -122,42 +90,42 @@ def _at_some_steps(analysis: Analysis, results: Experiment) -> Iterator[Chart]:
             yield replace(chart, name=name, title=title)
 
 
-def _style(findings: Findings) -> Style:
+def style_of(findings: Findings) -> Style:
+    """Return how a study's runs and references look. Call it under the rcParams to draw with."""
     plan, pooled = findings.study.plan, findings.pooled
     runs = list(dict.fromkeys(member.name for member in plan.members))
     together = [{member.name for member in plan.tested_by(name)} for name in plan.analyses]
     references = pooled["predictor"][pooled["reference_for"].notna()].unique()
-    return Style(findings.names, runs, together, references, findings.marked)
+    return Style(findings.names, runs, together, references, findings.marked, plan.caveat)
 
 
-def draw_charts(findings: Findings, charts: Iterable[Chart]) -> Iterator[Drawing]:
-    """Draw each chart as a figure, with its title and caption."""
-    style = _style(findings)
-    for chart in charts:
-        match chart:
-            case Curves():
-                figure = curves.draw(chart, style)
-            case Dots():
-                figure = dots.draw(chart, style)
-            case Heatmaps():
-                figure = heatmaps.draw(chart, style)
-            case Phases():
-                figure = phases.draw(chart, style)
-            case Clouds():
-                figure = clouds.draw(chart, style)
-        if chart.title:
-            title = style.text(chart.title, 0.85 * figure.get_figwidth())
-            figure.suptitle(title, fontweight="bold", fontsize="medium")
-            layout.grow(figure, len(title.splitlines()))
-        notes = values.references_note(chart.panels) if isinstance(chart, Curves | Dots) else ""
-        caption = " ".join([chart.caption, *(f"For {note}." for note in notes.splitlines())])
-        yield Drawing(figure, caption, chart.name)
+def draw_chart(chart: Chart, style: Style) -> Drawing:
+    """Draw a chart as a figure, with its title and caption."""
+    match chart:
+        case Curves():
+            figure = curves.draw(chart, style)
+        case Dots():
+            figure = dots.draw(chart, style)
+        case Heatmaps():
+            figure = heatmaps.draw(chart, style)
+        case Phases():
+            figure = phases.draw(chart, style)
+        case Clouds():
+            figure = clouds.draw(chart, style)
+    if chart.title:
+        title = style.text(chart.title, 0.85 * figure.get_figwidth())
+        figure.suptitle(title, fontweight="bold", fontsize="medium")
+        layout.grow(figure, len(title.splitlines()))
+    notes = values.references_note(chart.panels) if isinstance(chart, Curves | Dots) else ""
+    caption = " ".join([chart.caption, *(f"For {note}." for note in notes.splitlines())])
+    return Drawing(_with_caveat(figure, style), caption, chart.name)
 
 
 def overview_drawings(findings: Findings) -> Iterator[Drawing]:
     """Yield the figure of published against measured values, if any such value is measured."""
     if measured := [gap for gap in findings.gaps if gap.result is not None]:
-        yield Drawing(overview.draw(measured, _style(findings)), overview.CAPTION)
+        style = style_of(findings)
+        yield Drawing(_with_caveat(overview.draw(measured, style), style), overview.CAPTION)
 
 
 def opening_drawings(
@@ -185,7 +153,8 @@ def opening_drawings(
                     title = f"{title}\n{panel.title}".strip()
                 parts.append((chart, replace(panel, title=title)))
     if parts:
-        yield Drawing(opening.draw(parts, _style(findings)), opening.CAPTION)
+        style = style_of(findings)
+        yield Drawing(_with_caveat(opening.draw(parts, style), style), opening.CAPTION)
 
 
 def all_figures(findings: Findings, panels: bool = False) -> dict[str, Figure]:
@@ -196,12 +165,13 @@ def all_figures(findings: Findings, panels: bool = False) -> dict[str, Figure]:
     with rc_context(settings()):
         parts = [] if panels else [("overview", overview_drawings(findings))]
         for name, some in [*charts.items(), ("training", training.charts(findings))]:
-            parts.append((name, draw_charts(findings, _panels_alone(some) if panels else some)))
+            shown = _panels_alone(some) if panels else some
+            parts.append((name, map(partial(draw_chart, style=style_of(findings)), shown)))
         if not panels and "summary" not in charts:
             parts.append(("summary", opening_drawings(findings, opening_cases(findings))))
         for name, drawings in parts:
             for drawing in drawings:
-                figures[figure_name(name, drawing.suffix)] = _with_caveat(drawing.figure, findings)
+                figures[figure_name(name, drawing.suffix)] = drawing.figure
     return figures
 
 
@@ -215,42 +185,8 @@ def figure_name(experiment: str, suffix: str) -> str:
     return experiment + ("-" if suffix and not suffix.startswith("/") else "") + suffix
 
 
-def _with_caveat(figure: Figure, findings: Findings) -> Figure:
-    if caveat := findings.study.plan.caveat:
-        words = Style(findings.names).text(caveat, 1.1 * figure.get_figwidth())
+def _with_caveat(figure: Figure, style: Style) -> Figure:
+    if style.caveat:
+        words = style.text(style.caveat, 1.1 * figure.get_figwidth())
         figure.text(0, 1, words, color="#b91c1c", size="small", va="bottom")
     return figure
-
-
-def render_figures(
-    findings: Findings, drawings: Iterator[Drawing], rc: Mapping[Any, Any]
-) -> list[RenderedFigure]:
-    """Render `drawings` with the rcParams `rc`. They are a lazy iterator, so they are drawn under
-    `rc` too."""
-    saved = []
-    with rc_context(dict(rc)), warnings.catch_warnings():
-        # A name in a script that the font lacks is still whole in the page's text.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        for drawing in drawings:
-            figure = _with_caveat(drawing.figure, findings)
-            box = _laid_out(figure)
-            pdf = _as_bytes(figure, box, "pdf", CreationDate=None)
-            image = _as_bytes(figure, box, "svg", Date=None).decode()
-            shown = svg.data_url(image), svg.words(image)
-            saved.append(RenderedFigure(drawing.suffix, drawing.caption, box.width, pdf, *shown))
-    return saved
-
-
-def _laid_out(figure: Figure) -> Bbox:
-    """Fix a figure's layout and return its bounding box. That is the slow part of rendering, so it
-    is done once for both formats."""
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine(None)
-    return figure.get_tightbbox().padded(0.03)
-
-
-def _as_bytes(figure: Figure, box: Bbox, kind: str, **metadata: Any) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, metadata=metadata, bbox_inches=box)
-    return buffer.getvalue()

@@ -1,7 +1,7 @@
 """Everything that a report is drawn from."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from icl_lab.analyses.charts import Experiment, with_references
 from icl_lab.report.gaps import Gap, gaps
 from icl_lab.report.names import DisplayNames
 from icl_lab.store import files
-from icl_lab.store.run_folder import Status
+from icl_lab.store.status import Status
 from icl_lab.studies.best_over import candidates, with_best_candidates
 from icl_lab.studies.ideal_learners import with_ideal_learners
 from icl_lab.studies.plan import Member
@@ -174,9 +174,12 @@ class Findings:
         flagged = self._measured["predictor"][self._measured["flag"] == NEVER_LEARNED]
         return {*flagged, *(member.name for member, _ in self.shortfalls)}
 
-    def marked(self, name: str) -> str:
-        """Return a run's name, with a dagger if it never learned its training tasks."""
-        return f"{name} {DAGGER}" if name in self._unlearned else name
+    @property
+    def marked(self) -> Callable[[str], str]:
+        """A function that adds a dagger to the name of a run that never learned its training
+        tasks. It holds no findings, so it can be sent to another process."""
+        unlearned = self._unlearned
+        return lambda name: f"{name} {DAGGER}" if name in unlearned else name
 
     @cached_property
     def statuses(self) -> list[tuple[Member, Status]]:

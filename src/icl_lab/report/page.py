@@ -8,10 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template, pass_c
 from jinja2.runtime import Context
 
 from icl_lab.report.differences import differences
-from icl_lab.report.drawing import RenderedFigure
 from icl_lab.report.findings import Findings
 from icl_lab.report.gaps import CAUSES, gaps_summary
 from icl_lab.report.glossary import TermExplainer
+from icl_lab.report.rendering import RenderedFigure
 from icl_lab.report.tables import ReportTable
 from icl_lab.report.text import file_stem, plain
 from icl_lab.report.verdicts import judged_claims

@@ -1,21 +1,21 @@
 """Writing a study's results, figures, tables and page into its folder."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from concurrent.futures import Executor
 from pathlib import Path
 
 import pandas as pd
+from matplotlib import rc_context
 
 from icl_lab.report import page, text
 from icl_lab.report.at_a_glance import AtAGlance
 from icl_lab.report.drawing import (
-    RenderedFigure,
-    draw_charts,
-    draw_experiments,
+    charts_of,
     figure_name,
     opening_drawings,
     overview_drawings,
-    render_figures,
+    style_of,
 )
 from icl_lab.report.figures import style, training
 from icl_lab.report.filter_checks import (
@@ -28,6 +28,8 @@ from icl_lab.report.findings import Findings
 from icl_lab.report.gaps import gaps_table
 from icl_lab.report.latex import latex_table
 from icl_lab.report.main_results import opening_cases
+from icl_lab.report.rendering import ChartQueue, RenderedFigure, render_figures, warm_up
+from icl_lab.report.stamp import PAGE, Report
 from icl_lab.report.tables import (
     ReportTable,
     experiment_tables,
@@ -44,17 +46,8 @@ from icl_lab.studies.study import Study
 from icl_lab.studies.summaries import Summaries
 from icl_lab.training.workers import worker_pool
 
-EXPERIMENTS_A_PROCESS = 6  # fewer take less time to draw than a process takes to start
-
-
-@dataclass(frozen=True)
-class Report:
-    """Where a report was written, and the warnings that it carries."""
-
-    path: Path
-    cautions: list[str]
-    empty_line_causes: list[str]  # why a table lacks a row or a column
-    at_a_glance: AtAGlance
+EXPERIMENTS_FOR_A_HELPER = 6  # fewer take less time to draw than a process takes to start
+TRAINING = ""  # the group of the validation curves, which is no experiment's name
 
 
 def write_report(
@@ -62,35 +55,33 @@ def write_report(
 ) -> Report:
     """Write a study's CSV files, figures, LaTeX tables and page from its stored scores, into
     `out` or else the study's own folder. Up to `cores` processes draw the figures."""
-    out = out or study.folder.path
+    helpers = min(cores - 1, len(study.plan.analyses) // EXPERIMENTS_FOR_A_HELPER)
+    if helpers < 1 or study.plan.code:  # a helper could not read a chart that holds users' code
+        return _write(study, summaries or Summaries(), out or study.folder.path, None)
+    with worker_pool(helpers) as pool:
+        for _ in range(helpers):
+            pool.submit(warm_up)
+        return _write(study, summaries or Summaries(), out or study.folder.path, pool)
+
+
+def _write(study: Study, summaries: Summaries, out: Path, helpers: Executor | None) -> Report:
     study.refuse_damaged_scores()
-    findings, rc = Findings(study, summaries or Summaries()), style.settings()
+    findings, rc, names = Findings(study, summaries), style.settings(), list(study.plan.analyses)
     refuse_ambiguous_cells(findings)
+    with rc_context(rc):
+        queue = ChartQueue(style_of(findings), rc, helpers)
+        for name in names:
+            queue.add(name, charts_of(findings, name))
+        queue.add(TRAINING, training.charts(findings))
     warnings = list(dict.fromkeys([*cautions(study), *unmatched_values(findings)]))
     warnings += [*unused_names(findings), *unscored_answer_cautions(findings)]
     empty = list(empty_line_causes(findings))
-    names = list(study.plan.analyses)
-    shares = max(1, min(cores, len(names) // EXPERIMENTS_A_PROCESS))
-    with worker_pool(shares) as pool:
-        others = [
-            pool.submit(draw_experiments, study, names[i::shares], rc) for i in range(1, shares)
-        ]
-        if names or (out / "results.csv").exists():
-            tables = {"results": findings.by_seed, **claim_tables(findings)}
-            if study.plan.published or (out / "gaps.csv").exists():
-                tables["gaps"] = gaps_table(findings.gaps)
-            for name, table in tables.items():
-                # As objects, since `map` would turn whole numbers beside gaps into floats.
-                cells = [list(map(text.spreadsheet_safe, row)) for row in table.itertuples(False)]
-                safe = pd.DataFrame(cells, columns=table.columns, dtype=object)
-                files.write_table(out / f"{name}.csv", safe)
-        cases = opening_cases(findings)
-        opening = render_figures(findings, opening_drawings(findings, cases), rc)
-        overview = render_figures(findings, overview_drawings(findings), rc)
-        curves = render_figures(findings, draw_charts(findings, training.charts(findings)), rc)
-        figures = draw_experiments(findings, names[::shares], rc)
-        for other in others:
-            figures |= other.result()
+    if names or (out / "results.csv").exists():
+        _write_csv_files(findings, out)
+    cases = opening_cases(findings)
+    opening = render_figures(opening_drawings(findings, cases), rc)
+    overview = render_figures(overview_drawings(findings), rc)
+    figures = defaultdict(list, queue.finish())
     # In this order, so that of two files with one name the user's keeps it.
     exports = _Exports(findings, out)
     shown_overview = exports.figures("overview", overview)
@@ -103,15 +94,26 @@ def write_report(
         overview=shown_overview,
         tables=own_tables,
         sections=sections,
-        curves=exports.figures("training", curves),
+        curves=exports.figures("training", figures[TRAINING]),
         gaps=exports.tables([gap_comparison_table(findings.gaps)] if overview else []),
         main_table=own_tables[0] if own_tables else first and first.main,
         opening=exports.figures("summary", opening) or (first.images[:1] if first else []),
     )
-    path = out / "report.html"
-    files.write_bytes(path, html.encode())
+    files.write_bytes(out / PAGE, html.encode())
     exports.remove_stale()
-    return Report(path, warnings, empty, AtAGlance.of(findings))
+    at_a_glance = AtAGlance.of(findings)
+    return Report(warnings, empty, at_a_glance.text() if at_a_glance.tables else "")
+
+
+def _write_csv_files(findings: Findings, out: Path) -> None:
+    tables = {"results": findings.by_seed, **claim_tables(findings)}
+    if findings.study.plan.published or (out / "gaps.csv").exists():
+        tables["gaps"] = gaps_table(findings.gaps)
+    for name, table in tables.items():
+        # As objects, since `map` would turn whole numbers beside gaps into floats.
+        cells = [list(map(text.spreadsheet_safe, row)) for row in table.itertuples(False)]
+        safe = pd.DataFrame(cells, columns=table.columns, dtype=object)
+        files.write_table(out / f"{name}.csv", safe)
 
 
 def _section(

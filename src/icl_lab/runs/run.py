@@ -29,7 +29,8 @@ from icl_lab.runs.validation import Validation
 from icl_lab.store import files
 from icl_lab.store.migrations.learning import recorded_shortfall
 from icl_lab.store.migrations.runs import migrate_run
-from icl_lab.store.run_folder import RunFolder, Status
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.store.status import Status
 from icl_lab.training.batches_ahead import sampler_pool
 from icl_lab.training.distributed import ONE_PROCESS, ProcessGroup
 from icl_lab.training.hardware import Hardware

@@ -2,6 +2,7 @@
 function, so they are not independent of one another."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -88,18 +89,23 @@ def bootstrap(statistic: Callable[..., Array], *samples: Array) -> list[Estimate
     Each of `samples` is [contexts, scores] and is resampled on its own. `statistic` takes their
     means, each [resamples, scores], and returns [resamples, values].
     """
-    generator = np.random.default_rng(0)
-    resampled_means = [
-        generator.multinomial(len(sample), np.full(len(sample), 1 / len(sample)), RESAMPLES)
-        @ sample
-        / len(sample)
-        for sample in samples
-    ]
+    pairs = zip(_resampled_counts(tuple(map(len, samples))), samples, strict=True)
+    resampled_means = [counts @ sample / len(sample) for counts, sample in pairs]
     values = statistic(*(sample.mean(0, keepdims=True) for sample in samples))[0]
     lows, highs = np.nanquantile(statistic(*resampled_means), [ALPHA / 2, 1 - ALPHA / 2], axis=0)
     return [
         Estimate(float(value), float(min(low, value)), float(max(high, value)), len(samples[0]))
         for value, low, high in zip(values, lows, highs, strict=True)
+    ]
+
+
+@lru_cache(maxsize=4)
+def _resampled_counts(sizes: tuple[int, ...]) -> list[Array]:
+    """Draw how often each context is in each resample: [resamples, size] for each of `sizes`."""
+    generator = np.random.default_rng(0)
+    return [
+        generator.multinomial(size, np.full(size, 1 / size), RESAMPLES).astype(float)
+        for size in sizes
     ]
 
 

@@ -1,4 +1,9 @@
-"""Atomic writes, which leave a file either complete or absent, and reading those files back."""
+"""Atomic writes, which leave a file either complete or absent, and reading those files back.
+
+pandas and torch are imported on use, so that `icl status` needs neither.
+"""
+
+from __future__ import annotations
 
 import errno
 import hashlib
@@ -12,14 +17,15 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import pandas as pd
-import safetensors.torch
-import torch
-from torch import Tensor
+import safetensors
 
 from icl_lab.errors import DamagedError, InputError, WorkError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from torch import Tensor
 
 PARTIAL, COMPRESSED = ".partial", ".xz"
 RETRY_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 2)
@@ -85,6 +91,8 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     """Write tensors with a checksum, straight from their own memory, so that saving does not double
     it."""
+    from safetensors.torch import save_file
+
     on_cpu, storages = {}, set()
     for name, tensor in tensors.items():
         storage = tensor.untyped_storage().data_ptr()
@@ -97,7 +105,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     partial = scratch / path.name
     try:
         with _replacing(path, partial):
-            safetensors.torch.save_file(on_cpu, partial, {"crc32": _checksum(on_cpu)})
+            save_file(on_cpu, partial, {"crc32": _checksum(on_cpu)})
             partial.chmod(scratch.stat().st_mode & 0o666)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -132,6 +140,8 @@ def sha256(path: Path) -> str:
 def _checksum(tensors: Mapping[str, Tensor]) -> str:
     """Return a CRC of the tensors. safetensors checks its header alone, and a changed weight would
     pass for a poor model."""
+    import torch
+
     crc = 0
     for name, tensor in sorted(tensors.items()):
         crc = zlib.crc32(f"{name} {tensor.dtype} {list(tensor.shape)}".encode(), crc)
@@ -161,6 +171,8 @@ def plain_or_compressed(path: Path) -> Path:
 
 
 def read_table(path: Path) -> pd.DataFrame:
+    import pandas as pd
+
     with _reading(path):
         content = with_retries(path.read_bytes)
         if path.suffix == COMPRESSED:

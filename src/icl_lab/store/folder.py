@@ -1,5 +1,6 @@
 """A folder that this program owns. A marker file says so, and gives the format's version."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -61,6 +62,14 @@ class Folder:
                 )
         elif self.path.exists():
             raise InputError(f"{self.path} is a file, not a folder")
+
+    def check_room_for_report(self, out: Path | None) -> None:
+        """Refuse to write a report into a folder `out` that is in use or, without one, into this
+        folder if it is read-only."""
+        if out and out.exists() and (out.is_file() or any(out.iterdir())):
+            raise InputError(f"{out} is in use: choose a new or empty folder for the report")
+        if not (out or os.access(self.path, os.W_OK)):
+            raise InputError(f"{self.path} is read-only: give --out, a new folder for the report")
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -1,45 +1,27 @@
 """One model's folder. docs/results.md lists its files."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from icl_lab.config.files import read_yaml
-from icl_lab.errors import DamagedError, InputError, WorkError
+from icl_lab.errors import DamagedError, InputError
 from icl_lab.store import files
-from icl_lab.store.folder import Folder
 from icl_lab.store.migrations.settings import upgraded_config
 from icl_lab.store.migrations.tables import upgraded_curves
 from icl_lab.store.migrations.tensors import upgraded_checkpoint, upgraded_weights, with_owner
+from icl_lab.store.status import FolderWithStatus, Status
 
 WEIGHTS, METRICS = "weights.safetensors", "metrics.csv"
 
 
-@dataclass(frozen=True)
-class Status:
-    """How far a run has come: the content of its status.json."""
-
-    state: Literal["waiting", "running", "done", "failed"] = "waiting"
-    step: int = 0
-    seconds: float = 0  # spent on the steps so far, validation included
-    error: str = ""
-    digest: str = ""  # of the final weights
-    kept_step: int = 0  # the step that they are from
-    goal_step: int | None = None  # the step at which it met `train.stop_at`, if it did
-    # The SHA-256 of a finished run's curves and snapshots, by path.
-    checksums: dict[str, str] = field(default_factory=dict)
-    loss: float | None = None  # while it runs: the mean training loss of its latest steps
-
-
-class RunFolder(Folder):
+class RunFolder(FolderWithStatus):
     """The folder of one run: its config, status, validation curves and weights."""
-
-    kind = "run"
 
     @property
     def config_path(self) -> Path:
@@ -62,30 +44,6 @@ class RunFolder(Folder):
         """Return the content of config.yaml."""
         self.read_marker()
         return upgraded_config(read_yaml(self.config_path))
-
-    def recorded_status(self) -> Status:
-        """Read status.json, which still says "running" if the run's process has died."""
-        path = self.path / "status.json"
-        try:
-            return Status(**files.read_json(path)) if path.exists() else Status()
-        except TypeError:
-            raise DamagedError(
-                f"{path}: this file is damaged (its keys are not a status)"
-            ) from None
-
-    def status(self) -> Status:
-        """Return the recorded status, except that a run whose process has died is "waiting"."""
-        is_dead = self.recorded_status().state == "running" and not self.is_locked()
-        status = self.recorded_status()  # again, as it may have just finished
-        return replace(status, state="waiting") if is_dead and status.state == "running" else status
-
-    def write_status(self, status: Status) -> None:
-        try:
-            files.write_json(self.path / "status.json", asdict(status))
-        except WorkError as error:
-            # On Windows a reader may hold the file. A report of progress is not worth the run.
-            if status.state != "running" or not isinstance(error.__cause__, PermissionError):
-                raise
 
     def check_files(self) -> None:
         """Refuse a finished run whose files have changed. Those that are absent are missed only

@@ -19,6 +19,7 @@ from icl_lab.models.sites import HEADS
 from icl_lab.plugins.plugin import PRIOR
 from icl_lab.plugins.registry import OF_DATA
 from icl_lab.runs.config import RunConfig
+from icl_lab.studies.prompt_cache import with_cached_prompts
 from icl_lab.studies.subjects import Answerers, Subject, on_every_suite
 
 
@@ -58,7 +59,11 @@ class Evaluation:
 
     def score(self, subject: Subject, device: str = "cpu") -> pd.DataFrame:
         """Have `subject` take the test, and return its scores on all the suites."""
-        return self._score(subject.load(self.suites(), device))
+        suites = [
+            with_cached_prompts(suite, (self.key, number))
+            for number, suite in enumerate(self.suites())
+        ]
+        return self._score(subject.load(suites, device))
 
     def score_with(self, predictor: Predictor) -> pd.DataFrame:
         """Have a predictor that is loaded already take the test, and return its scores on all the

@@ -4,6 +4,7 @@ claims."""
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from icl_lab.config.names import matches
@@ -45,12 +46,18 @@ def no_match(key: str, wanted: Wanted, values: Iterable[Any]) -> InputError:
 def pick(results: pd.DataFrame, conditions: Conditions) -> pd.DataFrame:
     """Return the results that meet all the `conditions`. A reference's rows are picked only by its
     whole name, so that none passes for a model's."""
+    rows = np.arange(len(results))  # taking all the columns at each condition would be slow
     for key, wanted in conditions:
-        column = column_of(results, key)
-        results = results[column.isin([v for v in column.unique() if value_matches(v, wanted)])]
-    named = [name for key, wanted in conditions if key == "predictor" for name in as_list(wanted)]
-    is_named = results["predictor"].str.casefold().isin([str(name).casefold() for name in named])
-    return results[results["reference_for"].isna() | is_named]
+        codes, values = pd.factorize(column_of(results, key).to_numpy()[rows])
+        fits = [value_matches(value, wanted) for value in values]
+        rows = rows[np.array([*fits, False])[codes]]  # the code of a missing value is -1
+    wanted_names = (
+        name for key, wanted in conditions if key == "predictor" for name in as_list(wanted)
+    )
+    named = {str(name).casefold() for name in wanted_names}
+    is_named = [str(name).casefold() in named for name in results["predictor"].to_numpy()[rows]]
+    is_model = pd.isna(results["reference_for"].to_numpy()[rows])
+    return results.iloc[rows[is_model | np.array(is_named, dtype=bool)]]
 
 
 def as_list(wanted: Wanted) -> list[str | float]:

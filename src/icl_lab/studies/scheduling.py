@@ -1,7 +1,7 @@
 """Sharing a study's jobs out over one machine, with a group of workers for each device."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -110,14 +110,15 @@ def groups_on_accelerators(jobs: Sequence[Job], hardware: Hardware) -> list[Work
     return [*groups, WorkerGroup(each, cpu_workers, takes_models=False)]
 
 
-def perform(jobs: Sequence[Job], hardware: Hardware) -> list[str]:
+def perform(
+    jobs: Sequence[Job], hardware: Hardware, on_step: Callable[[], None] = lambda: None
+) -> list[str]:
     """Do one turn of a worker. Return for each job the cause of its failure, or nothing."""
     if len(jobs) == 1:
-        jobs[0].perform(hardware)
-        return [""]
+        return [_failure(jobs[0], hardware, on_step)]
     if _sampled_test(jobs[0]):
         with caching_posteriors():
-            return [_failure(job, hardware) for job in jobs]
+            return [_failure(job, hardware, on_step) for job in jobs]
     return _train_side_by_side([job.run for job in jobs if isinstance(job, TrainJob)], hardware)
 
 
@@ -142,9 +143,12 @@ def _train_side_by_side(runs: Sequence[Run], hardware: Hardware) -> list[str]:
     return errors
 
 
-def _failure(job: Job, hardware: Hardware) -> str:
+def _failure(job: Job, hardware: Hardware, on_step: Callable[[], None]) -> str:
     try:
-        job.perform(hardware)
+        if isinstance(job, TrainJob):
+            job.run.train(hardware, lambda _: on_step())
+        else:
+            job.perform(hardware)
     except Exception as error:  # the others go on
         return describe(error)
     return ""

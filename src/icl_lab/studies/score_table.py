@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from icl_lab.config.settings import digest
 from icl_lab.store import files
 from icl_lab.store.migrations.score_names import earlier_paths
 from icl_lab.store.migrations.tables import check_scores_without_checksum
 from icl_lab.store.scores import check_checksum, checksum_path
+from icl_lab.store.status import score_file_name
 from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.plan import Member
 from icl_lab.studies.subjects import Subject
@@ -29,8 +29,11 @@ class ScoreTable:
         """The file's name, which is the cache's one rule: it hashes the analysis, its suites and
         the subject. So runs share a table just where all three agree, and no table is ever
         stale."""
-        key = digest([self.evaluation.key, self.subject.key])
-        return f"{self.evaluation.analysis.kind}-{self.subject.kind}-{key}.csv"
+        return score_file_name(self.prefix, self.evaluation.key, self.subject.key)
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.evaluation.analysis.kind}-{self.subject.kind}"
 
     @property
     def path(self) -> Path:

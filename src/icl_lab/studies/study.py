@@ -13,6 +13,7 @@ from icl_lab.store import files
 from icl_lab.store.folder import Folder
 from icl_lab.store.migrations.settings import upgraded_plan
 from icl_lab.store.run_folder import RunFolder
+from icl_lab.store.status import IndexedRun, IndexedScores, StudyIndex
 from icl_lab.studies.plan import Member, Plan
 from icl_lab.studies.score_table import ScoreTable
 from icl_lab.studies.subjects import External, TrainedModel
@@ -171,6 +172,34 @@ class Study:
 
     def save_plan(self) -> None:
         self.folder.write_marker(plan=self.plan.model_dump(mode="json"))
+        self.index().write(self.folder.path)
+
+    def index(self) -> StudyIndex:
+        def inside(path: Path) -> str:
+            return path.relative_to(self.folder.path).as_posix()
+
+        runs = [
+            IndexedRun(
+                member.full_name,
+                member.config.seed,
+                member.config.train.steps,
+                has_goal=bool(member.config.train.stop_at),
+                folder=inside(self.run(member).folder.path),
+            )
+            for member in self.plan.models
+        ]
+        of_references = sorted({inside(table.path) for table in self.reference_scores()})
+        of_models = [
+            IndexedScores(
+                inside(table.path),
+                inside(self.run(table.member).folder.path),
+                table.prefix,
+                table.evaluation.key,
+                key_after_weights=table.subject.key[1:],
+            )
+            for table in self.model_scores()
+        ]
+        return StudyIndex(runs, of_models, of_references)
 
     def run(self, member: Member) -> Run:
         if isinstance(self.folder, RunFolder):

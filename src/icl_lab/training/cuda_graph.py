@@ -84,8 +84,7 @@ class GraphedStep:
         return self.recording.run(prompts)
 
     def _record(self, prompts: Prompts) -> None:
-        parts = prompts.to(self.weights[0].device).tensors()
-        inputs = prompts.with_tensors(**{name: part.clone() for name, part in parts.items()})
+        inputs = prompts.to(self.weights[0].device).clone()
         try:
             self.recording = record(self.step, inputs)
         except RuntimeError as error:

@@ -10,7 +10,8 @@ import torch
 from icl_lab.core.prompts import Prompts
 from icl_lab.errors import DamagedError, WorkError
 from icl_lab.models.precision import fp32_products
-from icl_lab.store.run_folder import RunFolder, Status
+from icl_lab.store.run_folder import RunFolder
+from icl_lab.store.status import Status
 from icl_lab.training.trainer import Trainer
 
 STATUS_SECONDS = 1

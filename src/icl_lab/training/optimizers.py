@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,13 @@ from icl_lab.models.network import Network
 from icl_lab.training.settings import TrainSettings
 
 MOMENTUM = 0.95
+ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 def new_optimizers(
@@ -30,8 +38,8 @@ def new_optimizers(
         for is_decayed in (True, False)
         if (weights := [weight for weight in rest if decays(weight) == is_decayed])
     ]
-    can_fuse = network.device.type in ("cpu", "cuda") and not any(map(torch.is_complex, rest))
-    adam = torch.optim.AdamW(groups, settings.lr, fused=can_fuse)
+    can_fuse = all(weight.dtype == torch.float32 and weight.is_contiguous() for weight in rest)
+    adam = (FusedAdamW if can_fuse else torch.optim.AdamW)(groups, settings.lr)
     if not matrices:
         return {"adam": adam}
     return {"adam": adam, "muon": Muon(matrices, settings.muon_lr, settings.weight_decay, dtype)}
@@ -62,7 +70,39 @@ def decays(weight: Tensor) -> bool:
     return not getattr(weight, "_no_weight_decay", False)
 
 
-class Muon(torch.optim.Optimizer):
+class _Optimizer(torch.optim.Optimizer):
+    """An optimiser that is made without loading torch's compiler, which takes over a second."""
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        self.param_groups.append(self.defaults | param_group)
+
+
+class FusedAdamW(_Optimizer):
+    """`torch.optim.AdamW(fused=True)`, whose kernel it calls. A CUDA graph can record its step."""
+
+    def __init__(self, groups: Iterable[dict[str, Any]], lr: float) -> None:
+        super().__init__(groups, {"lr": lr, "fused": True})  # so a loaded `step` goes to the device
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            if not (weights := [weight for weight in group["params"] if weight.grad is not None]):
+                continue
+            for weight in weights:
+                if not self.state[weight]:
+                    moments = {key: torch.zeros_like(weight) for key in ("exp_avg", "exp_avg_sq")}
+                    self.state[weight] = {"step": weight.new_zeros(()), **moments}
+            steps, means, squares = (
+                [self.state[weight][key] for weight in weights]
+                for key in ("step", "exp_avg", "exp_avg_sq")
+            )
+            torch._foreach_add_(steps, 1)
+            gradients = [weight.grad.contiguous() for weight in weights]
+            rates = {"lr": group["lr"], "weight_decay": group["weight_decay"]}
+            torch._fused_adamw_(weights, gradients, means, squares, [], steps, **rates, **ADAM)
+
+
+class Muon(_Optimizer):
     """Muon, with the matrices of one shape orthogonalised as one batch.
 
     The update is that of `torch.optim.Muon`, and a test holds it to that. torch's always works in

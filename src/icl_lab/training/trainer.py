@@ -190,18 +190,13 @@ class Trainer:
             warn(f"train.cuda_graph has no effect {obstacle}")
 
     def use_graph(self) -> None:
-        self.graph = GraphedStep(self._graphed_step, self.weights, self._optimizer_tensors)
+        self.graph = GraphedStep(self._update_weights, self.weights, self._optimizer_tensors)
         for name in self.optimizers:
             self.rates_on_device[name] = torch.zeros((), device=self.device)
 
     def _optimizer_tensors(self) -> list[Tensor]:
         states = (state for one in self.optimizers.values() for state in one.state.values())
         return [tensor for state in states for tensor in state.values()]
-
-    def _graphed_step(self, prompts: Prompts) -> Tensor:
-        for parameters in self.optimizers["adam"].param_groups:  # AdamW warns if set needlessly
-            parameters["capturable"] = torch.cuda.is_current_stream_capturing()
-        return self._update_weights(prompts)
 
     # Watching the loss
 

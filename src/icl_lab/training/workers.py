@@ -16,6 +16,7 @@ import cloudpickle
 
 from icl_lab.plugins.registry import PLUGINS
 from icl_lab.plugins.sending import plugins_in_memory
+from icl_lab.process import collect_garbage_seldom
 from icl_lab.training.hardware import allowed_workers
 
 
@@ -72,5 +73,6 @@ def _start_worker(lifeline: Connection, plugins: bytes) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    collect_garbage_seldom()
     threading.Thread(target=end_with_the_command, daemon=True).start()
     PLUGINS.update(cloudpickle.loads(plugins))

@@ -88,7 +88,8 @@ class Style:
     figures. Make it under the rcParams of `settings`.
 
     `together` are groups of runs that share a panel, and get different colours while there are
-    enough. `marked` adds a mark to the name of a run that never learned.
+    enough. `marked` adds a mark to the name of a run that never learned. A `caveat` stands above
+    every figure.
     """
 
     def __init__(
@@ -98,8 +99,9 @@ class Style:
         together: Sequence[Collection[str]] = (),
         references: Iterable[str] = (),
         marked: Callable[[str], str] = str,
+        caveat: str = "",
     ) -> None:
-        self.names, self.marked = names, marked
+        self.names, self.marked, self.caveat = names, marked, caveat
         self.colours = rcParams["axes.prop_cycle"].by_key().get("color", COLOURS)
         self._runs: dict[str, int] = {}
         count = len(self.colours)

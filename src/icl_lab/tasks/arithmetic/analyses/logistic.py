@@ -3,9 +3,9 @@
 import warnings
 
 import numpy as np
+import scipy  # which loads `optimize` on use
 import torch
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -68,6 +68,8 @@ def classify_whitened(
 
     options = {"maxiter": MAX_ITERATIONS, "maxls": 50, "gtol": 2e-5, "ftol": 1e-14}
     start = np.zeros(shape).ravel()
-    fit = minimize(loss_and_gradient, start, method="L-BFGS-B", jac=True, options=options)
+    fit = scipy.optimize.minimize(
+        loss_and_gradient, start, method="L-BFGS-B", jac=True, options=options
+    )
     scores = rest @ torch.from_numpy(fit.x).view(shape).to(rest)
     return classes[scores.argmax(1).cpu().numpy()], fit.nit < MAX_ITERATIONS

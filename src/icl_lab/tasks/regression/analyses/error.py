@@ -18,9 +18,11 @@ from icl_lab.analyses.references import WITH_CEILING
 from icl_lab.analyses.rows import ResultRow, grouped, mean_row
 from icl_lab.core.answers import Answers
 from icl_lab.core.metrics import Metric, Scores, score_contexts
-from icl_lab.core.prompts import MAX_POINTS, Predictor
+from icl_lab.core.prompts import MAX_POINTS, Predictor, rebatched
 from icl_lab.core.suites import CEILING, Suite
 from icl_lab.errors import InputError
+from icl_lab.models.predictor import ModelPredictor
+from icl_lab.points.task import TEST_BATCH
 from icl_lab.references.regressors import ZERO
 from icl_lab.runs.config import RunConfig
 from icl_lab.statistics.intervals import POSITIVE
@@ -78,7 +80,11 @@ class Error(SuiteAnalysis, ComparesWithReferences):
 
     def score(self, predictor: Predictor, suite: Suite, task: RegressionTask) -> pd.DataFrame:
         kept = partial(_kept_answers, task.mean_square(suite.conditions["family"]))
-        return score_contexts(predictor, suite.batches(), suite.metrics, kept)
+        batches = suite.batches()
+        if isinstance(predictor, ModelPredictor):  # a batch of short prompts fills no pass
+            rows, _ = predictor.network.pass_shape(suite.conditions["context_points"], self.queries)
+            batches = rebatched(batches, max(1, rows // TEST_BATCH))
+        return score_contexts(predictor, batches, suite.metrics, kept)
 
     def metric_names(self, task: RegressionTask) -> list[str]:
         return [*metrics_of(self.suites(task)), DISTANCE.name]

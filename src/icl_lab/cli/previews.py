@@ -1,4 +1,4 @@
-"""What `--dry-run` and `icl status` print."""
+"""What `--dry-run` prints."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from icl_lab.api.time_left import duration
+from icl_lab.cli.columns import print_columns
 from icl_lab.errors import UnavailableError, warn
 from icl_lab.papers import own_or_packaged
 from icl_lab.runs.run import Run
@@ -85,7 +86,7 @@ def _preview(study: Study, hardware: Hardware, source: Path) -> None:
         steps = "up to " * bool(config.train.stop_at) + str(config.train.steps)
         rows.append([*map(str, cells), *sizes, steps, left])
     print(f"From {source}\n")
-    _print_columns(rows)
+    print_columns(rows)
     tests = len(jobs) - len(training)
     print(
         f"\n{len(training)} runs to train and {tests} tests of a run or a reference to do."
@@ -100,29 +101,3 @@ def _preview(study: Study, hardware: Hardware, source: Path) -> None:
 
 def _wall_time(seconds_of_jobs: Sequence[float], workers: int) -> str:
     return duration(max([sum(seconds_of_jobs) / workers, *seconds_of_jobs]))
-
-
-def show_status(study: Study) -> None:
-    """Print the state of each run, and how many tests are scored."""
-    rows = [["run", "seed", "state", "step", "folder", ""]]
-    for member in study.plan.models:
-        folder, config = study.run(member).folder, member.config
-        status = folder.status()
-        step = f"{status.step}/{config.train.steps}"
-        note = status.error
-        if config.train.stop_at and status.state == "done":
-            note = "met its goal" if status.goal_step else "never met its goal"
-        rows.append(
-            [member.full_name, str(config.seed), status.state, step, str(folder.path), note]
-        )
-    _print_columns(rows)
-    if scored := [table.exists() for table in study.model_scores()]:
-        print(f"\nAnalyses of a run scored: {sum(scored)} of {len(scored)}")
-    if paths := {table.path for table in study.reference_scores()}:
-        print(f"References scored: {sum(path.exists() for path in paths)} of {len(paths)}")
-
-
-def _print_columns(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
