@@ -1,4 +1,5 @@
 import math
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,15 +10,19 @@ import torch
 
 from icl_lab.bench import (
     goal,
+    matrix_rate,
     mixers,
     quick,
     race,
+    step_rows,
     steps,
     threads,
     timings,
     usual,
     usual_curves,
+    waiting,
 )
+from icl_lab.bench.compiled import CompiledModel
 from icl_lab.bench.usual import AS_RUN, UsualModel
 from icl_lab.config.overrides import merge
 from icl_lab.errors import InputError
@@ -68,6 +73,48 @@ def test_and_takes_the_same_steps_to_the_same_answers(tiny):
     found = ModelPredictor(ours.network).predict(x[None], y[None], queries[None]).logits[0]
     assert found.std() > 0.01
     torch.testing.assert_close(theirs.answer(x, y, queries), found, atol=1e-3, rtol=0)
+
+
+def test_the_compiled_peer_is_the_same_model(tiny, lively, monkeypatch):
+    monkeypatch.setattr(CompiledModel, "compile", lambda model, mode: None)
+    config = tiny({"model.kind": "gpt2"})
+    ours, peer, prompts = lively(config), CompiledModel(config, "cpu"), config.batch_at(1)
+    renamed = {"codec.": "", "layers.": "body.blocks.", "mixer.": ""}
+    weights = {"body.positions": (state := ours.state_dict()).pop("positions.weight")}
+    for name, value in state.items():
+        for old, new in renamed.items():
+            name = name.replace(old, new)
+        weights["body." * name.startswith("norm") + name] = value
+    peer.load_state_dict(weights)
+    assert peer.advance(prompts) == pytest.approx(ours.losses(prompts).mean().item(), abs=1e-5)
+
+
+def test_a_steps_operations_are_those_of_the_textbook():
+    model = {"width": 8, "layers": 3, "mlp_width": 20}
+    keys = {"data": {"points": 10}, "model": model, "train": {"batch_size": 2}}
+    tokens, in_a_block = 2 * 10, 4 * 8 * 8 + 2 * 8 * 20 + 2 * 10 * 8  # multiplications a token
+    embedding, output = 7 * 8, 8  # the embedding's inputs need no gradient
+    expected = 2 * tokens * (3 * (3 * in_a_block + output) + 2 * embedding)
+    assert matrix_rate.operations_in_a_step(keys) == expected
+
+
+@pytest.mark.slow
+def test_the_rows_of_waiting_run_their_commands(tiny_keys, monkeypatch):
+    monkeypatch.setattr(waiting, "SHORT_STUDY", {"base": tiny_keys})
+    monkeypatch.setattr(waiting, "LARGE_STUDY", Path("absent"))
+    monkeypatch.setattr(waiting, "TURNS", 1)
+    rows = list(waiting.rows(CPU))
+    assert [row.ratio for row in rows] == [row.found / rows[0].against for row in rows]
+    assert rows[-1].measure == "waiting: icl status"
+
+
+@pytest.mark.slow
+def test_make_gpu_writes_one_file_of_every_part(tmp_path):
+    flags = f"GPU_FLAGS=--device cpu --tiny --out {tmp_path / 'gpu.csv'}"
+    subprocess.run(["make", "gpu", flags], cwd=Path(__file__).parents[2], check=True)
+    results = pd.read_csv(tmp_path / "gpu.csv")
+    assert list(results["part"].unique()) == ["tests", "steps", "seeds"]
+    assert (results.query("part != 'tests'")["ratio"] > 0).all()
 
 
 def curves(slow, fast):
@@ -150,14 +197,16 @@ def test_the_command_prints_and_keeps_every_ratio(icl, tiny_keys, monkeypatch):
         return timings.Cost(seeds / hardware.threads, 0)
 
     monkeypatch.setattr(quick, "in_new_process", lambda timing, *arguments: timing(*arguments))
-    for module in (steps, timings):
+    monkeypatch.setattr(step_rows, "in_new_process", lambda timing, *arguments: 1e9)
+    monkeypatch.setattr(step_rows, "COMPILERS", ())
+    for module in (steps, timings, matrix_rate):
         monkeypatch.setattr(module, "read_run_file", small)
     monkeypatch.setattr(steps, "worker_pool", ThreadPoolExecutor)
     monkeypatch.setattr(steps, "TURN_SECONDS", 0)
     monkeypatch.setattr(timings, "our_study", study)
     monkeypatch.setattr(timings, "SECONDS", 0)
     monkeypatch.setattr(quick, "TEST", (2, 2))
-    for module in (mixers, threads):  # they have their own tests
+    for module in (mixers, threads, waiting):  # they have their own tests
         monkeypatch.setattr(module, "rows", lambda hardware: ())
     monkeypatch.setattr(race, "RACERS", dict.fromkeys(race.RACERS, (tiny_keys, (1,))))
     monkeypatch.setattr(usual_curves, "STORED", Path("kept.csv"))

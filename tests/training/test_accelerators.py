@@ -161,6 +161,10 @@ def test_replayed_steps_are_the_plain_steps(task, model, monkeypatch):
     assert not graph.has_failed
 
 
+def test_so_are_they_while_the_momentum_rises(tiny, monkeypatch):
+    assert train_both_ways(tiny({"train.momentum_warmup_steps": 6}), monkeypatch).recording
+
+
 def reading_a_value(step, inputs):
     return record_on_tape(lambda prompts: step(prompts).item(), inputs)
 

@@ -6,7 +6,8 @@ import torch
 from icl_lab.config.overrides import assign
 from icl_lab.runs.config import RunConfig
 from icl_lab.runs.run_file import read_run_file
-from icl_lab.training.optimizers import Muon, rate_factor
+from icl_lab.training.hardware import Hardware
+from icl_lab.training.optimizers import Muon, momentum_at, rate_factor
 from icl_lab.training.settings import TrainSettings
 from icl_lab.training.trainer import Trainer
 
@@ -25,6 +26,25 @@ def test_muon_takes_the_steps_of_torchs_own():
             optimizer.step()
     for first, a, b in zip(start, ours, theirs, strict=True):
         assert (a - b).norm() < 0.03 * (b - first).norm()  # torch's rounds to bf16
+
+
+def test_a_rising_momentum_is_that_of_torchs_muon_at_the_same_values(tiny):
+    config = tiny({"train.momentum_warmup_steps": 4})
+    assert [momentum_at(config.train, step) for step in (0, 2, 4, 9)] == pytest.approx(
+        [0.85, 0.9, 0.95, 0.95]
+    )
+    trainer, generator = config.new_trainer(Hardware("cpu", 1)), torch.Generator().manual_seed(0)
+    trainer.advance(config.batch_at(1))
+    assert trainer.optimizers["muon"].momentum == pytest.approx(0.875)
+
+    ours, theirs = (torch.nn.Parameter(torch.zeros(8, 16)) for _ in range(2))
+    muon, torchs = Muon([ours], 0.02, 0.1, torch.float32), torch.optim.Muon([theirs], 0.02)
+    for momentum in (0.1, 0.5, 0.3):
+        muon.momentum = torchs.param_groups[0]["momentum"] = momentum
+        ours.grad = theirs.grad = torch.randn(8, 16, generator=generator)
+        muon.step()
+        torchs.step()
+    assert ours.dist(theirs) < 0.03 * theirs.norm()
 
 
 def test_the_usual_recipe_is_plain_adam(tiny):

@@ -8,13 +8,23 @@ from pathlib import Path
 
 import pandas as pd
 
-from icl_lab.bench import mixers, quick, race, threads, usual, usual_curves
-from icl_lab.bench.rows import rounded
+from icl_lab.bench import (
+    mixers,
+    quick,
+    race,
+    seeds,
+    step_rows,
+    threads,
+    usual,
+    usual_curves,
+    waiting,
+)
+from icl_lab.bench.rows import percent, rounded
 from icl_lab.store import files
 from icl_lab.store.folder import Folder
 from icl_lab.training.hardware import Hardware
 
-LINE = "{:<48}{:>12}{:>12}{:>8}  {}"
+LINE = "{:<48}{:>12}{:>12}{:>8}{:>7}  {}"
 
 
 class BenchFolder(Folder):
@@ -31,12 +41,18 @@ def bench(hardware: Hardware, out: Path | None, is_full: bool, say: Callable[[st
             BenchFolder(out).write_marker(**machine)
         say(", ".join(f"{key} {value}" for key, value in machine.items()))
         say("The first column of figures is the usual recipe's, unless its row says otherwise.")
-        print(LINE.format("measure", "against", "icl-lab", "ratio", "").rstrip(), flush=True)
+        say("The share is a step's, of the rate of one large matrix product.")
+        print(
+            LINE.format("measure", "against", "icl-lab", "ratio", "share", "").rstrip(), flush=True
+        )
         rows = []
-        parts = [part.rows(hardware) for part in (quick, mixers, threads)]
+        parts = [
+            part.rows(hardware) for part in (step_rows, seeds, quick, waiting, mixers, threads)
+        ]
         for row in chain(*parts, race.rows(hardware, say) if is_full else ()):
             figures = (f"{rounded(value)} {row.unit}" for value in (row.against, row.found))
-            line = LINE.format(row.measure, *figures, rounded(row.ratio), row.note)
+            share = percent(row.share_of_matrix_rate)
+            line = LINE.format(row.measure, *figures, rounded(row.ratio), share, row.note)
             print(line.rstrip(), flush=True)
             rows.append(row)
             if out:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
@@ -11,16 +12,18 @@ from typing import NamedTuple
 from icl_lab.bench import usual_curves
 from icl_lab.bench.goal import CONTEXTS, GOAL, curve_of, meets_goal
 from icl_lab.bench.rows import Row, gain_row
-from icl_lab.bench.steps import Step, in_workers, usual_side
+from icl_lab.bench.steps import Step, in_workers, peer_side
+from icl_lab.bench.usual import UsualModel
 from icl_lab.config.files import Source
 from icl_lab.runs.run_file import read_run_file
 from icl_lab.runs.validation import Validation
 from icl_lab.training.hardware import Hardware
 
+CAUSAL_RACER = Path(__file__).with_name("causal.yaml")
 # Each racer's run file and seeds. Its recipe was tuned on other seeds.
 RACERS: dict[str, tuple[Source, tuple[int, ...]]] = {
     "any model": (Path(__file__).with_name("race.yaml"), (1, 2, 3)),
-    "a causal model": (Path(__file__).with_name("causal.yaml"), (21, 22, 23)),
+    "a causal model": (CAUSAL_RACER, (21, 22, 23)),
 }
 # Our side trains in so many legs, and the usual step is timed after each. So a drift in the
 # machine's speed falls on both alike.
@@ -38,7 +41,7 @@ class Finish(NamedTuple):
 
 def rows(hardware: Hardware, say: Callable[[str], None]) -> Iterator[Row]:
     one_thread = replace(hardware, threads=1)
-    with in_workers([usual_side], one_thread) as (usual_turn,):
+    with in_workers([partial(peer_side, UsualModel)], one_thread) as (usual_turn,):
         for name, (recipe, seeds) in RACERS.items():
             finishes = []
             for seed in seeds:

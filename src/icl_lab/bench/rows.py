@@ -14,6 +14,7 @@ class Row(NamedTuple):
     unit: str
     ratio: float  # against / found from `gain_row`, and found / against from `growth_row`
     note: str = ""
+    share_of_matrix_rate: float = math.nan  # of a step of ours: see matrix_rate.py
 
 
 def gain_row(measure: str, against: float, found: float, unit: str, note: str = "") -> Row:
@@ -29,3 +30,7 @@ def growth_row(measure: str, against: float, found: float, unit: str, note: str 
 
 def rounded(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def percent(share: float) -> str:
+    return "" if math.isnan(share) else f"{share:.0%}"

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import torch
 
 from icl_lab.bench.timings import peak_megabytes
-from icl_lab.bench.usual import AS_RUN, UsualModel
+from icl_lab.bench.usual import AS_RUN, PeerModel
 from icl_lab.core.prompts import Prompts
 from icl_lab.runs.run_file import read_run_file
+from icl_lab.training.batches_ahead import sampler_pool
 from icl_lab.training.hardware import Hardware
 from icl_lab.training.workers import worker_pool
 
@@ -60,19 +61,22 @@ class Side:
         return Step(seconds / taken, making / taken, peak_megabytes(self.device) - self.megabytes)
 
 
-def usual_side(hardware: Hardware) -> Side:
+def peer_side(peer: type[PeerModel], hardware: Hardware) -> Side:
     torch.set_num_threads(hardware.threads)
     config, device = read_run_file(AS_RUN), hardware.device
-    return Side(partial(config.batch_at, device=device), UsualModel(config, device).advance, device)
+    return Side(partial(config.batch_at, device=device), peer(config, device).advance, device)
 
 
 def our_side(keys: Mapping[str, Any], hardware: Hardware) -> Side:
-    config, device = read_run_file(keys), hardware.device
+    config = read_run_file(keys, {"train.steps": 10**6})  # more than will be timed
     trainer = config.new_trainer(hardware)
-    return Side(partial(config.batch_at, device=device), trainer.advance, device, trainer.sync)
+    samplers = _until_exit.enter_context(sampler_pool(hardware, runs=1))
+    batch_at = config.batches_for(trainer, samplers)
+    return Side(batch_at, trainer.advance, hardware.device, trainer.sync)
 
 
 _sides: list[Side] = []  # those that live in this worker process
+_until_exit = ExitStack()
 
 
 def _begin(new_side: Callable[[Hardware], Side], hardware: Hardware) -> int:

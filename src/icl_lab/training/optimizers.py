@@ -11,7 +11,7 @@ from icl_lab.errors import warn
 from icl_lab.models.network import Network
 from icl_lab.training.settings import TrainSettings
 
-MOMENTUM = 0.95
+MOMENTUM, FIRST_MOMENTUM = 0.95, 0.85
 ADAM: dict[str, Any] = {
     "beta1": 0.9,
     "beta2": 0.999,
@@ -52,6 +52,12 @@ def rate_factor(settings: TrainSettings, step: int) -> float:
     rise = step / settings.warmup_steps if settings.warmup_steps else 1
     fall = (settings.steps - step + 1) / decay_steps if decay_steps else 1
     return settings.lr_scale * min(rise, 1, fall)
+
+
+def momentum_at(settings: TrainSettings, step: int) -> float:
+    """Return Muon's momentum at `step`, for a run that warms it up."""
+    share_left = max(0, 1 - step / settings.momentum_warmup_steps)
+    return MOMENTUM - share_left * (MOMENTUM - FIRST_MOMENTUM)
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -119,6 +125,7 @@ class Muon(_Optimizer):
         groups = [{"params": alike} for alike in by_shape.values()]
         super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
         self.dtype = dtype
+        self.momentum: float | Tensor = MOMENTUM
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -131,9 +138,9 @@ class Muon(_Optimizer):
             gradients = [matrix.grad for matrix in matrices]
             momenta = [self.state[matrix]["momentum"] for matrix in matrices]
             # On a GPU, each `_foreach` is one launch for all the matrices.
-            torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
-            directions = torch._foreach_lerp(gradients, momenta, MOMENTUM)  # Nesterov
-            updates = orthogonalise(torch.stack(directions).to(self.dtype))
+            torch._foreach_lerp_(momenta, gradients, _for_each(1 - self.momentum, momenta))
+            nesterov = torch._foreach_lerp(gradients, momenta, _for_each(self.momentum, momenta))
+            updates = orthogonalise(torch.stack(nesterov).to(self.dtype))
             rate = group["lr"] * max(1, updates.shape[1] / updates.shape[2]) ** 0.5
             if decaying := list(filter(decays, matrices)):
                 torch._foreach_mul_(decaying, 1 - group["lr"] * group["weight_decay"])
@@ -142,3 +149,7 @@ class Muon(_Optimizer):
                 torch._foreach_sub_(matrices, (updates * rate).unbind())
             else:
                 torch._foreach_add_(matrices, updates.unbind(), alpha=-rate)
+
+
+def _for_each(share: float | Tensor, tensors: list[Tensor]) -> Any:
+    return [share] * len(tensors) if isinstance(share, Tensor) else share

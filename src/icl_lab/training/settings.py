@@ -119,6 +119,9 @@ class TrainSettings(Settings):
         description="Muon's peak rate. Unless it is set, it follows `lr`: twice the default `lr` "
         "gives twice the default here.",
     )
+    momentum_warmup_steps: Annotated[int, Neutral(0)] = Field(
+        0, ge=0, description="Steps over which Muon's momentum rises from 0.85 to its usual 0.95."
+    )
     lr_scale: Annotated[float, Neutral(1.0)] = Field(
         1.0,
         gt=0,
@@ -254,6 +257,7 @@ class TrainSettings(Settings):
     def unused(self) -> set[str]:
         is_used = {
             "muon_lr": self.uses_muon,
+            "momentum_warmup_steps": self.uses_muon,
             "weight_decay": not self.has_plugin_optimizer,
             "optimizer_options": self.has_plugin_optimizer,
             "loss_options": self.has_plugin_loss,

@@ -20,7 +20,7 @@ from icl_lab.models.precision import fp32_products
 from icl_lab.training.cuda_graph import GraphedStep
 from icl_lab.training.distributed import ONE_PROCESS, ProcessGroup
 from icl_lab.training.optimizer_state import restore_state, saved_state, weight_names
-from icl_lab.training.optimizers import new_optimizers, rate_factor
+from icl_lab.training.optimizers import Muon, momentum_at, new_optimizers, rate_factor
 from icl_lab.training.settings import TrainSettings
 
 # A loss can blow up and stay finite, since every block normalises its input.
@@ -112,6 +112,10 @@ class Trainer:
                 rates = [self.rates_on_device[name].fill_(rates[0])] * len(rates)
             for parameters, rate in zip(optimizer.param_groups, rates, strict=True):
                 parameters["lr"] = rate
+            if isinstance(optimizer, Muon) and self.settings.momentum_warmup_steps:
+                momentum = momentum_at(self.settings, self.step)
+                on_device = self.rates_on_device.get("momentum")
+                optimizer.momentum = momentum if on_device is None else on_device.fill_(momentum)
 
     def _update_weights(self, prompts: Prompts) -> Tensor:
         if not self.network.training:  # asking is quicker than visiting every module
@@ -191,7 +195,7 @@ class Trainer:
 
     def use_graph(self) -> None:
         self.graph = GraphedStep(self._update_weights, self.weights, self._optimizer_tensors)
-        for name in self.optimizers:
+        for name in (*self.optimizers, "momentum"):
             self.rates_on_device[name] = torch.zeros((), device=self.device)
 
     def _optimizer_tensors(self) -> list[Tensor]:

@@ -28,6 +28,7 @@ ADDED_TO_TRAIN: Keys = {
     "start_from": "",
     "lr_scale": 1.0,
     "cuda_graph": False,
+    "momentum_warmup_steps": 0,
     "snapshot_spacing": "even",
     "stop_at": None,
     "loss": "default",
