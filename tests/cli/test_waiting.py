@@ -30,9 +30,9 @@ def test_a_report_is_drawn_again_only_after_a_change(icl, first_output, monkeypa
     drawn, draw = [], write.write_report
     monkeypatch.setattr(write, "write_report", lambda *given: drawn.append(1) or draw(*given))
 
-    def is_drawn(*flags):
+    def is_drawn():
         drawn.clear()
-        code, output, _ = icl(*RUN, *flags)
+        code, output, _ = icl(*RUN)
         assert (code, output) == (0, first_output)
         return bool(drawn)
 
@@ -43,8 +43,9 @@ def test_a_report_is_drawn_again_only_after_a_change(icl, first_output, monkeypa
     assert is_drawn()
     with matplotlib.rc_context({"font.size": 11}):
         assert is_drawn()
-    assert is_drawn("--set", "title=Another")
-    assert not is_drawn("--set", "title=Another")
+    Path("study.yaml").write_text(Path("study.yaml").read_text() + "title: Another\n")
+    assert is_drawn()
+    assert not is_drawn()
 
 
 def test_status_needs_no_torch_and_says_what_the_plan_does(icl, first_output):

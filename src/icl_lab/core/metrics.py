@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -112,14 +116,19 @@ def score_contexts(
 ) -> pd.DataFrame:
     """Score `predictor` on the batches. Return a row for each context: its number, its `metrics`,
     the scores that `more` adds, and a sampler's diagnostics."""
-    tables = []
+    by_batch = []
     for prompts in batches:
         answers = ask(predictor, prompts)
         scores = {metric.name: metric.score(prompts, answers) for metric in metrics if metric.score}
         if more:
             scores |= more(answers)
-        tables.append(as_table(scores | unanswered(answers), answers.diagnostics))
-    return number_contexts(tables)
+        by_batch.append(_columns(scores | unanswered(answers), answers.diagnostics))
+    # A table is slow to make, so neighbours that have the same columns share one.
+    alike = (list(neighbours) for _, neighbours in groupby(by_batch, list))
+    return number_contexts(
+        pd.DataFrame({key: np.concatenate([batch[key] for batch in some]) for key in some[0]})
+        for some in alike
+    )
 
 
 def unanswered(answers: Answers) -> Scores:
@@ -131,8 +140,12 @@ def unanswered(answers: Answers) -> Scores:
 
 def as_table(scores: Scores, diagnostics: Scores) -> pd.DataFrame:
     """Return one batch's scores and a sampler's diagnostics as a row for each context."""
+    return pd.DataFrame(_columns(scores, diagnostics))
+
+
+def _columns(scores: Scores, diagnostics: Scores) -> dict[str, NDArray[Any]]:
     columns = scores | {SAMPLER + key: values for key, values in diagnostics.items()}
-    return pd.DataFrame({key: values.numpy() for key, values in columns.items()}, copy=False)
+    return {key: values.numpy().copy() for key, values in columns.items()}  # no view of a batch
 
 
 def number_contexts(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
