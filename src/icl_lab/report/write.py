@@ -58,7 +58,7 @@ def write_report(
     helpers = min(cores - 1, len(study.plan.analyses) // EXPERIMENTS_FOR_A_HELPER)
     if helpers < 1 or study.plan.code:  # a helper could not read a chart that holds users' code
         return _write(study, summaries or Summaries(), out or study.folder.path, None)
-    with worker_pool(helpers) as pool:
+    with worker_pool(helpers, with_plugins=False) as pool:
         for _ in range(helpers):
             pool.submit(warm_up)
         return _write(study, summaries or Summaries(), out or study.folder.path, pool)

@@ -311,8 +311,9 @@ class RunConfig(UsesPlugins):
     def batches_for(
         self, trainer: Trainer, samplers: Executor | None = None
     ) -> Callable[[int], Prompts]:
-        """Return `batch_at` for that trainer's device. `samplers` draw its batches ahead."""
-        if self.train.device_batches or samplers is None:
+        """Return `batch_at` for that trainer's device. `samplers` draw its batches ahead, unless
+        the run has plug-ins, which they lack."""
+        if self.train.device_batches or self.code or samplers is None:
             return partial(self.batch_at, device=str(trainer.device))
         return BatchesAhead(self.batch_at, self.train.steps, samplers, trainer.prompt_device)
 

@@ -4,6 +4,7 @@ Drawing a batch on a CPU takes about as long as a small model's step on a GPU. A
 its step alone, so it is the same whichever process draws it.
 """
 
+import multiprocessing
 import pickle
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
@@ -26,8 +27,9 @@ def sampler_pool(hardware: Hardware, runs: int) -> AbstractContextManager[Execut
     """Return the processes that draw batches for so many `runs` on a GPU, on the cores that
     training leaves. A CPU has none to spare."""
     samplers = min(SAMPLERS_FOR_A_RUN * runs, hardware.threads - 1)
-    has_pool = samplers > 0 and hardware.device.startswith("cuda")
-    return worker_pool(samplers) if has_pool else nullcontext()
+    may_have_children = not multiprocessing.current_process().daemon  # as in a user's own pool
+    has_pool = samplers > 0 and hardware.device.startswith("cuda") and may_have_children
+    return worker_pool(samplers, with_plugins=False) if has_pool else nullcontext()
 
 
 class BatchesAhead:

@@ -47,10 +47,10 @@ def _interrupts_held() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+def worker_pool(workers: int, with_plugins: bool = True) -> Iterator[ProcessPoolExecutor]:
     """Yield a pool of new processes that have the loaded plug-ins, and that end when this process
     does, even if it is killed."""
-    plugins = plugins_in_memory()
+    plugins = plugins_in_memory() if with_plugins else cloudpickle.dumps({})
     context = multiprocessing.get_context("spawn")  # a fork cannot use CUDA or OpenMP safely
     lifeline, held_end = context.Pipe(duplex=False)
     pool = _Pool(allowed_workers(workers), context, _start_worker, (lifeline, plugins))
