@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # Two processes share the cores, so an idle thread must sleep and not spin.
 PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: demo install test-fast test test-all check gpu
+.PHONY: demo install test-fast test test-all check docs gpu
 
 demo: $(INSTALLED)
 	$(BIN)/icl run both/demo --out out/demo
@@ -26,6 +26,9 @@ check: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . out/site
 
 gpu: $(INSTALLED)
 	$(BIN)/python scripts/gpu_check.py $(GPU_FLAGS)

@@ -1,4 +1,4 @@
-"""Draw the figures of docs/circuits.md from results/circuits: python scripts/circuit_figures.py"""
+"""Draw the figures of docs/inside.md from results/circuits: python scripts/circuit_figures.py"""
 
 from pathlib import Path
 

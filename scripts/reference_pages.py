@@ -82,9 +82,9 @@ def settings_lines() -> Iterator[str]:
     yield from table("`data.test`", TestTasks)
     yield from table("`data.restrict`", Restriction)
     yield from table("`data.dim_ramp` and `data.points_ramp`", Ramp)
-    yield from table("`data` of [your own](own.md#a-task) kind", PluginPointTask, skip=["dim"])
+    yield from table("`data` of [your own](own-task.md#a-task) kind", PluginPointTask, skip=["dim"])
     yield from table(
-        "`data` of [your own](tokens.md#your-own-task) kind of tokens", PluginTokenTask
+        "`data` of [your own](own-task.md#a-task-of-tokens) kind of tokens", PluginTokenTask
     )
     about = (
         f"For `functions` and `regression`. Its defaults for `train`: {code(PluginModel.training)}."
@@ -95,7 +95,7 @@ def settings_lines() -> Iterator[str]:
     )
     yield from table("`train`", TrainSettings, about)
     yield from table(
-        "`train.stop_at`", Goal, "[files.md](files.md#stopping-at-a-goal) has an example."
+        "`train.stop_at`", Goal, "[compare.md](compare.md#race-to-a-goal) has an example."
     )
     yield from ("## Study files", "")
     yield from table("Top level", StudyFile)

@@ -1,12 +1,11 @@
-import json
 import re
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
+import nbformat
 import pandas as pd
 import pytest
+from nbclient import NotebookClient
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOK = ROOT / "examples/tutorial.ipynb"
@@ -17,21 +16,20 @@ def test_the_notebook_is_the_page():
 
 
 @pytest.mark.slow
-def test_the_tutorial_runs_and_shows_what_it_says(tmp_path):
-    """As a script, with the training cut short."""
-    cells = json.loads(NOTEBOOK.read_text("utf-8"))["cells"]
-    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-    code = re.sub(r'"steps": \d+', '"steps": 2', code).replace('"contexts": 300', '"contexts": 30')
-    code = code.replace('"seed": [0, 1]', '"seed": [0]')
-    (tmp_path / "tutorial.py").write_text(code, "utf-8")
-    subprocess.run([sys.executable, "tutorial.py"], cwd=tmp_path, check=True)
+def test_the_notebook_runs_and_prints_little(tmp_path):
+    """In a real kernel, with the training cut short."""
+    notebook = nbformat.read(NOTEBOOK, as_version=4)
+    for cell in notebook.cells:
+        cell.source = re.sub(r'"steps": \d+', '"steps": 2', cell.source)
+        cell.source = cell.source.replace('"contexts": 300', '"contexts": 30')
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
 
-    def last_errors(folder):
-        table = pd.read_csv(tmp_path / folder / "results.csv")
-        last = table.query("metric == 'error' and context_points == 10")
-        return last.groupby("predictor")["value"].mean()
-
-    first, waves = last_errors("first"), last_errors("waves")
-    assert first["regression/linear"] < 0.05 < first["knn"]
-    assert waves["ceiling"] < 0.1 < waves[["mixer=softmax", "mixer=gru"]].min()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    printed = "".join(output.text for output in outputs if output.get("name") == "stdout")
+    assert printed.splitlines()[-1] == "The claim is inconclusive"  # as nothing has been learned
+    assert len(printed.splitlines()) < 15
+    assert "image/png" in outputs[-1].data
+    table = pd.read_csv(tmp_path / "waves/results.csv")
+    errors = table.query("metric == 'error' and context_points == 10").set_index("predictor")
+    assert errors["value"]["ceiling"].max() < 0.1 < errors["value"]["mixer=gru"].min()
     assert (tmp_path / "waves.pdf").read_bytes().startswith(b"%PDF")

@@ -95,7 +95,7 @@ def future_work() -> Rows:
     yield ["study", "run", *SPLITS.values(), "the selector on a = 5"]
     for name in ("wide-coefficients", "three-variables", "architectures", "sixteen-shots", "words"):
         study = f"arithmetic/{name}"
-        link = f"[`{name}`](../results/{study})"
+        link = f"[`{name}`](../results/{study}/report.html)"
         for run in _runs(study):
             yield [link, f"`{run}`", *_by_seed(study, run)]
             link = ""

@@ -36,12 +36,20 @@ def _verdict(claim: Any) -> str:
     )
 
 
-def claims() -> Rows:
-    yield ["", "the paper says", "on our models", "on ideal learners", "models"]
-    for claim in _headlines():
+def claims(paper: str = "") -> Rows:
+    yield ["", "the paper says", "on our models", "on ideal learners", "our models"]
+    for claim in _headlines(paper):
         kind = "causal" if "interleaved" in claim.models else MODELS[claim.study]
         models = f"{kind}, {claim.seeds} seeds" if claim.seeds else "none needed"
-        yield [claim.claim, claim.says, _verdict(claim), claim.ideal_verdict, models]
+        yield [claim.claim, claim.says, _verdict(claim), claim.ideal_verdict or "–", models]
+
+
+def arithmetic_claims() -> Rows:
+    return claims("arithmetic")
+
+
+def blended_claims() -> Rows:
+    return claims("blended")
 
 
 def _tests(paper: str) -> Rows:
@@ -93,4 +101,11 @@ def blended_variants() -> Rows:
     yield from table.reset_index().to_numpy().tolist()
 
 
-TABLES = [claims, arithmetic_tests, blended_tests, blended_variants]
+TABLES = [
+    claims,
+    arithmetic_claims,
+    blended_claims,
+    arithmetic_tests,
+    blended_tests,
+    blended_variants,
+]

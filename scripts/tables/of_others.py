@@ -8,7 +8,7 @@ import pandas as pd
 from of_arithmetic import SPLITS
 from stored import ROOT, Rows, estimate, results, score, verdicts
 
-from icl_lab.bench.rows import rounded
+from icl_lab.bench.rows import percent, rounded
 
 
 def architectures() -> Rows:
@@ -121,12 +121,18 @@ def bench() -> Rows:
     machine = "{processor}, torch {torch}, transformers {transformers}".format_map(
         json.loads((folder / "bench.json").read_text())
     )
-    on_zen3 = pd.read_csv(folder / "zen3/bench.csv", index_col="measure")["ratio"].map(rounded)
-    yield [f"measure, on {machine}", "against", "icl-lab", "ratio", "ratio on Zen 3", "note"]
+    yield [
+        f"measure, on {machine}",
+        "against",
+        "icl-lab",
+        "ratio",
+        "share of the matrix rate",
+        "note",
+    ]
     for row in pd.read_csv(folder / "bench.csv").fillna({"note": ""}).to_dict("records"):
         figures = (f"{rounded(row[side])} {row['unit']}" for side in ("against", "found"))
-        ratios = rounded(row["ratio"]), on_zen3.get(row["measure"], "")
-        yield [row["measure"], *figures, *ratios, row["note"]]
+        share = percent(row["share_of_matrix_rate"])
+        yield [row["measure"], *figures, rounded(row["ratio"]), share, row["note"]]
 
 
 TABLES = [

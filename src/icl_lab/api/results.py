@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from icl_lab.api.displays import in_notebook
 from icl_lab.config.names import select
 from icl_lab.errors import InputError
 from icl_lab.report.at_a_glance import AtAGlance
@@ -68,6 +69,10 @@ class Results:
         FIGURE/PANEL."""
         from icl_lab.report.drawing import all_figures  # matplotlib is slow to load
 
+        if in_notebook():  # which shows a figure as text until its backend is loaded
+            from matplotlib import pyplot
+
+            pyplot.switch_backend(pyplot.get_backend())
         return all_figures(self._findings, panels)
 
     def load(self, run: str, seed: int | None = None, *, device: str = "cpu") -> LoadedPredictor:

@@ -5,7 +5,7 @@ extends: published.yaml
 
 claims:
   A1:
-    says: Seen tasks are solved from 2 shots on.
+    says: Tasks that a model trained on are solved from two examples on.
     headline: 2 shots
     variants:
       2 shots: {model: train1-2shot}
@@ -20,7 +20,7 @@ claims:
       the ceiling: {of: {predictor: ceiling, reference_for: train1-*}, each: reference_for}
 
   A2:
-    says: a = 5 is solved by composing it with b = 5.
+    says: An unseen a = 5 is solved because the model trained on b = 5.
     variants:
       4 shots: {}
     where: {experiment: exact_match, metric: accuracy, split: test}
@@ -36,7 +36,7 @@ claims:
       train2's 90 tasks, minus 81 with b = 5: {of: *train2, minus: *no7}
 
   A3:
-    says: A wholly unseen coefficient is not solved.
+    says: A model that saw 5 as neither coefficient fails on a = 5.
     headline: 5, between seen values
     variants:
       5, between seen values: {model: train3-4shot}
@@ -51,7 +51,7 @@ claims:
         {where: {experiment: mistakes, metric: share_of_contexts}, of: *model, each: category}
 
   A4:
-    says: Unseen tasks are still identified inside the model.
+    says: An unseen task can still be read from inside the model.
     headline: train3, 4 shots
     variants:
       train2, 4 shots: {model: train2-4shot}
@@ -72,7 +72,7 @@ claims:
         {where: {experiment: patching, metric: follows_donor, tokens: eos}, of: *model, each: layer}
 
   A5:
-    says: More training tasks give better test accuracy.
+    says: More training tasks give better accuracy on unseen ones.
     headline: the paper's sets
     variants:
       the paper's sets: {set: tasks, split: test}
@@ -86,7 +86,7 @@ claims:
       90 tasks minus 56: {of: {predictor: tasks90}, minus: {predictor: "{set}56"}, above: -0.05}
 
   A6:
-    says: One demonstration cannot identify (a, b).
+    says: One example is too few to identify (a, b).
     variants:
       4 digits: {}
     where: {experiment: identifiability, predictor: ceiling}

@@ -27,7 +27,7 @@ repeat: [train1-2shot, tasks*]
 
 claims:  # the rules of claims.yaml
   A1:
-    says: Seen tasks are solved from 2 shots on.
+    says: Tasks that a model trained on are solved from two examples on.
     variants:
       2 shots: {}
     where: {experiment: exact_match, metric: accuracy, split: validation}
@@ -36,7 +36,7 @@ claims:  # the rules of claims.yaml
         {of: &model {predictor: train1-2shot}, minus: {predictor: ceiling, reference_for: train1-2shot}, above: -0.1}
       accuracy: {of: *model, above: 0.9}
   A5:
-    says: More training tasks give better test accuracy.
+    says: More training tasks give better accuracy on unseen ones.
     variants:
       the paper's sets: {}
     where: {experiment: exact_match, metric: accuracy, split: test}

@@ -54,7 +54,7 @@ analyses:
 
 claims:  # the rules of claims.yaml
   A2:
-    says: a = 5 is solved by composing it with b = 5.
+    says: An unseen a = 5 is solved because the model trained on b = 5.
     headline: four digits
     variants: &lengths
       four digits: {train2: train2-4shot, train3: train3-4shot, no7: no7-4shot}
@@ -70,7 +70,7 @@ claims:  # the rules of claims.yaml
       train2 minus train3: {of: *two, minus: *three}
       train2's 90 tasks, minus 81 with b = 5: {of: *two, minus: *no7_model}
   A3:
-    says: A wholly unseen coefficient is not solved.
+    says: A model that saw 5 as neither coefficient fails on a = 5.
     headline: four digits
     variants: *lengths
     where: *test
@@ -79,7 +79,7 @@ claims:  # the rules of claims.yaml
     controls:
       accuracy minus the selector: {of: *three, minus: {predictor: selector, reference_for: "{train3}"}}
   A4:  # the paper says so of a model that cannot solve those tasks, which train3 is
-    says: Unseen tasks are still identified inside the model.
+    says: An unseen task can still be read from inside the model.
     variants:
       four digits: {}
     where: {experiment: probe-controls, metric: probe_accuracy, split: held out}

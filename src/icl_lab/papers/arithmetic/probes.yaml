@@ -50,7 +50,7 @@ analyses:
 
 claims:  # the rule of claims.yaml
   A4:
-    says: Unseen tasks are still identified inside the model.
+    says: An unseen task can still be read from inside the model.
     variants:
       train2, 64 wide: {model: train2-64}
       train3, 64 wide: {model: train3-64}

@@ -14,7 +14,7 @@ repeat: [s1-*, s2-*, only-*, heads-*-4x4]
 
 claims:
   B6:
-    says: LC and CC share their important heads.
+    says: Linear and checkerboard functions rely on the same attention heads.
     headline: setting 1, literal
     variants:
       setting 1, literal: {blended: heads-blended-4x4}

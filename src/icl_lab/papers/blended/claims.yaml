@@ -6,7 +6,7 @@ extends: published.yaml
 
 claims:
   B1:
-    says: Blended training is as accurate as vanilla.
+    says: Blended training is as accurate as vanilla training.
     headline: setting 1, literal
     variants: &everywhere
       setting 1, literal: {s: s1, blended: s1-blended, noisy: s1-noisy}
@@ -22,7 +22,7 @@ claims:
         {of: *vanilla, minus: &ceiling {predictor: ceiling, reference_for: "{s}-vanilla"}, each: family}
 
   B2:
-    says: Vanilla and blended both beat Mix on an unseen family, so neither selects a function.
+    says: On an unseen family of functions, both kinds of model beat those that trained on one family. So they do more than pick a known function.
     headline: setting 1, literal
     variants: *everywhere
     where: {experiment: "unseen-{s}", metric: accuracy}
@@ -44,7 +44,7 @@ claims:
         {of: {predictor: only-LC}, minus: {predictor: selector, reference_for: only-LC}}
 
   B3:
-    says: Blended beats vanilla and noisy on an unseen family.
+    says: On an unseen family, blended training beats both vanilla training and training with wrong labels.
     headline: setting 1, literal
     variants: *everywhere
     where: {experiment: "unseen-{s}", metric: accuracy}
@@ -58,7 +58,7 @@ claims:
         {where: {experiment: "training-{s}"}, of: *blended, minus: *vanilla, each: step}
 
   B4:
-    says: With labels flipped, blended beats vanilla and matches noisy.
+    says: With wrong labels in the prompt, blended training beats vanilla, and matches training with wrong labels.
     headline: setting 1, literal
     variants: *everywhere
     where: {experiment: "noise-{s}", metric: accuracy}
@@ -71,7 +71,7 @@ claims:
       blended minus the ceiling: {of: *blended, minus: *ceiling, each: [family, flip]}
 
   B5:
-    says: A bias toward LC, stronger in blended, rules out choosing by least error.
+    says: Models favour a linear function even where a checkerboard fits slightly better, and blended ones more so.
     headline: setting 1, literal
     variants: *everywhere
     where: {experiment: ambiguity, metric: share_choosing_LC}
@@ -88,7 +88,7 @@ claims:
       blended minus its ideal learner: {of: *blended, minus: *ideal_blended, each: replaced}
 
   B7:
-    says: On contexts that mix LC and CC, blended fits both.
+    says: Where two functions label one prompt, the blended model fits both.
     headline: setting 1, literal
     variants: *everywhere
     where: {experiment: mixture}

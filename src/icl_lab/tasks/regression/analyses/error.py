@@ -48,7 +48,7 @@ class Error(SuiteAnalysis, ComparesWithReferences):
     shifts: ShiftNames = Field(
         ("none",),
         min_length=1,
-        description="The shifts of the distribution to test under. regression.md lists them.",
+        description="The shifts of the distribution to test under. tasks.md lists them.",
     )
     lengths: tuple[Annotated[int, Field(ge=0, le=MAX_POINTS)], ...] = Field(
         (), description="Context lengths. Empty means up to 21, evenly spaced, to the full context."
