@@ -1,5 +1,6 @@
 """The shortcuts that spare a user's time never change what a command says or writes."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -55,6 +56,12 @@ def test_status_needs_no_torch_and_says_what_the_plan_does(icl, first_output):
     for damage in ("", "[]", "{}"):
         Path("out", INDEX).write_text(damage)
         assert icl("status", "out")[1] == quick
+
+
+def test_the_scores_of_a_deleted_run_no_longer_count(icl, first_output):
+    icl(*RUN)  # so that the index names them
+    shutil.rmtree("out/runs")
+    assert "of a run scored: 0 of 1" in icl("status", "out")[1]
 
 
 def test_the_index_of_another_plan_is_not_used(first_output):

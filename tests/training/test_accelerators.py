@@ -1,6 +1,6 @@
 """The path that a GPU takes, on stand-ins that need none. test_cuda_graph.py has the real one."""
 
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, Future
 from itertools import product
 
 import pytest
@@ -132,13 +132,13 @@ def record_on_tape(step, inputs):
     return cuda_graph.Recording(tape.replay, inputs, loss)
 
 
-def train_both_ways(config, monkeypatch, record=record_on_tape):
+def train_both_ways(config, monkeypatch, record=record_on_tape, steps=8):
     """Return the graph of a trainer that has ended with the same weights as a plain one."""
     monkeypatch.setattr(cuda_graph, "record", record)
     graphed, plain = (config.new_trainer(Hardware("cpu", 1), "fp32") for _ in range(2))
     graphed.use_graph()
     monkeypatch.setattr(torch.Tensor, "is_cpu", False)
-    for step, trainer in product(range(1, 9), (graphed, plain)):
+    for step, trainer in product(range(1, steps + 1), (graphed, plain)):
         trainer.advance(config.batch_at(step))
     assert graphed.latest_losses == pytest.approx(plain.latest_losses, abs=1e-4)
     found, expected = (trainer.network.hidden_matrices() for trainer in (graphed, plain))
@@ -157,12 +157,26 @@ def train_both_ways(config, monkeypatch, record=record_on_tape):
 )
 def test_replayed_steps_are_the_plain_steps(task, model, monkeypatch):
     graph = train_both_ways(small(task, model), monkeypatch)
-    assert graph.recording
+    assert graph.recordings
     assert not graph.has_failed
 
 
 def test_so_are_they_while_the_momentum_rises(tiny, monkeypatch):
-    assert train_both_ways(tiny({"train.momentum_warmup_steps": 6}), monkeypatch).recording
+    assert train_both_ways(tiny({"train.momentum_warmup_steps": 6}), monkeypatch).recordings
+
+
+@pytest.mark.parametrize("room", [1, 2])
+def test_each_size_of_batch_is_recorded_once(room, monkeypatch):
+    monkeypatch.setattr(cuda_graph, "MAX_RECORDINGS", room)
+    sizes = {"kind": "recall", "pairs": 4, "length": 12, "also": [{"pairs": 2, "length": 6}]}
+    recorded = []
+
+    def record(step, inputs):
+        recorded.append(inputs.tokens.shape[1])
+        return record_on_tape(step, inputs)
+
+    graph = train_both_ways(parse_run(SMALL | {"data": sizes}), monkeypatch, record, steps=13)
+    assert (sorted(recorded), len(graph.recordings)) == ([6, 12], room)
 
 
 def reading_a_value(step, inputs):
@@ -177,7 +191,7 @@ def keeping_its_batch(step, inputs):
     ("record", "reason"), [(reading_a_value, "recording failed"), (keeping_its_batch, "differed")]
 )
 def test_a_faulty_graph_gives_way_to_plain_steps(record, reason, monkeypatch, capsys):
-    assert train_both_ways(small("regression", {}), monkeypatch, record).recording is None
+    assert not train_both_ways(small("regression", {}), monkeypatch, record).recordings
     assert capsys.readouterr().err.count(reason) == 1
 
 
@@ -213,6 +227,15 @@ def test_batches_drawn_ahead_are_those_of_their_steps(task, is_prompt, monkeypat
     )
     assert_same_batches(ahead, config, range(3, 21))
     assert drawn == list(range(3, 21))  # each once, and none past the last
+
+
+def test_a_run_outlives_its_samplers():
+    class Dead:
+        def submit(self, *_):
+            raise BrokenExecutor
+
+    config = small("functions", {})
+    assert_same_batches(BatchesAhead(config.batch_at, 3, Dead(), CPU), config, range(1, 4))
 
 
 def test_another_process_draws_the_same_batches():

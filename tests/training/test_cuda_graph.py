@@ -38,7 +38,7 @@ def test_a_replayed_step_is_the_plain_step(request, run, changes):
     for step in range(1, 9):
         graphed.advance(config.batch_at(step))
         plain.advance(config.batch_at(step))
-    assert graphed.graph.recording
+    assert graphed.graph.recordings
     torch.testing.assert_close(graphed.unread_losses, plain.unread_losses, atol=1e-3, rtol=1e-3)
     # Adam turns the rounding noise of a gradient that is zero, as a key's bias has, into steps.
     found, expected = (trainer.network.hidden_matrices() for trainer in (graphed, plain))
@@ -50,7 +50,7 @@ def test_the_default_step_passes_its_check_and_never_waits():
     trainer = config.new_trainer(GPU)
     for step in range(1, 5):
         trainer.advance(config.batch_at(step))
-    assert trainer.graph.recording
+    assert trainer.graph.recordings
     torch.cuda.set_sync_debug_mode("error")
     try:
         trainer.advance(config.batch_at(5))
@@ -78,6 +78,7 @@ def test_a_step_that_cannot_be_recorded_goes_on_plainly(tiny, capsys):
         plain.advance(config.batch_at(step))
     assert "recording failed" in capsys.readouterr().err
     torch.testing.assert_close(reading.state(), plain.state(), atol=1e-4, rtol=0)
+    assert torch.rand(9, device="cuda").std() > 0  # which an unfinished recording would forbid
 
 
 def test_runs_side_by_side_score_as_on_a_cpu_and_one_may_fail(tiny_keys, tmp_path):

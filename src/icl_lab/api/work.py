@@ -95,6 +95,7 @@ def train(
     job = TrainJob(f"train {Path(out).name}", lone_run)
     hardware = lone_run.config.standalone_hardware(device, threads)
     with (
+        hardware.leaving_callers_gpu(),
         process_group(hardware) as (group, own),
         open_display(quiet or not group.is_leader) as display,
     ):

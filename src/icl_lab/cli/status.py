@@ -19,7 +19,7 @@ def show_status(folder: Path) -> None:
         step = f"{status.step}/{run.steps}"
         rows.append([run.name, str(run.seed), status.state, step, str(path), note])
     print_columns(rows)
-    if scored := [any(map(_exists, table.paths(folder))) for table in index.model_scores]:
+    if scored := [_exists(table.path_in(folder)) for table in index.model_scores]:
         print(f"\nAnalyses of a run scored: {sum(scored)} of {len(scored)}")
     if scored := [_exists(folder / path) for path in index.reference_scores]:
         print(f"References scored: {sum(scored)} of {len(scored)}")

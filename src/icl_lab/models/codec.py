@@ -25,6 +25,7 @@ class Codec(nn.Module, ABC):
     queries_in_pass: int | None = None  # by default, as many as a pass has room for
     answer_tokens = "queries"  # the one of `spans` that an answer is read from
     has_unscored_targets = False
+    has_few_logits = True  # if so, a GPU computes those of unscored tokens too
     probes_after_norm = False  # whether a probe reads the last layer after the final norm
     mixer_in_site_names = "."  # as in `layers.0.heads`
 

@@ -17,6 +17,7 @@ from icl_lab.models.stack import StackSettings
 from icl_lab.models.transformer import CausalTransformer, position_embedding
 
 TOKEN_SPREAD = 0.3  # of the first embeddings: that of the learned positions, so neither is drowned
+FEW_LOGITS = 2**19  # in a sequence. With more, their memory matters more than a wait
 
 
 class TokenModel(StackSettings):
@@ -56,9 +57,9 @@ class TokenModel(StackSettings):
             positions = position_embedding(longest + 1, self.width, "sinusoidal")
         layers = self.blocks()
         out = nn.Linear(self.width, codec.labels.width)
-        return CausalTransformer(
-            data, codec, positions, layers, out, can_be_graphed=self.can_be_graphed
-        )
+        codec.has_few_logits = data.prompt_length * data.y_space.count <= FEW_LOGITS
+        is_graphed = self.can_be_graphed and codec.has_few_logits
+        return CausalTransformer(data, codec, positions, layers, out, can_be_graphed=is_graphed)
 
 
 class TokenCodec(Codec):

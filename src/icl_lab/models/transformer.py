@@ -96,7 +96,8 @@ class CausalTransformer(Transformer):
         if not self.codec.has_unscored_targets:
             return loss(self._outputs(states).float(), targets).flatten(1).mean(1)
         is_scored = targets != UNSCORED
-        if is_tasks_loss and not states.is_cpu:  # picking tokens out would wait for the device
+        if is_tasks_loss and self.codec.has_few_logits and not states.is_cpu:
+            # Picking the scored tokens out would wait for the device.
             losses = loss(self._outputs(states).float(), targets.clamp_min(0)).where(is_scored, 0)
         else:  # only the scored tokens get logits, which with a large vocabulary take most time
             scored = loss(self._outputs(states[is_scored]).float(), targets[is_scored])

@@ -135,6 +135,8 @@ class Run:
                 seconds = folder.recorded_status().seconds
                 folder.write_status(Status("failed", trainer.step, seconds, describe(error)))
                 raise
+            finally:
+                trainer.graph = None  # it refers to the trainer, so neither would be freed
             if folder.recorded_status().state == "done":
                 keep_fingerprint(self)
 

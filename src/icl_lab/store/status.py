@@ -77,13 +77,15 @@ class IndexedScores(NamedTuple):
     run_folder: str
     prefix: str
     test_key: str
-    key_after_weights: list[Any]
+    model_key: list[Any]  # which starts with the digest of the weights
 
-    def paths(self, study: Path) -> list[Path]:
-        """Return where the table may lie."""
+    def path_in(self, study: Path) -> Path:
+        """Return where the table lies, for the weights that its run has now."""
         weights = FolderWithStatus(study / self.run_folder).recorded_status().digest
-        name = score_file_name(self.prefix, self.test_key, [weights, *self.key_after_weights])
-        return [study / self.path, (study / self.path).with_name(name)]
+        if weights == self.model_key[0]:
+            return study / self.path
+        name = score_file_name(self.prefix, self.test_key, [weights, *self.model_key[1:]])
+        return (study / self.path).with_name(name)
 
 
 class StudyIndex(NamedTuple):

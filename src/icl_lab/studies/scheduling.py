@@ -32,7 +32,7 @@ class WorkerGroup:
     takes_references: bool = True
     graphed: frozenset[str] = frozenset()  # the labels of the runs that may train side by side
     side_by_side: int = 1  # how many of them, so that every GPU gets its share
-    cores: int = 1  # that go with the device, for drawing those runs' batches
+    cores: int = 1  # that such a turn has, for drawing its batches
 
     def takes(self, job: Job) -> bool:
         return self.takes_models if job.uses_network else self.takes_references
@@ -94,14 +94,16 @@ def groups_on_accelerators(jobs: Sequence[Job], hardware: Hardware) -> list[Work
         graphed = frozenset(job.label for job in training if _is_graphed(job))
         if all(_is_small(job) for job in jobs if job.uses_network):
             workers = max(1, min(MAX_WORKERS_ON_A_GPU, hardware.threads // (2 * len(devices))))
+    on_each = math.ceil(len(graphed) / len(devices))
+    turns_at_once = len(devices) * max(1, min(workers, math.ceil(on_each / MAX_RUNS_SIDE_BY_SIDE)))
     groups = [
         WorkerGroup(
             replace(hardware, device=device, threads=1),
             workers,
             takes_references=False,
             graphed=graphed,
-            side_by_side=min(MAX_RUNS_SIDE_BY_SIDE, math.ceil(len(graphed) / len(devices))),
-            cores=max(1, hardware.threads // len(devices)),
+            side_by_side=min(MAX_RUNS_SIDE_BY_SIDE, on_each),
+            cores=max(1, hardware.threads // turns_at_once),
         )
         for device in devices
     ]

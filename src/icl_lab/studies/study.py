@@ -195,7 +195,7 @@ class Study:
                 inside(self.run(table.member).folder.path),
                 table.prefix,
                 table.evaluation.key,
-                key_after_weights=table.subject.key[1:],
+                table.subject.key,
             )
             for table in self.model_scores()
         ]

@@ -7,8 +7,8 @@ its step alone, so it is the same whichever process draws it.
 import multiprocessing
 import pickle
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
-from contextlib import AbstractContextManager, nullcontext
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import groupby
 
 import torch
@@ -52,7 +52,8 @@ class BatchesAhead:
         if not self.chunk_steps:
             numbers = sum(part.numel() for part in batch.tensors().values())
             self.chunk_steps = max(1, min(MAX_STEPS_IN_A_CHUNK, NUMBERS_IN_A_CHUNK // numbers))
-        self._order_after(step)
+        with suppress(BrokenExecutor):  # a sampler has died, so every batch is drawn here
+            self._order_after(step)
         return batch
 
     def _order_after(self, step: int) -> None:

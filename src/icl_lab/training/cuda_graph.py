@@ -5,6 +5,8 @@ times as long as running them. A replay is one launch, and unlike `torch.compile
 to start.
 """
 
+import gc
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -15,7 +17,9 @@ from icl_lab.core.prompts import Prompts
 from icl_lab.errors import describe, warn
 
 Step = Callable[[Prompts], Tensor]  # updates the weights, and returns the loss
+Shapes = tuple[torch.Size, ...]  # of a batch's tensors. A curriculum changes them
 
+MAX_RECORDINGS = 8  # each keeps its memory
 # These are real steps. They make the optimisers' state, which a recording must find in place.
 STEPS_BEFORE_RECORDING = 2
 # How far the first replay may be from a plain step, as a share of the loss and of the weights'
@@ -39,6 +43,7 @@ class Recording(NamedTuple):
 
 def record(step: Step, inputs: Prompts) -> Recording:
     """Record `step` on the current GPU, without running it."""
+    gc.collect()  # freeing an earlier run's graph would break a recording in progress
     # A graph keeps memory of its own, and validation needs the plain path's beside it.
     if torch.cuda.mem_get_info()[0] < torch.cuda.memory_reserved():
         raise torch.OutOfMemoryError("too little of the GPU's memory is free")
@@ -54,39 +59,39 @@ def record(step: Step, inputs: Prompts) -> Recording:
 
 
 class GraphedStep:
-    """Runs a training step by replaying a CUDA graph, which is recorded anew when the batch's
-    shapes change. If recording fails, or a first replay differs from a plain step, it warns and
-    takes plain steps from then on."""
+    """Runs a training step by replaying a CUDA graph, with one for each shape of batch. If
+    recording fails, or a first replay differs from a plain step, it warns and takes plain steps
+    from then on."""
 
     def __init__(
         self, step: Step, weights: Sequence[Tensor], optimizer_state: Callable[[], list[Tensor]]
     ) -> None:
         """Wrap `step`, which changes `weights` and the tensors of `optimizer_state` in place."""
         self.step, self.weights, self.optimizer_state = step, weights, optimizer_state
-        self.shapes: list[torch.Size] = []
-        self.steps_at_these_shapes = 0
-        self.recording: Recording | None = None
+        self.steps_taken = Counter[Shapes]()
+        self.recordings: dict[Shapes, Recording] = {}
         self.has_failed = False
 
     def __call__(self, prompts: Prompts) -> Tensor:
-        if (shapes := prompts.shapes()) != self.shapes:  # a curriculum has moved on
-            self.shapes, self.steps_at_these_shapes, self.recording = shapes, 0, None
-        self.steps_at_these_shapes += 1
-        if self.recording is None:
+        self.steps_taken[shapes := tuple(prompts.shapes())] += 1
+        if not (recording := self.recordings.pop(shapes, None)):
             loss = self.step(prompts)
-            if self.steps_at_these_shapes == STEPS_BEFORE_RECORDING and not self.has_failed:
-                self._record(prompts)
+            if self.steps_taken[shapes] == STEPS_BEFORE_RECORDING and not self.has_failed:
+                self._record(shapes, prompts)
             return loss
+        self.recordings[shapes] = recording  # now the latest to be used
         # The check is a step later than the recording, so it catches a batch or a rate that the
         # graph has kept as a constant.
-        if self.steps_at_these_shapes == STEPS_BEFORE_RECORDING + 1:
-            return self._checked_replay(self.recording, prompts)
-        return self.recording.run(prompts)
+        if self.steps_taken[shapes] == STEPS_BEFORE_RECORDING + 1:
+            return self._checked_replay(recording, prompts)
+        return recording.run(prompts)
 
-    def _record(self, prompts: Prompts) -> None:
+    def _record(self, shapes: Shapes, prompts: Prompts) -> None:
+        if len(self.recordings) == MAX_RECORDINGS:  # should its shapes return, they go plainly
+            del self.recordings[next(iter(self.recordings))]
         inputs = prompts.to(self.weights[0].device).clone()
         try:
-            self.recording = record(self.step, inputs)
+            self.recordings[shapes] = record(self.step, inputs)
         except RuntimeError as error:
             for weight in self.weights:  # a recording that was cut short leaves empty gradients
                 weight.grad = None
@@ -110,5 +115,5 @@ class GraphedStep:
         return torch.cat([weight.detach().flatten() for weight in self.weights])
 
     def _give_up(self, reason: str) -> None:
-        self.recording, self.has_failed = None, True
+        self.recordings, self.has_failed = {}, True
         warn(f"this run takes plain steps, which are slower than a CUDA graph, since {reason}")

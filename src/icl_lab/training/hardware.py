@@ -4,6 +4,7 @@ import ctypes
 import platform
 import re
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -70,6 +71,10 @@ class Hardware:
             # Keep freed activations in the heap, or the kernel zeroes their pages at every step.
             for trim_or_mmap_threshold in (-1, -3):
                 ctypes.CDLL("libc.so.6").mallopt(trim_or_mmap_threshold, 1 << 30)
+
+    def leaving_callers_gpu(self) -> AbstractContextManager[object]:
+        """Return a `with` block, after which plain "cuda" means the GPU that it meant before."""
+        return torch.cuda.device(self.device) if self.device.startswith("cuda:") else nullcontext()
 
     def precision_for(self, wanted: str) -> str:
         """Resolve `train.precision` on this hardware. `auto` is bf16 only where that is native."""
