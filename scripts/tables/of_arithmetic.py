@@ -73,7 +73,12 @@ def four_digits() -> Rows:
 
 
 def bridge() -> Rows:
-    yield ["exact match (%), by seed", *SPLITS.values(), "the selector", "right digits on a = 5"]
+    yield [
+        "exact match (%), by seed",
+        *SPLITS.values(),
+        "the selector",
+        "right units, tens, hundreds on a = 5",
+    ]
     for run in _runs(BRIDGE):
         rows = results(BRIDGE).query(
             "predictor == @run and split == 'test' and metric == 'accuracy'"

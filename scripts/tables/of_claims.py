@@ -7,11 +7,11 @@ import pandas as pd
 from stored import ROOT, Rows
 
 MODELS = {
-    "arithmetic/four-digit-cells": "four digits",
-    "arithmetic/four-digits": "four digits",
-    "arithmetic/cpu": "one digit",
-    "blended/causal": "causal",
-    "blended/long": "`set`",
+    "arithmetic/four-digit-cells": "four-digit models",
+    "arithmetic/four-digits": "four-digit models",
+    "arithmetic/cpu": "one-digit models",
+    "blended/causal": "causal models",
+    "blended/long": "`set` models",
 }
 MOST_TESTS = 4  # of a claim with more, a table has the ones that do not hold, up to so many
 
@@ -31,17 +31,16 @@ def _headlines(paper: str = "") -> Iterator[Any]:
 def _verdict(claim: Any) -> str:
     if claim.verdict != "inconclusive":
         return f"**{claim.verdict}**"
-    return "inconclusive" + f", until {claim.seeds_wanted} seeds have run" * (
-        claim.seeds_wanted > 0
-    )
+    return "inconclusive" + " so far" * (claim.seeds_wanted > 0)
 
 
 def claims(paper: str = "") -> Rows:
-    yield ["", "the paper says", "on our models", "on ideal learners", "our models"]
+    yield ["the paper says", "on our models", "on ideal learners"]
     for claim in _headlines(paper):
-        kind = "causal" if "interleaved" in claim.models else MODELS[claim.study]
-        models = f"{kind}, {claim.seeds} seeds" if claim.seeds else "none needed"
-        yield [claim.claim, claim.says, _verdict(claim), claim.ideal_verdict or "–", models]
+        kind = "causal models" if "interleaved" in claim.models else MODELS[claim.study]
+        models = f"{kind}, {claim.seeds} seeds" if claim.seeds else "by counting"
+        says, verdict = f"**{claim.claim}.** {claim.says}", f"{_verdict(claim)} ({models})"
+        yield [says, verdict, claim.ideal_verdict or "–"]
 
 
 def arithmetic_claims() -> Rows:
@@ -53,7 +52,7 @@ def blended_claims() -> Rows:
 
 
 def _tests(paper: str) -> Rows:
-    yield ["claim", "test", "estimate (95% interval)", "rule", "outcome", "ideal learners"]
+    yield ["claim", "test", "estimate (interval)", "rule", "outcome", "ideal learners"]
     for claim in _headlines(paper):
         tests = _read(f"{claim.study}/evidence.csv").query(
             "claim == @claim.claim and variant == @claim.variant and rule != ''"
@@ -76,7 +75,7 @@ def _test_cells(test: Any) -> list[str]:
     margin = f"{scale * float(test.margin):g}".replace("-", "−")
     return [
         test.comparison + f" ({test.at})" * bool(test.at),
-        f"{number(test.value)} ({number(test.ci_low)} to {number(test.ci_high)})",
+        f"{number(test.value)} ({number(test.deciding_low)} to {number(test.deciding_high)})",
         f"{test.rule} {'±' * (test.rule == 'within')}{margin}",
         test.outcome,
         number(test.ideal_value) if test.ideal_outcome else "",
