@@ -75,7 +75,7 @@ def lost_coefficient(results: pd.DataFrame) -> Figure:
 
 
 if __name__ == "__main__":
-    table = pd.read_csv(DOCS.parent / "results/circuits/results.csv")
+    table = pd.read_csv(DOCS.parent / "results/circuits/results.csv.xz")
     table["percent"] = 100 * table["value"]
     shared_heads(table).savefig(DOCS / "shared-heads.png", dpi=100)
     lost_coefficient(table).savefig(DOCS / "lost-coefficient.png", dpi=100)

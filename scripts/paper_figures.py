@@ -24,7 +24,7 @@ FAMILIES = {  # the test, the paper's cell, and the label
 
 
 def accuracies(study: str, where: str) -> pd.DataFrame:
-    rows = pd.read_csv(ROOT / "results" / study / "results.csv", low_memory=False)
+    rows = pd.read_csv(ROOT / "results" / study / "results.csv.xz", low_memory=False)
     rows = rows.query(f"metric == 'accuracy' and {where}")
     rows = rows.drop_duplicates(list(rows.columns.drop("paper_cell")))
     return rows.assign(percent=100 * rows["value"])

@@ -1,7 +1,8 @@
 """Publish a study under results/: python scripts/publish.py STUDY TARGET [--scores] [--weights RUN]
 
-Every copy has the study's report and its CSV tables. With --scores it is also a study folder, which
-`icl report` draws again and `icl run` goes on from. Its scores are then rounded and compressed.
+Every copy has the study's report and its CSV tables, of which results.csv is compressed. With
+--scores it is also a study folder, which `icl report` draws again and `icl run` goes on from. Its
+scores are then rounded and compressed.
 """
 
 import argparse
@@ -39,8 +40,10 @@ def publish(source: Path, target: Path, with_scores: bool, with_weights: list[st
             table.write_text(rounded(table.read_text("utf-8")), "utf-8")
         if not with_scores:
             empty_paths(copy / "results.csv")
+        (copy / "results.csv.xz").write_bytes(lzma.compress((copy / "results.csv").read_bytes()))
+        (copy / "results.csv").unlink()
 
-        kept = ["report.html", *TABLES, *["study.json", *FOLDERS] * with_scores]
+        kept = ["report.html", "results.csv.xz", *TABLES, *["study.json", *FOLDERS] * with_scores]
         for part in FOLDERS:
             shutil.rmtree(target / part, ignore_errors=True)
         (target / "study.json").unlink(missing_ok=True)

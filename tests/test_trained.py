@@ -66,7 +66,7 @@ def test_each_gives_its_published_scores(tmp_path):
     study = read_yaml(RESULTS / "trained.yaml")
     del study["analyses"]["strategies"]  # the references take most of the time
     again = icl_lab.run(study, tmp_path, set={"analyses.*.references": []}, threads=1).table
-    published = pd.read_csv(RESULTS / "trained/results.csv").query("experiment != 'strategies'")
+    published = pd.read_csv(RESULTS / "trained/results.csv.xz").query("experiment != 'strategies'")
     assert set(again["predictor"]) == set(INDEX)
     keys = ["experiment", "predictor", "metric", "family", "split", "context_points"]
     scores = [

@@ -13,7 +13,7 @@ Rows = Iterator[list[str]]
 
 @cache
 def results(study: str) -> pd.DataFrame:
-    return pd.read_csv(ROOT / "results" / study / "results.csv", low_memory=False)
+    return pd.read_csv(ROOT / "results" / study / "results.csv.xz", low_memory=False)
 
 
 @cache

@@ -24,7 +24,7 @@ def test_every_published_table_is_found_under_its_name(marker):
 @pytest.mark.slow
 @pytest.mark.parametrize("marker", sorted(RESULTS.rglob("study.json")), ids=lambda p: p.parent.name)
 def test_a_published_study_gives_its_results_and_verdicts_again(marker):
-    stored, again = pd.read_csv(marker.with_name("results.csv")), icl_lab.Results(marker.parent)
+    stored, again = pd.read_csv(marker.with_name("results.csv.xz")), icl_lab.Results(marker.parent)
     columns = ["metric", "value", "ci_low", "ci_high"]
     pd.testing.assert_frame_equal(again.table[columns], stored[columns], rtol=1e-4)
     assert list(again.claims["verdict"]) == list(
@@ -70,6 +70,6 @@ def test_a_published_copy_has_what_was_asked_for(tiny_keys, tmp_path):
     assert len(list(again.glob("runs/*/weights.safetensors"))) == 1, "nothing trained again"
 
     publish(target, target, with_scores=False, with_weights=[])
-    assert {path.suffix for path in target.iterdir()} == {".csv", ".html"}
-    values = pd.read_csv(target / "results.csv")["value"]
+    assert {path.suffix for path in target.iterdir()} == {".xz", ".html"}
+    values = pd.read_csv(target / "results.csv.xz")["value"]
     pd.testing.assert_series_equal(values, original.table["value"], rtol=1e-4)

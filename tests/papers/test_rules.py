@@ -23,7 +23,7 @@ def plan_of(study):
 
 
 def results_of(study):
-    return pd.read_csv(RESULTS / study / "results.csv", low_memory=False)
+    return pd.read_csv(RESULTS / study / "results.csv.xz", low_memory=False)
 
 
 def as_published(paper, published):

@@ -36,7 +36,7 @@ Classification:
     means: "Quadratic classification: the label is the sign of x'Ax."
     needs: *functions
   R:
-    means: "Residual classification: the label says whether one coordinate passes a threshold."
+    means: "Threshold classification, which the blended paper calls residual: the label says whether one coordinate passes a threshold."
     needs: *functions
   GQ:
     means: "General quadratic classification: the label is the sign of x'Ax + w·x + b."

@@ -1,7 +1,9 @@
 """Verdicts in words, for the page and for claims.csv."""
 
+import re
 from collections import Counter
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
@@ -132,7 +134,7 @@ def _on_the_page(verdict: Verdict, ideal: Verdict | None, plan: Plan) -> dict[st
 def judged_claims(findings: Findings) -> list[dict[str, Any]]:
     """Return what the page shows of each claim and its variants."""
     plan, both = findings.study.plan, zip(findings.verdicts, findings.ideal_verdicts, strict=True)
-    return [
+    claims = [
         {
             "name": name,
             "says": plan.claims[name].says,
@@ -140,6 +142,10 @@ def judged_claims(findings: Findings) -> list[dict[str, Any]]:
         }
         for name, variants in groupby(both, lambda pair: pair[0].claim)
     ]
+    if all(re.fullmatch(r"[A-Z]\d", name) for name in plan.claims):
+        # Numbered claims may come from several files, each of which adds its own at the end.
+        claims.sort(key=itemgetter("name"))
+    return claims
 
 
 def claim_tables(findings: Findings) -> dict[str, pd.DataFrame]:

@@ -1,7 +1,7 @@
 # The paper on well-trained models.
 extends: _heads.yaml
 profile: long
-caveat: "Tables 2 to 7 and Figures 3 to 5 are of set models, which are not causal. The paper's is GPT-2."
+caveat: "Except in the tests of heads, these models ignore the order of their examples. The paper's GPT-2 reads them in order."
 
 sweep: {seed: [0, 1, 2]}
 
