@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from stored import Rows, beside_paper, picked, published, results, score
+from stored import Rows, beside_paper, by_seed, published, results, score
 
 CPU, FOUR_DIGITS = "arithmetic/cpu", "arithmetic/four-digits"
 BRIDGE, PROBES = "arithmetic/bridge", "arithmetic/probes"
@@ -55,21 +55,20 @@ def _runs(study: str) -> list[str]:
     return list(results(study).dropna(subset="seed")["predictor"].unique())
 
 
-def _by_seed(study: str, run: str) -> list[str]:
+def _exact_match(study: str, run: str) -> list[str]:
     """Return each seed's exact match on its own tasks and on a = 5, and then the selector's on a =
     5."""
-    of = partial(picked, study, experiment="exact_match")
-    rows = [of(predictor=run, split=split).sort_values("seed") for split in SPLITS]
-    rows.append(of(predictor="selector", reference_for=run, split="test"))
-    return [", ".join(f"{100 * value:.1f}" for value in part["value"]) for part in rows]
+    of = partial(by_seed, study, experiment="exact_match")
+    selector = of(predictor="selector", reference_for=run, split="test")
+    return [*(of(predictor=run, split=split) for split in SPLITS), selector]
 
 
 def four_digits() -> Rows:
     yield ["exact match (%), by seed", *SPLITS.values(), "the selector", "the paper"]
     for name, tasks in TASK_SETS.items():
         theirs = 100 * published("arithmetic")[f"arithmetic.table2.{name}.4shot"]
-        yield [f"`{name}`: {tasks}", *_by_seed(FOUR_DIGITS, f"{name}-4shot"), f"{theirs:.1f}"]
-    yield ["`no7`: a ≠ 5, b ≠ 7", *_by_seed(FOUR_DIGITS, "no7-4shot"), ""]
+        yield [f"`{name}`: {tasks}", *_exact_match(FOUR_DIGITS, f"{name}-4shot"), f"{theirs:.1f}"]
+    yield ["`no7`: a ≠ 5, b ≠ 7", *_exact_match(FOUR_DIGITS, "no7-4shot"), ""]
 
 
 def bridge() -> Rows:
@@ -84,7 +83,11 @@ def bridge() -> Rows:
             "predictor == @run and split == 'test' and metric == 'accuracy'"
         )
         digits = 100 * rows.query("place <= 2").groupby("place")["value"].mean()
-        yield [f"`{run}`", *_by_seed(BRIDGE, run), ", ".join(f"{share:.0f}" for share in digits)]
+        yield [
+            f"`{run}`",
+            *_exact_match(BRIDGE, run),
+            ", ".join(f"{share:.0f}" for share in digits),
+        ]
 
 
 def probes() -> Rows:
@@ -102,24 +105,21 @@ def future_work() -> Rows:
         study = f"arithmetic/{name}"
         link = f"[`{name}`](../results/{study}/report.html)"
         for run in _runs(study):
-            yield [link, f"`{run}`", *_by_seed(study, run)]
+            yield [link, f"`{run}`", *_exact_match(study, run)]
             link = ""
 
 
 def four_digit_probes() -> Rows:
     yield ["the probe names the task (%), by seed", "all tasks", "held out", "the paper, on all"]
-
-    def by_seed(**where: str) -> str:
-        rows = picked(FOUR_DIGITS, metric="probe_accuracy", **where)
-        return ", ".join(f"{100 * value:.1f}" for value in rows["value"])
+    probed = partial(by_seed, FOUR_DIGITS, metric="probe_accuracy")
 
     for name, tasks in TASK_SETS.items():
-        of = partial(by_seed, experiment="probe", predictor=f"{name}-4shot")
+        of = partial(probed, experiment="probe", predictor=f"{name}-4shot")
         theirs = 100 * published("arithmetic")[f"arithmetic.table3.{name}.4shot"]
         held_out = of(split="held out") if name != "train1" else ""
         yield [f"`{name}`: {tasks}", of(split="all"), held_out, f"{theirs:.1f}"]
     for label, name in (("random weights", "random_weights"), ("the raw prompt", "raw_prompt")):
-        of = partial(by_seed, experiment="probe-controls", predictor=name)
+        of = partial(probed, experiment="probe-controls", predictor=name)
         yield [label, of(split="all"), of(split="held out"), ""]
 
 

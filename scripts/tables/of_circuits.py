@@ -1,14 +1,9 @@
 """The tables on the two questions about circuits."""
 
-from stored import Rows, picked, results
+from stored import Rows, by_seed, results
 
 STUDY = "circuits"
 FAMILIES = "LC", "CC"
-
-
-def by_seed(scale: int = 100, digits: int = 0, **where: object) -> str:
-    values = picked(STUDY, **where).sort_values("seed")["value"]
-    return ", ".join(f"{scale * value:z.{digits}f}" for value in values)
 
 
 def shared_heads() -> Rows:
@@ -33,10 +28,12 @@ def shared_heads() -> Rows:
             {"experiment": "patched", "metric": "top_head_effect"},
         ]
         cells = [
-            ", ".join(by_seed(family=family, **model, **column) for family in FAMILIES)
+            ", ".join(by_seed(STUDY, 0, family=family, **model, **column) for family in FAMILIES)
             for column in columns
         ]
-        correlation = by_seed(1, 2, experiment="patched", metric="effect_correlation", **model)
+        correlation = by_seed(
+            STUDY, 2, 1, experiment="patched", metric="effect_correlation", **model
+        )
         yield [
             f"`{run}`",
             f"{seed:.0f}",
@@ -56,7 +53,10 @@ def lost_coefficient() -> Rows:
             probe = {"experiment": "probe", "metric": "probe_accuracy", "split": probed}
             lens = {"experiment": "lens", "metric": "accuracy", "split": tested}
             cells = [(probe, 4), (probe, 5), (probe, 6), (lens, 5), (lens, 6)]
-            yield [f"`{run}`, {tasks}", *(by_seed(predictor=run, layer=n, **of) for of, n in cells)]
+            yield [
+                f"`{run}`, {tasks}",
+                *(by_seed(STUDY, 0, predictor=run, layer=n, **of) for of, n in cells),
+            ]
 
 
 TABLES = shared_heads, lost_coefficient

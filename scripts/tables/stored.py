@@ -39,6 +39,12 @@ def score(study: str, digits: int = 1, scale: int = 100, **where: object) -> str
     return f"{scale * rows['value'].mean():.{digits}f}" + "†" * int(rows["flag"].notna().any())
 
 
+def by_seed(study: str, digits: int = 1, scale: int = 100, **where: object) -> str:
+    """Format each seed's value of a measurement, by default in percent."""
+    values = picked(study, **where).sort_values("seed")["value"]
+    return ", ".join(f"{scale * value:z.{digits}f}" for value in values)
+
+
 def estimate(study: str, digits: int = 1, scale: int = 100, **where: object) -> str:
     """Format a measurement of one seed, with its interval."""
     (row,) = picked(study, **where).itertuples()

@@ -155,9 +155,12 @@ class Plan(Presentation):
                         _check_names(side, names)
         return self
 
+    def _one_seed_of_each_run(self, experiment: str) -> dict[str, Member]:
+        return {member.name: member for member in self.tested_by(experiment)}
+
     def _tested_tasks(self, experiment: str) -> dict[str, TestedTask]:
         tasks = {}
-        for run, member in {member.name: member for member in self.tested_by(experiment)}.items():
+        for run, member in self._one_seed_of_each_run(experiment).items():
             with located(f"run {run}: data"):
                 tasks[run] = checked_task(self.analyses[experiment], member.config)
         return tasks
@@ -179,7 +182,7 @@ class Plan(Presentation):
             )
 
     def _check_analysis(self, name: str) -> None:
-        members = {member.name: member for member in self.tested_by(name)}
+        members = self._one_seed_of_each_run(name)
         evaluations = {}
         for run, member in members.items():
             with located(f"run {run}"):
