@@ -69,6 +69,12 @@ analyses:
     title: Exact match, on the training tasks and on the held-out value
     runs: [no-*, values-*, two-no-5]
     references: [ceiling, selector]
+  same-tasks:
+    kind: exact_match
+    title: The same, on the values of b that all three models trained on
+    runs: [no-5, values-*]
+    over: {coefficients: [[5], *four]}
+    references: [ceiling, selector]
   probe:
     kind: probe
     title: Whether a probe names the held-out tasks
@@ -99,7 +105,7 @@ claims:
 
   C2:
     says: The more values a model trains on, the better it solves an unseen one.
-    where: *test
+    where: {<<: *test, experiment: same-tasks}
     tests:
       nine values minus four: {of: &nine {predictor: no-5}, minus: {predictor: values-4}, above: 0.1}
     controls:

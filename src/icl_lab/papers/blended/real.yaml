@@ -43,7 +43,13 @@ analyses:
   table-digits:
     <<: *table
     title: "Digits: odd"
-    data: {kind: table, path: "sklearn:digits", positive: [1, 3, 5, 7, 9], duplicates: keep}
+    about: Three random pixels say little, and are often blank.
+    data: &digits {kind: table, path: "sklearn:digits", positive: [1, 3, 5, 7, 9], duplicates: keep}
+  digits-components:
+    <<: *table
+    title: "Digits: odd, from three principal components"
+    about: This is a control, and no claim rests on it.
+    data: {<<: *digits, reduce: pca}
   networks:
     kind: accuracy
     title: Random networks

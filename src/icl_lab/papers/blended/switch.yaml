@@ -94,7 +94,7 @@ claims:
         {where: {context_points: 49}, of: *switching, minus: {predictor: "{run}"}, each: family}
 
   S4:
-    says: A model that trained on switches comes within 5 points of a Bayes predictor that knows the place.
+    says: A model that trained on switches comes within 5 points of a Bayes predictor that knows the place and the family.
     variants: {LC: {family: LC}, CC: {family: CC}}
     where: {<<: *halfway, family: "{family}"}
     tests:

@@ -86,6 +86,10 @@ claims:
       blended minus vanilla, at 180°:
         {of: &blended {predictor: "regime=blended cap={cap}"}, minus: &vanilla {predictor: "regime=vanilla cap={cap}"}, above: 0.02}
       blended minus noisy, at 180°:
-        {of: *blended, minus: {predictor: "regime=noisy cap={cap}"}, above: 0.02}
+        {of: *blended, minus: &noisy {predictor: "regime=noisy cap={cap}"}, above: 0.02}
+      # There the labels are the reverse of those at 0°, so a model can lead and still be under chance.
+      blended's accuracy at 180°: {of: *blended, above: 0.5}
     controls:
+      vanilla's accuracy at 180°: {of: *vanilla}
+      noisy's accuracy at 180°: {of: *noisy}
       blended minus vanilla, at 0°: {where: {angle: 0}, of: *blended, minus: *vanilla}
