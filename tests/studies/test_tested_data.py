@@ -14,6 +14,7 @@ from icl_lab.errors import InputError
 from icl_lab.plugins.registry import PLUGINS
 from icl_lab.store.locating import locate
 from icl_lab.studies.evaluation import Evaluation
+from icl_lab.studies.results import NEVER_LEARNED
 from icl_lab.studies.sampling import lines_of_test
 from icl_lab.studies.study import Study
 from icl_lab.studies.study_file import read_study
@@ -22,6 +23,7 @@ pytestmark = pytest.mark.usefixtures("blank_figures")
 
 LINEAR, VANILLA = "trained:regression/linear", "trained:blended/vanilla"
 WINE = {"kind": "table", "path": "sklearn:wine", "positive": 1}
+DIABETES = {"kind": "table", "path": "sklearn:diabetes", "labels": "real"}
 
 
 def run(study, out, **keys):
@@ -105,6 +107,32 @@ def test_other_tasks_of_arithmetic_become_its_test_split():
 def test_a_test_that_does_not_fit_is_refused_as_the_study_is_read(base, analysis, cause):
     with pytest.raises(InputError, match=cause):
         read_study({"base": base, "analyses": [{"kind": "accuracy"} | analysis]})
+
+
+@pytest.mark.parametrize(
+    ("own", "analysis", "cause"),
+    [
+        ({}, {"data": {"families": "quadratic"}, "families": "linear"}, "families would have no"),
+        ({}, {"data": {"cap": 45}, "families": "quadratic"}, "cap would have no"),
+        ({}, {"data": {"noise": 0.2}, "shifts": ["noise=1"]}, "noise would have no"),
+        ({}, {"data": {"pool": 4}, "shifts": ["new_tasks"]}, "pool would have no"),
+        ({"pool": 4}, {"data": {"families": "quadratic"}}, "pool: null"),
+        ({"pool": 4}, {"data": {"cap": 45}}, "pool: null"),
+        ({"scale": 10}, {"data": DIABETES, "references": [LINEAR]}, "label_scale of 22"),
+    ],
+)
+def test_so_is_one_that_would_mislabel_a_regression(own, analysis, cause):
+    base = {"data": {"kind": "regression", "dim": 5, "points": 11} | own}
+    with pytest.raises(InputError, match=cause):
+        read_study({"base": base, "analyses": [{"kind": "error"} | analysis]})
+
+
+def test_a_reference_that_never_learned_is_flagged(tiny_keys, tmp_path):
+    icl_lab.train(tiny_keys, tmp_path / "brief", threads=1, quiet=True)
+    analysis = {"kind": "accuracy", "contexts": 3, "references": [str(tmp_path / "brief"), VANILLA]}
+    study = {"base": {"data": tiny_keys["data"], "model": "none"}, "analyses": [analysis]}
+    flagged = run(study, tmp_path / "out").groupby("flag")["predictor"].unique()[NEVER_LEARNED]
+    assert set(flagged) == {str(tmp_path / "brief")}
 
 
 def test_an_edited_table_is_scored_afresh_and_a_report_needs_no_table(tmp_path):

@@ -71,7 +71,8 @@ def with_cell(cell, column="b"):
         (with_cell("inf"), {}, "'inf' in row 5"),
         (with_cell("1,250"), {}, "'1,250' in row 5.*decimal"),
         (with_cell("0,5"), {}, "in row 2.*decimal"),
-        (with_cell("Yes", "y"), {}, r"3 classes \(Yes, no, yes\)"),
+        (with_cell("Yes", "y"), {}, "both 'Yes' and 'yes'"),
+        (with_cell("maybe", "y"), {}, r"3 classes \(maybe, no, yes\)"),
         (made_up(20).to_csv(index=False), {}, "too short: it has 20 rows"),
         (PLAIN + "1,2,3,no,5\n", {}, "line 62"),
         (PLAIN.replace(".", ","), {}, "more cells"),
@@ -178,6 +179,12 @@ def test_classes_are_numbered_in_order_and_can_be_made_two():
     assert list(table(frame, {"classes": 5}).contents.classes) == ["2", "9", "10"]
     assert list(table(frame, positive=9).contents.classes.values()) == [40, 20]
     assert list(table(frame, threshold=2).contents.classes.values()) == [20, 40]
+
+
+def test_the_positive_class_takes_in_its_other_spellings():
+    spellings = ["café", "CAFÉ", "café.", "cafe\N{COMBINING ACUTE ACCENT}", "tea", "cafe"]
+    frame = made_up().assign(y=spellings * 10)
+    assert list(table(frame, positive="café").contents.classes.values()) == [20, 40]
 
 
 def test_no_model_trains_on_a_table():

@@ -74,6 +74,10 @@ class FromDataset(ABC):
     """A task whose prompts reuse the rows of one data set. It is only ever a test, since a model
     that trained on it could answer from memory."""
 
+    @abstractmethod
+    def check_scale(self, trained_on: Task) -> None:
+        """Refuse a model that trained on numbers of another size than the prompts are scaled to."""
+
     @property
     @abstractmethod
     def source(self) -> str:

@@ -16,11 +16,12 @@ class SavedModel(Settings):
     """Where a model lies, and which one it is. A study stores this, so that its report needs none
     of that model's files."""
 
-    incidental = frozenset({"location"})
+    incidental = frozenset({"location", "has_learned"})
 
     location: str  # a name that means the same from any working directory
     run_id: str
     weights: str  # their SHA-256
+    has_learned: bool = True  # its own training tasks
 
     @classmethod
     def at(cls, location: str) -> Self:
@@ -29,7 +30,12 @@ class SavedModel(Settings):
             raise InputError(f"{location} is not the folder of a run")
         run, source = Run.open(folder.path), Parent.named(location)
         check_usable(run)
-        return cls(location=source.absolute_name, run_id=run.config.id, weights=source.digest())
+        return cls(
+            location=source.absolute_name,
+            run_id=run.config.id,
+            weights=source.digest(),
+            has_learned=not run.shortfall(),
+        )
 
     def run(self) -> Run:
         return Run.open(locate(self.location)[0].path)

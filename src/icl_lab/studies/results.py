@@ -56,9 +56,10 @@ def measure(study: Study, summaries: Summaries | None = None) -> pd.DataFrame:
             behind = frozenset(origins[model] for model in models & origins.keys())
             about = {"flag": flag, "origins": behind}
             rows.append({"experiment": experiment} | row | about)
-        rows += [
-            {"experiment": experiment} | r for r in _reference_rows(study, experiment, summaries)
-        ]
+        for row in _reference_rows(study, experiment, summaries):
+            model = analysis.models.get(row["predictor"])
+            about = {"flag": NEVER_LEARNED} if model and not model.has_learned else {}
+            rows.append({"experiment": experiment} | row | about)
         summaries.free_memory()
     return as_results(rows, plan)
 

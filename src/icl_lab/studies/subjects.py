@@ -10,6 +10,7 @@ from torch import nn
 
 from icl_lab.analyses.base import Steps
 from icl_lab.analyses.references import RANDOM_WEIGHTS, RAW_PROMPT, RawPrompt
+from icl_lab.core.capabilities import FromDataset
 from icl_lab.core.prompts import Predictor
 from icl_lab.core.streams import Stream
 from icl_lab.core.suites import CEILING, ReferencePredictor, Suite
@@ -146,7 +147,9 @@ class ModelReference(Subject):
         return False
 
     def check(self, task: Task) -> None:
-        check_fit(self.model.run().config, task)
+        check_fit(config := self.model.run().config, task)
+        if isinstance(task, FromDataset):
+            task.check_scale(config.data)
 
     def load(self, suites: Sequence[Suite], device: str) -> Answerers:
         return on_every_suite(suites, self.model.predictor(device))

@@ -1,6 +1,10 @@
 """An analysis's `data`, as a study checks it and as its results name it."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+
+import torch
+from torch import Tensor
 
 from icl_lab.analyses.base import Analysis
 from icl_lab.config.overrides import flatten
@@ -37,18 +41,36 @@ def _keys_without_effect(analysis: Analysis, config: RunConfig, tested: TestedTa
     """Return the keys of `data` that change the task, and none of the analysis's prompts. A key at
     its default is no mistake: it puts runs that differ in it on one test."""
 
-    def prompts_key(one: TestedTask) -> str:
-        return Evaluation.of(analysis, config.tested_on(one.task)).prompts_key
+    def evaluation(one: TestedTask) -> Evaluation:
+        return Evaluation.of(analysis, config.tested_on(one.task))
 
-    fields, prompts, idle = type(tested.task).model_fields, prompts_key(tested), set()
+    fields, test, idle = type(tested.task).model_fields, evaluation(tested), set()
     for key in analysis.data.keys() & fields.keys():
         others = {other: value for other, value in analysis.data.items() if other != key}
         with suppress(InputError):  # the other keys cannot do without it
             without = TestedTask.of(others, config.data)
             values = fields[key].default, getattr(without.task, key)
-            if getattr(tested.task, key) not in values and prompts_key(without) == prompts:
+            if getattr(tested.task, key) not in values and _are_alike(test, evaluation(without)):
                 idle.add(key)
     return idle
+
+
+def _are_alike(test: Evaluation, other: Evaluation) -> bool:
+    """Return whether two tests have the same prompts. A suite's key may hold more of its task than
+    the prompts depend on, so where the keys differ, the first batches are drawn."""
+    if test.prompts_key == other.prompts_key:
+        return True
+    if [one.conditions for one in test.suites()] != [one.conditions for one in other.suites()]:
+        return False
+    for suite in other.suites():
+        suite.check()
+    return all(map(torch.equal, _first_batches(test), _first_batches(other)))
+
+
+def _first_batches(test: Evaluation) -> Iterator[Tensor]:
+    for _, batches in test.prompts():
+        first = next(batches)
+        yield from (*first.inputs, first.targets)
 
 
 def in_a_few_words(analysis: Analysis, tested: TestedTask) -> str:

@@ -20,6 +20,7 @@ from icl_lab.core.suites import (
     SuiteSpec,
 )
 from icl_lab.core.task import Task
+from icl_lab.errors import InputError
 from icl_lab.points.switches import KnownSwitch
 from icl_lab.references.classifiers import MAJORITY
 from icl_lab.references.regressors import ZERO, MeanLabel
@@ -62,6 +63,12 @@ class RegressionTask(RegressionData, HasDonorPairs, ChoosesValidation):
 
     @classmethod
     def keys_as_test(cls, given: Mapping[str, Any], trained_on: Task) -> dict[str, Any]:
+        has_pool = isinstance(trained_on, RegressionTask) and trained_on.pool
+        if has_pool and "pool" not in given and {"families", "cap"} & given.keys():
+            raise InputError(
+                "this run trains on a pool of functions, which other families or another cap would "
+                "fill anew. Give `pool: null` for a fresh function in each prompt, or a pool's size"
+            )
         return NO_SCHEDULE | super().keys_as_test(given, trained_on)
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:

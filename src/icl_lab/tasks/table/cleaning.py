@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -191,12 +192,14 @@ def _labels(column: pd.Series, choice: Choice) -> tuple[np.ndarray, list[str]]:
     else:
         y, names = _classes(column)
     if choice.positive:
-        by_spelling = {name.casefold(): name for name in names}
-        wanted = [_class_name(one).casefold() for one in choice.positive]
+        by_spelling = {_loosely(name): name for name in names}
+        wanted = [_loosely(_class_name(one)) for one in choice.positive]
         for stranger in sorted(set(wanted) - by_spelling.keys()):
             raise unknown("class in `positive`", stranger, names[:20])
-        y = np.array([name.casefold() in wanted for name in names])[y]
+        y = np.array([_loosely(name) in wanted for name in names])[y]
         names = ["all others", " or ".join(by_spelling[one] for one in wanted)]
+    else:
+        _refuse_twin_classes(names, column)
     if (y == y[0]).all():
         raise InputError(f"every row has the same label in {column.name!r}")
     return y.astype(float), names
@@ -212,6 +215,21 @@ def _classes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     names = [_class_name(value) for value in values]
     check_decoded("".join(names))
     return numbers, names
+
+
+def _loosely(name: str) -> str:
+    """Return a class's name without what people vary in typing it."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
+def _refuse_twin_classes(names: list[str], column: pd.Series) -> None:
+    first_spelling: dict[str, str] = {}
+    for name in names:
+        if (twin := first_spelling.setdefault(_loosely(name), name)) != name:
+            raise InputError(
+                f"the column {column.name!r} has both {twin!a:.40} and {name!a:.40}: spell them "
+                "alike if they are one class, and further apart if they are two"
+            )
 
 
 def _class_name(value: Any) -> str:

@@ -1,5 +1,6 @@
 """A table as a task: its suite, its references, and what a report says of it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import PureWindowsPath
@@ -24,7 +25,19 @@ from icl_lab.tasks.table.prompts import ERROR
 from icl_lab.tasks.table.references import CrossValidatedRidge
 
 SCALE_PROMPTS = 500  # of a run's own, which show the size of the numbers that it trained on
+SCALE_TOLERANCE = 0.2  # between a run's scale and that of a model among its references
 COLUMNS_SHOWN = 8
+
+
+def _scales_of(task: Task) -> dict[str, float]:
+    """Return the root mean square of a task's inputs and any real labels, by the table's keys. They
+    are rounded, so that neither sampling nor another processor moves them."""
+    prompts = task.sample(SCALE_PROMPTS, Stream(SHARED_SEED, "scale"))
+    inputs = torch.cat([prompts.inputs[0], prompts.queries], 1)
+    scales = {"input_scale": float(f"{inputs.square().mean().sqrt():.1g}")}
+    if not isinstance(task.y_space, Classes):
+        scales["label_scale"] = float(f"{prompts.training_targets.square().mean().sqrt():.2g}")
+    return scales
 
 
 class TableTask(TableData, AdaptsToRun, FromDataset):
@@ -44,19 +57,18 @@ class TableTask(TableData, AdaptsToRun, FromDataset):
         labels, is_real = trained_on.y_space, raw_choice(given, "labels") == "real"
         if labels == Reals() and not is_real:
             raise InputError("this run answers with real numbers: give the table `labels: real`")
-        prompts = trained_on.sample(SCALE_PROMPTS, Stream(SHARED_SEED, "scale"))
-        # Rounded, so that neither sampling nor another processor moves them.
-        input_scale = float(
-            f"{torch.cat([prompts.inputs[0], prompts.queries], 1).square().mean().sqrt():.1g}"
-        )
-        label_scale = float(f"{prompts.training_targets.square().mean().sqrt():.2g}")
-        keys = {"dim": trained_on.x_space.dim, "points": trained_on.context_points + 1}
-        of_labels = (
-            {"classes": labels.count}
-            if isinstance(labels, Classes)
-            else {"label_scale": label_scale}
-        )
-        return {**keys, "input_scale": input_scale, **of_labels, **given}
+        shape = {"dim": trained_on.x_space.dim, "points": trained_on.context_points + 1}
+        if isinstance(labels, Classes):
+            shape["classes"] = labels.count
+        return {**shape, **_scales_of(trained_on), **given}
+
+    def check_scale(self, trained_on: Task) -> None:
+        for key, own in _scales_of(trained_on).items():
+            if not math.isclose(getattr(self, key), own, rel_tol=SCALE_TOLERANCE):
+                raise InputError(
+                    f"the table has the run's {key} of {getattr(self, key):g}, and this model "
+                    f"trained on {own:g}. Make it a run of its own, with `trained:`"
+                )
 
     def suites(self, spec: SuiteSpec) -> Iterator[Suite]:
         points = self.context_points if spec.points is None else spec.points
