@@ -12,7 +12,7 @@ BLUE, ORANGE = "#0072b2", "#d55e00"
 
 def new_panels(count: int) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(9, 3.1), layout="constrained")
-    panels = list(figure.subplots(1, count))
+    panels = list(figure.subplots(1, count, squeeze=False)[0])
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
     return figure, panels

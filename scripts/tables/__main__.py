@@ -11,6 +11,7 @@ import of_blended
 import of_circuits
 import of_claims
 import of_others
+import of_reach
 from stored import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -22,6 +23,7 @@ TABLES = {
         *of_arithmetic.TABLES,
         *of_circuits.TABLES,
         *of_others.TABLES,
+        *of_reach.TABLES,
     )
 }
 

@@ -28,7 +28,7 @@ def _headlines(paper: str = "") -> Iterator[Any]:
             yield next(claims.loc[[(row.claim, row.variant)]].assign(study=row.study).itertuples())
 
 
-def _verdict(claim: Any) -> str:
+def verdict_in_words(claim: Any) -> str:
     if claim.verdict != "inconclusive":
         return f"**{claim.verdict}**"
     return "inconclusive" + " so far" * (claim.seeds_wanted > 0)
@@ -39,7 +39,7 @@ def claims(paper: str = "") -> Rows:
     for claim in _headlines(paper):
         kind = "causal models" if "interleaved" in claim.models else MODELS[claim.study]
         models = f"{kind}, {claim.seeds} seeds" if claim.seeds else "by counting"
-        says, verdict = f"**{claim.claim}.** {claim.says}", f"{_verdict(claim)} ({models})"
+        says, verdict = f"**{claim.claim}.** {claim.says}", f"{verdict_in_words(claim)} ({models})"
         yield [says, verdict, claim.ideal_verdict or "–"]
 
 

@@ -1,0 +1,55 @@
+"""The tables on how far in-context learning reaches."""
+
+from functools import partial
+
+import pandas as pd
+from of_claims import verdict_in_words
+from stored import ROOT, Rows, score
+
+REAL = "blended/real"
+REAL_TESTS = {
+    "table-cancer": "breast cancer",
+    "table-wine": "wine",
+    "table-iris": "iris",
+    "table-diabetes": "diabetes",
+    "table-digits": "digits",
+    "digits-components": "digits, by components",
+    "networks": "random networks",
+}
+
+
+def _claims(study: str) -> Rows:
+    yield ["claim", "verdict", "on ideal learners"]
+    claims = pd.read_csv(ROOT / "results" / study / "claims.csv", keep_default_na=False)
+    for claim in claims.query("headline").itertuples():
+        scope = f"{claim.variant}; " * bool(claim.variant) + f"{claim.seeds} seeds"
+        verdict = f"{verdict_in_words(claim)} ({scope})"
+        yield [f"**{claim.claim}.** {claim.says}", verdict, claim.ideal_verdict or "–"]
+
+
+def cap_claims() -> Rows:
+    return _claims("regression/reach")
+
+
+def real_claims() -> Rows:
+    return _claims(REAL)
+
+
+def real_tables() -> Rows:
+    yield ["accuracy (%)", *REAL_TESTS.values()]
+    of = partial(score, REAL, metric="accuracy")
+    noisy = {f"noise={rate}": f"noisy, {rate:.0%}" for rate in (0.1, 0.2, 0.3)}
+    for run, label in {"vanilla": "vanilla", "blended": "blended", **noisy}.items():
+        yield [label, *(of(experiment=test, predictor=run) for test in REAL_TESTS)]
+    for name, label in (
+        ("logistic", "logistic regression"),
+        ("knn", "nearest neighbours"),
+        ("majority", "the majority label"),
+    ):
+        cells = (
+            of(experiment=test, predictor=name, reference_for="blended") for test in REAL_TESTS
+        )
+        yield [label, *cells]
+
+
+TABLES = [cap_claims, real_claims, real_tables]
