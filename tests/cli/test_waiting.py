@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import Future
 from pathlib import Path
 
 import matplotlib
@@ -10,7 +12,7 @@ import pytest
 
 from icl_lab.config.files import to_yaml
 from icl_lab.core.suites import SuiteSpec
-from icl_lab.report import write
+from icl_lab.report import rendering, write
 from icl_lab.store.status import INDEX, StudyIndex
 from icl_lab.studies import prompt_cache
 from icl_lab.studies.study import Study
@@ -72,6 +74,20 @@ def test_the_index_of_another_plan_is_not_used(first_output):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("can_be_sent", [True, False])
+def test_a_chart_that_no_helper_can_take_is_rendered_all_the_same(can_be_sent, monkeypatch):
+    class Failing:
+        def submit(self, *_):
+            (future := Future()).set_exception(ImportError("a plug-in"))
+            return future
+
+    monkeypatch.setattr(rendering, "_render_chart", lambda chart, *_: [chart])
+    chart = "a chart" if can_be_sent else threading.Lock()
+    queue = rendering.ChartQueue(None, {}, Failing())
+    queue.add("errors", [chart])
+    assert queue.finish() == {"errors": [chart]}
+
+
 def test_a_helper_renders_the_same_report(icl, tiny_keys, monkeypatch):
     Path("study.yaml").write_text(to_yaml({"base": tiny_keys, "analyses": [ANALYSIS]}))
     icl(*RUN)

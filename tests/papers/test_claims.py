@@ -27,7 +27,7 @@ def test_every_test_and_control_has_a_result(smoke, arithmetic_smoke):
 
 def test_the_report_opens_with_the_verdicts(smoke, in_browser):
     text = in_browser(smoke / "report.html")["text"]
-    assert text.index("B7. On contexts that mix") < text.index("Of the paper's 92 numbers")
+    assert text.index("B7. Where two functions") < text.index("Of the paper's 92 numbers")
     assert "does not refute" in text
     assert "Models: tuned, paired, 16 wide" in text
 

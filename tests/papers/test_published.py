@@ -70,6 +70,6 @@ def test_a_published_copy_has_what_was_asked_for(tiny_keys, tmp_path):
     assert len(list(again.glob("runs/*/weights.safetensors"))) == 1, "nothing trained again"
 
     publish(target, target, with_scores=False, with_weights=[])
-    assert {path.suffix for path in target.iterdir()} == {".xz", ".html"}
+    assert {path.suffix for path in target.iterdir()} == {".csv", ".xz", ".html"}
     values = pd.read_csv(target / "results.csv.xz")["value"]
     pd.testing.assert_series_equal(values, original.table["value"], rtol=1e-4)

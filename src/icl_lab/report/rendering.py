@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor, Future
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,7 +49,8 @@ def render_figures(drawings: Iterator[Drawing], rc: Mapping[Any, Any]) -> list[R
 
 class ChartQueue:
     """Charts that wait to be rendered. Any `helpers` take them from the front meanwhile, and
-    `finish` renders the rest from the back."""
+    `finish` renders the rest from the back. A chart may hold a function that cannot be sent, or
+    that needs a plug-in which helpers lack. `finish` renders such a chart too."""
 
     def __init__(self, style: Style, rc: Mapping[Any, Any], helpers: Executor | None) -> None:
         self.style, self.rc, self.helpers = style, rc, helpers
@@ -58,8 +60,9 @@ class ChartQueue:
         for chart in charts:
             future: Future[list[RenderedFigure]] = Future()
             if self.helpers:  # they need `rc`, since a style may have been set in Python
-                sent = cloudpickle.dumps((chart, self.style, self.rc))
-                future = self.helpers.submit(_render_sent, sent)
+                with suppress(Exception):
+                    sent = cloudpickle.dumps((chart, self.style, self.rc))
+                    future = self.helpers.submit(_render_sent, sent)
             self.queued.append((group, chart, future))
 
     def finish(self) -> dict[str, list[RenderedFigure]]:
@@ -70,7 +73,9 @@ class ChartQueue:
             if future.cancel()
         }
         figures: dict[str, list[RenderedFigure]] = {}
-        for group, _, future in self.queued:
+        for group, chart, future in self.queued:
+            if future not in own and future.exception():  # a chart that is at fault raises again
+                own[future] = _render_chart(chart, self.style, self.rc)
             figures.setdefault(group, []).extend(own[future] if future in own else future.result())
         return figures
 
