@@ -73,7 +73,6 @@ def test_the_index_of_another_plan_is_not_used(first_output):
     assert StudyIndex.read(Path("out")) is None
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("can_be_sent", [True, False])
 def test_a_chart_that_no_helper_can_take_is_rendered_all_the_same(can_be_sent, monkeypatch):
     class Failing:
@@ -88,6 +87,7 @@ def test_a_chart_that_no_helper_can_take_is_rendered_all_the_same(can_be_sent, m
     assert queue.finish() == {"errors": [chart]}
 
 
+@pytest.mark.slow
 def test_a_helper_renders_the_same_report(icl, tiny_keys, monkeypatch):
     Path("study.yaml").write_text(to_yaml({"base": tiny_keys, "analyses": [ANALYSIS]}))
     icl(*RUN)

@@ -78,7 +78,7 @@ class Notebook(Display):
     def __init__(self) -> None:
         from IPython.display import DisplayHandle
 
-        self.handle, self.is_drawn = DisplayHandle(), False
+        self.handle, self.is_drawn = DisplayHandle(), False  # type: ignore[no-untyped-call]
 
     def say(self, message: str) -> None:
         print(message, flush=True)
@@ -88,7 +88,7 @@ class Notebook(Display):
         text = f"{label}: {note}"
         bar = f'<progress value="{share or 0:.3f}"></progress> {html.escape(text)}'
         show = self.handle.update if self.is_drawn else self.handle.display
-        show({"text/html": bar, "text/plain": text}, raw=True)
+        show({"text/html": bar, "text/plain": text}, raw=True)  # type: ignore[no-untyped-call]
         self.is_drawn = True
 
 
