@@ -67,6 +67,31 @@ def real_tables() -> Figure:
     return figure
 
 
+def last_digits() -> Figure:
+    """How often the units of 5x + by are right, by the last digit of x."""
+    figure, panels = new_panels(2)
+    rows = of_models("arithmetic/tables", "units_accuracy").query("split == 'test'")
+    tests = {
+        "one-digit": "the examples have only digits that were trained on",
+        "any-context": "the examples have any digits",
+    }
+    runs = {
+        "low": ("trained on 5x for x = 0 to 4", BLUE),
+        "high": ("trained on 5x for x = 5 to 9", ORANGE),
+        "no-5": ("never trained on 5x", "grey"),
+    }
+    for axes, (test, title) in zip(panels, tests.items(), strict=True):
+        for run, (label, colour) in runs.items():
+            scores = rows[(rows["experiment"] == test) & (rows["predictor"] == run)]
+            means = scores.groupby("last_digit")["percent"].mean()
+            axes.plot(means, "o-", color=colour, label=label, markersize=4)
+        axes.set_title(title, fontsize="medium")
+        axes.set(xlabel="the query's x", xticks=range(10), ylim=(0, 103))
+    panels[0].set_ylabel("right units of 5x + by (%)")
+    panels[0].legend(frameon=False, fontsize="small", loc="lower center")
+    return figure
+
+
 if __name__ == "__main__":
-    for draw in (caps, real_tables):
+    for draw in (last_digits, caps, real_tables):
         draw().savefig(DOCS / f"{draw.__name__.replace('_', '-')}.png", dpi=130)

@@ -27,6 +27,10 @@ def _claims(study: str) -> Rows:
         yield [f"**{claim.claim}.** {claim.says}", verdict, claim.ideal_verdict or "–"]
 
 
+def coefficient_claims() -> Rows:
+    return _claims("arithmetic/tables")
+
+
 def cap_claims() -> Rows:
     return _claims("regression/reach")
 
@@ -52,4 +56,4 @@ def real_tables() -> Rows:
         yield [label, *cells]
 
 
-TABLES = [cap_claims, real_claims, real_tables]
+TABLES = [coefficient_claims, cap_claims, real_claims, real_tables]
