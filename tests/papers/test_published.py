@@ -41,12 +41,22 @@ def test_the_list_of_verdicts_is_current_and_has_one_headline_for_each_claim():
     assert len(headlines) == headlines.nunique() == 13
 
 
-def test_the_tracked_tree_stays_under_40_megabytes():
-    """It is what pip fetches from git."""
+@pytest.fixture
+def tracked():
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
     names = subprocess.check_output(["git", "ls-files", "-z"], cwd=ROOT, text=True).split("\0")
-    assert sum((ROOT / name).stat().st_size for name in names if (ROOT / name).is_file()) < 40e6
+    return {ROOT / name for name in names if (ROOT / name).is_file()}
+
+
+def test_the_tracked_tree_stays_under_40_megabytes(tracked):
+    """It is what pip fetches from git."""
+    assert sum(path.stat().st_size for path in tracked) < 40e6
+
+
+def test_every_published_study_is_tracked(tracked):
+    """A study that .gitignore hides would pass the other tests here, and be missing elsewhere."""
+    assert set(RESULTS.rglob("report.html")) <= tracked
 
 
 @pytest.mark.slow
