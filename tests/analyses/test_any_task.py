@@ -25,6 +25,7 @@ from icl_lab.report.findings import Findings
 from icl_lab.runs.config import RunConfig
 from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.jobs import jobs_left
+from icl_lab.studies.last_checks import check_work_left
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
 from icl_lab.studies.subjects import Ceiling
@@ -90,7 +91,7 @@ def ceilings_scores(analysis, task):
 def finished(study, folder):
     """Its jobs are done in this process, and no report is drawn."""
     study = Study(read_study(study), StudyFolder(folder))
-    study.check_models()
+    check_work_left(study)
     study.save_plan()
     for job in jobs_left(study):
         job.perform(Hardware("cpu", 1))

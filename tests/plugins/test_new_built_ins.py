@@ -18,6 +18,7 @@ from icl_lab.report.findings import Findings
 from icl_lab.runs.task_kinds import TASKS
 from icl_lab.studies.evaluation import Evaluation
 from icl_lab.studies.jobs import jobs_left
+from icl_lab.studies.last_checks import check_work_left
 from icl_lab.studies.results import measure
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
@@ -99,7 +100,7 @@ def test_the_examples_on_the_page_make_a_study(add_files, tiny_keys, tmp_path):
     analysis = {"kind": "reversal", "contexts": 5, "queries": 3, "references": ["first", "last"]}
     base = tiny_keys | {"data": {"kind": "offset"}, "model": model}
     study = Study(read_study({"base": base, "analyses": [analysis]}), StudyFolder(tmp_path / "out"))
-    study.check_models()
+    check_work_left(study)
     study.save_plan()
     for job in jobs_left(study):  # in this process, since a worker would lack the new files
         job.perform(Hardware("cpu", 1))

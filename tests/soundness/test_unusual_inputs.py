@@ -10,6 +10,7 @@ import icl_lab
 from icl_lab.analyses.kinds import parse_analysis
 from icl_lab.models.predictor import ModelPredictor
 from icl_lab.studies.evaluation import Evaluation
+from icl_lab.studies.last_checks import check_work_left
 from icl_lab.studies.study import Study, StudyFolder
 from icl_lab.studies.study_file import read_study
 
@@ -55,7 +56,7 @@ def test_a_predictor_is_named_if_random_and_refused_if_it_reads_other_queries(tm
     def check(*references):
         analysis = {"kind": "error", "references": references}
         plan = read_study({"base": {"data": {"kind": "regression"}}, "analyses": [analysis]})
-        Study(plan, StudyFolder(tmp_path)).check_models()
+        check_work_left(Study(plan, StudyFolder(tmp_path)))
 
     with pytest.raises(icl_lab.InputError, match="centred lets an answer depend"):
         check("centred")

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import icl_lab
 from icl_lab.errors import InputError
@@ -125,6 +126,63 @@ def test_so_is_one_that_would_mislabel_a_regression(own, analysis, cause):
     base = {"data": {"kind": "regression", "dim": 5, "points": 11} | own}
     with pytest.raises(InputError, match=cause):
         read_study({"base": base, "analyses": [{"kind": "error"} | analysis]})
+
+
+def test_runs_that_differ_in_training_noise_are_tested_at_one_rate_or_refused():
+    def read(data):
+        study = {"base": {"data": {"regime": "noisy"}}, "sweep": {"data.noise": [0.1, 0.2]}}
+        return read_study(study | {"analyses": [{"kind": "accuracy", "data": data}]})
+
+    with pytest.raises(InputError, match=r"different tests: give data\.noise too"):
+        read({"regime": "noisy"})
+    for data in {"regime": "noisy", "noise": 0.25}, {"inputs": "uniform"}:
+        plan = read(data)
+        assert len({plan.evaluation("accuracy", one).prompts_key for one in plan.members}) == 1
+
+
+def test_a_set_model_takes_a_test_of_switches_and_does_not_train_on_them(tmp_path):
+    switching, short = {"regime": "switching"}, {"model": {"kind": "set"}, "train": {"steps": 1}}
+    with pytest.raises(InputError, match="cannot see the order"):
+        icl_lab.train(short | {"data": switching}, tmp_path / "run", quiet=True)
+    analysis = {"kind": "accuracy", "data": switching, "contexts": 2, "references": []}
+    assert len(run({"trained": VANILLA, "analyses": [analysis]}, tmp_path / "out"))
+
+
+def assert_refused_before_training(study, out, cause):
+    with pytest.raises(InputError, match=cause):
+        run(study, out)
+    assert not list(out.glob("runs/*"))
+
+
+def test_a_reference_with_too_few_positions_is_refused_before_training(tmp_path):
+    base = {"data": {"kind": "regression", "dim": 2, "points": 5}, "train": {"steps": 1}}
+    gpt2 = {"model": {"kind": "gpt2", "width": 8, "layers": 1, "heads": 1}}
+    icl_lab.train(base | gpt2, tmp_path / "short", threads=1, quiet=True)
+    analysis = {"kind": "error", "lengths": [9], "references": [str(tmp_path / "short")]}
+    study = {"base": base, "analyses": [analysis]}
+    assert_refused_before_training(study, tmp_path / "out", "short.*positions for 4")
+
+
+def test_so_is_a_users_model_with_no_room_for_the_tested_points(tmp_path):
+    @icl_lab.model
+    class FivePlaces(torch.nn.Module):
+        def __init__(self, dim):
+            super().__init__()
+            self.places = torch.nn.Embedding(5, dim)
+
+        def forward(self, xs, ys):
+            return (xs * self.places(torch.arange(xs.shape[1]))).sum(2)
+
+    base = {"data": {"kind": "regression", "points": 5}, "model": {"kind": "FivePlaces"}}
+    study = {"base": base, "analyses": [{"kind": "error", "data": {"points": 9}}]}
+    assert_refused_before_training(study, tmp_path / "out", "index out of range")
+
+
+def test_so_is_a_pretrained_model_with_no_room_for_the_tested_shots(byt5, tmp_path):
+    model = {"kind": "hf", "name": byt5["model.name"], "max_tokens": 100}
+    base = {"data": {"kind": "arithmetic", "digits": 1, "shots": 2}, "model": model}
+    study = {"base": base, "analyses": [{"kind": "accuracy", "data": {"shots": 32}}]}
+    assert_refused_before_training(study, tmp_path / "out", "run base.*100")
 
 
 def test_a_reference_that_never_learned_is_flagged(tiny_keys, tmp_path):

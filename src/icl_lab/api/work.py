@@ -28,6 +28,7 @@ from icl_lab.studies.best_over import DIVERGED, check_validations_alike, unchose
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.executor import Executor, Local
 from icl_lab.studies.jobs import TrainJob, jobs_left
+from icl_lab.studies.last_checks import check_work_left
 from icl_lab.studies.outdated import set_aside_outdated
 from icl_lab.studies.seeds import Seeds, check_seeds_named, with_next_look
 from icl_lab.studies.slurm.executor import Slurm
@@ -89,7 +90,7 @@ def train(
     alone.check_runs()
     if lone_run.folder.config_path.exists():
         refuse_change(lone_run, what_changed(Run.open(lone_run.folder.path)))
-    alone.check_models()
+    check_work_left(alone)
     for caution in cautions(alone):
         warn(caution)
     job = TrainJob(f"train {Path(out).name}", lone_run)
@@ -143,7 +144,7 @@ def run(
     check_seeds_named(planned, seeds)
     planned.check_runs()
     check_validations_alike(planned)
-    planned.check_models()
+    check_work_left(planned)
     for caution in (early_cautions := cautions(planned, may_grow=planned.plan.adds_seeds)):
         warn(caution)
     with folder.locked(), open_display(quiet) as display:

@@ -17,6 +17,7 @@ from icl_lab.store.run_folder import RunFolder
 from icl_lab.studies.cautions import cautions
 from icl_lab.studies.executor import share_out
 from icl_lab.studies.jobs import TrainJob, jobs_left
+from icl_lab.studies.last_checks import check_work_left
 from icl_lab.studies.request_counts import asks_language_model, requests_left
 from icl_lab.studies.seeds import Seeds, check_seeds_named, with_most_seeds, with_seeds_due
 from icl_lab.studies.study import Study, StudyFolder
@@ -67,7 +68,7 @@ def preview_run(
 def _preview(study: Study, hardware: Hardware, source: Path) -> None:
     study.folder.check_writable()
     try:
-        study.check_models()
+        check_work_left(study)
     except UnavailableError as error:
         print(f"Not checked, and only roughly costed: {error}", file=sys.stderr)
     for caution in cautions(study):

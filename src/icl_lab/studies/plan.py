@@ -30,7 +30,13 @@ from icl_lab.studies.references import (
 from icl_lab.studies.slurm.settings import SlurmSettings
 from icl_lab.studies.subjects import External, Subject
 from icl_lab.studies.tables import Attribution, DisplayName, Table
-from icl_lab.studies.tested_data import TESTED_ON, checked_task, in_a_few_words, refuse_idle_keys
+from icl_lab.studies.tested_data import (
+    TESTED_ON,
+    checked_task,
+    in_a_few_words,
+    refuse_idle_keys,
+    refuse_unlike_tests,
+)
 
 # Published files have these conditions in this order. Any others follow them.
 CONDITION_ORDER = (  # noqa: SIM905
@@ -194,6 +200,9 @@ class Plan(Presentation):
                 if name in self.tested:
                     refuse_idle_keys(self.analyses[name], member.config, self.tested[name][run])
         _refuse_family_of_two_meanings(evaluations.values())
+        if name in self.tested:
+            configs = {run: member.config for run, member in members.items()}
+            refuse_unlike_tests(self.analyses[name], configs, self.tested[name])
         if isinstance(analysis := self.analyses[name], CombinesRuns):
             analysis.check_together(
                 {run: evaluation.task for run, evaluation in evaluations.items()}

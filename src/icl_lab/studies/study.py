@@ -16,7 +16,7 @@ from icl_lab.store.run_folder import RunFolder
 from icl_lab.store.status import IndexedRun, IndexedScores, StudyIndex
 from icl_lab.studies.plan import Member, Plan
 from icl_lab.studies.score_table import ScoreTable
-from icl_lab.studies.subjects import External, TrainedModel
+from icl_lab.studies.subjects import TrainedModel
 
 
 class StudyFolder(Folder):
@@ -119,35 +119,6 @@ class Study:
         for path, error in self.damaged_scores().items():
             path.replace(aside := path.with_name(f"{path.name}.damaged"))
             warn(f"{error}. It is computed again, and kept as {aside.name}")
-
-    def check_models(self) -> None:
-        """Make the last checks before any work, on the runs and tests that are left. Finished work
-        needs no pretrained model's files."""
-        # One seed stands for all those of a run that have work left.
-        untrained = {
-            member.full_name: member
-            for member in self.plan.models
-            if self.run(member).folder.recorded_status().state != "done" and not member.source
-        }
-        for name, member in untrained.items():
-            with located(f"run {name}"):
-                member.config.check_model()
-                member.config.check_training()
-                self.run(member).check_parent()
-        unscored = [table for table in self.score_tables if not table.exists()]
-        for table in {
-            (table.experiment, table.member.name): table for table in reversed(unscored)
-        }.values():
-            config = self.plan.tested_config(table.experiment, table.member)
-            with located(f"analyses.{table.experiment}: run {table.member.name}"):
-                if not config.has_model or table.evaluation.analysis.data:
-                    config.data.check()  # which no training does for it
-                if config.has_model and not table.is_reference:
-                    table.evaluation.analysis.check_before_scoring(config)
-        for table in unscored:
-            if isinstance(table.subject, External):
-                with located(f"analyses.{table.experiment}: references"):
-                    table.subject.check_before_scoring()
 
     def changed_code(self) -> list[str]:
         """Return the plug-ins whose code is not what the folder's work was done with."""

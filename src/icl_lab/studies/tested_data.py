@@ -1,6 +1,6 @@
 """An analysis's `data`, as a study checks it and as its results name it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import torch
@@ -71,6 +71,30 @@ def _first_batches(test: Evaluation) -> Iterator[Tensor]:
     for _, batches in test.prompts():
         first = next(batches)
         yield from (*first.inputs, first.targets)
+
+
+def refuse_unlike_tests(
+    analysis: Analysis, configs: Mapping[str, RunConfig], tested: Mapping[str, TestedTask]
+) -> None:
+    """Refuse `data` that sets different tests to runs which would take the same one without it.
+    It then brings a key of their training into the test, as `regime: noisy` does with `noise`, and
+    their scores would stand side by side under one name."""
+    first_with_test: dict[str, str] = {}
+
+    def prompts_key(run: str) -> str:
+        return Evaluation.of(analysis, configs[run].tested_on(tested[run].task)).prompts_key
+
+    for run, config in configs.items():
+        if not keeps_kind(config.data, analysis.data):
+            continue
+        try:
+            first = first_with_test.setdefault(Evaluation.of(analysis, config).prompts_key, run)
+        except InputError:  # the analysis cannot do without its data
+            continue
+        if first != run and prompts_key(first) != prompts_key(run):
+            ours, theirs = (tested[name].task.model_dump() for name in (first, run))
+            keys = " and ".join(f"data.{key}" for key in ours if ours[key] != theirs[key])
+            raise InputError(f"{first} and {run} would take different tests: give {keys} too")
 
 
 def in_a_few_words(analysis: Analysis, tested: TestedTask) -> str:

@@ -14,7 +14,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from icl_lab.core.prompts import Points
+from icl_lab.core.prompts import OrderedPoints, Points
 from icl_lab.core.spaces import LabelSpace
 from icl_lab.core.task import Task
 from icl_lab.errors import InputError
@@ -90,6 +90,13 @@ class SetModel(ModelSettings):
             return True
         ratio = (points + 1) / (self.trained_context(data.context_points) + 1)
         return 1 / NEAR_LENGTH <= ratio <= NEAR_LENGTH
+
+    def check(self, data: Task) -> None:
+        if isinstance(next(data.validation_batches(2)), OrderedPoints):
+            raise InputError(
+                "a `set` model cannot see the order of its examples, on which these labels depend. "
+                "Train a causal model, or give this task as an analysis's `data`"
+            )
 
     def build(self, data: Task, blueprint: Path | None = None) -> "SetTransformer":
         return SetTransformer(self, data)
