@@ -22,8 +22,10 @@ def test_the_settings_and_the_glossary_are_current():
 
 
 @pytest.mark.slow
-def test_every_table_of_results_is_current():
-    filled = runpy.run_path(str(ROOT / "scripts/tables"))["filled"]
+def test_every_table_of_results_is_current(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts/findings")
+    from tables import filled
+
     pages = [page.read_text("utf-8") for page in PAGES]
     assert sum(page.count("<!-- table:") for page in pages) > 1
     assert list(map(filled, pages)) == pages

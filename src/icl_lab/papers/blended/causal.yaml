@@ -19,6 +19,11 @@ runs:
   only-CC: {data: {families: [CC]}, train: *half}
 
 analyses:  # the tests of long.yaml
+  ideal_gap:
+    kind: ideal_gap
+    title: How far each model lies from its own ideal learner
+    about: This is not in the paper.
+    runs: [s1-*]
   seen:
     kind: accuracy
     title: Accuracy on the training families

@@ -5,10 +5,10 @@ from functools import partial
 from itertools import product
 
 import pandas as pd
-from of_arithmetic import SPLITS
 from stored import ROOT, Rows, estimate, results, score, verdicts
 
 from icl_lab.bench.rows import percent, rounded
+from tables.of_arithmetic import SPLITS
 
 
 def architectures() -> Rows:

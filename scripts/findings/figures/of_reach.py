@@ -1,26 +1,18 @@
-"""Draw the figures of docs/reach.md from results/: python scripts/reach_figures.py"""
+"""The figures of docs/reach.md."""
 
 import pandas as pd
-from circuit_figures import BLUE, DOCS, ORANGE, new_panels
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from stored import in_percent
+from tables.of_reach import NOISY_RUNS, REAL_TESTS
 
-GREEN = "#009e73"
+from figures.style import BLUE, GREEN, ORANGE, new_panels
+
 REGIMES = {"vanilla": BLUE, "blended": ORANGE, "noisy": GREEN}
-REAL_TESTS = {
-    "table-cancer": "breast cancer",
-    "table-wine": "wine",
-    "table-iris": "iris",
-    "table-diabetes": "diabetes",
-    "table-digits": "digits",
-    "networks": "random networks",
-}
 
 
 def of_models(study: str, metric: str) -> pd.DataFrame:
-    rows = pd.read_csv(DOCS.parent / "results" / study / "results.csv.xz", low_memory=False)
-    rows = rows[(rows["metric"] == metric) & rows["reference_for"].isna()]
-    return rows.assign(percent=100 * rows["value"])
+    return in_percent(study, f"metric == '{metric}' and reference_for.isna()")
 
 
 def caps() -> Figure:
@@ -52,16 +44,15 @@ def real_tables() -> Figure:
     rows = of_models("blended/real", "accuracy")
     scores = rows.pivot_table("percent", ["experiment", "seed"], "predictor")
     leads = scores.sub(scores["vanilla"], axis=0)
-    looks = {"blended": ("blended", ORANGE)} | {
-        f"noise={rate}": (f"noisy, {rate:.0%}", colormaps["Greens"](0.25 + 2.4 * rate))
-        for rate in (0.1, 0.2, 0.3)
-    }
-    for offset, (run, (label, colour)) in enumerate(looks.items()):
-        lead = leads[run].loc[list(REAL_TESTS)]
-        places = lead.index.get_level_values("experiment").map(list(REAL_TESTS).index)
-        axes.scatter(places + 0.15 * (offset - 1.5), lead, 20, color=colour, label=label)
+    greens = colormaps["Greens"]([0.49, 0.73, 0.97])
+    runs = {"blended": "blended", **NOISY_RUNS}
+    tests = [test for test in REAL_TESTS if test != "digits-components"]
+    for offset, (run, colour) in enumerate(zip(runs, [ORANGE, *greens], strict=True)):
+        lead = leads[run].loc[tests]
+        places = lead.index.get_level_values("experiment").map(tests.index)
+        axes.scatter(places + 0.15 * (offset - 1.5), lead, 20, color=colour, label=runs[run])
     axes.axhline(0, color="grey", lw=1)
-    axes.set_xticks(range(len(REAL_TESTS)), REAL_TESTS.values())
+    axes.set_xticks(range(len(tests)), [REAL_TESTS[test] for test in tests])
     axes.set_ylabel("lead over vanilla (points)")
     axes.legend(frameon=False, fontsize="small", loc="upper left")
     return figure
@@ -92,6 +83,4 @@ def last_digits() -> Figure:
     return figure
 
 
-if __name__ == "__main__":
-    for draw in (last_digits, caps, real_tables):
-        draw().savefig(DOCS / f"{draw.__name__.replace('_', '-')}.png", dpi=130)
+FIGURES = [last_digits, caps, real_tables]

@@ -1,33 +1,22 @@
-"""Draw the figures of docs/inside.md from results/circuits: python scripts/circuit_figures.py"""
+"""The figures of docs/inside.md."""
 
-from pathlib import Path
-
-import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from stored import in_percent
 
-DOCS = Path(__file__).parents[1] / "docs"
-BLUE, ORANGE = "#0072b2", "#d55e00"
-
-
-def new_panels(count: int) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(9, 3.1), layout="constrained")
-    panels = list(figure.subplots(1, count, squeeze=False)[0])
-    for axes in panels:
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure, panels
+from figures.style import BLUE, ORANGE, new_panels
 
 
-def shared_heads(results: pd.DataFrame) -> Figure:
+def shared_heads() -> Figure:
     """Each head's patching effect, against what is lost without it."""
-    of_heads = results.query(
-        "experiment in ['zeroed', 'patched'] and metric in ['accuracy_drop', 'patching_effect']"
+    of_heads = in_percent(
+        "circuits",
+        "experiment in ['zeroed', 'patched'] and metric in ['accuracy_drop', 'patching_effect']",
     )
     heads = of_heads.pivot(
         index=["predictor", "seed", "family", "layer", "head"], columns="metric", values="percent"
     ).reset_index()
     runs = sorted(of_heads["predictor"].unique())
-    figure, panels = new_panels(len(runs))
+    figure, panels = new_panels(len(runs), dpi=100)
     for axes, run in zip(panels, runs, strict=True):
         of_run = heads[heads["predictor"] == run]
         for family, colour in (("LC", BLUE), ("CC", ORANGE)):
@@ -48,7 +37,7 @@ def shared_heads(results: pd.DataFrame) -> Figure:
     return figure
 
 
-def lost_coefficient(results: pd.DataFrame) -> Figure:
+def lost_coefficient() -> Figure:
     """Three measures on the unseen a = 5, by layer, with a line for each seed."""
     measures = {
         "A probe names the task": "metric == 'probe_accuracy' and split == 'held out'",
@@ -57,9 +46,10 @@ def lost_coefficient(results: pd.DataFrame) -> Figure:
         ),
         "The lens gives the right answer": "experiment == 'lens' and split == 'test'",
     }
+    results = in_percent("circuits", "predictor in ['train2', 'train3']")
     # A head's block writes the next layer of the residual stream.
     results = results.assign(layer=results["layer"] + results["head"].notna())
-    figure, panels = new_panels(len(measures))
+    figure, panels = new_panels(len(measures), dpi=100)
     for axes, (title, picks) in zip(panels, measures.items(), strict=True):
         for run, colour in (("train2", BLUE), ("train3", ORANGE)):
             rows = results.query(f"predictor == '{run}' and {picks}")
@@ -74,8 +64,4 @@ def lost_coefficient(results: pd.DataFrame) -> Figure:
     return figure
 
 
-if __name__ == "__main__":
-    table = pd.read_csv(DOCS.parent / "results/circuits/results.csv.xz")
-    table["percent"] = 100 * table["value"]
-    shared_heads(table).savefig(DOCS / "shared-heads.png", dpi=100)
-    lost_coefficient(table).savefig(DOCS / "lost-coefficient.png", dpi=100)
+FIGURES = [shared_heads, lost_coefficient]

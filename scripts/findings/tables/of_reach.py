@@ -3,10 +3,12 @@
 from functools import partial
 
 import pandas as pd
-from of_claims import verdict_in_words
 from stored import ROOT, Rows, score
 
+from tables.of_claims import verdict_in_words
+
 REAL = "blended/real"
+NOISY_RUNS = {f"noise={rate}": f"noisy, {rate:.0%}" for rate in (0.1, 0.2, 0.3)}
 REAL_TESTS = {
     "table-cancer": "breast cancer",
     "table-wine": "wine",
@@ -42,8 +44,7 @@ def real_claims() -> Rows:
 def real_tables() -> Rows:
     yield ["accuracy (%)", *REAL_TESTS.values()]
     of = partial(score, REAL, metric="accuracy")
-    noisy = {f"noise={rate}": f"noisy, {rate:.0%}" for rate in (0.1, 0.2, 0.3)}
-    for run, label in {"vanilla": "vanilla", "blended": "blended", **noisy}.items():
+    for run, label in {"vanilla": "vanilla", "blended": "blended", **NOISY_RUNS}.items():
         yield [label, *(of(experiment=test, predictor=run) for test in REAL_TESTS)]
     for name, label in (
         ("logistic", "logistic regression"),

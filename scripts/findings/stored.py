@@ -16,6 +16,17 @@ def results(study: str) -> pd.DataFrame:
     return pd.read_csv(ROOT / "results" / study / "results.csv.xz", low_memory=False)
 
 
+def in_percent(study: str, where: str) -> pd.DataFrame:
+    """Return the rows that the query `where` picks, with their values in a column `percent`."""
+    rows = _once_each(results(study).query(where))
+    return rows.assign(percent=100 * rows["value"])
+
+
+def _once_each(rows: pd.DataFrame) -> pd.DataFrame:
+    """Drop the repeats of a measurement that fills several of a paper's cells."""
+    return rows[~rows.drop(columns="paper_cell").duplicated()]
+
+
 @cache
 def published(paper: str) -> "pd.Series[float]":
     path = ROOT / "src/icl_lab/papers" / paper / "published.csv"
@@ -27,7 +38,7 @@ def picked(study: str, **where: object) -> pd.DataFrame:
     rows = results(study)
     for column, value in where.items():
         rows = rows[rows[column] == value]
-    rows = rows.drop_duplicates(subset=list(rows.columns.drop("paper_cell")))
+    rows = _once_each(rows)
     if rows.empty or rows["seed"].duplicated().any():
         raise ValueError(f"{len(rows)} rows of {study} have {where}")
     return rows

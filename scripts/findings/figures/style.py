@@ -1,0 +1,16 @@
+"""What the manual's figures share."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#6b7280"
+
+
+def new_panels(
+    count: int, size: tuple[float, float] = (9, 3.1), dpi: int = 130
+) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=size, dpi=dpi, layout="constrained")
+    panels = list(figure.subplots(1, count, squeeze=False)[0])
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, panels
