@@ -50,7 +50,7 @@ def test_a_costly_reference_shows_its_own_count_and_band(run_study):
     figures = results.figures()
     for name in "ac":
         note = figures[name].legends[0].get_title().get_text()
-        assert note == "ceiling: n = 2, against the models' 6"
+        assert note == "ceiling: 2 contexts, where the models have 6"
     assert len(figures["c"].axes[0].collections) == 2  # the model's band, and the ceiling's
     assert set(results.table.query("against == 'ceiling'")["n"]) == {2}
 

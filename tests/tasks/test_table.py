@@ -96,6 +96,8 @@ def test_ids_and_constant_columns_are_left_out_unless_listed():
     frame = made_up().assign(number=range(60), patient_id=7 * np.arange(60) % 61, ward=1)
     task = table(frame)
     assert (task.contents.columns, len(task.cautions)) == (("a", "b", "c"), 3)
+    *_, of_constants = table(frame.assign(site=2, year=3)).cautions
+    assert all(f"'{name}'" in of_constants for name in ("ward", "site", "year"))
     prompts = first_batch(table(frame, columns=["number", "ward"]))
     assert prompts.x[..., 0].all()
     assert not prompts.x[..., 1:].any()

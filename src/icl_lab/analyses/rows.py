@@ -2,6 +2,7 @@
 sample for the paired comparisons behind a verdict."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -15,7 +16,8 @@ ResultRow = dict[str, Any]
 
 def row(metric: Metric, estimate: Estimate, **conditions: Any) -> ResultRow:
     """Return a result whose estimate is worked out already. It keeps no sample."""
-    return {**conditions, "metric": metric.name, "declared": metric, **estimate._asdict()}
+    declared = replace(metric, score=None)  # rows go to other processes, and a function may not
+    return {**conditions, "metric": metric.name, "declared": declared, **estimate._asdict()}
 
 
 def mean_row(metric: Metric, sample: pd.Series, **conditions: Any) -> ResultRow:

@@ -55,11 +55,12 @@ def references_note(panels: Sequence[Panel]) -> str:
             continue
         is_model = rows["reference_for"].isna()
         contexts = rows["n"][is_model if is_model.any() else ~is_model].max()
-        whose = "the models'" if is_model.any() else "the others'"
+        whose = "the models" if is_model.any() else "the others"
         for name, part in drawn_references(rows[~is_model]):
             everyone.add(name)
             if part["n"].max() != contexts:
-                notes[f"n = {part['n'].max():,.0f}, against {whose} {contexts:,.0f}"][name] = None
+                note = f"{part['n'].max():,.0f} contexts, where {whose} have {contexts:,.0f}"
+                notes[note][name] = None
             for flag in filter(None, part["flag"].dropna().unique()):
                 notes[flag][name] = None
     return "\n".join(

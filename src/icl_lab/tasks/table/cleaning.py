@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -120,16 +121,19 @@ def _input_columns(
                 cause = "the label" if name == label.name else "listed twice"
                 raise InputError(f"columns has {name!r}, which is {cause}")
         return columns, []
-    columns, cautions = [], []
+    columns, left_out = [], defaultdict(list)
     for name, column in frame.dropna(axis=1, how="all").items():
         if name == label.name:
             continue
         if reason := _why_no_input(column):
-            cautions.append(
-                f"the column {name!r} {reason}, and is left out unless `columns` lists it"
-            )
+            left_out[reason].append(repr(name))
         else:
             columns.append(column)
+    cautions = [
+        f"the column {first} {reason}, and is left out unless `columns` lists it"
+        + f". The same goes for {', '.join(others)}" * bool(others)
+        for reason, (first, *others) in left_out.items()
+    ]
     if not columns:
         raise InputError(". ".join(["it has no column of inputs", *cautions]))
     return columns, cautions
