@@ -84,6 +84,12 @@ def test_the_paper_profile_differs_only_in_the_head_studys_sizes():
     assert len({member.config.id for member in plan.members}) == len(plan.members) - 2
 
 
+def test_the_rate_that_stands_beside_the_papers_is_the_scaled_one():
+    plan = read_study(own_or_packaged(Path("blended/causal")))
+    (rate,) = (one for one in differences(plan) if one.setting == "train.lr")
+    assert rate.here == [("0.004", "")]
+
+
 def test_the_paper_profile_builds_the_published_size_and_takes_steps():
     config = read_study(study_file("blended", "paper"), {"train.batch_size": 2}).members[0].config
     network = config.new_network()
@@ -100,7 +106,7 @@ def test_the_paper_profile_builds_the_published_size_and_takes_steps():
     ("name", "column", "count"),
     [
         ("concentration", "predictor", 7),
-        ("training-time", "step", 2),
+        ("causal", "predictor", 7),
         ("recipe", "predictor", 7),
         ("best", "predictor", 1),
     ],

@@ -98,6 +98,18 @@ def test_a_gap_is_put_down_to_a_reading_only_where_the_best_one_closes_or_halves
     assert attributed == narrowed
 
 
+def test_so_it_is_on_causal_models():
+    plan, results = plan_of("blended/causal"), results_of("blended/causal")
+    literal = results[results["predictor"] == "s1-blended"].dropna(subset="paper_cell")
+    keys = ["experiment", "metric", "family", "flip", "replaced", "seed"]
+    milder = results[results["predictor"] == "s1-dirichlet"][[*keys, "value"]]
+    milder = literal[[*keys, "paper_cell"]].merge(milder)
+    before, after = gaps_of(plan, results), gaps_of(plan, milder)
+    narrowed, attributed = narrowed_and_attributed(plan, before, after, "reading")
+    assert len(narrowed) > 5
+    assert attributed == narrowed
+
+
 def test_a_gap_is_put_down_to_the_model_only_where_another_closes_or_halves_it():
     plan = plan_of("arithmetic/cpu")
     probes = results_of("arithmetic/probes").query(

@@ -65,7 +65,7 @@ def arithmetic() -> Figure:
 def blended() -> Figure:
     figure, (axes,) = new_panels(1, (6, 4), dpi=150)
     for place, (family, (test, cell, _)) in enumerate(FAMILIES.items()):
-        rows = accuracies("blended/long", f"experiment == '{test}' and family == '{family}'")
+        rows = accuracies("blended/causal", f"experiment == '{test}' and family == '{family}'")
         for regime, colour, middle in (("vanilla", BLUE, -0.2), ("blended", ORANGE, 0.2)):
             seeds = rows.query(f"predictor == 's1-{regime}'")["percent"]
             draw_seeds(axes, place + middle - 0.06, seeds, colour, f"our {regime}, by seed")

@@ -6,7 +6,7 @@ from itertools import product
 
 from stored import ROOT, Rows, beside_paper, estimate, picked, published, score
 
-LONG, READINGS, CAUSAL = "blended/long", "blended/readings", "blended/training-time"
+LONG, READINGS, CAUSAL = "blended/long", "blended/readings", "blended/causal"
 # By the end of a run's name: its label, and the paper's regime that it is a reading of.
 REGIMES = {
     "vanilla": ("vanilla", "vanilla"),
@@ -76,19 +76,47 @@ def readings() -> Rows:
 
 
 def causal() -> Rows:
-    runs = "vanilla", "blended", "dirichlet"
-    yield ["causal, and `set` in brackets", *(REGIMES[run][0] for run in runs)]
+    """Yield setting 1 of the paper's Tables 2 and 4 to 7, and of its Figure 5."""
+    runs = "vanilla", "blended", "dirichlet", "noisy"
     accuracy = {"metric": "accuracy", "experiment": "seen"}
-    for label, where in {
-        "LC": accuracy | {"family": "LC"},
-        "CC": accuracy | {"family": "CC"},
-        "R, unseen": accuracy | {"experiment": "unseen-s1"},
-        "LC, 30% flipped": accuracy | {"experiment": "noise-s1", "family": "LC", "flip": 0.3},
-        "CC, 30% flipped": accuracy | {"experiment": "noise-s1", "family": "CC", "flip": 0.3},
-        "mixed contexts with both fitted": {"experiment": "mixture", "category": "Target"},
-    }.items():
-        of = {run: partial(score, predictor=f"s1-{run}", **where) for run in runs}
-        yield [label, *(f"{of[run](CAUSAL)} ({of[run](LONG)})" for run in runs)]
+    # By a row's label: the paper's cell, with a gap for the regime, and our measurement.
+    tests: dict[str, tuple[str, dict[str, object]]] = {}
+    for family in ("LC", "CC"):
+        tests[f"Table 2: {family}"] = f"table2.{{}}.{family}", accuracy | {"family": family}
+    tests["Table 6: R, unseen"] = "table6.setting1.{}", accuracy | {"experiment": "unseen-s1"}
+    for family, flip in product(("LC", "CC"), (10, 20, 30)):
+        tests[f"Table 7: {family}, {flip}% flipped"] = (
+            f"table7.setting1-{family}.{{}}-flip{flip}",
+            accuracy | {"experiment": "noise-s1", "family": family, "flip": flip / 100},
+        )
+    for replaced in (0, 2, 5, 10):
+        tests[f"Table 5: read as LC, {replaced} replaced"] = (
+            f"table5.{{}}.replace{replaced}",
+            {"metric": "share_choosing_LC", "replaced": replaced},
+        )
+    tests["Figure 5: both functions fitted"] = "", {"experiment": "mixture", "category": "Target"}
+
+    def entry(run: str, cell: str, where: dict[str, object]) -> str:
+        if run == "noisy" and where.get("experiment") in (None, "mixture"):
+            return ""  # it does not take those tests
+        cell, where = f"blended.{cell.format(REGIMES[run][1])}", where | {"predictor": f"s1-{run}"}
+        if cell in published("blended"):
+            return beside_paper(CAUSAL, cell, **where)
+        return score(CAUSAL, **where)
+
+    yield ["causal models, and the paper's in brackets (%)", *(REGIMES[run][0] for run in runs)]
+    for label, test in tests.items():
+        yield [label, *(entry(run, *test) for run in runs)]
+
+
+def one_family() -> Rows:
+    cells = {"LC alone": "LC", "CC alone": "CC", "Mix": "mix"}
+    cells |= {"vanilla": "vanilla", "blended": "blended"}
+    yield ["Table 4", *cells]
+    yield [
+        "R, unseen",
+        *(beside_paper(CAUSAL, f"blended.table4.setting1.{cell}") for cell in cells.values()),
+    ]
 
 
 def ceilings() -> Rows:
@@ -150,6 +178,7 @@ TABLES = [
     ideal_gaps,
     readings,
     causal,
+    one_family,
     ceilings,
     assumed_noise,
     recipe,

@@ -40,7 +40,15 @@ def claims(paper: str = "") -> Rows:
         kind = "causal models" if "interleaved" in claim.models else MODELS[claim.study]
         models = f"{kind}, {claim.seeds} seeds" if claim.seeds else "by counting"
         says, verdict = f"**{claim.claim}.** {claim.says}", f"{verdict_in_words(claim)} ({models})"
+        if claim.study == "blended/causal":
+            verdict += f"<br>on `set` models: {_on_set_models(claim)}"
         yield [says, verdict, claim.ideal_verdict or "–"]
+
+
+def _on_set_models(claim: Any) -> str:
+    claims = _read("blended/long/claims.csv").set_index(["claim", "variant"])
+    verdict, seeds = claims.loc[(claim.claim, claim.variant), ["verdict", "seeds"]]
+    return f"{verdict} ({seeds} seeds)"
 
 
 def arithmetic_claims() -> Rows:
@@ -92,11 +100,12 @@ def blended_tests() -> Rows:
 
 def blended_variants() -> Rows:
     """Yield each variant's verdict, with that on the ideal learners in brackets."""
-    rows = _read("verdicts.csv").query("study == 'blended/long'")
+    rows = _read("verdicts.csv").query("study.str.startswith('blended') and claim != 'B6'")
+    rows["variant"] = rows["study"].map(MODELS) + ", " + rows["variant"]
     cells = rows["verdict"] + rows["ideal_verdict"].map(lambda one: f" ({one})" * bool(one))
-    table = rows.assign(cell=cells).pivot(index="claim", columns="variant", values="cell")
-    table = table[rows["variant"].unique()].fillna("")
-    yield ["claim", *table.columns]
+    table = rows.assign(cell=cells).pivot(index="variant", columns="claim", values="cell")
+    table = table.loc[rows["variant"].unique()].fillna("")
+    yield ["variant", *table.columns]
     yield from table.reset_index().to_numpy().tolist()
 
 

@@ -41,4 +41,6 @@ def _values(plan: Plan, path: str) -> dict[str, Any]:
     if path.startswith(ANALYSES):
         names, key = analysis_targets(plan.analyses, path)
         return {name: getattr(plan.analyses[name], key, None) for name in names}
+    if path == "train.lr":  # the rate that was used
+        return {m.name: m.config.train.lr * m.config.train.lr_scale for m in plan.members}
     return {m.name: flatten(m.config.model_dump(mode="json")).get(path) for m in plan.members}

@@ -62,3 +62,13 @@ analyses:  # the tests of long.yaml
       percentage points ahead of it. The paper finds over 40% of the contexts in Target for the blended model.
     runs: *three
     references: [ideal, selector, majority, kernel]
+
+paper:
+  gaps:  # as in long.yaml, a reading counts where it halves the gap, or brings it within 3 points
+    blended.table2.blended.CC: &shares
+      cause: reading
+      shown_by: seen
+      note: Where a gap is put down to a reading, blending with shares for each prompt (c = 0.5) at least halves it.
+    blended.table5.blended.*: {<<: *shares, shown_by: ambiguity}
+    blended.table7.*.blended-flip10: &flipped {<<: *shares, shown_by: noise-s1}
+    blended.table7.*.blended-flip20: *flipped
