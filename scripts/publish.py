@@ -2,10 +2,12 @@
 
 Every copy has the study's report and its CSV tables, of which results.csv is compressed. With
 --scores it is also a study folder, which `icl report` draws again and `icl run` goes on from. Its
-scores are then rounded and compressed.
+scores are then rounded and compressed. They lose the probabilities that `context_length` keeps,
+which would be nine tenths of its size, and so the copy has no `distance` from a reference.
 """
 
 import argparse
+import json
 import lzma
 import re
 import shutil
@@ -15,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+from icl_lab.analyses.context_length import PROBABILITY
 from icl_lab.report.write import write_report
 from icl_lab.store.migrations.runs import migrate_run
 from icl_lab.store.migrations.studies import rename_scores
@@ -89,13 +92,24 @@ def copy_study(study: Study, target: Path, with_weights: list[str]) -> None:
         if path.suffix == ".xz":  # the study went on from a published copy
             shutil.copy(path, target / "scores")
         else:
-            packed = lzma.compress(rounded(path.read_text("utf-8")).encode())
+            packed = lzma.compress(rounded(without_probabilities(path)).encode())
             (target / "scores" / f"{path.name}.xz").write_bytes(packed)
     for path in (target / "scores").iterdir():
         write_checksum(path)
     copy = replace(study, folder=StudyFolder(target))
     rename_scores(copy)
     copy.save_plan()
+    drop_indents(target / "study.json")
+
+
+def drop_indents(path: Path) -> None:
+    path.write_text(json.dumps(json.loads(path.read_text("utf-8"))), "utf-8")
+
+
+def without_probabilities(scores: Path) -> str:
+    table = pd.read_csv(scores, dtype=str, keep_default_na=False)
+    kept = table.loc[:, ~table.columns.str.startswith(PROBABILITY)]
+    return str(kept.to_csv(index=False, lineterminator="\n"))
 
 
 def empty_paths(results: Path) -> None:

@@ -59,6 +59,19 @@ def test_every_published_study_is_tracked(tracked):
     assert set(RESULTS.rglob("report.html")) <= tracked
 
 
+@pytest.mark.usefixtures("blank_figures")
+def test_a_published_copy_loses_the_distances_and_nothing_else(tmp_path):
+    analysis = {"kind": "context_length", "contexts": 4, "lengths": [50], "references": ["ideal"]}
+    study = {"trained": "trained:blended/vanilla", "analyses": [analysis]}
+    before = icl_lab.run(study, tmp_path / "out", threads=1, quiet=True).table
+    publish = runpy.run_path(str(ROOT / "scripts/publish.py"))["publish"]
+    publish(tmp_path / "out", tmp_path / "copy", with_scores=True, with_weights=[])
+    kept = before.query("metric != 'distance'")
+    assert len(kept) < len(before)
+    after = icl_lab.Results(tmp_path / "copy").table
+    assert list(after["value"]) == pytest.approx(list(kept["value"]), rel=1e-4)
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("blank_figures")
 def test_a_published_copy_has_what_was_asked_for(tiny_keys, tmp_path):

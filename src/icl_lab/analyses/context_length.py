@@ -96,6 +96,8 @@ class ContextLength(SuiteAnalysis, ComparesWithReferences):
         index = [key for key in (*self.conditions, "context") if key in scores]
         ours, theirs = (t.set_index(index).filter(like=PROBABILITY) for t in (scores, reference))
         ours, theirs = ours.align(theirs, join="inner")
+        if ours.columns.empty:  # as in a published copy
+            return
         distances = (ours - theirs).abs().mean(axis=1, skipna=False) * task.y_space.count / 2
         for where, part in grouped(distances.rename("gap").reset_index(index[:-1]), *index[:-1]):
             yield mean_row(DISTANCE, part["gap"], **where)
