@@ -10,7 +10,9 @@ from icl_lab.analyses.kinds import parse_analysis
 from icl_lab.core.prompts import ask
 from icl_lab.core.streams import Stream
 from icl_lab.core.suites import SuiteSpec
+from icl_lab.runs.code_changes import what_changed
 from icl_lab.runs.config import RunConfig
+from icl_lab.runs.run import Run
 from icl_lab.studies.evaluation import Evaluation
 
 LC, LINEAR = {"families": ["LC"]}, {"kind": "regression"}
@@ -137,3 +139,11 @@ def test_blended_regression_draws_a_family_for_each_point_and_is_tested_on_one()
 def test_what_a_switch_rules_out_is_refused(data, kind, cause, tmp_path):
     with pytest.raises(icl_lab.InputError, match=cause):
         icl_lab.run({"base": {"data": data}, "analyses": [{"kind": kind}]}, tmp_path / "out")
+
+
+@pytest.mark.parametrize("keys", [LC, LINEAR], ids=["LC", "linear"])
+def test_a_run_that_trained_on_switches_opens_again_unchanged(keys, tmp_path):
+    data = keys | {"regime": "switching", "points": 8}
+    train = {"steps": 2, "validation_contexts": 2}
+    icl_lab.train({"data": data, "train": train}, tmp_path, threads=1, quiet=True)
+    assert not what_changed(Run.open(tmp_path))

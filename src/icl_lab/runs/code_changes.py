@@ -6,6 +6,7 @@ a few prompts, and a fingerprint of what its model made of them.
 
 import math
 from collections.abc import Container
+from dataclasses import fields
 from typing import Protocol
 
 import torch
@@ -145,7 +146,10 @@ def _prompts_under(prefix: str, kept: dict[str, Tensor], config: RunConfig) -> P
     names = [name for name in kept if name.startswith(prefix)]
     tensors = {name.removeprefix(prefix): kept[name] for name in names}
     prompt_type = config.data.prompt_type
-    return prompt_type(**upgraded_prompts(tensors, prompt_type))
+    tensors = upgraded_prompts(tensors, prompt_type)
+    # A task may draw a subclass, as for a switch. No model reads what that adds.
+    read = {field.name for field in fields(prompt_type)}
+    return prompt_type(**{name: part for name, part in tensors.items() if name in read})
 
 
 @torch.no_grad()
