@@ -29,6 +29,7 @@ from icl_lab.studies.study import Study, StudyFolder
 TABLES = ("results.csv", "claims.csv", "evidence.csv", "gaps.csv")
 FOLDERS = ("runs", "scores", "checksums", "fingerprints")
 RUN_RECORDS = ("config.yaml", "metrics.csv", "run.json", "status.json")
+LOSSES = ("log_loss", "error")
 LONG_FRACTION = re.compile(r"\d+\.\d{6,}(e[-+]?\d+)?")
 
 
@@ -92,7 +93,7 @@ def copy_study(study: Study, target: Path, with_weights: list[str]) -> None:
         if path.suffix == ".xz":  # the study went on from a published copy
             shutil.copy(path, target / "scores")
         else:
-            packed = lzma.compress(rounded(without_probabilities(path)).encode())
+            packed = lzma.compress(rounded(slimmed(path)).encode())
             (target / "scores" / f"{path.name}.xz").write_bytes(packed)
     for path in (target / "scores").iterdir():
         write_checksum(path)
@@ -106,10 +107,14 @@ def drop_indents(path: Path) -> None:
     path.write_text(json.dumps(json.loads(path.read_text("utf-8"))), "utf-8")
 
 
-def without_probabilities(scores: Path) -> str:
+def slimmed(scores: Path) -> str:
+    """Return a table of scores without its probabilities, and with three digits of each loss. That
+    moves a mean by far less than its interval."""
     table = pd.read_csv(scores, dtype=str, keep_default_na=False)
-    kept = table.loc[:, ~table.columns.str.startswith(PROBABILITY)]
-    return str(kept.to_csv(index=False, lineterminator="\n"))
+    table = table.loc[:, ~table.columns.str.startswith(PROBABILITY)]
+    for loss in table.columns.intersection(LOSSES):
+        table[loss] = table[loss].map(lambda text: text and f"{float(text):.3g}")
+    return str(table.to_csv(index=False, lineterminator="\n"))
 
 
 def empty_paths(results: Path) -> None:

@@ -69,7 +69,7 @@ def test_a_published_copy_loses_the_distances_and_nothing_else(tmp_path):
     kept = before.query("metric != 'distance'")
     assert len(kept) < len(before)
     after = icl_lab.Results(tmp_path / "copy").table
-    assert list(after["value"]) == pytest.approx(list(kept["value"]), rel=1e-4)
+    assert list(after["value"]) == pytest.approx(list(kept["value"]), rel=5e-3)
 
 
 @pytest.mark.slow
@@ -82,7 +82,7 @@ def test_a_published_copy_has_what_was_asked_for(tiny_keys, tmp_path):
 
     publish(original.folder, target, with_scores=True, with_weights=["a"])
     copy = icl_lab.Results(target)
-    pd.testing.assert_series_equal(copy.table["value"], original.table["value"], rtol=1e-4)
+    pd.testing.assert_series_equal(copy.table["value"], original.table["value"], rtol=5e-3)
     assert copy.load("a").sites
     with pytest.raises(icl_lab.InputError, match="missing"):
         copy.load("b")
@@ -95,4 +95,4 @@ def test_a_published_copy_has_what_was_asked_for(tiny_keys, tmp_path):
     publish(target, target, with_scores=False, with_weights=[])
     assert {path.suffix for path in target.iterdir()} == {".csv", ".xz", ".html"}
     values = pd.read_csv(target / "results.csv.xz")["value"]
-    pd.testing.assert_series_equal(values, original.table["value"], rtol=1e-4)
+    pd.testing.assert_series_equal(values, original.table["value"], rtol=5e-3)

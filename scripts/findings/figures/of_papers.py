@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from stored import in_percent, published
 
-from figures.style import BLUE, GREY, ORANGE, new_panels
+from figures.style import BLUE, GREY, ORANGE, new_panels, with_legend_on_top
 
 OF_PAPER = {"marker": "D", "facecolors": "none", "s": 45, "zorder": 3}
 TRAINING_SETS = {
@@ -38,14 +38,6 @@ def draw_bounds(axes: Axes, place: int, rows: pd.DataFrame, null: str) -> None:
         axes.hlines(level, place - 0.42, place + 0.42, colour, line, lw=1, label=label)
 
 
-def with_legend_on_top(figure: Figure) -> Figure:
-    handles, labels = figure.axes[0].get_legend_handles_labels()
-    entries = dict(zip(labels, handles, strict=True))
-    look = {"loc": "outside upper center", "ncols": len(entries) // 2, "frameon": False}
-    figure.legend(entries.values(), entries, **look)
-    return figure
-
-
 def arithmetic() -> Figure:
     figure, (axes,) = new_panels(1, (6, 3.2), dpi=150)
     rows = accuracies("arithmetic/four-digits", "experiment == 'exact_match' and split == 'test'")
@@ -59,7 +51,7 @@ def arithmetic() -> Figure:
         draw_bounds(axes, place, rows[rows["reference_for"] == run], "blind")
     axes.set_xticks(range(len(TRAINING_SETS)), TRAINING_SETS.values())
     axes.set(xlabel="the tasks z = ax + by that a model trained on", ylabel="right on a = 5 (%)")
-    return with_legend_on_top(figure)
+    return with_legend_on_top(figure, columns=2)
 
 
 def blended() -> Figure:
@@ -75,7 +67,7 @@ def blended() -> Figure:
         draw_bounds(axes, place, rows.query("reference_for == 's1-vanilla'"), "majority")
     axes.set_xticks(range(len(FAMILIES)), [label for _, _, label in FAMILIES.values()])
     axes.set(xlabel="family of functions", ylabel="accuracy (%)")
-    return with_legend_on_top(figure)
+    return with_legend_on_top(figure, columns=3)
 
 
 FIGURES = [arithmetic, blended]

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from stored import in_percent
 from tables.of_reach import NOISY_RUNS, REAL_TESTS
 
-from figures.style import BLUE, GREEN, ORANGE, new_panels
+from figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, new_panels, with_legend_on_top
 
 REGIMES = {"vanilla": BLUE, "blended": ORANGE, "noisy": GREEN}
 
@@ -83,4 +83,29 @@ def last_digits() -> Figure:
     return figure
 
 
-FIGURES = [last_digits, caps, real_tables]
+def switches() -> Figure:
+    """Each kind of training before and after a switch, for classes and for regression."""
+    figure, (left, right) = new_panels(2)
+    classes = in_percent("blended/switch", "experiment == 'halfway' and metric == 'accuracy'")
+    errors = in_percent("blended/switch", "experiment == 'regression' and metric == 'error'")
+    on_switches = "trained on switches", PURPLE, "-"
+    looks = {f"s1-{regime}": (regime, colour, "-") for regime, colour in REGIMES.items()}
+    looks |= {"linear-vanilla": looks["s1-vanilla"]}
+    looks |= {"s1-switching": on_switches, "linear-switching": on_switches}
+    looks |= {"ideal": ("Bayes, not told where", "black", "--")}
+    looks |= {"ceiling": ("Bayes, told where", "black", "-")}
+    for axes, rows, column, place in ((left, classes, "percent", 50), (right, errors, "value", 15)):
+        rows = rows[rows["reference_for"].fillna("switching").str.endswith("switching")]
+        curves = rows.pivot_table(column, "context_points", "predictor")
+        for name, (label, colour, line) in looks.items():
+            if name in curves:
+                width = 1 if colour == "black" else 1.8
+                axes.plot(curves[name], line, color=colour, label=label, lw=width)
+        axes.axvline(place, color=GREY, ls=":", lw=1)
+        axes.set_xlabel(f"examples, of which the first {place} are the old function's")
+    left.set_ylabel("classified right (%)")
+    right.set(ylabel="error in linear regression", yscale="log")
+    return with_legend_on_top(figure, columns=3)
+
+
+FIGURES = [last_digits, caps, real_tables, switches]

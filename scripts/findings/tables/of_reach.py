@@ -23,10 +23,13 @@ REAL_TESTS = {
 def _claims(study: str) -> Rows:
     yield ["claim", "verdict", "on ideal learners"]
     claims = pd.read_csv(ROOT / "results" / study / "claims.csv", keep_default_na=False)
-    for claim in claims.query("headline").itertuples():
-        scope = f"{claim.variant}; " * bool(claim.variant) + f"{claim.seeds} seeds"
-        verdict = f"{verdict_in_words(claim)} ({scope})"
-        yield [f"**{claim.claim}.** {claim.says}", verdict, claim.ideal_verdict or "–"]
+    for name, rows in claims.query("headline").groupby("claim", sort=False):
+        verdicts = [
+            f"{verdict_in_words(one)} ({f'{one.variant}; ' * bool(one.variant)}{one.seeds} seeds)"
+            for one in rows.itertuples()
+        ]
+        ideal = "<br>".join(rows["ideal_verdict"].replace("", "–").unique())
+        yield [f"**{name}.** {rows['says'].iloc[0]}", "<br>".join(verdicts), ideal]
 
 
 def coefficient_claims() -> Rows:
@@ -39,6 +42,10 @@ def cap_claims() -> Rows:
 
 def real_claims() -> Rows:
     return _claims(REAL)
+
+
+def switch_claims() -> Rows:
+    return _claims("blended/switch")
 
 
 def real_tables() -> Rows:
@@ -57,4 +64,4 @@ def real_tables() -> Rows:
         yield [label, *cells]
 
 
-TABLES = [coefficient_claims, cap_claims, real_claims, real_tables]
+TABLES = [coefficient_claims, cap_claims, real_claims, real_tables, switch_claims]
