@@ -106,7 +106,7 @@ def test_the_paper_profile_builds_the_published_size_and_takes_steps():
     ("name", "column", "count"),
     [
         ("concentration", "predictor", 7),
-        ("causal", "predictor", 7),
+        ("causal", "predictor", 8),  # six runs, `mix` and `tie`
         ("recipe", "predictor", 7),
         ("best", "predictor", 1),
     ],
