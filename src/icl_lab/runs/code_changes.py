@@ -6,7 +6,7 @@ a few prompts, and a fingerprint of what its model made of them.
 
 import math
 from collections.abc import Container
-from dataclasses import fields
+from inspect import signature
 from typing import Protocol
 
 import torch
@@ -148,7 +148,7 @@ def _prompts_under(prefix: str, kept: dict[str, Tensor], config: RunConfig) -> P
     prompt_type = config.data.prompt_type
     tensors = upgraded_prompts(tensors, prompt_type)
     # A task may draw a subclass, as for a switch. No model reads what that adds.
-    read = {field.name for field in fields(prompt_type)}
+    read = signature(prompt_type).parameters
     return prompt_type(**{name: part for name, part in tensors.items() if name in read})
 
 
