@@ -29,7 +29,7 @@ from icl_lab.studies.study import Study, StudyFolder
 TABLES = ("results.csv", "claims.csv", "evidence.csv", "gaps.csv")
 FOLDERS = ("runs", "scores", "checksums", "fingerprints")
 RUN_RECORDS = ("config.yaml", "metrics.csv", "run.json", "status.json")
-LOSSES = ("log_loss", "error")
+CONTINUOUS_SCORES = ("log_loss", "error", "confidence_agreeing", "confidence_differing", "read_a")
 LONG_FRACTION = re.compile(r"\d+\.\d{6,}(e[-+]?\d+)?")
 
 
@@ -90,11 +90,8 @@ def copy_study(study: Study, target: Path, with_weights: list[str]) -> None:
     for path in {scores.path for scores in study.score_tables}:
         if record_path(path).exists():
             shutil.copy(record_path(path), target / "fingerprints")
-        if path.suffix == ".xz":  # the study went on from a published copy
-            shutil.copy(path, target / "scores")
-        else:
-            packed = lzma.compress(rounded(slimmed(path)).encode())
-            (target / "scores" / f"{path.name}.xz").write_bytes(packed)
+        packed = target / "scores" / f"{path.name.removesuffix('.xz')}.xz"
+        packed.write_bytes(lzma.compress(rounded(slimmed(path)).encode()))
     for path in (target / "scores").iterdir():
         write_checksum(path)
     copy = replace(study, folder=StudyFolder(target))
@@ -108,12 +105,12 @@ def drop_indents(path: Path) -> None:
 
 
 def slimmed(scores: Path) -> str:
-    """Return a table of scores without its probabilities, and with three digits of each loss. That
-    moves a mean by far less than its interval."""
+    """Return a table of scores without its probabilities, and with three digits of each
+    continuous score. That moves a mean by far less than its interval."""
     table = pd.read_csv(scores, dtype=str, keep_default_na=False)
     table = table.loc[:, ~table.columns.str.startswith(PROBABILITY)]
-    for loss in table.columns.intersection(LOSSES):
-        table[loss] = table[loss].map(lambda text: text and f"{float(text):.3g}")
+    for score in table.columns.intersection(CONTINUOUS_SCORES):
+        table[score] = table[score].map(lambda text: text and f"{float(text):.3g}")
     return str(table.to_csv(index=False, lineterminator="\n"))
 
 

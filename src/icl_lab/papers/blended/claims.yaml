@@ -22,7 +22,7 @@ claims:
         {of: *vanilla, minus: &ceiling {predictor: ceiling, reference_for: "{s}-vanilla"}, each: family}
 
   B2:
-    says: On an unseen family of functions, both kinds of model beat those that trained on one family. So they do more than pick a known function.
+    says: On an unseen family of functions, vanilla and blended models both beat those that trained on one family. So they do more than pick a known function.
     headline: setting 1, literal
     variants: *everywhere
     where: {experiment: "unseen-{s}", metric: accuracy}
