@@ -60,7 +60,7 @@ def blended() -> Figure:
         rows = accuracies("blended/causal", f"experiment == '{test}' and family == '{family}'")
         for regime, colour, middle in (("vanilla", BLUE, -0.2), ("blended", ORANGE, 0.2)):
             seeds = rows.query(f"predictor == 's1-{regime}'")["percent"]
-            draw_seeds(axes, place + middle - 0.06, seeds, colour, f"our {regime}, by seed")
+            draw_seeds(axes, place + middle - 0.06, seeds, colour, f"our causal {regime}, by seed")
             theirs = published("blended")[f"blended.{cell.format(regime)}"]
             look = OF_PAPER | {"edgecolors": colour, "label": f"the paper's {regime}"}
             axes.scatter(place + middle + 0.09, 100 * theirs, **look)

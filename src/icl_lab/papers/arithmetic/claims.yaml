@@ -5,7 +5,7 @@ extends: published.yaml
 
 claims:
   A1:
-    says: Tasks that a model trained on are solved from two examples on.
+    says: Two examples are enough to solve a task that the model trained on.
     headline: 2 shots
     variants:
       2 shots: {model: train1-2shot}

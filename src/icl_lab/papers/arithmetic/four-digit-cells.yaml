@@ -27,7 +27,7 @@ repeat: [train1-2shot, tasks*]
 
 claims:  # the rules of claims.yaml
   A1:
-    says: Tasks that a model trained on are solved from two examples on.
+    says: Two examples are enough to solve a task that the model trained on.
     variants:
       2 shots: {}
     where: {experiment: exact_match, metric: accuracy, split: validation}

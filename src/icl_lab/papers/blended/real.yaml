@@ -81,7 +81,7 @@ claims:
         {of: *blended, minus: {predictor: majority, reference_for: blended}, each: family}
 
   T2:
-    says: On real tables, blended beats noisy at every rate, so it gains more than robustness to noise.
+    says: On real tables, blended also beats noisy training, whatever share of its labels is flipped.
     where: {experiment: table-*, metric: accuracy}
     tests:
       blended minus 10% noise: &over10 {of: *blended, minus: &at10 {predictor: noise=0.1}, each: family, above: 0}
@@ -93,7 +93,7 @@ claims:
       30% noise minus vanilla: {of: *at30, minus: *vanilla, each: family}
 
   T3:
-    says: On the unseen family MLP, blended beats vanilla, and noisy at every rate.
+    says: On the unseen family MLP, blended beats both vanilla and noisy training, whatever share is flipped.
     where: {experiment: networks, metric: accuracy}
     tests:
       blended minus vanilla: {of: *blended, minus: *vanilla, each: family, above: 0}

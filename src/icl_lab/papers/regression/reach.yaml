@@ -78,7 +78,7 @@ claims:
         {where: {predictor: "regime={regime} cap=45"}, of: {angle: 0}, minus: {angle: 180}, above: 0.05}
 
   R3:
-    says: Blending takes a model further from its cap, and noise does not do as much.
+    says: Blended training beats both vanilla and noisy training on functions that point away from the cap.
     headline: a cap of 45°
     variants: {a cap of 45°: {cap: 45}, a cap of 90°: {cap: 90}}
     where: {<<: *classes, angle: 180}
