@@ -29,7 +29,7 @@ from icl_lab.studies.study import Study, StudyFolder
 TABLES = ("results.csv", "claims.csv", "evidence.csv", "gaps.csv")
 FOLDERS = ("runs", "scores", "checksums", "fingerprints")
 RUN_RECORDS = ("config.yaml", "metrics.csv", "run.json", "status.json")
-CONTINUOUS_SCORES = ("log_loss", "error", "confidence_agreeing", "confidence_differing", "read_a")
+CONTINUOUS = r"^(log_loss|error|confidence_.*|read_a|x\d+|sampler_(disagreement|effective_.*))$"
 LONG_FRACTION = re.compile(r"\d+\.\d{6,}(e[-+]?\d+)?")
 
 
@@ -106,11 +106,11 @@ def drop_indents(path: Path) -> None:
 
 def slimmed(scores: Path) -> str:
     """Return a table of scores without its probabilities, and with three digits of each
-    continuous score. That moves a mean by far less than its interval."""
+    continuous value. That moves a mean by far less than its interval."""
     table = pd.read_csv(scores, dtype=str, keep_default_na=False)
     table = table.loc[:, ~table.columns.str.startswith(PROBABILITY)]
-    for score in table.columns.intersection(CONTINUOUS_SCORES):
-        table[score] = table[score].map(lambda text: text and f"{float(text):.3g}")
+    for column in table.filter(regex=CONTINUOUS):
+        table[column] = table[column].map(lambda text: text and f"{float(text):.3g}")
     return str(table.to_csv(index=False, lineterminator="\n"))
 
 
