@@ -60,13 +60,13 @@ def blended() -> Figure:
         rows = accuracies("blended/causal", f"experiment == '{test}' and family == '{family}'")
         for regime, colour, middle in (("vanilla", BLUE, -0.2), ("blended", ORANGE, 0.2)):
             seeds = rows.query(f"predictor == 's1-{regime}'")["percent"]
-            draw_seeds(axes, place + middle - 0.06, seeds, colour, f"our causal {regime}, by seed")
+            draw_seeds(axes, place + middle - 0.06, seeds, colour, f"our {regime}, by seed")
             theirs = published("blended")[f"blended.{cell.format(regime)}"]
             look = OF_PAPER | {"edgecolors": colour, "label": f"the paper's {regime}"}
             axes.scatter(place + middle + 0.09, 100 * theirs, **look)
         draw_bounds(axes, place, rows.query("reference_for == 's1-vanilla'"), "majority")
     axes.set_xticks(range(len(FAMILIES)), [label for _, _, label in FAMILIES.values()])
-    axes.set(xlabel="family of functions", ylabel="accuracy (%)")
+    axes.set(xlabel="family of functions", ylabel="accuracy of causal models (%)")
     return with_legend_on_top(figure, columns=3)
 
 
