@@ -59,6 +59,14 @@ def test_every_published_study_is_tracked(tracked):
     assert set(RESULTS.rglob("report.html")) <= tracked
 
 
+def assert_same_values(copy, original):
+    """Each prompt's loss is published with three digits, and its accuracy with five."""
+    assert list(copy["metric"]) == list(original["metric"])
+    for metric, ours, theirs in zip(copy["metric"], copy["value"], original["value"], strict=True):
+        tolerance = 5e-3 if metric == "log_loss" else 1e-4
+        assert ours == pytest.approx(theirs, rel=tolerance, nan_ok=True), metric
+
+
 @pytest.mark.usefixtures("blank_figures")
 def test_a_published_copy_loses_the_distances_and_nothing_else(tmp_path):
     analysis = {"kind": "context_length", "contexts": 4, "lengths": [50], "references": ["ideal"]}
@@ -68,8 +76,8 @@ def test_a_published_copy_loses_the_distances_and_nothing_else(tmp_path):
     publish(tmp_path / "out", tmp_path / "copy", with_scores=True, with_weights=[])
     kept = before.query("metric != 'distance'")
     assert len(kept) < len(before)
-    after = icl_lab.Results(tmp_path / "copy").table
-    assert list(after["value"]) == pytest.approx(list(kept["value"]), rel=5e-3)
+    assert kept["value"].notna().all()
+    assert_same_values(icl_lab.Results(tmp_path / "copy").table, kept)
 
 
 @pytest.mark.slow
@@ -82,7 +90,7 @@ def test_a_published_copy_has_what_was_asked_for(tiny_keys, tmp_path):
 
     publish(original.folder, target, with_scores=True, with_weights=["a"])
     copy = icl_lab.Results(target)
-    pd.testing.assert_series_equal(copy.table["value"], original.table["value"], rtol=5e-3)
+    assert_same_values(copy.table, original.table)
     assert copy.load("a").sites
     with pytest.raises(icl_lab.InputError, match="missing"):
         copy.load("b")
@@ -94,5 +102,4 @@ def test_a_published_copy_has_what_was_asked_for(tiny_keys, tmp_path):
 
     publish(target, target, with_scores=False, with_weights=[])
     assert {path.suffix for path in target.iterdir()} == {".csv", ".xz", ".html"}
-    values = pd.read_csv(target / "results.csv.xz")["value"]
-    pd.testing.assert_series_equal(values, original.table["value"], rtol=5e-3)
+    assert_same_values(pd.read_csv(target / "results.csv.xz"), original.table)
