@@ -1,6 +1,7 @@
 """The tables on how far in-context learning reaches."""
 
 from functools import partial
+from typing import Any
 
 import pandas as pd
 from stored import ROOT, Rows, score
@@ -20,14 +21,16 @@ REAL_TESTS = {
 }
 
 
+def _scope(claim: Any) -> str:
+    seeds = f"{claim.seeds} seeds"
+    return f"{claim.variant}; {seeds}" if claim.variant else seeds
+
+
 def _claims(study: str) -> Rows:
     yield ["claim", "verdict", "on ideal learners"]
     claims = pd.read_csv(ROOT / "results" / study / "claims.csv", keep_default_na=False)
     for name, rows in claims.query("headline").groupby("claim", sort=False):
-        verdicts = [
-            f"{verdict_in_words(one)} ({f'{one.variant}; ' * bool(one.variant)}{one.seeds} seeds)"
-            for one in rows.itertuples()
-        ]
+        verdicts = [f"{verdict_in_words(one)} ({_scope(one)})" for one in rows.itertuples()]
         ideal = "<br>".join(rows["ideal_verdict"].replace("", "–").unique())
         yield [f"**{name}.** {rows['says'].iloc[0]}", "<br>".join(verdicts), ideal]
 
