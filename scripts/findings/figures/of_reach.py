@@ -78,7 +78,7 @@ def last_digits() -> Figure:
             axes.plot(means, "o-", color=colour, label=label, markersize=4)
         axes.set_title(title, fontsize="medium")
         axes.set(xlabel="the query's x", xticks=range(10), ylim=(0, 103))
-    panels[0].set_ylabel("right units of 5x + by (%)")
+    panels[0].set_ylabel("last digit of 5x + by right (%)")
     panels[0].legend(frameon=False, fontsize="small", loc="lower center")
     return figure
 
