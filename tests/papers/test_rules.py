@@ -117,10 +117,10 @@ def test_a_gap_is_put_down_to_the_model_only_where_another_closes_or_halves_it()
     )
     wide = {f"train{n}-128": f"arithmetic.table3.train{n}.4shot" for n in (2, 3)}
     probes = probes.assign(paper_cell=probes["predictor"].map(wide))
-    others = pd.concat([results_of("arithmetic/four-digits"), probes])
+    # A model that never learned its training tasks explains nothing.
+    cells = results_of("arithmetic/four-digit-cells").query("flag.isna()")
+    others = pd.concat([results_of("arithmetic/four-digits"), cells, probes])
     before, after = gaps_of(plan, results_of("arithmetic/cpu")), gaps_of(plan, others)
-    # The 90 tasks are train2.
-    after["arithmetic.table4.tasks90.4shot"] = after["arithmetic.table2.train2.4shot"]
     narrowed, attributed = narrowed_and_attributed(plan, before, after, "model")
     assert len(narrowed) > 5
     assert attributed == narrowed

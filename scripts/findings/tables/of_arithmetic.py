@@ -1,54 +1,74 @@
 """The tables on the arithmetic paper."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from stored import Rows, beside_paper, by_seed, published, results, score
 
-CPU, FOUR_DIGITS = "arithmetic/cpu", "arithmetic/four-digits"
+CPU, FOUR_DIGITS, CELLS = "arithmetic/cpu", "arithmetic/four-digits", "arithmetic/four-digit-cells"
 BRIDGE, PROBES = "arithmetic/bridge", "arithmetic/probes"
-SHOTS = (0, 1, 2, 4, 8)
+# The study that has the models of each number of shots.
+AT_FOUR_DIGITS = {0: FOUR_DIGITS, 1: CELLS, 2: CELLS, 4: FOUR_DIGITS, 8: CELLS}
+AT_ONE_DIGIT = dict.fromkeys(AT_FOUR_DIGITS, CPU)
+SHOTS = [f"{shots} shot{'s' * (shots != 1)}" for shots in AT_FOUR_DIGITS]
 TASK_SETS = {"train1": "all tasks", "train2": "a ≠ 5", "train3": "a, b ≠ 5"}
 SPLITS = {"validation": "its own tasks", "test": "a = 5"}
 
 
-def _by_shots(table: str, corner: str) -> Rows:
-    yield [corner, *(f"{shots} shot{'s' * (shots != 1)}" for shots in SHOTS)]
+def _beside_paper(table: str, studies: dict[int, str]) -> Rows:
     for name, tasks in TASK_SETS.items():
-        cells = (f"arithmetic.{table}.{name}.{shots}shot" for shots in SHOTS)
-        yield [f"`{name}`: {tasks}", *(beside_paper(CPU, cell) for cell in cells)]
+        cells = (
+            beside_paper(study, f"arithmetic.{table}.{name}.{shots}shot")
+            for shots, study in studies.items()
+        )
+        yield [f"`{name}`: {tasks}", *cells]
+
+
+def _by_shots(trained: str, split: str, reference: str = "") -> Iterator[str]:
+    """Yield the exact match of a training set's four-digit models, or of a reference for them."""
+    for shots, study in AT_FOUR_DIGITS.items():
+        run = f"{trained}-{shots}shot"
+        who = {"predictor": reference, "reference_for": run} if reference else {"predictor": run}
+        yield score(study, experiment="exact_match", split=split, **who)
 
 
 def arithmetic() -> Rows:
-    yield from _by_shots("table2", "trained on")
-    for label, name, trained in (
+    yield ["right on a = 5 (%)", *SHOTS]
+    yield from _beside_paper("table2", AT_FOUR_DIGITS)
+    for label, reference, trained in (
         ("the ceiling, which knows that a is 5", "ceiling", "train3"),
-        ("the best-fitting task of `train3`", "selector", "train3"),
-        ("the best answer without the context", "blind", "train1"),
+        ("the selector of `train3`", "selector", "train3"),
+        ("the best answer without the examples", "blind", "train1"),
     ):
-        of = partial(score, CPU, experiment="exact_match", split="test", predictor=name)
-        yield [label, *(of(reference_for=f"{trained}-{shots}shot") for shots in SHOTS)]
+        yield [label, *_by_shots(trained, "test", reference)]
 
 
 def arithmetic_validation() -> Rows:
-    yield ["on its own training tasks", *next(_by_shots("table2", ""))[1:]]
-    of = partial(score, CPU, experiment="exact_match", split="validation")
+    yield ["right on its own training tasks (%)", *SHOTS]
     for name in TASK_SETS:
-        yield [f"`{name}`", *(of(predictor=f"{name}-{shots}shot") for shots in SHOTS)]
-    best = (of(predictor="ceiling", reference_for=f"train1-{shots}shot") for shots in SHOTS)
-    yield ["the ceiling of `train1`", *best]
+        yield [f"`{name}`", *_by_shots(name, "validation")]
+    yield ["the ceiling of `train1`", *_by_shots("train1", "validation", "ceiling")]
 
 
 def arithmetic_probe() -> Rows:
-    return _by_shots("table3", "a probe at EOS names the task")
+    yield ["the probe names the task (%)", *SHOTS]
+    yield from _beside_paper("table3", AT_FOUR_DIGITS)
+
+
+def arithmetic_one_digit() -> Rows:
+    yield ["right on a = 5, at one digit (%)", *SHOTS]
+    yield from _beside_paper("table2", AT_ONE_DIGIT)
 
 
 def arithmetic_task_counts() -> Rows:
     counts = (30, 42, 56, 90)
-    yield ["4 shots, a = 5", *(f"{count} tasks" for count in counts)]
-    cells = (f"arithmetic.table4.tasks{count}.4shot" for count in counts)
-    yield ["the paper's sets", *(beside_paper(CPU, cell) for cell in cells)]
+    yield ["right on a = 5, with 4 shots (%)", *(f"{count} tasks" for count in counts)]
+    cells = [f"arithmetic.table4.tasks{count}.4shot" for count in counts]
+    for label, study in (("four digits", CELLS), ("one digit", CPU)):
+        yield [label, *(beside_paper(study, cell) for cell in cells)]
     of = partial(score, CPU, experiment="exact_match", split="test")
-    yield ["random sets with every b", *(of(predictor=f"random{n}") for n in counts[:-1]), ""]
+    random = (of(predictor=f"random{count}") for count in counts[:-1])
+    yield ["one digit, random sets with every b", *random, ""]
 
 
 def _runs(study: str) -> list[str]:
@@ -127,6 +147,7 @@ TABLES = [
     arithmetic,
     arithmetic_validation,
     arithmetic_probe,
+    arithmetic_one_digit,
     arithmetic_task_counts,
     four_digits,
     bridge,
