@@ -51,9 +51,13 @@ def score(study: str, digits: int = 1, scale: int = 100, **where: object) -> str
 
 
 def by_seed(study: str, digits: int = 1, scale: int = 100, **where: object) -> str:
-    """Format each seed's value of a measurement, by default in percent."""
-    values = picked(study, **where).sort_values("seed")["value"]
-    return ", ".join(f"{scale * value:z.{digits}f}" for value in values)
+    """Format each seed's value of a measurement, by default in percent. More than six are too many
+    to read, so they give their mean and their extremes."""
+    values = scale * picked(study, **where).sort_values("seed")["value"]
+    show = f"{{:z.{digits}f}}".format
+    if len(values) > 6:
+        return f"mean {show(values.mean())}, from {show(values.min())} to {show(values.max())}"
+    return ", ".join(map(show, values))
 
 
 def estimate(study: str, digits: int = 1, scale: int = 100, **where: object) -> str:
