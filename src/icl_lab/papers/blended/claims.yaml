@@ -71,7 +71,7 @@ claims:
       blended minus the ceiling: {of: *blended, minus: *ceiling, each: [family, flip]}
 
   B5:
-    says: Models favour a linear function even where a checkerboard fits slightly better, and blended ones more so.
+    says: Models favour a linear function where a checkerboard fits slightly better, blended ones more so, until ten examples speak against it.
     headline: setting 1, literal
     variants: *everywhere
     where: {experiment: ambiguity, metric: share_choosing_LC}
