@@ -189,6 +189,12 @@ def test_the_positive_class_takes_in_its_other_spellings():
     assert list(table(frame, positive="café").contents.classes.values()) == [20, 40]
 
 
+def test_the_digits_come_without_their_blank_pixels_or_a_caution():
+    data = {"kind": "table", "path": "sklearn:digits", "positive": 1}
+    contents = parse_run({"data": data, "model": "none"}).data.contents
+    assert (len(contents.columns), contents.cautions) == (61, ())
+
+
 def test_no_model_trains_on_a_table():
     data = {"kind": "table", "path": "sklearn:wine"}
     with pytest.raises(InputError, match="from memory"):

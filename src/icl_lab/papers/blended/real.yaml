@@ -2,7 +2,7 @@ title: Does blending help on real tables?
 about: >-
   Models that trained on linear and checkerboard functions alone take five tables that come with
   scikit-learn, and random networks (MLP). Each context has 99 rows and three random columns.
-  Blending shows a model labels that no one function fits, and so does noise. If that is all that
+  Under blending, as under noise, no one function fits a prompt's labels. If that is all that
   blending teaches, then some rate of noise in training does as well.
 
 # The set models of long.yaml. Vanilla, blended and the rate 0.3 are its runs s1-*.

@@ -28,7 +28,7 @@ def read_sklearn(name: str) -> pd.DataFrame:
     if name.casefold() not in SKLEARN_TABLES:
         raise unknown("table of scikit-learn", name, SKLEARN_TABLES)
     frame: pd.DataFrame = getattr(datasets, f"load_{name.casefold()}")(as_frame=True).frame
-    return frame
+    return frame.loc[:, frame.nunique() > 1]  # three pixels of the digits are always blank
 
 
 def read_csv(content: bytes, label: str, decimal: str | None) -> pd.DataFrame:
