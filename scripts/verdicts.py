@@ -8,6 +8,7 @@ RESULTS = Path(__file__).parents[1] / "results"
 # For each paper, the study nearest to its own conditions comes first. A claim's headline is that of
 # the first study that has three seeds for it, whatever its verdict.
 STUDIES = (
+    "arithmetic/two-shots",
     "arithmetic/four-digit-cells",
     "arithmetic/four-digits",
     "arithmetic/cpu",

@@ -126,7 +126,7 @@ def test_a_gap_is_put_down_to_the_model_only_where_another_closes_or_halves_it()
     assert attributed == narrowed
 
 
-@pytest.mark.parametrize("study", ["four-digits", "four-digit-cells", "probes"])
+@pytest.mark.parametrize("study", ["four-digits", "four-digit-cells", "two-shots", "probes"])
 def test_a_study_that_restates_a_claim_keeps_its_rules(study):
     originals = plan_of("arithmetic/cpu").claims
     for name, claim in plan_of(f"arithmetic/{study}").claims.items():
