@@ -70,18 +70,22 @@ def peer_side(peer: type[PeerModel], hardware: Hardware) -> Side:
 def our_side(keys: Mapping[str, Any], hardware: Hardware) -> Side:
     config = read_run_file(keys, {"train.steps": 10**6})  # more than will be timed
     trainer = config.new_trainer(hardware)
-    samplers = _until_exit.enter_context(sampler_pool(hardware, runs=1))
+    samplers = _samplers.enter_context(sampler_pool(hardware, runs=1))
     batch_at = config.batches_for(trainer, samplers)
     return Side(batch_at, trainer.advance, hardware.device, trainer.sync)
 
 
 _sides: list[Side] = []  # those that live in this worker process
-_until_exit = ExitStack()
+_samplers = ExitStack()  # and their processes, which the worker would wait for at its exit
 
 
 def _begin(new_side: Callable[[Hardware], Side], hardware: Hardware) -> int:
     _sides.append(new_side(hardware))
     return len(_sides) - 1
+
+
+def _end() -> None:
+    _samplers.close()
 
 
 def _turn(side: int) -> Step:
@@ -108,6 +112,8 @@ def in_workers(
             partial(_turn_in, pool, start.result())
             for pool, start in zip(pools, starting, strict=True)
         ]
+        for pool in pools:
+            pool.submit(_end)
 
 
 def in_turns(sides: Sequence[Callable[[Hardware], Side]], hardware: Hardware) -> list[Step]:
