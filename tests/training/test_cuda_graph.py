@@ -45,6 +45,7 @@ def test_a_replayed_step_is_the_plain_step(request, run, changes):
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
 
 
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode is a prototype")
 def test_the_default_step_passes_its_check_and_never_waits():
     config = parse_run({})
     trainer = config.new_trainer(GPU)

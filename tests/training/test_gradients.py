@@ -44,6 +44,7 @@ def test_so_do_passes_of_text_whose_answers_differ_in_length(tiny_sums, byt5):
     assert_plain_gradients(config.new_network().eval(), config)
 
 
+@pytest.mark.filterwarnings("ignore:::torch")  # its compiler advises TF32, and uses old parts
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 @pytest.mark.parametrize("run", ["tiny", "tiny_sums"])
 def test_a_compiled_step_is_one_graph_with_the_same_update(request, monkeypatch, run, device):

@@ -74,5 +74,7 @@ def _start_worker(lifeline: Connection, plugins: bytes) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     collect_garbage_seldom()
+    # CUDA's default of 8 work queues would make some of 12 streams wait for one another.
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
     threading.Thread(target=end_with_the_command, daemon=True).start()
     PLUGINS.update(cloudpickle.loads(plugins))
