@@ -22,7 +22,7 @@ from icl_lab.training.hardware import Hardware
 
 ROOT = Path(__file__).parent.parent
 CUDA_TESTS = ["tests/training", "tests/runs/test_run.py", "-k", "cuda", "--numprocesses", "4"]
-SECONDS = {"tests": 170, "steps": 170, "seeds": 110}  # under 8 minutes in all
+SECONDS = {"tests": 130, "steps": 170, "seeds": 150}  # under 8 minutes in all
 TINY_RUN = {"data": {"points": 5}, "model": {"width": 8, "layers": 1}}
 
 Result = dict[str, object]

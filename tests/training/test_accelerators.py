@@ -1,7 +1,9 @@
 """The path that a GPU takes, on stand-ins that need none. test_cuda_graph.py has the real one."""
 
-from concurrent.futures import BrokenExecutor, Future
+import time
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from itertools import product
+from threading import current_thread
 
 import pytest
 import torch
@@ -229,6 +231,24 @@ def test_batches_drawn_ahead_are_those_of_their_steps(task, is_prompt, monkeypat
     assert drawn == list(range(3, 21))  # each once, and none past the last
 
 
+def test_a_late_batch_is_waited_for_once_the_samplers_are_up(monkeypatch):
+    monkeypatch.setattr(batches_ahead, "MAX_STEPS_IN_A_CHUNK", 2)
+    config, drawers = small("functions", {}), {}
+
+    def batch_at(step):
+        drawers.setdefault(step, []).append(current_thread())
+        time.sleep(0.01 * (step > 1))
+        return config.batch_at(step)
+
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    with ThreadPoolExecutor(1) as pool:
+        ahead = BatchesAhead(batch_at, 12, pool, CPU)
+        ahead(1)
+        ahead.greeting.result()
+        assert_same_batches(ahead, config, range(2, 13))
+    assert [step for step in drawers if current_thread() in drawers[step]] == [1]
+
+
 def test_a_run_outlives_its_samplers():
     class Dead:
         def submit(self, *_):
@@ -243,6 +263,6 @@ def test_another_process_draws_the_same_batches():
     with worker_pool(1) as pool:
         ahead = BatchesAhead(config.batch_at, 9, pool, CPU)
         ahead(1)
-        assert all(future.result() for future in ahead.ordered.values())
+        ahead.greeting.result()
         ahead.batch_at = None
         assert_same_batches(ahead, config, range(2, 10))

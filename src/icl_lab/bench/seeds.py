@@ -10,7 +10,7 @@ from icl_lab.bench.rows import Row, growth_row
 from icl_lab.studies.study import Study
 from icl_lab.training.hardware import Hardware
 
-SEEDS, STEPS = 12, 10_000
+SEEDS, STEPS = 12, 5000
 
 
 def rows(hardware: Hardware) -> Iterator[Row]:

@@ -20,7 +20,7 @@ from icl_lab.training.workers import worker_pool
 NUMBERS_IN_A_CHUNK = 500_000  # a chunk of steps is drawn, sent and copied to the device as one
 MAX_STEPS_IN_A_CHUNK = 64
 CHUNKS_AHEAD = 4
-SAMPLERS_FOR_A_RUN = 2
+SAMPLERS_FOR_A_RUN = 4  # two fall behind the default model on an H100
 
 
 def sampler_pool(hardware: Hardware, runs: int) -> AbstractContextManager[Executor | None]:
@@ -33,8 +33,9 @@ def sampler_pool(hardware: Hardware, runs: int) -> AbstractContextManager[Execut
 
 
 class BatchesAhead:
-    """Stands in for `batch_at`, for steps that are asked for in order. It never waits: a batch that
-    is not ready, as while the processes start, is drawn here."""
+    """Stands in for `batch_at`, for steps that are asked for in order. While the processes start,
+    batches are drawn here. After that it waits for them: drawing a late batch here would repeat
+    their work, and keep them behind."""
 
     def __init__(
         self, batch_at: Callable[[int], Prompts], last_step: int, pool: Executor, to: torch.device
@@ -44,6 +45,7 @@ class BatchesAhead:
         self.first_unordered = 0
         self.ready: dict[int, Prompts] = {}
         self.chunk_steps = 0
+        self.greeting: Future[bytes] | None = None  # an empty order, done once a process is up
 
     def __call__(self, step: int) -> Prompts:
         if step not in self.ready:
@@ -57,6 +59,7 @@ class BatchesAhead:
         return batch
 
     def _order_after(self, step: int) -> None:
+        self.greeting = self.greeting or self.pool.submit(_draw, self.batch_at, range(0))
         start = max(self.first_unordered, step + 1)
         while len(self.ordered) < CHUNKS_AHEAD and start <= self.last_step:
             steps = range(start, min(start + self.chunk_steps, self.last_step + 1))
@@ -64,12 +67,13 @@ class BatchesAhead:
             start = self.first_unordered = steps.stop
 
     def _take_delivery(self, step: int) -> None:
+        have_started = self.greeting is not None and self.greeting.done()
         for steps, future in list(self.ordered.items()):
             if steps.stop <= step:
                 self.ordered.pop(steps).cancel()
-            elif step in steps and future.done():
+            elif step in steps and have_started:
                 del self.ordered[steps]
-                if not future.exception():  # which is met again, when its step is drawn here
+                if not future.exception():  # waits. A fault is met again when drawing here
                     batches = zip(steps, self._unpacked(future.result()), strict=True)
                     self.ready = {number: batch for number, batch in batches if number >= step}
 
