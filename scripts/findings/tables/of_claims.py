@@ -7,6 +7,7 @@ import pandas as pd
 from stored import ROOT, Rows
 
 MODELS = {
+    "arithmetic/two-shots": "four-digit models",
     "arithmetic/four-digit-cells": "four-digit models",
     "arithmetic/four-digits": "four-digit models",
     "arithmetic/cpu": "one-digit models",
