@@ -194,7 +194,7 @@ Measures:
     needs: [analysis strategies, analysis context_length, analysis error]
   verdict:
     means: Supported if each test of a claim holds over its whole interval, contradicted if one
-      fails so, and else inconclusive. One on trained models takes three seeds.
+      fails over its whole interval, and else inconclusive. One on trained models takes three seeds.
   validation:
     means: A test on fresh prompts of the kind trained on.
 

@@ -33,7 +33,7 @@ paper:
   flags:
     "arithmetic.*.train3.8shot": The published model never learned its training tasks (section 4.1).
   notes:
-    - The cipher is that of Appendix A.1. The symbolic example in section 3.1.1 is garbled.
+    - Pretrained models read each digit as a symbol, by the cipher of Appendix A.1. The symbolic example in section 3.1.1 is garbled.
     - An operand's length is uniform, and then its value is uniform at that length.
     - >-
       The weights are those of least loss on 1,000 validation prompts. Test accuracy is recorded
@@ -61,7 +61,7 @@ tables:
 
   table2-validation:
     title: "Beside Table 2: exact match on each model's own training tasks"
-    about: Few shots often fit several tasks, so that no model could score 100.
+    about: Where the shots fit several tasks, no model could score 100.
     where: {experiment: exact_match, split: validation}
     rows:
       train1: {where: {predictor: train1-*, metric: accuracy}}

@@ -1,6 +1,7 @@
 # The two-shot models of four-digit-cells.yaml never learned their training tasks, and so decide
-# nothing. These are the same model on batches 16 times as large, which gives them half as many
-# prompts as the paper's. They were planned after those had been seen, and want a GPU.
+# nothing. These are the same model on batches 16 times as large, so that they see half as many
+# prompts as the paper's, counting its repeats. They were planned after those had been seen, and
+# want a GPU.
 extends: _four-digits.yaml
 title: Two examples at four digits, with more training
 profile: four-digits
