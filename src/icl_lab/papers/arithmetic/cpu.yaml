@@ -41,11 +41,10 @@ paper:
       note: At 8 shots, a decoder on the paper's four digits closes every gap but train3's score, and most of that.
     arithmetic.table2.train3.8shot: *eight
     arithmetic.table3.*.8shot: *eight
-    arithmetic.table4.tasks30.4shot: &few_tasks
+    arithmetic.table4.tasks30.4shot:
       cause: model
       shown_by: arithmetic/four-digit-cells
-      note: With 30 or 42 training tasks, a decoder on the paper's four digits closes over half of the gap.
-    arithmetic.table4.tasks42.4shot: *few_tasks
+      note: With 30 training tasks, a decoder on the paper's four digits closes over half of the gap.
     arithmetic.table2.train1.2shot:
       cause: training
       shown_by: table2-validation
